@@ -1,0 +1,1 @@
+"""Readers for ELF files, archives and DWARF. They know nothing of OpenMP."""

@@ -1,0 +1,45 @@
+"""The `omppd` command. Each subcommand is a module, imported only when it is asked for."""
+
+import sys
+from importlib import import_module
+
+import click
+
+from omppd import __version__
+from omppd.errors import reported
+
+_COMMANDS = ("cmake-toolchain", "completion", "inspect", "makefile", "preprocess", "targets", "wrap")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"omppd.cli.{cmd_name.replace('-', '_')}").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="omppd", message="%(prog)s %(version)s")
+def omppd() -> None:
+    """Compile OpenMP offload code once per target.
+
+    To build, use omppdcc and omppdc++ in place of cc and c++:
+
+    \b
+        omppdcc -fopenmp --omppd-targets=nvptx:sm_80,amdgcn:gfx906 app.c
+
+    'omppd wrap --help' lists their flags.
+    """
+
+
+def run(arguments: list[str]) -> int:
+    # A path or a source line may be in any encoding.
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]
+    return reported(
+        lambda: omppd.main(arguments, prog_name="omppd"), refusal_status=2 if arguments[:1] == ["lint"] else 1
+    )

@@ -1,0 +1,16 @@
+import click
+from click.shell_completion import get_completion_class
+
+
+@click.command("completion")
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def command(context: click.Context, shell: str) -> None:
+    """Print a shell's completion script.
+
+    \b
+        eval "$(omppd completion bash)"
+    """
+    completion = get_completion_class(shell)
+    assert completion
+    click.echo(completion(context.find_root().command, {}, "omppd", "_OMPPD_COMPLETE").source())

@@ -1,0 +1,54 @@
+import textwrap
+
+import click
+
+from omppd.cli import options
+from omppd.driver.session import Session
+from omppd.errors import Refusal
+from omppd.targets.catalog import SHIPPED, Catalog
+from omppd.targets.target import HOST, Spec
+
+
+@click.command("targets")
+@options.compiler
+@options.selectors
+def command(compiler: str | None, selectors: tuple[str, ...]) -> None:
+    """List the known targets, and what this machine can build."""
+    catalog = Catalog(selectors)
+    names = sorted(catalog.traits, key=lambda name: (name != HOST, name))
+    try:
+        with options.session_for(None, "none", compiler, selectors, ()) as session:
+            click.echo(f"with {session.toolchain.version}:")
+            states = dict(zip(names, session.runner.map(lambda name: _state(session, name), names), strict=True))
+    except Refusal as refusal:
+        states = {name: [f"cannot build: {refusal.text}", *refusal.notes] for name in names}
+    for name in names:
+        traits, path = catalog.traits[name], catalog.paths[name]
+        lines = [*states[name], *[f"ISAs: {' '.join(traits.get('isas', ()))}"] * ("isas" in traits)]
+        lines += [f"trait file: {path}"] * (not path.startswith(SHIPPED))
+        click.echo(f"\n{name:<9} {traits.get('description', '')}".rstrip())
+        for line in lines:
+            click.echo(textwrap.fill(line, 100, initial_indent=" " * 10, subsequent_indent=" " * 12))
+
+
+def _refusal(session: Session, spec: Spec) -> Refusal | None:
+    try:
+        session.toolchain.check_installed(session.resolve([session.catalog.canonical(spec)])[0])
+    except Refusal as refusal:
+        return refusal
+    return None
+
+
+def _state(session: Session, name: str) -> list[str]:
+    if name == HOST:
+        return ["always built"]
+    embedded = session.resolve([session.catalog.canonical(Spec(name, embedded=True))])[0]
+    isas = [isa for isa in session.catalog.traits[name].get("isas", ()) if not _refusal(session, Spec(name, isa))]
+    refusal = _refusal(session, Spec(name))
+    if isas:
+        lines = [f"can build: {' '.join(isas)} (default {embedded.isa})"]
+    else:
+        lines = [f"cannot build: {refusal.text}", *refusal.notes[:1]] if refusal else ["can build"]
+    if embedded.label != name and not _refusal(session, Spec(name, embedded=True)):
+        lines.append(f"{name}@cpu runs on the embedded device")
+    return lines

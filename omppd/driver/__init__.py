@@ -1,0 +1,1 @@
+"""A command line, turned into compiles and links."""

@@ -1,0 +1,45 @@
+"""What the compiler says of omppd's texts, put in terms of the user's source."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from omppd.diagnostics import Location
+from omppd.errors import ToolFailed
+from omppd.passes.causes import words_at
+from omppd.passes.front import PassText
+from omppd.passes.messages import merge_messages, plain
+from omppd.regions.source import Sources
+from omppd.toolchains.interface import Compiled
+
+_WARNING = re.compile(r"^(.*?):(\d+):\d+: .*\[(?:-Werror,)?-W(?:error=)?([\w+-]+)=?\]$", re.MULTILINE)
+_GPU_ASSEMBLY = re.compile(
+    r"Assembler messages|impossible constraint|<inline asm>|invalid (?:in|out)put constraint|unknown register name"
+)
+
+
+def spurious_warnings(messages: str, candidates: Sequence[str], host: PassText, sources: Sources) -> list[str]:
+    """Warnings that the compiler withholds inside macros, given here only because the macros are expanded."""
+    spurious = []
+    for file, line, warning in _WARNING.findall(plain(messages)):
+        words = words_at(sources, Location(file, int(line)), int(line)) if warning in candidates else None
+        if words is not None and (
+            not host.elided.macros or not words or not host.elided.macros.keys().isdisjoint(words)
+        ):
+            spurious.append(warning)
+    return list(dict.fromkeys(spurious))
+
+
+def failure_of(compiled: Mapping[str, Compiled], texts: Sequence[PassText]) -> ToolFailed:
+    said = {}
+    for text in texts:
+        label = text.target.label
+        messages = compiled[label].messages
+        failed = [check for check in text.checks if check.tag in messages]
+        # Every call of a variant with the wrong type draws a message too, which would only distract.
+        said[label] = "".join(check.diagnostic().render() for check in failed) or messages
+        if text.target.embedded and _GPU_ASSEMBLY.search(messages) and not compiled["host"].status:
+            said[label] += (
+                f"omppd: note: {label} runs on this machine's processor, where GPU assembly cannot run;"
+                f" build for {label.removesuffix('@cpu')} itself, or give the function a version in C\n"
+            )
+    return ToolFailed(merge_messages(said), next(found.status for found in compiled.values() if found.status))

@@ -1,0 +1,12 @@
+"""The `omppd` program. `omppd wrap` sits in every compile, so it is told apart before click is imported."""
+
+
+def main(arguments: list[str]) -> int:
+    if arguments[:1] == ["wrap"] and arguments[1:] not in ([], ["--help"], ["-h"]):
+        from omppd.cc import wrap
+
+        return wrap(arguments[1:])
+
+    from omppd.cli import run
+
+    return run(arguments)

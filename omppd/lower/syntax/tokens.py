@@ -1,0 +1,157 @@
+"""The tokens of a preprocessed text, without those of the standard headers."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from omppd.diagnostics import Location, reject
+from omppd.selector.directive import Directive, parse_directive
+from omppd.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING, Edit, LineMap, blanked, is_inside
+
+NESTING_LIMIT = 1024
+_TOKEN = re.compile(
+    rf"^#(?!pragma).*|/\*(?s:.*?)\*/|//.*|(?P<token>^#.*|{RAW_STRING}|{IDENTIFIER}|{NUMBER}|{STRING}|{CHARACTER}"
+    r"|::|->|&&|<<|\.\.\.|[-+*/%&|^!=<>]=|\S)",
+    re.MULTILINE,
+)
+_WORDS = re.compile(IDENTIFIER)
+_NEEDS_LOWERING = re.compile(r"#pragma\s+(?:omppd|acc|omp\s+(?!declare simd|simd))")
+OPENERS = ("(", "[", "{")
+CLOSERS = (")", "]", "}")
+
+
+def is_identifier(word: str) -> bool:
+    return _WORDS.fullmatch(word) is not None
+
+
+class Dialect(NamedTuple):
+    cxx: bool
+    models: Sequence[str]  # of omp and acc, those whose directives count
+    standard_folders: Sequence[str]
+    own_folders: Sequence[str]  # the compiler's
+
+
+class Tokens:
+    """A `#pragma` line is one token. Past either end, every token is empty."""
+
+    def __init__(self, text: str, dialect: Dialect) -> None:
+        self.text = text
+        self.cxx = dialect.cxx
+        self.models = dialect.models
+        self.lines = LineMap(text)
+        self._skipped = self._standard_headers(dialect)
+        bounds = [0, *(bound for skipped in self._skipped for bound in skipped), len(text)]
+        found = [
+            match
+            for start, end in zip(bounds[::2], bounds[1::2], strict=True)
+            for match in _TOKEN.finditer(text, start, end)
+            if match["token"]
+        ]
+        self.count = len(found)
+        self.words = [match[0] for match in found] + [""] * 8
+        self.starts = [match.start() for match in found] + [len(text)] * 8
+        self.partner = self._pair_brackets()
+        self.pragmas = [index for index, word in enumerate(self.words) if word[:2] == "#p"]
+
+    def _standard_headers(self, dialect: Dialect) -> list[tuple[int, int]]:
+        """The text of each standard header that, with all that it includes, has no directive for omppd."""
+        pragmas = [
+            offset
+            for offset, line in self.lines.directives
+            if _NEEDS_LOWERING.match(line) and not is_inside(self.lines.at(offset).file, dialect.own_folders)
+        ]
+        folders = [*dialect.standard_folders, *dialect.own_folders]
+        skipped: list[tuple[int, int]] = []
+        reading: list[tuple[int, bool]] = []
+        for offset, marker in self.lines.markers:
+            if marker.enters:
+                reading.append((offset, marker.system and is_inside(marker.file, folders)))
+            elif marker.returns and reading:
+                start, standard = reading.pop()
+                if standard and bisect_left(pragmas, start) == bisect_left(pragmas, offset):
+                    while skipped and skipped[-1][0] >= start:
+                        skipped.pop()
+                    skipped.append((start, offset))
+                elif reading:
+                    reading[-1] = (reading[-1][0], False)
+        return skipped
+
+    def _pair_brackets(self) -> dict[int, int]:
+        partner, unclosed = {}, []
+        for index, word in enumerate(self.words):
+            if word in OPENERS:
+                unclosed.append(index)
+                if len(unclosed) > NESTING_LIMIT:
+                    text = f"brackets nest deeper than the limit of {NESTING_LIMIT}"
+                    raise reject("unsupported", text, self.location(index))
+            elif word in CLOSERS and unclosed:
+                partner[index] = unclosed.pop()
+                partner[partner[index]] = index
+        return partner | dict.fromkeys(unclosed, self.count)
+
+    @cached_property
+    def standard_words(self) -> frozenset[str]:
+        return frozenset(word for start, end in self._skipped for word in set(_WORDS.findall(self.text, start, end)))
+
+    def after(self, index: int) -> int:
+        """The next token, brackets counting as one with what they hold."""
+        return self.partner[index] + 1 if self.words[index] in OPENERS else index + 1
+
+    def level(self, first: int, stop: int) -> Iterator[int]:
+        """The tokens from `first` that no bracket encloses."""
+        while first < min(stop, self.count):
+            yield first
+            first = self.after(first)
+
+    def pragmas_in(self, first: int, last: int) -> list[int]:
+        return self.pragmas[bisect_left(self.pragmas, first) : bisect_left(self.pragmas, last + 1)]
+
+    def directive(self, index: int) -> Directive | None:
+        directive = parse_directive(self.words[index]) if self.words[index][:1] == "#" else None
+        return directive if directive and directive.model in self.models else None
+
+    def mentions(self, first: int, last: int) -> set[str]:
+        """Every word of a range, those inside its pragmas too."""
+        words = set(self.words[first : last + 1])
+        for index in self.pragmas_in(first, last):
+            words.update(_WORDS.findall(self.words[index]))
+        return words
+
+    def end(self, index: int) -> int:
+        return self.starts[index] + len(self.words[index])
+
+    def spelling(self, first: int, last: int) -> str:
+        return " ".join(word for word in self.words[first : last + 1] if word[:1] != "#")
+
+    def location(self, index: int) -> Location:
+        start = self.starts[index]
+        marker = self.lines.at(start)
+        return Location(marker.file, marker.line, start - self.text.rfind("\n", 0, start))
+
+    def replace(self, index: int, replacement: str) -> Edit:
+        return Edit(self.starts[index], self.end(index), replacement)
+
+    def blank(self, first: int, last: int, replacement: str = "") -> Edit:
+        """Remove tokens but no line. A standard header that is included among them goes with them."""
+        start, end = self.starts[first], self.end(last)
+        return Edit(start, end, replacement + blanked(self.text[start:end]))
+
+    def before(self, index: int, code: str) -> Edit:
+        start = self.starts[index]
+        return Edit(start, start, self._own_lines(start, code, "#" in code or self.words[index][:1] == "#"))
+
+    def behind(self, index: int, code: str) -> Edit:
+        end = self.end(index)
+        return Edit(end, end, self._own_lines(end, code, "#" in code or self.words[index][:1] == "#"))
+
+    def declare_behind(self, index: int, declaration: str) -> Edit:
+        return Edit(self.end(index), self.end(index), self._own_lines(self.end(index), declaration, True))
+
+    def _own_lines(self, offset: int, code: str, needed: bool) -> str:
+        if not needed:
+            return f" {code} "
+        # Compilers give no warnings in a system header, and users can do nothing about these lines.
+        marker = self.lines.at(offset)
+        return f"\n{marker._replace(system=True)}\n{code}\n{marker}\n"

@@ -1,0 +1,161 @@
+"""What an object records of its passes, and how that is stored. docs/manifest.md describes the format."""
+
+import json
+import struct
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from omppd.abi.facts import Construct, Entity, Facts, Slot, TableEntry
+from omppd.abi.link_check import Details, Typing
+from omppd.abi.types import Types
+from omppd.diagnostics import Location
+from omppd.errors import Refusal
+
+SECTION = ".omppd.manifest"
+LINKED_SECTION = ".omppd.linked"
+FORMAT = 1
+_MAGIC = b"OMPPD\0"
+_HEADER = struct.Struct("<6sHQI")  # magic, format, length of the rest, its CRC-32
+_PART_LIMIT = 1 << 30
+NO_PART = -1
+
+
+class Placed(NamedTuple):
+    """A kernel or variable of a device pass."""
+
+    symbol: str
+    host_index: int  # in the host's table; -1 for one that only the device has
+    teams: int | None = None  # that a launch must ask for, where the host pass asks for the wrong number
+
+
+class Pass(NamedTuple):
+    target: str
+    embedded: bool
+    triples: Sequence[str]
+    isa: str
+    agrees: bool  # whether its device code is the host pass's
+    code: int  # the part that holds it; NO_PART where the object's own sections do
+    kernels: Sequence[Placed]
+    variables: Sequence[Placed]
+    defines: Sequence[str]
+    needs: Sequence[str]
+    fingerprints: dict[str, str]
+    details: int
+
+
+class Manifest(NamedTuple):
+    id: str
+    source: str
+    language: str
+    models: Sequence[str]  # of omp and acc, those that its kernels use
+    compiler: str  # its family
+    made_by: str
+    targets_given: bool  # or the compiler's default
+    generic: bool  # nothing in it depends on the target, so it serves any GPU
+    kernels: Sequence[TableEntry]
+    variables: Sequence[TableEntry]
+    indirect: int
+    defines: Sequence[str]
+    needs: Sequence[str]
+    fingerprints: dict[str, str]
+    details: int
+    passes: Sequence[Pass]
+    parts: Sequence[bytes | memoryview] = ()  # each compressed
+
+    def part(self, index: int) -> bytes:
+        return _inflate(self.parts[index])
+
+    def typing(self, of: "Pass | Manifest") -> Typing | None:
+        def details() -> Details:
+            facts = self.facts(of)
+            return facts.types, facts.entities
+
+        return None if of.details == NO_PART else Typing(of.fingerprints, details)
+
+    def facts(self, of: "Pass | Manifest") -> Facts:
+        stored = json.loads(self.part(of.details))
+        constructs = [
+            Construct(symbol, parent, Location(*place), tuple(Slot(*slot) for slot in slots), types, casts)
+            for symbol, parent, place, slots, types, casts in stored["constructs"]
+        ]
+        entities = {
+            symbol: Entity(name, type_, Location(*place) if place else None)
+            for symbol, (name, type_, place) in stored["entities"].items()
+        }
+        return Facts(constructs, Types.from_json(stored["types"]), entities, {}, [], [], [], [])
+
+    def without_code(self) -> "Manifest":
+        """What a linked file keeps."""
+        code = {found.code for found in self.passes}
+        return self._replace(parts=[b"" if index in code else part for index, part in enumerate(self.parts)])
+
+
+class Parts(list[bytes]):
+    """The parts of a manifest that is being made."""
+
+    def add(self, content: bytes) -> int:
+        part = zlib.compress(content, 1)
+        if part not in self:
+            self.append(part)
+        return self.index(part)
+
+    def add_facts(self, facts: Facts) -> int:
+        constructs = [construct[:6] for construct in facts.constructs]
+        return self.add(_json({"constructs": constructs, "entities": facts.entities, "types": facts.types.to_json()}))
+
+
+def _json(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def _inflate(part: bytes | memoryview) -> bytes:
+    inflater = zlib.decompressobj()
+    content = inflater.decompress(part, _PART_LIMIT)
+    if not inflater.eof:
+        raise zlib.error("incomplete")
+    return content
+
+
+def encode(manifest: Manifest) -> bytes:
+    index = manifest._asdict() | {"passes": [found._asdict() for found in manifest.passes]}
+    parts = [zlib.compress(_json(index | {"parts": [len(part) for part in manifest.parts]}), 1), *manifest.parts]
+    body = struct.pack("<I", len(parts[0])) + b"".join(parts)
+    return _HEADER.pack(_MAGIC, FORMAT, len(body), zlib.crc32(body)) + body
+
+
+def decode(section: memoryview, file: str) -> Iterator[Manifest]:
+    """A partial link concatenates the records of its inputs."""
+    damaged = Refusal(f"the omppd manifest in {file} is damaged", "build the file again")
+    position = 0
+    while position < len(section):
+        if len(section) - position < _HEADER.size:
+            raise damaged
+        magic, version, length, checksum = _HEADER.unpack_from(section, position)
+        if magic == _MAGIC and version > FORMAT:
+            text = f"{file} was made by a newer omppd: its manifest has format {version}, and this one reads {FORMAT}"
+            raise Refusal(text, "upgrade omppd, or build the file again with this one")
+        body = section[position + _HEADER.size :][:length]
+        if magic != _MAGIC or not version or len(body) != length or zlib.crc32(body) != checksum:
+            raise damaged
+        try:
+            yield _decode_record(body)
+        except (zlib.error, struct.error, ValueError, TypeError, KeyError, AttributeError):
+            raise damaged from None
+        position += _HEADER.size + length
+
+
+def _decode_record(body: memoryview) -> Manifest:
+    position = 4 + struct.unpack_from("<I", body)[0]
+    index: dict[str, Any] = json.loads(_inflate(body[4:position]))
+    parts = []
+    for length in index["parts"]:
+        parts.append(body[position : position + length])
+        position += length
+    tables = {table: [TableEntry(*entry) for entry in index[table]] for table in ("kernels", "variables")}
+    passes = [
+        Pass(**found | {table: [Placed(*entry) for entry in found[table]] for table in tables})
+        for found in index["passes"]
+    ]
+    index.update(tables, passes=passes, parts=parts)
+    return Manifest(**index)

@@ -1,0 +1,84 @@
+"""One text that records all of a unit's passes: valid host code, with the device passes in `#pragma` lines.
+
+Compiling it gives the same program as compiling the source, which is all that ccache and distcc need.
+"""
+
+import base64
+import json
+import zlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from omppd.diagnostics import Diagnostic, Location, Note
+from omppd.errors import Refusal
+from omppd.lower.syntax.tokens import Dialect
+from omppd.lower.syntax.unit import Parsed
+from omppd.lower.variants.signatures import SignatureCheck
+from omppd.passes.front import PassText
+from omppd.regions.elide import Elided
+from omppd.targets.target import Target
+from omppd.text import Edit, Marker
+
+START = "#pragma omppd passes "
+_DATA = "#pragma omppd data "
+_FORMAT = 1
+_WIDTH = 4000
+
+
+class Bundle(NamedTuple):
+    source: str
+    texts: list[PassText]
+    targets_given: bool
+    warnings: list[Diagnostic]
+
+
+def write_bundle(bundle: Bundle, files: Sequence[str]) -> str:
+    """`files` get a line marker each, from which ccache learns what the result depends on."""
+    host = bundle.texts[0]
+    record = {
+        "source": bundle.source,
+        "targets_given": bundle.targets_given,
+        "warnings": bundle.warnings,
+        "passes": [
+            {
+                "target": text.target._replace(trait_file="", includes=()),
+                "text": None if text.lowered.text == host.lowered.text else text.lowered.text,
+                "checks": [check[1:] for check in text.checks],
+            }
+            for text in bundle.texts
+        ],
+    }
+    data = base64.b64encode(zlib.compress(json.dumps(record).encode(), 1)).decode()
+    source = Marker(1, bundle.source, returns=True)
+    markers = "".join(f"{Marker(1, file, enters=True)}\n{source}\n" for file in files)
+    lines = "".join(f'{_DATA}"{data[start : start + _WIDTH]}"\n' for start in range(0, len(data), _WIDTH))
+    return f"{host.lowered.text}\n{START}{_FORMAT}\n{Marker(1, bundle.source)}\n{markers}{lines}"
+
+
+def read_bundle(text: str, file: str, dialect: Dialect) -> Bundle | None:
+    host_text, found, rest = text.rpartition("\n" + START)
+    if not found:
+        return None
+    if rest.split("\n", 1)[0].strip() != str(_FORMAT):
+        raise Refusal(f"{file} was preprocessed by another version of omppd", "use the same version for both steps")
+    try:
+        data = "".join(line[len(_DATA) :].strip('"') for line in rest.splitlines() if line.startswith(_DATA))
+        record = json.loads(zlib.decompress(base64.b64decode(data)))
+        texts = [_pass_text(stored, host_text, dialect) for stored in record["passes"]]
+        warnings = [
+            Diagnostic(rule, words, Location(*place), tuple(Note(note[0]) for note in notes), severity, tuple(names))
+            for rule, words, place, notes, severity, names in record["warnings"]
+        ]
+        return Bundle(record["source"], texts, record["targets_given"], warnings)
+    except (ValueError, zlib.error, KeyError, TypeError):
+        raise Refusal(f"the device passes in {file} are damaged", "preprocess the source again") from None
+
+
+def _pass_text(stored: dict[str, Any], host_text: str, dialect: Dialect) -> PassText:
+    target = Target._make((tuple(field) if isinstance(field, list) else field for field in stored["target"]))
+    checks = [
+        SignatureCheck(Edit(0, 0, ""), tag, base, Location(*place), base_place and Location(*base_place), tuple(heads))
+        for tag, base, place, base_place, heads in stored["checks"]
+    ]
+    text = host_text if stored["text"] is None else stored["text"]
+    return PassText(target, Elided("", [], {}, {}, "", []), Parsed(text, dialect), True, checks, [])

@@ -1,0 +1,84 @@
+"""Why a stretch of source reads differently in two passes: the regions around it, and the macros in it."""
+
+import re
+from collections.abc import Sequence
+
+from omppd.diagnostics import Location, Note
+from omppd.passes.front import PassText
+from omppd.regions.elide import Extent
+from omppd.regions.source import Kind, Sources
+from omppd.text import IDENTIFIER
+
+_MOST_NOTES = 3
+
+
+def encloses(region: Extent, place: Location) -> bool:
+    is_after = place.file == region.begin.file and place.line >= region.begin.line
+    is_before = place.file == region.end.file and place.line <= region.end.line
+    is_between = is_after and is_before if region.begin.file == region.end.file else is_after or is_before
+    return is_between or place.file in region.headers
+
+
+def differing_macros(words: Sequence[str], one: PassText, other: PassText) -> list[str]:
+    """Those among `words`, or in what they expand to, that the two passes define differently."""
+    found, seen = [], dict.fromkeys(words)
+    pending = list(seen)[::-1]
+    while pending:
+        name = pending.pop()
+        definitions = [macro.definition if (macro := text.elided.macros.get(name)) else None for text in (one, other)]
+        if definitions[0] != definitions[1]:
+            found.append(name)
+        elif definitions[0]:
+            inner = [word for word in re.findall(IDENTIFIER, definitions[0]) if word not in seen]
+            seen |= dict.fromkeys(inner)
+            pending += inner
+    return found
+
+
+def words_at(sources: Sources, first: Location, last_line: int) -> list[str]:
+    """The identifiers of some lines, and of the conditionals around them."""
+    source = sources.get(first.file)
+    start, stop = source.index_of(first.line), source.index_of(last_line) + 1
+    around = [
+        index
+        for index, conditional in source.conditionals.items()
+        if index < start < conditional.last and source.lines[index].kind is not Kind.ENDIF
+    ]
+    return [
+        word
+        for index in (*range(max(start, 0), stop), *around)
+        for word in re.findall(IDENTIFIER, source.lines[index].text)
+    ]
+
+
+class Causes:
+    def __init__(self, sources: Sources, host: PassText, device: PassText) -> None:
+        self._sources = sources
+        self._passes = (host, device)
+
+    def __call__(self, ranges: Sequence[tuple[Location, int]]) -> list[Note]:
+        notes = [note for first, _ in ranges for note in self._regions(first)]
+        words = [word for first, last_line in ranges for word in words_at(self._sources, first, last_line)]
+        for name in differing_macros(words, *self._passes):
+            macros = [text.elided.macros.get(name) for text in self._passes]
+            values = [
+                f"'{macro.definition.strip()}'".replace("''", "defined") if macro else "undefined" for macro in macros
+            ]
+            places = [
+                macro.location
+                for macro in macros[::-1]
+                if macro and macro.location.line and macro.location.file[0] != "<"
+            ]
+            labels = [text.target.label for text in self._passes]
+            text = f"the macro '{name}' is {values[0]} for {labels[0]} and {values[1]} for {labels[1]}"
+            notes += [Note(text, places[0] if places else None), *(self._regions(places[0]) if places else ())]
+        return list(dict.fromkeys(notes))[:_MOST_NOTES]
+
+    def _regions(self, place: Location) -> list[Note]:
+        kept = [{region.begin for region in text.elided.regions if region.kept} for text in self._passes]
+        return [
+            Note(f"this region, match({region.selector}), is kept for {text.target.label} only", region.begin)
+            for text, elsewhere in zip(self._passes, kept[::-1], strict=True)
+            for region in text.elided.regions
+            if region.kept and region.begin not in elsewhere and encloses(region, place)
+        ]

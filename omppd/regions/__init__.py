@@ -1,0 +1,1 @@
+"""Finding `begin declare variant` regions, and eliding them before the preprocessor obeys what is inside."""

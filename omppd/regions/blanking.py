@@ -1,0 +1,67 @@
+"""A source file with its elided lines blanked. Line numbers stay as they were."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from omppd.regions.source import Kind, Source
+
+END_OF_FILE = sys.maxsize
+
+
+class Span(NamedTuple):
+    """The lines strictly between two lines."""
+
+    after: int
+    before: int
+
+
+class Depth(Enum):
+    """How much of a span is blanked. Whatever could end the region must stay until the end has been seen."""
+
+    DIRECTIVES = auto()  # the unit has macros that make region pragmas, so text and conditionals stay
+    TEXT = auto()  # only region pragmas and the conditionals around them stay
+    EVERYTHING = auto()
+
+
+def blank(source: Source, spans: Sequence[Span], depth: Depth, replaced: Mapping[int, str], renumber: bool) -> str:
+    """`replaced` gives lines their text, even in a span. Without `renumber`, `#line` is blanked everywhere."""
+    lines = source.lines
+    texts = [
+        "\n" * line.text.count("\n") if line.kind is Kind.RENUMBER and not renumber else line.text for line in lines
+    ]
+    for span in spans:
+        first = source.index_of(span.after) + 1
+        stop = len(lines) if span.before == END_OF_FILE else source.index_of(span.before)
+        for index in range(first, stop):
+            if not _stays(source, index, range(first, stop), depth):
+                texts[index] = "\n" * lines[index].text.count("\n")
+    for number, text in replaced.items():
+        index = source.index_of(number)
+        texts[index] = text + "\n" * lines[index].text.count("\n") if text else lines[index].text
+    return "".join(texts)
+
+
+def _stays(source: Source, index: int, span: range, depth: Depth) -> bool:
+    kind = source.lines[index].kind
+    if kind in (Kind.IF, Kind.ELSE, Kind.ENDIF):
+        conditional = source.conditionals.get(index)
+        if not conditional or conditional.first not in span or conditional.last not in span:
+            return True
+        return depth is Depth.DIRECTIVES or (depth is Depth.TEXT and conditional.holds_region_pragma)
+    if kind in (Kind.BEGIN, Kind.END):
+        return depth is not Depth.EVERYTHING
+    return kind is Kind.TEXT and depth is Depth.DIRECTIVES
+
+
+def by_inclusion(versions: Sequence[str], key: int) -> str:
+    """One file that reads as each version in turn, for a header that is elided differently each time."""
+    if len(set(versions)) == 1:
+        return versions[0]
+    branches = [
+        f"#{'elif' if turn else 'if'} !defined __omppd_read_{key}_{turn}\n#define __omppd_read_{key}_{turn}\n"
+        for turn in range(len(versions) - 1)
+    ]
+    bodies = (f"{branch}#line 1\n{text}\n" for branch, text in zip([*branches, "#else\n"], versions, strict=True))
+    return "".join(bodies) + "#endif\n"

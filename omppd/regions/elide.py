@@ -1,0 +1,195 @@
+"""One target's preprocessed text, with the regions that it cannot match gone.
+
+The text alone does not say which regions are live. So guess, preprocess, read from the output what should have been
+blanked, and repeat until that is what was blanked. Each round settles at least the first disagreement.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from omppd.diagnostics import Diagnostic, Location, Rejected, reject
+from omppd.errors import ToolFailed
+from omppd.process import Completed
+from omppd.regions.attributes import attributes_as_pragmas
+from omppd.regions.blanking import Depth
+from omppd.regions.edits import Editor
+from omppd.regions.source import Sources
+from omppd.regions.trace import Macro, Pragma, Trace, read_trace
+from omppd.regions.verdicts import Verdicts
+from omppd.regions.view import View
+from omppd.selector.clause import SelectorReader
+from omppd.selector.directive import parse_directive
+from omppd.selector.matching import Context, keeps_region
+from omppd.selector.model import Selector
+from omppd.targets.target import Vocabulary
+from omppd.text import Edit, apply_edits, blanked, digest, is_inside
+
+ROUND_LIMIT = 500
+
+
+class Job(NamedTuple):
+    source: str
+    likely_files: Sequence[str]
+    flags_hide_region_pragmas: bool
+    own_folders: Sequence[str]  # the compiler's, whose regions are left to it
+    # Preprocesses the unit, keeping `#define` lines, with every path in its flags put through the given function.
+    preprocess: Callable[[Callable[[str], str]], Completed]
+    expand: Callable[[str], str]
+
+
+class Extent(NamedTuple):
+    """A region as users see it."""
+
+    begin: Location
+    end: Location
+    selector: Selector
+    kept: bool
+    headers: tuple[str, ...]
+
+
+class Elided(NamedTuple):
+    text: str  # a kept region stands between `#pragma omppd begin INDEX` and `#pragma omppd end`
+    regions: list[Extent]
+    files: dict[str, bool]  # each file that was read, and whether it is a system header
+    macros: dict[str, Macro]
+    messages: str
+    warnings: list[Diagnostic]
+
+
+class _Round(NamedTuple):
+    completed: Completed
+    text: str
+    trace: Trace
+    verdicts: Verdicts
+    warnings: list[Diagnostic]
+
+
+class Elision:
+    def __init__(self, job: Job, sources: Sources, folder: str, context: Context, vocabulary: Vocabulary) -> None:
+        self._job = job
+        self._sources = sources
+        self._view = View(folder)
+        self._context = context
+        self._reader = SelectorReader(vocabulary)
+        self._editor = Editor(sources, self._view, self._looks_elided)
+
+    def run(self) -> Elided:
+        depth = self._depth(self._job.likely_files)
+        texts = self._editor.first(self._job.likely_files, depth)
+        tried: set[bytes] = set()
+        errors: list[Rejected] = []
+        while True:
+            shown, last = self._state(texts), self._round(texts)
+            read = [self._view.hide(inclusion.file) for inclusion in last.verdicts.inclusions if not inclusion.system]
+            depth = Depth.DIRECTIVES if depth is Depth.DIRECTIVES else self._depth(read)
+            wanted = self._editor.next(last.verdicts, depth, viewed=bool(texts))
+            texts = self._unread(texts, last) | wanted
+            if self._state(texts) == shown:
+                break
+            errors = self._errors(last) or errors
+            tried.add(shown)
+            if len(tried) > ROUND_LIMIT or self._state(texts) in tried:
+                raise errors[0] if errors else self._unsettled(last)
+        if not last.verdicts.errors and not last.verdicts.unclosed:
+            # Text that stayed only to show where regions end may have drawn messages, and `#line` was held back.
+            depth = Depth.EVERYTHING if last.completed.stderr else depth
+            final = self._editor.next(last.verdicts, depth, viewed=bool(texts), final=True)
+            if final != wanted:
+                last = self._round(texts | final)
+        if errors := self._errors(last):
+            raise errors[0]
+        if last.completed.status:
+            raise ToolFailed(self._view.hide(last.completed.stderr), last.completed.status)
+        return self._result(last)
+
+    def _depth(self, paths: Sequence[str]) -> Depth:
+        hidden = self._job.flags_hide_region_pragmas or any(self._sources.get(p).hides_region_pragmas for p in paths)
+        return Depth.DIRECTIVES if hidden else Depth.TEXT
+
+    def _looks_elided(self, pragma: str) -> bool:
+        directive = parse_directive(pragma)
+        try:
+            selector = directive and self._reader.read_region(directive, Location(""), None)
+        except Rejected:
+            return False
+        return selector is not None and not keeps_region(selector, self._context)
+
+    def _round(self, texts: dict[str, str]) -> _Round:
+        self._view.show(texts, self._editor.spellings)
+        locate = self._view.locate if texts else str
+        completed = self._job.preprocess(locate)
+        text = attributes_as_pragmas(completed.stdout)
+        trace = read_trace(text, locate(self._job.source), self._job.expand)
+        trace.events[:] = [event for event in trace.events if not self._is_the_compilers(event)]
+        self._reader.warnings = []
+        try:
+            verdicts = Verdicts(trace, self._context, self._reader)
+        except Rejected as error:
+            raise self._in_user_paths(error) from None
+        if completed.status and verdicts.unclosed:
+            lines = re.findall(rf"^{re.escape(trace.innermost.file)}:(\d+):", completed.stderr, re.MULTILINE)
+            if lines:
+                verdicts.elide_through(trace.innermost, int(lines[-1]))
+        return _Round(completed, text, trace, verdicts, list(self._reader.warnings))
+
+    def _is_the_compilers(self, event: object) -> bool:
+        return isinstance(event, Pragma) and is_inside(self._view.hide(event.inclusion.file), self._job.own_folders)
+
+    def _unread(self, texts: dict[str, str], last: _Round) -> dict[str, str]:
+        """A guess about a file that was not reached yet is still the best there is."""
+        read = {self._sources.real_path(self._view.hide(inclusion.file)) for inclusion in last.verdicts.inclusions}
+        return {path: text for path, text in texts.items() if path not in read}
+
+    def _state(self, texts: dict[str, str]) -> bytes:
+        """What a round depends on. A path that is new to the view may have led out of it before."""
+        return digest(sorted(texts.items()), len(self._editor.spellings))
+
+    def _errors(self, last: _Round) -> list[Rejected]:
+        errors = list(last.verdicts.errors)
+        if last.verdicts.unclosed and not last.completed.status:
+            text = "'begin declare variant' has no 'end declare variant'"
+            way_out = "close the region with '#pragma omp end declare variant'"
+            errors.append(reject("unbalanced-region", text, last.verdicts.unclosed, way_out))
+        return [self._in_user_paths(error) for error in errors]
+
+    def _unsettled(self, last: _Round) -> Rejected:
+        location = last.verdicts.regions[0].begin.location if last.verdicts.regions else Location(self._job.source)
+        text = "where the regions of this unit begin and end depends on what they elide"
+        way_out = "define the macros that make region pragmas outside any region"
+        return reject("unsupported", text, self._hidden(location), way_out)
+
+    def _hidden(self, location: Location) -> Location:
+        return location._replace(file=self._view.hide(location.file))
+
+    def _in_user_paths(self, error: Rejected) -> Rejected:
+        return Rejected(*(found._replace(location=self._hidden(found.location)) for found in error.diagnostics))
+
+    def _result(self, last: _Round) -> Elided:
+        edits = [Edit(start, end, "") for start, end in last.trace.definitions]
+        ends = set()
+        for index, (begin, end, _, kept, _) in enumerate(last.verdicts.regions):
+            ends |= {begin.start, end.start}
+            if kept:
+                edits += [Edit(begin.start, begin.end, f"#pragma omppd begin {index}")]
+                edits += [Edit(end.start, end.end, "#pragma omppd end")]
+            else:
+                edits.append(Edit(begin.start, end.end, blanked(last.text[begin.start : end.end])))
+        pragmas = [event for event in last.trace.events if isinstance(event, Pragma) and event.start not in ends]
+        edits += [Edit(pragma.start, pragma.end, pragma.text) for pragma in pragmas]
+        hide = self._view.hide
+        return Elided(
+            text=hide(apply_edits(last.text, edits)),
+            regions=[
+                Extent(
+                    self._hidden(begin.location), self._hidden(end.location), selector, kept, tuple(map(hide, files))
+                )
+                for begin, end, selector, kept, files in last.verdicts.regions
+            ],
+            files={hide(inclusion.file): inclusion.system for inclusion in last.verdicts.inclusions},
+            macros={
+                name: macro._replace(location=self._hidden(macro.location)) for name, macro in last.trace.macros.items()
+            },
+            messages=hide(last.completed.stderr),
+            warnings=[warning._replace(location=self._hidden(warning.location)) for warning in last.warnings],
+        )

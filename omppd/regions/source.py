@@ -1,0 +1,140 @@
+"""A source file as logical lines, read without preprocessing it."""
+
+import os
+import re
+from bisect import bisect_right
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+from omppd.errors import Refusal
+from omppd.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING, read_text
+
+SIZE_LIMIT = 256 << 20
+_SPLICE = r"\\[ \t]*\n"
+_COMMENT = rf"/\*(?s:.*?)(?:\*/|\Z)|//(?:{_SPLICE}|.)*+"
+# An apostrophe in a number is no quote, and an R that ends an identifier starts no raw string.
+_LINE = re.compile(
+    rf"[^\n\"'/\\]*+(?:\n|\Z)|(?:{_SPLICE}|{_COMMENT}|{RAW_STRING}|{IDENTIFIER}|{NUMBER}|{STRING}|{CHARACTER}|.)*+\n?"
+)
+_STRING_OR_COMMENT = re.compile(rf"({STRING})|{_COMMENT}")
+_DIRECTIVE = re.compile(r"\s*(?:#|%:)\s*(\w*)\s*(.*)")
+_REGION = re.compile(r"omp\s+(begin|end)\s+declare(?:\s+|_)variant\b")
+_ANY_REGION = re.compile(r"\b(?:begin|end)\W+declare[\W_]+variant\b")
+_SPELLED_OUT_REGION = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+omp[ \t]+(?:begin|end)\W+declare[\W_]+variant\b", re.M)
+
+
+class Kind(Enum):
+    TEXT = auto()
+    IF = auto()
+    ELSE = auto()
+    ENDIF = auto()
+    BEGIN = auto()
+    END = auto()
+    RENUMBER = auto()
+    OTHER_DIRECTIVE = auto()
+
+
+_KINDS = {
+    **dict.fromkeys(("if", "ifdef", "ifndef"), Kind.IF),
+    **dict.fromkeys(("else", "elif", "elifdef", "elifndef"), Kind.ELSE),
+    "endif": Kind.ENDIF,
+    "line": Kind.RENUMBER,
+}
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+    kind: Kind
+    pragma: str = ""  # of a BEGIN, on one line and without comments
+
+
+class Conditional(NamedTuple):
+    """An `#if` … `#endif`, as indexes of lines."""
+
+    first: int
+    last: int
+    holds_region_pragma: bool
+
+
+def _classify(number: int, text: str) -> Line:
+    if "#" not in text and "%:" not in text:
+        return Line(number, text, Kind.TEXT)
+    directive = _DIRECTIVE.match(_STRING_OR_COMMENT.sub(lambda match: match[1] or " ", re.sub(_SPLICE, "", text)))
+    if not directive:
+        return Line(number, text, Kind.TEXT)
+    word, rest = directive.groups()
+    if word == "pragma" and (region := _REGION.match(rest)):
+        return Line(number, text, Kind.BEGIN if region[1] == "begin" else Kind.END, f"#pragma {rest}")
+    if word == "pragma" and rest.startswith("omp"):
+        # Like text it leaves the preprocessor's state alone, and like text it may expand to a region's end.
+        return Line(number, text, Kind.TEXT)
+    return Line(number, text, Kind.RENUMBER if word.isdigit() else _KINDS.get(word, Kind.OTHER_DIRECTIVE))
+
+
+class Source:
+    def __init__(self, text: str) -> None:
+        self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+    @cached_property
+    def hides_region_pragmas(self) -> bool:
+        """Whether a macro, `_Pragma` or attribute may begin or end a region."""
+        if "variant" not in self.text:
+            return False
+        return len(_ANY_REGION.findall(self.text)) > len(_SPELLED_OUT_REGION.findall(self.text))
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        lines, number = [], 1
+        for match in _LINE.finditer(self.text):
+            if match[0]:
+                lines.append(_classify(number, match[0]))
+                number += match[0].count("\n")
+        return lines
+
+    def index_of(self, number: int) -> int:
+        """The logical line that holds a physical one; -1 for line 0."""
+        return bisect_right(self.lines, number, key=lambda line: line.number) - 1
+
+    @cached_property
+    def conditionals(self) -> dict[int, Conditional]:
+        """By the index of each of its directives."""
+        found: dict[int, Conditional] = {}
+        unfinished: list[list[int]] = []
+        last_pragma = -1
+        for index, line in enumerate(self.lines):
+            if line.kind in (Kind.BEGIN, Kind.END):
+                last_pragma = index
+            elif line.kind is Kind.IF:
+                unfinished.append([index])
+            elif line.kind is Kind.ELSE and unfinished:
+                unfinished[-1].append(index)
+            elif line.kind is Kind.ENDIF and unfinished:
+                members = [*unfinished.pop(), index]
+                found |= dict.fromkeys(members, Conditional(members[0], index, last_pragma > members[0]))
+        return found
+
+
+class Sources:
+    """Each file is read once a unit, so every pass sees the same text."""
+
+    def __init__(self, piped: dict[str, str] | None = None) -> None:
+        self.piped = {os.path.realpath(name): Source(text) for name, text in (piped or {}).items()}
+        self._read = dict(self.piped)
+        self._real_paths: dict[str, str] = {}
+
+    def real_path(self, path: str) -> str:
+        if path not in self._real_paths:
+            self._real_paths[path] = os.path.realpath(path)
+        return self._real_paths[path]
+
+    def get(self, path: str) -> Source:
+        """Empty for a name that is no file, such as one that a generated source's line markers give."""
+        real = self.real_path(path)
+        if real not in self._read:
+            readable = os.path.isfile(real) and os.access(real, os.R_OK)
+            if readable and os.path.getsize(real) > SIZE_LIMIT:
+                raise Refusal(f"{path} is larger than the limit of {SIZE_LIMIT >> 20} MiB for a source file")
+            self._read[real] = Source(read_text(real) if readable else "")
+        return self._read[real]

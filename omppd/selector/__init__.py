@@ -1,0 +1,1 @@
+"""Context selectors: grammar, nesting, matching and scoring. Knows nothing of files or compilers."""

@@ -1,0 +1,1 @@
+"""Trait files, and the targets that they describe."""

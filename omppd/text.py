@@ -1,0 +1,153 @@
+"""Text in and out. Sources and tool output are bytes in any encoding; they pass through unchanged."""
+
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+RAW_STRING = r'(?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\((?s:.*?)\)(?P=fence)"'
+STRING = r'"(?:[^"\\\n]|\\\r?(?s:.))*+"'
+CHARACTER = r"'(?:[^'\\\n]|\\\r?(?s:.))*+'"
+NUMBER = r"\.?\d(?:[eEpP][+-]|'\w|[\w.])*+"
+IDENTIFIER = r"(?:[^\W\d]|[$\\])[\w$\\]*+"
+
+_DIRECTIVE = re.compile(r"\n(#[^\n]*)")
+_DIRECTIVE_OR_RAW_STRING = re.compile(rf"\n(#[^\n]*)|{STRING}|{CHARACTER}|\b{RAW_STRING}")
+_MARKER = re.compile(r'# (\d+) "((?:[^"\\]|\\.)*)"([ \d]*)')
+_ESCAPE = re.compile(r"\\([0-7]{3}|.)")
+
+
+def decode(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def read_text(path: str) -> str:
+    with open(path, "rb") as file:
+        return decode(file.read())
+
+
+def write_text(path: str, text: str) -> None:
+    with open(path, "wb") as file:
+        file.write(encode(text))
+
+
+def is_inside(path: str, folders: Sequence[str]) -> bool:
+    return os.path.normpath(path).startswith(tuple(os.path.join(folder, "") for folder in folders))
+
+
+def digest(*values: object) -> bytes:
+    """A fingerprint of bytes, and of values whose `repr` says all about them."""
+    # The same function as hashlib's, without loading OpenSSL.
+    from _blake2 import blake2b
+
+    state = blake2b(digest_size=12)
+    for value in values:
+        data = value if isinstance(value, bytes | memoryview) else repr(value).encode()
+        state.update(len(data).to_bytes(8))
+        state.update(data)
+    return state.digest()
+
+
+def c_string(text: str) -> str:
+    """`text` as a C string literal, which also serves in line markers."""
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
+def _unescape(body: str) -> str:
+    def byte(match: re.Match[str]) -> str:
+        return decode(bytes([int(match[1], 8)])) if len(match[1]) == 3 else "\n" if match[1] == "n" else match[1]
+
+    return decode(encode(_ESCAPE.sub(byte, body))) if "\\" in body else body
+
+
+class Marker(NamedTuple):
+    """A line marker of preprocessed text: the next line is `line` of `file`."""
+
+    line: int
+    file: str
+    enters: bool = False
+    returns: bool = False
+    system: bool = False
+
+    def __str__(self) -> str:
+        return f"# {self.line} {c_string(self.file)}{' 1' * self.enters}{' 2' * self.returns}{' 3' * self.system}"
+
+
+def parse_marker(directive: str) -> Marker | None:
+    match = _MARKER.match(directive)
+    if not match:
+        return None
+    return Marker(int(match[1]), _unescape(match[2]), "1" in match[3], "2" in match[3], "3" in match[3])
+
+
+def directives(preprocessed: str) -> Iterator[tuple[int, str]]:
+    """The offset and text of each line of preprocessed text that starts with `#`."""
+    pattern = _DIRECTIVE_OR_RAW_STRING if re.search(r'R"[^\s()\\]{0,16}\(', preprocessed) else _DIRECTIVE
+    for match in pattern.finditer("\n" + preprocessed):
+        if match[1]:
+            yield match.start(), match[1]
+
+
+class LineMap:
+    """Where each offset of a preprocessed text came from."""
+
+    def __init__(self, preprocessed: str) -> None:
+        self._text = preprocessed
+        self.directives = list(directives(preprocessed))
+        self.markers = [
+            (offset + len(line) + 1, marker) for offset, line in self.directives if (marker := parse_marker(line))
+        ]
+        self._last = (-1, 0, 0)
+
+    def at(self, offset: int) -> Marker:
+        """A marker that resumes the text at `offset`."""
+        index = bisect_right(self.markers, offset, key=lambda entry: entry[0]) - 1
+        start, marker = self.markers[index] if index >= 0 else (0, Marker(1, "<input>"))
+        line = marker.line
+        # Lookups mostly move forward, so counting resumes from the last one.
+        last_index, last_offset, last_line = self._last
+        if index == last_index >= 0 and last_offset <= offset:
+            start, line = last_offset, last_line
+        line += self._text.count("\n", start, offset)
+        self._last = (index, offset, line)
+        return Marker(line, marker.file, system=marker.system)
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    replacement: str
+
+
+def apply_edits(text: str, edits: list[Edit]) -> str:
+    """Insertions at one offset keep their order. An edit inside an earlier one is dropped with what it edits."""
+    pieces, position = [], 0
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end > edit.start, -edit.end)):
+        if edit.start >= position:
+            pieces += [text[position : edit.start], edit.replacement]
+            position = edit.end
+    return "".join([*pieces, text[position:]])
+
+
+def blanked(preprocessed: str) -> str:
+    """Only the line markers and line breaks of a stretch of preprocessed text."""
+    pieces, position = [], 0
+    for offset, line in directives(preprocessed):
+        if parse_marker(line):
+            pieces += ["\n" * preprocessed.count("\n", position, offset), line]
+            position = offset
+    return "".join(pieces) + "\n" * preprocessed.count("\n", position)
+
+
+def without_markers(preprocessed: str) -> str:
+    """With no line markers and no empty lines, except inside raw strings."""
+    markers = [Edit(offset, offset + len(line), "") for offset, line in directives(preprocessed) if parse_marker(line)]
+    text = apply_edits(preprocessed, markers)
+    if 'R"' not in text:
+        return re.sub(r"\n\s*\n", "\n", text).lstrip("\n")
+    return re.sub(rf"(\b{RAW_STRING}|{STRING}|{CHARACTER})|\n\s*\n", lambda found: found[1] or "\n", text).lstrip("\n")

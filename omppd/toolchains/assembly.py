@@ -1,0 +1,39 @@
+"""Assembler text for what C cannot say: named sections, and bytes from a file."""
+
+from omppd.manifest import LINKED_SECTION, NO_PART, SECTION, Pass, encode
+from omppd.process import Runner
+from omppd.text import c_string
+from omppd.toolchains.interface import GUARD, LinkJob, LinkTarget, LinkUnit, unit_symbol
+
+# `R` keeps the reference alive under --gc-sections, so that every linker reports it.
+GUARD_REFERENCE = f'.pushsection .data.omppd,"awR"\n.balign 8\n.hidden {GUARD}\n.quad {GUARD}\n.popsection\n'
+
+
+def in_c(assembly: str) -> str:
+    return f"__asm__({c_string(assembly)});\n"
+
+
+def manifest_section(record: bytes) -> str:
+    rows = (",".join(map(str, record[start : start + 64])) for start in range(0, len(record), 64))
+    return f'.section {SECTION},"e"\n' + "".join(f".byte {row}\n" for row in rows)
+
+
+def linked_record(runner: Runner, job: LinkJob) -> str:
+    """C that defines the guard, and keeps what `inspect` and later links need of each unit."""
+    path = runner.temporary("linked")
+    with open(path, "wb") as file:
+        for unit in job.units:
+            built = [_as_linked(unit, target) for target in job.targets if unit.serves(target)]
+            file.write(encode(unit.manifest.without_code()._replace(passes=built)))
+    hidden = "".join(f".hidden {unit_symbol(unit.manifest.id)}\n" for unit in job.units)
+    section = f'.pushsection {LINKED_SECTION},""\n.incbin {c_string(path)}\n.popsection\n'
+    return in_c(hidden + section) + f'__attribute__((visibility("hidden"))) const char {GUARD} = 0;\n'
+
+
+def _as_linked(unit: LinkUnit, target: LinkTarget) -> Pass:
+    return unit.pass_for(target) or Pass(*target, True, NO_PART, [], [], [], [], {}, NO_PART)
+
+
+def included_bytes(name: str, path: str) -> str:
+    """The file's bytes, from the symbol `name` to the symbol `name_end`."""
+    return f".pushsection .rodata\n.balign 16\n{name}:\n.incbin {c_string(path)}\n{name}_end:\n.popsection\n"

@@ -1,0 +1,212 @@
+"""The commands that compile a unit's passes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from omppd.passes.unit import Unit
+from omppd.targets.target import Target
+from omppd.text import c_string, digest, read_text
+from omppd.toolchains.common import CompilerBase, asks_for_debug_information
+from omppd.toolchains.interface import Compiled, SideFiles
+
+if TYPE_CHECKING:
+    from omppd.manifest import Manifest
+
+# It stands first in a GPU pass's table of variables, which tells the units of an image apart.
+UNIT_START = "omppd_unit_start"
+_LANGUAGES = {False: ("c", "cpp-output"), True: ("c++", "c++-cpp-output")}
+# Early debug information has every declared type and variable, whatever the optimiser does later.
+_FOR_TYPES = ("-flto", "-g", "-gdwarf-5", "-gz=none")
+_NOT_FOR_GPUS = ("-fcf-protection=none", "-fno-stack-protector", "-fno-stack-clash-protection", "-fno-sanitize=all")
+_FOR_EMBEDDED = (
+    "-fPIC",
+    "-fvisibility=default",
+    "-ffunction-sections",
+    "-fdata-sections",
+    "-fno-common",
+    "-fno-builtin-acc_on_device",
+    "-fno-builtin-omp_is_initial_device",
+)
+# Instrumentation that gets into the code which a GPU's compiler receives.
+_INSTRUMENTS = re.compile(
+    r"-fstack-protector|-fsanitize=|--coverage|-fprofile-(?:arcs|generate)|-finstrument-functions|-fhardened"
+)
+_MACRO_SENSITIVE = (
+    "tautological-compare address logical-op duplicated-branches misleading-indentation int-in-bool-context string-compare "
+    "bool-compare bool-operation parentheses unused-value sizeof-array-div memset-elt-size nonnull-compare type-limits "
+    "zero-as-null-pointer-constant old-style-cast useless-cast pointer-compare logical-not-parentheses implicit-fallthrough"
+).split()
+# Pruning leaves things unused and uninitialised.
+_PRUNING_PROVOKES = (
+    "unused-function unused-variable unused-parameter unused-label unused-local-typedefs unused-const-variable "
+    "unused-but-set-variable unused-but-set-parameter uninitialized maybe-uninitialized return-type attributes "
+    "suggest-attribute=noreturn suggest-attribute=cold missing-prototypes missing-declarations null-dereference "
+    "packed-not-aligned cast-qual redundant-decls"
+).split()
+
+
+def naming_flags(side_files: SideFiles, unit: Unit) -> list[str]:
+    flags = {
+        "-dumpdir": side_files.prefix,
+        "-dumpbase": side_files.stem + side_files.source_suffix,
+        "-dumpbase-ext": side_files.source_suffix,
+    }
+    return [
+        word
+        for option, value in flags.items()
+        if option not in unit.flags and (value or option == "-dumpdir")
+        for word in (option, value)
+    ]
+
+
+class GccUnitBuild:
+    checks_every_pass = False
+    macro_sensitive_warnings: Sequence[str] = _MACRO_SENSITIVE
+
+    def __init__(self, gcc: CompilerBase, unit: Unit, side_files: SideFiles, spool: str | None) -> None:
+        self._gcc = gcc
+        self._unit = unit
+        self._side_files = side_files
+        self._spool = spool
+        # Link-time optimisation would rebuild the host's tables behind omppd's back.
+        lto = [
+            flag
+            for flag in unit.flags
+            if flag.startswith(("-flto", "-fno-lto")) and flag.partition("=")[0].endswith("lto")
+        ]
+        self.host_flags_for_device_code = ["-fno-lto"] if lto and lto[-1] != "-fno-lto" else []
+        self.native_serves_devices = not self.host_flags_for_device_code
+
+    def kind_of(self, target: Target) -> str:
+        return "embedded" if target.embedded else "gpu"
+
+    def why_twin(self, target: Target) -> str:
+        if target.embedded:
+            return "the host's text, compiled for the embedded device"
+        by_default = any(macro.startswith(("__SSP", "_FORTIFY_SOURCE")) for macro in self._gcc.probe.macros)
+        is_fortified = any("_FORTIFY_SOURCE" in value for value in self._unit.values("-D"))
+        if by_default or is_fortified or any(map(_INSTRUMENTS.match, self._unit.flags)):
+            return "the host's text, without hardening and instrumentation"
+        return ""
+
+    def holds_device_code(self, object_path: str) -> bool:
+        from omppd.binary.elf import MAGIC, Elf
+
+        with open(object_path, "rb") as file:
+            data = file.read()
+        if not data.startswith(MAGIC) or b".gnu.offload_" not in data:
+            return False
+        return any(section.name.startswith(".gnu.offload_") for section in Elf(data, object_path).sections)
+
+    def native(self, object_path: str) -> Compiled:
+        from omppd.toolchains.gcc.compiled import GccCompiled
+
+        return GccCompiled(self._gcc, object_path)
+
+    def _compile(self, text: str | None, flags: Sequence[str], dumps: Sequence[str] = (), **traits: bool) -> Compiled:
+        from omppd.toolchains.gcc.compiled import GccCompiled
+        from omppd.toolchains.gcc.dump import DUMP_FLAGS
+
+        runner, unit = self._gcc.runner, self._unit
+        output = runner.temporary("pass.o")
+        if text is None:
+            source = [*self._gcc.preprocessor_words(unit, None), "-D__OMPPD__=1", "-x", _LANGUAGES[unit.cxx][0]]
+            source.append("-" if self._spool else unit.source)
+        else:
+            source = ["-x", _LANGUAGES[unit.cxx][1], runner.write("pass.i", text)]
+        dump_flags = [f"{DUMP_FLAGS[dump]}={output}.{dump}" for dump in dumps]
+        command = [self._gcc.driver, *source[:-1], *flags, *dump_flags, source[-1]]
+        completed = runner.run([*command, "-c", "-o", output], stdin=self._spool)
+        messages = re.sub(rf"{re.escape(runner.scratch)}/cc\w+\.s", unit.source, completed.stderr)
+        return GccCompiled(self._gcc, output, completed.status, messages, command, **traits)
+
+    def host(self, text: str, differs: bool, silenced: Sequence[str]) -> Compiled:
+        from omppd.toolchains.assembly import GUARD_REFERENCE, in_c
+
+        flags = [flag for flag in self._unit.flags if not flag.lstrip("-").startswith("save-temps")]
+        flags += [*naming_flags(self._side_files, self._unit), *(f"-Wno-{warning}" for warning in silenced)]
+        if re.search(r"\n#pragma\s+(?:acc|omp.*target)", text):
+            flags += self.host_flags_for_device_code
+        guard = f'\n# 1 "<omppd>" 3\n{in_c(GUARD_REFERENCE)}' if differs else ""
+        return self._compile(text + guard, flags, ["records"] * differs)
+
+    def _device_flags(self, embedded: bool, checked: bool, seed: object) -> list[str]:
+        flags = self._gcc.flags_for_devices(self._unit.flags)
+        # Without a seed, the names of GCC's sections differ from run to run.
+        flags.append(f"-frandom-seed=omppd-{digest(self._unit.source, seed).hex()}")
+        flags += _FOR_EMBEDDED if embedded else (*_NOT_FOR_GPUS, "-flto")
+        if checked:
+            flags += [*_FOR_TYPES, "-ffat-lto-objects" if embedded else "-fno-fat-lto-objects"]
+            flags += ["-femit-class-debug-always"] * self._unit.cxx
+        elif asks_for_debug_information(self._unit.flags):
+            flags.append("-g")
+        return flags
+
+    def _quiet_flags(self) -> list[str]:
+        c_only, cxx_only = {"missing-prototypes"}, {"old-style-cast", "useless-cast", "zero-as-null-pointer-constant"}
+        other_language = c_only if self._unit.cxx else cxx_only
+        return [
+            f"-Wno-{warning}" for warning in (*_MACRO_SENSITIVE, *_PRUNING_PROVOKES) if warning not in other_language
+        ]
+
+    def host_types(self, text: str) -> Compiled:
+        return self._compile(
+            text, [*self._device_flags(False, True, ""), "-w"], ["records", "accesses"], has_types=True
+        )
+
+    def device(self, target: Target, text: str, host_text: str) -> Compiled:
+        flags = [*self._device_flags(target.embedded, True, text), *self._quiet_flags()]
+        keeps_debug = asks_for_debug_information(self._unit.flags)
+        prepared = self._prepared(target, text)
+        return self._compile(
+            prepared, flags, ["records", "accesses"], has_types=True, embedded=target.embedded, keeps_debug=keeps_debug
+        )
+
+    def twin(self, target: Target, text: str | None) -> Compiled:
+        flags = [*self._device_flags(target.embedded, False, text), "-w"]
+        if text is None and self._unit.preprocessed:
+            text = read_text(self._spool or self._unit.source)
+        if text is None and not target.embedded:
+            flags += [
+                "-U_FORTIFY_SOURCE",
+                "-Wp,-U_FORTIFY_SOURCE",
+                "-include",
+                self._gcc.runner.write("start.h", self._unit_start()),
+            ]
+        return self._compile(text and self._prepared(target, text), flags, embedded=target.embedded, keeps_debug=True)
+
+    def _unit_start(self) -> str:
+        from omppd.lower.sites import declare_for_device
+
+        declaration = f"static char {UNIT_START} __attribute__((used));"
+        return f"{declaration}\n{declare_for_device([UNIT_START], self._unit.models)}\n"
+
+    def _prepared(self, target: Target, text: str) -> str:
+        """The first lines name the source and the working directory, and must stay first."""
+        first = re.match(r'(?:# \d+ "[^\n]*"\n)?(?:# \d+ "[^\n]*//"\n)?', text)
+        assert first
+        if target.embedded:
+            return f"{text}\ntypedef int omppd_not_empty;\n"
+        # GPUs have no checking printf, which a fortified header calls.
+        text = re.sub(
+            r"\b__printf_chk \(\s*(?:# .*\s+)*\d\s+(?:# .*\s+)*- 1,",
+            lambda call: "omppd_printf (" + "\n" * call[0].count("\n"),
+            text,
+        )
+        printf = 'extern int omppd_printf(const char *, ...) __asm__("printf");\n'
+        resume = first[0].partition("\n")[0] or f"# 1 {c_string(self._unit.source)}"
+        return f'{first[0]}# 1 "<omppd>" 3\n{self._unit_start()}{printf}{resume}\n{text[first.end() :]}'
+
+    def seal(self, host: Compiled, manifest: Manifest | None, stage: str) -> bytes:
+        from omppd.toolchains.gcc.compiled import GccCompiled
+        from omppd.toolchains.gcc.sealing import seal_assembly, seal_object
+
+        assert isinstance(host, GccCompiled)
+        return (
+            seal_assembly(self._gcc, host, manifest)
+            if stage == "assembly"
+            else seal_object(self._gcc, host.elf, host.path, manifest)
+        )

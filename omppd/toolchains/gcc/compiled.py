@@ -1,0 +1,130 @@
+"""One pass that GCC has compiled."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from omppd.abi.facts import Facts, TableEntry
+from omppd.abi.types import Types
+from omppd.binary.elf import Elf, with_only
+from omppd.errors import Refusal
+from omppd.text import digest, read_text
+from omppd.toolchains.common import CompilerBase
+from omppd.toolchains.gcc.sections import (
+    DEVICE_CODE,
+    HOST_LTO,
+    device_sections,
+    device_symbols,
+    module_ids,
+    read_table,
+    streamed_kernels,
+    used_models,
+)
+
+_STRING_TABLE, _SYMBOL_TABLE = 3, 2
+# They would run the host's constructors a second time.
+_START_UP = (".init_array*", ".fini_array*", ".preinit_array*", ".ctors*", ".dtors*")
+
+
+class GccCompiled:
+    def __init__(
+        self,
+        gcc: CompilerBase,
+        path: str,
+        status: int = 0,
+        messages: str = "",
+        command: Sequence[str] = (),
+        has_types: bool = False,
+        embedded: bool = False,
+        keeps_debug: bool = False,
+    ) -> None:
+        self._gcc = gcc
+        self.path = path
+        self.status = status
+        self.messages = messages
+        self.command = command
+        self._has_types = has_types
+        self._embedded = embedded
+        self._keeps_debug = keeps_debug
+
+    @cached_property
+    def elf(self) -> Elf:
+        return Elf.open(self.path)
+
+    def facts(self, variables: Sequence[str]) -> Facts:
+        elf, symbols = self.elf, device_symbols(self.elf)
+        # A pass that generates no host code has no tables; its image will say how they are ordered.
+        is_slim = any(symbol.name == "__gnu_lto_slim" for symbol in elf.symbols)
+        kernels = streamed_kernels(elf) if is_slim else read_table(elf, "kernels")
+        facts = Facts([], Types(), {}, {}, kernels, read_table(elf, "variables"), *symbols)
+        if self._embedded:
+            _check_link_variables(facts.variable_table)
+        if not any(word.startswith("-fdump-tree-omplower") and self.path in word for word in self.command):
+            return facts
+        return self._with_dump(facts, variables, is_slim)
+
+    def _dump(self, name: str) -> str:
+        try:
+            return read_text(f"{self.path}.{name}")
+        except FileNotFoundError:
+            # GCC writes none for a unit with no function.
+            return ""
+
+    def _with_dump(self, facts: Facts, variables: Sequence[str], is_slim: bool) -> Facts:
+        from omppd.toolchains.gcc.casts import Accesses
+        from omppd.toolchains.gcc.dump import read_dump
+        from omppd.toolchains.gcc.typing_facts import TypeFacts
+
+        dump = read_dump(self._dump("records"))
+        built, dumped = (
+            {entry.symbol for entry in facts.kernel_table},
+            {construct.symbol for construct in dump.constructs},
+        )
+        if not is_slim and built - dumped:
+            raise Refusal(f"omppd cannot find the kernel {min(built - dumped)} in what this version of GCC reports")
+        constructs = [construct for construct in dump.constructs if not construct.symbol or construct.symbol in built]
+        kernels = [entry for entry in facts.kernel_table if entry.symbol in dumped]
+        facts = facts._replace(constructs=constructs, routines=dump.routines, kernel_table=kernels)
+        if not self._has_types:
+            return facts
+        typing = TypeFacts(
+            self.elf, [entry.symbol for entry in kernels], lambda: Accesses(self._dump("accesses"), dump.functions)
+        )
+        entities = typing.entities([*variables, *facts.defines, *facts.needs, *dump.routines])
+        # Without a table, the variables that matter are those that the host has too.
+        table = [TableEntry(symbol) for symbol in variables] if is_slim else facts.variable_table
+        return facts._replace(
+            constructs=list(map(typing.typed, constructs)), types=typing.types, entities=entities, variable_table=table
+        )
+
+    def code(self, host_kernel_names: Mapping[str, str]) -> bytes:
+        return self._code
+
+    @cached_property
+    def _code(self) -> bytes:
+        if not self._embedded:
+            return with_only(self.elf, device_sections(self.elf, module_ids(self.elf)))
+        flags = [f"--remove-section={name}" for name in (*HOST_LTO, f"{DEVICE_CODE}*", *_START_UP)]
+        flags += ["--strip-debug"] * (not self._keeps_debug)
+        self._gcc.runner.check([self._gcc.tool("objcopy"), *flags, self.path, f"{self.path}.code"])
+        with open(f"{self.path}.code", "rb") as file:
+            return file.read()
+
+    def essence(self) -> bytes:
+        # Section names hold a random number.
+        sections = [section for section in self.elf.sections if section.type not in (_STRING_TABLE, _SYMBOL_TABLE)]
+        return digest(
+            [symbol.name for symbol in self.elf.symbols], *(self.elf.contents(section) for section in sections)
+        )
+
+    def models(self) -> list[str]:
+        return used_models(self.elf)
+
+    def indirect_functions(self) -> int:
+        return len(read_table(self.elf, "indirect"))
+
+
+def _check_link_variables(variables: Sequence[TableEntry]) -> None:
+    for entry in variables:
+        if entry.is_link and entry.is_local:
+            text = f"the embedded device cannot run 'declare target link' on the static variable '{entry.symbol}' [unsupported]"
+            raise Refusal(text, "give it external linkage, or use 'declare target to'")

@@ -1,0 +1,9 @@
+/* Linked into each image of the embedded device, where these hide libgomp's answers for the host. */
+#include "tables.h"
+
+extern struct omppd_image omppd_image;
+enum { NOT_HOST = 4 }; /* acc_device_not_host */
+
+int omp_is_initial_device(void) { return 0; }
+int omp_get_device_num(void) { return omppd_image.variables[0]; }
+int acc_on_device(int type) { return type == NOT_HOST || (type && type == omppd_image.emulated_type); }

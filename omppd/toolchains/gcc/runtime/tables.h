@@ -1,0 +1,52 @@
+/* What omppd generates at link time, and the run time that reads it. It includes nothing, so that it compiles fast. */
+#define OMPPD_HIDDEN __attribute__((visibility("hidden")))
+#define OMPPD_VISIBLE __attribute__((visibility("default")))
+#define OMPPD_AS_THE_HOST_ASKS (-1)
+#define OMPPD_LINK_BIT (1ul << 63)
+
+enum { OMPPD_NVPTX = 5, OMPPD_AMDGCN = 8 }; /* libgomp's device types */
+
+struct omppd_blob { const char *start, *end; };
+
+/* An entry of some unit's table, or else spare storage for what only the other side has. */
+struct omppd_row {
+  void *const *entry;
+  void *spare;
+  unsigned long size;
+  int is_link;
+  int teams;
+};
+
+struct omppd_table {
+  const struct omppd_row *kernels, *variables, *indirect;
+  unsigned long kernel_count, variable_count, indirect_count;
+  void **words;
+  void **bounds[6]; /* into `words`, as libgomp wants a host table */
+};
+
+struct omppd_gpu {
+  struct omppd_table *table;
+  int type;
+  const char *isa;
+  struct omppd_blob empty_plugin; /* only where several images are for one type of GPU */
+  int is_registered;
+};
+
+struct omppd_device { const char *name; struct omppd_blob image; };
+
+struct omppd_embedded {
+  struct omppd_table *table;
+  const struct omppd_device *devices; /* up to one with no name */
+  struct omppd_device plugins[2];
+};
+
+/* The one symbol that an embedded device's image exports. */
+struct omppd_image {
+  struct omppd_table *table;
+  int emulated_type;
+  int variables[4]; /* libgomp writes the device's number to the first */
+};
+
+void GOMP_offload_register_ver(unsigned version, const void *host_table, int type, const void *image);
+void GOMP_offload_unregister_ver(unsigned version, const void *host_table, int type, const void *image);
+OMPPD_HIDDEN void *omppd_fill(struct omppd_table *);

@@ -1,0 +1,91 @@
+"""Turning the host pass's object into omppd's: the manifest, and symbols by which a link reaches its tables."""
+
+import re
+
+from omppd import manifest as manifests
+from omppd.binary.elf import Elf
+from omppd.manifest import NO_PART, Manifest
+from omppd.text import encode, read_text
+from omppd.toolchains.assembly import manifest_section
+from omppd.toolchains.common import CompilerBase
+from omppd.toolchains.gcc.compiled import GccCompiled
+from omppd.toolchains.gcc.sections import DEVICE_CODE, TABLES, module_ids, table_symbol
+from omppd.toolchains.interface import unit_symbol
+
+_TABLE_LABELS = {
+    "kernels": ".offload_func_table",
+    "variables": ".offload_var_table",
+    "indirect": ".offload_ind_func_table",
+}
+
+
+def module_id(unit_id: str) -> str:
+    """What ends the names of the unit's device code sections. GCC reads it as a number."""
+    return f"{int(unit_id, 16):x}"
+
+
+def _keeps_host_code(manifest: Manifest) -> bool:
+    """Whether any GPU may be given the host pass's device code."""
+    return (
+        manifest.generic
+        or any(found.code == NO_PART for found in manifest.passes)
+        or (bool(manifest.passes) and all(found.agrees for found in manifest.passes))
+    )
+
+
+def symbol_flags(elf: Elf, unit_id: str) -> list[str]:
+    tables = [
+        f"--add-symbol={table_symbol(table, unit_id)}={name}:0,global,object"
+        for table, name in TABLES.items()
+        if elf.find(name)
+    ]
+    return [*tables, f"--add-symbol={unit_symbol(unit_id)}=0,global"]
+
+
+def seal_object(gcc: CompilerBase, elf: Elf, path: str, manifest: Manifest | None) -> bytes:
+    if not manifest:
+        return elf.data.tobytes()
+    record, sealed = gcc.runner.temporary("manifest"), gcc.runner.temporary("sealed.o")
+    with open(record, "wb") as file:
+        file.write(manifests.encode(manifest))
+    flags = [f"--add-section={manifests.SECTION}={record}", f"--set-section-flags={manifests.SECTION}=readonly,exclude"]
+    if _keeps_host_code(manifest):
+        # GCC's own number is random, and a seed to fix it would show in the debug information.
+        old = tuple(f".{number}" for number in module_ids(elf))
+        names = [
+            section.name
+            for section in elf.sections
+            if section.name.startswith(DEVICE_CODE) and section.name.endswith(old)
+        ]
+        flags += [f"--rename-section={name}={name.rpartition('.')[0]}.{module_id(manifest.id)}" for name in names]
+    else:
+        flags.append(f"--remove-section={DEVICE_CODE}*")
+    if manifest.passes or manifest.generic:
+        flags += symbol_flags(elf, manifest.id)
+    else:
+        # Built for the host alone: with no tables, any linker makes a program whose kernels run on the host.
+        flags += [*(f"--remove-section={name}" for name in TABLES.values()), *symbol_flags(elf, manifest.id)[-1:]]
+    gcc.runner.check([gcc.tool("objcopy"), *flags, path, sealed])
+    with open(sealed, "rb") as file:
+        return file.read()
+
+
+def seal_assembly(gcc: CompilerBase, host: GccCompiled, manifest: Manifest | None) -> bytes:
+    path = gcc.runner.temporary("host.s")
+    gcc.runner.check([*host.command, "-S", "-o", path])
+    text = read_text(path)
+    if not manifest:
+        return encode(text)
+    text = re.sub(
+        rf"^(\s*\.section\s+{re.escape(DEVICE_CODE)}\S*\.)[0-9a-f]+,",
+        rf"\g<1>{module_id(manifest.id)},",
+        text,
+        flags=re.MULTILINE,
+    )
+    aliases = {
+        table_symbol(table, manifest.id): label for table, label in _TABLE_LABELS.items() if f"\n{label}:" in text
+    }
+    symbols = "".join(
+        f".globl {name}\n.set {name}, {value}\n" for name, value in (aliases | {unit_symbol(manifest.id): "0"}).items()
+    )
+    return encode(text + symbols + manifest_section(manifests.encode(manifest)))

@@ -1,0 +1,173 @@
+"""What the driver asks of a compiler."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from omppd.passes.unit import Preprocessor, Unit
+from omppd.targets.target import Spec, Target
+
+if TYPE_CHECKING:
+    from omppd.abi.facts import Facts
+    from omppd.binary.elf import Elf
+    from omppd.manifest import Manifest, Pass
+    from omppd.targets.catalog import Catalog
+
+# Only a link through omppd defines it, so its name is the message that any other link gives.
+GUARD = "this_object_must_be_linked_by_omppd"
+
+
+def unit_symbol(unit_id: str) -> str:
+    return f"omppd_unit_{unit_id}"
+
+
+class SideFiles(NamedTuple):
+    """Coverage notes, split DWARF and their like are named PREFIX + STEM + their own suffix."""
+
+    prefix: str
+    stem: str
+    source_suffix: str
+
+
+class Compiled(Protocol):
+    """One pass, compiled. Only `status` and `messages` mean anything if it failed."""
+
+    status: int
+    messages: str
+    path: str
+
+    def facts(self, variables: Sequence[str]) -> Facts:
+        """With the types of these variables too, where the pass has types."""
+
+    def code(self, host_kernel_names: Mapping[str, str]) -> bytes:
+        """What the object keeps of a device pass."""
+
+    def essence(self) -> bytes:
+        """Of a host pass: a digest that tells it from other units, and is the same in every build."""
+
+    def models(self) -> list[str]: ...
+
+    def indirect_functions(self) -> int: ...
+
+
+class UnitBuild(Protocol):
+    """Compiles the passes of one unit. Texts are preprocessed; None stands for the source itself."""
+
+    # Whether the compiler's own object is right for a unit with device code whose text is the same everywhere.
+    native_serves_devices: bool
+    # Flags with which it is right after all.
+    host_flags_for_device_code: list[str]
+    checks_every_pass: bool
+    # Warnings that it withholds inside a macro's expansion.
+    macro_sensitive_warnings: Sequence[str]
+
+    def kind_of(self, target: Target) -> str:
+        """Targets of one kind can share the compile of one text."""
+
+    def why_twin(self, target: Target) -> str:
+        """Why the host pass's code cannot serve a target that has the host's text; or nothing."""
+
+    def holds_device_code(self, object_path: str) -> bool: ...
+
+    def native(self, object_path: str) -> Compiled: ...
+
+    def host(self, text: str, differs: bool, silenced: Sequence[str]) -> Compiled: ...
+
+    def host_types(self, text: str) -> Compiled: ...
+
+    def device(self, target: Target, text: str, host_text: str) -> Compiled: ...
+
+    def twin(self, target: Target, text: str | None) -> Compiled: ...
+
+    def seal(self, host: Compiled, manifest: Manifest | None, stage: str) -> bytes:
+        """The object, or its assembly."""
+
+
+class LinkTarget(NamedTuple):
+    label: str
+    embedded: bool
+    triples: tuple[str, ...]
+    isa: str
+
+
+class LinkUnit(NamedTuple):
+    name: str
+    manifest: Manifest
+    elf: Elf
+    is_member: bool  # of an archive
+    is_foreign: bool  # made by the compiler alone
+
+    @property
+    def is_shared(self) -> bool:
+        return not self.elf.relocatable
+
+    def pass_for(self, target: LinkTarget) -> Pass | None:
+        return next((found for found in self.manifest.passes if found.target == target.label), None)
+
+    def serves(self, target: LinkTarget) -> bool:
+        return bool(self.pass_for(target)) or (self.manifest.generic and not target.embedded and not self.is_shared)
+
+    def code_for(self, target: LinkTarget) -> Pass | Manifest:
+        """The record of the code that goes into the target's image: a pass's own, or the host pass's."""
+        own = self.pass_for(target)
+        return own if own and own.code >= 0 else self.manifest
+
+
+class LinkJob(NamedTuple):
+    units: Sequence[LinkUnit]
+    targets: Sequence[LinkTarget]
+    flags: Sequence[str]
+
+
+class LinkAdditions(NamedTuple):
+    words: list[str]
+    messages: str
+
+
+class Toolchain(Preprocessor, Protocol):
+    family: str
+    version: str
+    is_cxx_driver: bool
+
+    def identity(self) -> object:
+        """Changes when the compiler does."""
+
+    def tool(self, name: str) -> str:
+        """The binary utility that goes with it."""
+
+    def specs_in_flags(self, flags: Sequence[str], catalog: Catalog) -> list[Spec] | None:
+        """The targets that its own flags name; None if they leave it open."""
+
+    def default_specs(self, catalog: Catalog) -> list[Spec]: ...
+
+    def default_isa(self, target: Target) -> str: ...
+
+    def check_isa(self, target: Target | LinkTarget) -> None:
+        """Refuse a target that it is known to be unable to build."""
+
+    def check_installed(self, target: Target | LinkTarget) -> None:
+        """Refuse a target that it cannot link on this machine, saying what to install."""
+
+    def offload_flags_for_host(self, flags: Sequence[str]) -> list[str]:
+        """Those of its own offload flags that a native compile keeps."""
+
+    def naming_flags(self, side_files: SideFiles, unit: Unit) -> list[str]: ...
+
+    def flags_without_side_files(self, flags: Sequence[str]) -> list[str]: ...
+
+    def unit_build(
+        self, unit: Unit, targets: Sequence[Target], side_files: SideFiles, spool: str | None
+    ) -> UnitBuild: ...
+
+    def adopt(self, elf: Elf, manifests: Sequence[Manifest]) -> str | None:
+        """If the object has device code that no manifest covers: a copy that has a manifest for it."""
+
+    def partial_link_flags(self) -> list[str]:
+        """With which a link builds no image."""
+
+    def link_additions(self, job: LinkJob) -> LinkAdditions:
+        """Build the images, and return what puts them in the program."""
+
+    def verify_linked(self, path: str, units: Sequence[LinkUnit]) -> None:
+        """Refuse an output with kernels that came from an input which omppd did not see."""
