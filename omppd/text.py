@@ -26,14 +26,18 @@ def encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def read_text(path: str) -> str:
+def read_bytes(path: str) -> bytes:
     with open(path, "rb") as file:
-        return decode(file.read())
+        return file.read()
 
 
-def write_text(path: str, text: str) -> None:
+def read_text(path: str) -> str:
+    return decode(read_bytes(path))
+
+
+def write_file(path: str, content: str | bytes | memoryview) -> None:
     with open(path, "wb") as file:
-        file.write(encode(text))
+        file.write(encode(content) if isinstance(content, str) else content)
 
 
 def is_inside(path: str, folders: Sequence[str]) -> bool:

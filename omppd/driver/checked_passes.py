@@ -111,6 +111,9 @@ class CheckedPasses:
     def _settled(self, lowered: dict[str, Parsed]) -> _Attempt:
         """Pruning goes by name and can cut too much; it must never be what fails a build."""
         attempt = self._attempt(lowered, whole=False)
+        if rewrite := self._build.workaround("".join(compiled.messages for compiled in attempt.compiled.values())):
+            lowered = {label: rewrite(unit) for label, unit in lowered.items()}
+            attempt = self._attempt(lowered, whole=False)
         if silenced := spurious_warnings(
             attempt.compiled["host"].messages, self._build.macro_sensitive_warnings, self._host, self._sources
         ):

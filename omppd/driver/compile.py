@@ -33,6 +33,7 @@ class _Compile:
         self._session = session
         self._outputs = outputs
         self._unit = session.unit(source)
+        self._has_crashed = False
         self._piped = self._read_pipe(source) if is_piped(source) else None
         spool = None if self._piped is None else session.runner.write("stdin", self._piped)
         self._native = NativeCompile(session, source, self._unit, outputs, spool)
@@ -79,7 +80,8 @@ class _Compile:
             )
             for path in files:
                 self._survey.look_at(path)
-            if self._needs_passes():
+            self._has_crashed = self._build.workaround(completed.stderr) is not None
+            if self._needs_passes() or self._has_crashed:
                 discard(outputs.main, outputs.rules)
                 return False
             if not completed.status:
@@ -122,19 +124,21 @@ class _Compile:
 
         with discarded_on_failure(*[self._outputs.main] * (not self._session.only_plans)):
             passes = AllPasses(self._session, self._unit, self._build, self._outputs, self._piped, self._survey)
-            if reason := passes.why_native_suffices():
-                self._natively_after_all(passes, reason)
-            else:
+            reason = "" if self._has_crashed else passes.why_native_suffices()
+            if not reason or not self._natively_after_all(passes, reason):
                 passes.build()
 
-    def _natively_after_all(self, passes: "AllPasses", reason: str) -> None:
+    def _natively_after_all(self, passes: "AllPasses", reason: str) -> bool:
         extra = ["-D__OMPPD__=1"] * (self._survey.may_differ and not self._unit.preprocessed)
         extra += self._build.host_flags_for_device_code * passes.has_device_code
         if self._session.only_plans:
             self.natively(reason, extra)
             passes.plan_twins()
-            return
+            return True
         completed = self._native.run(extra)
+        if self._build.workaround(completed.stderr):
+            return False
         if not completed.status:
             completed = self._record_plain_kernels(completed, generic=not self._survey.may_differ)
         self._report(completed)
+        return True

@@ -12,6 +12,7 @@ from omppd.driver.command import Argument, Command
 from omppd.driver.link_inputs import device_members, input_files
 from omppd.driver.session import Session
 from omppd.errors import Refusal
+from omppd.text import write_file
 from omppd.toolchains.interface import LinkTarget, LinkUnit, unit_symbol
 
 
@@ -75,8 +76,7 @@ class LinkLine:
             if position in replaced:
                 os.rename(replaced[position], members[-1])
             else:
-                with open(members[-1], "wb") as file:
-                    file.write(holder[start:end])
+                write_file(members[-1], holder[start:end])
         copy = runner.temporary(os.path.basename(path))
         runner.check([self._session.toolchain.tool("ar"), "qcsD", copy, *members])
         return copy

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 
 from omppd.driver.command import Argument, Command
 from omppd.process import Runner
+from omppd.text import write_file
 from omppd.toolchains.interface import SideFiles
 
 _SUFFIXES = {"object": ".o", "assembly": ".s"}
@@ -79,8 +80,7 @@ def deliver(path: str, content: bytes) -> None:
     partial = os.path.join(os.path.dirname(path), f".omppd-{os.urandom(6).hex()}") if is_ordinary(path) else path
     try:
         with discarded_on_failure(partial):
-            with open(partial, "wb") as file:
-                file.write(content)
+            write_file(partial, content)
             if partial != path:
                 os.replace(partial, path)
     except OSError as error:

@@ -13,7 +13,7 @@ from omppd.driver.outputs import Outputs
 from omppd.driver.session import Session
 from omppd.errors import Refusal, ToolFailed
 from omppd.process import Runner
-from omppd.text import digest, encode
+from omppd.text import digest, encode, read_bytes
 
 
 def run(command: Command, compiler: list[str], idle_reason: str) -> int:
@@ -39,11 +39,7 @@ def _fingerprint(session: Session) -> str:
     )
 
     def compute() -> str:
-        contents = []
-        for path in files:
-            with open(path, "rb") as file:
-                contents.append(digest(os.path.relpath(path, package), file.read()))
-        return digest(contents).hex()
+        return digest(*(digest(os.path.relpath(path, package), read_bytes(path)) for path in files)).hex()
 
     # Contents, not times, so that machines with the same software can share a cache.
     own = cache.remember(("fingerprint", *map(cache.stamp, files)), compute)

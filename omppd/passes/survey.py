@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from omppd.passes.unit import FORCED_INCLUDE_OPTIONS, SEARCH_OPTIONS, Unit
-from omppd.text import encode
+from omppd.text import encode, read_bytes
 
 _INCLUDE = re.compile(rb'#[ \t]*(?:include|include_next|import)[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)')
 _DIRECTIVE_WORDS = (b"variant", b"metadirective", b"dispatch", b"#pragma omppd")
@@ -60,8 +60,7 @@ class Survey:
             return b""
         self._seen.add(name)
         try:
-            with open(path, "rb") as file:
-                text = file.read()
+            text = read_bytes(path)
         except OSError:
             return b""
         self.files.append(path)

@@ -12,7 +12,7 @@ from omppd import environment
 from omppd.errors import Interrupted, Refusal, ToolFailed
 from omppd.process.slots import Slots
 from omppd.process.tree import kill_trees
-from omppd.text import decode, write_text
+from omppd.text import decode, write_file
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -78,9 +78,9 @@ class Runner:
         os.mkdir(folder)
         return os.path.join(folder, name)
 
-    def write(self, name: str, text: str) -> str:
+    def write(self, name: str, content: str | bytes | memoryview) -> str:
         path = self.temporary(name)
-        write_text(path, text)
+        write_file(path, content)
         return path
 
     def run(

@@ -6,7 +6,7 @@ The preprocessor finds the same headers by the same names there, and nothing is 
 import os
 from contextlib import suppress
 
-from omppd.text import c_string, write_text
+from omppd.text import c_string, write_file
 
 
 class View:
@@ -47,7 +47,7 @@ class View:
                 self._walk(path)
                 with suppress(FileNotFoundError):
                     os.unlink(self._root + path)
-                write_text(self._root + path, text)
+                write_file(self._root + path, text)
                 with suppress(FileNotFoundError):
                     # __TIMESTAMP__ and `#pragma once` both look at the time.
                     os.utime(self._root + path, ns=(0, os.stat(path).st_mtime_ns))

@@ -8,6 +8,7 @@ from typing import Any
 from omppd import cache
 from omppd.diagnostics import nearest
 from omppd.errors import Refusal
+from omppd.text import read_bytes
 
 SIZE_LIMIT = 1 << 20
 Traits = dict[str, Any]
@@ -25,8 +26,7 @@ def load(path: str) -> Traits:
     try:
         if os.path.getsize(path) > SIZE_LIMIT:
             raise Refusal(f"the trait file {path} is larger than the limit of {SIZE_LIMIT >> 20} MiB")
-        with open(path, "rb") as file:
-            source = file.read()
+        source = read_bytes(path)
     except OSError as error:
         raise Refusal(f"cannot read the trait file {path}: {error.strerror}") from None
     # Importing PyYAML takes as long as a small compile.

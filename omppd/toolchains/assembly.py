@@ -20,11 +20,11 @@ def manifest_section(record: bytes) -> str:
 
 def linked_record(runner: Runner, job: LinkJob) -> str:
     """C that defines the guard, and keeps what `inspect` and later links need of each unit."""
-    path = runner.temporary("linked")
-    with open(path, "wb") as file:
-        for unit in job.units:
-            built = [_as_linked(unit, target) for target in job.targets if unit.serves(target)]
-            file.write(encode(unit.manifest.without_code()._replace(passes=built)))
+    built = [[_as_linked(unit, target) for target in job.targets if unit.serves(target)] for unit in job.units]
+    records = (
+        unit.manifest.without_code()._replace(passes=passes) for unit, passes in zip(job.units, built, strict=True)
+    )
+    path = runner.write("linked", b"".join(map(encode, records)))
     hidden = "".join(f".hidden {unit_symbol(unit.manifest.id)}\n" for unit in job.units)
     section = f'.pushsection {LINKED_SECTION},""\n.incbin {c_string(path)}\n.popsection\n'
     return in_c(hidden + section) + f'__attribute__((visibility("hidden"))) const char {GUARD} = 0;\n'

@@ -9,7 +9,7 @@ from omppd.errors import Refusal
 from omppd.passes.unit import FORCED_INCLUDE_OPTIONS, SEARCH_OPTIONS, Unit
 from omppd.process import Runner
 from omppd.targets.target import Target
-from omppd.text import digest
+from omppd.text import digest, read_bytes
 from omppd.toolchains.probe import Probe, ask_once, search_folders
 
 _SIDE_FILE_FLAGS_WITH_VALUE = ("-dumpdir", "-dumpbase", "-dumpbase-ext", "-aux-info", "-MJ", "--serialize-diagnostics")
@@ -47,8 +47,7 @@ class CompilerBase:
 
     def identity(self) -> object:
         def contents(path: str) -> str:
-            with open(path, "rb") as file:
-                return cache.remember(("contents", cache.stamp(path)), lambda: digest(file.read()).hex())
+            return cache.remember(("contents", cache.stamp(path)), lambda: digest(read_bytes(path)).hex())
 
         return [self.probe.macros, *map(contents, filter(os.path.isfile, self.probe.programs))]
 

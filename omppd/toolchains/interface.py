@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from omppd.passes.unit import Preprocessor, Unit
@@ -11,6 +11,7 @@ from omppd.targets.target import Spec, Target
 if TYPE_CHECKING:
     from omppd.abi.facts import Facts
     from omppd.binary.elf import Elf
+    from omppd.lower.syntax.unit import Parsed
     from omppd.manifest import Manifest, Pass
     from omppd.targets.catalog import Catalog
 
@@ -69,6 +70,9 @@ class UnitBuild(Protocol):
         """Why the host pass's code cannot serve a target that has the host's text; or nothing."""
 
     def holds_device_code(self, object_path: str) -> bool: ...
+
+    def workaround(self, messages: str) -> Callable[[Parsed], Parsed] | None:
+        """If the messages show a known crash of the compiler: how to write a text so as to avoid it."""
 
     def native(self, object_path: str) -> Compiled: ...
 

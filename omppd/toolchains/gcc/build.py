@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from omppd.passes.unit import Unit
 from omppd.targets.target import Target
-from omppd.text import c_string, digest, read_text
+from omppd.text import c_string, digest, read_bytes, read_text
 from omppd.toolchains.common import CompilerBase, asks_for_debug_information
 from omppd.toolchains.interface import Compiled, SideFiles
 
 if TYPE_CHECKING:
+    from omppd.lower.syntax.unit import Parsed
     from omppd.manifest import Manifest
 
 # It stands first in a GPU pass's table of variables, which tells the units of an image apart.
@@ -95,11 +96,17 @@ class GccUnitBuild:
     def holds_device_code(self, object_path: str) -> bool:
         from omppd.binary.elf import MAGIC, Elf
 
-        with open(object_path, "rb") as file:
-            data = file.read()
+        data = read_bytes(object_path)
         if not data.startswith(MAGIC) or b".gnu.offload_" not in data:
             return False
         return any(section.name.startswith(".gnu.offload_") for section in Elf(data, object_path).sections)
+
+    def workaround(self, messages: str) -> Callable[[Parsed], Parsed] | None:
+        if not self._unit.cxx or not re.search(r"\b(?:gimplify_adjust_omp_clauses|install_var_field)\b", messages):
+            return None
+        from omppd.toolchains.gcc.closures import without_lambda_clauses
+
+        return without_lambda_clauses
 
     def native(self, object_path: str) -> Compiled:
         from omppd.toolchains.gcc.compiled import GccCompiled
@@ -174,7 +181,7 @@ class GccUnitBuild:
                 "-U_FORTIFY_SOURCE",
                 "-Wp,-U_FORTIFY_SOURCE",
                 "-include",
-                self._gcc.runner.write("start.h", self._unit_start()),
+                self._gcc.runner.write("start.h", f'#line 1 "<omppd>"\n{self._unit_start()}'),
             ]
         return self._compile(text and self._prepared(target, text), flags, embedded=target.embedded, keeps_debug=True)
 

@@ -7,11 +7,12 @@ from omppd.abi.facts import Facts, TableEntry
 from omppd.abi.types import Types
 from omppd.binary.elf import Elf, with_only
 from omppd.errors import Refusal
-from omppd.text import digest, read_text
+from omppd.text import digest, read_bytes, read_text
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.gcc.sections import (
     DEVICE_CODE,
     HOST_LTO,
+    OPTIONS,
     device_sections,
     device_symbols,
     module_ids,
@@ -20,7 +21,7 @@ from omppd.toolchains.gcc.sections import (
     used_models,
 )
 
-_STRING_TABLE, _SYMBOL_TABLE = 3, 2
+_NOT_OF_THE_ESSENCE = (2, 3, 8)  # the types of symbol tables, string tables and zeroed memory
 # They would run the host's constructors a second time.
 _START_UP = (".init_array*", ".fini_array*", ".preinit_array*", ".ctors*", ".dtors*")
 
@@ -106,12 +107,15 @@ class GccCompiled:
         flags = [f"--remove-section={name}" for name in (*HOST_LTO, f"{DEVICE_CODE}*", *_START_UP)]
         flags += ["--strip-debug"] * (not self._keeps_debug)
         self._gcc.runner.check([self._gcc.tool("objcopy"), *flags, self.path, f"{self.path}.code"])
-        with open(f"{self.path}.code", "rb") as file:
-            return file.read()
+        return read_bytes(f"{self.path}.code")
 
     def essence(self) -> bytes:
-        # Section names hold a random number.
-        sections = [section for section in self.elf.sections if section.type not in (_STRING_TABLE, _SYMBOL_TABLE)]
+        # Section names hold a random number, and the recorded flags a temporary path.
+        sections = [
+            section
+            for section in self.elf.sections
+            if section.type not in _NOT_OF_THE_ESSENCE and section.name != OPTIONS
+        ]
         return digest(
             [symbol.name for symbol in self.elf.symbols], *(self.elf.contents(section) for section in sections)
         )

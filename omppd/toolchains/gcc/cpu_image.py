@@ -40,10 +40,10 @@ def whole_host_table(units: Sequence[LinkUnit]) -> HostTable:
 def build_cpu_image(gcc: CompilerBase, job: LinkJob, target: LinkTarget) -> str:
     units = [unit for unit in job.units if unit.serves(target)]
     passes = {unit.manifest.id: code for unit in units if isinstance(code := unit.code_for(target), Pass)}
-    objects = {unit.manifest.id: gcc.runner.temporary("device.o") for unit in units}
-    for unit in units:
-        with open(objects[unit.manifest.id], "wb") as file:
-            file.write(unit.manifest.part(passes[unit.manifest.id].code))
+    objects = {
+        unit.manifest.id: gcc.runner.write("device.o", unit.manifest.part(passes[unit.manifest.id].code))
+        for unit in units
+    }
     elves = {unit_id: Elf.open(path) for unit_id, path in objects.items()}
     table = HostTable(
         _device_rows(job.units, passes, elves, "kernels"), _device_rows(job.units, passes, elves, "variables"), []

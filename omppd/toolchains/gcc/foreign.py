@@ -31,9 +31,7 @@ def foreign_modules(elf: Elf, known: Sequence[Manifest]) -> list[str]:
 def adopt(gcc: CompilerBase, elf: Elf, known: Sequence[Manifest]) -> str | None:
     if not foreign_modules(elf, known):
         return None
-    original, copy, record = (gcc.runner.temporary(name) for name in ("original.o", "adopted.o", "manifest"))
-    with open(original, "wb") as file:
-        file.write(elf.data)
+    original, copy = gcc.runner.write("original.o", elf.data), gcc.runner.temporary("adopted.o")
     real = (
         _with_host_code(gcc, original) if any(symbol.name == "__gnu_lto_slim" for symbol in elf.symbols) else original
     )
@@ -56,8 +54,7 @@ def adopt(gcc: CompilerBase, elf: Elf, known: Sequence[Manifest]) -> str | None:
         details=NO_PART,
         passes=[],
     )
-    with open(record, "wb") as file:
-        file.write(b"".join(map(manifests.encode, [*known, manifest])))
+    record = gcc.runner.write("manifest", b"".join(map(manifests.encode, [*known, manifest])))
     section = manifests.SECTION
     flags = [
         f"--{'update' if known else 'add'}-section={section}={record}",
@@ -70,10 +67,11 @@ def adopt(gcc: CompilerBase, elf: Elf, known: Sequence[Manifest]) -> str | None:
 
 def _with_host_code(gcc: CompilerBase, path: str) -> str:
     """A `-flto` object has its tables only once its host code has been generated."""
-    host, device, both = (gcc.runner.temporary(name) for name in ("host.o", "device.o", "both.o"))
+    host, both = gcc.runner.temporary("host.o"), gcc.runner.temporary("both.o")
     generate = ["-r", "-nostdlib", "-flto", "-flinker-output=nolto-rel", "-foffload=disable"]
     gcc.runner.check([gcc.driver, *gcc.probe.flags, *generate, path, "-o", host])
     gcc.runner.check([gcc.tool("objcopy"), f"--remove-section={DEVICE_CODE}*", host])
+    device = gcc.runner.temporary("device.o")
     gcc.runner.check([gcc.tool("objcopy"), f"--only-section={DEVICE_CODE}*", "--strip-all", path, device])
     gcc.runner.check([gcc.tool("ld"), "-r", "-z", "noexecstack", host, device, "-o", both])
     return both

@@ -10,7 +10,7 @@ from omppd.binary.elf import Elf, with_only
 from omppd.environment import find_on_path
 from omppd.errors import Refusal, ToolFailed
 from omppd.manifest import Pass
-from omppd.text import digest
+from omppd.text import digest, read_bytes, write_file
 from omppd.toolchains.common import CompilerBase, asks_for_debug_information
 from omppd.toolchains.device_failures import explain_failure
 from omppd.toolchains.gcc.foreign import foreign_modules
@@ -18,7 +18,7 @@ from omppd.toolchains.gcc.host_tables import HostTable, table_for_image, uses_ho
 from omppd.toolchains.gcc.image_tables import ImageTables, read_image_tables
 from omppd.toolchains.gcc.offload import NVPTX, Gpu, OffloadCompilers, device_options, gpu_of, without_isa
 from omppd.toolchains.gcc.sealing import module_id
-from omppd.toolchains.gcc.sections import DEVICE_CODE, device_sections, module_ids
+from omppd.toolchains.gcc.sections import OPTIONS, device_sections, module_ids
 from omppd.toolchains.interface import LinkJob, LinkTarget, LinkUnit
 
 _MODEL_FLAGS = {"omp": "-fopenmp", "acc": "-fopenacc"}
@@ -74,12 +74,8 @@ class ImageBuilder:
             content, tables, messages = self._make(codes, options)
         else:
             content, tables, messages = cache.remember(self._key(codes, options), lambda: self._make(codes, options))
-        original, path = (
-            self._gcc.runner.temporary("original.o"),
-            self._gcc.runner.temporary(f"{self._target.label}.o".replace(":", "-")),
-        )
-        with open(original, "wb") as file:
-            file.write(content)
+        original = self._gcc.runner.write("original.o", content)
+        path = self._gcc.runner.temporary(f"{self._target.label}.o".replace(":", "-"))
         renames = {
             "__OFFLOAD_TABLE__": descriptor,
             "GOMP_offload_register_ver": "omppd_register_gpu",
@@ -133,8 +129,7 @@ class ImageBuilder:
         sections = device_sections(elf, modules)
         # Each compile records its flags, and `mkoffload` refuses to see both -fopenmp and -fopenacc.
         other = next(flag for model, flag in _MODEL_FLAGS.items() if model != self._model)
-        recorded = sections.get(f"{DEVICE_CODE}.opts", b"")
-        sections[f"{DEVICE_CODE}.opts"] = recorded.replace(f"'{other}'".encode(), f"'-fno-{other[2:]}'".encode())
+        sections[OPTIONS] = sections[OPTIONS].replace(f"'{other}'".encode(), f"'-fno-{other[2:]}'".encode())
         return with_only(elf, sections)
 
     def _options(self) -> list[str]:
@@ -178,18 +173,15 @@ class ImageBuilder:
                 )
 
             raise ToolFailed(explain_failure(messages, self._units, self._target, culprit), status)
-        with open(f"{stem}.o", "rb") as file:
-            return file.read(), tuple(read_image_tables(self._gpu, stem)), messages
+        return read_bytes(f"{stem}.o"), tuple(read_image_tables(self._gpu, stem)), messages
 
     def _run(self, codes: Sequence[bytes], options: Sequence[str]) -> tuple[int, str, str]:
         runner, variables = self._gcc.runner, self._gcc.probe.variables
         listing = runner.temporary("objects")
         folder = os.path.dirname(listing)
         for number, code in enumerate(codes):
-            with open(f"{folder}/{number}.o", "wb") as file:
-                file.write(code)
-        with open(listing, "w") as names:
-            names.write(f"{len(codes)}\n" + "".join(f"{folder}/{number}.o\n" for number in range(len(codes))))
+            write_file(f"{folder}/{number}.o", code)
+        write_file(listing, f"{len(codes)}\n" + "".join(f"{folder}/{number}.o\n" for number in range(len(codes))))
         flags = [
             *self._link_flags(),
             f"-foffload-options={' '.join(options)}",

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 
 from omppd import cache
+from omppd.text import read_bytes, write_file
 from omppd.toolchains.common import CompilerBase
 
 FOLDER = os.path.join(os.path.dirname(__file__), "runtime")
@@ -25,15 +26,13 @@ def prebuilt(gcc: CompilerBase, name: str, flags: Sequence[str] = ("-c",)) -> st
         gcc.runner.check(
             [gcc.driver, *gcc.probe.flags, *_FLAGS, os.path.join(FOLDER, f"{name}.c"), "-x", "none", *flags, "-o", path]
         )
-        with open(path, "rb") as file:
-            return file.read()
+        return read_bytes(path)
 
     inputs = [*gcc.probe.programs, *(os.path.join(FOLDER, file) for file in sorted(os.listdir(FOLDER)))]
     content = cache.remember(
         ("runtime", name, tuple(flags), gcc.driver, gcc.probe.flags, *map(cache.stamp, inputs)), build
     )
-    with open(path, "wb") as file:
-        file.write(content)
+    write_file(path, content)
     return path
 
 

@@ -5,11 +5,11 @@ import re
 from omppd import manifest as manifests
 from omppd.binary.elf import Elf
 from omppd.manifest import NO_PART, Manifest
-from omppd.text import encode, read_text
+from omppd.text import encode, read_bytes, read_text
 from omppd.toolchains.assembly import manifest_section
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.gcc.compiled import GccCompiled
-from omppd.toolchains.gcc.sections import DEVICE_CODE, TABLES, module_ids, table_symbol
+from omppd.toolchains.gcc.sections import DEVICE_CODE, OPTIONS, TABLES, module_ids, recorded_options, table_symbol
 from omppd.toolchains.interface import unit_symbol
 
 _TABLE_LABELS = {
@@ -45,9 +45,7 @@ def symbol_flags(elf: Elf, unit_id: str) -> list[str]:
 def seal_object(gcc: CompilerBase, elf: Elf, path: str, manifest: Manifest | None) -> bytes:
     if not manifest:
         return elf.data.tobytes()
-    record, sealed = gcc.runner.temporary("manifest"), gcc.runner.temporary("sealed.o")
-    with open(record, "wb") as file:
-        file.write(manifests.encode(manifest))
+    record, sealed = gcc.runner.write("manifest", manifests.encode(manifest)), gcc.runner.temporary("sealed.o")
     flags = [f"--add-section={manifests.SECTION}={record}", f"--set-section-flags={manifests.SECTION}=readonly,exclude"]
     if _keeps_host_code(manifest):
         # GCC's own number is random, and a seed to fix it would show in the debug information.
@@ -58,6 +56,8 @@ def seal_object(gcc: CompilerBase, elf: Elf, path: str, manifest: Manifest | Non
             if section.name.startswith(DEVICE_CODE) and section.name.endswith(old)
         ]
         flags += [f"--rename-section={name}={name.rpartition('.')[0]}.{module_id(manifest.id)}" for name in names]
+        if elf.find(OPTIONS):
+            flags.append(f"--update-section={OPTIONS}={gcc.runner.write('options', recorded_options(elf))}")
     else:
         flags.append(f"--remove-section={DEVICE_CODE}*")
     if manifest.passes or manifest.generic:
@@ -66,13 +66,12 @@ def seal_object(gcc: CompilerBase, elf: Elf, path: str, manifest: Manifest | Non
         # Built for the host alone: with no tables, any linker makes a program whose kernels run on the host.
         flags += [*(f"--remove-section={name}" for name in TABLES.values()), *symbol_flags(elf, manifest.id)[-1:]]
     gcc.runner.check([gcc.tool("objcopy"), *flags, path, sealed])
-    with open(sealed, "rb") as file:
-        return file.read()
+    return read_bytes(sealed)
 
 
 def seal_assembly(gcc: CompilerBase, host: GccCompiled, manifest: Manifest | None) -> bytes:
     path = gcc.runner.temporary("host.s")
-    gcc.runner.check([*host.command, "-S", "-o", path])
+    gcc.runner.check([*(word for word in host.command if host.path not in word), "-S", "-o", path])
     text = read_text(path)
     if not manifest:
         return encode(text)

@@ -10,6 +10,7 @@ from omppd.binary.elf import FUNCTION, OBJECT, SECTION, Elf, Symbol
 # By the word that omppd uses in symbols.
 TABLES = {"kernels": ".gnu.offload_funcs", "variables": ".gnu.offload_vars", "indirect": ".gnu.offload_ind_funcs"}
 DEVICE_CODE = ".gnu.offload_lto_"
+OPTIONS = f"{DEVICE_CODE}.opts"
 HOST_LTO = (".gnu.lto_*", ".gnu.debuglto_*")
 UNNAMED = "?"
 _LINK_BIT = 1 << 63
@@ -30,13 +31,28 @@ def module_ids(elf: Elf) -> list[str]:
 
 def device_sections(elf: Elf, modules: Sequence[str]) -> dict[str, bytes]:
     """The device code of some modules, numbered afresh, so that equal code gives equal bytes."""
-    numbers = {module: f"{position + 1:x}" for position, module in enumerate(modules)} | {"opts": "opts"}
+    numbers = {module: f"{position + 1:x}" for position, module in enumerate(modules)}
     parts = (
         (*section.name.rpartition("."), section) for section in elf.sections if section.name.startswith(DEVICE_CODE)
     )
-    return {
+    sections = {
         f"{stem}.{numbers[end]}": elf.contents(section).tobytes() for stem, _, end, section in parts if end in numbers
     }
+    return sections | {OPTIONS: recorded_options(elf)}
+
+
+def recorded_options(elf: Elf) -> bytes:
+    """The flags that GCC keeps for the GPU's compiler, without those that name omppd's temporary files."""
+    section = elf.find(OPTIONS)
+    return (
+        re.sub(
+            rb" ?'-f(?:dump-tree-|random-seed=omppd|diagnostics-color)(?:[^']|'\\'')*'",
+            b"",
+            elf.contents(section).tobytes(),
+        )
+        if section
+        else b""
+    )
 
 
 def read_table(elf: Elf, table: str) -> list[TableEntry]:
