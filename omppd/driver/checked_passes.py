@@ -51,6 +51,7 @@ class CheckedPasses:
         self._has_device_code = has_device_code
         self._host = agreement.host
         self._differing = [text for text in agreement.devices if not agreement.agrees(text) or build.checks_every_pass]
+        self._differs = not all(map(agreement.agrees, agreement.devices))
         self._twins = [
             text for text in agreement.devices if text not in self._differing and build.why_twin(text.target)
         ]
@@ -69,7 +70,12 @@ class CheckedPasses:
             if text in self._differing:
                 key = (self._build.kind_of(text.target), self._agreement.pruned(text.lowered).text)
                 shared = first_with.setdefault(key, label)
-                reason = "its device code differs from the host's" if shared == label else f"shared with {shared}"
+                why = (
+                    "its device code differs from the host's"
+                    if self._differs
+                    else "this compiler makes each target's code itself"
+                )
+                reason = why if shared == label else f"shared with {shared}"
             else:
                 reason = self._build.why_twin(text.target) or "shared with host, whose device code is the same"
             plan(f"{source}: pass for {label}", reason)
@@ -94,11 +100,21 @@ class CheckedPasses:
         finally:
             self._session.say(messages)
         passes = [
-            Built(text.target, attempt.compiled.get(label := text.target.label), attempt.facts.get(label))
+            Built(
+                text.target,
+                attempt.compiled.get(label := text.target.label),
+                attempt.facts.get(label),
+                self._agrees(text),
+            )
             for text in self._agreement.devices
         ]
+        if not self._has_device_code:
+            return self._build.seal(attempt.compiled["host"], None, stage)
         host = Built(self._host.target, attempt.compiled["host"], attempt.facts.get("host"))
         return make_object(self._session, unit, self._build, host, passes, stage, targets_given, generic)
+
+    def _agrees(self, text: PassText) -> bool:
+        return text not in self._differing or not self._differs
 
     def _told(self, attempt: _Attempt) -> dict[str, Compiled]:
         """The passes whose messages users see. The host's types are compiled from a text that it has judged."""
@@ -145,7 +161,7 @@ class CheckedPasses:
         jobs: dict[str, tuple[object, _Job]] = {
             "host": (
                 ("host", host_text, self._silenced),
-                partial(build.host, host_text, bool(self._differing), self._silenced),
+                partial(build.host, host_text, bool(self._differing), self._differs, self._silenced),
             )
         }
         if self._differing:
@@ -153,8 +169,8 @@ class CheckedPasses:
             jobs[_TYPES] = ((_TYPES, types_text), partial(build.host_types, types_text))
             for text in self._differing:
                 label, device_text = text.target.label, cut(lowered[text.target.label]).text
-                key = ("device", build.kind_of(text.target), device_text, build.checks_every_pass and types_text)
-                jobs[label] = (key, partial(build.device, text.target, device_text, types_text))
+                key = ("device", build.kind_of(text.target), device_text)
+                jobs[label] = (key, partial(build.device, text.target, device_text))
         for text in self._twins:
             jobs[text.target.label] = (
                 ("twin", build.kind_of(text.target), host_text),

@@ -12,6 +12,7 @@ from omppd.driver.link_units import LinkLine
 from omppd.driver.outputs import discarded_on_failure, is_ordinary
 from omppd.driver.session import Session
 from omppd.errors import ToolFailed
+from omppd.manifest import NO_PART
 from omppd.toolchains.interface import LinkJob, LinkTarget, LinkUnit
 
 
@@ -62,7 +63,7 @@ def _parties(units: Sequence[LinkUnit], target: LinkTarget) -> list[Party]:
     for unit in units:
         manifest, own = unit.manifest, unit.pass_for(target)
         code = unit.code_for(target)
-        device = manifest.typing(own if own and not own.agrees else manifest)
+        device = manifest.typing(own) if own and own.details != NO_PART else manifest.typing(manifest)
         parties.append(Party(unit.name, code.defines, code.needs, device, manifest.typing(manifest)))
     return parties
 

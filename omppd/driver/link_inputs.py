@@ -11,6 +11,7 @@ from omppd.driver.command import Argument, Command
 _DEVICE_SECTIONS = (b".omppd.", b".gnu.offload_", b".llvm.offloading")
 # A program with no kernel still sees the embedded device through these.
 _DEVICE_ROUTINES = (b"\0omp_get_num_devices\0", b"\0omp_target_alloc\0", b"\0acc_get_num_devices\0")
+_BITCODE = b"BC\xc0\xde"
 _STATIC = ("-Bstatic", "-dn", "-non_shared", "-static")
 _DYNAMIC = ("-Bdynamic", "-dy", "-call_shared")
 # Linker options whose next word is a file that the link does not read as an input.
@@ -81,6 +82,8 @@ def device_members(path: str) -> list[tuple[int, str, memoryview]]:
         archive.members(data, path) if is_archive else [("", data, 0, len(data))]
     ):
         names = _section_names(holder, start)
+        if holder[start : start + 4] == _BITCODE and holder.find(b"llvm.embedded.object", start, end) >= 0:
+            names = _DEVICE_SECTIONS[-1]
         if any(section in names for section in _DEVICE_SECTIONS):
             found.append(
                 (

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from omppd import manifest
 from omppd.binary import archive
-from omppd.binary.elf import Elf
+from omppd.binary.elf import MAGIC, Elf
 from omppd.driver import options
 from omppd.driver.command import Argument, Command
 from omppd.driver.link_inputs import device_members, input_files
@@ -48,6 +48,10 @@ class LinkLine:
         toolchain, adopted = self._session.toolchain, {}
         for position, name, data in device_members(path):
             name = self._names.get(name, name)
+            if data[:4] != MAGIC[:4]:
+                raise Refusal(
+                    f"{name} holds device code inside -flto bitcode, which omppd cannot link", "compile it with omppd"
+                )
             elf = Elf(data, name)
             known = manifests = read_manifests(elf)
             for found in known:

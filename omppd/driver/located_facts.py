@@ -37,9 +37,18 @@ def host_facts(real: Compiled, for_types: Compiled, lowered: Parsed) -> tuple[Fa
     facts = located(real.facts([]), lowered)
     typed = located(for_types.facts([entry.symbol for entry in facts.variable_table]), lowered)
     pairs = list(zip(facts.constructs, pair(facts.constructs, typed.constructs), strict=True))
-    constructs = [mine._replace(types=other.types, casts=other.casts) if other else mine for mine, other in pairs]
+    constructs = [_with_types(mine, other) if other else mine for mine, other in pairs]
+    # Not every compiler says where the data directives of a pass without debug information stand.
+    if not any(not construct.symbol for construct in constructs):
+        constructs += [construct for construct in typed.constructs if not construct.symbol]
     untyped = [mine for mine, other in pairs if mine.symbol and not other]
     return facts._replace(constructs=constructs, types=typed.types, entities=typed.entities), untyped
+
+
+def _with_types(real: Construct, typed: Construct) -> Construct:
+    """With debug information, a compiler may also say more of each argument."""
+    slots = typed.slots if typed.record == real.record else real.slots
+    return real._replace(slots=slots, types=typed.types, casts=typed.casts)
 
 
 def unchecked(kernel: Construct) -> Diagnostic:

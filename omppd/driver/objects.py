@@ -20,6 +20,7 @@ class Built(NamedTuple):
     target: Target
     compiled: Compiled | None  # None where the host pass's code serves
     checked: Facts | None  # None where it has the host's text
+    agrees: bool = True
 
 
 def uniform_object(session: Session, unit: Unit, build: UnitBuild, native_object: str, generic: bool) -> bytes:
@@ -47,12 +48,11 @@ def make_object(
     generic: bool,
 ) -> bytes:
     assert host.compiled
-    if not passes and not build.holds_device_code(host.compiled.path):
-        return build.seal(host.compiled, None, stage)
     for built in passes:
         session.toolchain.check_isa(built.target)
     parts, facts = Parts(), host.checked or host.compiled.facts([])
-    records = [_pass_record(built, facts, parts) for built in passes]
+    codes = session.runner.map(lambda built: _code(built, facts), passes)
+    records = [_pass_record(built, facts, code, parts) for built, code in zip(passes, codes, strict=True)]
     manifest = Manifest(
         id=digest(unit.source, host.compiled.essence(), records, *parts).hex()[:16],
         source=unit.source,
@@ -84,15 +84,19 @@ def _fingerprints(facts: Facts | None) -> dict[str, str]:
     return {symbol: facts.types.fingerprint(entity.type) for symbol, entity in facts.entities.items()} if facts else {}
 
 
-def _pass_record(built: Built, host: Facts, parts: Parts) -> Pass:
+def _code(built: Built, host: Facts) -> bytes | None:
+    return built.compiled.code(_host_kernel_names(host, built.checked), host.variable_table) if built.compiled else None
+
+
+def _pass_record(built: Built, host: Facts, code: bytes | None, parts: Parts) -> Pass:
     facts = built.checked or (built.compiled.facts([]) if built.compiled else None)
     return Pass(
         target=built.target.label,
         embedded=built.target.embedded,
         triples=built.target.triples,
         isa=built.target.isa,
-        agrees=built.checked is None,
-        code=parts.add(built.compiled.code(_host_kernel_names(host, built.checked))) if built.compiled else NO_PART,
+        agrees=built.agrees,
+        code=NO_PART if code is None else parts.add(code),
         kernels=_placed_kernels(host, facts, built.checked is not None) if facts else [],
         variables=_placed_variables(host.variable_table, facts.variable_table) if facts else [],
         defines=facts.defines if facts else [],

@@ -75,7 +75,7 @@ def read_bundle(text: str, file: str, dialect: Dialect) -> Bundle | None:
 
 
 def _pass_text(stored: dict[str, Any], host_text: str, dialect: Dialect) -> PassText:
-    target = Target._make((tuple(field) if isinstance(field, list) else field for field in stored["target"]))
+    target = Target._make(tuple(field) if isinstance(field, list) else field for field in stored["target"])
     checks = [
         SignatureCheck(Edit(0, 0, ""), tag, base, Location(*place), base_place and Location(*base_place), tuple(heads))
         for tag, base, place, base_place, heads in stored["checks"]

@@ -9,7 +9,7 @@ from omppd.passes.unit import Preprocessor, Unit
 from omppd.targets.target import Spec, Target
 
 if TYPE_CHECKING:
-    from omppd.abi.facts import Facts
+    from omppd.abi.facts import Facts, TableEntry
     from omppd.binary.elf import Elf
     from omppd.lower.syntax.unit import Parsed
     from omppd.manifest import Manifest, Pass
@@ -41,7 +41,7 @@ class Compiled(Protocol):
     def facts(self, variables: Sequence[str]) -> Facts:
         """With the types of these variables too, where the pass has types."""
 
-    def code(self, host_kernel_names: Mapping[str, str]) -> bytes:
+    def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
         """What the object keeps of a device pass."""
 
     def essence(self) -> bytes:
@@ -59,6 +59,7 @@ class UnitBuild(Protocol):
     native_serves_devices: bool
     # Flags with which it is right after all.
     host_flags_for_device_code: list[str]
+    # Whether even a device pass with the host's text goes through `device`, and never `twin`.
     checks_every_pass: bool
     # Warnings that it withholds inside a macro's expansion.
     macro_sensitive_warnings: Sequence[str]
@@ -76,11 +77,12 @@ class UnitBuild(Protocol):
 
     def native(self, object_path: str) -> Compiled: ...
 
-    def host(self, text: str, differs: bool, silenced: Sequence[str]) -> Compiled: ...
+    def host(self, text: str, checked: bool, differs: bool, silenced: Sequence[str]) -> Compiled:
+        """Its facts have records if it is `checked`. If a pass `differs`, only omppd can link the object."""
 
     def host_types(self, text: str) -> Compiled: ...
 
-    def device(self, target: Target, text: str, host_text: str) -> Compiled: ...
+    def device(self, target: Target, text: str) -> Compiled: ...
 
     def twin(self, target: Target, text: str | None) -> Compiled: ...
 

@@ -9,11 +9,13 @@ from typing import NamedTuple
 from omppd.lower.prune.reach import Reach
 from omppd.lower.sites import Site, find_sites, named_variables
 from omppd.lower.syntax.declarators import TAGS, tag_body
+from omppd.lower.syntax.outline import Item
 from omppd.lower.syntax.tokens import Tokens
 from omppd.lower.syntax.unit import Parsed
 from omppd.text import Edit, apply_edits
 
 PROBE = "omppd_moved_"
+EXTERN_PROBE = "omppd_extern_"
 
 
 class Pruned(NamedTuple):
@@ -24,7 +26,12 @@ class Pruned(NamedTuple):
 def prune(unit: Parsed, host_names: frozenset[str]) -> Pruned:
     sites = find_sites(unit)
     reach = Reach(unit, sites, host_names)
-    return Pruned(apply_edits(unit.text, _probes(unit.tokens, sites) + reach.edits()), reach.left_out())
+    return Pruned(
+        apply_edits(
+            unit.text, _probes(unit.tokens, sites) + _extern_probes(unit, reach.device_items()) + reach.edits()
+        ),
+        reach.left_out(),
+    )
 
 
 def unpruned(unit: Parsed) -> Pruned:
@@ -51,6 +58,23 @@ def _stated_alignments(tokens: Tokens) -> list[Edit]:
     ]
     bodies = [tag_body(tokens, tag, tokens.count)[1] for tag in tags]
     return [tokens.behind(tokens.partner[body], "__attribute__((aligned(1)))") for body in bodies if body >= 0]
+
+
+def _extern_probes(unit: Parsed, items: list[Item]) -> list[Edit]:
+    """Not every compiler gives debug information for a variable that another unit defines."""
+    tokens, edits, seen = unit.tokens, [], set()
+    for item in items:
+        if (
+            "extern" in item.specifiers
+            and item.name
+            and not item.is_function
+            and not item.is_template
+            and (item.scope, item.name) not in seen
+        ):
+            seen.add((item.scope, item.name))
+            probe = f"static __typeof__({item.name}) *{EXTERN_PROBE}{item.name} __attribute__((used));"
+            edits.append(tokens.declare_behind(item.last, probe))
+    return edits
 
 
 def _probes(tokens: Tokens, sites: list[Site]) -> list[Edit]:

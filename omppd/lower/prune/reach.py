@@ -252,6 +252,9 @@ class Reach:
         ]
         return [self._tokens.behind(item.last, declare_for_device(names, self._tokens.models))] if names else []
 
+    def device_items(self) -> list[Item]:
+        return [item for item in self._unit.items if self._needs[item] is Need.DEVICE]
+
     def left_out(self) -> frozenset[str]:
         functions = (item for item in self._unit.all_items if item.body >= 0 and item not in self._slices)
         return frozenset(item.name for item in functions if not self._is_kept(item) or not self._keeps_body(item))

@@ -115,7 +115,7 @@ def _best_first(setting: Setting, variants: list[Variant]) -> list[Variant]:
     for variant in variants:
         found = match(_without_constructs(variant), setting.context_at(variant.declared_at))
         if found and not found.is_static:
-            text = f"a variant of an overloaded or member function cannot have a run-time condition"
+            text = "a variant of an overloaded or member function cannot have a run-time condition"
             raise reject(
                 "unsupported",
                 text,

@@ -130,7 +130,7 @@ class GccUnitBuild:
         messages = re.sub(rf"{re.escape(runner.scratch)}/cc\w+\.s", unit.source, completed.stderr)
         return GccCompiled(self._gcc, output, completed.status, messages, command, **traits)
 
-    def host(self, text: str, differs: bool, silenced: Sequence[str]) -> Compiled:
+    def host(self, text: str, checked: bool, differs: bool, silenced: Sequence[str]) -> Compiled:
         from omppd.toolchains.assembly import GUARD_REFERENCE, in_c
 
         flags = [flag for flag in self._unit.flags if not flag.lstrip("-").startswith("save-temps")]
@@ -138,7 +138,7 @@ class GccUnitBuild:
         if re.search(r"\n#pragma\s+(?:acc|omp.*target)", text):
             flags += self.host_flags_for_device_code
         guard = f'\n# 1 "<omppd>" 3\n{in_c(GUARD_REFERENCE)}' if differs else ""
-        return self._compile(text + guard, flags, ["records"] * differs)
+        return self._compile(text + guard, flags, ["records"] * checked)
 
     def _device_flags(self, embedded: bool, checked: bool, seed: object) -> list[str]:
         flags = self._gcc.flags_for_devices(self._unit.flags)
@@ -164,7 +164,7 @@ class GccUnitBuild:
             text, [*self._device_flags(False, True, ""), "-w"], ["records", "accesses"], has_types=True
         )
 
-    def device(self, target: Target, text: str, host_text: str) -> Compiled:
+    def device(self, target: Target, text: str) -> Compiled:
         flags = [*self._device_flags(target.embedded, True, text), *self._quiet_flags()]
         keeps_debug = asks_for_debug_information(self._unit.flags)
         prepared = self._prepared(target, text)

@@ -97,17 +97,14 @@ class GccCompiled:
             constructs=list(map(typing.typed, constructs)), types=typing.types, entities=entities, variable_table=table
         )
 
-    def code(self, host_kernel_names: Mapping[str, str]) -> bytes:
-        return self._code
-
-    @cached_property
-    def _code(self) -> bytes:
+    def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
         if not self._embedded:
             return with_only(self.elf, device_sections(self.elf, module_ids(self.elf)))
+        output = self._gcc.runner.temporary("code.o")
         flags = [f"--remove-section={name}" for name in (*HOST_LTO, f"{DEVICE_CODE}*", *_START_UP)]
         flags += ["--strip-debug"] * (not self._keeps_debug)
-        self._gcc.runner.check([self._gcc.tool("objcopy"), *flags, self.path, f"{self.path}.code"])
-        return read_bytes(f"{self.path}.code")
+        self._gcc.runner.check([self._gcc.tool("objcopy"), *flags, self.path, output])
+        return read_bytes(output)
 
     def essence(self) -> bytes:
         # Section names hold a random number, and the recorded flags a temporary path.

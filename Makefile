@@ -1,0 +1,46 @@
+# make demo   build and run the example on the embedded device
+# make test   install what the tests need, then run them
+# make check  ruff, mypy and the import contract
+# make bench  time omppd against its peers
+
+# A worker such as distccd runs omppd as another user, so the system's Python is preferred to one in a home folder.
+PYTHON ?= $(firstword $(foreach python,/usr/bin/python3 python3,\
+    $(shell $(python) -c 'import sys, ensurepip; sys.version_info >= (3, 11) and print(sys.executable)' 2>/dev/null)) python3)
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test check bench packages clean
+
+demo: $(VENV)/installed
+	@mkdir -p build
+	$(BIN)/omppdcc -fopenmp --omppd-targets=nvptx@cpu,amdgcn@cpu examples/threads.c -o build/threads
+	build/threads
+
+test: packages $(VENV)/installed-for-tests
+	$(BIN)/pytest -n auto
+
+check: $(VENV)/installed-for-tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: packages $(VENV)/installed-for-tests
+	$(BIN)/python benchmarks/run.py
+
+packages:
+	@sh tests/install-packages.sh
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); echo "omppd needs Python 3.11 or later with venv (apt install python3-venv)"; exit 1; }
+
+$(VENV)/installed: pyproject.toml $(wildcard bin/*) | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/installed-for-tests: pyproject.toml $(wildcard bin/*) | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[test,check]'
+	@touch $@ $(VENV)/installed
+
+clean:
+	rm -rf $(VENV) build *.egg-info

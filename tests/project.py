@@ -1,0 +1,107 @@
+"""A folder of sources, and the commands that a user would run in it."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parent.parent
+FIXTURES = ROOT / "fixtures"
+BIN = Path(sys.executable).parent
+
+NVPTX = "--omppd-targets=nvptx:sm_80@cpu"
+AMDGCN = "--omppd-targets=amdgcn:gfx906@cpu"
+HOST_ALONE = "--omppd-targets=none"
+BOTH_GPUS = "--omppd-targets=nvptx:sm_80,amdgcn:gfx906"
+
+
+class Compiler(NamedTuple):
+    family: str
+    c: str
+    cxx: str
+
+
+GCC = Compiler("gcc", "gcc", "g++")
+CLANG = Compiler("clang", "clang-22", "clang++-22")
+
+
+def region(selector, body):
+    return f"#pragma omp begin declare variant match({selector})\n{body}\n#pragma omp end declare variant\n"
+
+
+def per_target(on_nvptx, on_host):
+    return region("device={arch(nvptx)}", on_nvptx) + region("device={kind(host)}", on_host)
+
+
+class Project:
+    """Every project has `both.h`, whose BOTH(x) prints x as the host computes it and then as the device does."""
+
+    def __init__(self, folder, compiler):
+        self.folder = folder
+        self.compiler = compiler
+        self.environment = {
+            **{name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))},
+            "PATH": f"{BIN}:{os.environ['PATH']}",
+            "LC_ALL": "C",
+            "OMP_TARGET_OFFLOAD": "mandatory",
+        }
+        self.write("both.h", (FIXTURES / "both.h").read_bytes())
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    def write(self, name, *pieces):
+        """Text pieces are dedented and lose one leading newline; bytes are written as they are."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(
+            b"".join(p if isinstance(p, bytes) else textwrap.dedent(p).removeprefix("\n").encode() for p in pieces)
+        )
+        return name
+
+    def run(self, *command, status=0, stdin=None, timeout=300, **variables):
+        """`status=None` accepts any. Keyword arguments in capitals are environment variables."""
+        completed = subprocess.run(
+            [str(word) for word in command],
+            cwd=self.folder,
+            env={name: str(value) for name, value in (self.environment | variables).items() if value is not None},
+            input=stdin,
+            stdin=subprocess.DEVNULL if stdin is None else None,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            timeout=timeout,
+        )
+        assert "Traceback" not in completed.stderr, completed.stderr
+        assert status in (None, completed.returncode), (
+            f"{command}: {completed.returncode}\n{completed.stdout}{completed.stderr}"
+        )
+        return completed
+
+    def driver(self, cxx=False):
+        wrapper, compiler = ("omppdc++", self.compiler.cxx) if cxx else ("omppdcc", self.compiler.c)
+        return [wrapper, f"--omppd-compiler={compiler}"]
+
+    def cc(self, *arguments, cxx=None, **options):
+        """Run the wrapper with -fopenmp: omppdc++ if an argument is a C++ source, else omppdcc."""
+        if cxx is None:
+            cxx = any(str(argument).endswith((".cpp", ".ii")) for argument in arguments)
+        return self.run(*self.driver(cxx), "-fopenmp", *arguments, **options)
+
+    def prints(self, program="./program", **variables):
+        """What a program prints, with each run of white space as one space."""
+        return " ".join(self.run(program, **variables).stdout.split())
+
+    def result(self, *arguments, **options):
+        """Build, with nothing on standard error, and return what the program prints."""
+        assert self.cc(*arguments, "-o", "program", **options).stderr == ""
+        return self.prints()
+
+    def refusal(self, *arguments, **options):
+        """The message of a build that must fail and leave no output."""
+        (self / "refused").unlink(missing_ok=True)
+        completed = self.cc(*arguments, "-o", "refused", status=1, **options)
+        assert not (self / "refused").exists()
+        return completed.stderr
