@@ -1,0 +1,39 @@
+/* Under -ffast-math, single-precision functions in terms of the instructions that GPUs have for them.
+
+   A GPU's pass reads this before the source, so it includes nothing and leaves no macro behind. The definitions serve
+   for inlining alone: a pointer to one of these functions is the library's. Clang brings device mathematics of its own. */
+#if defined __FAST_MATH__ && !defined __clang__
+#pragma GCC system_header
+
+#ifdef __cplusplus
+#define OMPPD_FAST(name) extern "C" __inline__ __attribute__((__gnu_inline__, __always_inline__)) float name(float __x) throw()
+#else
+#define OMPPD_FAST(name) extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) float name(float __x)
+#endif
+
+#if defined __AMDGCN__ && __GNUC__ < 13
+/* This release knows none of the instructions. Sine and cosine take a fraction of a turn. */
+#define OMPPD_INSTRUCTION(name, x) __extension__({ float __y; __asm__(name " %0, %1" : "=v"(__y) : "v"(x)); __y; })
+#define OMPPD_EXP2(x) OMPPD_INSTRUCTION("v_exp_f32", x)
+#define OMPPD_LOG2(x) OMPPD_INSTRUCTION("v_log_f32", x)
+#define OMPPD_TURNS(x) OMPPD_INSTRUCTION("v_fract_f32", (x) * 0.159154943f)
+OMPPD_FAST(exp2f) { return OMPPD_EXP2(__x); }
+OMPPD_FAST(log2f) { return OMPPD_LOG2(__x); }
+OMPPD_FAST(sinf) { float __turns = OMPPD_TURNS(__x); return OMPPD_INSTRUCTION("v_sin_f32", __turns); }
+OMPPD_FAST(cosf) { float __turns = OMPPD_TURNS(__x); return OMPPD_INSTRUCTION("v_cos_f32", __turns); }
+#else
+/* GCC turns these two, sinf and cosf into instructions by itself. */
+#define OMPPD_EXP2(x) __builtin_exp2f(x)
+#define OMPPD_LOG2(x) __builtin_log2f(x)
+#endif
+
+OMPPD_FAST(expf) { return OMPPD_EXP2(__x * 1.44269504f); }
+OMPPD_FAST(logf) { return OMPPD_LOG2(__x) * 0.693147181f; }
+OMPPD_FAST(log10f) { return OMPPD_LOG2(__x) * 0.301029996f; }
+
+#undef OMPPD_FAST
+#undef OMPPD_INSTRUCTION
+#undef OMPPD_EXP2
+#undef OMPPD_LOG2
+#undef OMPPD_TURNS
+#endif
