@@ -1,0 +1,167 @@
+"""The commands that compile a unit's passes.
+
+A device's compile emits only the kernels that a host's IR lists, under names made from its file. So each device text is
+first compiled as a host, which also gives its facts, and the kernels are renamed for the real host's afterwards.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from omppd.passes.unit import Unit
+from omppd.targets.target import Target
+from omppd.text import digest, write_file
+from omppd.toolchains.clang.offload import Offloading, without_isa_flags
+from omppd.toolchains.common import CompilerBase, asks_for_debug_information
+from omppd.toolchains.interface import Compiled, SideFiles
+
+if TYPE_CHECKING:
+    from omppd.lower.syntax.unit import Parsed
+    from omppd.manifest import Manifest
+    from omppd.toolchains.clang.compiled import TypesPass
+
+_MACRO_SENSITIVE = (
+    "parentheses-equality tautological-compare tautological-pointer-compare tautological-constant-out-of-range-compare "
+    "tautological-overlap-compare self-assign unused-value unused-comparison constant-logical-operand empty-body "
+    "pointer-bool-conversion misleading-indentation logical-op-parentheses bitwise-op-parentheses unreachable-code "
+    "array-bounds string-compare old-style-cast zero-as-null-pointer-constant comma xor-used-as-pow extra-semi-stmt "
+    "null-pointer-arithmetic null-pointer-subtraction compound-token-split-by-space"
+).split()
+# Pruning leaves things unused and uninitialised.
+_PRUNING_PROVOKES = (
+    "unused unused-parameter uninitialized conditional-uninitialized missing-noreturn undefined-internal undefined-inline "
+    "openmp-target source-uses-openmp cast-qual extra-semi unused-member-function unused-template ignored-attributes"
+).split()
+_FOR_ANY_TEXT = ("-Wno-gnu-line-marker", "-Wno-unknown-warning-option", "-fno-lto")
+# Only an optimised compile describes the functions that it calls but does not define.
+_FOR_TYPES = ("-O2", "-g", "-fstandalone-debug", "-w", "-Wno-error=implicit-function-declaration", "-fno-sanitize=all")
+_STAND_IN_ROUNDS = 4
+
+
+class ClangUnitBuild:
+    native_serves_devices = False
+    checks_every_pass = True
+    macro_sensitive_warnings: Sequence[str] = _MACRO_SENSITIVE
+
+    def __init__(
+        self, clang: CompilerBase, offloading: Offloading, unit: Unit, targets: Sequence[Target], side_files: SideFiles
+    ) -> None:
+        self.host_flags_for_device_code: list[str] = []
+        self._clang = clang
+        self._offloading = offloading
+        self._unit = unit
+        self._side_files = side_files
+        self._types_passes: dict[str, tuple[threading.Lock, list[TypesPass]]] = {}
+        self._host_arguments: dict[str, Sequence[str]] = {}
+
+    def kind_of(self, target: Target) -> str:
+        return "embedded" if target.embedded else target.label
+
+    def why_twin(self, target: Target) -> str:
+        return ""
+
+    def holds_device_code(self, object_path: str) -> bool:
+        """A native compile is never given Clang's offload flags."""
+        return False
+
+    def workaround(self, messages: str) -> Callable[[Parsed], Parsed] | None:
+        return None
+
+    def native(self, object_path: str) -> Compiled:
+        raise AssertionError("no native object holds device code")
+
+    def twin(self, target: Target, text: str | None) -> Compiled:
+        raise AssertionError("every device pass is checked")
+
+    def _jobs(self, flags: Sequence[str], text_path: str) -> list[list[str]]:
+        """Planned for a source, since Clang offloads no preprocessed input; and for the real output, which names side files."""
+        side = self._side_files
+        language = "c++" if self._unit.cxx else "c"
+        return self._offloading.jobs([*flags, "-c", "-o", f"{side.prefix}{side.stem}.o", "-x", language, text_path])
+
+    def _write(self, text: str) -> str:
+        return self._clang.runner.write(os.path.basename(self._unit.source), text)
+
+    def _as_host(self) -> list[str]:
+        return ["-Xclang", f"-fopenmp-targets={self._offloading.host_triple}"]
+
+    def host(self, text: str, checked: bool, differs: bool, silenced: Sequence[str]) -> Compiled:
+        from omppd.toolchains.assembly import GUARD_REFERENCE, in_c
+        from omppd.toolchains.clang.compiled import HostPass
+        from omppd.toolchains.clang.marking import mark_sites
+        from omppd.toolchains.clang.pipeline import Pipeline
+
+        flags = [flag for flag in without_isa_flags(self._unit.flags) if not flag.lstrip("-").startswith("save-temps")]
+        flags += [*_FOR_ANY_TEXT, *(f"-Wno-{warning}" for warning in silenced), *self._as_host() * checked]
+        marked = mark_sites(text + (f'\n# 1 "<omppd>" 3\n{in_c(GUARD_REFERENCE)}' if differs else ""))
+        path = self._write(marked.text)
+        host = HostPass(self._clang.runner, Pipeline(self._jobs(flags, path), self._clang.runner))
+        host.compile(path, self._unit.cxx, marked.sites, digest(self._unit.source, text).hex())
+        self._host_arguments |= host.arguments
+        return host
+
+    def host_types(self, text: str) -> TypesPass:
+        """Passes with equal texts share one."""
+        lock, done = self._types_passes.setdefault(text, (threading.Lock(), []))
+        with lock:
+            done[:] = done or [self._compile_for_types(text)]
+        return done[0]
+
+    def _compile_for_types(self, text: str) -> TypesPass:
+        from omppd.toolchains.clang.compiled import TypesPass
+        from omppd.toolchains.clang.marking import mark_sites
+        from omppd.toolchains.clang.stand_ins import undeclared_names, with_stand_ins
+
+        marked, unit = mark_sites(text), self._unit
+        path, output = self._write(""), self._clang.runner.temporary("types.ll")
+        flags = [
+            *without_isa_flags(self._clang.flags_for_devices(unit.flags)),
+            *_FOR_ANY_TEXT,
+            *_FOR_TYPES,
+            *self._as_host(),
+        ]
+        flags += [
+            "-Qunused-arguments",
+            "-fno-discard-value-names",
+            "-Xclang",
+            "-disable-llvm-passes",
+            "-S",
+            "-emit-llvm",
+        ]
+        command = [self._clang.driver, *flags, "-o", output, "-x", "c++-cpp-output" if unit.cxx else "cpp-output", path]
+        # Clang's device headers declare some functions only for the device.
+        undeclared: set[str] = set()
+        for _ in range(_STAND_IN_ROUNDS):
+            write_file(path, with_stand_ins(marked.text, unit.cxx, undeclared))
+            completed = self._clang.runner.run(command)
+            if undeclared_names(completed.stderr) <= undeclared:
+                break
+            undeclared |= undeclared_names(completed.stderr)
+        # The device's compile must find its own text under the same inode.
+        write_file(path, marked.text)
+        return TypesPass(completed, output, path, marked.sites)
+
+    def device(self, target: Target, text: str) -> Compiled:
+        from omppd.toolchains.clang.compiled import DevicePass
+        from omppd.toolchains.clang.pipeline import Pipeline, with_value
+
+        self._offloading.check_isa(target)
+        types, runner = self.host_types(text), self._clang.runner
+        flags = self._clang.flags_for_devices(self._unit.flags) + ["-g"] * asks_for_debug_information(self._unit.flags)
+        flags += [*_FOR_ANY_TEXT, *(f"-Wno-{warning}" for warning in (*_MACRO_SENSITIVE, *_PRUNING_PROVOKES))]
+        # The first job compiles the host, and the last embeds the packaged code in its object.
+        jobs = self._jobs(self._offloading.flags_for(target, flags), types.text_path)[1:-1]
+        jobs[0] = with_value(jobs[0], "-fopenmp-host-ir-file-path", types.kernel_list(self._clang))
+        device = DevicePass(runner, Pipeline(jobs, runner), types, self._host_arguments)
+        device.compile(self._unit.cxx, digest(self._unit.source, text).hex())
+        return device
+
+    def seal(self, host: Compiled, manifest: Manifest | None, stage: str) -> bytes:
+        from omppd.toolchains.clang.compiled import HostPass
+        from omppd.toolchains.clang.sealing import seal
+
+        assert isinstance(host, HostPass)
+        return seal(self._clang, host, manifest, stage)

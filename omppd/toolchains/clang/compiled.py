@@ -1,0 +1,189 @@
+"""The three kinds of pass that Clang compiles."""
+
+import re
+import threading
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from omppd.abi.facts import Facts, TableEntry
+from omppd.abi.types import Types
+from omppd.diagnostics import Location
+from omppd.errors import ToolFailed
+from omppd.process import Completed, Runner
+from omppd.text import digest, read_bytes, read_text
+from omppd.toolchains.clang.editing import in_host_order, lasting_names, renamed, spare_variables
+from omppd.toolchains.clang.ir import Module
+from omppd.toolchains.clang.kernels import (
+    Kernel,
+    construct_of,
+    device_symbols,
+    find_kernels,
+    launched_teams,
+    variable_table,
+)
+from omppd.toolchains.clang.marking import unmarked_messages
+from omppd.toolchains.clang.pipeline import Pipeline
+from omppd.toolchains.clang.typing_facts import TypeFacts
+from omppd.toolchains.common import CompilerBase
+
+
+class _Pass:
+    status = 0
+    messages = ""
+    path = ""
+
+    def _note(self, completed: Completed) -> bool:
+        """Whether the step succeeded."""
+        self.status = completed.status
+        self.messages += unmarked_messages(completed.stderr)
+        return not completed.status
+
+    def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
+        raise AssertionError("only a device pass has code for an image")
+
+    def essence(self) -> bytes:
+        return digest(read_bytes(self.path))
+
+    def models(self) -> list[str]:
+        return ["omp"]
+
+    def indirect_functions(self) -> int:
+        return 0
+
+
+class HostPass(_Pass):
+    def __init__(self, runner: Runner, pipeline: Pipeline) -> None:
+        self._runner = runner
+        self.pipeline = pipeline
+        self.path = runner.temporary("host.o")
+        self.ir = ""
+        self.arguments: dict[str, Sequence[str]] = {}  # of each kernel, in order
+        self._facts = Facts([], Types(), {}, {}, [], [], [], [])
+
+    def compile(self, text_path: str, cxx: bool, sites: Mapping[int, Location], unit_digest: str) -> None:
+        ir_path = self._runner.temporary("host.ll")
+        if not self._note(self.pipeline.to_ir(text_path, cxx, ir_path)):
+            return
+        module = Module(read_text(ir_path))
+        kernels, teams = find_kernels(module, sites), launched_teams(module)
+        names = lasting_names(kernels, unit_digest)
+        self.ir = renamed(module.text, names)
+        self.arguments = {
+            names[name]: [argument.name for argument in kernel.arguments] for name, kernel in kernels.items()
+        }
+        # A kernel that is never launched, as under `if(0)`, needs no device code.
+        constructs = [
+            construct_of(names[name], kernel, teams[name]) for name, kernel in kernels.items() if name in teams
+        ]
+        table = [TableEntry(construct.symbol) for construct in constructs]
+        self._facts = self._facts._replace(
+            constructs=constructs, kernel_table=table, variable_table=variable_table(module)
+        )
+        self._note(self.pipeline.from_ir(self.ir, self.path))
+
+    def facts(self, variables: Sequence[str]) -> Facts:
+        return self._facts
+
+
+class TypesPass(_Pass):
+    def __init__(self, completed: Completed, ir_path: str, text_path: str, sites: Mapping[int, Location]) -> None:
+        self._note(completed)
+        self.path = ir_path
+        self.text_path = text_path
+        self.sites = sites
+
+    @cached_property
+    def module(self) -> Module:
+        return Module("" if self.status else read_text(self.path))
+
+    def kernel_list(self, clang: CompilerBase) -> str:
+        """Bitcode with the one part of a host's IR that a device's compile reads."""
+        listed = re.search(r"^!omp_offload\.info = .*", self.module.text, re.MULTILINE)
+        entries = (
+            [f"{entry} = {self.module.metadata[entry]}" for entry in re.findall(r"!\d+", listed[0])] if listed else []
+        )
+        source = clang.runner.write("kernels.ll", "\n".join([listed[0] if listed else "", *entries, ""]))
+        clang.runner.check([clang.driver, "-w", "-c", "-emit-llvm", source, "-o", f"{source}.bc"])
+        return f"{source}.bc"
+
+    def facts(self, variables: Sequence[str]) -> Facts:
+        kernels = find_kernels(self.module, self.sites)
+        return self.typed(kernels, {name: name for name in kernels}, variables, *device_symbols(self.module))
+
+    def typed(
+        self,
+        kernels: Mapping[str, Kernel],
+        names: Mapping[str, str],
+        variables: Sequence[str],
+        defines: list[str],
+        needs: list[str],
+    ) -> Facts:
+        typing, teams = TypeFacts(self.module), launched_teams(self.module)
+        constructs = [
+            typing.typed(construct_of(names[name], kernel, teams.get(name, 1)), name)
+            for name, kernel in kernels.items()
+        ]
+        entities = typing.entities([*variables, *defines, *needs])
+        table = [TableEntry(construct.symbol) for construct in constructs]
+        return Facts(
+            [*constructs, *typing.data_directives()],
+            typing.types,
+            entities,
+            {},
+            table,
+            variable_table(self.module),
+            defines,
+            needs,
+        )
+
+
+class DevicePass(_Pass):
+    def __init__(
+        self, runner: Runner, pipeline: Pipeline, types: TypesPass, host_arguments: Mapping[str, Sequence[str]]
+    ) -> None:
+        self._runner = runner
+        self._pipeline = pipeline
+        self._types = types
+        self._host_arguments = host_arguments
+        self.path = runner.temporary("device.ll")
+        self._module = Module("")
+        self._kernels: dict[str, Kernel] = {}
+        self._names: dict[str, str] = {}
+        self._codes: dict[str, bytes] = {}
+        self._lock = threading.Lock()  # targets that share this pass ask for its code side by side
+
+    def compile(self, cxx: bool, unit_digest: str) -> None:
+        if self._note(self._pipeline.to_ir(self._types.text_path, cxx, self.path)) and self._types.status:
+            # The device's own messages say more, so those of its compile as a host count only where it has none.
+            self.status, self.messages = self._types.status, self._types.messages
+        if not self.status:
+            self._module = Module(read_text(self.path))
+            self._kernels = find_kernels(self._module, self._types.sites)
+            self._names = lasting_names(self._kernels, unit_digest)
+
+    def facts(self, variables: Sequence[str]) -> Facts:
+        return self._types.typed(self._kernels, self._names, variables, *device_symbols(self._module))
+
+    def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
+        names = {name: host_kernel_names.get(own, own) for name, own in self._names.items()}
+        orders = {name: self._host_arguments.get(final, ()) for name, final in names.items()}
+        ir = renamed(in_host_order(self._module, self._kernels, orders), names) + spare_variables(
+            self._module, host_variables
+        )
+        with self._lock:
+            if ir not in self._codes:
+                output = self._runner.temporary("device.bin")
+                completed = self._pipeline.from_ir(ir, output)
+                if completed.status:
+                    raise ToolFailed(
+                        completed.stderr.replace(self._runner.scratch, "<temporary>")
+                        + _gpu_assembly_note(completed.stderr),
+                        completed.status,
+                    )
+                self._codes[ir] = read_bytes(output)
+        return self._codes[ir]
+
+
+def _gpu_assembly_note(messages: str) -> str:
+    note = "omppd: note: in a device pass; GPU assembly cannot run on the embedded device (@cpu), only on its own GPU\n"
+    return note if "<inline asm>" in messages else ""

@@ -1,0 +1,122 @@
+"""Types taken from the debug metadata of LLVM IR."""
+
+from omppd.abi.types import UNKNOWN, VOID, Member, Type, Types
+from omppd.diagnostics import Location
+from omppd.errors import Refusal
+from omppd.toolchains.clang.ir import Module, Node
+
+_QUALIFIERS = ("const_type", "volatile_type", "restrict_type", "atomic_type")
+_REFERENCES = ("reference_type", "rvalue_reference_type")
+_KINDS = {"structure_type": "struct", "class_type": "struct", "union_type": "union", "enumeration_type": "enum"}
+_ENCODINGS = {
+    "boolean": "bool",
+    "complex_float": "complex",
+    "float": "float",
+    "signed": "signed",
+    "signed_char": "signed",
+    "lo_user": "complex",
+}
+
+
+def _tag(node: Node) -> str:
+    return node.get("tag", "").removeprefix("DW_TAG_")
+
+
+def _number(node: Node, field: str, default: int = 0) -> int:
+    value = node.get(field, "").removeprefix("i64 ")
+    return int(value) if value.removeprefix("-").isdigit() else default
+
+
+class DebugTypes:
+    """Adds types to one list as they are asked for, each with all that it reaches."""
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self.types = Types()
+        self._indexes: dict[str, int] = {}
+        self._pending: list[tuple[int, Node]] = []
+
+    def read(self, reference: str) -> int:
+        index = self._index(reference)
+        while self._pending:
+            position, node = self._pending.pop()
+            self.types.entries[position] = self._convert(node)
+        return index
+
+    def read_referred(self, reference: str) -> int:
+        """The type of a variable that a kernel may take by reference."""
+        while _tag(node := self._module.node(reference)) in _QUALIFIERS + _REFERENCES:
+            reference = node.get("baseType", "null")
+        return self.read(reference)
+
+    def location(self, node: Node) -> Location | None:
+        if "file" not in node:
+            return None
+        return Location(self._module.node(node["file"])["filename"].removesuffix("/"), _number(node, "line"))
+
+    def add(self, type_: Type) -> int:
+        self.types.entries.append(type_)
+        return len(self.types.entries) - 1
+
+    def _index(self, reference: str) -> int:
+        while _tag(self._module.node(reference)) in _QUALIFIERS:
+            reference = self._module.node(reference).get("baseType", "null")
+        if reference == "null":
+            return VOID
+        if reference not in self._indexes:
+            self._indexes[reference] = self.add(Type("opaque"))
+            self._pending.append((self._indexes[reference], self._module.node(reference)))
+        return self._indexes[reference]
+
+    def _elements(self, node: Node, field: str = "elements") -> list[str]:
+        return self._module.node(node.get(field, "!{}")).elements
+
+    def _convert(self, node: Node) -> Type:
+        tag, base = _tag(node), node.get("baseType", "null")
+        alignment = _number(node, "align") // 8 or UNKNOWN
+        plain = Type(
+            "opaque", node.get("name", ""), _number(node, "size") // 8, alignment, location=self.location(node)
+        )
+        if tag in ("unspecified_type", "ptr_to_member_type"):
+            return Type("pointer", plain.name or "pointer to member", plain.size or 8, 8)
+        if node.kind == "DIBasicType":
+            return plain._replace(kind=_ENCODINGS.get(node.get("encoding", "").removeprefix("DW_ATE_"), "unsigned"))
+        if node.kind == "DISubroutineType":
+            result, *parameters = map(self._index, self._elements(node, "types") or ["null"])
+            return Type(
+                "function", target=result, members=tuple(Member("", type_, 0) for type_ in parameters if type_ != VOID)
+            )
+        if tag in ("typedef", "template_alias"):
+            return plain._replace(kind="typedef", size=UNKNOWN, target=self._index(base))
+        if tag in ("pointer_type", *_REFERENCES):
+            return plain._replace(kind="pointer", name="", size=8, target=self._index(base))
+        if tag == "array_type":
+            return self._array(node, plain)
+        if tag not in _KINDS:
+            raise Refusal(f"a crossing type is a {tag or node.kind}, which omppd cannot compare")
+        if "DIFlagFwdDecl" in node.get("flags", ""):
+            return plain._replace(size=UNKNOWN)
+        return plain._replace(kind=_KINDS[tag], members=tuple(self._members(node)))
+
+    def _array(self, node: Node, plain: Type) -> Type:
+        lengths = [_number(self._module.node(bound), "count", UNKNOWN) for bound in self._elements(node)] or [UNKNOWN]
+        element = self._index(node["baseType"])
+        for length in reversed(lengths[1:]):
+            element = self.add(Type("array", target=element, length=length))
+        kind = "vector" if "DIFlagVector" in node.get("flags", "") else "array"
+        return plain._replace(kind=kind, size=UNKNOWN, target=element, length=lengths[0])
+
+    def _members(self, node: Node) -> list[Member]:
+        members = []
+        for child in map(self._module.node, self._elements(node)):
+            name, flags = child.get("name", ""), child.get("flags", "")
+            if child.kind == "DIEnumerator":
+                members.append(Member(name, VOID, _number(child, "value")))
+            elif _tag(child) in ("member", "inheritance") and "DIFlagStaticMember" not in flags:
+                type_ = self._index(child["baseType"])
+                if alignment := _number(child, "align") // 8:
+                    type_ = self.add(Type("typedef", alignment=alignment, target=type_))
+                width = _number(child, "size") if "DIFlagBitField" in flags else 0
+                name = "(base)" if _tag(child) == "inheritance" else name
+                members.append(Member(name, type_, _number(child, "offset"), width, _number(child, "line")))
+        return members

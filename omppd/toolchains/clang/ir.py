@@ -1,0 +1,119 @@
+"""As much of textual LLVM IR as omppd reads: functions, constants and metadata."""
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+from omppd.text import decode, encode
+
+NAME = r'(?:[-\w$.]+|"[^"]*")'
+_GLOBAL = re.compile(rf"^@({NAME}) = (.*)$", re.MULTILINE)
+_METADATA = re.compile(r"^(!\d+) = (?:distinct )?(.*)$", re.MULTILINE)
+_FIELD = re.compile(r'(\w+): ("[^"]*"|!\w+\([^()]*\)|[^,()]+)')
+
+
+class Parameter(NamedTuple):
+    declared: str  # its type, attributes and name
+    name: str
+
+
+class Function(NamedTuple):
+    name: str
+    is_defined: bool
+    qualifiers: str  # linkage and result
+    parameters: list[Parameter]
+    debug: str  # its metadata
+    parameter_span: tuple[int, int]
+    body_start: int
+
+
+class Node(dict[str, str]):
+    """The fields of a metadata node. `kind` is such as DIFile, and `elements` are those of a plain list."""
+
+    def __init__(self, text: str) -> None:
+        self.kind, _, fields = text.removeprefix("!").partition("(")
+        self.elements = re.findall(r"!\d+|null", text) if text.startswith("!{") else []
+        super().__init__((name, unquoted(value.strip())) for name, value in _FIELD.findall(fields))
+
+
+def unquoted(text: str) -> str:
+    if not text.startswith('"'):
+        return text
+    escape = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
+    return decode(
+        escape.sub(lambda found: b"\\" if found[1] == b"\\" else bytes([int(found[1], 16)]), encode(text[1:-1]))
+    )
+
+
+def split_operands(text: str) -> list[str]:
+    parts, depth, start = [], 0, 0
+    for mark in re.finditer(r'"[^"]*"|[][(){}<>,]', text):
+        depth += (mark[0] in "([{<") - (mark[0] in ")]}>")
+        if mark[0] == "," and not depth:
+            parts.append(text[start : mark.start()].strip())
+            start = mark.end()
+    return [*parts, text[start:].strip()] if text.strip() else []
+
+
+class Module:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._nodes: dict[str, Node] = {}
+
+    def functions_named(self, prefix: str) -> list[Function]:
+        starts = re.finditer(rf'^(?:define|declare) [^@\n]*@"?{re.escape(prefix)}', self.text, re.MULTILINE)
+        return [self._function(found.start()) for found in starts]
+
+    def _function(self, start: int) -> Function:
+        line = self.text[start : self.text.index("\n", start)]
+        head = re.match(rf"(define|declare) ([^@]*)@({NAME})\(", line)
+        assert head
+        close = head.end() + len(_up_to_closing(line[head.end() :]))
+        declared = split_operands(line[head.end() : close])
+        parameters = [Parameter(part, unquoted(part.rpartition(" %")[2]) if " %" in part else "") for part in declared]
+        debug = re.search(r"!dbg (!\d+)", line)
+        span = (start + head.end(), start + close)
+        return Function(
+            unquoted(head[3]),
+            head[1] == "define",
+            head[2],
+            parameters,
+            debug[1] if debug else "",
+            span,
+            start + len(line),
+        )
+
+    @cached_property
+    def functions(self) -> dict[str, Function]:
+        return {function.name: function for function in self.functions_named("")}
+
+    def body(self, function: Function) -> str:
+        return (
+            self.text[function.body_start : self.text.index("\n}", function.body_start)] if function.is_defined else ""
+        )
+
+    @cached_property
+    def globals(self) -> dict[str, str]:
+        return {unquoted(name): definition for name, definition in _GLOBAL.findall(self.text)}
+
+    def string(self, name: str) -> str:
+        found = re.search(r' c("[^"]*")', self.globals.get(name, ""))
+        return unquoted(found[1]).removesuffix("\0") if found else ""
+
+    @cached_property
+    def metadata(self) -> dict[str, str]:
+        return dict(_METADATA.findall(self.text))
+
+    def node(self, reference: str) -> Node:
+        if reference not in self._nodes:
+            self._nodes[reference] = Node(self.metadata.get(reference, reference))
+        return self._nodes[reference]
+
+
+def _up_to_closing(text: str) -> str:
+    depth = 1
+    for mark in re.finditer(r'"[^"]*"|[()]', text):
+        depth += (mark[0] == "(") - (mark[0] == ")")
+        if not depth:
+            return text[: mark.start()]
+    return text
