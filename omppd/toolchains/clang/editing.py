@@ -16,7 +16,7 @@ _MARKED_FILE = re.compile(r'(!DIFile\(filename: "[^"]*)/"')
 
 def lasting_names(kernels: Mapping[str, Kernel], unit_digest: str) -> dict[str, str]:
     """Names in Clang's form that depend on no inode, and that no other unit has."""
-    names = {}
+    names: dict[str, str] = {}
     for name, kernel in kernels.items():
         stem = f"{PREFIX}{unit_digest[:8]}_{unit_digest[8:16]}_{kernel.parent}_l{kernel.location.line}"
         taken = set(names.values()) if stem in names.values() else set()

@@ -78,7 +78,7 @@ def _images(clang: CompilerBase, offloading: Offloading, job: LinkJob) -> tuple[
     own = next(index for index, word in enumerate(planned) if word.startswith("--linker-path="))
     libraries = [word for word in planned[own:] if re.match(r"-L|-l(?:omptarget\.|\w*gpu)", word)]
     cxx = ["-lstdc++"] * any(unit.manifest.language != "c" for unit in job.units)
-    for_cpu = [f"-L{offloading.library_folder}", "-lomp", "-lomptarget", "-Wl,--as-needed", *cxx, "-lm", "-latomic"]
+    for_cpu = [f"-L{offloading.library_folder}", "-lomp", "-lomptarget", "--as-needed", *cxx, "-lm", "-latomic"]
     command = [*planned[:own], *(f"--device-linker={offloading.host_triple}={word}" for word in for_cpu)]
     # `-i` is `-r` to the linker, but unknown to the wrapper, which would otherwise register nothing.
     command += [

@@ -27,7 +27,8 @@ class Mapping(NamedTuple):
 
 def find_mappings(module: Module) -> Iterator[Mapping]:
     for function in module.functions.values():
-        body, arrays = module.body(function), {}
+        body = module.body(function)
+        arrays: dict[str, str] = {}
         for line in body.splitlines() if "@__tgt_target_" in body else ():
             arrays |= {kind: name for name, kind in _ARRAY.findall(line)}
             if launch := LAUNCH.search(line):
