@@ -6,7 +6,6 @@ first compiled as a host, which also gives its facts, and the kernels are rename
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
@@ -83,7 +82,8 @@ class ClangUnitBuild:
         return self._offloading.jobs([*flags, "-c", "-o", f"{side.prefix}{side.stem}.o", "-x", language, text_path])
 
     def _write(self, text: str) -> str:
-        return self._clang.runner.write(os.path.basename(self._unit.source), text)
+        """Under this suffix, Clang takes the source's name from the first line marker."""
+        return self._clang.runner.write("pass.ii" if self._unit.cxx else "pass.i", text)
 
     def _as_host(self) -> list[str]:
         return ["-Xclang", f"-fopenmp-targets={self._offloading.host_triple}"]

@@ -1,0 +1,162 @@
+"""Links under Clang: real GPU images, and objects that omppd did not make."""
+
+import pytest
+
+from project import AMDGCN, NVPTX, ROOT, Compiler, Project, per_target
+
+CPU = "-fopenmp-targets=x86_64-pc-linux-gnu"
+RUN_TIME = ["-L/usr/lib/llvm-22/lib", "-Wl,-rpath,/usr/lib/llvm-22/lib"]
+LLVM_19 = ROOT / "build" / "llvm-19" / "usr" / "lib" / "llvm-19" / "lib"
+NO_SDK = ["-nogpulib", "-nogpuinc", "-foffload-lto"]
+MARKS = """
+    #include <stdio.h>
+    static int mark(void) { return 1111111; }
+    #pragma omp begin declare variant match(device={arch(nvptx)})
+    static int mark(void) {
+      long clock;
+      __asm__ volatile("mov.u64 %0, %%clock64;" : "=l"(clock));
+      return 2222222 ^ __nvvm_read_ptx_sreg_tid_x() ^ clock;
+    }
+    #pragma omp end declare variant
+    #pragma omp begin declare variant match(device={arch(amdgcn)})
+    static int mark(void) {
+      int lane;
+      __asm__ volatile("v_mov_b32 %0, 0" : "=v"(lane) :: "vcc");
+      #pragma omp metadirective when(device={isa(gfx90a)}: nothing)
+      return (lane ^ __builtin_amdgcn_workitem_id_x()) ^ MARK;
+    }
+    #pragma omp end declare variant
+    int main(void) {
+      int n = 0;
+    #pragma omp target map(from: n)
+      n = mark();
+      printf("%d", n);
+    }
+"""
+LAUNCH_SPY = """
+    #include <stdio.h>
+    int __tgt_target_kernel(void *place, long device, int teams, int threads, void *kernel, void *arguments) {
+      printf("%d ", teams);
+      return 1;
+    }
+"""
+
+
+@pytest.fixture
+def clang_19(tmp_path):
+    project = Project(tmp_path, Compiler("clang", "clang-19", "clang++-19"))
+    project.environment |= {"LD_LIBRARY_PATH": str(LLVM_19), "OMP_TARGET_OFFLOAD": "disabled"}
+    return project
+
+
+def link_for_gpus(project, *arguments):
+    project.cc("-O2", *NO_SDK, *arguments, f"-L{LLVM_19}", "-lomptarget.devicertl", "-o", "program")
+    return (project / "program").read_bytes()
+
+
+def test_each_amd_image_holds_its_own_code(clang_19):
+    by_isa = "#ifdef __gfx90a__\n#define MARK 3333333\n#else\n#define MARK 4444444\n#endif\n"
+    clang_19.write("a.c", by_isa, MARKS)
+    program = link_for_gpus(clang_19, "--offload-arch=gfx90a,gfx906", "a.c")
+    assert all(mark.to_bytes(4, "little") in program for mark in (3333333, 4444444))
+    assert clang_19.prints() == "1111111"
+    assert {"amdgcn:gfx90a:", "amdgcn:gfx906:"} <= set(clang_19.run("omppd", "inspect", "program").stdout.split())
+
+
+def test_an_nvidia_image_holds_its_own_code(clang_19):
+    clang_19.write("a.c", "#define MARK 3333333\n", MARKS)
+    # With --embed-bitcode the image is compiled when it is loaded, so the link needs no CUDA installation.
+    program = link_for_gpus(clang_19, "--omppd-targets=nvptx:sm_90", "-fopenmp-target-jit", "a.c")
+    start = program.index(b"BC\xc0\xde")
+    image = clang_19.write("image.bc", program[start:])
+    ir = clang_19.run("clang-19", "-w", "--target=nvptx64-nvidia-cuda", "-S", "-emit-llvm", image, "-o", "-", status=None)
+    assert b"sm_90" in program
+    assert "2222222" in ir.stdout and "1111111" not in ir.stdout, ir.stderr
+
+
+def test_a_launch_asks_for_the_teams_that_the_gpus_pass_has(clang_19):
+    clang_19.write(
+        "a.c",
+        """
+        int main(void) {
+          int a[64];
+        #pragma omp target map(from: a)
+        #pragma omp metadirective when(device={kind(gpu)}: teams distribute num_teams(8)) default(simd)
+          for (int i = 0; i < 64; i++) a[i] = i;
+        #pragma omp target map(from: a)
+        #pragma omp metadirective when(device={kind(host)}: teams distribute num_teams(4)) default(simd)
+          for (int i = 0; i < 64; i++) a[i] = i;
+        }
+        """,
+    )
+    clang_19.run("gcc", "-c", clang_19.write("spy.c", LAUNCH_SPY))
+    link_for_gpus(clang_19, "--offload-arch=gfx90a", "a.c", "spy.o")
+    assert clang_19.prints() == "8 -1"
+
+
+def test_clangs_device_headers_keep_working(clang):
+    clang.write(
+        "a.cpp",
+        """
+        #include <cmath>
+        #include <complex>
+        #include <cstdio>
+        double norm(double x) {
+          std::complex<double> z(x, 1);
+        #pragma omp target map(tofrom: x)
+          x = std::sin(x) + (z * z).real();
+          return x;
+        }
+        """,
+    )
+    assert clang.cc("--offload-arch=gfx90a,sm_80", "-nogpulib", "-foffload-lto", "-O2", "-c", "a.cpp").stderr == ""
+
+
+def test_plain_kernels_link_without_omppd_and_differing_ones_do_not(clang):
+    clang.write("plain.c", '#include "both.h"\nint main(void) { BOTH(3); }\n')
+    clang.write("differs.c", per_target("#define N 2", "#define N 1"), '#include "both.h"\nint main(void) { BOTH(N); }\n')
+    clang.cc(NVPTX, "-c", "plain.c", "differs.c")
+    clang.run("clang-22", "-fopenmp", CPU, *RUN_TIME, "plain.o", "-o", "program")
+    assert clang.prints() == "3 3"
+    assert "omppd" in clang.run("clang-22", "-fopenmp", CPU, *RUN_TIME, "differs.o", status=1).stderr
+
+
+def test_an_object_from_clang_alone_joins_the_image(clang):
+    clang.write("theirs.c", '#include "both.h"\nvoid theirs(void) { BOTH(7); }\n')
+    clang.write("main.c", '#include "both.h"\nvoid theirs(void);\nint main(void) { theirs(); BOTH(8); }\n')
+    clang.run("clang-22", "-fopenmp", CPU, "-c", "theirs.c")
+    clang.run("ar", "rcs", "libtheirs.a", "theirs.o")
+    assert clang.result("--omppd-targets=cpu", "main.c", "libtheirs.a") == "7 7 8 8"
+    assert "[missing-pass]" in clang.refusal(NVPTX, "main.c", "theirs.o")
+
+
+def test_link_time_optimisation_keeps_the_device_code(clang):
+    clang.write("helper.c", "int helper(void) { return 5; }\n")
+    clang.write("a.c", per_target("#define N 2", "#define N 1"), '#include "both.h"\nint helper(void);\n')
+    clang.write("a.c", (clang / "a.c").read_bytes(), 'int main(void) { BOTH(N); printf("%d", helper()); }\n')
+    assert clang.result(NVPTX, "-O2", "-flto", "-fuse-ld=lld", "a.c", "helper.c") == "1 2 5"
+
+
+def test_device_code_from_both_compilers_is_refused(clang, gcc):
+    clang.write("a.c", '#include "both.h"\nint main(void) { BOTH(1); }\n')
+    gcc.cc(NVPTX, "-c", "a.c", "-o", "from-gcc.o")
+    clang.cc(NVPTX, "-c", "a.c", "-o", "from-clang.o")
+    gcc.run("gcc", "-fopenmp", "-c", "a.c", "-o", "plain-gcc.o")
+    clang.run("clang-22", "-fopenmp", CPU, "-c", "a.c", "-o", "plain-clang.o")
+    for project, name in ((clang, "from-gcc.o"), (gcc, "from-clang.o"), (clang, "plain-gcc.o"), (gcc, "plain-clang.o")):
+        message = project.refusal(name)
+        assert name in message and "one compiler" in message
+
+
+def test_one_object_serves_either_embedded_device_but_a_program_takes_one(clang):
+    clang.write("a.c", "#ifdef __nvptx__\n#define N 2\n#else\n#define N 3\n#endif\n", '#include "both.h"\nint main(void) { BOTH(N); }\n')
+    clang.cc("--omppd-targets=nvptx:sm_80@cpu,amdgcn:gfx906@cpu", "-c", "a.c")
+    assert "one embedded device" in clang.refusal("a.o")
+    assert clang.result(NVPTX, "a.o") == "3 2"
+    assert clang.result(AMDGCN, "a.o") == "3 3"
+
+
+def test_a_processor_that_clang_lacks_is_named(clang):
+    clang.write("board.yaml", "kind: [nohost, gpu]\ntriples: [amdgcn-amd-amdhsa]\nisas: {gfx9999: {}}\n")
+    clang.write("a.c", '#include "both.h"\nint main(void) { BOTH(1); }\n')
+    assert "cannot build for board:gfx9999" in clang.refusal("--omppd-targets=./board.yaml", *NO_SDK, "-c", "a.c")
