@@ -72,7 +72,10 @@ def test_a_gpu_pass_keeps_the_hosts_isa_macros(clang):
 
 
 def test_arguments_in_another_order_of_use_reach_the_right_parameters(clang):
-    clang.write("bound.h", per_target("#define FIRST low\n#define LAST high", "#define FIRST (high * 0 + low)\n#define LAST high"))
+    clang.write(
+        "bound.h",
+        per_target("#define FIRST low\n#define LAST high", "#define FIRST (high * 0 + low)\n#define LAST high"),
+    )
     clang.write(
         "a.c",
         """

@@ -1,7 +1,11 @@
 """Links under Clang: real GPU images, and objects that omppd did not make."""
 
+import struct
+
 import pytest
 
+from omppd.binary.elf import Elf
+from omppd.toolchains.clang.images import read_images
 from project import AMDGCN, NVPTX, ROOT, Compiler, Project, per_target
 
 CPU = "-fopenmp-targets=x86_64-pc-linux-gnu"
@@ -65,13 +69,17 @@ def test_each_amd_image_holds_its_own_code(clang_19):
 
 def test_an_nvidia_image_holds_its_own_code(clang_19):
     clang_19.write("a.c", "#define MARK 3333333\n", MARKS)
-    # With --embed-bitcode the image is compiled when it is loaded, so the link needs no CUDA installation.
+    # The image is bitcode, compiled when it is loaded, so the link needs no CUDA installation.
     program = link_for_gpus(clang_19, "--omppd-targets=nvptx:sm_90", "-fopenmp-target-jit", "a.c")
-    start = program.index(b"BC\xc0\xde")
-    image = clang_19.write("image.bc", program[start:])
-    ir = clang_19.run("clang-19", "-w", "--target=nvptx64-nvidia-cuda", "-S", "-emit-llvm", image, "-o", "-", status=None)
-    assert b"sm_90" in program
-    assert "2222222" in ir.stdout and "1111111" not in ir.stdout, ir.stderr
+    linked = Elf(program, "program")
+    (image,) = read_images(linked.contents(linked.find(".llvm.offloading")).tobytes(), "program")
+    assert (image.triple, image.processor) == ("nvptx64-nvidia-cuda", "sm_90")
+    start, size = struct.unpack_from("<24xQQ", image.content, struct.unpack_from("<16xQ", image.content)[0])
+    clang_19.write("image.bc", image.content[start : start + size])
+    ptx = clang_19.run(
+        "clang-19", "--target=nvptx64-nvidia-cuda", "-march=sm_90", "-nogpulib", "-S", "image.bc", "-o", "-"
+    ).stdout
+    assert "2222222" in ptx and "%clock64" in ptx and "1111111" not in ptx
 
 
 def test_a_launch_asks_for_the_teams_that_the_gpus_pass_has(clang_19):
@@ -114,7 +122,9 @@ def test_clangs_device_headers_keep_working(clang):
 
 def test_plain_kernels_link_without_omppd_and_differing_ones_do_not(clang):
     clang.write("plain.c", '#include "both.h"\nint main(void) { BOTH(3); }\n')
-    clang.write("differs.c", per_target("#define N 2", "#define N 1"), '#include "both.h"\nint main(void) { BOTH(N); }\n')
+    clang.write(
+        "differs.c", per_target("#define N 2", "#define N 1"), '#include "both.h"\nint main(void) { BOTH(N); }\n'
+    )
     clang.cc(NVPTX, "-c", "plain.c", "differs.c")
     clang.run("clang-22", "-fopenmp", CPU, *RUN_TIME, "plain.o", "-o", "program")
     assert clang.prints() == "3 3"
@@ -149,7 +159,11 @@ def test_device_code_from_both_compilers_is_refused(clang, gcc):
 
 
 def test_one_object_serves_either_embedded_device_but_a_program_takes_one(clang):
-    clang.write("a.c", "#ifdef __nvptx__\n#define N 2\n#else\n#define N 3\n#endif\n", '#include "both.h"\nint main(void) { BOTH(N); }\n')
+    clang.write(
+        "a.c",
+        "#ifdef __nvptx__\n#define N 2\n#else\n#define N 3\n#endif\n",
+        '#include "both.h"\nint main(void) { BOTH(N); }\n',
+    )
     clang.cc("--omppd-targets=nvptx:sm_80@cpu,amdgcn:gfx906@cpu", "-c", "a.c")
     assert "one embedded device" in clang.refusal("a.o")
     assert clang.result(NVPTX, "a.o") == "3 2"

@@ -40,6 +40,7 @@ class Clang(CompilerBase):
     def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str]) -> Completed:
         flags = without_isa_flags(self.flags_without_side_files(unit.flags))
         if not target.is_host and not target.embedded:
+            self._offloading.check_isa(target)
             # A GPU's pass has Clang's own device headers, but would lack the macros that the host's -m flags define.
             plain = self.predefined(unit._replace(flags=()), "")
             flags = [*self._offloading.flags_for(target, flags), "--offload-device-only"]

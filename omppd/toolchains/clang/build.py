@@ -23,16 +23,17 @@ if TYPE_CHECKING:
     from omppd.toolchains.clang.compiled import TypesPass
 
 _MACRO_SENSITIVE = (
-    "parentheses-equality tautological-compare tautological-pointer-compare tautological-constant-out-of-range-compare "
-    "tautological-overlap-compare self-assign unused-value unused-comparison constant-logical-operand empty-body "
+    "parentheses-equality tautological-compare tautological-pointer-compare tautological-overlap-compare self-assign "
+    "tautological-constant-out-of-range-compare unused-value unused-comparison constant-logical-operand empty-body "
     "pointer-bool-conversion misleading-indentation logical-op-parentheses bitwise-op-parentheses unreachable-code "
     "array-bounds string-compare old-style-cast zero-as-null-pointer-constant comma xor-used-as-pow extra-semi-stmt "
     "null-pointer-arithmetic null-pointer-subtraction compound-token-split-by-space"
 ).split()
 # Pruning leaves things unused and uninitialised.
 _PRUNING_PROVOKES = (
-    "unused unused-parameter uninitialized conditional-uninitialized missing-noreturn undefined-internal undefined-inline "
-    "openmp-target source-uses-openmp cast-qual extra-semi unused-member-function unused-template ignored-attributes"
+    "unused unused-parameter unused-member-function unused-template uninitialized conditional-uninitialized "
+    "missing-noreturn undefined-internal undefined-inline openmp-target source-uses-openmp cast-qual extra-semi "
+    "ignored-attributes"
 ).split()
 _FOR_ANY_TEXT = ("-Wno-gnu-line-marker", "-Wno-unknown-warning-option", "-fno-lto")
 # Only an optimised compile describes the functions that it calls but does not define.
@@ -76,7 +77,7 @@ class ClangUnitBuild:
         raise AssertionError("every device pass is checked")
 
     def _jobs(self, flags: Sequence[str], text_path: str) -> list[list[str]]:
-        """Planned for a source, since Clang offloads no preprocessed input; and for the real output, which names side files."""
+        """Planned for a source, as Clang offloads no other input, and for the real output, which names side files."""
         side = self._side_files
         language = "c++" if self._unit.cxx else "c"
         return self._offloading.jobs([*flags, "-c", "-o", f"{side.prefix}{side.stem}.o", "-x", language, text_path])
@@ -148,7 +149,6 @@ class ClangUnitBuild:
         from omppd.toolchains.clang.compiled import DevicePass
         from omppd.toolchains.clang.pipeline import Pipeline, with_value
 
-        self._offloading.check_isa(target)
         types, runner = self.host_types(text), self._clang.runner
         flags = self._clang.flags_for_devices(self._unit.flags) + ["-g"] * asks_for_debug_information(self._unit.flags)
         flags += [*_FOR_ANY_TEXT, *(f"-Wno-{warning}" for warning in (*_MACRO_SENSITIVE, *_PRUNING_PROVOKES))]

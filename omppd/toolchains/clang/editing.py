@@ -1,6 +1,7 @@
 """Edits to a pass's IR, which make it repeatable and fit it to the host's."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from omppd.abi.facts import TableEntry
@@ -16,13 +17,12 @@ _MARKED_FILE = re.compile(r'(!DIFile\(filename: "[^"]*)/"')
 
 def lasting_names(kernels: Mapping[str, Kernel], unit_digest: str) -> dict[str, str]:
     """Names in Clang's form that depend on no inode, and that no other unit has."""
-    names: dict[str, str] = {}
+    names = {}
+    turns: Counter[str] = Counter()
     for name, kernel in kernels.items():
         stem = f"{PREFIX}{unit_digest[:8]}_{unit_digest[8:16]}_{kernel.parent}_l{kernel.location.line}"
-        taken = set(names.values()) if stem in names.values() else set()
-        names[name] = next(
-            found for turn in range(len(kernels) + 1) if (found := f"{stem}_{turn}" if turn else stem) not in taken
-        )
+        names[name] = f"{stem}_{turns[stem]}" if turns[stem] else stem
+        turns[stem] += 1
     return names
 
 
@@ -30,8 +30,7 @@ def renamed(ir: str, names: Mapping[str, str]) -> str:
     """Every name that starts with a kernel's changes, in strings too; and the marked files get their names back."""
 
     def rename(found: re.Match[str]) -> str:
-        ends = (line.end() for line in re.finditer(r"_l\d+(?:_\d+)?", found[0]))
-        ends = (end for line_end in ends for end in (line_end, found[0].rfind("_", 0, line_end)))
+        ends = (line.end() for line in re.finditer(r"_l\d+", found[0]))
         end = next((end for end in ends if found[0][:end] in names), None)
         return found[0] if end is None else names[found[0][:end]] + found[0][end:]
 
@@ -70,7 +69,7 @@ def in_host_order(module: Module, kernels: Mapping[str, Kernel], host_arguments:
 
 
 def spare_variables(module: Module, host_variables: Sequence[TableEntry]) -> str:
-    """The run time refuses an image that lacks a variable of the host's table, though only a host region declares it."""
+    """The run time refuses an image that lacks a variable of the host's table, as one from a host's region is."""
     space = "addrspace(1) " if 'target triple = "amdgcn' in module.text else ""
     missing = (entry for entry in host_variables if entry.symbol not in module.globals)
     return "".join(

@@ -62,7 +62,7 @@ def launched_teams(module: Module) -> dict[str, int]:
 
 
 def construct_of(symbol: str, kernel: Kernel, teams: int) -> Construct:
-    """Arguments stand in the order of first use. omppd puts a device's in the host's order, so that order is no matter."""
+    """Arguments stand in the order of first use. That does not matter: a device's are put in the host's order."""
     slots = []
     for argument in kernel.arguments:
         by_address = "dereferenceable" in argument.declared

@@ -23,8 +23,9 @@ from omppd.toolchains.device_failures import explain_failure
 from omppd.toolchains.interface import LinkAdditions, LinkJob, LinkTarget, LinkUnit
 
 _SHAPES_IMAGES = re.compile(
-    r"-O|-g|-L|-l(?:omptarget|\w*gpu)|-nogpu|--no-offload|--(?:cuda|rocm|ptxas|libomptarget)-|-foffload-lto|-f(?:no-)?sanitize|-fopenmp-[^t]"
+    r"-O|-g|-L|-l(?:omptarget|\w*gpu)|-nogpu|--no-offload|--(?:cuda|rocm|ptxas|libomptarget)-|-foffload-lto|-f(?:no-)?sanitize|-fopenmp-(?!targets)"
 )
+_FOR_THE_WRAPPER = re.compile(r"-L|-l(?:omptarget\.|\w*gpu)|--(?:embed-bitcode|device-|ptxas-|offload-|opt-level)")
 _WITH_VALUE = ("-Xoffload-linker", "-Xopenmp-target", "-Xoffload-compiler", "-Xcuda-ptxas")
 
 
@@ -76,7 +77,8 @@ def _images(clang: CompilerBase, offloading: Offloading, job: LinkJob) -> tuple[
         -1
     ]
     own = next(index for index, word in enumerate(planned) if word.startswith("--linker-path="))
-    libraries = [word for word in planned[own:] if re.match(r"-L|-l(?:omptarget\.|\w*gpu)", word)]
+    # Behind the linker's path stands the host's link, and among it some options that are the wrapper's.
+    libraries = [word for word in planned[own:] if _FOR_THE_WRAPPER.match(word)]
     cxx = ["-lstdc++"] * any(unit.manifest.language != "c" for unit in job.units)
     for_cpu = [f"-L{offloading.library_folder}", "-lomp", "-lomptarget", "--as-needed", *cxx, "-lm", "-latomic"]
     command = [*planned[:own], *(f"--device-linker={offloading.host_triple}={word}" for word in for_cpu)]

@@ -1,7 +1,7 @@
 """A text prepared so that Clang's names for its kernels say which directive each came from.
 
 Clang names a kernel for the inode and line of the file that the line markers give. If there is no such file, it takes
-the text's own inode and line instead. So each directive is put in a file that cannot exist: its own, with a slash added.
+the text's own inode and line. So each directive is put in a file that cannot exist: its own, with a slash added.
 """
 
 import re
@@ -28,7 +28,8 @@ def mark_sites(text: str) -> Marked:
             line, counted = line + text.count("\n", counted, offset) + 1, offset
             sites[line] = Location(marker.file, marker.line, _FIRST_COLUMN + turn)
             # A data directive is known by its column, which Clang takes from the `#`.
-            marked = f"{marker._replace(file=marker.file + '/')}\n{' ' * turn}{directive}\n{marker._replace(line=marker.line + 1)}"
+            before, behind = marker._replace(file=marker.file + "/"), marker._replace(line=marker.line + 1)
+            marked = f"{before}\n{' ' * turn}{directive}\n{behind}"
             edits.append(Edit(offset, offset + len(directive), marked))
             line += 1
     return Marked(apply_edits(text, edits), sites)

@@ -29,6 +29,10 @@ def _sets_isa(option: str, value: str) -> bool:
     return option.startswith("-Xopenmp-target") and value.startswith("-march=")
 
 
+def _names_target(before: str, flag: str) -> bool:
+    return flag.startswith(_NAMES_TARGETS) or _sets_isa(before, flag)
+
+
 def without_isa_flags(flags: Sequence[str]) -> list[str]:
     return [
         flag for before, flag, behind in _pairs(flags) if not _sets_isa(before, flag) and not _sets_isa(flag, behind)
@@ -93,10 +97,7 @@ class Offloading:
         naming = [
             flag
             for before, flag, behind in _pairs(flags)
-            if flag.startswith(_NAMES_TARGETS)
-            or _sets_isa(before, flag)
-            or _sets_isa(flag, behind)
-            or (flag.startswith("-Xopenmp-target") and behind.startswith(_NAMES_TARGETS))
+            if _names_target(before, flag) or (flag.startswith("-Xopenmp-target") and _names_target(flag, behind))
         ]
         if not any(flag.startswith(_NAMES_TARGETS) for flag in naming):
             return None
