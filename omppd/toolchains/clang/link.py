@@ -26,6 +26,7 @@ _SHAPES_IMAGES = re.compile(
     r"-O|-g|-L|-l(?:omptarget|\w*gpu)|-nogpu|--no-offload|--(?:cuda|rocm|ptxas|libomptarget)-|-foffload-lto|-f(?:no-)?sanitize|-fopenmp-(?!targets)"
 )
 _FOR_THE_WRAPPER = re.compile(r"-L|-l(?:omptarget\.|\w*gpu)|--(?:embed-bitcode|device-|ptxas-|offload-|opt-level)")
+_TOOL_OR_LIBRARY = re.compile(r"/bin/[^/]*$|/lib(?:omp|LLVM|clang|c\.|m\.|\w*gpu)[^/]*$")
 _WITH_VALUE = ("-Xoffload-linker", "-Xopenmp-target", "-Xoffload-compiler", "-Xcuda-ptxas")
 
 
@@ -113,13 +114,8 @@ def _stamps(offloading: Offloading, command: Sequence[str]) -> str:
     folders = [offloading.programs, f"{root}/lib", *(word[2:] for word in command if word.startswith("-L"))]
     folders += [f"{root}/lib/{triple}" for triple in GPU_TRIPLES]
     folders += [f"{word.partition('=')[2]}/bin" for word in command if word.startswith("--cuda-path=")]
-    files = [
-        os.path.join(folder, name)
-        for folder in folders
-        if os.path.isdir(folder)
-        for name in sorted(os.listdir(folder))
-        if folder.endswith("bin") or re.match(r"lib(?:omp|LLVM|clang|c\.|m\.|\w*gpu)", name)
-    ]
+    listed = [entry for folder in folders if os.path.isdir(folder) for entry in os.scandir(folder)]
+    files = sorted(entry.path for entry in listed if _TOOL_OR_LIBRARY.search(entry.path))
     return digest(
         [cache.stamp(path) for path in [*files, *find_on_path("ptxas"), *find_on_path("nvlink"), __file__]]
     ).hex()
