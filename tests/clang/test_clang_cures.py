@@ -96,3 +96,53 @@ def test_a_variable_that_only_the_host_declares_does_not_stop_the_image_loading(
     declared = "#pragma omp declare target\nint counters[4];\n#pragma omp end declare target\n#define N 1"
     clang.write("a.c", per_target("#define N 2", declared), PLAIN.replace("6 * 7", "N"))
     assert clang.result(NVPTX, "a.c") == "1 2"
+
+
+def test_an_indirect_function_is_found_wherever_each_pass_defines_it(clang):
+    clang.write(
+        "a.c",
+        """
+        #include "both.h"
+        #ifdef __nvptx__
+        int pick(void) { return 2; }
+        #else
+        int pick(void) { return 1; }
+        #endif
+        #pragma omp declare target to(pick) indirect
+        int main(void) { int (*pointer)(void) = pick; BOTH(pointer() > 0); }
+        """,
+    )
+    assert clang.result(NVPTX, "a.c") == "1 1"
+
+
+def test_a_function_for_devices_only_does_not_trouble_the_check(clang):
+    clang.write(
+        "a.c",
+        """
+        #include "both.h"
+        int pick(void);
+        #pragma omp declare target to(pick) device_type(nohost)
+        int on_host(void) { return 1; }
+        #pragma omp declare variant(on_host) match(device={kind(host)})
+        int pick(void) { return 2; }
+        int main(void) { BOTH(pick()); }
+        """,
+    )
+    assert clang.result(NVPTX, "a.c") == "1 2"
+
+
+def test_a_run_time_condition_of_a_metadirective_is_obeyed(clang):
+    clang.write(
+        "a.c",
+        """
+        #include <omp.h>
+        #include <stdio.h>
+        int main(int argc, char **argv) {
+          int threads = 0;
+        #pragma omp metadirective when(user={condition(argc == 1)}: parallel num_threads(2)) default()
+          if (omp_get_thread_num() == 0) threads = omp_get_num_threads();
+          printf("%d", threads);
+        }
+        """,
+    )
+    assert clang.result("a.c") == "2"

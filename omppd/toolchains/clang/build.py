@@ -20,7 +20,7 @@ from omppd.toolchains.interface import Compiled, SideFiles
 if TYPE_CHECKING:
     from omppd.lower.syntax.unit import Parsed
     from omppd.manifest import Manifest
-    from omppd.toolchains.clang.compiled import TypesPass
+    from omppd.toolchains.clang.compiled import HostPass, TypesPass
 
 _MACRO_SENSITIVE = (
     "parentheses-equality tautological-compare tautological-pointer-compare tautological-overlap-compare self-assign "
@@ -55,7 +55,7 @@ class ClangUnitBuild:
         self._unit = unit
         self._side_files = side_files
         self._types_passes: dict[str, tuple[threading.Lock, list[TypesPass]]] = {}
-        self._host_arguments: dict[str, Sequence[str]] = {}
+        self._hosts: list[HostPass] = []
 
     def kind_of(self, target: Target) -> str:
         return "embedded" if target.embedded else target.label
@@ -101,7 +101,7 @@ class ClangUnitBuild:
         path = self._write(marked.text)
         host = HostPass(self._clang.runner, Pipeline(self._jobs(flags, path), self._clang.runner))
         host.compile(path, self._unit.cxx, marked.sites, digest(self._unit.source, text).hex())
-        self._host_arguments |= host.arguments
+        self._hosts.append(host)
         return host
 
     def host_types(self, text: str) -> TypesPass:
@@ -155,7 +155,7 @@ class ClangUnitBuild:
         # The first job compiles the host, and the last embeds the packaged code in its object.
         jobs = self._jobs(self._offloading.flags_for(target, flags), types.text_path)[1:-1]
         jobs[0] = with_value(jobs[0], "-fopenmp-host-ir-file-path", types.kernel_list(self._clang))
-        device = DevicePass(runner, Pipeline(jobs, runner), types, self._host_arguments)
+        device = DevicePass(runner, Pipeline(jobs, runner), types, self._hosts)
         device.compile(self._unit.cxx, digest(self._unit.source, text).hex())
         return device
 

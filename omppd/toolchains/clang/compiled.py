@@ -57,6 +57,7 @@ class HostPass(_Pass):
         self.pipeline = pipeline
         self.path = runner.temporary("host.o")
         self.ir = ""
+        self.unit_digest = ""
         self.arguments: dict[str, Sequence[str]] = {}  # of each kernel, in order
         self._facts = Facts([], Types(), {}, {}, [], [], [], [])
 
@@ -67,7 +68,8 @@ class HostPass(_Pass):
         module = Module(read_text(ir_path))
         kernels, teams = find_kernels(module, sites), launched_teams(module)
         names = lasting_names(kernels, unit_digest)
-        self.ir = renamed(module.text, names)
+        self.unit_digest = unit_digest
+        self.ir = renamed(module.text, names, unit_digest)
         self.arguments = {
             names[name]: [argument.name for argument in kernel.arguments] for name, kernel in kernels.items()
         }
@@ -138,13 +140,11 @@ class TypesPass(_Pass):
 
 
 class DevicePass(_Pass):
-    def __init__(
-        self, runner: Runner, pipeline: Pipeline, types: TypesPass, host_arguments: Mapping[str, Sequence[str]]
-    ) -> None:
+    def __init__(self, runner: Runner, pipeline: Pipeline, types: TypesPass, hosts: Sequence[HostPass]) -> None:
         self._runner = runner
         self._pipeline = pipeline
         self._types = types
-        self._host_arguments = host_arguments
+        self._hosts = hosts  # every compile of the host so far; a repair makes several
         self.path = runner.temporary("device.ll")
         self._module = Module("")
         self._kernels: dict[str, Kernel] = {}
@@ -166,8 +166,9 @@ class DevicePass(_Pass):
 
     def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
         names = {name: host_kernel_names.get(own, own) for name, own in self._names.items()}
-        orders = {name: self._host_arguments.get(final, ()) for name, final in names.items()}
-        ir = renamed(in_host_order(self._module, self._kernels, orders), names) + spare_variables(
+        host = next(host for host in reversed(self._hosts) if host.arguments.keys() >= {*host_kernel_names.values()})
+        orders = {name: host.arguments.get(final, ()) for name, final in names.items()}
+        ir = renamed(in_host_order(self._module, self._kernels, orders), names, host.unit_digest) + spare_variables(
             self._module, host_variables
         )
         with self._lock:

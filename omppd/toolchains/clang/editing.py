@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from omppd.abi.facts import TableEntry
 from omppd.text import Edit, apply_edits, encode
 from omppd.toolchains.clang.ir import Module, unquoted
-from omppd.toolchains.clang.kernels import PREFIX, Kernel
+from omppd.toolchains.clang.kernels import KERNEL_NAME, PREFIX, Kernel
 
 _ANY_KERNEL = re.compile(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_[\w$]*")
 _STRING = re.compile(r'^@(\S+) = (.*?)\[\d+ x i8\] c("[^"]*")', re.MULTILINE)
@@ -26,13 +26,16 @@ def lasting_names(kernels: Mapping[str, Kernel], unit_digest: str) -> dict[str, 
     return names
 
 
-def renamed(ir: str, names: Mapping[str, str]) -> str:
+def renamed(ir: str, names: Mapping[str, str], host_digest: str) -> str:
     """Every name that starts with a kernel's changes, in strings too; and the marked files get their names back."""
 
     def rename(found: re.Match[str]) -> str:
         ends = (line.end() for line in re.finditer(r"_l\d+", found[0]))
-        end = next((end for end in ends if found[0][:end] in names), None)
-        return found[0] if end is None else names[found[0][:end]] + found[0][end:]
+        if end := next((end for end in ends if found[0][:end] in names), None):
+            return names[found[0][:end]] + found[0][end:]
+        # The entry of an `indirect` function is named like a kernel, and must be so alike in every pass.
+        function = KERNEL_NAME.fullmatch(found[0])
+        return f"{PREFIX}{host_digest}_{function[1]}" if function else found[0]
 
     lengths = {}
 

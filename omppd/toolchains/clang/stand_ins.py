@@ -28,7 +28,7 @@ def undeclared_names(messages: str) -> set[str]:
 
 def with_stand_ins(text: str, cxx: bool, functions: Collection[str]) -> str:
     """GPU builtins and `functions` become calls of one that takes anything."""
-    text = _without_device_headers(text)
+    text = re.sub(r"(?m)^(#pragma omp .*device_type\s*\(\s*)(?:no)?host", r"\1any", _without_device_headers(text))
     edits = _calls(text, functions)
     if edits and (first_line_of_code := re.search(r"^(?!#)", text, re.MULTILINE)):
         edits.append(Edit(first_line_of_code.start(), first_line_of_code.start(), _IN_CXX if cxx else _IN_C))
