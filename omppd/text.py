@@ -10,7 +10,7 @@ RAW_STRING = r'(?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\((?s:.*?)\)(?P=fence)"'
 STRING = r'"(?:[^"\\\n]|\\\r?(?s:.))*+"'
 CHARACTER = r"'(?:[^'\\\n]|\\\r?(?s:.))*+'"
 NUMBER = r"\.?\d(?:[eEpP][+-]|'\w|[\w.])*+"
-IDENTIFIER = r"(?:[^\W\d]|[$\\])[\w$\\]*+"
+IDENTIFIER = r"(?:[^\W\d]|\$|\\[uU])[\w$]*+(?:\\[uU][\w$]*+)*+"
 
 _DIRECTIVE = re.compile(r"\n(#[^\n]*)")
 _DIRECTIVE_OR_RAW_STRING = re.compile(rf"\n(#[^\n]*)|{STRING}|{CHARACTER}|\b{RAW_STRING}")

@@ -10,7 +10,7 @@ from omppd.errors import ToolFailed
 from omppd.lower.comments import with_fall_through_comments
 from omppd.lower.metadirectives import lower_metadirectives, refuse_dispatch
 from omppd.lower.run_time import RunTimeTests
-from omppd.lower.setting import Pass
+from omppd.lower.setting import Pass, Setting
 from omppd.lower.sites import has_device_code, with_distinct_columns
 from omppd.lower.syntax.tokens import Dialect
 from omppd.lower.syntax.unit import Parsed
@@ -91,6 +91,7 @@ class Front:
             flags_hide_region_pragmas=any(
                 "variant" in value for _, value in (*unit.preprocessor_flags, *target.defines)
             ),
+            macro_files=unit.values("-imacros"),
             own_folders=self._preprocessor.own_folders(),
             preprocess=lambda locate: self._preprocessor.preprocess(unit, target, locate),
             expand=self._preprocessor.expand,
@@ -109,7 +110,8 @@ class Front:
                 raise reject("unsupported", problem, Location(marker.file, marker.line), "preprocess with omppdcc -E")
         return Elided(text, [], {}, {}, "", [])
 
-    def lower(self, target: Target, elided: Elided) -> PassText:
+    def setting(self, target: Target, elided: Elided) -> Setting:
+        """The context at each place of a target's text, before anything is lowered."""
         context = self.context(target)
         lowered_pass = Pass(
             context=context,
@@ -119,7 +121,11 @@ class Front:
             with_target_attribute=lambda attribute: self.context(target, attribute),
             compiler_has_dispatch=self._preprocessor.has_dispatch,
         )
-        original = self._parsed(elided.text)
+        return Setting(self._parsed(elided.text), lowered_pass)
+
+    def lower(self, target: Target, elided: Elided) -> PassText:
+        setting = self.setting(target, elided)
+        original, lowered_pass = setting.unit, setting.of_pass
         lowered, checks = lower_variants(lower_metadirectives(original, lowered_pass), lowered_pass)
         refuse_dispatch(lowered, lowered_pass)
         if definitions := lowered_pass.run_time.definitions():

@@ -33,7 +33,7 @@ def blank(source: Source, spans: Sequence[Span], depth: Depth, replaced: Mapping
     ]
     for span in spans:
         first = source.index_of(span.after) + 1
-        stop = len(lines) if span.before == END_OF_FILE else source.index_of(span.before)
+        stop = len(lines) if span.before > source.last_line else source.index_of(span.before)
         for index in range(first, stop):
             if not _stays(source, index, range(first, stop), depth):
                 texts[index] = "\n" * lines[index].text.count("\n")

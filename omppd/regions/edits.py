@@ -1,7 +1,7 @@
 """The edited text of each file that a round of preprocessing should see."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 from omppd.diagnostics import Location, reject
 from omppd.regions.blanking import Depth, Span, blank, by_inclusion
@@ -31,9 +31,11 @@ class Editor:
             self._guesses[path] = guess_spans(self._sources.get(path), self._is_elided)
         return self._guesses[path]
 
-    def first(self, paths: Iterable[str], depth: Depth) -> dict[str, str]:
+    def first(self, paths: Sequence[str], depth: Depth) -> dict[str, str]:
         texts = {path: source.text for path, source in self._sources.piped.items()}
-        for path in paths:
+        # A guess could blank the `#include` of a header that ends the region, and no later round would notice.
+        can_guess = not any(self._sources.get(path).shares_a_region for path in paths)
+        for path in paths if can_guess else ():
             if spans := [guess.span for guess in self._guessed(path)]:
                 texts[self._sources.real_path(path)] = blank(self._sources.get(path), spans, depth, {}, False)
                 self.spellings.add(path)

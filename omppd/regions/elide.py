@@ -4,6 +4,7 @@ The text alone does not say which regions are live. So guess, preprocess, read f
 blanked, and repeat until that is what was blanked. Each round settles at least the first disagreement.
 """
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -32,6 +33,7 @@ class Job(NamedTuple):
     source: str
     likely_files: Sequence[str]
     flags_hide_region_pragmas: bool
+    macro_files: Sequence[str]  # read for their macros alone, so that the output does not show their regions
     own_folders: Sequence[str]  # the compiler's, whose regions are left to it
     # Preprocesses the unit, keeping `#define` lines, with every path in its flags put through the given function.
     preprocess: Callable[[Callable[[str], str]], Completed]
@@ -55,6 +57,7 @@ class Elided(NamedTuple):
     macros: dict[str, Macro]
     messages: str
     warnings: list[Diagnostic]
+    listing: Callable[[], str] = str  # the text with its `#define` and `#undef` lines
 
 
 class _Round(NamedTuple):
@@ -63,6 +66,7 @@ class _Round(NamedTuple):
     trace: Trace
     verdicts: Verdicts
     warnings: list[Diagnostic]
+    stray: list[Pragma]  # those that leak out of a file whose output is thrown away
 
 
 class Elision:
@@ -121,7 +125,10 @@ class Elision:
         completed = self._job.preprocess(locate)
         text = attributes_as_pragmas(completed.stdout)
         trace = read_trace(text, locate(self._job.source), self._job.expand)
-        trace.events[:] = [event for event in trace.events if not self._is_the_compilers(event)]
+        pragmas = [event for event in trace.events if isinstance(event, Pragma)]
+        stray = [pragma for pragma in pragmas if self._job.macro_files and self._is_in_macro_file(pragma)]
+        ignored = {*stray, *filter(self._is_the_compilers, pragmas)}
+        trace.events[:] = [event for event in trace.events if event not in ignored]
         self._reader.warnings = []
         try:
             verdicts = Verdicts(trace, self._context, self._reader)
@@ -131,10 +138,15 @@ class Elision:
             lines = re.findall(rf"^{re.escape(trace.innermost.file)}:(\d+):", completed.stderr, re.MULTILINE)
             if lines:
                 verdicts.elide_through(trace.innermost, int(lines[-1]))
-        return _Round(completed, text, trace, verdicts, list(self._reader.warnings))
+        return _Round(completed, text, trace, verdicts, list(self._reader.warnings), stray)
 
-    def _is_the_compilers(self, event: object) -> bool:
-        return isinstance(event, Pragma) and is_inside(self._view.hide(event.inclusion.file), self._job.own_folders)
+    def _is_the_compilers(self, pragma: Pragma) -> bool:
+        return is_inside(self._view.hide(pragma.inclusion.file), self._job.own_folders)
+
+    def _is_in_macro_file(self, pragma: Pragma) -> bool:
+        forced = [found.file for found in pragma.inclusion.with_includers() if not found.line_in_parent]
+        names = tuple(f"/{os.path.normpath(name).lstrip('/')}" for name in self._job.macro_files)
+        return any(f"/{self._view.hide(file)}".endswith(names) for file in forced)
 
     def _unread(self, texts: dict[str, str], last: _Round) -> dict[str, str]:
         """A guess about a file that was not reached yet is still the best there is."""
@@ -166,7 +178,8 @@ class Elision:
         return Rejected(*(found._replace(location=self._hidden(found.location)) for found in error.diagnostics))
 
     def _result(self, last: _Round) -> Elided:
-        edits = [Edit(start, end, "") for start, end in last.trace.definitions]
+        definitions = [Edit(start, end, "") for start, end in last.trace.definitions]
+        edits = [Edit(pragma.start, pragma.end, "") for pragma in last.stray]
         ends = set()
         for index, (begin, end, _, kept, _) in enumerate(last.verdicts.regions):
             ends |= {begin.start, end.start}
@@ -179,7 +192,8 @@ class Elision:
         edits += [Edit(pragma.start, pragma.end, pragma.text) for pragma in pragmas]
         hide = self._view.hide
         return Elided(
-            text=hide(apply_edits(last.text, edits)),
+            text=hide(apply_edits(last.text, definitions + edits)),
+            listing=lambda: hide(apply_edits(last.text, edits)),
             regions=[
                 Extent(
                     self._hidden(begin.location), self._hidden(end.location), selector, kept, tuple(map(hide, files))

@@ -21,7 +21,7 @@ _STRING_OR_COMMENT = re.compile(rf"({STRING})|{_COMMENT}")
 _DIRECTIVE = re.compile(r"\s*(?:#|%:)\s*(\w*)\s*(.*)")
 _REGION = re.compile(r"omp\s+(begin|end)\s+declare(?:\s+|_)variant\b")
 _ANY_REGION = re.compile(r"\b(?:begin|end)\W+declare[\W_]+variant\b")
-_SPELLED_OUT_REGION = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+omp[ \t]+(?:begin|end)\W+declare[\W_]+variant\b", re.M)
+_SPELLED_OUT_REGION = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+omp[ \t]+(begin|end)\W+declare[\W_]+variant\b", re.M)
 
 
 class Kind(Enum):
@@ -85,6 +85,16 @@ class Source:
         return len(_ANY_REGION.findall(self.text)) > len(_SPELLED_OUT_REGION.findall(self.text))
 
     @cached_property
+    def shares_a_region(self) -> bool:
+        """Whether it seems to begin a region that another file ends, or the reverse."""
+        depth = 0
+        for word in _SPELLED_OUT_REGION.findall(self.text) if "variant" in self.text else ():
+            depth += 1 if word == "begin" else -1
+            if depth < 0:
+                break
+        return depth != 0
+
+    @cached_property
     def lines(self) -> list[Line]:
         lines, number = [], 1
         for match in _LINE.finditer(self.text):
@@ -92,6 +102,10 @@ class Source:
                 lines.append(_classify(number, match[0]))
                 number += match[0].count("\n")
         return lines
+
+    @cached_property
+    def last_line(self) -> int:
+        return self.text.count("\n") + (not self.text.endswith("\n"))
 
     def index_of(self, number: int) -> int:
         """The logical line that holds a physical one; -1 for line 0."""

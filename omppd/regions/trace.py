@@ -1,18 +1,20 @@
 """What the preprocessor did, read from its output: the files that it entered, its macros, and the pragmas."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from omppd.diagnostics import Location
 from omppd.text import IDENTIFIER, directives, parse_marker
 
 _DEFINITION = re.compile(r"#(define|undef) ([\w$]+)")
-_OMP = re.compile(r"#pragma\s+omp\s+(\w*)")
+# When a macro gives the name of a directive that GCC does not know, it prints no space before the name.
+_OMP = re.compile(r"#pragma\s+omp(?:\s+|(?=begin\b|metadirective\b|dispatch\b|declare_variant\b))(\w*)")
 _IDENTIFIERS = re.compile(IDENTIFIER)
 # A preprocessor expands macros only in the pragmas that its compiler knows.
-_MAY_BE_UNEXPANDED = ("begin", "end", "metadirective", "declare_variant")
+_MAY_BE_UNEXPANDED = ("begin", "end", "metadirective", "dispatch", "declare_variant")
 _SITE = "@omppd@"
+_COMMAND_LINE = ("<command-line>", "<command line>", "<built-in>")
 
 
 class Inclusion:
@@ -23,6 +25,13 @@ class Inclusion:
         self.system = system
         self.parent = parent
         self.line_in_parent = line_in_parent
+
+    def with_includers(self) -> Iterator["Inclusion"]:
+        """Innermost first."""
+        inclusion: Inclusion | None = self
+        while inclusion:
+            yield inclusion
+            inclusion = inclusion.parent
 
 
 class Pragma(NamedTuple):
@@ -69,7 +78,7 @@ def read_trace(output: str, source: str, expand: Callable[[str], str]) -> Trace:
                 macros[definition[2]] = macros[definition[2]]._replace(is_defined=False)
         elif marker := parse_marker(text):
             if marker.enters:
-                current = Inclusion(marker.file, marker.system, current, 0 if file == "<command-line>" else line)
+                current = Inclusion(marker.file, marker.system, current, 0 if file in _COMMAND_LINE else line)
                 events.append(current)
             elif marker.returns and current.parent:
                 events.append(Leave(current))
@@ -80,7 +89,8 @@ def read_trace(output: str, source: str, expand: Callable[[str], str]) -> Trace:
             if may_be_unexpanded and not macros.keys().isdisjoint(_IDENTIFIERS.findall(text, omp.start(1))):
                 unexpanded.append(len(events))
                 script.append(f"{_SITE} {text[omp.start(1) :]};")
-            events.append(Pragma(text, current, Location(file, line), offset, offset + len(text)))
+            spaced = text if text[omp.start(1) - 1].isspace() else f"#pragma omp {text[omp.start(1) :]}"
+            events.append(Pragma(spaced, current, Location(file, line), offset, offset + len(text)))
     if unexpanded:
         expansions = expand("\n".join(script) + "\n").split(_SITE)[1:]
         for index, expansion in zip(unexpanded, expansions, strict=False):

@@ -80,6 +80,8 @@ class Verdicts:
         if directive.name == "begin declare variant":
             self._begin(directive, pragma)
         elif directive.name == "end declare variant":
+            if not self._elided and (directive.clauses or directive.argument is not None or directive.unparsed):
+                self.errors.append(reject("bad-selector", "'end declare variant' takes no clause", pragma.location))
             self._end(pragma)
         elif not self._elided:
             self._context = self._context.after(directive)
