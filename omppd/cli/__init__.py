@@ -8,7 +8,18 @@ import click
 from omppd import __version__
 from omppd.errors import reported
 
-_COMMANDS = ("cmake-toolchain", "completion", "inspect", "makefile", "preprocess", "targets", "wrap")
+_COMMANDS = (
+    "cmake-toolchain",
+    "completion",
+    "explain",
+    "inspect",
+    "lint",
+    "makefile",
+    "preprocess",
+    "rule",
+    "targets",
+    "wrap",
+)
 
 
 class _Commands(click.Group):

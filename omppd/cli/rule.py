@@ -1,0 +1,22 @@
+import click
+
+from omppd.diagnostics import nearest
+from omppd.errors import Refusal
+from omppd.lint import reference
+from omppd.lint.rules import ALL
+
+
+@click.command("rule")
+@click.option("--format", "form", type=click.Choice(["text", "markdown"]), default="text", show_default=True)
+@click.argument(
+    "name", required=False, shell_complete=lambda _, __, typed: [r.name for r in ALL if r.name.startswith(typed)]
+)
+def command(form: str, name: str | None) -> None:
+    """Explain a rule, or list them all."""
+    rules = {rule.name: rule for rule in ALL}
+    if name is None:
+        click.echo(reference.as_list(ALL) if form == "text" else reference.as_page(ALL), nl=False)
+    elif name in rules:
+        click.echo(reference.as_text(rules[name]) if form == "text" else reference.as_markdown(rules[name]), nl=False)
+    else:
+        raise Refusal(f"there is no rule '{name}'{nearest(name, rules)}", "'omppd rule' lists them")

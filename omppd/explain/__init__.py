@@ -1,0 +1,1 @@
+"""`omppd explain`: what each target sees of one unit, and why."""

@@ -1,0 +1,1 @@
+"""`omppd lint`: the front half of a build for every target, and rules over what it sees."""

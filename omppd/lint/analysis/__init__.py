@@ -1,0 +1,1 @@
+"""What several rules ask of a pass, worked out from its tokens."""

@@ -1,0 +1,64 @@
+"""Which tokens of a pass come from a macro whose value differs by target."""
+
+import re
+from collections import defaultdict
+from difflib import SequenceMatcher
+
+from omppd.lint.view import View
+from omppd.passes.causes import differing_macros
+from omppd.regions.source import Sources
+from omppd.text import IDENTIFIER, NUMBER
+
+_WORD = re.compile(rf"{IDENTIFIER}|{NUMBER}")
+_PIECE = re.compile(rf"{_WORD.pattern}|\S")
+
+
+def per_target_macros(one: View, other: View) -> list[str]:
+    """Those that both passes define, with other values."""
+    theirs = other.elided.macros
+    return [
+        name
+        for name, macro in one.elided.macros.items()
+        if name in theirs and macro.definition.split() != theirs[name].definition.split()
+    ]
+
+
+def expansion_words(view: View, macro: str) -> set[str]:
+    found, pending = {macro}, [macro]
+    while pending:
+        known = view.elided.macros.get(pending.pop())
+        definition = re.sub(r"^\([^)]*\)", "", known.definition) if known else ""
+        parameters = _WORD.findall(known.definition.partition(")")[0]) if known and known.definition[:1] == "(" else []
+        new = set(_WORD.findall(definition)) - found - set(parameters)
+        found |= new
+        pending += new
+    return found
+
+
+def expanded_tokens(view: View, other: View, macro: str, sources: Sources) -> set[int]:
+    """A token counts if the macro's value has it, and its source line leads to the macro but does not spell it."""
+    tokens, values = view.tokens, expansion_words(view, macro)
+    by_line = defaultdict(list)
+    for index, word in enumerate(tokens.words):
+        if word in values or (word[:1] == "#" and not values.isdisjoint(_WORD.findall(word))):
+            by_line[tokens.location(index)[:2]].append(index)
+    marked = set()
+    for (file, line), candidates in by_line.items():
+        source = sources.get(file)
+        written = _PIECE.findall(source.lines[source.index_of(line)].text) if source.lines else []
+        if macro in differing_macros(written, view.text, other.text):
+            marked |= set(candidates) - _written_out(view, candidates[0], written)
+    return marked
+
+
+def _written_out(view: View, index: int, written: list[str]) -> set[int]:
+    """The tokens of one line that stand in the source as they are."""
+    tokens = view.tokens
+    start, stop = tokens.text.rfind("\n", 0, tokens.starts[index]), tokens.text.find("\n", tokens.starts[index])
+    first, last = index, index
+    while first and tokens.starts[first - 1] > start:
+        first -= 1
+    while last + 1 < tokens.count and tokens.starts[last + 1] < stop:
+        last += 1
+    blocks = SequenceMatcher(None, tokens.words[first : last + 1], written, autojunk=False).get_matching_blocks()
+    return {first + block.a + offset for block in blocks for offset in range(block.size)}

@@ -1,0 +1,53 @@
+"""The preprocessor of `--no-compiler`. pcpp expands macros and evaluates conditions; no system header is read."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+
+from omppd.lint.builtin.predefined import predefined_macros
+from omppd.passes.unit import FORCED_INCLUDE_OPTIONS, Unit
+from omppd.process import Completed
+from omppd.targets.target import Target
+
+
+class BuiltinPreprocessor:
+    vendor = "gnu"
+    has_dispatch = True
+    replaces_operator_calls = True
+
+    def __init__(self, unread_headers: set[str]) -> None:
+        """The system headers that the unit includes are added to `unread_headers`."""
+        self.machine = os.uname().machine.replace("arm64", "aarch64")
+        self._unread_headers = unread_headers
+
+    def standard_folders(self, cxx: bool) -> Sequence[str]:
+        return ()
+
+    def own_folders(self) -> Sequence[str]:
+        return ()
+
+    def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str]) -> Completed:
+        from omppd.lint.builtin.reader import Reader
+        from omppd.lint.builtin.search import Search
+
+        defines = [*predefined_macros(unit, self.machine).items(), ("__OMPPD__", "1"), *target.defines]
+        preamble = [f"#define {name} {value}" for name, value in defines]
+        preamble += filter(None, (_directive(*flag) for flag in unit.preprocessor_flags))
+        forced = [*target.includes, *unit.values(*FORCED_INCLUDE_OPTIONS)]
+        reader = Reader(Search(unit, locate), self._unread_headers)
+        return reader.read_unit(locate(unit.source), "\n".join(preamble), forced)
+
+    def expand(self, text: str) -> str:
+        """Pragmas leave `preprocess` expanded already, so only the definitions have to go."""
+        return re.sub(r"(?m)^#.*\n", "", text)
+
+    def predefined(self, unit: Unit, target_attribute: str) -> frozenset[str]:
+        features = (f"-m{feature}" for feature in target_attribute.split(",") if feature)
+        return frozenset(predefined_macros(unit._replace(flags=(*unit.flags, *features)), self.machine))
+
+
+def _directive(option: str, value: str) -> str:
+    if option == "-Wp,":
+        return "\n".join(_directive(word[:2], word[2:]) for word in value.split(","))
+    name, equals, definition = value.partition("\n")[0].partition("=")
+    return {"-D": f"#define {name} {definition if equals else 1}", "-U": f"#undef {name}"}.get(option, "")

@@ -1,0 +1,67 @@
+"""What a run found, each thing once."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from omppd.diagnostics import Diagnostic
+
+
+class Excerpt(NamedTuple):
+    """The source line of a finding, and the characters that it is about."""
+
+    text: str
+    start: int
+    stop: int
+
+
+class Finding(NamedTuple):
+    diagnostic: Diagnostic
+    targets: tuple[str, ...]
+    excerpt: Excerpt | None = None
+
+
+class Failure(NamedTuple):
+    """A unit that could not be checked in full."""
+
+    file: str
+    message: str
+
+
+class UnitReport(NamedTuple):
+    findings: list[Finding]
+    failures: list[Failure]
+    files: list[str]  # the real paths of the user's files that it reads
+
+
+class Report:
+    def __init__(self, rules_not_run: tuple[str, ...]) -> None:
+        self.rules_not_run = rules_not_run
+        self.units = 0
+        self.files: set[str] = set()
+        self._findings: dict[object, Finding] = {}
+        self._failures: set[Failure] = set()
+
+    def add_failures(self, failures: Iterable[Failure]) -> None:
+        self._failures.update(failures)
+
+    def add(self, unit: UnitReport) -> None:
+        self.units += 1
+        self.files.update(unit.files)
+        self.add_failures(unit.failures)
+        for finding in unit.findings:
+            # The text is no part of the key: it may name a target, or a value that one unit's flags give.
+            key = (finding.diagnostic.rule, finding.diagnostic.location, finding.diagnostic.names[:1])
+            first = self._findings.get(key, finding)
+            self._findings[key] = first._replace(targets=tuple(dict.fromkeys(first.targets + finding.targets)))
+
+    @property
+    def findings(self) -> list[Finding]:
+        return sorted(self._findings.values(), key=lambda found: (found.diagnostic.location, found.diagnostic.rule))
+
+    @property
+    def failures(self) -> list[Failure]:
+        return sorted(self._failures)
+
+    @property
+    def status(self) -> int:
+        return 2 if self._failures else 1 if self._findings else 0

@@ -1,0 +1,8 @@
+"""One rule a file, named for the rule."""
+
+from importlib import import_module
+
+from omppd.diagnostics import RULES
+from omppd.lint.rules.rule import Rule
+
+ALL: tuple[Rule, ...] = tuple(import_module(f"{__name__}.{name.replace('-', '_')}").RULE for name in RULES)

@@ -1,0 +1,82 @@
+from collections.abc import Iterator
+
+from omppd.diagnostics import Diagnostic, Note
+from omppd.lint.report import Finding
+from omppd.lint.rules.rule import Rule
+from omppd.lint.subject import Subject
+from omppd.selector.matching import Context, keeps_region
+from omppd.selector.model import Selector
+from omppd.selector.names import unknown_names
+from omppd.targets.catalog import Catalog
+from omppd.targets.target import HOST, Spec
+
+_COMPILER_VENDORS = ("gnu", "llvm")
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    catalog = subject.bench.catalog
+    regions = [region for view in subject.views for region in view.elided.regions]
+    suspects = {region.selector for region in regions} - {region.selector for region in regions if region.kept}
+    # A name that nothing knows has its own finding.
+    hopeless = {
+        selector
+        for selector in suspects
+        if not unknown_names(selector, catalog.vocabulary) and not _can_match(selector, catalog)
+    }
+    for view in subject.views:
+        for region in view.elided.regions:
+            if region.selector in hopeless:
+                note = Note(f"with the regions around it, it asks for match({region.selector}), all at once")
+                yield view.found(
+                    Diagnostic(RULE.name, "no known target keeps this region", region.begin, (note,), "warning")
+                )
+
+
+def _can_match(selector: Selector, catalog: Catalog) -> bool:
+    # A unit's `requires` directives and a processor's flags can be whatever the selector wants.
+    judged = Selector(
+        trait for trait in selector if trait.set != "implementation" or trait.name in ("vendor", "extension")
+    )
+    if len(judged) < len(selector) and selector.match_mode != "match_all":
+        return True
+    has_every_isa = selector.match_mode != "match_none"
+    for name, traits in catalog.traits.items():
+        is_processor = name == HOST or catalog.target(Spec(name), "").embedded
+        for machine in _machines(selector, catalog) if is_processor else [""]:
+            for isa in traits.get("isas") or [""]:
+                target = catalog.target(Spec(name, isa), machine)
+                contexts = (Context(target, vendor, lambda _: has_every_isa) for vendor in _COMPILER_VENDORS)
+                if any(keeps_region(judged, context) for context in contexts):
+                    return True
+    return False
+
+
+def _machines(selector: Selector, catalog: Catalog) -> set[str]:
+    """A host may be any processor that is not some device's."""
+    of_devices = {arch for name, traits in catalog.traits.items() if name != HOST for arch in traits.get("arch", ())}
+    named = {name for trait in selector if trait.name == "arch" for name in trait.properties}
+    return {*catalog.traits[HOST].get("machines", ()), *(named - of_devices)}
+
+
+RULE = Rule(
+    name="never-matches",
+    severity="warning",
+    in_a_build="not checked",
+    finds="A region that no known target can keep.",
+    why="""
+        Its code is never compiled. Nested regions must all hold at once, and so must the properties of a list:
+        `arch(nvptx, amdgcn)` means both. Every target of every trait file counts, whether it is on the list or not.
+    """,
+    example="""
+        #pragma omp begin declare variant match(device={arch(nvptx)})
+        #pragma omp begin declare variant match(device={arch(amdgcn)})
+        #define WAVE 64
+        #pragma omp end declare variant
+        #pragma omp end declare variant
+    """,
+    remedy="""
+        Move the region out of the one around it. For either of two properties, add
+        `implementation={extension(match_any)}`. For a device that omppd does not know, write a trait file.
+    """,
+    check=check,
+)

@@ -1,0 +1,27 @@
+"""A rule: the words that users read, and the check."""
+
+import textwrap
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from omppd.lint.report import Finding
+    from omppd.lint.subject import Subject
+
+
+class Rule(NamedTuple):
+    name: str
+    severity: str
+    in_a_build: str
+    finds: str
+    why: str
+    example: str  # draws the finding; the tests see to that
+    remedy: str
+    # None for a rule that the build's own code applies, in its front half or its check of layouts.
+    check: "Callable[[Subject], Iterable[Finding]] | None" = None
+    needs_compiler: bool = False
+    example_language: str = "c"
+
+    @property
+    def example_text(self) -> str:
+        return textwrap.dedent(self.example).strip() + "\n"

@@ -1,0 +1,141 @@
+"""A unit, opened: its targets and the front half of its build, on the compiler or without one."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+from omppd.driver import options
+from omppd.driver.command import Command
+from omppd.errors import Refusal
+from omppd.lint.job import Job, Settings
+from omppd.lint.target_lists import specs_for
+from omppd.passes.front import Front
+from omppd.passes.survey import Survey
+from omppd.passes.unit import Preprocessor, Unit
+from omppd.process import Runner
+from omppd.regions.source import Sources
+from omppd.targets.catalog import Catalog
+from omppd.targets.target import Spec, Target
+from omppd.text import parse_marker, read_text
+
+if TYPE_CHECKING:
+    from omppd.driver.session import Session
+    from omppd.toolchains.interface import UnitBuild
+
+_ENTERED = re.compile(r'\n(# 1 "[^\n]*" 1[ \d]*)(?=\n)')
+_COMPUTED_INCLUDE = re.compile(r"#[ \t]*include[ \t]+[A-Za-z_]")
+# Headers in which nothing can differ by target, so that a process reads each once however many units include it.
+_harmless: set[tuple[str, frozenset[str]]] = set()
+
+
+class Workbench:
+    def __init__(self, job: Job, settings: Settings, runner: Runner) -> None:
+        self.job = job
+        self.settings = settings
+        self.runner = runner
+        self.session: Session | None = None
+        self.preprocessor: Preprocessor
+        self._unread_headers: set[str] = set()
+        command = job.command(settings)
+        specs = specs_for(command, settings)
+        self.allowed = (*settings.allowed, *command.own_values("allow"))
+        folders = [*settings.selectors, *command.own_values("selectors")]
+        if settings.uses_compiler:
+            targets = self._ask_compiler(command, specs, folders)
+        else:
+            targets = self._do_without_compiler(command, specs, folders)
+        plain = (target._replace(label=target.label.removesuffix("@cpu")) for target in targets)
+        self.targets = [self.catalog.host(self.preprocessor.machine), *{found.label: found for found in plain}.values()]
+        self.sources = Sources()
+        self.front = Front(self.unit, self.sources, self.preprocessor, self.catalog.vocabulary, runner)
+
+    def _ask_compiler(self, command: Command, specs: Sequence[Spec], folders: Sequence[str]) -> list[Target]:
+        from omppd.driver.session import Session
+        from omppd.environment import find_compiler
+
+        source = command.sources[-1]
+        default = self.job.compiler or ("c++" if source.language == "c++" else "cc")
+        name = self.settings.compiler or next(reversed(command.own_values("compiler")), default)
+        own = [f"--omppd-targets={','.join(map(str, specs)) or 'none'}", *(f"--omppd-selectors={f}" for f in folders)]
+        words = command.words(options.COMPILE, options.PREPROCESS, options.LANGUAGE, options.INPUT)
+        try:
+            compiler = find_compiler(name)
+        except Refusal as refusal:
+            raise Refusal(refusal.text, "name another with --compiler=PROGRAM, or lint with --no-compiler") from None
+        self.session = session = Session(Command([*own, *words]), [compiler], self.runner)
+        self.catalog, self.preprocessor = session.catalog, session.toolchain
+        unit = session.unit(session.command.sources[-1])
+        self.unit = unit._replace(flags=tuple(session.command.words(options.COMPILE)))
+        return list(session.targets)
+
+    def _do_without_compiler(self, command: Command, specs: Sequence[Spec], folders: Sequence[str]) -> list[Target]:
+        from omppd.lint.builtin import BuiltinPreprocessor
+
+        source = command.sources[-1]
+        self.catalog, self.preprocessor = Catalog(folders, specs), BuiltinPreprocessor(self._unread_headers)
+        flags = [(found.option, found.value) for found in command.arguments if found.role == options.PREPROCESS]
+        is_cxx = source.language == "c++"
+        self.unit = Unit(source.value, is_cxx, command.models, tuple(flags), tuple(command.words(options.COMPILE)))
+        return [self.catalog.target(self.catalog.canonical(spec), self.preprocessor.machine) for spec in specs]
+
+    @property
+    def lacks_headers(self) -> bool:
+        """Whether some header was left unread, so that a name may have a definition which no pass shows."""
+        return bool(self._unread_headers)
+
+    def build(self, devices: Sequence[Target]) -> "UnitBuild":
+        """It compiles passes, and writes in the runner's scratch folder only."""
+        from omppd.toolchains.interface import SideFiles
+
+        assert self.session
+        side_files = SideFiles(self.runner.temporary(""), "unit", os.path.splitext(self.unit.source)[1])
+        return self.session.toolchain.unit_build(self.unit, devices, side_files, None)
+
+    @cached_property
+    def survey(self) -> Survey:
+        folders = (self.preprocessor.standard_folders(self.unit.cxx), self.preprocessor.own_folders())
+        survey = Survey({*self.catalog.vocabulary.macros, "__OMPPD__"}, *folders)
+        survey.follow_includes(self.unit)
+        return survey
+
+    def can_differ(self) -> bool:
+        """Whether a rule could find anything. It preprocesses once at most; a failure counts as yes."""
+        survey = self.survey
+        if survey.may_differ or any(target.includes for target in self.targets):
+            return True
+        if not self.session:
+            return any(_COMPUTED_INCLUDE.search(self.sources.get(path).text) for path in survey.files)
+        completed = self.preprocessor.preprocess(self.unit, self.targets[0], str)
+        markers = filter(None, map(parse_marker, set(_ENTERED.findall(completed.stdout))))
+        for marker in markers:
+            key = (os.path.abspath(marker.file), self.catalog.vocabulary.macros)
+            if key not in _harmless:
+                survey.look_at(marker.file)
+                if survey.may_differ:
+                    return True
+                _harmless.add(key)
+        return bool(completed.status)
+
+    def mentions(self, files: Sequence[str], macros: set[str]) -> bool:
+        """Whether any of these files, or the unit's flags, spell one of the trait files' macros."""
+        known = self.catalog.vocabulary.macros
+        in_flags = any(macro in value for _, value in self.unit.preprocessor_flags for macro in macros)
+        return in_flags or any(not macros.isdisjoint(_macros_in(os.path.abspath(file), known)) for file in files)
+
+
+@cache
+def _macros_in(path: str, macros: frozenset[str]) -> frozenset[str]:
+    text = read_text(path) if os.path.isfile(path) else ""
+    prefixes = {prefix for prefix in {macro[:5] for macro in macros} if prefix in text}
+    return frozenset(macro for macro in macros if macro[:5] in prefixes and macro in text)
+
+
+@contextmanager
+def opened(job: Job, settings: Settings) -> Iterator[Workbench]:
+    if not os.path.isfile(job.path):
+        raise Refusal(f"{job.source} does not exist")
+    with chdir(job.directory), Runner() as runner:
+        yield Workbench(job, settings, runner)
