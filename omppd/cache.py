@@ -1,16 +1,25 @@
-"""A small store under the user's cache folder. Losing it, or being unable to write it, only costs time."""
+"""A small store under the user's cache folder. Losing it, or being unable to write it, only costs time.
+
+Keys and values hold built-in types only. Cheap to import: every OpenMP compile comes through here.
+"""
+
+from __future__ import annotations
 
 import marshal
 import os
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
-from typing import TypeVar, cast
 
 from omppd import __version__
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any, TypeVar
+
+    _Value = TypeVar("_Value")
+
 SIZE_LIMIT = 256 << 20
-_Value = TypeVar("_Value")
+_FORMAT = 2
 
 
 def stamp(path: str) -> tuple[object, ...]:
@@ -22,39 +31,63 @@ def stamp(path: str) -> tuple[object, ...]:
     return (path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def _folder() -> str:
-    return os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "omppd")
-
-
 def remember(key: tuple[object, ...], compute: Callable[[], _Value]) -> _Value:
-    """The value stored under `key`, else a newly computed one. Both hold built-in types only."""
-    spelled = repr((__version__, marshal.version, key)).encode()
-    path = os.path.join(_folder(), f"{zlib.crc32(spelled):08x}{zlib.adler32(spelled):08x}")
-    with suppress(OSError, zlib.error), open(path, "rb") as file:
-        # zlib's checksum rejects a damaged entry, and the whole key a colliding one.
-        stored_key, _, stored = zlib.decompress(file.read()).partition(b"\0")
-        if stored_key == spelled:
-            with suppress(OSError):
-                os.utime(path)
-            return cast(_Value, marshal.loads(stored))
-    value = compute()
-    with suppress(OSError):
-        _store(path, zlib.compress(spelled + b"\0" + marshal.dumps(value), 1))  # type: ignore[arg-type]
+    """The value stored under `key`, else a newly computed one."""
+    return remember_until_changed(key, lambda: (compute(), ()))
+
+
+def remember_until_changed(key: tuple[object, ...], compute: Callable[[], tuple[_Value, Iterable[str]]]) -> _Value:
+    """`compute` gives the value, and the files whose change makes it stale."""
+    value: _Value
+    if stored := recall(key):
+        value, stamps = stored
+        if all(stamp(known[0]) == known for known in stamps):
+            return value
+    value, files = compute()
+    store(key, (value, [stamp(path) for path in files]))
     return value
 
 
-def _store(path: str, entry: bytes) -> None:
-    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-    partial = f"{path}.{os.urandom(6).hex()}"
+def recall(key: tuple[object, ...]) -> Any:
+    """None if nothing is stored."""
+    spelled, path = _locate(key)
     try:
-        with open(partial, "wb") as file:
-            file.write(entry)
-        os.replace(partial, path)
-    finally:
-        with suppress(FileNotFoundError):
+        with open(path, "rb") as file:
+            # zlib's checksum rejects a damaged entry, and the whole key a colliding one.
+            stored_key, _, stored = zlib.decompress(file.read()).partition(b"\0")
+        if os.access(path, os.W_OK):
+            os.utime(path)
+    except (OSError, zlib.error):
+        return None
+    return marshal.loads(stored) if stored_key == spelled else None
+
+
+def store(key: tuple[object, ...], value: Any) -> None:
+    from contextlib import suppress
+
+    spelled, path = _locate(key)
+    partial = f"{path}.{os.urandom(6).hex()}"
+    with suppress(OSError):
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        try:
+            with open(partial, "wb") as file:
+                file.write(zlib.compress(spelled + b"\0" + marshal.dumps(value), 1))
+            os.replace(partial, path)
+        except OSError:
             os.unlink(partial)
+        _evict(os.path.dirname(path))
+
+
+def _locate(key: tuple[object, ...]) -> tuple[bytes, str]:
+    spelled = repr((__version__, _FORMAT, marshal.version, key)).encode()
+    root = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return spelled, os.path.join(root, "omppd", f"{zlib.crc32(spelled):08x}{zlib.adler32(spelled):08x}")
+
+
+def _evict(folder: str) -> None:
+    """Keep what was used last. A small entry counts as much as a large one, which also bounds their number."""
     size = 0
-    for stored in sorted(os.scandir(os.path.dirname(path)), key=lambda stored: -stored.stat().st_mtime):
-        size += stored.stat().st_size
+    for entry in sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime):
+        size += max(entry.stat().st_size, SIZE_LIMIT // 2048)
         if size > SIZE_LIMIT:
-            os.unlink(stored.path)
+            os.unlink(entry.path)

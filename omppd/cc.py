@@ -1,43 +1,58 @@
 """The wrapper's entry. It imports almost nothing until it knows that there is work."""
 
+import gc
 import os
 import sys
 
 from omppd import environment
 from omppd.driver.command import Command
-from omppd.errors import reported
+from omppd.errors import Refusal, reported
 
 
-def main(arguments: list[str], compiler: list[str]) -> int:
-    """Run `compiler` with `arguments`, as omppd does."""
-    return reported(lambda: _run(Command(arguments), compiler))
+def main(arguments: list[str], compiler: list[str]) -> None:
+    """`omppdcc` and `omppdc++`. Installed under a compiler's name, they wrap the next compiler of that name."""
+    name = os.path.basename(sys.argv[0])
+    namesakes = [] if name in environment.WRAPPERS else environment.find_on_path(name)
+    is_stand_in = len(set(map(os.path.realpath, namesakes))) > 1
+    _exit(reported(lambda: _run(Command(arguments), [name] if is_stand_in else compiler)))
 
 
-def _run(command: Command, compiler: list[str]) -> int:
-    compiler = command.own_values("compiler")[-1:] or compiler
-    compiler = [*compiler[:-1], environment.find_compiler(compiler[-1])]
-    reason = "omppd is already at work on this command" if environment.NESTED in os.environ else _why_idle(command)
+def wrap(arguments: list[str]) -> None:
+    """`omppd wrap [--omppd-FLAG…] COMPILER ARGS`."""
+    _exit(reported(lambda: _wrap(arguments)))
+
+
+def _exit(status: int) -> None:
+    # Nothing is buffered or left to clean up, and taking the interpreter apart costs a twentieth of a small compile.
+    os._exit(status)
+
+
+def _wrap(arguments: list[str]) -> int:
+    start = next((index for index, word in enumerate(arguments) if not word.startswith("--omppd-")), None)
+    if start is None or arguments[start].startswith("-"):
+        refusal = Refusal("'omppd wrap' needs a compiler, as in: omppd wrap gcc -fopenmp app.c")
+        refusal.status = 2
+        raise refusal
+    stop = start + environment.compiler_position(arguments[start:]) + 1
+    programs = arguments[start:stop]
+    if os.path.basename(programs[-1]) in environment.LAUNCHERS:
+        programs.append("cc")
+    return _run(Command(arguments[:start] + arguments[stop:]), programs)
+
+
+def _run(command: Command, programs: list[str]) -> int:
+    """`programs` are any launchers, and then the compiler."""
+    *launchers, name = programs
+    compiler = [*launchers, environment.find_compiler([name, *command.own_values("compiler")][-1])]
+    reason = "omppd is already at work on this command" if environment.nesting() else _why_idle(command)
     if reason and not command.asks_omppd:
-        return environment.become(compiler + command.passed_through)
+        environment.become(compiler + command.passed_through, environment.for_children())
+    # A run is short and makes few cycles, while it makes many objects by importing.
+    gc.set_threshold(100_000)
 
     from omppd.driver.run import run
 
     return run(command, compiler, reason)
-
-
-def wrap(arguments: list[str]) -> int:
-    """`omppd wrap [--omppd-FLAG…] COMPILER ARGS`."""
-    start = next((index for index, word in enumerate(arguments) if not word.startswith("--omppd-")), None)
-    if start is None:
-        print("omppd: error: 'omppd wrap' needs a compiler, as in: omppd wrap gcc -fopenmp app.c", file=sys.stderr)
-        return 2
-    stop = start + 1
-    while (
-        os.path.basename(arguments[stop - 1]) in environment.LAUNCHERS
-        and "".join(arguments[stop : stop + 1])[:1] not in "-@"
-    ):
-        stop += 1
-    return main(arguments[:start] + arguments[stop:], arguments[start:stop])
 
 
 def _why_idle(command: Command) -> str:

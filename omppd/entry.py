@@ -5,7 +5,7 @@ def main(arguments: list[str]) -> int:
     if arguments[:1] == ["wrap"] and arguments[1:] not in ([], ["--help"], ["-h"]):
         from omppd.cc import wrap
 
-        return wrap(arguments[1:])
+        wrap(arguments[1:])
 
     from omppd.cli import run
 

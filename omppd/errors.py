@@ -39,30 +39,53 @@ class Interrupted(BaseException):
         self.signal_number = signal_number
 
 
+def write_to(descriptor: int, text: str) -> None:
+    """Unbuffered, and with bytes that are not UTF-8 as they came."""
+    data = memoryview(text.encode("utf-8", "surrogateescape"))
+    while data:
+        try:
+            data = data[os.write(descriptor, data) :]
+        except BlockingIOError:
+            import select
+
+            select.select([], [descriptor], [])
+
+
+def _explained(failure: BaseException) -> tuple[str, int]:
+    """A message, and an exit status or the negative number of a signal."""
+    if isinstance(failure, Refusal):
+        return failure.render(), failure.status
+    if isinstance(failure, Interrupted):
+        return "", -failure.signal_number
+    if isinstance(failure, KeyboardInterrupt):
+        return "", -_signal.SIGINT
+    if isinstance(failure, BrokenPipeError):
+        return "", -_signal.SIGPIPE
+    if isinstance(failure, OSError):
+        place = f"{failure.filename}: " if failure.filename else ""
+        return Refusal(f"{place}{failure.strerror}").render(), 1
+    if isinstance(failure, RecursionError):
+        return Refusal("the source nests deeper than the limit that omppd can follow").render(), 1
+    if isinstance(failure, MemoryError):
+        return Refusal("out of memory").render(), 1
+    raise failure
+
+
 def reported(work: "Callable[[], int]", refusal_status: int = 1) -> int:
     """The exit status of `work`, whose failure becomes a message and never a traceback."""
     try:
         return work()
-    except Refusal as refusal:
-        message, status = refusal.render(), refusal_status if refusal.status == 1 else refusal.status
-    except BrokenPipeError:
-        message, status = "", -_signal.SIGPIPE
-    except OSError as error:
-        message, status = (
-            f"omppd: error: {f'{error.filename}: ' if error.filename else ''}{error.strerror}\n",
-            refusal_status,
-        )
-    except RecursionError:
-        message, status = "omppd: error: the source nests deeper than the limit that omppd can follow\n", refusal_status
-    except KeyboardInterrupt:
-        message, status = "", -_signal.SIGINT
-    except Interrupted as interruption:
-        message, status = "", -interruption.signal_number
-    sys.stderr.buffer.write(os.fsencode(message))
-    sys.stderr.flush()
-    if status < 0:
-        # End as the child did, so that make and the shell see the same signal.
-        if -status != _signal.SIGKILL:
-            _signal.signal(-status, _signal.SIG_DFL)
-        os.kill(os.getpid(), -status)
-    return status if status >= 0 else 128 - status
+    except BaseException as failure:
+        message, status = _explained(failure)
+    try:
+        sys.stderr.flush()
+        write_to(2, message)
+    except (OSError, AttributeError):
+        pass  # With standard error closed or full, the status is all that can be told.
+    if status >= 0:
+        return refusal_status if status == 1 else status
+    # End as the child did, so that make and the shell see the same signal.
+    if -status != _signal.SIGKILL:
+        _signal.signal(-status, _signal.SIG_DFL)
+    os.kill(os.getpid(), -status)
+    return 128 - status

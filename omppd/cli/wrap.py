@@ -21,4 +21,4 @@ def command(arguments: tuple[str, ...]) -> None:
     """
     from omppd.cc import wrap
 
-    raise SystemExit(wrap(list(arguments)))
+    wrap(list(arguments))

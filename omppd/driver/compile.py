@@ -1,144 +1,122 @@
-"""One source, by the cheapest way that is right."""
+"""One source, by the cheapest way that is right. Cheap to import."""
+
+from __future__ import annotations
 
 import os
-import sys
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+import time
 
-from omppd.driver.command import Argument
+from omppd.driver.job import Job
 from omppd.driver.native import NativeCompile
-from omppd.driver.outputs import Outputs, deliver, discard, discarded_on_failure, is_ordinary
-from omppd.driver.rules import prerequisites, write_rules
-from omppd.driver.session import Session, is_piped
-from omppd.errors import ToolFailed
+from omppd.driver.outputs import discard, discarded_on_failure, is_ordinary
+from omppd.driver.profile import Profile
+from omppd.errors import Refusal
 from omppd.passes.survey import Survey
 from omppd.process import Completed
-from omppd.targets.catalog import SHIPPED
-from omppd.text import Marker, decode, encode, read_text
 
-if TYPE_CHECKING:
-    from omppd.driver.passes import AllPasses
+# In the names that GCC and Clang give to the sections and symbols of device code.
+_SIGN_OF_DEVICE_CODE = b"offload"
 
 
-def compile_source(session: Session, source: Argument, outputs: Outputs) -> None:
-    compile_ = _Compile(session, source, outputs)
-    if not source.is_c_or_cxx or not (is_piped(source) or os.path.isfile(source.value)):
-        compile_.natively("it is no C or C++ source file")
-    elif not compile_.optimistically():
-        compile_.pass_by_pass()
+class _Includer:
+    def __init__(self, job: Job) -> None:
+        self.source = job.source.value if job.piped is None else ""
+        self.preprocessor_flags = job.command.preprocessor_flags()
 
 
-class _Compile:
-    def __init__(self, session: Session, source: Argument, outputs: Outputs) -> None:
-        self._session = session
-        self._outputs = outputs
-        self._unit = session.unit(source)
-        self._has_crashed = False
-        self._piped = self._read_pipe(source) if is_piped(source) else None
-        spool = None if self._piped is None else session.runner.write("stdin", self._piped)
-        self._native = NativeCompile(session, source, self._unit, outputs, spool)
-        self._build = session.toolchain.unit_build(self._unit, session.targets, outputs.side_files, spool)
-        toolchain = session.toolchain
-        folders = (toolchain.standard_folders(self._unit.cxx), toolchain.own_folders())
-        self._survey = Survey({*session.catalog.vocabulary.macros, "__OMPPD__"}, *folders)
+class Compile:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.profile = Profile(job)
+        self.native = NativeCompile(job, self.profile)
+        self.survey = Survey(self.profile.macros, self.profile.standard_folders, self.profile.own_folders)
+        self._start = time.time_ns()
+        self._is_readable = job.source.is_c_or_cxx and (job.piped is not None or os.path.isfile(job.source.value))
+        self._is_preprocessed = job.command.is_preprocessed(job.source)
+        if self._is_readable:
+            includer = _Includer(job)
+            flags = [*(value for _, value in includer.preprocessor_flags), *job.command.values("-Xclang")]
+            self.survey.look_at_text(os.fsencode("\n".join(flag.removeprefix("-D") for flag in flags)))
+            self.survey.follow_includes(includer, job.piped or b"")
 
-    @staticmethod
-    def _read_pipe(source: Argument) -> str:
-        return decode(sys.stdin.buffer.read()) if source.value == "-" else read_text(source.value)
+    def run(self) -> None:
+        if self.job.command.only_plans:
+            self._plan()
+        elif not self._is_readable:
+            with discarded_on_failure(self.job.outputs.main):
+                completed = self.native.run()
+            self.job.report(completed)
+        elif self.needs_passes() or not self._optimistically():
+            self._pass_by_pass(may_be_native=True)
 
-    def _report(self, completed: Completed) -> None:
-        self._session.print(completed.stdout)
-        if completed.status:
-            raise ToolFailed(completed.stderr, completed.status)
-        self._session.say(completed.stderr)
+    def needs_passes(self) -> bool:
+        return self.survey.may_differ or (self.profile.device_code_needs_passes and self.survey.may_have_device_code)
 
-    def natively(self, reason: str, extra: Sequence[str] = ()) -> None:
-        if self._session.only_plans:
-            self._session.plan(f"{self._unit.source}: one native compile", reason, self._native.command(extra))
+    def scan(self) -> None:
+        """Complete the survey without compiling."""
+        if self._is_readable and not self._is_preprocessed:
+            self.survey.look_at(self.native.scan())
+
+    def check_unchanged(self) -> None:
+        """Otherwise the survey and the passes may each have seen another text, and make would not notice."""
+        if path := self.survey.changed_file(self._start, time.time_ns()):
+            raise SourceChanged(f"{path} keeps changing while it is being compiled", "build again when it is saved")
+
+    def _plan(self) -> None:
+        from omppd.driver.plain_kernels import plan_native
+
+        self.scan()
+        if self.needs_passes():
+            self._pass_by_pass(may_be_native=True)
             return
-        with discarded_on_failure(self._outputs.main):
-            completed = self._native.run(extra)
-        self._report(completed)
+        reason = "it has no variant and no target's macro" if self._is_readable else "it is no C or C++ source file"
+        plan_native(self.job, self.native.command(), reason, self.survey.may_have_device_code)
 
-    def _needs_passes(self) -> bool:
-        survey, session = self._survey, self._session
-        has_headers = any(target.includes for target in session.targets)
-        needs_more_for_devices = has_headers or not self._build.native_serves_devices
-        return (
-            survey.may_differ or (needs_more_for_devices and survey.may_have_device_code) or session.command.has("-dM")
-        )
-
-    def optimistically(self) -> bool:
+    def _optimistically(self) -> bool:
         """Compile as the compiler would, then look at what it read. False if that was not enough."""
-        self._survey.follow_includes(self._unit, self._piped or "")
-        if self._needs_passes() or self._session.only_plans:
-            return False
-        outputs = self._outputs
+        job, outputs = self.job, self.job.outputs
+        if not all(is_ordinary(path) or path in ("-", os.devnull) for path in (outputs.main, outputs.rules or "-")):
+            # What goes down a pipe cannot be taken back.
+            self.scan()
+            if self.needs_passes():
+                return False
         with discarded_on_failure(outputs.main):
-            completed, files = (
-                self._native.run_and_list_files() if not self._unit.preprocessed else (self._native.run(), [])
-            )
-            for path in files:
-                self._survey.look_at(path)
-            self._has_crashed = self._build.workaround(completed.stderr) is not None
-            if self._needs_passes() or self._has_crashed:
+            completed = self._run_and_survey()
+            if completed.status < 0:
+                job.report(completed)
+            if self.needs_passes():
                 discard(outputs.main, outputs.rules)
                 return False
-            if not completed.status:
-                completed = self._record_plain_kernels(completed, generic=True)
-        self._report(completed)
+            if self._may_have_kernels(completed):
+                from omppd.driver.plain_kernels import complete
+
+                if not complete(job, completed, self.survey):
+                    self._pass_by_pass(may_be_native=False)
+                    return True
+        job.report(completed)
         return True
 
-    def _record_plain_kernels(self, completed: Completed, generic: bool) -> Completed:
-        """Add what a unit whose passes are equal gains: its manifest, and its reliance on the user's trait files."""
-        outputs, session = self._outputs, self._session
-        has_device_code = self._survey.mentions_device_code
-        if outputs.stage == "object" and is_ordinary(outputs.main) and os.path.exists(outputs.main):
-            has_device_code = self._build.holds_device_code(outputs.main)
-            if has_device_code:
-                from omppd.driver.objects import uniform_object
-
-                deliver(outputs.main, uniform_object(session, self._unit, self._build, outputs.main, generic))
-        own_traits = [target.trait_file for target in session.targets if not target.trait_file.startswith(SHIPPED)]
-        if not has_device_code or not own_traits:
-            return completed
-        if outputs.rules and is_ordinary(outputs.rules):
-            rules = write_rules(
-                session.command, outputs.rule_target, prerequisites(read_text(outputs.rules)), own_traits
-            )
-            deliver(outputs.rules, encode(rules))
-        if outputs.stage == "text" and not session.command.has("-P"):
-            # ccache learns from line markers which files to watch.
-            back = Marker(1, self._unit.source, returns=True)
-            markers = "".join(f"{Marker(1, path, enters=True)}\n{back}\n" for path in own_traits)
-            if outputs.main == "-":
-                return completed._replace(stdout=completed.stdout + markers)
-            deliver(
-                outputs.main,
-                encode(read_text(outputs.main) + markers) if is_ordinary(outputs.main) else encode(markers),
-            )
+    def _run_and_survey(self) -> Completed:
+        if self._is_preprocessed:
+            return self.native.run()
+        # A compile does not list the headers inside a precompiled one.
+        completed, files = self.native.run_and_list_files(not self.survey.may_use_precompiled_header)
+        is_complete = not completed.status and not self.job.command.has("-MG")
+        self.survey.look_at([path for path in files if path not in ("-", "<stdin>")], must_exist=is_complete)
         return completed
 
-    def pass_by_pass(self) -> None:
-        from omppd.driver.passes import AllPasses
+    def _may_have_kernels(self, completed: Completed) -> bool:
+        outputs = self.job.outputs
+        if completed.status or outputs.stage != "object" or not os.path.isfile(outputs.main):
+            return self.survey.may_have_device_code
+        with open(outputs.main, "rb") as file:
+            return _SIGN_OF_DEVICE_CODE in file.read()
 
-        with discarded_on_failure(*[self._outputs.main] * (not self._session.only_plans)):
-            passes = AllPasses(self._session, self._unit, self._build, self._outputs, self._piped, self._survey)
-            reason = "" if self._has_crashed else passes.why_native_suffices()
-            if not reason or not self._natively_after_all(passes, reason):
-                passes.build()
+    def _pass_by_pass(self, may_be_native: bool) -> None:
+        from omppd.driver.passes import compile_passes
 
-    def _natively_after_all(self, passes: "AllPasses", reason: str) -> bool:
-        extra = ["-D__OMPPD__=1"] * (self._survey.may_differ and not self._unit.preprocessed)
-        extra += self._build.host_flags_for_device_code * passes.has_device_code
-        if self._session.only_plans:
-            self.natively(reason, extra)
-            passes.plan_twins()
-            return True
-        completed = self._native.run(extra)
-        if self._build.workaround(completed.stderr):
-            return False
-        if not completed.status:
-            completed = self._record_plain_kernels(completed, generic=not self._survey.may_differ)
-        self._report(completed)
-        return True
+        with discarded_on_failure(None if self.job.command.only_plans else self.job.outputs.main):
+            compile_passes(self.job, self.native, self.survey, may_be_native)
+
+
+class SourceChanged(Refusal):
+    pass

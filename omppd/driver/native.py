@@ -1,85 +1,116 @@
-"""The compiler's own work on a source, which is all that most units need."""
+"""The compiler's own work on a source, which is all that most units need. Cheap to import."""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from typing import NamedTuple
 
+from omppd import cache
 from omppd.driver import options
-from omppd.driver.command import Argument
-from omppd.driver.outputs import Outputs, is_ordinary
+from omppd.driver.job import Job
+from omppd.driver.outputs import is_ordinary
+from omppd.driver.profile import Profile
 from omppd.driver.rules import escaped, prerequisites
-from omppd.driver.session import Session
-from omppd.passes.unit import Unit
 from omppd.process import Completed
-from omppd.text import read_text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+# With these the compiler shows or records its arguments, so a flag that asks for a list of headers would be seen.
+_SHOW_ARGUMENTS = ("-v", "--verbose", "-MJ", "-fverbose-asm", "-grecord-command-line", "-frecord-command-line")
+_ASK_FOR_RULES = ("DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES")
+_NOT_FOR_A_COMPILE = (options.INPUT, options.LANGUAGE, options.OUTPUT, options.LINK)
 
 
-class Native(NamedTuple):
-    completed: Completed
-    files: list[str]  # that it read
+def _listed(path: str) -> list[str]:
+    if not os.path.exists(path):
+        return []
+    with open(path, "rb") as rules:
+        return prerequisites(os.fsdecode(rules.read()))
 
 
 class NativeCompile:
-    def __init__(self, session: Session, source: Argument, unit: Unit, outputs: Outputs, spool: str | None) -> None:
-        """`spool` holds what was piped in."""
-        self._session = session
-        self._source = source
-        self._unit = unit
-        self._outputs = outputs
-        self._spool = spool
-
-    def _source_words(self) -> list[str]:
-        is_forced = self._session.command.has("-x") and self._source.language != "other"
-        return ["-x", self._source.language] * is_forced + ["-" if self._spool else self._source.value]
+    def __init__(self, job: Job, profile: Profile) -> None:
+        self._job = job
+        self._profile = profile
 
     def command(self, extra: Sequence[str] = ()) -> list[str]:
-        session, command, outputs = self._session, self._session.command, self._outputs
-        roles = [options.COMPILE, options.PREPROCESS, options.LISTING, options.DEPENDENCY]
-        offload = session.toolchain.offload_flags_for_host(command.words(options.OFFLOAD))
-        if command.stage != "link":
-            words = command.words(*roles, options.STAGE, options.OUTPUT, options.LINK)
-            # The compiler says itself that these are unused.
-            unused = [
-                argument.value
-                for argument in command.arguments
-                if argument.role == options.INPUT and not argument.language
-            ]
-            return [*session.compiler, *unused, *words, *offload, *session.colour, *extra, *self._source_words()]
-        words = [
-            *command.words(*roles),
-            *offload,
-            "-c",
-            "-o",
-            outputs.main,
-            *session.toolchain.naming_flags(outputs.side_files, self._unit),
-        ]
+        """The user's command for this source alone, with its words in their order."""
+        job, command = self._job, self._job.command
+        is_for_link = command.stage == "link"
+        left_out = _NOT_FOR_A_COMPILE if is_for_link else (options.INPUT, options.LANGUAGE)
+        # The compiler says itself, and once, that the linker's inputs are unused.
+        inputs = [argument for argument in command.arguments if argument.role == options.INPUT]
+        is_first = not is_for_link and job.source is command.sources[0]
+        words = [argument.value for argument in inputs if is_first and not argument.language]
+        for argument in command.arguments:
+            if argument is job.source:
+                words += self._source_words()
+            elif argument.role == options.OFFLOAD:
+                words += [word for word in argument.words if word in self._profile.offload_flags]
+            elif argument.role not in left_out:
+                words += argument.words
+        added = [word for word in self._profile.offload_flags if word not in words]
+        outputs = self._output_words_for_link() if is_for_link else []
+        return [*job.compiler, *words, *added, *outputs, *command.colour_flags(), *extra]
+
+    def _source_words(self) -> list[str]:
+        source, is_spooled = self._job.source, self._job.spool is not None
+        name = "-" if is_spooled and source.value != "/dev/stdin" else source.value
+        needs_language = source.is_language_given or name != source.value
+        return ["-x", source.language, name] if needs_language else [name]
+
+    def _output_words_for_link(self) -> list[str]:
+        """The object is a temporary one, but the files beside it are named after the program."""
+        job, outputs = self._job, self._job.outputs
+        words = ["-c", "-o", outputs.main, *job.session.toolchain.naming_flags(job.side_files, job.unit)]
         if outputs.rules:
-            words += ["-MF", outputs.rules] + ["-MT", escaped(outputs.rule_target)] * (not command.has("-MT", "-MQ"))
-        return [*session.compiler, *words, *session.colour, *extra, *self._source_words()]
+            words += ["-MF", outputs.rules]
+            words += [] if job.command.has("-MT", "-MQ") else ["-MT", escaped(outputs.rule_target)]
+        return words
 
     def run(self, extra: Sequence[str] = ()) -> Completed:
-        return self._session.runner.run(self.command(extra), stdin=self._spool)
+        return self._job.runner.run(self.command(extra), stdin=self._job.spool)
 
-    def run_and_list_files(self) -> Native:
+    def run_and_list_files(self, may_list_itself: bool) -> tuple[Completed, list[str]]:
         """The compile lists its own headers where it can; else a preprocessor does so beside it."""
-        command, runner, rules = self._session.command, self._session.runner, self._outputs.rules
-        listing = runner.temporary("files.d")
-        if not command.words(options.DEPENDENCY) and not rules:
-            completed = self.run(["-MD", "-MF", listing])
-        elif rules and is_ordinary(rules) and command.has("-MD") and not command.has("-MMD", "-MM"):
-            completed, listing = self.run(), rules
-        else:
-            completed = runner.map(lambda job: job(), [self.run, lambda: self._list_files(listing)])[0]
-        if completed.status > 0 or not os.path.exists(listing):
-            # The error may be a missing header in a region that the host does not keep.
+        command, runner, rules = self._job.command, self._job.runner, self._job.outputs.rules
+        is_asked = command.words(options.DEPENDENCY) or any(name in os.environ for name in _ASK_FOR_RULES)
+        if may_list_itself and not rules and not is_asked and not command.has(*_SHOW_ARGUMENTS):
             listing = runner.temporary("files.d")
-            self._list_files(listing)
-        return Native(completed, prerequisites(read_text(listing)) if os.path.exists(listing) else [])
+            completed = self.run(["-MD", "-MF", listing])
+            files = _listed(listing)
+        elif may_list_itself and rules and is_ordinary(rules) and not command.has("-MMD", "-MM", "-MG"):
+            earlier = cache.stamp(rules)
+            completed = self.run()
+            files = _listed(rules) if cache.stamp(rules) != earlier else []
+        else:
+            return self._run_beside_scan()
+        # A fatal error leaves no list. It may be a missing header in a region that the host does not keep.
+        return completed, files if files or completed.status < 0 else self.scan()
 
-    def _list_files(self, listing: str) -> Completed:
-        flags = [
-            *self._session.toolchain.flags_without_side_files(self._unit.flags),
-            *self._session.command.words(options.PREPROCESS),
+    def _run_beside_scan(self) -> tuple[Completed, list[str]]:
+        steps: list[Callable[[], Any]] = [self.run, self.scan]
+        completed, files = self._job.runner.map(lambda step: step(), steps)
+        return completed, files
+
+    def scan(self, flags: Sequence[str] = ("-M",)) -> list[str]:
+        """The files that the plain compiler reads, with those that it would read if they existed."""
+        job = self._job
+        listing = job.runner.temporary("files.d")
+        preprocessor_flags = [word for word in job.command.words(options.PREPROCESS) if word != "-H"]
+        command = [
+            job.compiler[-1],
+            *self._profile.scan_flags,
+            *preprocessor_flags,
+            *flags,
+            "-w",
+            "-MG",
+            "-MF",
+            listing,
         ]
-        scan = [self._session.compiler[-1], *flags, "-w", "-M", "-MG", "-MF", listing, *self._source_words()]
-        return self._session.runner.run(scan, stdin=self._spool)
+        completed = job.runner.run([*command, *self._source_words()], stdin=job.spool)
+        if completed.status < 0:
+            job.report(completed)
+        return _listed(listing)

@@ -22,15 +22,16 @@ _SPELLINGS = {
     DEPENDENCY: "-MD -MMD -MP -MG -MF= -MT= -MQ=",
     PREPROCESS: """-D= -U= -I= -A= -include= -imacros= -isystem= -iquote= -idirafter= -iprefix= -iwithprefix=
         -iwithprefixbefore= -imultilib= -cxx-isystem= -isystem-after= -ivfsoverlay= -include-pch+ -Xpreprocessor+ -Wp,*
-        -nostdinc -nostdinc++ -undef -finput-charset=* -H""",
+        -nostdinc -nostdinc++ -nostdlibinc -nobuiltininc -undef -finput-charset=* -H""",
     LISTING: "-P -C -CC -dM -dD -dN -dI -dU -fdirectives-only -frewrite-includes -fpch-preprocess",
-    LINK: """-l= -L= -T= -u= -e+ -z= -rpath+ -Xlinker+ -Xoffload-linker+ -Wl,* -fuse-ld=* --ld-path=* -shared -static -r
-        -static-pie -pie -no-pie -rdynamic -s -nostdlib -nostdlib++ -nodefaultlibs -nostartfiles -static-lib*
-        -shared-lib* -static-openmp -flinker-output=* -rtlib=* --rtlib=* -unwindlib=* --unwindlib=*""",
+    LINK: """-l= -L= -T= -u= -e+ --entry+ -z= -rpath+ -Xlinker+ -Xoffload-linker+ -Wl,* -fuse-ld=* --ld-path=* -shared
+        -static -r -static-pie -pie -no-pie -rdynamic -s -nostdlib -nostdlib++ -nodefaultlibs -nostartfiles
+        -static-lib* -shared-lib* -static-openmp -flinker-output=* -rtlib=* --rtlib=* -unwindlib=* --unwindlib=*""",
     OFFLOAD: "-foffload=* -foffload-options=* -fopenmp-targets=* --offload-targets=* --offload-arch=*",
-    COMPILE: """-B= -J= -isysroot= --sysroot+ -specs+ --param+ -Xassembler+ -dumpdir+ -dumpbase+ -dumpbase-ext+ -aux-info+
-        -wrapper+ -Xclang+ -mllvm+ -target+ -arch+ -MJ= -Xcuda-ptxas+ -Xopenmp-target+ -Xoffload-compiler+
-        -resource-dir+ --config+ --serialize-diagnostics+ -fintrinsic-modules-path+ -Xanalyzer+ -unexported_symbols_list+""",
+    COMPILE: """-B= -J= -isysroot= --sysroot+ -specs+ --specs+ --param+ --std+ -Xassembler+ -dumpdir+ -dumpbase+
+        -dumpbase-ext+ -aux-info+ -wrapper+ -Xclang+ -mllvm+ -target+ -arch+ -MJ= -Xcuda-ptxas+ -Xopenmp-target+
+        -Xoffload-compiler+ -resource-dir+ --config+ --serialize-diagnostics+ -fintrinsic-modules-path+ -Xanalyzer+
+        -fdiagnostics-format=*""",
 }
 # Long spellings. Those that stand for an option with a value take it behind `=` or in the next word.
 ALIASES = {
@@ -59,19 +60,42 @@ ALIASES = {
     "--shared": "-shared",
     "--static": "-static",
     "--openmp": "-fopenmp",
+    "--assert": "-A",
+    "--include-prefix": "-iprefix",
+    "--include-with-prefix": "-iwithprefix",
+    "--include-with-prefix-after": "-iwithprefix",
+    "--include-with-prefix-before": "-iwithprefixbefore",
+    "--for-assembler": "-Xassembler",
+    "--comments-in-macros": "-CC",
+    "--trace-includes": "-H",
+    "--dumpdir": "-dumpdir",
+    "--dumpbase": "-dumpbase",
+    "--dumpbase-ext": "-dumpbase-ext",
+    "--std": "--std",
 }
 # Families whose members all take the next word.
 TAKING_NEXT_WORD = ("-Xarch_", "-Xopenmp-target=", "-Xoffload-linker-", "-Xoffload-compiler-")
 
-ROLES = {
-    spelling[:-1] if spelling[-1] in "=+*" and spelling[-2:] != "++" else spelling: role
-    for role, spellings in _SPELLINGS.items()
-    for spelling in spellings.split()
-}
-_ALL = [spelling for spellings in _SPELLINGS.values() for spelling in spellings.split() if spelling[-2:] != "++"]
-TAKES_NEXT_WORD = frozenset(spelling[:-1] for spelling in _ALL if spelling[-1] in "=+")
+QUERIES = "-### --version --help -help --target-help -dumpversion -dumpfullversion -dumpmachine -dumpspecs".split()
+QUERY_FAMILIES = ("-print-", "--print-", "--help=", "-ccc-print-", "--showme", "-showme")
+COLOUR = (
+    "-fdiagnostics-color",
+    "-fno-diagnostics-color",
+    "-fcolor-diagnostics",
+    "-fno-color-diagnostics",
+    "-fdiagnostics-plain-output",
+)
+
+ROLES: dict[str, str] = {}
+_VALUE_MARKS: dict[str, str] = {}
+for _role, _spellings in _SPELLINGS.items():
+    for _spelling in _spellings.split():
+        _mark = _spelling[-1] if _spelling[-1] in "=+*" and not _spelling.endswith("++") else ""
+        ROLES[_spelling.removesuffix(_mark)] = _role
+        _VALUE_MARKS[_spelling.removesuffix(_mark)] = _mark
+TAKES_NEXT_WORD = frozenset(option for option, mark in _VALUE_MARKS.items() if mark in ("=", "+"))
 # Longest first, so that `-iwithprefixbefore` is not read as `-iwithprefix`.
-PREFIXES = tuple(sorted((spelling[:-1] for spelling in _ALL if spelling[-1] in "=*"), key=len, reverse=True))
+PREFIXES = tuple(sorted((option for option, mark in _VALUE_MARKS.items() if mark in ("=", "*")), key=len, reverse=True))
 
 C_LANGUAGES = ("c", "c++", "cpp-output", "c++-cpp-output")
 LANGUAGES_BY_SUFFIX = {

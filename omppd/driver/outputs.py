@@ -1,87 +1,90 @@
-"""The files that compiling one source writes, named as the compiler would name them."""
+"""The files that compiling one source writes, named as the compiler would name them. Cheap to import."""
 
 import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 
 from omppd.driver.command import Argument, Command
+from omppd.errors import Refusal, write_to
 from omppd.process import Runner
-from omppd.text import write_file
-from omppd.toolchains.interface import SideFiles
 
 _SUFFIXES = {"object": ".o", "assembly": ".s"}
 
 
-def _stem(path: str) -> str:
+def _without_suffix(path: str) -> str:
     return os.path.splitext(path)[0]
 
 
 class Outputs:
+    """Coverage notes, split DWARF and their like are named `side_prefix + side_stem` and a suffix of their own."""
+
     def __init__(self, command: Command, source: Argument, runner: Runner) -> None:
+        stem, self.source_suffix = os.path.splitext(os.path.basename(source.value))
         named = command.output if command.output not in (os.devnull, "-") else None
-        name = os.path.basename(source.value)
-        stem, suffix = os.path.splitext(name)
         self.stage = "object" if command.stage == "link" else command.stage
         if command.stage == "link":
-            self.main = runner.temporary(stem + ".o")
             program = (named or "a").removesuffix(".exe")
+            program = "a" if program == "a.out" else program
             is_namesake = len(command.sources) == 1 and os.path.basename(program) == stem
-            self.side_files = SideFiles(program.removesuffix(stem) if is_namesake else program + "-", stem, suffix)
+            self.side_prefix, self.side_stem = program.removesuffix(stem) if is_namesake else program + "-", stem
+            self.main = f"{self.side_prefix}{stem}.o" if command.saves_temporaries else runner.temporary(stem + ".o")
         else:
+            folder, base = os.path.split(named or stem + self.source_suffix)
+            self.side_prefix, self.side_stem = os.path.join(folder, ""), _without_suffix(base)
             default = stem + _SUFFIXES[self.stage] if self.stage in _SUFFIXES else "-"
             self.main = os.devnull if self.stage == "syntax" else command.output or default
-            folder, base = os.path.split(named or name)
-            self.side_files = SideFiles(os.path.join(folder, ""), _stem(base), suffix)
         # `-Wp,-MD,FILE` carries its file, and GCC then names the target after the source.
-        carried = [value for option in ("-MD", "-MMD") for value in command.values(option) if value]
-        explicit = next(reversed(carried + command.values("-MF")), None)
-        self.rules: str | None = None
-        if command.stage == "rules":
-            self.rules = explicit or self.main
-        elif command.has("-MD", "-MMD"):
-            prefix = self.side_files.prefix if command.stage == "link" else ""
-            self.rules = explicit or (_stem(command.output) if command.output else prefix + stem) + ".d"
-        names_output = command.output and command.stage not in ("rules", "text") and not carried
-        self.rule_target = command.output if names_output and command.output else stem + ".o"
+        carried = [value for value in command.values("-MD") + command.values("-MMD") if value]
+        self.rules = self._rules_file(command, stem, carried)
+        is_named_by_output = command.stage not in ("rules", "text") and not carried
+        self.rule_target = (command.output if is_named_by_output else None) or stem + ".o"
+
+    def _rules_file(self, command: Command, stem: str, carried: list[str]) -> str | None:
+        explicit = next(reversed(command.values("-MF") + carried), None)
+        if not command.has("-MD", "-MMD"):
+            return explicit or self.main if command.stage == "rules" else None
+        if command.output:
+            return explicit or _without_suffix(command.output) + ".d"
+        return explicit or (self.side_prefix if command.stage == "link" else "") + stem + ".d"
 
 
 def is_ordinary(path: str) -> bool:
     """Whether it may be replaced or removed, unlike /dev/null or a pipe."""
-    return (
-        path != "-"
-        and not path.startswith(("/dev/fd/", "/dev/std", "/proc/"))
-        and (os.path.isfile(path) or not os.path.exists(path))
-    )
+    if path == "-" or path.startswith(("/dev/fd/", "/dev/std", "/proc/")):
+        return False
+    return os.path.isfile(path) or not os.path.exists(path)
 
 
 def discard(*paths: str | None) -> None:
     for path in paths:
         if path and is_ordinary(path):
-            with suppress(OSError):
+            try:
                 os.unlink(path)
+            except OSError:
+                continue
 
 
-@contextmanager
-def discarded_on_failure(*paths: str | None) -> Iterator[None]:
-    try:
-        yield
-    except BaseException:
-        discard(*paths)
-        raise
+class discarded_on_failure:
+    def __init__(self, *paths: str | None) -> None:
+        self._paths = paths
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, failure_kind: type | None, *_: object) -> None:
+        if failure_kind:
+            discard(*self._paths)
 
 
 def deliver(path: str, content: bytes) -> None:
     """Write a file whole or not at all."""
-    if path == "-":
-        sys.stdout.buffer.write(content)
-        sys.stdout.flush()
+    if path in ("-", "/dev/stdout"):
+        write_to(1, content.decode("utf-8", "surrogateescape"))
         return
     partial = os.path.join(os.path.dirname(path), f".omppd-{os.urandom(6).hex()}") if is_ordinary(path) else path
     try:
         with discarded_on_failure(partial):
-            write_file(partial, content)
+            with open(partial, "wb") as file:
+                file.write(content)
             if partial != path:
                 os.replace(partial, path)
     except OSError as error:
-        raise type(error)(error.errno, error.strerror, path) from None
+        raise Refusal(f"cannot write {path}: {error.strerror}") from None

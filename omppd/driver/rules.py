@@ -1,24 +1,50 @@
-"""Dependency files: the make rules that say what an output was made from."""
+"""Dependency files: the make rules that say what an output was made from. Cheap to import."""
 
-import re
-from collections.abc import Iterable, Sequence
+from __future__ import annotations
 
 from omppd.driver.command import Command
 
-_WORD = re.compile(r"(?:\\[^\n]|[^\s\\])+")
-_ESCAPED = re.compile(r"((?:\\\\)*)\\([ \t])|\\(#)|\$(\$)")
-_END_OF_TARGETS = re.compile(r"(?<!\\):(?=\s|$)")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
 
 
 def escaped(path: str) -> str:
-    return re.sub(r"(\\*)([ \t])", r"\1\1\\\2", path).replace("#", "\\#").replace("$", "$$")
+    """Backslashes are doubled only where they stand before a blank."""
+    spelled, backslashes = [], 0
+    for character in path:
+        if character in " \t":
+            spelled.append("\\" * (backslashes + 1))
+        spelled.append({"#": "\\#", "$": "$$"}.get(character, character))
+        backslashes = backslashes + 1 if character == "\\" else 0
+    return "".join(spelled)
+
+
+def _words(line: str) -> list[str]:
+    line = line.replace("$$", "$").replace("\\#", "#")
+    if "\\" not in line and "\t" not in line:
+        return [word for word in line.split(" ") if word]
+    words: list[list[str]] = [[]]
+    backslashes = 0
+    for character in line:
+        if character == "\\":
+            backslashes += 1
+            continue
+        is_blank = character in " \t"
+        words[-1].append("\\" * (backslashes // 2 if is_blank else backslashes))
+        if is_blank and backslashes % 2 == 0:
+            words.append([])
+        else:
+            words[-1].append(character)
+        backslashes = 0
+    words[-1].append("\\" * backslashes)
+    return [word for word in map("".join, words) if word]
 
 
 def prerequisites(rules: str) -> list[str]:
     """Those of the first rule."""
     rule = rules.replace("\r\n", "\n").replace("\\\n", " ").partition("\n")[0]
-    words = _WORD.findall(_END_OF_TARGETS.split(rule, maxsplit=1)[-1])
-    return [_ESCAPED.sub(lambda match: (match[1] or "")[::2] + match[match.lastindex or 0], word) for word in words]
+    return _words(rule.partition(": ")[2])
 
 
 def _shown(path: str) -> str:

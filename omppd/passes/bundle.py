@@ -14,10 +14,11 @@ from omppd.errors import Refusal
 from omppd.lower.syntax.tokens import Dialect
 from omppd.lower.syntax.unit import Parsed
 from omppd.lower.variants.signatures import SignatureCheck
+from omppd.passes.bundle_markers import dependency_markers
 from omppd.passes.front import PassText
 from omppd.regions.elide import Elided
 from omppd.targets.target import Target
-from omppd.text import Edit, Marker
+from omppd.text import Edit
 
 START = "#pragma omppd passes "
 _DATA = "#pragma omppd data "
@@ -29,30 +30,29 @@ class Bundle(NamedTuple):
     source: str
     texts: list[PassText]
     targets_given: bool
+    generic: bool  # whether its text would be the same for any other target too
     warnings: list[Diagnostic]
 
 
-def write_bundle(bundle: Bundle, files: Sequence[str]) -> str:
-    """`files` get a line marker each, from which ccache learns what the result depends on."""
-    host = bundle.texts[0]
+def write_bundle(bundle: Bundle, shown: str, files: Sequence[str]) -> str:
+    """`shown` is the host's code for others to read. `files` are those that it has no line marker for."""
     record = {
         "source": bundle.source,
         "targets_given": bundle.targets_given,
+        "generic": bundle.generic,
         "warnings": bundle.warnings,
         "passes": [
             {
                 "target": text.target._replace(trait_file="", includes=()),
-                "text": None if text.lowered.text == host.lowered.text else text.lowered.text,
+                "text": None if text.lowered.text == shown else text.lowered.text,
                 "checks": [check[1:] for check in text.checks],
             }
             for text in bundle.texts
         ],
     }
     data = base64.b64encode(zlib.compress(json.dumps(record).encode(), 1)).decode()
-    source = Marker(1, bundle.source, returns=True)
-    markers = "".join(f"{Marker(1, file, enters=True)}\n{source}\n" for file in files)
     lines = "".join(f'{_DATA}"{data[start : start + _WIDTH]}"\n' for start in range(0, len(data), _WIDTH))
-    return f"{host.lowered.text}\n{START}{_FORMAT}\n{Marker(1, bundle.source)}\n{markers}{lines}"
+    return f"{shown}\n{START}{_FORMAT}\n{dependency_markers(bundle.source, files)}{lines}"
 
 
 def read_bundle(text: str, file: str, dialect: Dialect) -> Bundle | None:
@@ -69,7 +69,7 @@ def read_bundle(text: str, file: str, dialect: Dialect) -> Bundle | None:
             Diagnostic(rule, words, Location(*place), tuple(Note(note[0]) for note in notes), severity, tuple(names))
             for rule, words, place, notes, severity, names in record["warnings"]
         ]
-        return Bundle(record["source"], texts, record["targets_given"], warnings)
+        return Bundle(record["source"], texts, record["targets_given"], record["generic"], warnings)
     except (ValueError, zlib.error, KeyError, TypeError):
         raise Refusal(f"the device passes in {file} are damaged", "preprocess the source again") from None
 

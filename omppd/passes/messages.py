@@ -1,7 +1,9 @@
 """What the compiler said in several passes, told once."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from omppd.lower.variants.families import GENERATED_SUFFIX
 
@@ -10,7 +12,15 @@ _HEADLINE = re.compile(r"(?P<place>\S.*?): (?P<severity>fatal error|error|warnin
 _FOLLOWS = re.compile(r"\s|compilation terminated|\S.*?: note: |$")
 # Says where the next message stands. A compiler leaves it out when the place has not changed.
 _LEAD_IN = re.compile(r"In file included from|\s+from \S+:\d+[,:]|\S.*?: (?:In|At) |\S.*?:\d+:\s+required ")
+# Diagnostics as JSON or SARIF, which stay whole here and are merged as data later.
+_DOCUMENT = re.compile(r'^(?:\[\]$|\[\{"|\{\s*"\$schema")', re.MULTILINE)
 _TALLY = re.compile(r"\d+ (?:warning|error)s?(?: and \d+ errors?)? generated")
+
+
+class _Message(NamedTuple):
+    headline: str
+    text: str
+    passes: list[str]
 
 
 def plain(text: str) -> str:
@@ -35,22 +45,24 @@ def split_messages(text: str) -> list[tuple[str, str]]:
 
 def merge_messages(by_pass: Mapping[str, str]) -> str:
     """The first pass is the host's. A message that only some passes give names them."""
-    texts: dict[tuple[str, int], str] = {}
-    givers: dict[tuple[str, int], list[str]] = {}
+    if any(map(_DOCUMENT.search, by_pass.values())):
+        return "".join(dict.fromkeys(GENERATED_SUFFIX.sub("", said) for said in by_pass.values()))
+    merged: dict[tuple[str, int], _Message] = {}
     for label, said in by_pass.items():
-        counts: dict[str, int] = {}
+        repeats: Counter[str] = Counter()
         for headline, text in split_messages(GENERATED_SUFFIX.sub("", said)):
             # A column may differ with the text before it. A pass may repeat a message, for each template instance.
-            headline = re.sub(r"(:\d+):\d+:", r"\1:", headline, count=1)
-            counts[headline] = counts.get(headline, 0) + 1
-            texts.setdefault((headline, counts[headline]), text)
-            givers.setdefault((headline, counts[headline]), []).append(label)
-    merged = []
-    for key, text in texts.items():
-        merged.append(text)
-        found = _HEADLINE.match(key[0])
-        # Device passes skip host code, so a warning there would always be the host's alone.
-        is_host_warning = found and found["severity"] == "warning" and givers[key][0] == next(iter(by_pass))
-        if found and len(givers[key]) < len(by_pass) and not is_host_warning:
-            merged.append(f"{found['place']}: note: in the pass for {', '.join(givers[key])}\n")
-    return "".join(merged)
+            gist = re.sub(r"(:\d+):\d+:", r"\1:", headline, count=1)
+            repeats[gist] += 1
+            merged.setdefault((gist, repeats[gist]), _Message(headline, text, [])).passes.append(label)
+    return "".join(message.text + _note_on_passes(message, list(by_pass)) for message in merged.values())
+
+
+def _note_on_passes(message: _Message, all_passes: list[str]) -> str:
+    found = _HEADLINE.match(message.headline)
+    if not found or message.passes == all_passes:
+        return ""
+    # Device passes skip host code, so a warning there would always be the host's alone.
+    if found["severity"] in ("warning", "remark") and all_passes[0] in message.passes:
+        return ""
+    return f"{found['place']}: note: in the pass for {', '.join(message.passes)}\n"

@@ -1,86 +1,211 @@
 """A quick look at raw files, which says whether a unit can need more than the compiler's own work.
 
-It sits in every OpenMP compile, so it searches bytes and parses nothing. It may say yes wrongly, never no.
+It may say yes wrongly, never no. Macros can put a directive or a name together from words that stand far apart, so it
+goes by the words of the whole unit. Cheap to import: every OpenMP compile comes through here.
 """
 
+from __future__ import annotations
+
 import os
-import re
-from collections.abc import Iterable, Sequence
+import stat
 
-from omppd.passes.unit import FORCED_INCLUDE_OPTIONS, SEARCH_OPTIONS, Unit
-from omppd.text import encode, read_bytes
+from omppd import cache
 
-_INCLUDE = re.compile(rb'#[ \t]*(?:include|include_next|import)[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)')
-_DIRECTIVE_WORDS = (b"variant", b"metadirective", b"dispatch", b"#pragma omppd")
-# `variant` is a common word; in a directive, only comments and line splices can come between it and `declare`.
-_DIRECTIVE = re.compile(
-    rb"declare(?:[\s\\_\"]|/\*(?s:.*?)\*/)+variant|metadirective|omp[\s\\]+dispatch|directive\s*\(\s*dispatch|#pragma omppd"
-)
-_DEVICE_CODE = re.compile(
-    rb"(?:omp|directive\s*\()[\s\\]*(?:begin\s+)?(?:declare[\s_]+)?target|pragma[\s(\"]+acc\b", re.I
-)
-_SPLICE = re.compile(rb"\\\r?\n")
-_SCATTERED_WORDS = (b"omp", b"target")
-_PREFIX = 5
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Sequence
+    from typing import Protocol
+
+    class Includer(Protocol):
+        @property
+        def source(self) -> str: ...
+
+        @property
+        def preprocessor_flags(self) -> Sequence[tuple[str, str]]: ...
+
+
+_WORDS_ALONE = bytes(byte if bytes([byte]).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
+_VARIANT_WORDS = (b"metadirective", b"declare_variant")
+_DIRECTIVE_WORDS = b"omp acc declare variant match target declare_target _Pragma".split()
+_PIECES_OF_A_MACRO = 4  # as in __ gfx 906 __
+
+
+def _spliced(text: bytes) -> bytes:
+    first, *pieces = text.replace(b"??/", b"\\").split(b"\\")
+    joined = [first]
+    for piece in pieces:
+        rest = piece.lstrip(b" \t")
+        is_splice = rest.startswith((b"\n", b"\r"))
+        joined.append(rest.removeprefix(b"\r").removeprefix(b"\n") if is_splice else b"\\" + piece)
+    return b"".join(joined)
+
+
+def _words(text: bytes) -> set[bytes]:
+    return set(text.translate(_WORDS_ALONE).split())
+
+
+def _included_names(text: bytes) -> Iterator[tuple[str, bool]]:
+    """Each header's name, and whether it stands in quotes."""
+    for rest in text.split(b"include")[1:]:
+        line = rest.partition(b"\n")[0].removeprefix(b"_next").lstrip()
+        if closing := {b'"': b'"', b"<": b">"}.get(line[:1]):
+            name, is_closed, _ = line[1:].partition(closing)
+            if is_closed and b"\0" not in name:
+                yield os.fsdecode(name), closing == b'"'
+
+
+def _version(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 class Survey:
     def __init__(self, macros: Iterable[str], standard_folders: Sequence[str], own_folders: Sequence[str]) -> None:
         """`macros` are those that some pass defines and the plain compiler does not."""
-        self._macros: dict[bytes, list[bytes]] = {}
-        for macro in map(str.encode, macros):
-            self._macros.setdefault(macro[:_PREFIX], []).append(macro)
+        self._macros = sorted(map(str.encode, macros))
         self._own_folders = tuple(os.path.join(folder, "") for folder in own_folders)
         self._standard_folders = tuple(os.path.join(folder, "") for folder in standard_folders)
-        self._seen: set[str] = set()
-        self.files: list[str] = []
-        self.may_differ = False
-        self.mentions_device_code = False
+        self._versions: dict[str, tuple[int, int, int]] = {}
         self._words: set[bytes] = set()
+        self._signs: set[bytes] = set()
+        self._texts: list[bytes] = []  # that have not had a close look
+        self._is_blind = False
+        self.may_use_precompiled_header = False
+
+    @property
+    def files(self) -> list[str]:
+        return list(self._versions)
+
+    @property
+    def may_differ(self) -> bool:
+        if self._is_blind or any(self._can_spell(macro, _PIECES_OF_A_MACRO) for macro in self._macros):
+            return True
+        if self._has_sign(b"pragma omppd", b"omppd"):
+            return True
+        if b"omp" not in self._words:
+            return False
+        is_scattered = {b"declare", b"match"} <= self._words and self._has_sign(b"variant", b"variant")
+        return (
+            is_scattered
+            or any(self._can_spell(word, 2) for word in _VARIANT_WORDS)
+            or self._has_sign(b"declare variant", b"variant")
+            or self._has_sign(b"omp dispatch", b"dispatch")
+        )
 
     @property
     def may_have_device_code(self) -> bool:
-        """Macros can put a directive together from words that stand apart."""
-        return self.mentions_device_code or len(self._words) == len(_SCATTERED_WORDS)
+        words = self._words
+        has_target = b"omp" in words and (b"declare_target" in words or self._has_sign(b"target", b"target"))
+        has_acc = self._has_sign(b"acc" if b"_Pragma" in words else b"pragma acc", b"acc")
+        return self._is_blind or has_target or has_acc
 
-    def look_at_text(self, text: bytes, is_standard: bool = False) -> None:
-        if b"\\\n" in text or b"\\\r" in text:
-            text = _SPLICE.sub(b"", text)
-        has_directive = any(word in text for word in _DIRECTIVE_WORDS) and _DIRECTIVE.search(text)
-        has_macro = any(macro in text for prefix, macros in self._macros.items() if prefix in text for macro in macros)
-        self.may_differ = self.may_differ or bool(has_directive) or has_macro
-        self._words.update(word for word in _SCATTERED_WORDS if not is_standard and word in text)
-        if not self.mentions_device_code and (b"omp" in text or b"acc" in text):
-            self.mentions_device_code = (b"target" in text or b"pragma acc" in text) and bool(_DEVICE_CODE.search(text))
+    def _can_spell(self, name: bytes, pieces: int) -> bool:
+        """Whether the unit has this word, or could paste it together."""
+        return name in self._words or (
+            pieces > 1
+            and any(
+                name[:cut] in self._words and self._can_spell(name[cut:], pieces - 1) for cut in range(1, len(name))
+            )
+        )
 
-    def look_at(self, path: str) -> bytes:
-        """The file's text, if this is the first look at it."""
-        name = os.path.realpath(path) if ".." in path else os.path.abspath(path)
-        if name in self._seen or name.startswith(self._own_folders) or not os.path.isfile(path):
-            return b""
-        self._seen.add(name)
-        try:
-            text = read_bytes(path)
-        except OSError:
-            return b""
-        self.files.append(path)
-        self.look_at_text(text, name.startswith(self._standard_folders))
-        return text
+    def _has_sign(self, sign: bytes, word: bytes) -> bool:
+        """A close look is dear, so only the texts with `word`, which the sign needs, get one."""
+        if word in self._words and sign not in self._signs:
+            for text in [text for text in self._texts if word in text]:
+                from omppd.passes.signs import signs
 
-    def follow_includes(self, unit: Unit, piped: str = "") -> None:
-        """Look at the source and whatever it could include from the user's folders, whichever way its `#if`s go."""
-        self.look_at_text(encode("\n".join([piped, *unit.values("-D", "-U", "-Xpreprocessor")])))
-        folders = unit.values(*SEARCH_OPTIONS)
-        searched: set[bytes] = set()
-        forced = "".join(f'#include "{path}"\n' for path in unit.values(*FORCED_INCLUDE_OPTIONS))
-        pending = [("", encode(forced + piped)), (unit.source, self.look_at(unit.source))]
+                self._texts.remove(text)
+                self._signs |= signs(text)
+        return sign in self._signs
+
+    def look_at_text(self, text: bytes) -> None:
+        text = _spliced(text)
+        self._words |= _words(text)
+        self._texts.append(text)
+
+    def look_at(self, paths: Iterable[str], must_exist: bool = False) -> None:
+        """What standard headers hold is remembered, since most units read the same ones."""
+        key = ("standard headers", cache.stamp(__file__), self._macros, self._standard_folders)
+        remembered = cache.recall(key) or {}
+        learnt = {}
+        for path in paths:
+            name = os.path.realpath(path) if ".." in path else path
+            if name.startswith(self._own_folders):
+                continue
+            try:
+                if not self._is_new(path):
+                    continue
+                if not name.startswith(self._standard_folders):
+                    self.look_at_text(self._read(path))
+                    continue
+                if name not in remembered or remembered[name][0] != self._versions[path]:
+                    learnt[name] = remembered[name] = (self._versions[path], *self._summary(self._read(path)))
+            except OSError:
+                # The compiler has read it, so its name was misread, or it has gone since.
+                self._is_blind |= must_exist
+                continue
+            self._words.update(remembered[name][1])
+            self._signs.update(remembered[name][2])
+        if learnt:
+            cache.store(key, remembered)
+
+    def _is_new(self, path: str) -> bool:
+        if path in self._versions:
+            return False
+        status = os.stat(path)
+        if stat.S_ISREG(status.st_mode):
+            self._versions[path] = _version(status)
+        return path in self._versions
+
+    @staticmethod
+    def _read(path: str) -> bytes:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+
+    def _summary(self, text: bytes) -> tuple[list[bytes], list[bytes]]:
+        from omppd.passes.signs import signs
+
+        text = _spliced(text)
+        return list(_words(text).intersection([*self._macros, *_VARIANT_WORDS, *_DIRECTIVE_WORDS])), list(signs(text))
+
+    def follow_includes(self, unit: Includer, piped: bytes = b"") -> None:
+        """Look ahead at the source and what it plainly includes from the user's folders, however its `#if`s go."""
+        flags = unit.preprocessor_flags
+        forced = [(value, True) for option, value in flags if option in ("-include", "-imacros")]
+        folders = [value for option, value in flags if option[:2] in ("-I", "-i") and os.path.isdir(value)]
+        self.may_use_precompiled_header = any(option == "-include-pch" for option, _ in flags)
+        self.look_at_text(piped)
+        pending = [("", [*forced, *_included_names(piped)]), self._follow(unit.source)]
+        tried: set[str] = set()
         while pending:
-            includer, text = pending.pop()
-            for quoted, bracketed in _INCLUDE.findall(text):
-                name = os.fsdecode(quoted or bracketed)
-                paths = [os.path.join(os.path.dirname(includer), name)] if quoted else []
-                if not (paths and os.path.isfile(paths[0])) and (quoted or bracketed) not in searched:
-                    searched.add(quoted or bracketed)
-                    paths = [os.path.join(folder, name) for folder in folders]
-                if path := next(filter(os.path.isfile, paths), None):
-                    pending.append((path, self.look_at(path)))
+            folder, names = pending.pop()
+            for name, is_quoted in names:
+                for place in [folder, *folders] if is_quoted else folders:
+                    path = os.path.join(place, name)
+                    if path in self._versions:
+                        break
+                    if path not in tried:
+                        tried.add(path)
+                        self.may_use_precompiled_header |= os.access(path + ".gch", os.F_OK)
+                        if os.access(path, os.R_OK):
+                            pending.append(self._follow(os.path.normpath(path) if os.path.dirname(name) else path))
+                            break
+
+    def _follow(self, path: str) -> tuple[str, list[tuple[str, bool]]]:
+        try:
+            text = self._read(path) if not path.startswith(self._own_folders) and self._is_new(path) else b""
+        except OSError:
+            text = b""
+        self.look_at_text(text)
+        return os.path.dirname(path), list(_included_names(text))
+
+    def changed_file(self, start: int, end: int) -> str | None:
+        """One that was written between these times, or is no longer as it was when the survey saw it."""
+        for path, version in self._versions.items():
+            if path.startswith(self._standard_folders) and version[2] < start:
+                continue
+            try:
+                if start <= version[2] <= end or _version(os.stat(path)) != version:
+                    return path
+            except OSError:
+                return path
+        return None

@@ -1,72 +1,104 @@
-"""One run's children and temporary files. Whatever ends the run, none of either is left."""
+"""One run's children and temporary files. Whatever ends the run, none of either is left.
+
+Every OpenMP compile comes through here, and `subprocess`, `threading`, `tempfile` and `shutil` together take longer to
+import than a small compile takes to run.
+"""
+
+from __future__ import annotations
 
 import _signal
-import itertools
+import _thread
 import os
-import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from typing import NamedTuple, TypeVar
 
 from omppd import environment
 from omppd.errors import Interrupted, Refusal, ToolFailed
 from omppd.process.slots import Slots
-from omppd.process.tree import kill_trees
-from omppd.text import decode, write_file
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
-_ENDING_SIGNALS = (_signal.SIGINT, _signal.SIGTERM, _signal.SIGHUP)
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Mapping, Sequence
+    from typing import Any, TypeVar
+
+    _Item = TypeVar("_Item")
+    _Result = TypeVar("_Result")
+
+_ENDING_SIGNALS = (_signal.SIGINT, _signal.SIGTERM, _signal.SIGHUP, _signal.SIGQUIT)
 # Half of what Linux allows in one environment string, where a compiler driver repeats its arguments.
 _LONGEST_COMMAND = 1 << 16
+_ANY_BYTES = ("utf-8", "surrogateescape")
 
 
-class Completed(NamedTuple):
-    status: int
-    stdout: str
-    stderr: str
+class Completed:
+    __slots__ = ("status", "stderr", "stdout")
+
+    def __init__(self, status: int, stdout: str, stderr: str) -> None:
+        self.status = status  # negative for the signal that killed it
+        self.stdout = stdout
+        self.stderr = stderr
+
+    def _replace(self, **changes: Any) -> Completed:
+        return Completed(**{name: getattr(self, name) for name in self.__slots__} | changes)
 
 
 def _remove_tree(folder: str) -> None:
-    # shutil.rmtree would do, but importing it costs a fifth of a small compile.
-    for parent, folders, files in os.walk(folder, topdown=False):
-        for name in files + folders:
-            path = os.path.join(parent, name)
-            with suppress(FileNotFoundError):
-                (os.rmdir if name in folders and not os.path.islink(path) else os.unlink)(path)
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir(follow_symlinks=False):
+            _remove_tree(entry.path)
+        else:
+            os.unlink(entry.path)
     os.rmdir(folder)
+
+
+def _temporary_root() -> str:
+    """The compilers' own choice."""
+    folders = [*map(os.environ.get, ("TMPDIR", "TMP", "TEMP")), "/tmp", "/var/tmp"]
+    usable = (folder for folder in folders if folder and os.path.isdir(folder) and os.access(folder, os.W_OK))
+    return os.path.realpath(next(usable, "."))
 
 
 class Runner:
     def __init__(self) -> None:
         self._slots = Slots()
         self._children: set[int] = set()
-        self._lock = threading.RLock()
+        self._lock = _thread.RLock()
         self._stopped_by = 0
-        self._names = itertools.count()
+        self._names = iter(range(1 << 62))
         self._handlers: dict[int, object] = {}
-        root = next(folder for folder in (os.environ.get("TMPDIR"), "/tmp") if folder and os.path.isdir(folder))
-        self.scratch = os.path.join(os.path.realpath(root), f"omppd-{os.urandom(6).hex()}")
+        self.scratch = os.path.join(_temporary_root(), f"omppd-{os.urandom(6).hex()}")
         self._environment = {**environment.for_children(), "TMPDIR": self.scratch}
 
-    def __enter__(self) -> "Runner":
+    def __enter__(self) -> Runner:
         for number in _ENDING_SIGNALS:
             if _signal.getsignal(number) != _signal.SIG_IGN:
                 self._handlers[number] = _signal.signal(number, self._stop)
+        # Where the caller ignores it, no child could be awaited.
+        self._handlers[_signal.SIGCHLD] = _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
         os.mkdir(self.scratch, 0o700)
         return self
 
-    def __exit__(self, *_: object) -> None:
-        _remove_tree(self.scratch)
-        for number, handler in self._handlers.items():
-            _signal.signal(number, handler)
+    def __exit__(self, _kind: object, failure: BaseException | None, _traceback: object) -> None:
+        try:
+            _remove_tree(self.scratch)
+        except OSError:
+            # The orphan of a killed child may still be at work in there. What killed the child is the news.
+            if not failure:
+                raise
+        finally:
+            self._slots.close()
+            for number, handler in self._handlers.items():
+                _signal.signal(number, handler)
         self.check_stopped()
 
     def _stop(self, number: int, _frame: object) -> None:
         """Work in progress sees the request when it next starts or awaits a child, so clean-up is never cut short."""
         with self._lock:
             self._stopped_by = number
-            kill_trees(set(self._children))
+            self._kill_children()
+
+    def _kill_children(self) -> None:
+        from omppd.process.tree import kill_trees
+
+        kill_trees(set(self._children))
 
     def check_stopped(self) -> None:
         if self._stopped_by:
@@ -80,42 +112,50 @@ class Runner:
 
     def write(self, name: str, content: str | bytes | memoryview) -> str:
         path = self.temporary(name)
-        write_file(path, content)
+        try:
+            with open(path, "wb") as file:
+                file.write(content.encode(*_ANY_BYTES) if isinstance(content, str) else content)
+        except OSError as error:
+            raise Refusal(f"cannot write in {os.path.dirname(self.scratch)}: {error.strerror}") from None
         return path
 
     def run(
         self, command: Sequence[str], extra_environment: Mapping[str, str] | None = None, stdin: str | None = None
     ) -> Completed:
         """Run `command`, reading the file `stdin` if one is given, and collect what it prints."""
-        outputs = [os.memfd_create("stdout"), os.memfd_create("stderr")]
-        actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_DUP2, outputs[0], 1), (os.POSIX_SPAWN_DUP2, outputs[1], 2)]
-        if stdin:
-            actions.append((os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0))
-        with open(outputs[0], "rb") as stdout, open(outputs[1], "rb") as stderr:
-            with self._slots.one(self.check_stopped):
-                pid = self._spawn(self._shortened(command), {**self._environment, **(extra_environment or {})}, actions)
-                # The child stays a zombie until it is off the list, so that its id is never killed after reuse.
-                os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
-                with self._lock:
-                    self._children.discard(pid)
-                status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        variables = {**self._environment, **(extra_environment or {})}
+        with open(os.memfd_create("stdout"), "rb") as stdout, open(os.memfd_create("stderr"), "rb") as stderr:
+            actions: list[tuple[object, ...]] = [
+                (os.POSIX_SPAWN_DUP2, stdout.fileno(), 1),
+                (os.POSIX_SPAWN_DUP2, stderr.fileno(), 2),
+            ]
+            if stdin:
+                actions.append((os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0))
+            slot = self._slots.take()
+            try:
+                status = self._await(self._spawn(self._shortened(command), variables, actions))
+            finally:
+                self._slots.give_back(slot)
             self.check_stopped()
             stdout.seek(0)
             stderr.seek(0)
-            return Completed(status, decode(stdout.read()), decode(stderr.read()))
+            completed = Completed(status, stdout.read().decode(*_ANY_BYTES), stderr.read().decode(*_ANY_BYTES))
+        if status < 0:
+            completed.stderr += f"omppd: error: '{os.path.basename(command[0])}' was ended by signal {-status}\n"
+        return completed
 
     def check(self, command: Sequence[str], extra_environment: Mapping[str, str] | None = None) -> Completed:
         """Like `run`, for a step that is not expected to fail."""
         completed = self.run(command, extra_environment)
         if completed.status:
-            ending = f"omppd: error: '{os.path.basename(command[0])}' failed\n"
+            ending = f"omppd: error: '{os.path.basename(command[0])}' failed\n" if completed.status > 0 else ""
             raise ToolFailed(completed.stderr.replace(self.scratch, "<temporary>") + ending, completed.status)
         return completed
 
     def _shortened(self, command: Sequence[str]) -> Sequence[str]:
         if sum(map(len, command)) + len(command) < _LONGEST_COMMAND:
             return command
-        start = 2 if os.path.basename(command[0]) in environment.LAUNCHERS else 1
+        start = environment.compiler_position(command) + 1
         quoted = ('"' + word.replace("\\", "\\\\").replace('"', '\\"') + '"\n' for word in command[start:])
         return [*command[:start], "@" + self.write("arguments", "".join(quoted))]
 
@@ -131,30 +171,39 @@ class Runner:
                 raise Refusal(f"cannot run '{command[0]}': {error.strerror}") from None
             self._children.add(pid)
             if self._stopped_by:
-                kill_trees({pid})
+                self._kill_children()
             return pid
+
+    def _await(self, pid: int) -> int:
+        # The child stays a zombie until it is off the list, so that its id is never killed after reuse.
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+        with self._lock:
+            self._children.discard(pid)
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
     def map(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
         """Do `work` on the items side by side, starting them in order. The first item's failure is the one raised."""
-        pending = list(enumerate(items))[::-1]
+        numbered = list(enumerate(items))
+        pending = iter(numbered)
         results: dict[int, _Result] = {}
         failures: dict[int, BaseException] = {}
 
-        def drain() -> None:
-            with suppress(IndexError):
-                while True:
-                    index, item = pending.pop()
-                    try:
-                        results[index] = work(item)
-                    except BaseException as failure:
-                        failures[index] = failure
+        def drain(at_work: _thread.LockType | None = None) -> None:
+            for index, item in pending:
+                try:
+                    results[index] = work(item)
+                except BaseException as failure:
+                    failures[index] = failure
+            if at_work:
+                at_work.release()
 
-        workers = [threading.Thread(target=drain) for _ in range(min(len(pending), self._slots.processors + 1) - 1)]
-        for worker in workers:
-            worker.start()
+        workers = [_thread.allocate_lock() for _ in range(min(len(numbered) - 1, self._slots.processors))]
+        for at_work in workers:
+            at_work.acquire()
+            _thread.start_new_thread(drain, (at_work,))
         drain()
-        for worker in workers:
-            worker.join()
+        for at_work in workers:
+            at_work.acquire()
         if failures:
             raise failures[min(failures)]
-        return [results[index] for index in sorted(results)]
+        return [results[index] for index, _ in numbered]

@@ -2,28 +2,43 @@
 
 import _signal
 import os
+import time
 from contextlib import suppress
 
+_GRACE_SECONDS = 2
 
-def _parents() -> dict[int, int]:
-    parents = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError), open(f"/proc/{name}/stat", "rb") as status:
-            parents[int(name)] = int(status.read().rpartition(b")")[2].split()[1])
-    return parents
+
+def _state_and_parent(pid: int) -> tuple[bytes, int]:
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as status:
+            state, parent = status.read().rpartition(b")")[2].split()[:2]
+    except (OSError, ValueError):
+        return b"X", 0
+    return state, int(parent)
+
+
+def _children(parents: set[int]) -> set[int]:
+    pids = map(int, filter(str.isdigit, os.listdir("/proc")))
+    return {pid for pid in pids if _state_and_parent(pid)[1] in parents}
 
 
 def kill_trees(roots: set[int]) -> None:
+    """Returns when none of them can write a file any more."""
     # Freeze each generation first, so that none can start a child unseen.
     doomed: set[int] = set()
     generation = roots
     while generation:
         _send(generation, _signal.SIGSTOP)
         doomed |= generation
-        generation = {pid for pid, parent in _parents().items() if parent in doomed} - doomed
+        generation = _children(doomed) - doomed
     # A catchable signal lets a linker or launcher remove its half-written output.
     _send(doomed, _signal.SIGTERM)
     _send(doomed, _signal.SIGCONT)
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while doomed and time.monotonic() < deadline:
+        time.sleep(0.005)
+        doomed = {pid for pid in doomed if _state_and_parent(pid)[0] not in (b"Z", b"X")}
+    _send(doomed, _signal.SIGKILL)
 
 
 def _send(pids: set[int], number: int) -> None:

@@ -6,23 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from omppd import cache, environment
-from omppd.errors import Refusal
+from omppd.errors import Refusal, ToolFailed
 from omppd.process import Runner
 
-# Flags and variables that change which programs and standard headers a driver uses.
-_WITH_VALUE = ("-B", "--sysroot", "-isysroot", "-specs", "-target", "--config", "-resource-dir")
-_JOINED = (*_WITH_VALUE, "--target=", "-stdlib=", "--gcc-toolchain=", "--gcc-install-dir=", "-m32", "-mx32")
-_VARIABLES = (
-    "PATH",
-    "GCC_EXEC_PREFIX",
-    "COMPILER_PATH",
-    "OMPI_CC",
-    "OMPI_CXX",
-    "OMPI_FC",
-    "MPICH_CC",
-    "MPICH_CXX",
-    "MPICH_FC",
-)
 _NEUTRAL = {"LC_ALL": "C", "CPATH": "", "C_INCLUDE_PATH": "", "CPLUS_INCLUDE_PATH": ""}
 
 
@@ -34,41 +20,30 @@ class Probe(NamedTuple):
     programs: list[str]  # whose change makes all of this stale
 
 
-def _relevant(flags: Sequence[str]) -> list[str]:
-    return [
-        word
-        for previous, word in zip(["", *flags], flags, strict=False)
-        if word.startswith(_JOINED) or previous in _WITH_VALUE
-    ]
-
-
 def _key(driver: str, flags: Sequence[str]) -> tuple[object, ...]:
-    paths = [os.path.realpath(path) for path in environment.find_on_path(driver)]
-    place = os.getcwd() if flags else ""
-    return (driver, *map(cache.stamp, paths), *flags, place, *(os.environ.get(name) for name in _VARIABLES))
+    # A flag may name a folder by a relative path.
+    return (environment.compiler_key(driver), *flags, os.getcwd() if flags else "")
 
 
 def probe(driver: str, all_flags: Sequence[str], runner: Runner) -> Probe:
-    flags = _relevant(all_flags)
+    flags = environment.flags_choosing_programs(all_flags)
 
-    def ask() -> tuple[str, dict[str, str], dict[str, str], list[str]]:
+    def ask() -> tuple[tuple[str, dict[str, str], dict[str, str], list[str]], list[str]]:
         completed = runner.run([driver, *flags, "-v", "-O2", "-E", "-dM", "-x", "c", os.devnull], _NEUTRAL)
+        banner = completed.stderr
         if completed.status:
-            errors = [line for line in completed.stderr.splitlines() if "error" in line]
+            errors = [line for line in banner.splitlines() if "error" in line]
             raise Refusal(f"'{driver}' cannot preprocess C", *errors[:3])
-        variables = dict(re.findall(r"^([A-Z_]+)=(.*)", completed.stderr, re.MULTILINE))
-        programs = re.findall(r'^ "?(/[^\s"]+)"? .*-(?:E|cc1)\b', completed.stderr, re.MULTILINE)
+        macros = dict(re.findall(r"^#define (\w+) ?(.*)", completed.stdout, re.MULTILINE))
+        variables = dict(re.findall(r"^([A-Z_]+)=(.*)", banner, re.MULTILINE))
+        # A wrapper such as mpicc stays the same while the compiler behind it changes.
+        programs = re.findall(r'^ "?(/[^\s"]+)"? .*-(?:E|cc1)\b', banner, re.MULTILINE)
         programs += environment.find_on_path(variables.get("COLLECT_GCC", driver))[:1]
-        return (
-            completed.stderr,
-            dict(re.findall(r"^#define (\w+) ?(.*)", completed.stdout, re.MULTILINE)),
-            variables,
-            programs,
-        )
+        # Installing an offload compiler changes GCC's default targets.
+        programs += [os.path.join(folder, "accel") for folder in variables.get("COMPILER_PATH", "").split(":")[:1]]
+        return (banner, macros, variables, programs), programs
 
-    # A wrapper such as mpicc stays the same while the compiler behind it changes.
-    programs = cache.remember(("programs", *_key(driver, flags)), lambda: ask()[3])
-    return Probe(flags, *cache.remember(("probe", *_key(driver, flags), *map(cache.stamp, programs)), ask))
+    return Probe(flags, *cache.remember_until_changed(("probe", *_key(driver, flags)), ask))
 
 
 def search_folders(banner: str) -> list[str]:
@@ -79,4 +54,12 @@ def search_folders(banner: str) -> list[str]:
 def ask_once(driver: str, found: Probe, arguments: Sequence[str], runner: Runner) -> tuple[str, str]:
     """The output and the messages of a question whose answer depends on the compiler alone."""
     key = ("answer", *_key(driver, found.flags), *map(cache.stamp, found.programs), *arguments)
-    return cache.remember(key, lambda: runner.run([driver, *found.flags, *arguments], _NEUTRAL)[1:])
+
+    def ask() -> tuple[str, str]:
+        completed = runner.run([driver, *found.flags, *arguments], _NEUTRAL)
+        # A compiler that was killed, or whose own child was, has given no answer to remember.
+        if completed.status < 0 or "signal terminated program" in completed.stderr:
+            raise ToolFailed(completed.stderr, completed.status)
+        return completed.stdout, completed.stderr
+
+    return cache.remember(key, ask)

@@ -1,0 +1,36 @@
+"""A digest of all that shapes an object and that ccache cannot see: omppd, the compiler, and the trait files."""
+
+import os
+
+import omppd
+from omppd import cache, environment
+from omppd.driver import options
+from omppd.driver.command import Command
+
+
+def fingerprint(command: Command, compiler: str) -> str:
+    """ccache asks before every compile, so the answer is remembered."""
+    flags = environment.flags_choosing_programs(command.words(options.COMPILE))
+    own = [word for word in command.own_words if word.startswith(("--omppd-targets=", "--omppd-selectors="))]
+    key = ("fingerprint", omppd.__file__, environment.compiler_key(compiler), flags, own)
+    return cache.remember_until_changed(key, lambda: _compute(command, compiler))
+
+
+def _package_files() -> list[str]:
+    walk = os.walk(os.path.dirname(omppd.__file__), followlinks=True)
+    folders = [(folder, names) for folder, _, names in walk if os.path.basename(folder) != "__pycache__"]
+    return sorted(os.path.join(folder, name) for folder, names in folders for name in names)
+
+
+def _compute(command: Command, compiler: str) -> tuple[str, list[str]]:
+    from omppd.driver.session import Session
+    from omppd.process import Runner
+    from omppd.text import digest, read_bytes
+
+    with Runner() as runner:
+        session = Session(command, [compiler], runner)
+        toolchain, package = session.toolchain, _package_files()
+        # Contents, not paths or times, so that machines with the same software can share a cache.
+        contents = [digest(read_bytes(path)) for path in [*package, *session.catalog.paths.values()]]
+        found = digest(contents, toolchain.identity(), toolchain.default_specs(session.catalog))
+        return found.hex(), [*package, *session.configuration_files()]

@@ -1,0 +1,206 @@
+"""The whole command line, on units whose passes differ."""
+
+import json
+import os
+import re
+import threading
+
+import pytest
+
+from project import NVPTX, per_target
+
+WARNING = "int spare(void) { int unused; return 0; }\n"
+
+
+def names_in(project, folder="."):
+    return {path.name for path in (project / folder).iterdir() if path.is_file()}
+
+
+def test_listings_show_the_hosts_view(sample):
+    sample.write("list.c", '#include "width.h"\n/* a remark\n# with a hash */\nint width = WIDTH; // and another\n')
+
+    def listing(*flags):
+        return sample.cc(NVPTX, "-E", *flags, "list.c").stdout
+
+    assert listing("-P").split() == ["int", "width", "=", "16;"]
+    macros = listing("-dM").splitlines()
+    assert {"#define WIDTH 16", "#define __OMPPD__ 1", "#define __STDC__ 1"} <= set(macros)
+    assert "#define WIDTH 16\n" in listing("-dD", "-P")
+    assert "#define WIDTH\n" in listing("-dN", "-P")
+    assert "/* a remark\n# with a hash */\nint width = 16; // and another" in listing("-C", "-P")
+    assert "which -dI cannot show" in sample.refusal(NVPTX, "-E", "-dI", "list.c")
+
+
+@pytest.mark.parametrize("flags", [[], ["-C", "-dD"]], ids=["plain", "annotated"])
+def test_preprocessed_text_is_host_code_and_holds_every_pass(sample, flags):
+    sample.cc(NVPTX, "-E", *flags, "report.c", "-o", "report.i")
+    (sample / "gpu/width.h").unlink()
+    assert sample.result(NVPTX, "main.c", "report.i") == "16 128"
+    sample.run(sample.compiler.c, "-w", "main.c", "report.i", "-o", "program")
+    assert sample.prints() == "16 16"
+    assert "was not preprocessed for amdgcn" in sample.refusal("--omppd-targets=amdgcn@cpu", "-c", "report.i")
+    sample.write("cut.i", (sample / "report.i").read_bytes()[:-40])
+    assert "are damaged" in sample.refusal(NVPTX, "-c", "cut.i")
+
+
+def test_headers_and_jobs_are_shown_with_the_users_paths(sample):
+    tree = sample.cc(NVPTX, "-H", "-c", "report.c").stderr
+    assert len(re.findall(r"^\. (\./)?width\.h$", tree, re.MULTILINE)) == 1
+    assert re.search(r"^\.\. (\./)?gpu/width\.h$", tree, re.MULTILINE)
+    assert "omppd-" not in tree
+    assert " version " in sample.cc(NVPTX, "-v", "-c", "report.c").stderr
+
+
+def test_assembly_carries_the_device_passes(sample):
+    sample.write("plain.c", '#include "both.h"\nvoid report(void) { BOTH(7); }\n')
+    for name, printed in (("report", "16 128"), ("plain", "7 7")):
+        sample.cc(NVPTX, "-S", f"{name}.c")
+        assert sample.cc(NVPTX, "-S", f"{name}.c", "-o", "-").stdout.count("report") > 0
+        assert sample.result(NVPTX, "main.c", f"{name}.s") == printed
+
+
+def test_checking_syntax_checks_every_pass_and_writes_nothing(sample):
+    before = names_in(sample)
+    assert sample.cc(NVPTX, "-fsyntax-only", "report.c").stderr == ""
+    assert sample.cc(NVPTX, "-c", "report.c", "-o", "/dev/null").stderr == ""
+    sample.write("gpu/width.h", "#define WIDTH undeclared\n")
+    assert "in the pass for nvptx:sm_80@cpu" in sample.cc(NVPTX, "-fsyntax-only", "report.c", status=1).stderr
+    assert names_in(sample) == before
+    assert not os.path.isfile("/dev/null")
+
+
+def test_saved_temporaries_name_their_target(sample):
+    sample.cc(NVPTX, "-save-temps", "-c", "report.c")
+    assert "128" in (sample / "report-nvptx-sm_80-cpu.i").read_text()
+    assert sample.result(NVPTX, "main.c", "report.i") == "16 128"
+
+
+@pytest.mark.parametrize(
+    "step", [["-c", "report.c", "-o", "out/x.o"], ["main.c", "report.c", "-o", "out/x"]], ids=["compile", "link"]
+)
+def test_side_files_have_the_compilers_names(sample, step):
+    flags = ["-g", "-gsplit-dwarf", "-ftest-coverage", "-MD", *step]
+    report = (sample / "report.c").read_text()
+    sample.write("report.c", "void report(void) {}\n")
+    (sample / "out").mkdir()
+    before = names_in(sample)
+    sample.run(sample.compiler.c, "-fopenmp", *flags)
+    wanted = names_in(sample, "out"), names_in(sample)
+    for name in [*(f"out/{name}" for name in wanted[0]), *(wanted[1] - before)]:
+        (sample / name).unlink()
+    sample.write("report.c", report)
+    sample.cc(NVPTX, *flags)
+    assert (names_in(sample, "out"), names_in(sample)) == wanted
+    rules = (sample / "out/x.d").read_text()
+    assert rules.startswith(f"{step[-1]}: report.c")
+    assert "gpu/width.h" in rules
+
+
+def test_coverage_counts_the_users_lines(gcc):
+    gcc.write("a.c", '#include "both.h"\n', per_target("#define N 2", "#define N 1"), "int main(void) { BOTH(N); }\n")
+    assert gcc.result(NVPTX, "--coverage", "a.c") == "1 2"
+    assert re.search(r"[1-9]\*?: +8:int main", gcc.run("gcov", "--stdout", "program-a.gcda").stdout)
+
+
+def test_the_debugger_gets_the_hosts_macros(sample):
+    flags = ["-g3"] if sample.compiler.family == "gcc" else ["-g", "-fdebug-macro"]
+    assert sample.result(NVPTX, *flags, "-Wall", "-Wpedantic", "-Werror", "main.c", "report.c") == "16 128"
+    sample.cc(NVPTX, *flags, "-c", "report.c")
+    assert b"WIDTH 16\0" in (sample / "report.o").read_bytes()
+
+
+def test_a_precompiled_header_hides_nothing(sample):
+    sample.write("common.h", "#ifdef __NVPTX__\n#define LANES 32\n#else\n#define LANES 1\n#endif\n")
+    sample.write("all.h", '#define NAME "common.h"\n#include NAME\n')
+    sample.write("a.c", '#include "both.h"\nint main(void) { BOTH(LANES); }\n')
+    sample.cc(NVPTX, "-x", "c-header", "all.h", "-o", "all.h.gch")
+    assert sample.result(NVPTX, "-include", "all.h", "-Winvalid-pch", "a.c") == "1 32"
+
+
+def test_pipes_are_read_once(sample):
+    source = (sample / "report.c").read_text()
+    for name in ("-", "/dev/stdin"):
+        assert sample.result(NVPTX, "-I.", "main.c", "-x", "c", name, stdin=source) == "16 128"
+    os.mkfifo(sample / "fifo.c")
+    plain = '#include "both.h"\nvoid report(void) { BOTH(7); }\n'
+    threading.Thread(target=(sample / "fifo.c").write_text, args=[plain], daemon=True).start()
+    assert sample.result(NVPTX, "-I.", "main.c", "fifo.c") == "7 7"
+
+
+def test_several_sources_report_in_order_and_one_failure_stops_no_other(sample):
+    sample.write("first.c", '#include "width.h"\nint first = nothing;\n')
+    sample.write("last.c", "int last = nowhere;\n")
+    messages = sample.cc(NVPTX, "-c", "first.c", "report.c", "last.c", "main.c", status=1).stderr
+    assert re.findall(r"^(\w+)\.c:\d+:\d+: error", messages, re.MULTILINE) == ["first", "last"]
+    assert {name for name in names_in(sample) if name.endswith(".o")} == {"report.o", "main.o"}
+
+
+def test_languages_follow_x_and_the_driver(sample):
+    sample.write("a.c", '#include "both.h"\n#include "width.h"\nint main(void) { BOTH(WIDTH + sizeof \'c\'); }\n')
+    assert sample.result(NVPTX, "-w", "a.c", cxx=True) == "17 129"
+    assert sample.result(NVPTX, "-x", "c", "a.c", cxx=True) == "20 132"
+
+
+def test_a_command_too_long_for_the_kernel_works_from_a_response_file(sample):
+    flags = "".join(f"-DUNUSED_{number}={'x' * 40}\n" for number in range(1400))
+    sample.write("many.rsp", b"\xef\xbb\xbf", f"{NVPTX}\r\n{flags}report.c\r\n")
+    assert sample.result("main.c", "@many.rsp") == "16 128"
+    sample.write("loop.rsp", "@loop.rsp\n")
+    assert "past the limit of 32 levels" in sample.refusal("@loop.rsp")
+
+
+def test_json_diagnostics_are_one_document(gcc):
+    informal = "#pragma omp begin declare variant match(device={arch=NVPTX})\n#pragma omp end declare variant\n"
+    regions = per_target("#warning device\n#define N 2", "#define N 1")
+    gcc.write("a.c", '#include "both.h"\n', informal, regions, WARNING, "int main(void) { BOTH(N); }\n")
+    found = json.loads(gcc.cc(NVPTX, "-Wall", "-fdiagnostics-format=json", "-c", "a.c").stderr)
+    assert sorted(entry["option"] for entry in found) == ["-Wcpp", "-Wunused-variable", "nonstandard-selector"]
+    assert {entry["locations"][0]["caret"]["file"] for entry in found} == {"a.c"}
+
+
+def test_sarif_diagnostics_are_one_document(clang):
+    regions = per_target("#warning device\n#define N 2", "#define N 1")
+    clang.write("a.c", '#include "both.h"\n', regions, WARNING, "int main(void) { BOTH(N); }\n")
+    flags = ["-Wall", "-fdiagnostics-format=sarif", "-Wno-sarif-format-unstable"]
+    log, _ = json.JSONDecoder().raw_decode(clang.cc(NVPTX, *flags, "-c", "a.c").stderr)
+    texts = [result["message"]["text"] for run in log["runs"] for result in run["results"]]
+    assert sorted(texts) == ["device", "unused variable 'unused'"]
+
+
+@pytest.mark.parametrize("colour", ["never", "always"])
+def test_each_message_is_shown_once_and_whole(project, colour):
+    project.write("inc/inner.h", "#warning everywhere\nstatic inline int inner(void) { int unused; return 0; }\n")
+    project.write("outer.h", '#include "inc/inner.h"\n', per_target("#warning device\n#define N 2", "#define N 1"))
+    project.write("a.c", '#include "both.h"\n#include "outer.h"\nint main(void) { BOTH(N + inner()); }\n')
+    said = project.cc(NVPTX, "-Wall", f"-fdiagnostics-color={colour}", "-c", "a.c").stderr
+    assert ("\x1b[" in said) == (colour == "always")
+    said = re.sub(r"\x1b\[[\d;]*[mK]", "", said)
+    headlines = re.findall(r"^(?:\./)?(\S+):(\d+):\d+: (warning|note): (?:#warning )?(\w+)", said, re.MULTILINE)
+    assert headlines == [
+        ("inc/inner.h", "1", "warning", "everywhere"),
+        ("outer.h", "3", "warning", "device"),
+        ("outer.h", "3", "note", "in"),
+        ("inc/inner.h", "2", "warning", "unused"),
+    ]
+    assert said.count("int unused; return 0;") == 1
+    assert said.startswith("In file included from")
+
+
+def test_the_plan_runs_nothing(sample):
+    before = names_in(sample)
+    plan = sample.cc(NVPTX, "--omppd-plan", "main.c", "report.c").stdout
+    assert "main.c: one native compile" in plan
+    assert "report.c: pass for nvptx:sm_80@cpu" in plan
+    assert "neither -fopenmp" in sample.run("omppdcc", "--omppd-plan", "-c", "main.c").stdout
+    assert names_in(sample) == before
+
+
+def test_objects_repeat_in_another_folder(sample):
+    objects = []
+    for copy in ("one", "other"):
+        for name in ("both.h", "width.h", "gpu/width.h", "report.c"):
+            sample.write(f"{copy}/{name}", (sample / name).read_bytes())
+        command = [*sample.driver(), "-fopenmp", NVPTX, f"-ffile-prefix-map={sample / copy}=.", "-c", "report.c"]
+        sample.run("env", "-C", copy, *command, PWD=sample / copy)
+        objects.append((sample / copy / "report.o").read_bytes())
+    assert objects[0] == objects[1]
