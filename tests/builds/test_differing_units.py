@@ -200,7 +200,7 @@ def test_objects_repeat_in_another_folder(sample):
     for copy in ("one", "other"):
         for name in ("both.h", "width.h", "gpu/width.h", "report.c"):
             sample.write(f"{copy}/{name}", (sample / name).read_bytes())
-        command = [*sample.driver(), "-fopenmp", NVPTX, f"-ffile-prefix-map={sample / copy}=.", "-c", "report.c"]
+        command = [*sample.driver(), "-fopenmp", NVPTX, "-c", "report.c"]
         sample.run("env", "-C", copy, *command, PWD=sample / copy)
         objects.append((sample / copy / "report.o").read_bytes())
     assert objects[0] == objects[1]
