@@ -13,14 +13,15 @@
 
 #if defined __AMDGCN__ && __GNUC__ < 13
 /* This release knows none of the instructions. Sine and cosine take a fraction of a turn. */
-#define OMPPD_INSTRUCTION(name, x) __extension__({ float __y; __asm__(name " %0, %1" : "=v"(__y) : "v"(x)); __y; })
-#define OMPPD_EXP2(x) OMPPD_INSTRUCTION("v_exp_f32", x)
-#define OMPPD_LOG2(x) OMPPD_INSTRUCTION("v_log_f32", x)
-#define OMPPD_TURNS(x) OMPPD_INSTRUCTION("v_fract_f32", (x) * 0.159154943f)
+#define OMPPD_INSTRUCTION(text, x) __extension__({ float __y; __asm__(text : "=v"(__y) : "v"(x)); __y; })
+#define OMPPD_EXP2(x) OMPPD_INSTRUCTION("v_exp_f32 %0, %1", x)
+#define OMPPD_LOG2(x) OMPPD_INSTRUCTION("v_log_f32 %0, %1", x)
+/* It also misprints 1/(2 pi) as an operand, so that constant stands in the text. */
+#define OMPPD_TURNS(x) OMPPD_INSTRUCTION("v_mul_f32 %0, 0x3e22f983, %1\n\tv_fract_f32 %0, %0", x)
 OMPPD_FAST(exp2f) { return OMPPD_EXP2(__x); }
 OMPPD_FAST(log2f) { return OMPPD_LOG2(__x); }
-OMPPD_FAST(sinf) { float __turns = OMPPD_TURNS(__x); return OMPPD_INSTRUCTION("v_sin_f32", __turns); }
-OMPPD_FAST(cosf) { float __turns = OMPPD_TURNS(__x); return OMPPD_INSTRUCTION("v_cos_f32", __turns); }
+OMPPD_FAST(sinf) { float __turns = OMPPD_TURNS(__x); return OMPPD_INSTRUCTION("v_sin_f32 %0, %1", __turns); }
+OMPPD_FAST(cosf) { float __turns = OMPPD_TURNS(__x); return OMPPD_INSTRUCTION("v_cos_f32 %0, %1", __turns); }
 #else
 /* GCC turns these two, sinf and cosf into instructions by itself. */
 #define OMPPD_EXP2(x) __builtin_exp2f(x)

@@ -6,21 +6,24 @@ import os
 from omppd.errors import Refusal
 
 _REGULAR, _THIN = b"!<arch>\n", b"!<thin>\n"
+_SMALLEST_MAPPED = 1 << 18
+Contents = mmap.mmap | bytes
 
 
-def map_file(path: str) -> mmap.mmap | None:
+def map_file(path: str) -> Contents | None:
     """The contents of a regular file that can be read and is not empty. The linker reports any other."""
-    if not os.path.isfile(path) or not os.access(path, os.R_OK) or not os.path.getsize(path):
+    if not os.path.isfile(path) or not os.access(path, os.R_OK) or not (size := os.path.getsize(path)):
         return None
     with open(path, "rb") as file:
-        return mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+        # A mapping keeps a descriptor open, and a link may have more inputs than a process has descriptors.
+        return file.read() if size < _SMALLEST_MAPPED else mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
 
 
-def is_archive(data: mmap.mmap) -> bool:
+def is_archive(data: Contents) -> bool:
     return data[:8] in (_REGULAR, _THIN)
 
 
-def members(data: mmap.mmap, path: str) -> list[tuple[str, mmap.mmap, int, int]]:
+def members(data: Contents, path: str) -> list[tuple[str, Contents, int, int]]:
     """Each member's name, the mapping that holds it, and its start and end there."""
     found = []
     long_names, position = b"", 8

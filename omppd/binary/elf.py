@@ -4,6 +4,7 @@ It reads only what is asked for. pyelftools takes longer to import than a small 
 """
 
 import struct
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +14,10 @@ MAGIC = b"\x7fELF\x02\x01"
 _RELOCATABLE = 1
 _PROGBITS, _SYMTAB, _STRTAB, _RELA, _SYMTAB_INDEX = 1, 2, 3, 4, 18
 _FIRST_RESERVED_INDEX, _ESCAPED_INDEX = 0xFF00, 0xFFFF
+_ABSOLUTE_INDEX = 0xFFF1
+_EXCLUDED, _GLOBAL = 1 << 31, 1 << 4
+_SECTION_ROW = struct.Struct("<IIQQQQIIQQ")
+_SYMBOL_ROW = struct.Struct("<IBxHQQ")
 OBJECT, FUNCTION, SECTION = 1, 2, 3
 
 
@@ -54,20 +59,34 @@ class Elf:
         with open(path, "rb") as file:
             return cls(file.read(), path)
 
-    def _read_sections(self) -> list[Section]:
+    def section_table(self) -> tuple[memoryview, int]:
+        """Its rows as stored, and the index of the section that holds the sections' names."""
         start, count, names_index = struct.unpack_from("<Q12xHH", self.data, 40)
         if not start:
-            return []
+            return self.data[:0], 0
         # Counts too large for the header are kept in the first section's entry.
         real_count, real_names_index = struct.unpack_from("<32xQI", self.data, start)
-        table = self.data[start : start + 64 * (count or real_count)]
+        end = start + _SECTION_ROW.size * (count or real_count)
+        if end > len(self.data):
+            raise ValueError
+        return self.data[start:end], real_names_index if names_index == _ESCAPED_INDEX else names_index
+
+    def _read_sections(self) -> list[Section]:
+        table, names_index = self.section_table()
+        if not table:
+            return []
         rows = list(struct.iter_unpack("<IIQ8xQQII16x", table))
-        names_row = rows[real_names_index if names_index == _ESCAPED_INDEX else names_index]
+        names_row = rows[names_index]
         names = bytes(self.data[names_row[3] : names_row[3] + names_row[4]])
         return [Section(string_at(names, row[0]), *row[1:]) for row in rows]
 
+    @cached_property
+    def indexes(self) -> dict[str, int]:
+        """Of the first section with each name."""
+        return {self.sections[index].name: index for index in reversed(range(len(self.sections)))}
+
     def find(self, name: str) -> Section | None:
-        return next((section for section in self.sections if section.name == name), None)
+        return self.sections[self.indexes[name]] if name in self.indexes else None
 
     def contents(self, section: Section) -> memoryview:
         return self.data[section.offset : section.offset + section.size]
@@ -80,7 +99,7 @@ class Elf:
         names = bytes(self.contents(self.sections[table.link]))
         wide = [self.contents(section).cast("I") for section in self.sections if section.type == _SYMTAB_INDEX]
         symbols = []
-        for index, row in enumerate(struct.iter_unpack("<IBxHQQ", self.contents(table))):
+        for index, row in enumerate(_SYMBOL_ROW.iter_unpack(self.contents(table))):
             name, info, section, value, size = row
             section = wide[0][index] if section == _ESCAPED_INDEX else section
             symbols.append(Symbol(string_at(names, name), info & 15, info < 16, section, value, size))
@@ -101,16 +120,85 @@ def string_at(table: bytes, offset: int) -> str:
     return table[offset : table.index(0, offset)].decode("utf-8", "surrogateescape")
 
 
-def with_only(model: Elf, sections: dict[str, bytes]) -> bytes:
+class _Writer:
+    """An object that grows at its end, so that every section and symbol it began with keeps its index."""
+
+    def __init__(self, start: bytes | memoryview, rows: list[list[int]], names: bytes) -> None:
+        self._data = bytearray(start)
+        self._rows = rows
+        self._names = bytearray(names)
+
+    def name(self, index: int, name: str) -> None:
+        self._rows[index][0] = len(self._names)
+        self._names += name.encode("utf-8", "surrogateescape") + b"\0"
+
+    def fill(self, index: int, content: bytes | bytearray) -> None:
+        self._data += bytes(-len(self._data) % 8)
+        self._rows[index][4:6] = len(self._data), len(content)
+        self._data += content
+
+    def add(self, name: str, content: bytes, kind: int = _PROGBITS, flags: int = 0) -> int:
+        index = len(self._rows)
+        self._rows.append([0, kind, flags, 0, 0, 0, 0, 0, 1, 0])
+        self.name(index, name)
+        self.fill(index, content)
+        return index
+
+    def finish(self, names_index: int) -> bytes:
+        self.fill(names_index, self._names)
+        self._data += bytes(-len(self._data) % 8)
+        counts = (len(self._rows), names_index)
+        if len(self._rows) >= _FIRST_RESERVED_INDEX:
+            self._rows[0][5:7], counts = counts, (0, _ESCAPED_INDEX)
+        struct.pack_into("<Q", self._data, 40, len(self._data))
+        struct.pack_into("<HH", self._data, 60, *counts)
+        return b"".join([self._data, *(_SECTION_ROW.pack(*row) for row in self._rows)])
+
+
+def with_only(model: Elf, sections: Mapping[str, bytes]) -> bytes:
     """An object for `model`'s machine that has these sections and nothing else."""
-    names = [b"", *(name.encode("utf-8", "surrogateescape") for name in sections), b".shstrtab"]
-    contents = [b"", *sections.values(), b"".join(name + b"\0" for name in names)]
-    rows, name_offset, offset = [], 0, 64
-    for name, content in zip(names, contents, strict=True):
-        kind = _STRTAB if name == b".shstrtab" else _PROGBITS
-        rows.append(struct.pack("<IIQQQQIIQQ", name_offset, kind, 0, 0, offset, len(content), 0, 0, 1, 0))
-        name_offset, offset = name_offset + len(name) + 1, offset + len(content)
-    counts = (len(rows), len(rows) - 1) if len(rows) < _FIRST_RESERVED_INDEX else (0, _ESCAPED_INDEX)
-    rows[0] = bytes(64) if counts[0] else struct.pack("<32xQI20x", len(rows), len(rows) - 1)
-    header = model.data[:40].tobytes() + struct.pack("<QIHHHHHH", offset + -offset % 8, 0, 64, 0, 0, 64, *counts)
-    return b"".join([header, *contents, bytes(-offset % 8), *rows])
+    header = model.data[:40].tobytes() + struct.pack("<QIHHHHHH", 0, 0, 64, 0, 0, _SECTION_ROW.size, 0, 0)
+    writer = _Writer(header, [[0] * 10], b"\0")
+    for name, content in sections.items():
+        writer.add(name, content)
+    return writer.finish(writer.add(".shstrtab", b"", _STRTAB))
+
+
+def amended(
+    elf: Elf, sections: Mapping[str, bytes], symbols: Mapping[str, str | None], renames: Mapping[str, str]
+) -> bytes:
+    """What `objcopy` could do, without a process for each of a link's objects.
+
+    `sections` are replaced, or added so that links leave them out. Each of `symbols` is a new global one at the start
+    of the named section, or absolute. `renames` are of sections.
+    """
+    table, names_index = elf.section_table()
+    rows = [list(row) for row in _SECTION_ROW.iter_unpack(table)]
+    writer = _Writer(elf.data, rows, elf.contents(elf.sections[names_index]).tobytes())
+    for index, section in enumerate(elf.sections):
+        if section.name in renames:
+            writer.name(index, renames[section.name])
+    for name, content in sections.items():
+        if name in elf.indexes:
+            writer.fill(elf.indexes[name], content)
+        else:
+            writer.add(name, content, flags=_EXCLUDED)
+    for index, content in _with_symbols(elf, symbols).items():
+        writer.fill(index, content)
+    return writer.finish(names_index)
+
+
+def _with_symbols(elf: Elf, symbols: Mapping[str, str | None]) -> dict[int, bytes]:
+    """The new contents of the sections that hold symbols, by index."""
+    by_type = {section.type: index for index, section in enumerate(elf.sections)}
+    table, wide = by_type[_SYMTAB], by_type.get(_SYMTAB_INDEX)
+    names = elf.sections[table].link
+    contents = {index: elf.contents(elf.sections[index]).tobytes() for index in (table, names, wide) if index}
+    for name, section in symbols.items():
+        index = elf.indexes[section] if section else 0
+        stored = _ABSOLUTE_INDEX if not section else index if index < _FIRST_RESERVED_INDEX else _ESCAPED_INDEX
+        contents[table] += _SYMBOL_ROW.pack(len(contents[names]), _GLOBAL | OBJECT, stored, 0, 0)
+        contents[names] += name.encode() + b"\0"
+        if wide:
+            contents[wide] += struct.pack("<I", index if stored == _ESCAPED_INDEX else 0)
+    return contents

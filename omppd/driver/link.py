@@ -7,6 +7,7 @@ from omppd.abi.link_check import Party, check_link
 from omppd.driver import options
 from omppd.driver.command import Argument
 from omppd.driver.link_inputs import asks_for_devices
+from omppd.driver.link_members import Members
 from omppd.driver.link_targets import choose_targets, missing_passes
 from omppd.driver.link_units import LinkLine
 from omppd.driver.outputs import discarded_on_failure, is_ordinary
@@ -18,44 +19,53 @@ from omppd.toolchains.interface import LinkJob, LinkTarget, LinkUnit
 
 def link(session: Session, objects: Mapping[Argument, str]) -> None:
     """`objects` stand in for the sources on the command line."""
-    command, toolchain = session.command, session.toolchain
-    output = command.output or "a.out"
+    output = session.command.output or "a.out"
     with discarded_on_failure(*[output] * (not session.only_plans)):
-        if session.given_specs is not None and not command.has("-r"):
-            for given in session.targets:
-                toolchain.check_installed(given)
-        line = LinkLine(session, objects)
-        if command.has("-r"):
-            _run(session, line, toolchain.partial_link_flags(), "a partial link keeps device code for the final one")
-            return
-        units = line.pulled_units()
-        targets = choose_targets(session, [*units, *line.shared_units])
-        units = line.with_device_needs(units, targets)
-        session.allowances.enforce(missing_passes([*units, *line.shared_units], targets))
-        session.allowances.enforce(
-            found
-            for target in targets
-            for found in check_link(_parties([*units, *line.shared_units], target), target.label)
-        )
-        sees_devices = any(target.embedded for target in targets) and asks_for_devices(line.paths)
-        if not units and not sees_devices and not session.only_plans:
-            _run(session, line, [], "no input holds device code")
-            return
+        if session.command.has("-r"):
+            line = LinkLine(session, objects)
+            command = line.command(keep_offload_flags=False) + session.toolchain.partial_link_flags()
+            _run(session, line, command, "a partial link keeps device code for the final one")
+        else:
+            _final_link(session, objects, output)
+
+
+def _final_link(session: Session, objects: Mapping[Argument, str], output: str) -> None:
+    toolchain = session.toolchain
+    for given in session.targets if session.given_specs is not None else ():
+        toolchain.check_installed(given)
+    line = LinkLine(session, objects)
+    members = Members(session, line)
+    units = members.pulled()
+    targets = choose_targets(session, [*units, *line.shared_units])
+    units = members.with_device_needs(units, targets)
+    _check(session, [*units, *line.shared_units], targets)
+
+    sees_devices = not units and any(target.embedded for target in targets) and asks_for_devices(line.paths)
+    if not units and not sees_devices and not session.only_plans:
+        _run(session, line, line.command(keep_offload_flags=True), "no input holds device code")
+        return
+    for target in targets:
+        toolchain.check_installed(target)
+    command = line.command(keep_offload_flags=False, first=members.forcing_flags)
+    if session.only_plans:
+        sources = ", ".join(unit.name for unit in units) or "the units above"
         for target in targets:
-            toolchain.check_installed(target)
-        job = LinkJob(units, targets, command.words(options.COMPILE, options.LINK, options.OFFLOAD))
-        if session.only_plans:
-            for target in targets:
-                session.plan(
-                    f"image for {target.label}", f"from {', '.join(unit.name for unit in units) or 'the units above'}"
-                )
-            _run(session, line, [], "with the images and a host table for each")
-            return
-        additions = toolchain.link_additions(job)
-        session.say(additions.messages)
-        _run(session, line, additions.words, "")
-        if is_ordinary(output) and os.path.exists(output):
-            toolchain.verify_linked(output, units)
+            session.plan(f"image for {target.label}", f"from {sources}")
+        session.plan("link", "with the images and a host table for each", command)
+        return
+    flags = session.command.words(options.COMPILE, options.LINK, options.OFFLOAD)
+    additions = toolchain.link_additions(LinkJob(units, targets, flags))
+    session.say(additions.messages)
+    _run(session, line, command + additions.words, "")
+    if is_ordinary(output) and os.path.exists(output):
+        toolchain.verify_linked(output, units)
+
+
+def _check(session: Session, units: Sequence[LinkUnit], targets: Sequence[LinkTarget]) -> None:
+    session.allowances.enforce(missing_passes(units, targets))
+    session.allowances.enforce(
+        found for target in targets for found in check_link(_parties(units, target), target.label)
+    )
 
 
 def _parties(units: Sequence[LinkUnit], target: LinkTarget) -> list[Party]:
@@ -68,8 +78,7 @@ def _parties(units: Sequence[LinkUnit], target: LinkTarget) -> list[Party]:
     return parties
 
 
-def _run(session: Session, line: LinkLine, extra: Sequence[str], reason: str) -> None:
-    command = line.command(keep_offload_flags=not extra) + list(extra)
+def _run(session: Session, line: LinkLine, command: Sequence[str], reason: str) -> None:
     if session.only_plans:
         session.plan("link", reason, command)
         return

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from omppd.diagnostics import Diagnostic, Location, Note
 from omppd.driver.session import Session
-from omppd.targets.target import Target, parse_spec
+from omppd.targets.target import Spec, Target, parse_spec
 from omppd.toolchains.interface import LinkTarget, LinkUnit
 
 
@@ -19,25 +19,35 @@ def _recorded(units: Sequence[LinkUnit]) -> list[LinkTarget]:
     )
 
 
+def _has_a_say(unit: LinkUnit) -> bool:
+    """A unit that would serve any GPU, and was given no list, leaves the choice to others."""
+    return unit.manifest.targets_given or not unit.manifest.generic
+
+
+def _given(session: Session, specs: Sequence[Spec], recorded: Sequence[LinkTarget]) -> list[LinkTarget]:
+    """Without an ISA, the ones that the objects were compiled for are meant."""
+    targets = []
+    for spec in specs:
+        target = _from_target(session.resolve([spec])[0])
+        family = parse_spec(target.label)._replace(isa="")
+        relatives = [found for found in recorded if parse_spec(found.label)._replace(isa="") == family]
+        targets += relatives if relatives and not spec.isa else [target]
+    return list(dict.fromkeys(targets))
+
+
 def choose_targets(session: Session, units: Sequence[LinkUnit]) -> list[LinkTarget]:
     """The list that is given; else the targets of the objects named; else those of the library members pulled in."""
     own = [unit for unit in units if not unit.is_shared]
+    deciding = list(filter(_has_a_say, own))
+    shared = [unit for unit in units if unit.is_shared]
     if session.given_specs is not None:
-        targets = []
-        for spec in session.given_specs:
-            target = _from_target(session.resolve([spec])[0])
-            # Without an ISA, the one that the objects were compiled for is meant.
-            bare = parse_spec(target.label)._replace(isa="")
-            given = _recorded([unit for unit in own if unit.manifest.targets_given or not unit.manifest.generic])
-            recorded = [found for found in given if parse_spec(found.label)._replace(isa="") == bare]
-            targets += [target] if spec.isa or not recorded else recorded
-        return list(dict.fromkeys(targets))
-    # A unit that would serve any GPU, and was given no list, has no say while another has.
-    decided = [unit for unit in own if unit.manifest.targets_given or not unit.manifest.generic]
-    for group in ([unit for unit in decided if not unit.is_member], decided):
-        if group and (_recorded(group) or group is decided):
-            return _recorded(group)
-    return [_from_target(target) for target in session.targets] if own else []
+        return _given(session, session.given_specs, _recorded(deciding) or _recorded(shared))
+    if deciding:
+        return _recorded([unit for unit in deciding if not unit.is_member]) or _recorded(deciding)
+    if not own:
+        return []
+    # The images of a shared library are built, so the program follows them.
+    return _recorded(shared[:1]) or [_from_target(target) for target in session.targets]
 
 
 def missing_passes(units: Sequence[LinkUnit], targets: Sequence[LinkTarget]) -> Iterator[Diagnostic]:

@@ -1,7 +1,6 @@
-"""The units with device code that a link's command line holds, and those of them that the linker takes."""
+"""The units with device code that a link's command line holds."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 
 from omppd import manifest
@@ -13,7 +12,7 @@ from omppd.driver.link_inputs import device_members, input_files
 from omppd.driver.session import Session
 from omppd.errors import Refusal
 from omppd.text import write_file
-from omppd.toolchains.interface import LinkTarget, LinkUnit, unit_symbol
+from omppd.toolchains.interface import LinkUnit
 
 
 def read_manifests(elf: Elf) -> list[manifest.Manifest]:
@@ -32,43 +31,51 @@ class LinkLine:
             for word in ([objects[argument]] if argument in objects else argument.words)
         ]
         self._command = Command(words)
-        self._replacements: dict[tuple[Argument, str], str] = {}
-        self._forced: list[str] = []
-        self._units: list[LinkUnit] = []
+        self.units: list[LinkUnit] = []
         self.shared_units: list[LinkUnit] = []
         inputs = input_files(self._command)
         self.paths = list(dict.fromkeys(path for _, _, path in inputs))
-        copies = {} if session.command.has("-r") else {path: self._read(path) for path in self.paths}
-        self._replacements = {
-            (argument, word): copies[path] for argument, word, path in inputs if copies.get(path, path) != path
-        }
+        copies = {path: self._read(path) for path in self.paths}
+        self._replacements: dict[Argument, dict[str, str]] = {}
+        for argument, word, path in inputs:
+            if copies.get(path, path) == path:
+                continue
+            if not word:
+                text = f"{path} holds device code that omppd did not compile, and is named inside {argument.value}"
+                raise Refusal(text, "name it on the command line")
+            self._replacements.setdefault(argument, {})[word] = copies[path]
 
     def _read(self, path: str) -> str:
         """Note the units of a file. Returns the file to link: a copy, if the compiler alone made some of them."""
-        toolchain, adopted = self._session.toolchain, {}
-        for position, name, data in device_members(path):
-            name = self._names.get(name, name)
-            if data[:4] != MAGIC[:4]:
-                raise Refusal(
-                    f"{name} holds device code inside -flto bitcode, which omppd cannot link", "compile it with omppd"
-                )
-            elf = Elf(data, name)
-            known = manifests = read_manifests(elf)
-            for found in known:
-                if found.compiler != toolchain.family:
-                    text = f"{name} holds device code from {found.compiler}, and this link uses {toolchain.family}"
-                    raise Refusal(text, "build every unit that has device code with one compiler, and link with it")
-            if elf.relocatable and (copy := toolchain.adopt(elf, known)):
-                adopted[position], elf = copy, Elf.open(copy)
-                manifests = read_manifests(elf)
-            units = [
-                LinkUnit(name, found, elf, position >= 0, index >= len(known)) for index, found in enumerate(manifests)
-            ]
-            (self._units if elf.relocatable else self.shared_units).extend(units)
+        adopted = {
+            position: copy
+            for position, name, data in device_members(path)
+            if (copy := self._read_member(self._names.get(name, name), data, is_member=position >= 0))
+        }
         if not adopted:
             return path
         copy = adopted.get(-1) or self._archive_with(path, adopted)
         self._names[copy] = self._names.get(path, path)
+        return copy
+
+    def _read_member(self, name: str, data: memoryview, is_member: bool) -> str | None:
+        toolchain = self._session.toolchain
+        if data[:4] != MAGIC[:4]:
+            text = f"{name} holds device code inside -flto bitcode, which omppd cannot link"
+            raise Refusal(text, "compile it with omppd")
+        elf = Elf(data, name)
+        known = read_manifests(elf)
+        if other := next((found.compiler for found in known if found.compiler != toolchain.family), None):
+            text = f"{name} holds device code from {other}, and this link uses {toolchain.family}"
+            raise Refusal(text, "build every unit that has device code with one compiler, and link with it")
+        copy = toolchain.adopt(elf, known) if elf.relocatable else None
+        if copy:
+            elf = Elf.open(copy)
+        units = [
+            LinkUnit(name, found, elf, is_member, is_foreign=not found.made_by.startswith("omppd"))
+            for found in (read_manifests(elf) if copy else known)
+        ]
+        (self.units if elf.relocatable else self.shared_units).extend(units)
         return copy
 
     def _archive_with(self, path: str, replaced: Mapping[int, str]) -> str:
@@ -85,53 +92,19 @@ class LinkLine:
         runner.check([self._session.toolchain.tool("ar"), "qcsD", copy, *members])
         return copy
 
-    def command(self, keep_offload_flags: bool) -> list[str]:
+    def command(self, keep_offload_flags: bool, first: Sequence[str] = ()) -> list[str]:
         words = []
         for argument in self._command.arguments:
-            replaced = {word: copy for (owner, word), copy in self._replacements.items() if owner is argument}
+            replaced = self._replacements.get(argument)
             if replaced and argument.option == "-Wl,":
                 words.append("-Wl," + ",".join(replaced.get(word, word) for word in argument.value.split(",")))
             elif replaced:
                 words += [*["-Xlinker"] * (argument.option == "-Xlinker"), *replaced.values()]
             elif keep_offload_flags or argument.role != options.OFFLOAD:
                 words += argument.words
-        return [self._session.compiler[-1], *self._forced, *words, *self._session.colour]
+        return [self._session.compiler[-1], *first, *words, *self._session.colour]
 
     def in_user_terms(self, messages: str) -> str:
         for path, name in self._names.items():
             messages = messages.replace(path, name)
         return messages
-
-    def pulled_units(self) -> list[LinkUnit]:
-        """Only the linker knows which archive members it takes, so a trial link is asked."""
-        # The same object may stand both by itself and in a library.
-        units = list(
-            {unit.manifest.id: unit for unit in sorted(self._units, key=lambda unit: not unit.is_member)}.values()
-        )
-        members = [unit for unit in units if unit.is_member]
-        if not members or self._session.only_plans:
-            return units
-        traces = [f"-Wl,-y,{unit_symbol(unit.manifest.id)}" for unit in members]
-        trial = [*self.command(keep_offload_flags=False), *self._session.toolchain.partial_link_flags(), *traces]
-        completed = self._session.runner.run([*trial, "-o", self._session.runner.temporary("trial")], {"LC_ALL": "C"})
-        defined = set(re.findall(r"(?<!lazy )definition of (\w+)", completed.stdout + completed.stderr))
-        return [unit for unit in units if not unit.is_member or unit_symbol(unit.manifest.id) in defined]
-
-    def with_device_needs(self, units: list[LinkUnit], targets: Sequence[LinkTarget]) -> list[LinkUnit]:
-        """Also pull in the members that only device code refers to, which the host's link would leave out."""
-        while True:
-            taken = {unit.manifest.id for unit in units}
-            spare = [unit for unit in self._units if unit.manifest.id not in taken]
-            wanted: dict[str, None] = {}
-            for target in targets if spare else ():
-                missing = {name for unit in units for name in unit.code_for(target).needs}
-                missing -= {name for unit in units for name in unit.code_for(target).defines}
-                definers = {name: unit for unit in reversed(spare) for name in unit.code_for(target).defines}
-                wanted |= {
-                    f"-Wl,-u,{unit_symbol(definers[name].manifest.id)}": None
-                    for name in sorted(missing & definers.keys())
-                }
-            if wanted.keys() <= set(self._forced):
-                return units
-            self._forced += wanted
-            units = self.pulled_units()

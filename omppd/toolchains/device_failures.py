@@ -6,54 +6,76 @@ from collections.abc import Callable, Sequence
 
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.diagnostics import Location
+from omppd.errors import Refusal
 from omppd.text import read_text
 from omppd.toolchains.interface import LinkTarget, LinkUnit
 
 _UNRESOLVED = re.compile(
-    r"(?:unresolved symbol|undefined (?:\w+ )?symbol:|[Uu]ndefined reference to) [`'‘]?([^\s'’(]+)"
+    r"(?:unresolved symbol|undefined (?:\w+ )?symbol:|[Uu]ndefined reference to) [`'‘]?([^\s'’(<]+)"
 )
 _WIDE_FLOAT = r"unsupported mode .[XT][FC].|\d+-bit-precision floating-point numbers unsupported"
+_DEVICE_DIRECTIVE = re.compile(r"[Pp]ragma.*(?:target|acc)")
+_COMMENT = re.compile(r"/\*(?s:.*?)\*/|//.*")
+# The host's headers turn these into calls that only the host's C library has.
+_WRITTEN_AS = {"__assert_fail": "assert", "__errno_location": "errno"}
 
 
 def _first_mention(unit: LinkUnit, pattern: str) -> Location:
     """A manifest has no lines, so they are looked for in the source, if it is still where it was."""
     source = unit.manifest.source
-    lines = read_text(source).splitlines() if os.path.isfile(source) and not unit.is_foreign else []
-    first_kernel = next((index for index, line in enumerate(lines) if re.search(r"pragma.*(target|acc)", line)), 0)
-    for index in [*range(first_kernel, len(lines)), *range(first_kernel)]:
-        if found := re.search(pattern, lines[index]):
-            return Location(source, index + 1, found.start() + 1)
-    return Location(source)
+    text = read_text(source) if os.path.isfile(source) and not unit.is_foreign else ""
+    text = _COMMENT.sub(lambda comment: re.sub(r".", " ", comment[0]), text)
+    directive, wanted = _DEVICE_DIRECTIVE.search(text), re.compile(pattern)
+    found = wanted.search(text, directive.start() if directive else 0) or wanted.search(text)
+    if not found:
+        return Location(source)
+    return Location(source, text.count("\n", 0, found.start()) + 1, found.start() - text.rfind("\n", 0, found.start()))
 
 
-def unresolved(symbol: str, units: Sequence[LinkUnit], target: LinkTarget) -> str:
+def _message(place: Location | None, text: str, way_out: str) -> str:
+    return f"{place or 'omppd'}: error: {text}\n{place or 'omppd'}: note: {way_out}\n"
+
+
+def _unresolved(symbol: str, units: Sequence[LinkUnit], target: LinkTarget) -> str:
     name = unmangled_name(symbol)
-    word = rf"\b{re.escape(name.rpartition(':')[2])}\b"
-    users = [
-        unit
-        for unit in units
-        if any(name.rpartition(":")[2] == unmangled_name(need) for need in unit.code_for(target).needs)
-    ]
-    places = [_first_mention(unit, word) for unit in users or units]
-    place = next((found for found in places if found.line), places[0] if users else "omppd")
-    return (
-        f"{place}: error: device code uses '{name}', which nothing defines for {target.label}\n"
-        f"{place}: note: put its definition under '#pragma omp declare target' in a unit of this link;"
-        " a device cannot reach into a shared library or the host's code\n"
+    last_name = name.rpartition(":")[2]
+    users = [unit for unit in units if last_name in map(unmangled_name, unit.code_for(target).needs)]
+    # Calls of the compiler's built-in functions are not among a unit's needs.
+    written = re.escape(_WRITTEN_AS.get(last_name, last_name))
+    mentions = (_first_mention(unit, rf"\b{written}\b") for unit in users or units)
+    place = next((found for found in mentions if found.line), Location(users[0].manifest.source) if users else None)
+    return _message(
+        place,
+        f"device code uses '{name}', which nothing defines for {target.label}",
+        "put its definition under '#pragma omp declare target' in a unit of this link;"
+        " a device cannot reach into a shared library or the host's code",
+    )
+
+
+def host_only_variable(name: str, unit: LinkUnit, target: LinkTarget) -> str:
+    return _message(
+        _first_mention(unit, rf"\b{re.escape(name)}\b"),
+        f"a function that runs on {target.label} uses the variable '{name}', which only the host has",
+        "put it under '#pragma omp declare target', or pass it as an argument",
     )
 
 
 def explain_failure(
     messages: str, units: Sequence[LinkUnit], target: LinkTarget, culprit: Callable[[str], LinkUnit | None]
 ) -> str:
-    """`culprit` finds the first unit that, built alone, draws a message which matches a pattern."""
+    """`culprit` finds a unit whose own code draws a message that matches a pattern."""
     if symbols := _UNRESOLVED.findall(messages):
-        return "".join(unresolved(symbol, units, target) for symbol in dict.fromkeys(symbols))
+        return "".join(_unresolved(symbol, units, target) for symbol in dict.fromkeys(symbols))
     if re.search(_WIDE_FLOAT, messages):
         unit = culprit(_WIDE_FLOAT)
-        place = _first_mention(unit, r"long\s+double|_Float128|__float128") if unit else "omppd"
-        return (
-            f"{place}: error: device code uses 'long double' or a wider type, which {target.label} does not have\n"
-            f"{place}: note: a member of a struct that a kernel receives counts, even if it is never touched; use 'double'\n"
+        return _message(
+            _first_mention(unit, r"long\s+double|_Float128|__float128") if unit else None,
+            f"device code uses 'long double' or a wider type, which {target.label} does not have",
+            "a member of a struct that a kernel receives counts, even if it is never touched; use 'double'",
         )
     return f"{messages}omppd: error: the image for {target.label} cannot be built\n"
+
+
+def unseen_input() -> Refusal:
+    text = "this link took kernels from an input that omppd did not find, so they would have no image"
+    return Refusal(text, "name that object or library on the command line by its path")

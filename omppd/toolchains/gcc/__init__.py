@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -20,21 +20,25 @@ if TYPE_CHECKING:
     from omppd.binary.elf import Elf
     from omppd.manifest import Manifest
 
+_OWN_FOLDER = re.compile(r"/include/(?:[^/]+/)?c\+\+/|/lib\w*/gcc(?:-cross)?/[^/]+/[^/]+/include")
+
 
 class Gcc(CompilerBase):
     family = "gcc"
     vendor = "gnu"
+    replaces_operator_calls = True
 
     def __init__(self, driver: str, found: Probe, runner: Runner) -> None:
         super().__init__(driver, found, runner)
         major = int(found.macros["__GNUC__"])
         self.version = f"GCC {major}.{found.macros['__GNUC_MINOR__']}"
+        self.has_begin_declare_target = major >= 13
         self.has_dispatch = major >= 15
         self._offload = OffloadCompilers(found, runner)
 
     def own_folders(self) -> Sequence[str]:
-        folders = self.standard_folders(cxx=self.is_cxx_driver)
-        return [folder for folder in folders if "/c++/" in folder or "/gcc/" in os.path.dirname(folder) + "/"]
+        folders = dict.fromkeys([*self.standard_folders(cxx=True), *self.standard_folders(cxx=False)])
+        return list(filter(_OWN_FOLDER.search, folders))
 
     def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str]) -> Completed:
         flags = self.flags_without_side_files(unit.flags)

@@ -6,15 +6,17 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from omppd.errors import ToolFailed
 from omppd.passes.unit import Unit
 from omppd.targets.target import Target
-from omppd.text import c_string, digest, read_bytes, read_text
+from omppd.text import c_string, digest, read_bytes, read_text, without_markers
 from omppd.toolchains.common import CompilerBase, asks_for_debug_information
-from omppd.toolchains.interface import Compiled, SideFiles
+from omppd.toolchains.interface import GUARD, Compiled, SideFiles
 
 if TYPE_CHECKING:
     from omppd.lower.syntax.unit import Parsed
     from omppd.manifest import Manifest
+    from omppd.toolchains.gcc.compiled import GccCompiled
 
 # It stands first in a GPU pass's table of variables, which tells the units of an image apart.
 UNIT_START = "omppd_unit_start"
@@ -35,10 +37,22 @@ _FOR_EMBEDDED = (
 _INSTRUMENTS = re.compile(
     r"-fstack-protector|-fsanitize=|--coverage|-fprofile-(?:arcs|generate)|-finstrument-functions|-fhardened"
 )
+# Not in assembly, which GCC would hand to the GPUs' compilers too. `retain` keeps it under --gc-sections.
+_GUARD_REFERENCE = f"""
+# 1 "<omppd>" 3
+extern const char {GUARD} __attribute__((visibility("hidden")));
+static const char *const omppd_guard_reference __attribute__((used, retain)) = &{GUARD};
+"""
+_NOT_EMPTY = "\ntypedef int omppd_not_empty;\n"
+# They name the source and the working directory, and must stay first.
+_FIRST_LINES = re.compile(r'(?:# \d+ "[^\n]*"\n)?(?:# \d+ "[^\n]*//"\n)?')
+_CHECKED_PRINTF = re.compile(r"\b__printf_chk \(\s*(?:# .*\s+)*\d\s+(?:# .*\s+)*- 1,")
+_CHECKED_SIZE = re.compile(r"(?P<level>\b\d - 1, *)?__builtin_(?:dynamic_)?object_size \(__\w+, [\d >]+\)")
 _MACRO_SENSITIVE = (
-    "tautological-compare address logical-op duplicated-branches misleading-indentation int-in-bool-context string-compare "
-    "bool-compare bool-operation parentheses unused-value sizeof-array-div memset-elt-size nonnull-compare type-limits "
-    "zero-as-null-pointer-constant old-style-cast useless-cast pointer-compare logical-not-parentheses implicit-fallthrough"
+    "tautological-compare address logical-op duplicated-branches misleading-indentation int-in-bool-context "
+    "string-compare bool-compare bool-operation parentheses unused-value sizeof-array-div memset-elt-size "
+    "nonnull-compare type-limits zero-as-null-pointer-constant old-style-cast useless-cast pointer-compare "
+    "logical-not-parentheses implicit-fallthrough"
 ).split()
 # Pruning leaves things unused and uninitialised.
 _PRUNING_PROVOKES = (
@@ -73,11 +87,7 @@ class GccUnitBuild:
         self._side_files = side_files
         self._spool = spool
         # Link-time optimisation would rebuild the host's tables behind omppd's back.
-        lto = [
-            flag
-            for flag in unit.flags
-            if flag.startswith(("-flto", "-fno-lto")) and flag.partition("=")[0].endswith("lto")
-        ]
+        lto = [flag for flag in unit.flags if flag.partition("=")[0] in ("-flto", "-fno-lto")]
         self.host_flags_for_device_code = ["-fno-lto"] if lto and lto[-1] != "-fno-lto" else []
         self.native_serves_devices = not self.host_flags_for_device_code
 
@@ -113,37 +123,38 @@ class GccUnitBuild:
 
         return GccCompiled(self._gcc, object_path)
 
-    def _compile(self, text: str | None, flags: Sequence[str], dumps: Sequence[str] = (), **traits: bool) -> Compiled:
+    def _source_words(self) -> list[str]:
+        """They have the compiler read the source itself. No device has the checking functions of a fortified header."""
+        macros = ["-D__OMPPD__=1", "-U_FORTIFY_SOURCE", "-Wp,-U_FORTIFY_SOURCE"]
+        source = ["-x", _LANGUAGES[self._unit.cxx][0], "-" if self._spool else self._unit.source]
+        return [*self._gcc.preprocessor_words(self._unit, None), *macros, *source]
+
+    def _compile(
+        self, text: str | None, flags: Sequence[str], dumps: Sequence[str] = (), **traits: bool
+    ) -> GccCompiled:
         from omppd.toolchains.gcc.compiled import GccCompiled
         from omppd.toolchains.gcc.dump import DUMP_FLAGS
 
         runner, unit = self._gcc.runner, self._unit
         output = runner.temporary("pass.o")
-        if text is None:
-            source = [*self._gcc.preprocessor_words(unit, None), "-D__OMPPD__=1", "-x", _LANGUAGES[unit.cxx][0]]
-            source.append("-" if self._spool else unit.source)
-        else:
-            source = ["-x", _LANGUAGES[unit.cxx][1], runner.write("pass.i", text)]
+        source = self._source_words() if text is None else ["-x", _LANGUAGES[unit.cxx][1], runner.write("pass.i", text)]
         dump_flags = [f"{DUMP_FLAGS[dump]}={output}.{dump}" for dump in dumps]
-        command = [self._gcc.driver, *source[:-1], *flags, *dump_flags, source[-1]]
+        command = [self._gcc.driver, *flags, *dump_flags, *source]
         completed = runner.run([*command, "-c", "-o", output], stdin=self._spool)
         messages = re.sub(rf"{re.escape(runner.scratch)}/cc\w+\.s", unit.source, completed.stderr)
         return GccCompiled(self._gcc, output, completed.status, messages, command, **traits)
 
     def host(self, text: str, checked: bool, differs: bool, silenced: Sequence[str]) -> Compiled:
-        from omppd.toolchains.assembly import GUARD_REFERENCE, in_c
-
         flags = [flag for flag in self._unit.flags if not flag.lstrip("-").startswith("save-temps")]
         flags += [*naming_flags(self._side_files, self._unit), *(f"-Wno-{warning}" for warning in silenced)]
-        if re.search(r"\n#pragma\s+(?:acc|omp.*target)", text):
+        if checked or re.search(r"\n#pragma\s+(?:acc|omp.*target)", text):
             flags += self.host_flags_for_device_code
-        guard = f'\n# 1 "<omppd>" 3\n{in_c(GUARD_REFERENCE)}' if differs else ""
-        return self._compile(text + guard, flags, ["records"] * checked)
+        return self._compile(text + _GUARD_REFERENCE * differs, flags, ["records"] * checked)
 
-    def _device_flags(self, embedded: bool, checked: bool, seed: object) -> list[str]:
+    def _device_flags(self, embedded: bool, checked: bool, text: str | None) -> list[str]:
         flags = self._gcc.flags_for_devices(self._unit.flags)
         # Without a seed, the names of GCC's sections differ from run to run.
-        flags.append(f"-frandom-seed=omppd-{digest(self._unit.source, seed).hex()}")
+        flags.append(f"-frandom-seed=omppd-{digest(self._unit.source, without_markers(text or '')).hex()}")
         flags += _FOR_EMBEDDED if embedded else (*_NOT_FOR_GPUS, "-flto")
         if checked:
             flags += [*_FOR_TYPES, "-ffat-lto-objects" if embedded else "-fno-fat-lto-objects"]
@@ -166,24 +177,44 @@ class GccUnitBuild:
 
     def device(self, target: Target, text: str) -> Compiled:
         flags = [*self._device_flags(target.embedded, True, text), *self._quiet_flags()]
-        keeps_debug = asks_for_debug_information(self._unit.flags)
-        prepared = self._prepared(target, text)
-        return self._compile(
-            prepared, flags, ["records", "accesses"], has_types=True, embedded=target.embedded, keeps_debug=keeps_debug
-        )
+        traits = {"has_types": True, "keeps_debug": asks_for_debug_information(self._unit.flags)}
+        if target.embedded:
+            return self._embedded(target, text, flags, ["records", "accesses"], **traits)
+        return self._compile(self._for_gpu(text), flags, ["records", "accesses"], **traits)
 
     def twin(self, target: Target, text: str | None) -> Compiled:
         flags = [*self._device_flags(target.embedded, False, text), "-w"]
         if text is None and self._unit.preprocessed:
             text = read_text(self._spool or self._unit.source)
-        if text is None and not target.embedded:
-            flags += [
-                "-U_FORTIFY_SOURCE",
-                "-Wp,-U_FORTIFY_SOURCE",
-                "-include",
-                self._gcc.runner.write("start.h", f'#line 1 "<omppd>"\n{self._unit_start()}'),
-            ]
-        return self._compile(text and self._prepared(target, text), flags, embedded=target.embedded, keeps_debug=True)
+        if target.embedded:
+            return self._embedded(target, text, flags, keeps_debug=True)
+        if text is not None:
+            return self._compile(self._for_gpu(text), flags, keeps_debug=True)
+        start = self._gcc.runner.write("start.h", f'#line 1 "<omppd>"\n{self._unit_start()}')
+        return self._compile(None, ["-include", start, *flags], keeps_debug=True)
+
+    def _embedded(
+        self, target: Target, text: str | None, flags: Sequence[str], dumps: Sequence[str] = (), **traits: bool
+    ) -> Compiled:
+        from omppd.toolchains.gcc import embedded_pass
+
+        # Only the text shows a requirement of `self_maps`, which came with GCC 15.
+        if text is None and int(self._gcc.probe.macros["__GNUC__"]) >= 15:
+            text = self._host_text(flags)
+        compiled = self._compile(text and text + _NOT_EMPTY, flags, dumps, embedded=True, **traits)
+        if compiled.status:
+            return compiled
+        embedded_pass.check_requirements(compiled.elf, text or "", self._unit.source, target.label)
+        if symbols := embedded_pass.static_link_variables(compiled.elf):
+            text = embedded_pass.made_external(text or self._host_text(flags), self._unit, symbols)
+            return self._compile(text, flags, dumps, embedded=True, **traits)
+        return compiled
+
+    def _host_text(self, flags: Sequence[str]) -> str:
+        completed = self._gcc.runner.run([self._gcc.driver, *flags, *self._source_words(), "-E"], stdin=self._spool)
+        if completed.status:
+            raise ToolFailed(completed.stderr, completed.status)
+        return completed.stdout
 
     def _unit_start(self) -> str:
         from omppd.lower.sites import declare_for_device
@@ -191,19 +222,13 @@ class GccUnitBuild:
         declaration = f"static char {UNIT_START} __attribute__((used));"
         return f"{declaration}\n{declare_for_device([UNIT_START], self._unit.models)}\n"
 
-    def _prepared(self, target: Target, text: str) -> str:
-        """The first lines name the source and the working directory, and must stay first."""
-        first = re.match(r'(?:# \d+ "[^\n]*"\n)?(?:# \d+ "[^\n]*//"\n)?', text)
-        assert first
-        if target.embedded:
-            return f"{text}\ntypedef int omppd_not_empty;\n"
-        # GPUs have no checking printf, which a fortified header calls.
-        text = re.sub(
-            r"\b__printf_chk \(\s*(?:# .*\s+)*\d\s+(?:# .*\s+)*- 1,",
-            lambda call: "omppd_printf (" + "\n" * call[0].count("\n"),
-            text,
-        )
+    def _for_gpu(self, text: str) -> str:
+        # GPUs have none of the checking functions that fortified headers call. An unknown size disarms them.
+        text = _CHECKED_SIZE.sub(lambda call: "0, -1ul" if call["level"] else "-1ul", text)
+        text = _CHECKED_PRINTF.sub(lambda call: "omppd_printf (" + "\n" * call[0].count("\n"), text)
         printf = 'extern int omppd_printf(const char *, ...) __asm__("printf");\n'
+        first = _FIRST_LINES.match(text)
+        assert first
         resume = first[0].partition("\n")[0] or f"# 1 {c_string(self._unit.source)}"
         return f'{first[0]}# 1 "<omppd>" 3\n{self._unit_start()}{printf}{resume}\n{text[first.end() :]}'
 

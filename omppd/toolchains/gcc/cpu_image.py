@@ -1,146 +1,171 @@
 """An image for the embedded device: a shared object that has the device passes' own copies of code and variables."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from omppd.abi.dwarf_index import unmangled_name
+from omppd.abi.facts import TableEntry
 from omppd.binary.elf import OBJECT, Elf
 from omppd.errors import ToolFailed
 from omppd.manifest import Pass
+from omppd.text import c_string
 from omppd.toolchains.common import CompilerBase
-from omppd.toolchains.device_failures import explain_failure
+from omppd.toolchains.device_failures import explain_failure, host_only_variable
 from omppd.toolchains.gcc.c_tables import table_definition
-from omppd.toolchains.gcc.host_tables import HostTable, Row, host_row
 from omppd.toolchains.gcc.offload import gpu_of
+from omppd.toolchains.gcc.rows import (
+    HostTable,
+    Row,
+    check_link_clause,
+    external_variables,
+    kernel_row,
+    local_variables,
+    variable_row,
+)
 from omppd.toolchains.gcc.runtime_files import compile_generated, prebuilt
 from omppd.toolchains.gcc.sections import TABLES, read_table
 from omppd.toolchains.interface import LinkJob, LinkTarget, LinkUnit
 
-_FOR_IMAGE = re.compile(r"-f(?:no-)?sanitize|-fuse-ld=|-static-lib")
+_HANDED_ON = re.compile(r"-f(?:no-)?sanitize|-static-lib(?:gcc|stdc)")
+_LINK_FLAGS = ("-shared", "-fopenmp", "-foffload=disable", "-Wl,--gc-sections,-z,defs,-z,norelro")
+# The linker joins the objects' tables in order. Whatever they do not reach is host code, and is dropped.
+_JOINED_TABLES = f"""SECTIONS {{ .omppd.tables : ALIGN(8) {{
+  device_kernels = .; KEEP(*({TABLES["kernels"]}))
+  device_variables = .; KEEP(*({TABLES["variables"]}))
+}} }} INSERT AFTER .data;
+"""
+# Not the compiler's own, nor the static variables of functions.
+_USER_VARIABLE = re.compile(r"(?!__|_Z[GTZ]|_ZStL)\w+")
 
 
-def _entries(units: Sequence[LinkUnit], table: str) -> Iterator[tuple[LinkUnit, int]]:
-    """Every host entry once, though many units may define one variable."""
-    seen = set()
-    for unit in units:
-        for index, entry in enumerate(unit.manifest.variables if table == "variables" else unit.manifest.kernels):
-            if entry.symbol and (entry.is_local or entry.symbol not in seen):
-                seen.add("" if entry.is_local else entry.symbol)
-                yield unit, index
+class _Code(NamedTuple):
+    unit: LinkUnit
+    own_pass: Pass
+    path: str
+    elf: Elf
+    variables: list[TableEntry]
 
 
 def whole_host_table(units: Sequence[LinkUnit]) -> HostTable:
-    """libgomp gives all devices of one plugin one host table, so each image is put in this order."""
-    kernels, variables = (
-        [host_row(unit, table, index) for unit, index in _entries(units, table)] for table in ("kernels", "variables")
-    )
-    return HostTable(kernels, variables, [])
+    """Every entry once. libgomp gives all devices of one plugin one host table, so each image is put in this order."""
+    kernels = [
+        kernel_row(unit, index) for unit in units for index, entry in enumerate(unit.manifest.kernels) if entry.symbol
+    ]
+    variables = [
+        variable_row(unit, index)
+        for unit in units
+        for index, entry in enumerate(unit.manifest.variables)
+        if entry.symbol and entry.is_local
+    ]
+    return HostTable(kernels, [*variables, *external_variables(units).values()], [])
 
 
 def build_cpu_image(gcc: CompilerBase, job: LinkJob, target: LinkTarget) -> str:
-    units = [unit for unit in job.units if unit.serves(target)]
-    passes = {unit.manifest.id: code for unit in units if isinstance(code := unit.code_for(target), Pass)}
-    objects = {
-        unit.manifest.id: gcc.runner.write("device.o", unit.manifest.part(passes[unit.manifest.id].code))
-        for unit in units
-    }
-    elves = {unit_id: Elf.open(path) for unit_id, path in objects.items()}
+    codes = [_read_code(gcc, unit, found) for unit in job.units if (found := unit.pass_for(target))]
+    host = whole_host_table(job.units)
+    kernels, variables = _kernel_rows(codes), _variable_rows(codes, job.units, target.label)
     table = HostTable(
-        _device_rows(job.units, passes, elves, "kernels"), _device_rows(job.units, passes, elves, "variables"), []
+        [kernels.get(row, Row()) for row in host.kernels],
+        [variables.get(row) or Row(size=8 if row.is_link else row.size) for row in host.variables],
+        [],
     )
-    gpu = gpu_of(target)
-    glue = (
-        table_definition("table", table)
-        + f"OMPPD_VISIBLE struct omppd_image omppd_image = {{&table, {gpu.device_type if gpu else 0}, {{0}}}};\n"
-    )
-
-    def prepare(unit_id: str) -> None:
-        flags = [
-            f"--add-symbol=device_{table}_{unit_id}={name}:0,global,object"
-            for table, name in TABLES.items()
-            if elves[unit_id].find(name)
-        ]
-        gcc.runner.check([gcc.tool("objcopy"), *flags, objects[unit_id]])
-
-    gcc.runner.map(prepare, objects)
-    path = gcc.runner.temporary("image.so")
-    # Code reaches a `declare target link` variable through the GOT, where libgomp can redirect it, only if it is exported.
-    exported = [
-        "omppd_image",
-        *(entry.symbol for elf in elves.values() for entry in read_table(elf, "variables") if entry.is_link),
-    ]
-    script = gcc.runner.write("exports", f"{{ global: {' '.join(f'{name};' for name in exported)} local: *; }};\n")
-    flags = [
-        "-shared",
-        "-fopenmp",
-        "-foffload=disable",
-        "-Wl,--gc-sections,-z,defs,-z,norelro",
-        "-Xlinker",
-        f"--version-script={script}",
-    ]
-    libraries = [
-        "-Wl,--as-needed",
-        *["-lstdc++"] * any(unit.manifest.language == "c++" for unit in units),
-        "-lm",
-        "-latomic",
-    ]
-    inputs = [*objects.values(), compile_generated(gcc, "image", glue), prebuilt(gcc, "image")]
-    completed = gcc.runner.run(
-        [gcc.driver, *gcc.probe.flags, *flags, *filter(_FOR_IMAGE.match, job.flags), *inputs, *libraries, "-o", path]
-    )
-    if completed.status:
-        messages = completed.stderr
-        for unit in units:
-            messages = messages.replace(objects[unit.manifest.id], unit.name)
-        raise ToolFailed(explain_failure(messages, units, target, lambda _: None), completed.status)
-    _check_variables_are_declared(Elf.open(path), units, elves, target)
+    # Code reaches a `declare target link` variable through the GOT, where libgomp redirects it, only if it is exported.
+    exported = [name for code in codes for name in _export_link_variables(gcc, code)]
+    path = _link(gcc, job, target, codes, table, exported)
+    _check_variables_are_declared(Elf.open(path), codes, target)
     return path
 
 
-def _device_rows(units: Sequence[LinkUnit], passes: dict[str, Pass], elves: dict[str, Elf], table: str) -> list[Row]:
-    rows: dict[tuple[str, int], Row] = {}
-    by_symbol: dict[str, Row] = {}
-    for unit_id, code in passes.items():
-        for position, (placed, entry) in enumerate(
-            zip(
-                code.variables if table == "variables" else code.kernels, read_table(elves[unit_id], table), strict=True
-            )
-        ):
-            rows[unit_id, placed.host_index] = Row(f"device_{table}_{unit_id}", position, entry.size, entry.is_link)
-            by_symbol |= {} if entry.is_local else {entry.symbol: rows[unit_id, placed.host_index]}
-    found = []
-    for unit, index in _entries(units, table):
-        host = (unit.manifest.variables if table == "variables" else unit.manifest.kernels)[index]
-        row = rows.get((unit.manifest.id, index)) or (None if host.is_local else by_symbol.get(host.symbol))
-        found.append(
-            row
-            if row and (row.size, row.is_link) == (host.size, host.is_link)
-            else Row(size=8 if host.is_link else host.size)
-        )
-    return found
+def _read_code(gcc: CompilerBase, unit: LinkUnit, own_pass: Pass) -> _Code:
+    content = unit.manifest.part(own_pass.code)
+    elf = Elf(content, unit.name)
+    return _Code(unit, own_pass, gcc.runner.write("device.o", content), elf, read_table(elf, "variables"))
 
 
-def _check_variables_are_declared(
-    image: Elf, units: Sequence[LinkUnit], elves: dict[str, Elf], target: LinkTarget
-) -> None:
+def _static_symbols(unit: LinkUnit) -> set[str]:
+    """The host's view counts: a pass makes a static `declare target link` variable external."""
+    return {entry.symbol for entry in unit.manifest.variables if entry.is_local}
+
+
+def _kernel_rows(codes: Sequence[_Code]) -> dict[Row, Row]:
+    """The image's rows, by the host's."""
+    kernels = [(code.unit, kernel) for code in codes for kernel in code.own_pass.kernels]
+    return {
+        kernel_row(unit, kernel.host_index): Row("device_kernels", position)
+        for position, (unit, kernel) in enumerate(kernels)
+        if kernel.host_index >= 0
+    }
+
+
+def _variable_rows(codes: Sequence[_Code], units: Sequence[LinkUnit], label: str) -> dict[Row, Row]:
+    """The image's rows, by the host's."""
+    external = external_variables(units)
+    rows, start = {}, 0
+    for code in codes:
+        static = _static_symbols(code.unit)
+        symbols = [entry.symbol if entry.is_local or entry.symbol in static else "?" for entry in code.variables]
+        local = local_variables(code.unit, symbols, label)
+        for position, entry in enumerate(code.variables):
+            host = local.get(position) or (None if entry.is_local else external.get(entry.symbol))
+            if host:
+                check_link_clause(host, entry.is_link, entry.symbol, label)
+            if host and host.size == entry.size:
+                rows[host] = Row("device_variables", start + position)
+        start += len(code.variables)
+    return rows
+
+
+def _export_link_variables(gcc: CompilerBase, code: _Code) -> list[str]:
+    """Their names, after those that were static have been given names that no other unit has."""
+    names = [entry.symbol for entry in code.variables if entry.is_link]
+    renamed = {name: f"{name}.{code.unit.manifest.id}" for name in _static_symbols(code.unit).intersection(names)}
+    if renamed:
+        flags = [f"--redefine-sym={old}={new}" for old, new in renamed.items()]
+        gcc.runner.check([gcc.tool("objcopy"), *flags, code.path])
+    return [renamed.get(name, name) for name in names]
+
+
+def _link(
+    gcc: CompilerBase, job: LinkJob, target: LinkTarget, codes: Sequence[_Code], table: HostTable, exported: list[str]
+) -> str:
+    runner, gpu = gcc.runner, gpu_of(target)
+    descriptor = f"OMPPD_VISIBLE struct omppd_image omppd_image = {{&table, {gpu.device_type if gpu else 0}}};\n"
+    own = [compile_generated(gcc, "image", table_definition("table", table) + descriptor), prebuilt(gcc, "image")]
+    names = " ".join(f"{c_string(name)};" for name in ["omppd_image", *exported])
+    scripts = ["-Xlinker", f"--version-script={runner.write('exports', f'{{ global: {names} local: *; }};')}"]
+    scripts += ["-T", runner.write("tables.ld", _JOINED_TABLES)]
+    cxx = ["-lstdc++"] if any(code.unit.manifest.language == "c++" for code in codes) else []
+    flags = [*gcc.probe.flags, *_LINK_FLAGS, *scripts, *filter(_HANDED_ON.match, job.flags)]
+    inputs = [*(code.path for code in codes), *own, "-Wl,--as-needed", *cxx, "-lm", "-latomic"]
+    path = runner.temporary("image.so")
+    completed = runner.run([gcc.driver, *flags, *inputs, "-o", path], {"LC_ALL": "C"})
+    if completed.status:
+        messages = completed.stderr
+        for code in codes:
+            messages = messages.replace(code.path, code.unit.name)
+        units = [code.unit for code in codes]
+        raise ToolFailed(explain_failure(messages, units, target, lambda _: None), completed.status)
+    return path
+
+
+def _writable_variables(elf: Elf) -> list[str]:
+    homes = {
+        index
+        for index, section in enumerate(elf.sections)
+        if section.name.startswith((".data", ".bss")) and ".rel.ro" not in section.name
+    }
+    return [symbol.name for symbol in elf.symbols if symbol.type == OBJECT and symbol.section in homes]
+
+
+def _check_variables_are_declared(image: Elf, codes: Sequence[_Code], target: LinkTarget) -> None:
     """A GPU's compiler refuses these. Here each would silently be a copy that never sees the host's value."""
-
-    def variables(elf: Elf) -> set[str]:
-        placed = (symbol for symbol in elf.symbols if symbol.type == OBJECT and 0 < symbol.section < len(elf.sections))
-        return {
-            s.name
-            for s in placed
-            if elf.sections[s.section].name.startswith((".data", ".bss"))
-            and ".rel.ro" not in elf.sections[s.section].name
-        }
-
-    declared = {entry.symbol for elf in elves.values() for entry in read_table(elf, "variables")}
-    reached = {name for name in variables(image) - declared if re.fullmatch(r"(?!__|_Z[GTZ]|_ZStL)\w+", name)}
-    for unit in units:
-        for name in sorted(reached & variables(elves[unit.manifest.id])):
-            place = unit.manifest.source
-            raise ToolFailed(
-                f"{place}: error: a function that runs on {target.label} uses the variable '{unmangled_name(name)}', which only the host has\n"
-                f"{place}: note: put it under '#pragma omp declare target', or pass it as an argument\n",
-                1,
-            )
+    entries = [entry for code in codes for entry in code.variables]
+    declared = Counter(entry.symbol for entry in entries if entry.is_local)
+    declared.update({entry.symbol for entry in entries if not entry.is_local})
+    undeclared = set(filter(_USER_VARIABLE.fullmatch, Counter(_writable_variables(image)) - declared))
+    for code in codes if undeclared else ():
+        names = undeclared.intersection(_writable_variables(code.elf)) - {entry.symbol for entry in code.variables}
+        if names:
+            raise ToolFailed(host_only_variable(unmangled_name(min(names)), code.unit, target), 1)

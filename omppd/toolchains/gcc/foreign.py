@@ -4,18 +4,21 @@ from collections.abc import Sequence
 
 from omppd import manifest as manifests
 from omppd.abi.facts import TableEntry
-from omppd.binary.elf import Elf
+from omppd.binary.elf import Elf, amended
+from omppd.errors import Refusal
 from omppd.manifest import NO_PART, Manifest
 from omppd.text import digest
 from omppd.toolchains.common import CompilerBase
-from omppd.toolchains.gcc.sealing import module_id, symbol_flags
+from omppd.toolchains.gcc.sealing import link_symbols
 from omppd.toolchains.gcc.sections import (
     DEVICE_CODE,
-    HOST_LTO,
+    ENTRY_SIZES,
     device_symbols,
     module_ids,
     read_table,
+    renamed_for_unit,
     table_symbol,
+    unit_modules,
     used_models,
 )
 
@@ -23,19 +26,17 @@ from omppd.toolchains.gcc.sections import (
 ANOTHERS = TableEntry("")
 
 
-def foreign_modules(elf: Elf, known: Sequence[Manifest]) -> list[str]:
-    own = {module_id(manifest.id) for manifest in known}
-    return [number for number in module_ids(elf) if number not in own]
-
-
 def adopt(gcc: CompilerBase, elf: Elf, known: Sequence[Manifest]) -> str | None:
-    if not foreign_modules(elf, known):
+    claimed = {module for manifest in known for module in unit_modules(elf, manifest.id)}
+    modules = [module for module in module_ids(elf) if module not in claimed]
+    if not modules:
         return None
-    original, copy = gcc.runner.write("original.o", elf.data), gcc.runner.temporary("adopted.o")
-    real = (
-        _with_host_code(gcc, original) if any(symbol.name == "__gnu_lto_slim" for symbol in elf.symbols) else original
-    )
-    host = elf if real == original else Elf.open(real)
+    is_slim = any(symbol.name == "__gnu_lto_slim" for symbol in elf.symbols)
+    host = _with_host_code(gcc, elf) if is_slim else elf
+    symbols, indirect = device_symbols(elf), _unclaimed(host, "indirect", known)
+    if ANOTHERS in indirect and set(indirect) != {ANOTHERS}:
+        text = f"{elf.name} joins 'indirect' functions that omppd compiled with others that it did not [unsupported]"
+        raise Refusal(text, "make that partial link through omppd")
     manifest = Manifest(
         id=digest(elf.name, elf.data).hex()[:16],
         source=elf.name,
@@ -47,41 +48,40 @@ def adopt(gcc: CompilerBase, elf: Elf, known: Sequence[Manifest]) -> str | None:
         generic=True,
         kernels=_unclaimed(host, "kernels", known),
         variables=_unclaimed(host, "variables", known),
-        indirect=len(read_table(host, "indirect")) * (not known),
-        defines=device_symbols(elf).defines,
-        needs=device_symbols(elf).needs,
+        indirect=len(indirect) - indirect.count(ANOTHERS),
+        defines=symbols.defines,
+        needs=symbols.needs,
         fingerprints={},
         details=NO_PART,
         passes=[],
     )
-    record = gcc.runner.write("manifest", b"".join(map(manifests.encode, [*known, manifest])))
-    section = manifests.SECTION
-    flags = [
-        f"--{'update' if known else 'add'}-section={section}={record}",
-        f"--set-section-flags={section}=readonly,exclude",
-    ]
-    flags += [f"--remove-section={name}" for name in HOST_LTO]
-    gcc.runner.check([gcc.tool("objcopy"), *flags, *symbol_flags(host, manifest.id), real, copy])
-    return copy
+    record = b"".join(map(manifests.encode, [*known, manifest]))
+    # Link-time optimisation would rebuild the host's tables, so the linker must not recognise its sections.
+    hidden = {name: f".unused{name}" for name in host.indexes if name.startswith(".gnu.lto_")}
+    renames = hidden | renamed_for_unit(elf, modules, manifest.id)
+    copy = amended(host, {manifests.SECTION: record}, link_symbols(host, manifest.id), renames)
+    return gcc.runner.write("adopted.o", copy)
 
 
-def _with_host_code(gcc: CompilerBase, path: str) -> str:
+def _with_host_code(gcc: CompilerBase, elf: Elf) -> Elf:
     """A `-flto` object has its tables only once its host code has been generated."""
-    host, both = gcc.runner.temporary("host.o"), gcc.runner.temporary("both.o")
-    generate = ["-r", "-nostdlib", "-flto", "-flinker-output=nolto-rel", "-foffload=disable"]
-    gcc.runner.check([gcc.driver, *gcc.probe.flags, *generate, path, "-o", host])
-    gcc.runner.check([gcc.tool("objcopy"), f"--remove-section={DEVICE_CODE}*", host])
-    device = gcc.runner.temporary("device.o")
-    gcc.runner.check([gcc.tool("objcopy"), f"--only-section={DEVICE_CODE}*", "--strip-all", path, device])
-    gcc.runner.check([gcc.tool("ld"), "-r", "-z", "noexecstack", host, device, "-o", both])
-    return both
+    original, generated = gcc.runner.write("original.o", elf.data), gcc.runner.temporary("host.o")
+    flags = ["-r", "-nostdlib", "-flto", "-flinker-output=nolto-rel", "-foffload=disable"]
+    gcc.runner.check([gcc.driver, *gcc.probe.flags, *flags, original, "-o", generated])
+    device_code = {
+        section.name: elf.contents(section).tobytes()
+        for section in elf.sections
+        if section.name.startswith(DEVICE_CODE)
+    }
+    return Elf(amended(Elf.open(generated), device_code, {}, {}), elf.name)
 
 
 def _unclaimed(elf: Elf, table: str, known: Sequence[Manifest]) -> list[TableEntry]:
     entries = read_table(elf, table)
-    starts = {symbol.name: symbol.value // (16 if table == "variables" else 8) for symbol in elf.symbols}
+    offsets = {symbol.name: symbol.value for symbol in elf.symbols} if known else {}
     for manifest in known:
-        if (start := starts.get(table_symbol(table, manifest.id))) is not None:
-            count = len(manifest.variables if table == "variables" else manifest.kernels)
+        if (offset := offsets.get(table_symbol(table, manifest.id))) is not None:
+            counts = {"kernels": len(manifest.kernels), "variables": len(manifest.variables)}
+            start, count = offset // ENTRY_SIZES[table], counts.get(table, manifest.indirect)
             entries[start : start + count] = [ANOTHERS] * count
     return entries

@@ -1,28 +1,31 @@
 """The tables of a GPU image, read from what `mkoffload` leaves behind."""
 
+import os
 import re
 from typing import NamedTuple
 
 from omppd.errors import Refusal
 from omppd.text import read_text
 from omppd.toolchains.gcc.offload import NVPTX, Gpu
+from omppd.toolchains.gcc.sections import LINK_BIT
 
-_PTX_MAP = re.compile(r'//:(FUNC|VAR|IND_FUNC)_MAP "([^"]+)"')
-_PTX_VARIABLE = re.compile(r"\.(?:global|const) \.align \d+ \.[a-z](\d+) ([\w$]+)(?:\[(\d+)\])?")
+_PTX_TABLES = {"kernels": "FUNC", "variables": "VAR", "indirect": "IND_FUNC"}
+_PTX_MAP = re.compile(r'^//:(FUNC|VAR|IND_FUNC)_MAP "([^"]+)"', re.MULTILINE)
+_PTX_VARIABLE = re.compile(r"\.(?:global|const|shared) \.align \d+ \.[a-z](\d+) ([^\s[;]+)(?:\[(\d*)\])?")
+_GCN_TABLES = {"kernels": "funcs", "variables": "vars", "indirect": "ind_funcs"}
 _GCN_TABLE = re.compile(
     r"^\s*\.section\s+\.gnu\.offload_(funcs|vars|ind_funcs)\b.*\n(?:.*\n){0,6}?\.offload_.*:\n((?:\s*\.8byte.*\n)*)",
     re.MULTILINE,
 )
-_SUFFIXES = re.compile(r"(?:[.$]lto_priv[.$]\d+|[.$]linkptr)+")
+_SUFFIXES = re.compile(r"[.$](?:lto_priv[.$]\d+|nohost[.$]\d+|linkptr)")
 
 
 class ImageTables(NamedTuple):
-    kernels: list[str]  # in the order of the units
-    variables: list[str]
-    sizes: dict[str, int]
-    # The assembler for PTX moves some of the comments that hold the tables, so the run time may see another order.
-    final_kernels: list[str]
-    final_variables: list[str]
+    """Names by table."""
+
+    compiled: dict[str, list[str]]  # in the order of the units
+    final: dict[str, list[str]]  # as the run time sees them: the assembler for PTX moves comments that hold entries
+    sizes: dict[str, int]  # of the variables
 
 
 def source_symbol(name: str) -> str:
@@ -31,7 +34,7 @@ def source_symbol(name: str) -> str:
 
 
 def is_link_pointer(name: str) -> bool:
-    return "linkptr" in name
+    return re.search(r"[.$]linkptr\b", name) is not None
 
 
 def read_image_tables(gpu: Gpu, stem: str) -> ImageTables:
@@ -39,29 +42,33 @@ def read_image_tables(gpu: Gpu, stem: str) -> ImageTables:
     try:
         return _ptx_tables(stem) if gpu is NVPTX else _gcn_tables(stem)
     except (FileNotFoundError, ValueError) as error:
-        raise Refusal(
-            f"omppd cannot read the tables that this version of GCC makes for {gpu.triple}", str(error)
-        ) from None
+        text = f"omppd cannot read the tables that this version of GCC makes for {gpu.triple}"
+        raise Refusal(text, str(error)) from None
+
+
+def _ptx_names(text: str) -> dict[str, list[str]]:
+    entries = _PTX_MAP.findall(text)
+    return {table: [name for kind, name in entries if kind == wanted] for table, wanted in _PTX_TABLES.items()}
 
 
 def _ptx_tables(stem: str) -> ImageTables:
-    compiled, linked = read_text(f"{stem}.mkoffload.s"), read_text(f"{stem}.mkoffload")
-    lists = [
-        [name for kind, name in _PTX_MAP.findall(text) if kind == wanted]
-        for text in (compiled, linked)
-        for wanted in ("FUNC", "VAR")
-    ]
-    sizes = {name: int(bits) // 8 * int(count or 1) for bits, name, count in _PTX_VARIABLE.findall(compiled)}
-    if sorted(lists[0]) != sorted(lists[2]) or sorted(lists[1]) != sorted(lists[3]):
+    # With several inputs, the compiler's output is named after the first.
+    single = f"{stem}.mkoffload.s"
+    assembly = read_text(single if os.path.exists(single) else f"{stem}.mkoffload-0.s")
+    compiled, final = _ptx_names(assembly), _ptx_names(read_text(f"{stem}.mkoffload"))
+    if any(sorted(compiled[table]) != sorted(final[table]) for table in _PTX_TABLES):
         raise ValueError("the linked image has other entries than its compiler gave it")
-    return ImageTables(lists[0], lists[1], sizes, lists[2], lists[3])
+    sizes = {name: int(bits) // 8 * int(count or 1) for bits, name, count in _PTX_VARIABLE.findall(assembly)}
+    if unsized := set(compiled["variables"]) - sizes.keys():
+        raise ValueError(f"the size of '{min(unsized)}' is not given")
+    return ImageTables(compiled, final, {name: sizes[name] for name in compiled["variables"]})
 
 
 def _gcn_tables(stem: str) -> ImageTables:
-    tables = {
-        kind: re.findall(r"\.8byte\s+(\S+)", rows)
-        for kind, rows in _GCN_TABLE.findall(read_text(f"{stem}.mkoffload.1.s"))
-    }
-    kernels, words = tables.get("funcs", []), tables.get("vars", [])
-    sizes = {name: int(size) % (1 << 63) for name, size in zip(words[::2], words[1::2], strict=True)}
-    return ImageTables(kernels, words[::2], sizes, kernels, words[::2])
+    rows = dict(_GCN_TABLE.findall(read_text(f"{stem}.mkoffload.1.s")))
+    words = {table: re.findall(r"\.8byte\s+(\S+)", rows.get(kind, "")) for table, kind in _GCN_TABLES.items()}
+    variables, size_words = words["variables"][::2], words["variables"][1::2]
+    names = words | {"variables": variables}
+    return ImageTables(
+        names, names, {name: int(word) % LINK_BIT for name, word in zip(variables, size_words, strict=True)}
+    )

@@ -46,6 +46,20 @@ def without_isa(options: Iterator[str]) -> list[str]:
     return [option for option in options if not _ISA_OPTION.match(option)]
 
 
+def _named_triples(flags: Sequence[str]) -> list[str] | None:
+    """What `-foffload=` lists; None if it leaves the choice to the compiler."""
+    values = [flag.removeprefix("-foffload=") for flag in flags if flag.startswith("-foffload=")]
+    names = [name for value in values if value[:1] != "-" for name in value.partition("=")[0].split(",")]
+    triples: list[str] | None = None
+    for name in names:
+        if name in ("disable", "default"):
+            triples = [] if name == "disable" else None
+        else:
+            triple = next((gpu.triple for gpu in GPUS if name and gpu.triple.startswith(name)), name)
+            triples = [*(triples or []), triple]
+    return triples
+
+
 class OffloadCompilers:
     def __init__(self, found: Probe, runner: Runner) -> None:
         self._probe = found
@@ -62,41 +76,39 @@ class OffloadCompilers:
         installed = (folder for folder in folders if os.path.exists(os.path.join(folder, "mkoffload")))
         return next(installed, None) if gpu.triple in self._configured else None
 
-    def _ask(self, gpu: Gpu, *arguments: str) -> tuple[int, str]:
-        """The GPU's own driver stands beside the host's, or on PATH."""
+    def installed_folders(self, gpu: Gpu) -> list[str]:
+        """Those of its programs and of its libraries, which some distributions keep apart."""
+        paths = f"{self._probe.variables['COMPILER_PATH']}:{self._probe.variables.get('LIBRARY_PATH', '')}".split(":")
+        folders = [os.path.join(path, "accel", gpu.triple) for path in paths if path]
+        folders.append(os.path.join(os.path.dirname(os.path.dirname(self.driver(gpu))), gpu.triple, "lib"))
+        return list(dict.fromkeys(os.path.normpath(folder) for folder in folders if os.path.isdir(folder)))
 
+    def driver(self, gpu: Gpu) -> str:
+        """The GPU's own driver stands beside the host's, or on PATH. Empty if it does neither."""
+        host = os.path.realpath(environment.find_on_path(self._probe.variables["COLLECT_GCC"])[0])
+        machine = re.findall(r"^Target: (\S+)", self._probe.banner, re.MULTILINE)[0]
+        names = [f"{machine}-accel-{gpu.triple}-gcc{suffix}" for suffix in (f"-{self._major}", "")]
+        candidates = [os.path.join(place, name) for name in names for place in (os.path.dirname(host), "")]
+        return next((path for candidate in candidates for path in environment.find_on_path(candidate)), "")
+
+    def _ask(self, gpu: Gpu, *arguments: str) -> tuple[int, str]:
         def ask() -> tuple[int, str]:
-            host = os.path.realpath(environment.find_on_path(self._probe.variables["COLLECT_GCC"])[0])
-            machine = re.findall(r"^Target: (\S+)", self._probe.banner, re.MULTILINE)[0]
-            names = [f"{machine}-accel-{gpu.triple}-gcc{suffix}" for suffix in (f"-{self._major}", "")]
-            paths = [
-                path
-                for name in names
-                for place in (os.path.dirname(host), "")
-                for path in environment.find_on_path(os.path.join(place, name))
-            ]
-            if not paths:
+            if not (driver := self.driver(gpu)):
                 return 0, ""
-            completed = self._runner.run([paths[0], *arguments], {"LC_ALL": "C"})
+            completed = self._runner.run([driver, *arguments], {"LC_ALL": "C"})
             return completed.status, completed.stdout + completed.stderr
 
-        return cache.remember(("offload", cache.stamp(f"{self.folder(gpu)}/lto1"), arguments), ask)
+        return cache.remember(("offload driver", cache.stamp(f"{self.folder(gpu)}/lto1"), arguments), ask)
 
     def default_specs(self, catalog: Catalog) -> list[Spec]:
         installed = [gpu for triple in self._configured for gpu in GPUS if gpu.triple == triple and self.folder(gpu)]
         return [catalog.canonical(Spec(gpu.triple)) for gpu in installed if self._is_64_bit]
 
     def specs_in_flags(self, flags: Sequence[str], catalog: Catalog) -> list[Spec] | None:
-        specs: list[Spec] | None = None
-        for flag in flags:
-            value = flag.removeprefix("-foffload=") if flag.startswith("-foffload=") else "-"
-            for name in value.partition("=")[0].split(",") if value[:1] != "-" else ():
-                gpus = [gpu.triple for gpu in GPUS if name and gpu.triple.startswith(name)] or [name]
-                named = [] if name in ("disable", "default") else [catalog.canonical(Spec(gpus[0]))]
-                specs = [] if name == "disable" else None if name == "default" else [*(specs or []), *named]
-        chosen = self.default_specs(catalog) if specs is None else specs
-        with_isas = [spec._replace(isa=self._isa_in_flags(flags, catalog.target(spec, ""))) for spec in chosen]
-        return None if specs is None and with_isas == chosen else with_isas
+        named = _named_triples(flags)
+        specs = self.default_specs(catalog) if named is None else [catalog.canonical(Spec(name)) for name in named]
+        with_isas = [spec._replace(isa=self._isa_in_flags(flags, catalog.target(spec, ""))) for spec in specs]
+        return None if named is None and with_isas == specs else with_isas
 
     def _isa_in_flags(self, flags: Sequence[str], target: Target) -> str:
         gpu = gpu_of(target)
@@ -110,12 +122,9 @@ class OffloadCompilers:
 
     def _chosen_isa(self, gpu: Gpu, *flags: str) -> str:
         """What the driver hands on, else the compiler's own default."""
-        handed_on = re.findall(
-            r"-m(?:isa|arch)=([\w-]+)",
-            self._ask(gpu, *flags, "-###", "-c", "-xlto", os.devnull)[1]
-            .rpartition("\n /")[0]
-            .partition("\nThread model")[2],
-        )
+        plan = self._ask(gpu, *flags, "-###", "-c", "-xlto", os.devnull)[1]
+        compiler_step = plan.partition("\nThread model")[2].rpartition("\n /")[0]
+        handed_on = re.findall(r"-m(?:isa|arch)=([\w-]+)", compiler_step)
         if handed_on:
             return str(handed_on[-1])
         compiler = f"{self.folder(gpu)}/lto1"
@@ -137,7 +146,7 @@ class OffloadCompilers:
         if target.embedded or not gpu or not self.folder(gpu):
             return
         status, said = self._ask(gpu, gpu.isa_option + target.isa, "-print-multi-directory")
-        if status:
+        if status or "error" in said:
             known = re.findall(r"are: ([^;\n]*)", said)
             notes = [f"it knows {', '.join(known[0].split())}"] if known else []
             raise Refusal(
@@ -158,10 +167,12 @@ class OffloadCompilers:
             package = f"gcc-{self._major}-offload-{gpu.triple.partition('-')[0]}"
             text = f"GCC's offload compiler for {target.label} is not installed"
             raise Refusal(text, f"install it (on Debian and Ubuntu: apt install {package})", embedded)
-        if gpu is AMDGCN and target.isa != self._chosen_isa(gpu):
-            # Code for one AMD processor links with no other's libraries.
-            library = self._ask(gpu, gpu.isa_option + target.isa, "-print-file-name=libgomp.a")[1]
-            if library and f"/{target.isa}/" not in library:
-                raise Refusal(
-                    f"this installation of GCC has no libgomp for {target.label}", "choose another ISA", embedded
-                )
+        if gpu is AMDGCN and not self._has_libraries(gpu, target.isa):
+            raise Refusal(f"this installation of GCC has no libgomp for {target.label}", "choose another ISA", embedded)
+
+    def _has_libraries(self, gpu: Gpu, isa: str) -> bool:
+        """Code for one AMD processor links with no other's, though it may with those of its family."""
+        if isa == self._chosen_isa(gpu) or "-generic" in self._ask(gpu, "-print-multi-lib")[1]:
+            return True
+        library = self._ask(gpu, gpu.isa_option + isa, "-print-file-name=libgomp.a")[1]
+        return not library or f"/{isa}/" in library

@@ -9,7 +9,16 @@ from omppd.text import encode, read_bytes, read_text
 from omppd.toolchains.assembly import manifest_section
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.gcc.compiled import GccCompiled
-from omppd.toolchains.gcc.sections import DEVICE_CODE, OPTIONS, TABLES, module_ids, recorded_options, table_symbol
+from omppd.toolchains.gcc.sections import (
+    DEVICE_CODE,
+    OPTIONS,
+    TABLES,
+    module_id,
+    module_ids,
+    recorded_options,
+    renamed_for_unit,
+    table_symbol,
+)
 from omppd.toolchains.interface import unit_symbol
 
 _TABLE_LABELS = {
@@ -19,27 +28,16 @@ _TABLE_LABELS = {
 }
 
 
-def module_id(unit_id: str) -> str:
-    """What ends the names of the unit's device code sections. GCC reads it as a number."""
-    return f"{int(unit_id, 16):x}"
-
-
 def _keeps_host_code(manifest: Manifest) -> bool:
-    """Whether any GPU may be given the host pass's device code."""
-    return (
-        manifest.generic
-        or any(found.code == NO_PART for found in manifest.passes)
-        or (bool(manifest.passes) and all(found.agrees for found in manifest.passes))
-    )
+    """Whether any GPU may be given the host pass's device code, by omppd's link or the compiler's own."""
+    all_agree = bool(manifest.passes) and all(found.agrees for found in manifest.passes)
+    return manifest.generic or all_agree or any(found.code == NO_PART for found in manifest.passes)
 
 
-def symbol_flags(elf: Elf, unit_id: str) -> list[str]:
-    tables = [
-        f"--add-symbol={table_symbol(table, unit_id)}={name}:0,global,object"
-        for table, name in TABLES.items()
-        if elf.find(name)
-    ]
-    return [*tables, f"--add-symbol={unit_symbol(unit_id)}=0,global"]
+def link_symbols(elf: Elf, unit_id: str) -> dict[str, str | None]:
+    """The symbols by which a link finds a unit and its tables, each with the section that it starts."""
+    tables = {table_symbol(table, unit_id): name for table, name in TABLES.items() if elf.find(name)}
+    return {**tables, unit_symbol(unit_id): None}
 
 
 def seal_object(gcc: CompilerBase, elf: Elf, path: str, manifest: Manifest | None) -> bytes:
@@ -49,22 +47,21 @@ def seal_object(gcc: CompilerBase, elf: Elf, path: str, manifest: Manifest | Non
     flags = [f"--add-section={manifests.SECTION}={record}", f"--set-section-flags={manifests.SECTION}=readonly,exclude"]
     if _keeps_host_code(manifest):
         # GCC's own number is random, and a seed to fix it would show in the debug information.
-        old = tuple(f".{number}" for number in module_ids(elf))
-        names = [
-            section.name
-            for section in elf.sections
-            if section.name.startswith(DEVICE_CODE) and section.name.endswith(old)
-        ]
-        flags += [f"--rename-section={name}={name.rpartition('.')[0]}.{module_id(manifest.id)}" for name in names]
+        renames = renamed_for_unit(elf, module_ids(elf), manifest.id)
+        flags += [f"--rename-section={old}={new}" for old, new in renames.items()]
         if elf.find(OPTIONS):
             flags.append(f"--update-section={OPTIONS}={gcc.runner.write('options', recorded_options(elf))}")
     else:
         flags.append(f"--remove-section={DEVICE_CODE}*")
-    if manifest.passes or manifest.generic:
-        flags += symbol_flags(elf, manifest.id)
-    else:
-        # Built for the host alone: with no tables, any linker makes a program whose kernels run on the host.
-        flags += [*(f"--remove-section={name}" for name in TABLES.values()), *symbol_flags(elf, manifest.id)[-1:]]
+    # With no tables, any linker makes a program whose kernels run on the host.
+    is_for_host_alone = not manifest.passes and not manifest.generic
+    if is_for_host_alone:
+        flags += [f"--remove-section={name}" for name in TABLES.values()]
+    for symbol, section in link_symbols(elf, manifest.id).items():
+        if not section:
+            flags.append(f"--add-symbol={symbol}=0,global")
+        elif not is_for_host_alone:
+            flags.append(f"--add-symbol={symbol}={section}:0,global,object")
     gcc.runner.check([gcc.tool("objcopy"), *flags, path, sealed])
     return read_bytes(sealed)
 

@@ -1,58 +1,90 @@
 """What GCC's offload sections say: the host's tables, and the symbols of the device code."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
+from itertools import count, takewhile
 from typing import NamedTuple
 
 from omppd.abi.facts import TableEntry
-from omppd.binary.elf import FUNCTION, OBJECT, SECTION, Elf, Symbol
+from omppd.binary.elf import FUNCTION, OBJECT, SECTION, Elf, Section, Symbol
+from omppd.text import decode
 
 # By the word that omppd uses in symbols.
 TABLES = {"kernels": ".gnu.offload_funcs", "variables": ".gnu.offload_vars", "indirect": ".gnu.offload_ind_funcs"}
+ENTRY_SIZES = {"kernels": 8, "variables": 16, "indirect": 8}
 DEVICE_CODE = ".gnu.offload_lto_"
 OPTIONS = f"{DEVICE_CODE}.opts"
 HOST_LTO = (".gnu.lto_*", ".gnu.debuglto_*")
 UNNAMED = "?"
-_LINK_BIT = 1 << 63
+LINK_BIT = 1 << 63
 _SYMBOL_RECORD = re.compile(rb"([^\0]*)\0[^\0]*\0(.)(?s:.{13})", re.DOTALL)
-_DEFINED, _UNDEFINED, _COMMON = b"\0", b"\2", b"\4"
+_DEFINED, _WEAK, _UNDEFINED, _COMMON = b"\0", b"\1", b"\2", b"\4"
+_OWN_FLAGS = re.compile(
+    rb" ?'-f(?:dump-tree-|(?:file|debug|macro|profile)-prefix-map|random-seed=omppd|diagnostics-color)(?:[^']|'\\'')*'"
+)
+# A kernel that a device sends back to the host has a stub in the device code.
+_OUTLINED_BODY = re.compile(rf"{re.escape(DEVICE_CODE)}(.*\._omp_fn\.\d+)(\.nohost\.\d+)?\.\d+\.\w+")
 
 
 def table_symbol(table: str, unit_id: str) -> str:
     return f"omppd_{table}_{unit_id}"
 
 
+def module_id(unit_id: str, ordinal: int = 0) -> str:
+    """What ends the names of the unit's device code sections. GCC reads it as a number.
+
+    Only a partial link of the compiler's own objects makes a unit with more than one.
+    """
+    return f"{int(unit_id, 16) ^ ordinal:x}"
+
+
+@cache
+def module_sections(elf: Elf) -> dict[str, list[Section]]:
+    """The device code of each compile that is in the file, by the number that ends its sections' names."""
+    modules = defaultdict(list)
+    for section in elf.sections:
+        if section.name.startswith(DEVICE_CODE) and section.name != OPTIONS:
+            modules[section.name.rpartition(".")[2]].append(section)
+    return dict(modules)
+
+
 def module_ids(elf: Elf) -> list[str]:
-    """One for each compile whose device code is in the file. It ends the names of that compile's sections."""
-    return [
-        section.name.rpartition(".")[2] for section in elf.sections if section.name.startswith(f"{DEVICE_CODE}.decls.")
-    ]
+    return list(module_sections(elf))
+
+
+def unit_modules(elf: Elf, unit_id: str) -> list[str]:
+    numbers = (module_id(unit_id, ordinal) for ordinal in count())
+    return list(takewhile(module_sections(elf).__contains__, numbers))
+
+
+def renamed_for_unit(elf: Elf, modules: Sequence[str], unit_id: str) -> dict[str, str]:
+    """New names for the sections of some modules, by the old."""
+    return {
+        section.name: f"{section.name.rpartition('.')[0]}.{module_id(unit_id, ordinal)}"
+        for ordinal, module in enumerate(modules)
+        for section in module_sections(elf)[module]
+    }
 
 
 def device_sections(elf: Elf, modules: Sequence[str]) -> dict[str, bytes]:
     """The device code of some modules, numbered afresh, so that equal code gives equal bytes."""
-    numbers = {module: f"{position + 1:x}" for position, module in enumerate(modules)}
-    parts = (
-        (*section.name.rpartition("."), section) for section in elf.sections if section.name.startswith(DEVICE_CODE)
-    )
     sections = {
-        f"{stem}.{numbers[end]}": elf.contents(section).tobytes() for stem, _, end, section in parts if end in numbers
+        f"{section.name.rpartition('.')[0]}.{number:x}": elf.contents(section).tobytes()
+        for number, module in enumerate(modules, 1)
+        for section in module_sections(elf)[module]
     }
     return sections | {OPTIONS: recorded_options(elf)}
 
 
+@cache
 def recorded_options(elf: Elf) -> bytes:
     """The flags that GCC keeps for the GPU's compiler, without those that name omppd's temporary files."""
     section = elf.find(OPTIONS)
-    return (
-        re.sub(
-            rb" ?'-f(?:dump-tree-|random-seed=omppd|diagnostics-color)(?:[^']|'\\'')*'",
-            b"",
-            elf.contents(section).tobytes(),
-        )
-        if section
-        else b""
-    )
+    # A partial link has one list for each of its inputs.
+    lists = _OWN_FLAGS.sub(b"", elf.contents(section).tobytes()).split(b"\0") if section else []
+    return b"".join(flags + b"\0" for flags in dict.fromkeys(lists) if flags)
 
 
 def read_table(elf: Elf, table: str) -> list[TableEntry]:
@@ -64,17 +96,13 @@ def read_table(elf: Elf, table: str) -> list[TableEntry]:
         (symbol.section, symbol.value): symbol for symbol in reversed(elf.symbols) if symbol.type in (OBJECT, FUNCTION)
     }
     entries = []
-    for offset in range(0, section.size, 16 if table == "variables" else 8):
+    for offset in range(0, section.size, ENTRY_SIZES[table]):
         index, addend = relocations[offset]
-        symbol: Symbol | None = elf.symbols[index]
-        if elf.symbols[index].type == SECTION:
-            symbol = by_place.get((elf.symbols[index].section, addend))
-        size = int.from_bytes(words[offset + 8 : offset + 16], "little") if table == "variables" else 0
-        entries.append(
-            TableEntry(
-                symbol.name if symbol else UNNAMED, size & ~_LINK_BIT, size >= _LINK_BIT, not symbol or symbol.local
-            )
-        )
+        named = elf.symbols[index]
+        symbol = by_place.get((named.section, addend)) if named.type == SECTION else named
+        word = int.from_bytes(words[offset + 8 : offset + 16], "little") if table == "variables" else 0
+        name, is_local = (symbol.name, symbol.local) if symbol else (UNNAMED, True)
+        entries.append(TableEntry(name, word & ~LINK_BIT, word >= LINK_BIT, is_local))
     return entries
 
 
@@ -83,20 +111,33 @@ class Symbols(NamedTuple):
     needs: list[str]
 
 
+def _device_symbols(elf: Elf, *kinds: bytes) -> list[str]:
+    tables = [section for section in elf.sections if section.name.startswith(f"{DEVICE_CODE}.symtab.")]
+    records = (record for table in tables for record in _SYMBOL_RECORD.findall(elf.contents(table).tobytes()))
+    return [decode(name) for name, kind in records if kind in kinds]
+
+
 def device_symbols(elf: Elf) -> Symbols:
     """Weak definitions are left out: every unit that needs one has its own."""
-    tables = [section for section in elf.sections if section.name.startswith(f"{DEVICE_CODE}.symtab.")]
-    records = [record for table in tables for record in _SYMBOL_RECORD.findall(elf.contents(table).tobytes())]
-    return Symbols(
-        [name.decode() for name, kind in records if kind in (_DEFINED, _COMMON)],
-        [name.decode() for name, kind in records if kind == _UNDEFINED],
-    )
+    return Symbols(_device_symbols(elf, _DEFINED, _COMMON), _device_symbols(elf, _UNDEFINED))
+
+
+def external_definitions(elf: Elf) -> set[str]:
+    """Of the device code, weak ones too."""
+    return set(_device_symbols(elf, _DEFINED, _COMMON, _WEAK))
+
+
+def _outlined_bodies(elf: Elf) -> list[re.Match[str]]:
+    return [found for section in elf.sections if (found := _OUTLINED_BODY.fullmatch(section.name))]
 
 
 def streamed_kernels(elf: Elf) -> list[TableEntry]:
     """The outlined bodies in the device code. Kernels are among them, in no useful order."""
-    pattern = re.compile(rf"{re.escape(DEVICE_CODE)}(.*\._omp_fn\.\d+)\.\d+\.\w+")
-    return [TableEntry(found[1]) for section in elf.sections if (found := pattern.fullmatch(section.name))]
+    return [TableEntry(found[1]) for found in _outlined_bodies(elf)]
+
+
+def has_reverse_offload(elf: Elf) -> bool:
+    return any(found[2] for found in _outlined_bodies(elf))
 
 
 def used_models(elf: Elf) -> list[str]:

@@ -10,11 +10,12 @@ static int type;
 /* The first module of a program loads the plugin, and the others find it. */
 static void *find_or_load(int slot) {
   void *loaded = dlopen(omppd_embedded.plugins[slot].name, RTLD_NOW | RTLD_NOLOAD);
-  return loaded ? loaded : load_from_memory(omppd_embedded.plugins[slot].image);
+  return loaded ? loaded : load_from_memory(omppd_embedded.plugins[slot].image).handle;
 }
 
 __attribute__((constructor(101))) static void enrol(void) {
-  int (*attach)(const struct omppd_device *) = (int (*)(const struct omppd_device *))dlsym(find_or_load(0), "omppd_attach");
+  typedef int attacher(const struct omppd_device *);
+  attacher *attach = (attacher *)dlsym(find_or_load(0), "omppd_attach");
   /* The second has no devices. It hides real GPUs, which have no image here and would take device numbers. */
   if (omppd_embedded.plugins[1].name) find_or_load(1);
   type = attach ? attach(omppd_embedded.devices) : 0;
@@ -25,5 +26,5 @@ __attribute__((constructor(101))) static void enrol(void) {
 }
 
 __attribute__((destructor(101))) static void withdraw(void) {
-  GOMP_offload_unregister_ver(IMAGE_VERSION, omppd_embedded.table->bounds, type, omppd_embedded.devices);
+  if (type) GOMP_offload_unregister_ver(IMAGE_VERSION, omppd_embedded.table->bounds, type, omppd_embedded.devices);
 }

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,17 +16,29 @@ static void fail(const char *what, const char *why) {
   exit(EXIT_FAILURE);
 }
 
-/* The descriptor stays open: the loader knows objects by path, and the number is in it. */
-static void *load_from_memory(struct omppd_blob blob) {
+struct loaded { void *handle; int descriptor; };
+
+/* The descriptor stays open for debuggers and sanitizers, which read an object by its path. */
+static struct loaded load_from_memory(struct omppd_blob blob) {
   int descriptor = memfd_create("omppd", MFD_CLOEXEC);
+  if (descriptor < 0) fail("cannot copy a device to memory", strerror(errno));
   for (const char *next = blob.start; next < blob.end;) {
     ssize_t written = write(descriptor, next, blob.end - next);
     if (written < 0 && errno != EINTR) fail("cannot copy a device to memory", strerror(errno));
     if (written > 0) next += written;
   }
+  /* The loader knows objects by path. If the program has closed an earlier one's descriptor, its number is used up. */
   char path[64];
-  snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+  for (;;) {
+    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    void *earlier = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    if (!earlier) break;
+    dlclose(earlier);
+    int next = fcntl(descriptor, F_DUPFD_CLOEXEC, descriptor + 1);
+    close(descriptor);
+    descriptor = next;
+  }
   void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   if (!handle) fail("cannot load a device (is /proc mounted?)", dlerror());
-  return handle;
+  return (struct loaded){handle, descriptor};
 }

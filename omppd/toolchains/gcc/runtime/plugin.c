@@ -6,6 +6,9 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
+
+#include "arguments.h"
 
 #pragma GCC visibility push(default)
 
@@ -25,17 +28,30 @@ static int device_count;
 static bool is_counted;
 static char no_kernel; /* stands for one that the user allowed to be missing */
 
+/* One module's image on one device. */
+static struct image {
+  struct image *next;
+  const void *module;
+  struct loaded file;
+  struct stat status;
+} *images[MOST_DEVICES];
+
 /* The first module fixes the devices and their order. Returns libgomp's type for them, or 0 if it is too late. */
 int omppd_attach(const struct omppd_device *devices) {
-  if (!device_count && is_counted) return 0;
-  for (const struct omppd_device *device = device_count ? 0 : devices; device && device->name && device_count < MOST_DEVICES; device++)
-    names[device_count++] = strdup(device->name);
+  if (device_count) return TYPE;
+  if (is_counted) return 0;
+  for (; devices->name; devices++) {
+    if (device_count == MOST_DEVICES) fail("cannot start the embedded device", "a program can have 64 at most");
+    names[device_count++] = strdup(devices->name);
+  }
   return TYPE;
 }
 
+static void *libgomp(void) { return dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD); }
+
 /* libgomp wants its own version back. The library may be newer than the compiler, so it is told by what it exports. */
 static unsigned library_version(void) {
-  void *library = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  void *library = libgomp();
   return dlsym(library, "GOMP_target_map_indirect_ptr") ? 3 : dlsym(library, "omp_in_explicit_task") ? 2 : 1;
 }
 
@@ -81,7 +97,11 @@ int GOMP_OFFLOAD_load_image(int device, unsigned version, const void *devices, s
   while (found->name && strcmp(found->name, names[device])) found++;
   if (!found->name) fail("a library of this program was not built for this device", names[device]);
 
-  void *handle = load_from_memory(found->image);
+  struct image *entry = malloc(sizeof *entry);
+  *entry = (struct image){images[device], devices, load_from_memory(found->image)};
+  fstat(entry->file.descriptor, &entry->status);
+  images[device] = entry;
+  void *handle = entry->file.handle;
   struct omppd_image *image = dlsym(handle, "omppd_image");
   const struct omppd_table *table = image->table;
   struct range *next = *ranges = calloc(table->kernel_count + table->variable_count + 1, sizeof **ranges);
@@ -95,8 +115,20 @@ int GOMP_OFFLOAD_load_image(int device, unsigned version, const void *devices, s
   return next - *ranges;
 }
 
-/* The image stays loaded: a thread of a finished team may still be leaving its code. */
-bool GOMP_OFFLOAD_unload_image(int device, unsigned version, const void *devices) { return true; }
+bool GOMP_OFFLOAD_unload_image(int device, unsigned version, const void *devices) {
+  struct image **place = &images[device];
+  while (*place && (*place)->module != devices) place = &(*place)->next;
+  struct image *entry = *place;
+  if (!entry) return true;
+  *place = entry->next;
+  dlclose(entry->file.handle);
+  /* The program may have closed the descriptor, and its number may now be that of one of its own files. */
+  struct stat now;
+  if (!fstat(entry->file.descriptor, &now) && now.st_ino == entry->status.st_ino && now.st_dev == entry->status.st_dev)
+    close(entry->file.descriptor);
+  free(entry);
+  return true;
+}
 
 void *GOMP_OFFLOAD_alloc(int device, size_t size) {
   void *memory;
@@ -109,16 +141,24 @@ bool GOMP_OFFLOAD_dev2dev(int device, void *to, const void *from, size_t size) {
 bool GOMP_OFFLOAD_memset(int device, void *to, int value, size_t size) { return memset(to, value, size), true; }
 bool GOMP_OFFLOAD_can_run(void *kernel) { return kernel != &no_kernel; }
 
-struct launch { void (*kernel)(void *); void *record; };
+struct launch { void (*kernel)(void *); void *record; intptr_t thread_limit; };
 
-static void *run_kernel(void *launch) {
-  ((struct launch *)launch)->kernel(((struct launch *)launch)->record);
+static void *run_kernel(void *data) {
+  struct launch *launch = data;
+  /* A kernel with `teams` sets its own limit. One without is a league of one team, which this call starts. */
+  if (launch->thread_limit > 0) {
+    typedef bool starter(unsigned fewest, unsigned most, unsigned thread_limit, bool is_first);
+    ((starter *)dlsym(libgomp(), "GOMP_teams4"))(1, 1, launch->thread_limit, true);
+  }
+  launch->kernel(launch->record);
   return 0;
 }
 
 /* On a fresh thread, or the kernel would nest in the host's team and leave its limits behind. */
 void GOMP_OFFLOAD_run(int device, void *kernel, void *record, void **arguments) {
-  struct launch launch = {(void (*)(void *))kernel, record};
+  struct launch launch = {(void (*)(void *))kernel, record, 0};
+  for (void **argument = arguments; argument && *argument; argument += argument_words(argument))
+    if (argument_name(argument) == THREAD_LIMIT) launch.thread_limit = argument_value(argument);
   pthread_t thread;
   int error = pthread_create(&thread, 0, run_kernel, &launch);
   if (error) fail("cannot start a kernel", strerror(error));
@@ -134,9 +174,14 @@ union property GOMP_OFFLOAD_openacc_get_property(int device, int property) {
 }
 void GOMP_OFFLOAD_openacc_exec(void *kernel, size_t count, void **host, void **device, unsigned *shape, void *memory) {
   if (kernel == &no_kernel) fail("cannot run a kernel", "this device's pass lacks it");
+  /* GCC 12 leaves a gap for data that is not present under `no_create`, and expects the host's address there. */
+  if (library_version() == 1)
+    for (size_t i = 0; i < count; i++)
+      if (!device[i]) device[i] = host[i];
   GOMP_OFFLOAD_run(0, kernel, device, 0);
 }
-void GOMP_OFFLOAD_openacc_async_exec(void *kernel, size_t count, void **host, void **device, unsigned *shape, void *memory, void *queue) {
+void GOMP_OFFLOAD_openacc_async_exec(void *kernel, size_t count, void **host, void **device, unsigned *shape,
+                                     void *memory, void *queue) {
   GOMP_OFFLOAD_openacc_exec(kernel, count, host, device, shape, memory);
 }
 void *GOMP_OFFLOAD_openacc_create_thread_data(int device) { return 0; }
@@ -147,6 +192,12 @@ int GOMP_OFFLOAD_openacc_async_test(void *queue) { return 1; }
 bool GOMP_OFFLOAD_openacc_async_synchronize(void *queue) { return true; }
 bool GOMP_OFFLOAD_openacc_async_serialize(void *first, void *second) { return true; }
 void GOMP_OFFLOAD_openacc_async_queue_callback(void *queue, void (*callback)(void *), void *data) { callback(data); }
-bool GOMP_OFFLOAD_openacc_async_host2dev(int device, void *to, const void *from, size_t size, void *queue) { return memmove(to, from, size), true; }
-bool GOMP_OFFLOAD_openacc_async_dev2host(int device, void *to, const void *from, size_t size, void *queue) { return memmove(to, from, size), true; }
-bool GOMP_OFFLOAD_openacc_async_dev2dev(int device, void *to, const void *from, size_t size, void *queue) { return memmove(to, from, size), true; }
+bool GOMP_OFFLOAD_openacc_async_host2dev(int device, void *to, const void *from, size_t size, void *queue) {
+  return memmove(to, from, size), true;
+}
+bool GOMP_OFFLOAD_openacc_async_dev2host(int device, void *to, const void *from, size_t size, void *queue) {
+  return memmove(to, from, size), true;
+}
+bool GOMP_OFFLOAD_openacc_async_dev2dev(int device, void *to, const void *from, size_t size, void *queue) {
+  return memmove(to, from, size), true;
+}

@@ -1,7 +1,6 @@
 /* What omppd generates at link time, and the run time that reads it. It includes nothing, so that it compiles fast. */
 #define OMPPD_HIDDEN __attribute__((visibility("hidden")))
 #define OMPPD_VISIBLE __attribute__((visibility("default")))
-#define OMPPD_AS_THE_HOST_ASKS (-1)
 #define OMPPD_LINK_BIT (1ul << 63)
 
 enum { OMPPD_NVPTX = 5, OMPPD_AMDGCN = 8 }; /* libgomp's device types */
@@ -14,7 +13,6 @@ struct omppd_row {
   void *spare;
   unsigned long size;
   int is_link;
-  int teams;
 };
 
 struct omppd_table {
@@ -28,8 +26,16 @@ struct omppd_gpu {
   struct omppd_table *table;
   int type;
   const char *isa;
-  struct omppd_blob empty_plugin; /* only where several images are for one type of GPU */
+  struct omppd_blob empty_plugin; /* only where one type of GPU has images for several ISAs */
   int is_registered;
+};
+
+/* A kernel that has another number of teams on one GPU than the host pass asks for. The numbers are rows of its table. */
+struct omppd_launch {
+  const struct omppd_gpu *gpu;
+  unsigned long kernel;
+  unsigned long witness; /* a spare variable, which a device has only if it has this image */
+  int teams;
 };
 
 struct omppd_device { const char *name; struct omppd_blob image; };
