@@ -3,7 +3,7 @@ import click
 from omppd.diagnostics import nearest
 from omppd.errors import Refusal
 from omppd.lint import reference
-from omppd.lint.rules import ALL
+from omppd.lint.rules import ALL, BY_NAME
 
 
 @click.command("rule")
@@ -13,10 +13,9 @@ from omppd.lint.rules import ALL
 )
 def command(form: str, name: str | None) -> None:
     """Explain a rule, or list them all."""
-    rules = {rule.name: rule for rule in ALL}
     if name is None:
         click.echo(reference.as_list(ALL) if form == "text" else reference.as_page(ALL), nl=False)
-    elif name in rules:
-        click.echo(reference.as_text(rules[name]) if form == "text" else reference.as_markdown(rules[name]), nl=False)
+    elif name in BY_NAME:
+        click.echo(reference.as_text(BY_NAME[name]) if form == "text" else reference.as_markdown(BY_NAME[name]), nl=False)
     else:
-        raise Refusal(f"there is no rule '{name}'{nearest(name, rules)}", "'omppd rule' lists them")
+        raise Refusal(f"there is no rule '{name}'{nearest(name, BY_NAME)}", "'omppd rule' lists them")

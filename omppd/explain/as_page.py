@@ -12,7 +12,7 @@ from omppd.explain.markup import Html, joined, tag
 from omppd.explain.model import Candidate, Choice, Explanation, Layout, Macro, Region, place
 from omppd.text import encode
 
-_HUES = (215, 130, 8, 280, 40, 180, 325, 85)
+_HUES = (218, 160, 32, 280, 190, 325, 85, 55)
 
 
 def render(explanation: Explanation, files: Mapping[str, str]) -> str:

@@ -3,10 +3,13 @@
 import os
 import re
 
-from omppd.diagnostics import Location
+from omppd.diagnostics import Location, Note
 from omppd.lint.report import Excerpt, Finding
+from omppd.lint.rules import BY_NAME
 from omppd.regions.source import Source, Sources
 from omppd.text import is_inside
+
+_COMMENT = re.compile(r"/\*.*?(?:\*/|$)|//.*")
 
 
 def shown_path(path: str, base: str) -> str:
@@ -18,37 +21,29 @@ def shown_path(path: str, base: str) -> str:
 
 
 def placed(finding: Finding, sources: Sources, base: str) -> Finding:
-    def shown(location: Location) -> Location:
-        return location._replace(file=shown_path(location.file, base))
-
     diagnostic = finding.diagnostic
-    location, excerpt = _pinpoint(diagnostic.location, diagnostic.names, sources.get(diagnostic.location.file))
+    names = diagnostic.names if BY_NAME[diagnostic.rule].points_at_name else ()
+
+    def pinpointed(location: Location) -> tuple[Location, Excerpt | None]:
+        excerpt = _excerpt(sources.get(location.file), location.line, names)
+        column = excerpt.start + 1 if excerpt else location.column
+        return Location(shown_path(location.file, base), location.line, column), excerpt
+
+    location, excerpt = pinpointed(diagnostic.location)
     notes = tuple(
-        note._replace(location=shown(_pinpoint(note.location, diagnostic.names, sources.get(note.location.file))[0]))
-        if note.location
-        else note
+        Note(note.text.replace("--omppd-allow=", "--allow "), note.location and pinpointed(note.location)[0])
         for note in diagnostic.notes
     )
-    return finding._replace(diagnostic=diagnostic._replace(location=shown(location), notes=notes), excerpt=excerpt)
+    return finding._replace(diagnostic=diagnostic._replace(location=location, notes=notes), excerpt=excerpt)
 
 
-def _pinpoint(location: Location, names: tuple[str, ...], source: Source) -> tuple[Location, Excerpt | None]:
-    """Columns of preprocessed text are not the source's, so look for the name, on continued lines too."""
-    index = source.index_of(location.line)
-    if index < 0:
-        return location, None
-    logical = source.lines[index]
-    rest = logical.text.split("\n")[location.line - logical.number :]
-    if not rest or not rest[0].strip():
-        return location, None
+def _excerpt(source: Source, number: int, names: tuple[str, ...]) -> Excerpt | None:
+    """Columns of preprocessed text are not the source's, so it marks the first name it finds, else all the code."""
+    index = source.index_of(number)
+    logical = source.lines[index] if index >= 0 else None
+    text = "".join(logical.text.split("\n")[number - logical.number :][:1]) if logical else ""
+    code = _COMMENT.sub(lambda comment: " " * len(comment[0]), text).rstrip("\\ \t")
     for name in filter(None, names):
-        for further, text in enumerate(rest):
-            if found := re.search(rf"(?<![\w$]){re.escape(name)}(?![\w$])", _without_comments(text)):
-                return Location(location.file, location.line + further, found.start() + 1), Excerpt(text, *found.span())
-    code = _without_comments(rest[0]).rstrip("\\ \t") or rest[0]
-    start = len(code) - len(code.lstrip())
-    return location._replace(column=start + 1), Excerpt(rest[0], start, len(code))
-
-
-def _without_comments(line: str) -> str:
-    return re.sub(r"/\*.*?(?:\*/|$)|//.*", lambda comment: " " * len(comment[0]), line)
+        if found := re.search(rf"(?<![\w$]){re.escape(name)}(?![\w$])", code):
+            return Excerpt(text, *found.span())
+    return Excerpt(text, len(code) - len(code.lstrip()), len(code)) if code else None

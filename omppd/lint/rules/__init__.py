@@ -6,3 +6,4 @@ from omppd.diagnostics import RULES
 from omppd.lint.rules.rule import Rule
 
 ALL: tuple[Rule, ...] = tuple(import_module(f"{__name__}.{name.replace('-', '_')}").RULE for name in RULES)
+BY_NAME = {rule.name: rule for rule in ALL}

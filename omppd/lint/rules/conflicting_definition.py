@@ -1,3 +1,4 @@
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from omppd.lint.view import MacroEvent, View, describe_region
 from omppd.regions.elide import Extent
 
 _LONGEST_SHOWN = 60
+_NEEDLESS_SPACE = re.compile(r"(?<=[(\[]) | (?=[(\[\]),;])")
 
 
 class _Side(NamedTuple):
@@ -79,7 +81,7 @@ def _declarations(view: View) -> Iterator[Diagnostic]:
 
 def _side(view: View, definition: Definition) -> _Side:
     declared = " ".join(definition.type.words) if definition.type else ""
-    shown = " = ".join(filter(None, (declared, definition.value)))
+    shown = _NEEDLESS_SPACE.sub("", " = ".join(filter(None, (declared, definition.value))))
     return _Side(view.tokens.location(definition.token), view.region_at(definition.token), shown)
 
 

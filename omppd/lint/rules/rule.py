@@ -20,6 +20,7 @@ class Rule(NamedTuple):
     # None for a rule that the build's own code applies, in its front half or its check of layouts.
     check: "Callable[[Subject], Iterable[Finding]] | None" = None
     needs_compiler: bool = False
+    points_at_name: bool = True  # else at the whole line
     example_language: str = "c"
 
     @property

@@ -98,4 +98,5 @@ RULE = Rule(
         Give every version the clause, or declare a temporary inside the loop.
     """,
     check=check,
+    points_at_name=False,
 )
