@@ -58,10 +58,10 @@ def _explained(subject: "Subject", with_layouts: bool) -> "Explanation":
     passes = [Seen(view.text, view.setting) for view in subject.views]
     layouts: list[Layout] = []
     remarks = ["Layouts need a compiler."] * (with_layouts and not bench.session)
-    if with_layouts and bench.session:
+    if with_layouts and bench.session and subject.has_device_code:
         from omppd.explain.layouts import explain_layouts
 
-        layouts, remarks = explain_layouts(passes, bench.build([]))
+        layouts, remarks = explain_layouts([bench.whole_text(seen.text.target) for seen in passes], bench.build([]))
     parts = (explain_regions(passes), explain_macros(passes), explain_choices(passes))
     return Explanation(bench.unit.source, [seen.label for seen in passes], *parts, layouts, remarks)
 

@@ -16,6 +16,8 @@ def command(form: str, name: str | None) -> None:
     if name is None:
         click.echo(reference.as_list(ALL) if form == "text" else reference.as_page(ALL), nl=False)
     elif name in BY_NAME:
-        click.echo(reference.as_text(BY_NAME[name]) if form == "text" else reference.as_markdown(BY_NAME[name]), nl=False)
+        click.echo(
+            reference.as_text(BY_NAME[name]) if form == "text" else reference.as_markdown(BY_NAME[name]), nl=False
+        )
     else:
         raise Refusal(f"there is no rule '{name}'{nearest(name, BY_NAME)}", "'omppd rule' lists them")

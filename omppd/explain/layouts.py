@@ -6,31 +6,31 @@ from omppd.abi.facts import Facts
 from omppd.abi.report import layout_rows
 from omppd.abi.types import AGGREGATES
 from omppd.driver.located_facts import located
-from omppd.explain.model import Layout, Seen
-from omppd.lower.sites import has_device_code
+from omppd.explain.model import Layout
 from omppd.passes.agreement import Agreement
+from omppd.passes.front import PassText
 from omppd.toolchains.interface import UnitBuild
 
 
-def explain_layouts(passes: Sequence[Seen], build: UnitBuild) -> tuple[list[Layout], list[str]]:
+def explain_layouts(passes: Sequence[PassText], build: UnitBuild) -> tuple[list[Layout], list[str]]:
     """The layouts, and a remark for each pass that does not compile. Every pass has the host's ABI."""
-    if not any(has_device_code(seen.text.lowered) for seen in passes):
-        return [], []
-    agreement = Agreement([seen.text for seen in passes])
-    texts = {seen.label: agreement.pruned(seen.text.lowered).text for seen in passes}
-    compiled = {text: build.host_types(text) for text in set(texts.values())}
+    agreement = Agreement(passes)
+    texts = {text.target.label: agreement.pruned(text.lowered).text for text in passes}
+    compiled = {pruned: build.host_types(pruned) for pruned in set(texts.values())}
     layouts: dict[str, Layout] = {}
     remarks = []
-    for seen in passes:
-        result = compiled[texts[seen.label]]
+    for text in passes:
+        result = compiled[texts[text.target.label]]
         if result.status:
-            remarks.append(f"The pass for {seen.label} does not compile, so it has no layouts; omppd lint says why.")
+            remarks.append(
+                f"The pass for {text.target.label} does not compile, so it has no layouts; omppd lint says why."
+            )
             continue
         variables = [entry.symbol for entry in result.facts(()).variable_table]
-        facts = located(result.facts(variables), seen.text.lowered)
+        facts = located(result.facts(variables), text.lowered)
         for name, index in _crossing(facts, variables).items():
-            empty = Layout(name, facts.types[index].location, {other.label: [] for other in passes})
-            layouts.setdefault(name, empty).rows[seen.label] = layout_rows(facts.types, index)
+            empty = Layout(name, facts.types[index].location, {other.target.label: [] for other in passes})
+            layouts.setdefault(name, empty).rows[text.target.label] = layout_rows(facts.types, index)
     return sorted(layouts.values(), key=lambda layout: not layout.differs), remarks
 
 

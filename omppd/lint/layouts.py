@@ -1,43 +1,47 @@
 """The rules that need the compiler's layouts. The build's own check runs, and stops short of an object."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from omppd.errors import Refusal
 from omppd.lint.analysis.type_changes import types_can_differ
 from omppd.lint.report import Finding
 from omppd.lint.subject import Subject
-from omppd.lint.view import View
 from omppd.passes.agreement import Agreement
+from omppd.passes.front import PassText
 from omppd.targets.target import HOST
 
 
 def layout_findings(subject: Subject, broken: set[str]) -> Iterator[Finding]:
     """Passes whose labels are in `broken` are left out. A pass that does not compile joins the subject's failures."""
-    agreement = subject.agreement
-    by_text: dict[str, list[View]] = {}
-    for host, device in subject.pairs:
-        if (
-            broken.isdisjoint((HOST, device.label))
-            and types_can_differ(host, device)
-            and not agreement.agrees(device.text)
-        ):
-            by_text.setdefault(agreement.pruned(device.text.lowered).text, []).append(device)
+    bench = subject.bench
+    suspects = [
+        device.text.target
+        for host, device in subject.pairs
+        if broken.isdisjoint((HOST, device.label)) and types_can_differ(host, device)
+    ]
+    if not suspects:
+        return
+    agreement = Agreement(bench.runner.map(bench.whole_text, [bench.targets[0], *suspects]))
+    by_text: dict[str, list[PassText]] = {}
+    for device in agreement.devices:
+        if not agreement.agrees(device):
+            by_text.setdefault(agreement.pruned(device.lowered).text, []).append(device)
     for devices in by_text.values():
         try:
-            yield from _compare(subject, devices)
+            yield from _compare(subject, agreement.host, devices)
         except Refusal as refusal:
-            subject.failures |= {device.label: refusal.render() for device in devices}
+            subject.failures |= {device.target.label: refusal.render() for device in devices}
 
 
-def _compare(subject: Subject, devices: list[View]) -> Iterator[Finding]:
+def _compare(subject: Subject, host: PassText, devices: Sequence[PassText]) -> Iterator[Finding]:
     """The devices have one text, so the first speaks for all."""
     from omppd.driver.checked_passes import CheckedPasses
 
-    bench, text = subject.bench, devices[0].text
+    bench = subject.bench
     assert bench.session
-    agreement = Agreement([subject.agreement.host, text])
-    checked = CheckedPasses(bench.session, bench.build([text.target]), agreement, bench.sources, True).findings()
-    labels = tuple(device.label for device in devices)
+    build = bench.build([devices[0].target])
+    checked = CheckedPasses(bench.session, build, Agreement([host, devices[0]]), bench.sources, True).findings()
+    labels = tuple(device.target.label for device in devices)
     yield from (Finding(diagnostic, labels) for diagnostic in checked.diagnostics)
     for label, compiled in checked.compiled.items():
         if compiled.status and not checked.diagnostics:

@@ -4,15 +4,16 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
-from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from functools import cache, cached_property, lru_cache
+from typing import TYPE_CHECKING, cast
 
 from omppd.driver import options
 from omppd.driver.command import Command
 from omppd.errors import Refusal
+from omppd.lint.abridged import Abridging
 from omppd.lint.job import Job, Settings
 from omppd.lint.target_lists import specs_for
-from omppd.passes.front import Front
+from omppd.passes.front import Front, PassText
 from omppd.passes.survey import Survey
 from omppd.passes.unit import Preprocessor, Unit
 from omppd.process import Runner
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 _ENTERED = re.compile(r'\n(# 1 "[^\n]*" 1[ \d]*)(?=\n)')
 _COMPUTED_INCLUDE = re.compile(r"#[ \t]*include[ \t]+[A-Za-z_]")
+_FILES_REMEMBERED = 4096
 # Headers in which nothing can differ by target, so that a process reads each once however many units include it.
 _harmless: set[tuple[str, frozenset[str]]] = set()
 
@@ -50,7 +52,17 @@ class Workbench:
         plain = (target._replace(label=target.label.removesuffix("@cpu")) for target in targets)
         self.targets = [self.catalog.host(self.preprocessor.machine), *{found.label: found for found in plain}.values()]
         self.sources = Sources()
-        self.front = Front(self.unit, self.sources, self.preprocessor, self.catalog.vocabulary, runner)
+        self.abridging = Abridging(self.preprocessor)
+        self.front = self._front(cast(Preprocessor, self.abridging))
+        self._whole_front = self._front(self.preprocessor)
+        self.whole_text = cache(self._whole_text)
+
+    def _front(self, preprocessor: Preprocessor) -> Front:
+        return Front(self.unit, self.sources, preprocessor, self.catalog.vocabulary, self.runner)
+
+    def _whole_text(self, target: Target) -> PassText:
+        """For the compiler. What `front` gives is for rules, and lacks the standard headers."""
+        return self._whole_front.lower(target, self._whole_front.elide(target, self.survey.files))
 
     def _ask_compiler(self, command: Command, specs: Sequence[Spec], folders: Sequence[str]) -> list[Target]:
         from omppd.driver.session import Session
@@ -126,7 +138,7 @@ class Workbench:
         return in_flags or any(not macros.isdisjoint(_macros_in(os.path.abspath(file), known)) for file in files)
 
 
-@cache
+@lru_cache(_FILES_REMEMBERED)
 def _macros_in(path: str, macros: frozenset[str]) -> frozenset[str]:
     text = read_text(path) if os.path.isfile(path) else ""
     prefixes = {prefix for prefix in {macro[:5] for macro in macros} if prefix in text}

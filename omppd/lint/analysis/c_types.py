@@ -178,8 +178,17 @@ def _after_brackets(words: Sequence[str], opening: int) -> int:
 
 
 def _spelling(declaration: Declaration) -> list[str]:
+    """Without the names of the thing declared and of its parameters."""
     changes = not _CHANGING_ATTRIBUTES.isdisjoint(declaration.words)
-    return [word for word in (declaration.words if changes else _bare(declaration.words)) if word != declaration.name]
+    words = list(declaration.words) if changes else _bare(declaration.words)
+    kept, depth = [], 0
+    for before, word, behind in zip(["", *words], words, [*words[1:], ""], strict=False):
+        depth += (word == "[") - (word == "]")
+        follows_a_type = before in ("*", "&", "&&", ">") or before in BUILTIN_TYPES or _is_name(before)
+        names_a_parameter = _is_name(word) and follows_a_type and behind in (",", ")") and not depth
+        if word != declaration.name and not names_a_parameter:
+            kept.append(word)
+    return kept
 
 
 def _type_names(words: Sequence[str], declared: str) -> set[str]:

@@ -4,10 +4,12 @@ The usual difference, a function with a variant for each target, changes no type
 """
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from omppd.lint.view import View
 from omppd.lower.sites import find_sites
-from omppd.lower.syntax.outline import Item
+from omppd.lower.syntax.outline import Item, with_members
 from omppd.lower.syntax.tokens import Tokens
 from omppd.lower.syntax.unit import Parsed
 
@@ -17,9 +19,8 @@ _NEEDS_A_CONSTANT = frozenset(
 )
 _LONGEST_STATEMENT = 200
 _TUNING = re.compile(r"\b(?:num_teams|num_threads|thread_limit|simdlen|safelen)\s*\([\d\s()*+/-]+\)")
-_DECLARES_OR_CASTS = re.compile(
-    r"\b(?:static|struct|class|union|u?intptr_t)\b|\b(?:void|char|byte|u?int8_t) (?:const )?\*"
-)
+_UNTYPED = re.compile(r"intptr_t|\b(?:void|char|byte|u?int8_t) (?:const )?\*")
+_CONFIGURES_THE_LIBRARY = re.compile(r"_\w+_(?:SOURCE|BITS)$|_GLIBCXX_|_LIBCPP_")
 _LOWERS_VARIANTS = re.compile(
     r"#pragma\s+(?:omppd|omp\s+(?:declare[\s_]+variant|(?:begin\s+|end\s+)?declare[\s_]+target$))"
 )
@@ -27,6 +28,8 @@ _DEVICE_DATA = re.compile(r"#pragma\s+(?:acc\s+declare|omp\s+(?:begin\s+)?declar
 
 
 def types_can_differ(host: View, device: View) -> bool:
+    if _library_settings(host) != _library_settings(device):
+        return True
     if host.text.lowered is device.text.lowered:
         return False
     if _directives(host.text.lowered) != _directives(device.text.lowered):
@@ -42,6 +45,16 @@ def types_can_differ(host: View, device: View) -> bool:
         if any(_is_compile_time(variant.item) for variant in family.variants)
     }
     return any(_Pass(view).is_affected(items, names) for view, items in zip((host, device), changed, strict=True))
+
+
+def _library_settings(view: View) -> dict[str, str]:
+    """The user's macros that change the standard headers' types, which are not in the text."""
+    files = view.elided.files
+    return {
+        name: macro.definition
+        for name, macro in view.elided.macros.items()
+        if _CONFIGURES_THE_LIBRARY.match(name) and files.get(macro.location.file) is False
+    }
 
 
 def _directives(unit: Parsed) -> list[str]:
@@ -78,50 +91,71 @@ def _is_compile_time(item: Item) -> bool:
 class _Pass:
     def __init__(self, view: View) -> None:
         self._view = view
-        self._tokens = view.tokens
-        self._launching = {view.unit.item_at(site.token) for site in find_sites(view.unit)} - {None}
-        self._launching |= {
-            view.unit.item_at(index) for index in view.tokens.pragmas if "metadirective" in view.tokens.words[index]
-        }
-        # Then any function may be what instantiates a kernel.
-        self._has_generic_kernels = view.tokens.cxx and any(
-            item and (item.is_template or "auto" in view.tokens.mentions(item.first, item.last))
-            for item in self._launching
-        )
-        self._has_device_data = any(_DEVICE_DATA.match(view.tokens.words[index]) for index in view.tokens.pragmas)
+        self._tokens = tokens = view.tokens
+        self._places: dict[str, list[int]] = defaultdict(list)
+        for index, word in enumerate(tokens.words):
+            for name in tokens.mentions(index, index) if word[:1] == "#" else (word,):
+                self._places[name].append(index)
+        self._launching = self._find_launching()
+        self._has_device_data = any(_DEVICE_DATA.match(tokens.words[index]) for index in tokens.pragmas)
+        self._has_untyped_pointers = bool(_UNTYPED.search(" ".join(tokens.words)))
+
+    def _uses(self, names: Iterable[str]) -> Iterator[tuple[Item, int]]:
+        for index in (index for name in names for index in self._places.get(name, ())):
+            if (item := self._view.unit.item_at(index)) and index != item.name_at:
+                yield item, index
+
+    def _find_launching(self) -> set[Item]:
+        """What holds a kernel or a data directive, or instantiates a template that does."""
+        unit = self._view.unit
+        directives = [*(site.token for site in find_sites(unit)), *self._places.get("metadirective", ())]
+        pending = {item for index in directives if (item := unit.item_at(index))}
+        found = set(pending)
+        while pending and self._tokens.cxx:
+            generic = [item for item in pending if item.is_template or "auto" in self._head(item) or item.body < 0]
+            names = {name for item in generic for name in item.declares | (item.owner or item).declares}
+            pending = {item for item, _ in self._uses(names)} - found
+            found |= pending
+        return found
+
+    def _head(self, item: Item) -> list[str]:
+        return self._tokens.words[item.first : item.body if item.body >= 0 else item.last]
 
     def is_affected(self, changed: list[Item], changed_names: set[str]) -> bool:
-        return any(map(self._change_matters, changed)) or self._uses_matter(changed_names)
+        # A variant has no counterpart in the other pass to be compared with.
+        compared = (item for item in changed if not (item.is_function and self._view.region_at(item.start)))
+        return (
+            not self._launching.isdisjoint(changed)
+            or any(self._crosses(item) or self._may_cast(item) for item in compared)
+            or self._uses_matter(changed_names)
+        )
 
-    def _change_matters(self, item: Item) -> bool:
+    def _crosses(self, item: Item) -> bool:
+        """Whether something that it declares may cross."""
         if item.is_function:
-            return item in self._launching or (not self._view.region_at(item.start) and self._may_shape_types(item))
-        return (bool(item.members) and not self._launching.isdisjoint(item.members)) or self._is_device_data(item)
+            body = self._tokens.words[item.body : item.last] if item.body >= 0 else []
+            return item in self._launching or ("static" in body and self._has_device_data)
+        is_variable = bool(item.name) and item.specifiers.isdisjoint({"typedef", "constexpr"})
+        is_device_data = self._has_device_data and is_variable and (not item.owner or "static" in item.specifiers)
+        # A kernel in a member function gets the whole object.
+        return is_device_data or not self._launching.isdisjoint(with_members([item.owner or item]))
 
-    def _is_device_data(self, item: Item) -> bool:
-        return self._has_device_data and bool(item.name) and item.specifiers.isdisjoint({"typedef", "constexpr"})
-
-    def _may_shape_types(self, function: Item) -> bool:
-        text = self._tokens.spelling(function.first, function.last)
-        return function in self._launching or self._has_generic_kernels or bool(_DECLARES_OR_CASTS.search(text))
+    def _may_cast(self, item: Item) -> bool:
+        return self._has_untyped_pointers and item.body >= 0 and "*" in self._tokens.words[item.first : item.last]
 
     def _uses_matter(self, names: set[str]) -> bool:
-        unit = self._view.unit
-        functions = {item.name for item in unit.all_items if item.is_function}
+        """Follows the changed names into whatever is declared in terms of them."""
+        functions = {item.name for item in self._view.unit.all_items if item.is_function}
         followed, pending = set(names), set(names)
         while pending:
-            users = set()
-            for index, word in enumerate(self._tokens.words):
-                is_use = (
-                    not pending.isdisjoint(self._tokens.mentions(index, index)) if word[:1] == "#" else word in pending
-                )
-                item = unit.item_at(index) if is_use else None
-                if not item or index == item.name_at:
-                    continue
-                is_plain_call = word in functions and item.is_function and not _is_in_constant(self._tokens, index)
-                if _is_compile_time(item):
+            users: set[str] = set()
+            for item, index in self._uses(pending):
+                is_call = self._tokens.words[index] in functions
+                if _is_compile_time(item) or index < item.name_at:
                     users |= item.declares | (item.owner.declares if item.owner and not item.is_function else set())
-                if not is_plain_call and self._change_matters(item):
+                if is_call and item.is_function and not _is_in_constant(self._tokens, index):
+                    continue
+                if self._crosses(item) or (not is_call and self._may_cast(item)):
                     return True
             pending = users - followed
             followed |= pending

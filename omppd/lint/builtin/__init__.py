@@ -13,6 +13,7 @@ from omppd.targets.target import Target
 class BuiltinPreprocessor:
     vendor = "gnu"
     has_dispatch = True
+    has_begin_declare_target = True
     replaces_operator_calls = True
 
     def __init__(self, unread_headers: set[str]) -> None:

@@ -22,9 +22,7 @@ def check(subject: Subject) -> Iterator[Finding]:
         if not elided:
             continue
         without_omppd = (*bench.unit.preprocessor_flags, ("-U", "__OMPPD__"))
-        plain = bench.preprocessor.preprocess(
-            bench.unit._replace(preprocessor_flags=without_omppd), view.text.target, str
-        )
+        plain = bench.abridging.preprocess(bench.unit._replace(preprocessor_flags=without_omppd), view.text.target, str)
         if error := _ERROR.search(plain.stderr) if plain.status else None:
             text = f"plain GCC and Clang obey this directive, and stop: {error[3]}"
             yield view.found(Diagnostic(RULE.name, text, Location(error[1], int(error[2])), severity="warning"))

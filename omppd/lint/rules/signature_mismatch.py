@@ -16,7 +16,7 @@ def check(subject: Subject) -> Iterator[Finding]:
             same = types.same(*map(function_head, signature.heads)) if all(signature.heads) else None
             if not same and bench.session:
                 if text not in said:
-                    said[text] = bench.build([]).host_types(text).messages
+                    said[text] = bench.build([]).host_types(bench.whole_text(view.text.target).lowered.text).messages
                 same = signature.tag not in said[text]
             if same is False:
                 yield view.found(signature.diagnostic())
