@@ -122,8 +122,8 @@ def test_a_function_for_devices_only_does_not_trouble_the_check(clang):
         #include "both.h"
         int pick(void);
         #pragma omp declare target to(pick) device_type(nohost)
-        int on_host(void) { return 1; }
-        #pragma omp declare variant(on_host) match(device={kind(host)})
+        int for_the_host(void) { return 1; }
+        #pragma omp declare variant(for_the_host) match(device={kind(host)})
         int pick(void) { return 2; }
         int main(void) { BOTH(pick()); }
         """,

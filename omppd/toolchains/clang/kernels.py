@@ -78,8 +78,8 @@ def variable_table(module: Module) -> list[TableEntry]:
     entries = []
     for line in re.findall(r"^@.*offloading\.entry\..*__tgt_offload_entry .*", module.text, re.MULTILINE):
         found = _ENTRY.search(line)
-        if found and PREFIX not in found[1]:
-            entries.append(TableEntry(unquoted(found[1]), int(found[3]), is_local=False))
+        if found and not module.string(found[2]).startswith(PREFIX):
+            entries.append(TableEntry(module.string(found[2]), int(found[3]), is_local=False))
     return entries
 
 
