@@ -28,6 +28,8 @@ class Clang(CompilerBase):
     family = "clang"
     vendor = "llvm"
     has_dispatch = False
+    has_begin_declare_target = True
+    replaces_operator_calls = False
 
     def __init__(self, driver: str, found: Probe, runner: Runner) -> None:
         super().__init__(driver, found, runner)
