@@ -2,11 +2,12 @@
 
 import sys
 from importlib import import_module
+from signal import SIGINT
 
 import click
 
 from omppd import __version__
-from omppd.errors import reported
+from omppd.errors import Interrupted, reported
 
 _COMMANDS = (
     "cmake-toolchain",
@@ -25,6 +26,13 @@ _COMMANDS = (
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
+
+    def invoke(self, ctx: click.Context) -> object:
+        """click would answer Ctrl-C with the status 1, which for lint means findings."""
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            raise Interrupted(SIGINT) from None
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:

@@ -1,5 +1,6 @@
 """The user's macros whose values differ by target."""
 
+import os
 from collections.abc import Sequence
 
 from omppd.explain.model import Macro, MacroValue, Seen
@@ -11,7 +12,7 @@ def explain_macros(passes: Sequence[Seen]) -> list[Macro]:
         name: macro.location
         for seen in passes
         for name, macro in seen.text.elided.macros.items()
-        if not macro.location.file.startswith("<") and not seen.text.elided.files.get(macro.location.file)
+        if os.path.isfile(macro.location.file) and not seen.text.elided.files.get(macro.location.file)
     }
     macros = [
         Macro(name, {seen.label: _value(seen, name) for seen in passes})

@@ -11,14 +11,10 @@ from omppd.passes.front import PassText
 from omppd.targets.target import HOST
 
 
-def layout_findings(subject: Subject, broken: set[str]) -> Iterator[Finding]:
-    """Passes whose labels are in `broken` are left out. A pass that does not compile joins the subject's failures."""
+def layout_findings(subject: Subject) -> Iterator[Finding]:
+    """A pass that does not compile joins the subject's failures."""
     bench = subject.bench
-    suspects = [
-        device.text.target
-        for host, device in subject.pairs
-        if broken.isdisjoint((HOST, device.label)) and types_can_differ(host, device)
-    ]
+    suspects = [device.text.target for host, device in subject.pairs if types_can_differ(host, device)]
     if not suspects:
         return
     agreement = Agreement(bench.runner.map(bench.whole_text, [bench.targets[0], *suspects]))

@@ -79,7 +79,7 @@ class Subject:
             if depends_on_place or keeps_region(region.selector, context) != region.kept:
                 return False
         macros = {name.partition("(")[0] for name, _ in set(made_for.defines) ^ set(target.defines)}
-        return not self.bench.mentions([*elided.files, *self.bench.abridging.files], macros)
+        return not self.bench.mentions(elided.files, macros)
 
     def _lower(self, target: Target, outcome: _Outcome) -> None:
         front = self.bench.front

@@ -30,9 +30,8 @@ def check_unit(job: Job, settings: Settings, base: str) -> UnitReport:
 
 
 def _check(bench: Workbench, name: str, base: str) -> UnitReport:
-    can_differ = bench.can_differ()
     files = [os.path.realpath(path) for path in bench.survey.files]
-    if not can_differ:
+    if not bench.can_differ():
         return UnitReport([], [], files)
     subject = Subject(bench)
     findings = list(subject.findings)
@@ -41,9 +40,10 @@ def _check(bench: Workbench, name: str, base: str) -> UnitReport:
     if bench.session and subject.host and subject.has_device_code:
         from omppd.lint.layouts import layout_findings
 
-        # A pass that is known not to compile has no layouts, and the compiler would only repeat why.
         broken = {label for found in findings if found.diagnostic.severity == "error" for label in found.targets}
-        findings += layout_findings(subject, broken)
+        findings += layout_findings(subject)
+        # Where a rule has found an error, the compiler would only repeat it.
+        subject.failures = {label: said for label, said in subject.failures.items() if label not in broken}
     files += [
         os.path.realpath(path) for view in subject.views for path, system in view.elided.files.items() if not system
     ]

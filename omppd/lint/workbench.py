@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager
 from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING, cast
@@ -20,7 +20,7 @@ from omppd.process import Runner
 from omppd.regions.source import Sources
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, Target
-from omppd.text import parse_marker, read_text
+from omppd.text import encode, parse_marker, read_text
 
 if TYPE_CHECKING:
     from omppd.driver.session import Session
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 _ENTERED = re.compile(r'\n(# 1 "[^\n]*" 1[ \d]*)(?=\n)')
 _COMPUTED_INCLUDE = re.compile(r"#[ \t]*include[ \t]+[A-Za-z_]")
 _FILES_REMEMBERED = 4096
-# Headers in which nothing can differ by target, so that a process reads each once however many units include it.
-_harmless: set[tuple[str, frozenset[str]]] = set()
 
 
 class Workbench:
@@ -110,6 +108,7 @@ class Workbench:
     def survey(self) -> Survey:
         folders = (self.preprocessor.standard_folders(self.unit.cxx), self.preprocessor.own_folders())
         survey = Survey({*self.catalog.vocabulary.macros, "__OMPPD__"}, *folders)
+        survey.look_at_text(encode(" ".join(value for _, value in self.unit.preprocessor_flags)))
         survey.follow_includes(self.unit)
         return survey
 
@@ -121,21 +120,23 @@ class Workbench:
         if not self.session:
             return any(_COMPUTED_INCLUDE.search(self.sources.get(path).text) for path in survey.files)
         completed = self.preprocessor.preprocess(self.unit, self.targets[0], str)
-        markers = filter(None, map(parse_marker, set(_ENTERED.findall(completed.stdout))))
-        for marker in markers:
-            key = (os.path.abspath(marker.file), self.catalog.vocabulary.macros)
-            if key not in _harmless:
-                survey.look_at(marker.file)
-                if survey.may_differ:
-                    return True
-                _harmless.add(key)
-        return bool(completed.status)
+        markers = filter(None, map(parse_marker, dict.fromkeys(_ENTERED.findall(completed.stdout))))
+        survey.look_at(marker.file for marker in markers)
+        return survey.may_differ or bool(completed.status)
 
-    def mentions(self, files: Sequence[str], macros: set[str]) -> bool:
-        """Whether any of these files, or the unit's flags, spell one of the trait files' macros."""
+    def mentions(self, files: Mapping[str, bool], macros: set[str]) -> bool:
+        """Whether a pass that read these files, with True for a system header, could have met one of the macros."""
+        flags = [value for _, value in self.unit.preprocessor_flags]
+        users = "\n".join(
+            [*flags, *(self.sources.get(file).text for file, is_system in files.items() if not is_system)]
+        )
+        # Token pasting can put a name together from a piece such as `gfx`.
+        stems = {re.split(r"[\d_]", macro.strip("_"))[0] for macro in macros} if "##" in users else set()
+        if any(macro in users for macro in macros) or any(re.search(rf"\b_*{stem}_*\b", users) for stem in stems):
+            return True
+        system = {*self.abridging.files, *(file for file, is_system in files.items() if is_system)}
         known = self.catalog.vocabulary.macros
-        in_flags = any(macro in value for _, value in self.unit.preprocessor_flags for macro in macros)
-        return in_flags or any(not macros.isdisjoint(_macros_in(os.path.abspath(file), known)) for file in files)
+        return any(not macros.isdisjoint(_macros_in(os.path.abspath(file), known)) for file in system)
 
 
 @lru_cache(_FILES_REMEMBERED)

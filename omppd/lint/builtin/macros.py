@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from pcpp import Preprocessor
+from pcpp.evaluator import Value, p_expression_binop
 from pcpp.parser import LexToken
 
 from omppd.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING
@@ -19,9 +20,8 @@ _DEFINED = re.compile(r"\bdefined\b\s*(?:\(\s*(\w+)\s*\)|(\w+))")
 _HAS_INCLUDE = re.compile(r'\b__has_include(?:_next)?\s*\(\s*(<[^>]*>|"[^"]*")\s*\)')
 _OTHER_QUESTION = re.compile(r"\b__has_\w+\s*\([^()]*\)")
 _OPERAND = re.compile(rf"{CHARACTER}|(?P<number>{NUMBER})|(?P<name>{IDENTIFIER})")
-_HUGE_SHIFT = re.compile(r"<<\s*\(?\s*\d{3}")
 _SPELLED_OUT = {"true": "1", "and": "&&", "or": "||", "not": "!"}
-_EXPANSION_LIMIT = 1 << 20
+_EXPANSION_LIMIT = 1 << 17
 
 
 class Problem(Exception):
@@ -54,6 +54,9 @@ class Macros(Preprocessor):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__(_lexer().clone())
         self.macros.clear()
+        for production in self.evaluator.parser.productions:
+            if production.callable is p_expression_binop:
+                production.callable = _binary_operation
         self._budget = _EXPANSION_LIMIT
 
     def on_error(self, file: str, line: int, message: str) -> None:
@@ -106,8 +109,6 @@ class Macros(Preprocessor):  # type: ignore[misc]
         expression = _OTHER_QUESTION.sub("0", answered(spelling(self.expanded(answered(condition)))))
         try:
             expression = _OPERAND.sub(self._operand, expression).strip()
-            if _HUGE_SHIFT.search(expression):
-                raise OverflowError
             return bool(self.evaluator(expression).value())
         except Exception:  # pcpp raises whatever Python's own operators do
             raise Problem(f"cannot evaluate '#if {condition}'") from None
@@ -121,6 +122,20 @@ class Macros(Preprocessor):  # type: ignore[misc]
         digits = found[0].replace("'", "").rstrip("uUlL")
         value = int(digits, 8 if digits[0] == "0" and digits.isdigit() else 0)
         return f"{value}{'u' * ('u' in found[0].lower())}"
+
+
+def _binary_operation(parts: Any) -> None:
+    """pcpp divides as Python does, and shifts by any number of bits."""
+    left, operator, right = Value(parts[1]), parts[2], Value(parts[3])
+    if operator == "<<" and not 0 <= int(right) < 64:
+        parts[0] = Value(0, left.unsigned, left.exception or right.exception)
+    elif operator in ("/", "%") and int(right) and not (left.exception or right.exception):
+        is_unsigned = left.unsigned or right.unsigned
+        dividend, divisor = (int(value) % 2**64 if is_unsigned else int(value) for value in (left, right))
+        quotient = abs(dividend) // abs(divisor) * (1 if (dividend < 0) == (divisor < 0) else -1)
+        parts[0] = Value(quotient if operator == "/" else dividend - quotient * divisor, is_unsigned)
+    else:
+        p_expression_binop(parts)
 
 
 @cache

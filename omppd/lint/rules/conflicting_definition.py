@@ -1,3 +1,4 @@
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -53,7 +54,7 @@ def _macros(view: View) -> Iterator[Diagnostic]:
         if not earlier or earlier.definition is None or event.definition is None or earlier.region == event.region:
             continue
         # Compilers let a system header redefine what it likes.
-        is_users = not event.is_system and not earlier.location.file.startswith("<")
+        is_users = not event.is_system and os.path.isfile(earlier.location.file)
         if is_users and "".join(earlier.definition.split()) != "".join(event.definition.split()):
             sides = (
                 _Side(found.location, found.region, (found.definition or "").strip()) for found in (earlier, event)
