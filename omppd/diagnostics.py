@@ -1,6 +1,6 @@
 """Findings as data, and their one text form."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from omppd.errors import Refusal
@@ -50,6 +50,7 @@ class Diagnostic(NamedTuple):
     notes: tuple[Note, ...] = ()
     severity: str = "error"
     names: tuple[str, ...] = ()  # what `--omppd-allow=RULE:NAME` may call it
+    subject: Hashable = None  # of several findings that have one, only the first is told
 
     def render(self) -> str:
         lines = [f"{self.location}: {self.severity}: {self.text} [{self.rule}]"]
@@ -92,11 +93,11 @@ class Allowances:
 
     def remaining(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
         """What is not allowed, each finding once."""
-        return [
-            diagnostic
-            for diagnostic in dict.fromkeys(diagnostics)
-            if not any((diagnostic.rule, name) in self._allowed for name in ("", *diagnostic.names))
-        ]
+        told: dict[Hashable, Diagnostic] = {}
+        for diagnostic in diagnostics:
+            if not any((diagnostic.rule, name) in self._allowed for name in ("", *diagnostic.names)):
+                told.setdefault(diagnostic.subject or diagnostic, diagnostic)
+        return list(told.values())
 
     def enforce(self, diagnostics: Iterable[Diagnostic]) -> str:
         """Raise if an error remains; else return the text of the warnings."""

@@ -1,14 +1,14 @@
 """Types taken from debug information."""
 
-from omppd.abi.types import UNKNOWN, VOID, Member, Type, Types
+from omppd.abi.types import LAMBDA, UNKNOWN, VOID, Member, Type, Types
 from omppd.binary.dwarf import At, Dwarf, Entry, Tag
 from omppd.diagnostics import Location
 from omppd.errors import Refusal
 
-_QUALIFIERS = (Tag.CONST, Tag.VOLATILE, Tag.RESTRICT, Tag.ATOMIC)
+_QUALIFIERS = (Tag.CONST, Tag.VOLATILE, Tag.RESTRICT)
 _POINTERS = (Tag.POINTER, Tag.REFERENCE, Tag.RVALUE_REFERENCE)
 _KINDS = {Tag.STRUCT: "struct", Tag.CLASS: "struct", Tag.UNION: "union", Tag.ENUMERATION: "enum"}
-_ENCODINGS = {2: "bool", 3: "complex", 4: "float", 5: "signed", 6: "signed", 15: "float", 128: "complex"}
+_ENCODINGS = {2: "bool", 3: "complex", 4: "float", 5: "signed", 6: "signed", 15: "float", 128: "complex integer"}
 
 
 class TypeReader:
@@ -27,15 +27,19 @@ class TypeReader:
             self.types.entries[position] = self._convert(pending)
         return index
 
+    def read_declared(self, declaration: Entry) -> int:
+        """The type of a variable, with the alignment that its declaration asks for."""
+        return self._aligned(self.read(declaration.type), declaration)
+
+    def _aligned(self, index: int, declaration: Entry) -> int:
+        alignment = declaration.get(At.ALIGNMENT)
+        return self.types.add(Type("typedef", alignment=alignment, target=index)) if alignment else index
+
     def location(self, entry: Entry) -> Location | None:
         if entry.get(At.DECL_FILE) is None:
             return None
         file = self._dwarf.files[entry.get(At.DECL_FILE)]
         return Location(file, entry.get(At.DECL_LINE, 0), entry.get(At.DECL_COLUMN, 1))
-
-    def _add(self, type_: Type) -> int:
-        self.types.entries.append(type_)
-        return len(self.types.entries) - 1
 
     def _index(self, entry: Entry | None) -> int:
         while entry and entry.tag in _QUALIFIERS:
@@ -43,7 +47,7 @@ class TypeReader:
         if not entry:
             return VOID
         if entry.offset not in self._indexes:
-            self._indexes[entry.offset] = self._add(Type("opaque"))
+            self._indexes[entry.offset] = self.types.add(Type("opaque"))
             self._pending.append((self._indexes[entry.offset], entry))
         return self._indexes[entry.offset]
 
@@ -61,6 +65,8 @@ class TypeReader:
             return plain._replace(kind=_ENCODINGS.get(entry.get(At.ENCODING), "unsigned") + order)
         if entry.tag == Tag.TYPEDEF:
             return plain._replace(kind="typedef", target=self._index(entry.type))
+        if entry.tag == Tag.ATOMIC:
+            return Type("typedef", alignment=_atomic_alignment(entry), target=self._index(entry.type))
         if entry.tag in _POINTERS:
             return plain._replace(kind="pointer", size=8, target=self._index(entry.type))
         if entry.tag in (Tag.UNSPECIFIED, Tag.MEMBER_POINTER):
@@ -74,41 +80,71 @@ class TypeReader:
             raise Refusal(f"a crossing type has the DWARF tag {entry.tag:#x}, which omppd cannot compare")
         if At.DECLARATION in entry.values:
             return plain
-        return plain._replace(kind=_KINDS[Tag(entry.tag)], members=tuple(self._members(entry)))
+        members = tuple(self._members(entry))
+        if capture := _first_capture(entry):
+            # GCC puts two underscores before the name of what a lambda captures.
+            members = tuple(member._replace(name=member.name.removeprefix("__")) for member in members)
+            plain = plain._replace(name=LAMBDA, location=self.location(capture))
+        return plain._replace(kind=_KINDS[Tag(entry.tag)], members=members)
 
     def _array(self, entry: Entry, plain: Type) -> Type:
         counts = [_count(child) for child in entry.children() if child.tag == Tag.SUBRANGE] or [UNKNOWN]
         element = self._index(entry.type)
         for count in reversed(counts[1:]):
-            element = self._add(Type("array", target=element, length=count))
+            element = self.types.add(Type("array", target=element, length=count))
         return plain._replace(kind="vector" if entry.get(At.VECTOR) else "array", target=element, length=counts[0])
 
     def _function(self, entry: Entry) -> Type:
         parameters = [child for child in entry.children() if child.tag == Tag.PARAMETER]
         members = tuple(Member(child.get(At.NAME, ""), self._index(child.type), 0) for child in parameters)
-        return Type("function", target=self._index(entry.type), members=members)
+        length = len(members) if members or entry.get(At.PROTOTYPED) else UNKNOWN
+        return Type("function", target=self._index(entry.type), length=length, members=members)
 
     def _members(self, entry: Entry) -> list[Member]:
         members = []
         for child in entry.children():
-            name, line = child.get(At.NAME, ""), child.get(At.DECL_LINE, 0)
             if child.tag == Tag.ENUMERATOR:
-                members.append(Member(name, VOID, child.get(At.CONST_VALUE)))
+                members.append(Member(child.get(At.NAME, ""), VOID, child.get(At.CONST_VALUE)))
             elif child.tag in (Tag.MEMBER, Tag.INHERITANCE) and not child.get(At.DECLARATION):
-                # A virtual base has an expression for its place.
-                offset = child.get(At.DATA_BIT_OFFSET, 8 * (child.get(At.MEMBER_LOCATION) or 0))
-                type_ = self._index(child.type)
-                if At.ALIGNMENT in child.values and child.type:
-                    type_ = self._add(Type("typedef", alignment=child.values[At.ALIGNMENT], target=type_))
-                if child.tag == Tag.INHERITANCE:
-                    name = "(base)"
-                # GCC puts two underscores before the name of what a lambda captures.
-                name = name.removeprefix("__") if not entry.get(At.NAME) else name
-                members.append(Member(name, type_, offset, child.get(At.BIT_SIZE, 0), line))
+                members.append(self._member(child, entry))
         return members
+
+    def _member(self, member: Entry, holder: Entry) -> Member:
+        name = "(base)" if member.tag == Tag.INHERITANCE else member.get(At.NAME, "")
+        if At.DECLARATION in _definition(member).values:
+            text = f"the compiler gives no layout for the member '{name}' of '{holder.get(At.NAME, '')}', which crosses"
+            raise Refusal(text, "leave out any flag that limits the debug information of types")
+        # A virtual base has an expression for its place.
+        offset = member.get(At.DATA_BIT_OFFSET, 8 * (member.get(At.MEMBER_LOCATION) or 0))
+        type_ = self._aligned(self._index(member.type), member)
+        return Member(name, type_, offset, member.get(At.BIT_SIZE, 0), member.get(At.DECL_LINE, 0))
+
+
+def _first_capture(entry: Entry) -> Entry | None:
+    """If this is the type of a lambda, which has no name and can be called."""
+    children = [] if entry.get(At.NAME) else list(entry.children())
+    if not any(child.tag == Tag.FUNCTION and child.get(At.NAME, "").startswith("operator()") for child in children):
+        return None
+    return next((child for child in children if child.tag == Tag.MEMBER), None)
+
+
+def _definition(entry: Entry) -> Entry:
+    """Of the entry's type."""
+    found = entry.type or entry
+    while found.tag in (*_QUALIFIERS, Tag.ATOMIC, Tag.TYPEDEF) and found.type:
+        found = found.type
+    return found
+
+
+def _atomic_alignment(atomic: Entry) -> int:
+    """A struct that one instruction can move is aligned for it. Debug information leaves that unsaid."""
+    definition = _definition(atomic)
+    size = definition.values.get(At.BYTE_SIZE, 0)
+    return int(size) if size in (2, 4, 8, 16) else UNKNOWN
 
 
 def _count(subrange: Entry) -> int:
     if subrange.is_constant(At.COUNT):
         return int(subrange.values[At.COUNT])
-    return int(subrange.values[At.UPPER_BOUND]) + 1 if subrange.is_constant(At.UPPER_BOUND) else UNKNOWN
+    # The upper bound of an empty array is -1, stored without a sign.
+    return (int(subrange.values[At.UPPER_BOUND]) + 1) % (1 << 64) if subrange.is_constant(At.UPPER_BOUND) else UNKNOWN

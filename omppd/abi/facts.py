@@ -38,11 +38,21 @@ class Construct(NamedTuple):
 
 
 class Entity(NamedTuple):
-    """A variable or function that devices have."""
+    """A variable or function that devices have, or a type that their code names."""
 
     name: str
     type: int
     location: Location | None
+
+
+def type_symbol(name: str) -> str:
+    """What stands for a type among the symbols of entities."""
+    return f"omppd_type_{name.partition('<')[0]}"
+
+
+class Routine(NamedTuple):
+    levels: tuple[str, ...]  # of the OpenACC routines that have one name
+    location: Location
 
 
 class TableEntry(NamedTuple):
@@ -61,7 +71,7 @@ class Facts(NamedTuple):
     constructs: list[Construct]
     types: Types
     entities: dict[str, Entity]  # by symbol
-    routines: dict[str, str]  # the OpenACC level of each function, by symbol
+    routines: dict[str, Routine]  # by name
     kernel_table: list[TableEntry]  # in the order in which the run time sees them, where the pass fixes one
     variable_table: list[TableEntry]
     defines: list[str]  # the external symbols that its device code defines

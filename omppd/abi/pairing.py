@@ -1,5 +1,6 @@
 """Which construct of another pass stands for each of the host's."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
@@ -11,7 +12,11 @@ _KEYS: tuple[Callable[[Construct], Hashable], ...] = (
     lambda construct: (construct.statement_key, construct.parent),
     # One template, whose arguments differ by target.
     lambda construct: construct.key,
+    lambda construct: construct.statement_key,
 )
+# In a mangled name: a lambda's turn in its function, and the number of one that is numbered as it is first used.
+_LAMBDA_TURN = re.compile(r"(?<=E)(\d*)_")
+_LAMBDA_USE = re.compile(r"\d\$_(\d+)")
 
 
 def pair(host: Sequence[Construct], other: Sequence[Construct]) -> list[Construct | None]:
@@ -26,3 +31,34 @@ def pair(host: Sequence[Construct], other: Sequence[Construct]) -> list[Construc
                     groups[bool(construct.symbol), key(construct)][side].append(position)
         partners |= {mine[0]: theirs[0] for mine, theirs in groups.values() if len(mine) == len(theirs) == 1}
     return [other[partners[position]] if position in partners else None for position in range(len(host))]
+
+
+def with_host_lambdas(host: Sequence[Construct], other: Sequence[Construct], turns_differ: bool) -> list[Construct]:
+    """Give template instances the host's names where the lambdas that they take have other numbers in this pass.
+
+    That is so where their turns differ, and for those that are numbered by use. Only their
+    order then tells them apart, so they get no partner unless both passes have as many.
+    """
+    groups: dict[Hashable, tuple[list[Construct], list[Construct]]] = defaultdict(lambda: ([], []))
+    for side, constructs in enumerate((host, other)):
+        for construct in constructs:
+            if numbers := _doubtful_numbers(construct, turns_differ):
+                groups[construct.statement_key, numbers.sub("", construct.parent)][side].append(construct)
+    parents = {}
+    for mine, theirs in groups.values():
+        for constructs in (mine, theirs):
+            constructs.sort(key=lambda construct: _numbers(construct, turns_differ))
+        for turn, construct in enumerate(theirs):
+            parents[construct.parent] = mine[turn].parent if len(mine) == len(theirs) else f"{construct.parent}?"
+    return [construct._replace(parent=parents.get(construct.parent, construct.parent)) for construct in other]
+
+
+def _doubtful_numbers(construct: Construct, turns_differ: bool) -> re.Pattern[str] | None:
+    if _LAMBDA_USE.search(construct.parent):
+        return _LAMBDA_USE
+    return _LAMBDA_TURN if turns_differ and "Ul" in construct.parent else None
+
+
+def _numbers(construct: Construct, turns_differ: bool) -> list[int]:
+    pattern = _doubtful_numbers(construct, turns_differ)
+    return [int(number or -1) for number in pattern.findall(construct.parent)] if pattern else []

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from omppd.abi.comparison import Comparison, Difference, laid_out
-from omppd.abi.types import AGGREGATES, Member, Types
+from omppd.abi.types import AGGREGATES, LAMBDA, Member, Type, Types
 from omppd.diagnostics import Diagnostic, Location, Note
 
 _ROWS_AROUND = 6
@@ -22,22 +22,29 @@ class Crossing(NamedTuple):
 
 def layout_rows(types: Types, index: int) -> list[str]:
     """One row for each member, and the totals last."""
-    type_ = types[types.resolved(index)]
+    return _rows(types, index, laid_out(types, types.definition(index)))
+
+
+def _rows(types: Types, index: int, members: Sequence[Member]) -> list[str]:
+    type_ = types.definition(index)
     if type_.kind == "enum":
-        return [*(f"{member.name} = {member.offset}" for member in type_.members), f"size {type_.size}"]
-    members = laid_out(types, type_) if type_.kind in AGGREGATES else []
-    totals = f"size {types.size(index)}, alignment {types.alignment(index)}" if types.size(index) >= 0 else ""
-    return [*(_member_row(types, member) for member in members), totals]
+        return [*(f"{member.name} = {member.offset}" for member in members), f"size {type_.size}"]
+    rows = [_member_row(types, member) for member in members if type_.kind in AGGREGATES]
+    size = f"size {types.size(index)}, " if types.size(index) >= 0 else ""
+    return [*rows, f"{size}alignment {types.alignment(index)}"]
 
 
 def _member_row(types: Types, member: Member) -> str:
     place = f"{member.offset // 8}" + (f".{member.offset % 8}" if member.width else "")
-    element, bracket, bounds = types.spelling(member.type, resolve=True).partition("[")
-    return f"{place:>4}  {element} {member.name}{bracket}{bounds}" + (f" : {member.width}" if member.width else "")
+    spelling = types.spelling(member.type, resolve=True)
+    element, bracket, bounds = spelling.partition("[") if spelling.endswith("]") else (spelling, "", "")
+    declaration = f"{element} {member.name}{bracket}{bounds}".replace("* ", "*")
+    return f"{place:>4}  {declaration}" + (f" : {member.width}" if member.width else "")
 
 
 def _side_by_side(comparison: Comparison, difference: Difference, sides: tuple[str, str]) -> str:
-    left, right = (layout_rows(*found) for found in zip(comparison.sides, difference.types, strict=True))
+    members = comparison.members(difference.types)
+    left, right = (_rows(*side) for side in zip(comparison.sides, difference.types, members, strict=True))
     rows = [*zip_longest(left[:-1], right[:-1], fillvalue=""), (left[-1], right[-1])]
     marked = len(rows) - 1 if difference.member is None else difference.member
     shown = [(" ", *sides)]
@@ -50,49 +57,77 @@ def _side_by_side(comparison: Comparison, difference: Difference, sides: tuple[s
     return "".join(f"\n  {mark} {one:<{width}} | {other}".rstrip() for mark, one, other in shown)
 
 
-def layout_mismatch(comparison: Comparison, difference: Difference, crossing: Crossing, causes: Causes) -> Diagnostic:
+def _layouts_differ(comparison: Comparison, difference: Difference, crossing: Crossing) -> tuple[str, list[Note]]:
+    left, right = comparison.definitions(difference.types)
+    named = comparison.sides[0].spelling(difference.types[0])
+    subject = f"the type of '{crossing.name}{difference.path}'" if "(unnamed)" in named else f"'{named}'"
+    if left.name == LAMBDA:
+        subject = f"what the lambda '{crossing.name}{difference.path}' captures"
+    table = _side_by_side(comparison, difference, crossing.sides)
+    notes = [Note(f"the two layouts, with the first difference marked:{table}", left.location)]
+    if right.location and right.location != left.location:
+        notes.append(Note(f"this is the definition for {crossing.sides[1]}", right.location))
+    if left.name == LAMBDA and [member.name for member in left.members] != [member.name for member in right.members]:
+        notes.append(Note("list its captures, the same for every target, in place of [=] or [&]", left.location))
+    return f"{subject} differs between {crossing.sides[0]} and {crossing.sides[1]}", notes
+
+
+def _types_differ(comparison: Comparison, difference: Difference, crossing: Crossing) -> str:
     sides = list(zip(comparison.sides, difference.types, strict=True))
-    resolved = [types[types.resolved(index)] for types, index in sides]
-    on_path = [
-        alias
-        for pair in difference.through
-        for types, index in zip(comparison.sides, pair, strict=True)
-        for alias in types.aliases(index)
-    ]
-    notes = []
-    if resolved[0].kind == resolved[1].kind and resolved[0].kind in (*AGGREGATES, "enum"):
-        named = sides[0][0].spelling(sides[0][1])
-        subject = f"the type of '{crossing.name}{difference.path}'" if "(unnamed)" in named else f"'{named}'"
-        text = f"{subject} differs between {crossing.sides[0]} and {crossing.sides[1]}"
-        table = _side_by_side(comparison, difference, crossing.sides)
-        notes.append(Note(f"the two layouts, with the first difference marked:{table}", resolved[0].location))
-        if resolved[1].location and resolved[1].location != resolved[0].location:
-            notes.append(Note(f"this is the definition for {crossing.sides[1]}", resolved[1].location))
-    else:
-        one, other = (f"'{types.spelling(index, resolve=True)}'" for types, index in sides)
-        if one == other:
-            one, other = (f"{one} ({layout_rows(*side)[-1]})" for side in sides)
-        text = (
-            f"'{crossing.name}{difference.path}' is {one} for {crossing.sides[0]} but {other} for {crossing.sides[1]}"
-        )
-    path = f", as {crossing.name}{difference.path}" if difference.path else ""
-    notes.append(Note(f"it crosses {crossing.how}{path}"))
-    member_types = [
-        alias
-        for (types, _), type_ in zip(sides, resolved, strict=True)
-        for member in laid_out(types, type_)[difference.member or 0 :][:1]
-        for alias in types.aliases(member.type)
-    ]
-    ranges = [
-        (type_.location, max([type_.location.line, *(member.line for member in type_.members)]) + 1)
-        for type_ in [*member_types, *reversed(on_path)]
+    one, other = (f"'{types.spelling(index, resolve=True)}'" for types, index in sides)
+    if one == other:
+        one, other = (f"{one} ({layout_rows(*side)[-1]})" for side in sides)
+    return f"'{crossing.name}{difference.path}' is {one} for {crossing.sides[0]} but {other} for {crossing.sides[1]}"
+
+
+def _types_on_path(comparison: Comparison, difference: Difference) -> list[Type]:
+    """Those that the source declares, innermost first."""
+    found: list[Type] = []
+    for pair in difference.through:
+        for types, index in zip(comparison.sides, pair, strict=True):
+            found += types.aliases(index)
+    return [type_ for type_ in reversed(found) if type_.location]
+
+
+def _suspect_ranges(comparison: Comparison, difference: Difference) -> list[tuple[Location, int]]:
+    """The source of the marked member's type, and of each type on the way to it."""
+    suspects: list[Type] = []
+    for types, members in zip(comparison.sides, comparison.members(difference.types), strict=True):
+        for member in members[difference.member or 0 :][:1]:
+            suspects += types.aliases(member.type)
+    return [
+        (type_.location, max([type_.location.line, *(member.line + 1 for member in type_.members)]))
+        for type_ in (*suspects, *_types_on_path(comparison, difference))
         if type_.location
     ]
-    notes += causes([*ranges, (crossing.location, crossing.location.line)])
-    names = tuple(dict.fromkeys([*(t.name for t in reversed(on_path) if t.name and t.location), crossing.name]))
+
+
+def _has_table(comparison: Comparison, difference: Difference) -> bool:
+    """Whether the difference lies inside a type, and not in the choice of one."""
+    left, right = comparison.definitions(difference.types)
+    return left.kind == right.kind and left.kind in (*AGGREGATES, "enum")
+
+
+def layout_mismatch(comparison: Comparison, difference: Difference, crossing: Crossing, causes: Causes) -> Diagnostic:
+    if _has_table(comparison, difference):
+        text, notes = _layouts_differ(comparison, difference, crossing)
+    else:
+        text, notes = _types_differ(comparison, difference, crossing), []
+    path = f", as {crossing.name}{difference.path}" if difference.path else ""
+    notes.append(Note(f"it crosses {crossing.how}{path}"))
+    notes += causes([*_suspect_ranges(comparison, difference), (crossing.location, crossing.location.line)])
+    # Names that are reserved to the standard library mean nothing to users.
+    type_names = [
+        type_.name for type_ in _types_on_path(comparison, difference) if type_.name[:1] not in ("", "_", "(")
+    ]
+    names = [*type_names, crossing.name]
     notes.append(way_out(names[0]))
-    names += tuple(name.partition("<")[0] for name in names)
-    return Diagnostic("layout-mismatch", text, crossing.location, tuple(notes), names=names)
+    names += [name.partition("<")[0] for name in names]
+    # A type is told once, however often it crosses.
+    subject = (text, notes[0]) if _has_table(comparison, difference) else None
+    return Diagnostic(
+        "layout-mismatch", text, crossing.location, tuple(notes), names=tuple(dict.fromkeys(names)), subject=subject
+    )
 
 
 def way_out(name: str) -> Note:

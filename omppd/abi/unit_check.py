@@ -1,14 +1,17 @@
 """The compile-time check: one device pass against the host's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from omppd.abi.comparison import Comparison
-from omppd.abi.facts import START, Construct, Facts, Slot
+from omppd.abi.facts import START, Construct, Facts, Slot, type_symbol
 from omppd.abi.pairing import pair
 from omppd.abi.report import Causes, Crossing, layout_mismatch, way_out
 from omppd.abi.types import UNKNOWN
 from omppd.diagnostics import Diagnostic, Location, Note
 from omppd.targets.target import HOST
+
+# The host's type, the device's, and how it crosses.
+_Compared = tuple[int, int, Crossing]
 
 
 def records_agree(host: Construct, device: Construct) -> bool:
@@ -30,17 +33,16 @@ class UnitCheck:
         self._target = target
         self._causes = causes
         self._comparison = Comparison(host.types, device.types)
-        self._told: set[tuple[int, int]] = set()
         self.pairs = list(zip(host.constructs, pair(host.constructs, device.constructs), strict=True))
 
     def missing_kernels(self) -> list[Diagnostic]:
-        way_out = "keep the directive in every pass, and put what differs inside it or in a function's variants"
+        advice = "keep the directive in every pass, and put what differs inside it or in a function's variants"
         return [
             Diagnostic(
                 "missing-kernel",
                 f"the host launches {_describe(host)}, which the pass for {self._target} lacks",
                 host.location,
-                (*self._causes([(host.location, host.location.line)]), Note(way_out)),
+                (*self._causes_at(host.location), Note(advice)),
                 names=(host.key[0],),
             )
             for host, device in self.pairs
@@ -63,69 +65,78 @@ class UnitCheck:
     def layouts(self) -> Iterator[Diagnostic]:
         for host, device in self.pairs:
             if device:
-                found = list(self._crossing_types(host, device))
-                yield from filter(None, found)
-                if not found:
-                    yield from self._extents(host, device)
-        for entry in self._host.variable_table:
-            mine, theirs = self._host.entities.get(entry.symbol), self._device.entities.get(entry.symbol)
-            if mine and theirs:
-                place = mine.location or Location(entry.symbol)
-                crossing = Crossing(mine.name, "as a 'declare target' variable", place, (HOST, self._target))
-                yield from filter(None, self._compare(mine.type, theirs.type, crossing))
+                found = list(self._mismatches(self._crossings(host, device)))
+                # Extents that differ with the types say nothing new.
+                explained = {name for diagnostic in found for name in diagnostic.names}
+                yield from (*found, *self._extents(host, device, explained))
+        yield from self._mismatches(self._variable_crossings())
 
-    def _crossing_types(self, host: Construct, device: Construct) -> Iterator[Diagnostic | None]:
+    def _mismatches(self, crossings: Iterable[_Compared]) -> Iterator[Diagnostic]:
+        for mine, theirs, crossing in crossings:
+            for difference in self._comparison.differences(mine, theirs):
+                yield layout_mismatch(self._comparison, difference, crossing, self._causes)
+
+    def _crossing(self, name: str, how: str, place: Location) -> Crossing:
+        return Crossing(name, how, place, (HOST, self._target))
+
+    def _crossings(self, host: Construct, device: Construct) -> Iterator[_Compared]:
         for name, type_ in host.types.items():
             if name in device.types:
-                clause = next((slot.clause for slot in host.slots if slot.variable == name), f"'{name}'")
-                how = f"by {clause} in {_describe(host)}"
-                yield from self._compare(
-                    type_, device.types[name], Crossing(name, how, host.location, (HOST, self._target))
-                )
-        by_name = {self._device.types.spelling(type_): type_ for type_ in device.casts.values()}
-        for place, type_ in host.casts.items():
-            name = self._host.types.spelling(type_)
-            if (theirs := by_name.get(name, device.casts.get(place))) is not None:
+                clause = next((slot.clause for slot in host.slots if slot.variable == name and slot.clause), "")
+                how = f"by {clause} in {_describe(host)}" if clause else f"in {_describe(host)}"
+                yield type_, device.types[name], self._crossing(name, how, host.location)
+        for place, theirs in device.casts.items():
+            if (mine := self._host_cast(host, place, theirs)) is not None:
                 how = f"because {_describe(host)} casts an untyped pointer to it at {place.rpartition('#')[0]}"
-                yield from self._compare(type_, theirs, Crossing(name, how, host.location, (HOST, self._target)))
+                yield mine, theirs, self._crossing(f"({self._host.types.spelling(mine)})", how, host.location)
 
-    def _compare(self, mine: int, theirs: int, crossing: Crossing) -> Iterator[Diagnostic | None]:
-        """Nothing if they agree, and None for a difference that has been told."""
-        difference = self._comparison.difference(mine, theirs)
-        if difference:
-            is_told = difference.types in self._told
-            if self._host.types[self._host.types.resolved(difference.types[0])].members:
-                self._told.add(difference.types)
-            yield None if is_told else layout_mismatch(self._comparison, difference, crossing, self._causes)
+    def _host_cast(self, host: Construct, place: str, theirs: int) -> int | None:
+        """The host's type for one that the device's code casts to: one of that name, else the one at that place."""
+        spelling = self._device.types.spelling(theirs)
+        at_place = host.casts.get(place)
+        candidates = [*([] if at_place is None else [at_place]), *host.casts.values()]
+        declared = self._host.entities.get(type_symbol(self._device.types[theirs].name))
+        candidates += [declared.type] if declared else []
+        return next((type_ for type_ in candidates if self._host.types.spelling(type_) == spelling), at_place)
 
-    def _extents(self, host: Construct, device: Construct) -> Iterator[Diagnostic]:
+    def _variable_crossings(self) -> Iterator[_Compared]:
+        for symbol in dict.fromkeys([*(entry.symbol for entry in self._host.variable_table), *self._device.needs]):
+            mine, theirs = self._host.entities.get(symbol), self._device.entities.get(symbol)
+            if mine and theirs and self._host.types[mine.type].kind != "function":
+                place = mine.location or Location(symbol)
+                yield mine.type, theirs.type, self._crossing(mine.name, "as a variable that devices have too", place)
+
+    def _extents(self, host: Construct, device: Construct, explained: set[str]) -> Iterator[Diagnostic]:
         theirs: dict[tuple[str, str], list[Slot]] = {}
         for slot in device.slots:
             theirs.setdefault(slot[:2], []).append(slot)
         for slot in host.slots:
             other = theirs[slot[:2]].pop(0) if theirs.get(slot[:2]) else slot
-            if slot.extent != other.extent and UNKNOWN not in (slot.extent, other.extent):
-                what = (
-                    f"'{slot.variable}' from byte {slot.extent}"
-                    if slot.passing == START
-                    else f"{slot.extent} bytes of '{slot.variable}'"
-                )
-                text = f"the host maps {what} but {self._target} expects {other.extent}"
-                how = Note(f"it crosses by {slot.clause} in {_describe(host)}")
-                notes = (how, *self._causes([(host.location, host.location.line)]), way_out(slot.variable))
-                yield Diagnostic("layout-mismatch", text, host.location, notes, names=(slot.variable,))
+            if slot.extent == other.extent or UNKNOWN in (slot.extent, other.extent) or slot.variable in explained:
+                continue
+            if slot.passing == START:
+                maps, expects = f"'{slot.variable}' from byte {slot.extent}", f"it from byte {other.extent}"
+            else:
+                maps, expects = f"{slot.extent} bytes of '{slot.variable}'", str(other.extent)
+            text = f"the host maps {maps} but {self._target} expects {expects}"
+            how = Note(f"it crosses {f'by {slot.clause} ' if slot.clause else ''}in {_describe(host)}")
+            notes = (how, *self._causes_at(host.location), way_out(slot.variable))
+            yield Diagnostic("layout-mismatch", text, host.location, notes, names=(slot.variable,))
+
+    def _causes_at(self, place: Location) -> list[Note]:
+        return self._causes([(place, place.line)])
 
     def routines(self) -> Iterator[Diagnostic]:
-        advice = (Note("give every target the same clauses; the host fixes the launch for all of them"),)
-        for symbol, level in self._host.routines.items():
-            if self._device.routines.get(symbol, level) != level:
-                entity = self._host.entities.get(symbol)
-                name, place = (entity.name, entity.location) if entity else (symbol, None)
-                text = (
-                    f"'{name}' is a {level} routine on the host but {self._device.routines[symbol]} on {self._target}"
-                )
-                yield Diagnostic("routine-mismatch", text, place or Location(name), advice, names=(name,))
+        advice = Note("give every target the same clauses; the host fixes the launch for all of them")
+        for name, mine in self._host.routines.items():
+            theirs = self._device.routines.get(name, mine)
+            if mine.levels != theirs.levels:
+                levels = [" and ".join(routine.levels) for routine in (mine, theirs)]
+                text = f"'{name}' is a {levels[0]} routine on the host but a {levels[1]} routine on {self._target}"
+                yield Diagnostic("routine-mismatch", text, mine.location, (advice,), names=(name,))
         for host, device in self.pairs:
             if device and host.shape != device.shape:
-                text = f"{_describe(host)} is launched as '{host.shape}' but compiled as '{device.shape}' for {self._target}"
-                yield Diagnostic("routine-mismatch", text, host.location, advice, names=(host.key[0],))
+                shapes = [shape or "the default shape" for shape in (host.shape, device.shape)]
+                text = f"the host launches {_describe(host)} with {shapes[0]}, but {self._target} expects {shapes[1]}"
+                notes = (*self._causes_at(host.location), advice)
+                yield Diagnostic("routine-mismatch", text, host.location, notes, names=(host.key[0],))

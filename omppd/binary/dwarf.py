@@ -47,6 +47,7 @@ class At(IntEnum):
     BYTE_SIZE = 0x0B
     BIT_SIZE = 0x0D
     CONST_VALUE = 0x1C
+    PROTOTYPED = 0x27
     UPPER_BOUND = 0x2F
     ABSTRACT_ORIGIN = 0x31
     COUNT = 0x37

@@ -6,7 +6,7 @@ from functools import partial
 from omppd.abi.facts import Construct, Facts
 from omppd.abi.unit_check import UnitCheck
 from omppd.driver.compiler_messages import spurious_warnings
-from omppd.driver.located_facts import host_facts, located
+from omppd.driver.located_facts import device_facts, host_facts, located
 from omppd.driver.pass_roles import Roles
 from omppd.lower.prune import Pruned, unpruned
 from omppd.lower.syntax.unit import Parsed
@@ -21,6 +21,7 @@ from omppd.toolchains.interface import Compiled, UnitBuild
 HOST_TYPES = "host types"
 # Jobs with equal keys share one compile, within an attempt and between attempts.
 _Job = tuple[Hashable, Callable[[], Compiled]]
+_NO_NAMES: frozenset[str] = frozenset()
 
 
 class Attempt:
@@ -32,6 +33,7 @@ class Attempt:
         self.facts: dict[str, Facts] = {}
         self.checks: dict[str, UnitCheck] = {}
         self.untyped: list[Construct] = []  # the host's kernels that the compile for its types lacks
+        self.keeps_records = True  # whether that compile has the real one's argument records
 
     @property
     def failed(self) -> bool:
@@ -40,6 +42,11 @@ class Attempt:
     @property
     def lacks_kernels(self) -> bool:
         return bool(self.untyped) or any(check.missing_kernels() for check in self.checks.values())
+
+    @property
+    def is_faithful(self) -> bool:
+        """Whether nothing shows that pruning has changed a kernel."""
+        return not self.failed and not self.lacks_kernels and self.keeps_records
 
     @property
     def records_differ(self) -> bool:
@@ -57,36 +64,60 @@ class Attempts:
 
     def settled(self, roles: Roles, lowered: Mapping[str, Parsed] | None = None) -> Attempt:
         """Compile these texts, or else the passes' own."""
-        host, pruned = self._agreement.host, self._agreement.pruned
+        host = self._agreement.host
         lowered = lowered or {text.target.label: text.lowered for text in (host, *roles.checked)}
-        attempt = self._attempt(roles, lowered, pruned)
+        attempt = self._attempt(roles, lowered, _NO_NAMES)
         if rewrite := self._build.workaround("".join(compiled.messages for compiled in attempt.compiled.values())):
             lowered = {label: rewrite(unit) for label, unit in lowered.items()}
-            attempt = self._attempt(roles, lowered, pruned)
+            attempt = self._attempt(roles, lowered, _NO_NAMES)
         candidates = self._build.macro_sensitive_warnings
         if spurious := spurious_warnings(attempt.compiled[HOST].messages, candidates, host, self._sources):
             self._silenced = (*self._silenced, *spurious)
-            attempt = self._attempt(roles, lowered, pruned)
-        if attempt.compiled[HOST].status or not self._may_have_cut_too_much(attempt):
+            attempt = self._attempt(roles, lowered, _NO_NAMES)
+        attempt = self._with_called_functions(roles, attempt)
+        was_killed = any(compiled.status < 0 for compiled in attempt.compiled.values())
+        if attempt.is_faithful or attempt.compiled[HOST].status or was_killed:
             return attempt
         # Pruning goes by name and can cut too much; it must never be what fails a build.
-        whole = self._attempt(roles, lowered, unpruned)
+        whole = self._attempt(roles, lowered, None)
         return attempt if whole.failed or (whole.lacks_kernels and not attempt.failed) else whole
 
-    def _may_have_cut_too_much(self, attempt: Attempt) -> bool:
-        if attempt.failed or attempt.lacks_kernels:
-            was_killed = any(compiled.status < 0 for compiled in attempt.compiled.values())
-            return not was_killed
-        return any(self._needs_what_was_cut(attempt, label) for label in attempt.checks)
+    def _with_called_functions(self, roles: Roles, attempt: Attempt) -> Attempt:
+        """C++ calls functions without naming them. The symbols that device code needs show which must come back."""
+        called = _NO_NAMES
+        while True:
+            certain: set[str] = set()
+            guessed: set[str] = set()
+            for label in attempt.checks:
+                pruned, needs = self._pruned(attempt.lowered[label], called), attempt.facts[label].needs
+                certain |= pruned.stubs_among(needs) - called
+                guessed |= pruned.left_out_among(needs) - called
+            if not certain | guessed:
+                return attempt
+            called |= certain or guessed
+            fuller = self._attempt(roles, attempt.lowered, called)
+            if fuller.failed:
+                # A guess may have hit an overload that only the host can compile.
+                return fuller if certain else attempt
+            attempt = fuller
 
-    def _needs_what_was_cut(self, attempt: Attempt, label: str) -> bool:
-        """C++ calls functions without naming them. A mangled name holds each name behind its length."""
-        needs = " ".join(symbol for symbol in attempt.facts[label].needs if symbol.startswith("_Z"))
-        left_out = self._agreement.pruned(attempt.lowered[label]).left_out
-        return any(f"{len(name)}{name}" in needs for name in left_out)
+    def _pruned(self, lowered: Parsed, called: frozenset[str]) -> Pruned:
+        return self._agreement.pruned(lowered, called) if called else self._agreement.pruned(lowered)
 
-    def _attempt(self, roles: Roles, lowered: Mapping[str, Parsed], cut: Callable[[Parsed], Pruned]) -> Attempt:
-        jobs = self._jobs(roles, lowered, cut)
+    def _texts(self, lowered: Mapping[str, Parsed], called: frozenset[str] | None) -> dict[str, str]:
+        """Of the devices, and of the host for its types. They are whole if `called` is None."""
+        if called is None:
+            return {label: unpruned(unit) for label, unit in lowered.items()}
+        pruned = {label: self._pruned(unit, called) for label, unit in lowered.items()}
+        on_devices = frozenset(name for found in pruned.values() for name in found.device_names)
+        if unprobed := (on_devices - pruned[HOST].device_names) & {
+            name for item in lowered[HOST].items for name in item.declares
+        }:
+            pruned[HOST] = self._agreement.pruned(lowered[HOST], called, unprobed)
+        return {label: found.text for label, found in pruned.items()}
+
+    def _attempt(self, roles: Roles, lowered: Mapping[str, Parsed], called: frozenset[str] | None) -> Attempt:
+        jobs = self._jobs(roles, lowered[HOST].text, self._texts(lowered, called) if roles.checked else {})
         pending = {key: job for key, job in jobs.values() if key not in self._done}
         self._done |= zip(pending, self._runner.map(lambda job: job(), pending.values()), strict=True)
         attempt = Attempt(lowered, {label: self._done[key] for label, (key, _) in jobs.items()})
@@ -94,15 +125,14 @@ class Attempts:
             self._check(roles, attempt)
         return attempt
 
-    def _jobs(self, roles: Roles, lowered: Mapping[str, Parsed], cut: Callable[[Parsed], Pruned]) -> dict[str, _Job]:
-        build, host_text = self._build, lowered[HOST].text
+    def _jobs(self, roles: Roles, host_text: str, texts: Mapping[str, str]) -> dict[str, _Job]:
+        build = self._build
         compile_host = partial(build.host, host_text, bool(roles.checked), roles.differs, self._silenced)
         jobs: dict[str, _Job] = {HOST: ((HOST, host_text, self._silenced), compile_host)}
         if roles.checked:
-            text = cut(lowered[HOST]).text
-            jobs[HOST_TYPES] = ((HOST_TYPES, text), partial(build.host_types, text))
+            jobs[HOST_TYPES] = ((HOST_TYPES, texts[HOST]), partial(build.host_types, texts[HOST]))
         for target in (checked.target for checked in roles.checked):
-            text = cut(lowered[target.label]).text
+            text = texts[target.label]
             jobs[target.label] = (("device", build.kind_of(target), text), partial(build.device, target, text))
         for target in (twin.target for twin in roles.twins):
             jobs[target.label] = (("twin", build.kind_of(target), host_text), partial(build.twin, target, host_text))
@@ -110,10 +140,13 @@ class Attempts:
 
     def _check(self, roles: Roles, attempt: Attempt) -> None:
         compiled, lowered = attempt.compiled, attempt.lowered
-        host, attempt.untyped = host_facts(compiled[HOST], compiled[HOST_TYPES], lowered[HOST])
-        attempt.facts[HOST] = host
-        variables = [entry.symbol for entry in host.variable_table]
-        for text in roles.checked:
-            label = text.target.label
-            device = attempt.facts[label] = located(compiled[label].facts(variables), lowered[label])
-            attempt.checks[label] = UnitCheck(host, device, label, Causes(self._sources, self._agreement.host, text))
+        real = located(compiled[HOST].facts([]), lowered[HOST])
+        labels = [text.target.label for text in roles.checked]
+        devices = {label: device_facts(compiled[label], lowered[label], real, lowered[HOST]) for label in labels}
+        host, attempt.untyped, attempt.keeps_records = host_facts(
+            real, compiled[HOST_TYPES], lowered[HOST], devices.values()
+        )
+        attempt.facts = {HOST: host, **devices}
+        for label, text in zip(labels, roles.checked, strict=True):
+            causes = Causes(self._sources, self._agreement.host, text)
+            attempt.checks[label] = UnitCheck(host, devices[label], label, causes)

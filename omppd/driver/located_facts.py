@@ -1,21 +1,29 @@
 """A compiler's facts, tied to the sites of the text that it compiled."""
 
-from omppd.abi.facts import Construct, Facts
-from omppd.abi.pairing import pair
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from omppd.abi.facts import Construct, Facts, type_symbol
+from omppd.abi.pairing import pair, with_host_lambdas
 from omppd.diagnostics import Diagnostic, Note, reject
 from omppd.lower.prune import probe_name
-from omppd.lower.sites import Site, find_sites, named_variables
+from omppd.lower.prune.lambdas import lambda_turns_differ
+from omppd.lower.sites import Site, find_sites, named_variables, routine_levels
 from omppd.lower.syntax.unit import Parsed
 from omppd.toolchains.interface import Compiled
 
 
 def located(facts: Facts, lowered: Parsed) -> Facts:
     sites = {site.location: site for site in find_sites(lowered)}
-    return facts._replace(
-        constructs=[
-            found for construct in facts.constructs if (found := _locate(construct, sites.get(construct.location)))
-        ]
-    )
+    constructs = (_locate(construct, sites.get(construct.location)) for construct in facts.constructs)
+    return facts._replace(constructs=list(filter(None, constructs)), routines=routine_levels(lowered))
+
+
+def device_facts(device: Compiled, lowered: Parsed, host: Facts, host_lowered: Parsed) -> Facts:
+    facts = located(device.facts([entry.symbol for entry in host.variable_table]), lowered)
+    has_lambdas = any("Ul" in construct.parent for construct in host.constructs)
+    turns_differ = has_lambdas and lambda_turns_differ(host_lowered, lowered)
+    return facts._replace(constructs=with_host_lambdas(host.constructs, facts.constructs, turns_differ))
 
 
 def _locate(construct: Construct, site: Site | None) -> Construct | None:
@@ -32,17 +40,36 @@ def _locate(construct: Construct, site: Site | None) -> Construct | None:
     return construct._replace(key=site.key, statement_key=site.statement_key, types=types)
 
 
-def host_facts(real: Compiled, for_types: Compiled, lowered: Parsed) -> tuple[Facts, list[Construct]]:
-    """The records and tables of the real host pass, with the types of a cheap one; and any kernel left without."""
-    facts = located(real.facts([]), lowered)
-    typed = located(for_types.facts([entry.symbol for entry in facts.variable_table]), lowered)
-    pairs = list(zip(facts.constructs, pair(facts.constructs, typed.constructs), strict=True))
+class HostFacts(NamedTuple):
+    facts: Facts
+    untyped: list[Construct]  # the kernels that the compile for its types lacks
+    records_agree: bool  # between the two compiles
+
+
+def host_facts(real: Facts, for_types: Compiled, lowered: Parsed, devices: Iterable[Facts]) -> HostFacts:
+    """The records and tables of the real host pass, with the types of a cheap one."""
+    typed = located(for_types.facts(_wanted_symbols(real, devices)), lowered)
+    partners = pair(real.constructs, with_host_lambdas(real.constructs, typed.constructs, turns_differ=False))
+    pairs = list(zip(real.constructs, partners, strict=True))
     constructs = [_with_types(mine, other) if other else mine for mine, other in pairs]
     # Not every compiler says where the data directives of a pass without debug information stand.
-    if not any(not construct.symbol for construct in constructs):
+    if all(construct.symbol for construct in constructs):
         constructs += [construct for construct in typed.constructs if not construct.symbol]
-    untyped = [mine for mine, other in pairs if mine.symbol and not other]
-    return facts._replace(constructs=constructs, types=typed.types, entities=typed.entities), untyped
+    return HostFacts(
+        real._replace(constructs=constructs, types=typed.types, entities=typed.entities),
+        [mine for mine, other in pairs if mine.symbol and not other],
+        all(sorted(mine.record) == sorted(other.record) for mine, other in pairs if other),
+    )
+
+
+def _wanted_symbols(host: Facts, devices: Iterable[Facts]) -> list[str]:
+    """The host's view of what only a device's code uses is needed too."""
+    symbols = [entry.symbol for entry in host.variable_table]
+    for device in devices:
+        symbols += device.needs
+        casts = (type_ for construct in device.constructs for type_ in construct.casts.values())
+        symbols += [type_symbol(device.types[type_].name) for type_ in casts]
+    return list(dict.fromkeys(symbols))
 
 
 def _with_types(real: Construct, typed: Construct) -> Construct:

@@ -72,7 +72,7 @@ def make_object(
         passes=records,
         parts=parts,
     )
-    if manifest.indirect and any(record.code != NO_PART for record in records):
+    if manifest.indirect and any(record.embedded or not record.agrees for record in records):
         text = (
             f"{unit.source}: 'indirect' functions work only where the host pass's code serves the device [unsupported]"
         )
@@ -119,14 +119,17 @@ def _placed_kernels(host: Facts, device: Facts, is_own_text: bool) -> list[Place
     indexes = {entry.symbol: index for index, entry in enumerate(host.kernel_table)}
     if not is_own_text:
         return [Placed(entry.symbol, indexes.get(entry.symbol, -1)) for entry in device.kernel_table]
-    # The host pass works out a launch's shape. A body without `teams` must run once; one with it needs many.
     placed = {
-        theirs.symbol: Placed(
-            theirs.symbol, indexes[mine.symbol], theirs.teams if (mine.teams == 1) != (theirs.teams == 1) else None
-        )
+        theirs.symbol: Placed(theirs.symbol, indexes[mine.symbol], _teams_to_launch(mine, theirs))
         for mine, theirs in _kernel_pairs(host, device)
     }
     return [placed.get(entry.symbol, Placed(entry.symbol, -1)) for entry in device.kernel_table]
+
+
+def _teams_to_launch(host: Construct, device: Construct) -> int | None:
+    """The host pass works out a launch's shape. A body without `teams` must run once; one with it needs many."""
+    is_left_to_host = not device.teams and host.teams != 1
+    return None if device.teams == host.teams or is_left_to_host else device.teams
 
 
 def _placed_variables(host: Sequence[TableEntry], device: Sequence[TableEntry]) -> list[Placed]:

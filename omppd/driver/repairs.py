@@ -10,7 +10,7 @@ from omppd.lower.sites import find_sites
 from omppd.lower.syntax.unit import Parsed
 from omppd.selector.directive import Clause, parse_clauses
 
-# Uses alone mend nearly all. Implicit clauses follow the order of declaration, so where that differs they are spelled out.
+# Uses alone mend nearly all. Implicit clauses follow the order of declaration; where that differs, they are written.
 REPAIR_STAGES = ("uses", "clauses")
 _Key = tuple[str, str, int, int]
 

@@ -5,17 +5,20 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from omppd.abi.facts import Routine
 from omppd.diagnostics import Location
 from omppd.lower.syntax.statements import statement_end
 from omppd.lower.syntax.unit import Parsed
-from omppd.selector.directive import Directive, split_outside_brackets
+from omppd.selector.directive import Clause, Directive, split_outside_brackets
 from omppd.text import IDENTIFIER, is_inside
 
 _KEYWORD = "#pragma "
 _DEVICE_CODE = re.compile(r"\n#pragma\s+(?:(acc)\b|(omp)\s+(?:begin\s+)?(?:declare[\s_]+)?target)")
+_ROUTINE_LEVELS = ("gang", "worker", "vector", "seq")
 DATA_CLAUSES = (
     "map to from is_device_ptr has_device_addr use_device_ptr use_device_addr copy copyin copyout create present "
-    "no_create deviceptr delete self host pcopy pcopyin pcopyout pcreate"
+    "no_create deviceptr delete self host pcopy pcopyin pcopyout pcreate present_or_copy present_or_copyin "
+    "present_or_copyout present_or_create attach detach"
 ).split()
 
 
@@ -68,6 +71,42 @@ def spelled_at(site: Site, directive: Directive) -> str:
     return _KEYWORD.ljust(site.location.column - 1) + str(directive).removeprefix(_KEYWORD)
 
 
+def without_host_clauses(line: str, directive: Directive) -> str:
+    """A site's line without the clauses that say only whether, where and when the host launches it."""
+    kept = tuple(clause for clause in directive.clauses if not _is_for_host(clause, directive))
+    if kept == directive.clauses:
+        return line
+    indent = line[: line.index(directive.model, len(_KEYWORD))]
+    return indent + str(directive._replace(clauses=kept)).removeprefix(_KEYWORD)
+
+
+def _is_for_host(clause: Clause, directive: Directive) -> bool:
+    argument = clause.argument or ""
+    if directive.model == "acc":
+        return clause.name in ("if", "async", "wait")
+    if clause.name == "if":
+        # On a combined construct, it also says whether threads start.
+        return (argument.startswith("target") and ":" in argument) or {"parallel", "simd", "loop"}.isdisjoint(
+            directive.words
+        )
+    return clause.name == "depend" or (clause.name == "device" and not argument.startswith("ancestor"))
+
+
+def routine_levels(unit: Parsed) -> dict[str, Routine]:
+    """By the name of each OpenACC routine."""
+    tokens = unit.tokens
+    routines: dict[str, Routine] = {}
+    for index in tokens.pragmas if "acc" in tokens.models else ():
+        directive, item = tokens.directive(index), unit.item_at(index)
+        if directive and item and directive.model == "acc" and directive.name == "routine":
+            name = directive.argument or item.name
+            level = next((clause.name for clause in directive.clauses if clause.name in _ROUTINE_LEVELS), "seq")
+            # Overloads share a name.
+            earlier = routines.get(name) or Routine((), tokens.location(max(index, item.name_at)))
+            routines[name] = earlier._replace(levels=tuple(dict.fromkeys((*earlier.levels, level))))
+    return routines
+
+
 def with_distinct_columns(unit: Parsed) -> Parsed:
     """Macros and repeated headers put several sites on one line. Columns let the compiler's output tell them apart."""
     seen: Counter[tuple[str, int]] = Counter()
@@ -94,5 +133,7 @@ def base_variable(list_item: str) -> str:
 
 
 def named_variables(directive: Directive) -> list[str]:
-    items = [item for argument in directive.arguments(*DATA_CLAUSES) for item in list_items(argument)[1]]
+    # In OpenMP, `device` takes a number.
+    clauses = [*DATA_CLAUSES, "device"] if directive.model == "acc" else DATA_CLAUSES
+    items = [item for argument in directive.arguments(*clauses) for item in list_items(argument)[1]]
     return list(dict.fromkeys(filter(None, map(base_variable, items))))

@@ -1,9 +1,9 @@
 """Which device passes have the same device code as the host's, and so need no compile or check of their own."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache
 
-from omppd.lower.prune import Pruned, declared_names, prune
+from omppd.lower.prune import Pruned
 from omppd.lower.syntax.unit import Parsed
 from omppd.passes.front import PassText
 from omppd.text import without_markers
@@ -13,15 +13,16 @@ class Agreement:
     def __init__(self, texts: Sequence[PassText]) -> None:
         self.host, *self.devices = texts
         self.pruned = cache(self._pruned)
-        self._essence = cache(lambda lowered: without_markers(self.pruned(lowered).text))
+        self._has_host_code = cache(self._compare)
 
-    @cached_property
-    def _host_names(self) -> frozenset[str]:
-        return declared_names(self.host.lowered)
+    def _pruned(
+        self, lowered: Parsed, called: frozenset[str] = frozenset(), probed: frozenset[str] = frozenset()
+    ) -> Pruned:
+        return Pruned(lowered, self.host.lowered, called, probed)
 
-    def _pruned(self, lowered: Parsed) -> Pruned:
-        return prune(lowered, self._host_names)
+    def _compare(self, lowered: Parsed) -> bool:
+        host, device = self.pruned(self.host.lowered), self.pruned(lowered)
+        return without_markers(host.text) == without_markers(device.text) and host.hidden_code == device.hidden_code
 
     def agrees(self, device: PassText) -> bool:
-        host = self.host.lowered
-        return device.lowered.text == host.text or self._essence(device.lowered) == self._essence(host)
+        return device.lowered.text == self.host.lowered.text or self._has_host_code(device.lowered)

@@ -51,6 +51,11 @@ def words_at(sources: Sources, first: Location, last_line: int) -> list[str]:
     ]
 
 
+def _value(definition: str) -> str:
+    replacement = (definition.partition(")")[2] if definition.startswith("(") else definition).strip()
+    return f"'{replacement}'" if replacement else "defined"
+
+
 class Causes:
     def __init__(self, sources: Sources, host: PassText, device: PassText) -> None:
         self._sources = sources
@@ -59,20 +64,18 @@ class Causes:
     def __call__(self, ranges: Sequence[tuple[Location, int]]) -> list[Note]:
         notes = [note for first, _ in ranges for note in self._regions(first)]
         words = [word for first, last_line in ranges for word in words_at(self._sources, first, last_line)]
-        for name in differing_macros(words, *self._passes):
-            macros = [text.elided.macros.get(name) for text in self._passes]
-            values = [
-                f"'{macro.definition.strip()}'".replace("''", "defined") if macro else "undefined" for macro in macros
-            ]
-            places = [
-                macro.location
-                for macro in macros[::-1]
-                if macro and macro.location.line and macro.location.file[0] != "<"
-            ]
-            labels = [text.target.label for text in self._passes]
-            text = f"the macro '{name}' is {values[0]} for {labels[0]} and {values[1]} for {labels[1]}"
-            notes += [Note(text, places[0] if places else None), *(self._regions(places[0]) if places else ())]
+        notes += [note for name in differing_macros(words, *self._passes) for note in self._macro(name)]
         return list(dict.fromkeys(notes))[:_MOST_NOTES]
+
+    def _macro(self, name: str) -> list[Note]:
+        """Its two values, and the regions that hold its definition; the device's, where that is in a file."""
+        values, place = [], None
+        for text in self._passes:
+            macro = text.elided.macros.get(name)
+            values.append(f"{_value(macro.definition) if macro else 'undefined'} for {text.target.label}")
+            if macro and macro.location.line and not macro.location.file.startswith("<"):
+                place = macro.location
+        return [Note(f"the macro '{name}' is {' and '.join(values)}", place), *(self._regions(place) if place else ())]
 
     def _regions(self, place: Location) -> list[Note]:
         kept = [{region.begin for region in text.elided.regions if region.kept} for text in self._passes]

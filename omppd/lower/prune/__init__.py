@@ -4,87 +4,71 @@ That code may use what only the host's regions declare, and skipping it saves mo
 so it errs towards keeping.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
-from omppd.lower.prune.reach import Reach
-from omppd.lower.sites import Site, find_sites, named_variables
-from omppd.lower.syntax.declarators import TAGS, tag_body
+from omppd.lower.prune.cutting import Cutting, stub_marker
+from omppd.lower.prune.probes import (
+    EXTERN_PROBE,
+    PROBE,
+    directive_probes,
+    extern_probes,
+    probe_name,
+    stated_alignments,
+)
+from omppd.lower.prune.reach import Need, Reach
+from omppd.lower.sites import find_sites
 from omppd.lower.syntax.outline import Item
-from omppd.lower.syntax.tokens import Tokens
 from omppd.lower.syntax.unit import Parsed
-from omppd.text import Edit, apply_edits
+from omppd.text import apply_edits
 
-PROBE = "omppd_moved_"
-EXTERN_PROBE = "omppd_extern_"
-
-
-class Pruned(NamedTuple):
-    text: str
-    left_out: frozenset[str]  # functions whose bodies are gone
+__all__ = ["EXTERN_PROBE", "PROBE", "Pruned", "probe_name", "unpruned"]
 
 
-def prune(unit: Parsed, host_names: frozenset[str]) -> Pruned:
-    sites = find_sites(unit)
-    reach = Reach(unit, sites, host_names)
-    return Pruned(
-        apply_edits(
-            unit.text, _probes(unit.tokens, sites) + _extern_probes(unit, reach.device_items()) + reach.edits()
-        ),
-        reach.left_out(),
-    )
+def unpruned(unit: Parsed) -> str:
+    return apply_edits(unit.text, [*stated_alignments(unit.tokens), *directive_probes(unit.tokens, find_sites(unit))])
 
 
-def unpruned(unit: Parsed) -> Pruned:
-    return Pruned(apply_edits(unit.text, _probes(unit.tokens, find_sites(unit))), frozenset())
+class Pruned:
+    def __init__(self, unit: Parsed, host: Parsed, called: Iterable[str] = (), probed: Iterable[str] = ()) -> None:
+        """Device code calls the functions `called` without naming them. The types of `probed` names are wanted."""
+        sites, wanted = find_sites(unit), set(probed)
+        self._unit = unit
+        self._reach = reach = Reach(unit, sites, host, called, wanted)
+        self._cutting = Cutting(unit, sites, reach)
+        on_device = [item for item in unit.items if reach.needs[item] >= Need.LIKELY]
+        self.device_names = frozenset(name for item in on_device if item.body < 0 for name in item.declares)
+        wanted |= self.device_names
+        with_probes = [item for item in unit.items if reach.needs[item] and not item.declares.isdisjoint(wanted)]
+        edits = [*stated_alignments(unit.tokens), *directive_probes(unit.tokens, sites)]
+        self.text = apply_edits(unit.text, [*edits, *extern_probes(unit, with_probes), *self._cutting.edits])
 
+    def stubs_among(self, needs: Sequence[str]) -> set[str]:
+        """The functions that device code calls although they lost their bodies, given the symbols that it needs."""
+        symbols = set(needs)
+        return {name for name in self._cutting.stubs if stub_marker(name) in symbols}
 
-def declared_names(unit: Parsed) -> frozenset[str]:
-    return frozenset(name for item in unit.items for name in item.declares)
+    def left_out_among(self, needs: Sequence[str]) -> set[str]:
+        """Likewise those that it may call. A mangled symbol holds each name behind its length."""
+        mangled = " ".join(symbol for symbol in needs if symbol.startswith("_Z"))
+        return {name for name in self._cutting.left_out if name in needs or f"{len(name)}{name}" in mangled}
 
+    @cached_property
+    def hidden_code(self) -> list[str]:
+        """What was cut although C++ can call it without naming it, and all that this mentions."""
+        tokens, reach = self._unit.tokens, self._reach
+        pending = [item for item in self._cutting.bodiless if tokens.cxx and self._may_be_called_unnamed(item)]
+        found = set(pending)
+        while pending:
+            item = pending.pop()
+            mentioned = {
+                other
+                for name in reach.names.outer(item, item.first, item.last)
+                for other in reach.by_name.get(name, ())
+            }
+            pending += mentioned - found
+            found |= mentioned
+        return [word for item in self._unit.all_items if item in found for word in tokens.words[item.first : item.last]]
 
-def probe_name(site: Site, number: int) -> str:
-    return f"{PROBE}{site.key[2]}_{site.key[3]}_{number}"
-
-
-def _stated_alignments(tokens: Tokens) -> list[Edit]:
-    """Debug information shows packing only through an alignment that was asked for. Asking for 1 changes no layout."""
-    words = tokens.words
-    if {"packed", "__packed__"}.isdisjoint(words) and not any("pack" in words[index] for index in tokens.pragmas):
-        return []
-    tags = [
-        index
-        for index, word in enumerate(words)
-        if word in TAGS - {"enum"} and words[index - 1] not in ("enum", "<", ",")
-    ]
-    bodies = [tag_body(tokens, tag, tokens.count)[1] for tag in tags]
-    return [tokens.behind(tokens.partner[body], "__attribute__((aligned(1)))") for body in bodies if body >= 0]
-
-
-def _extern_probes(unit: Parsed, items: list[Item]) -> list[Edit]:
-    """Not every compiler gives debug information for a variable that another unit defines."""
-    tokens, edits, seen = unit.tokens, [], set()
-    for item in items:
-        if (
-            "extern" in item.specifiers
-            and item.name
-            and not item.is_function
-            and not item.is_template
-            and (item.scope, item.name) not in seen
-        ):
-            seen.add((item.scope, item.name))
-            probe = f"static __typeof__({item.name}) *{EXTERN_PROBE}{item.name} __attribute__((used));"
-            edits.append(tokens.declare_behind(item.last, probe))
-    return edits
-
-
-def _probes(tokens: Tokens, sites: list[Site]) -> list[Edit]:
-    """A data directive leaves no trace in debug information, so a pointer is declared to each variable it moves."""
-    edits = _stated_alignments(tokens)
-    for site in sites:
-        if site.directive.moves_data:
-            probes = [
-                f"__typeof__({name}) *{probe_name(site, number)} __attribute__((unused));"
-                for number, name in enumerate(named_variables(site.directive))
-            ]
-            edits += [tokens.before(site.token, "{ " + " ".join(probes)), tokens.behind(site.last, "}")]
-    return edits
+    def _may_be_called_unnamed(self, function: Item) -> bool:
+        return bool(function.owner) or function.is_qualified or function.name in self._unit.tokens.standard_words

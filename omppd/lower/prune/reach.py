@@ -4,15 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from enum import IntEnum
 
+from omppd.lower.prune.absent import Absent
+from omppd.lower.prune.launchers import find_launchers, needs_callers
+from omppd.lower.prune.names import MEMBER, Names
 from omppd.lower.prune.roots import declared_for_device
 from omppd.lower.prune.slicing import Slice
-from omppd.lower.sites import Site, declare_for_device
+from omppd.lower.sites import Site
 from omppd.lower.syntax.declarators import declarators
 from omppd.lower.syntax.outline import Item
 from omppd.lower.syntax.unit import Parsed
-from omppd.text import Edit
 
-_DEDUCED_FROM_BODY = {"constexpr", "consteval", "auto", "decltype"}
+DEDUCED_FROM_BODY = {"constexpr", "consteval", "auto", "decltype"}
 # The language itself calls these, in range `for` and structured bindings.
 _CALLED_IMPLICITLY = ("begin", "end", "get")
 _STREAMS = {"ostream", "istream", "basic_ostream", "basic_istream"}
@@ -22,239 +24,228 @@ class Need(IntEnum):
     NONE = 0
     VISIBLE = 1  # a standard template might look it up
     DECLARED = 2  # host code that stays mentions it
-    DEVICE = 3
+    LIKELY = 3  # device code may call it, so it stays whole if it can compile
+    DEVICE = 4
+
+
+def variables_of(unit: Parsed, item: Item) -> list[str]:
+    is_type = bool(item.specifiers & {"typedef", "using"}) or item.name_at < 0
+    if item.body >= 0 or item.owner or item.is_template or is_type:
+        return []
+    parts = declarators(unit.tokens, item.start, item.last)
+    return [unit.tokens.words[part.name] for part in parts if part.parameters < 0]
+
+
+def _is_operator(item: Item) -> bool:
+    return item.is_function and not item.name.isidentifier()
 
 
 class Reach:
-    def __init__(self, unit: Parsed, sites: list[Site], host_names: frozenset[str]) -> None:
+    def __init__(
+        self, unit: Parsed, sites: list[Site], host: Parsed, called: Iterable[str], named: Iterable[str]
+    ) -> None:
+        """Besides what its text shows, device code calls the functions `called`; and `named` must be declared."""
         self._unit = unit
         self._tokens = unit.tokens
-        self._sites = sites
-        self._host_names = host_names
-        self._declared = declared_for_device(unit)
-        self._by_name: dict[str, list[Item]] = defaultdict(list)
+        self.names = Names(unit.tokens)
+        self.absent = Absent(unit, host, self.names)
+        self.declared = declared_for_device(unit)
+        self.launchers = find_launchers(unit, sites)
+        self.needs: dict[Item, Need] = defaultdict(lambda: Need.NONE)
+        self.slices: dict[Item, Slice] = {}
+        self.by_name: dict[str, list[Item]] = defaultdict(list)
         self._name_needs: dict[str, Need] = {}
-        self._needs: dict[Item, Need] = defaultdict(lambda: Need.NONE)
         self._pending: list[tuple[Item, Need]] = []
-        self._slices: dict[Item, Slice] = {}
         self._index()
-        self._launching = self._find_launching()
         self._add_roots()
+        self._add_launchers({site.token for site in sites if site.directive.is_kernel})
+        self._pending += [(item, Need.DEVICE) for name in called for item in self.by_name[name]]
+        self._need_names(named, Need.DECLARED)
         self._settle()
-        self._stripped_heads = {item for item in self._slices if self._can_strip_head(item)}
-        for item, sliced in self._slices.items():
-            heads = self._used_parameters(item, sliced) if item in self._stripped_heads else [(item.first, item.body)]
-            for first, last in heads:
-                self._need_names(self._tokens.mentions(first, last) - {item.name}, Need.DECLARED)
-            if item not in self._stripped_heads:
-                self._need_names([item.name], Need.DECLARED)
+        self.stripped_heads = {item for item in self.slices if self._can_strip_head(item)}
+        for item in list(self.slices):
+            self._need_head(item)
         self._settle()
 
     def _index(self) -> None:
         for item in self._unit.all_items:
             for name in item.declares:
-                self._by_name[name].append(item)
-        for item in self._unit.items:
-            if self._tokens.cxx and item.name.startswith("operator") and not item.name.isidentifier():
-                # Nothing names an operator, so it goes with the classes that it takes.
-                head = self._tokens.mentions(item.head, item.body if item.body >= 0 else item.last)
-                for name in () if head & _STREAMS else head & self._by_name.keys() - {item.name}:
-                    self._by_name[name].append(item)
+                self.by_name[name].append(item)
+                if item.owner or item.is_qualified:
+                    self.by_name[MEMBER + name].append(item)
+        for item in filter(_is_operator, self._unit.items):
+            # Nothing names an operator, so it goes with the classes that it takes.
+            head = self._head(item)
+            classes = [
+                name
+                for name in head
+                if any(not other.is_function for other in self.by_name.get(name, ()) if not other.owner)
+            ]
+            for name in () if head & _STREAMS else classes:
+                self.by_name[name].append(item)
+            if not classes and not head & _STREAMS:
+                self._pending.append((item, Need.LIKELY))
 
-    def _find_launching(self) -> dict[Item, list[int]]:
-        """Each item that has a site or instantiates a template that has one, with the tokens that do so."""
-        launching: dict[Item, list[int]] = defaultdict(list)
-        for site in self._sites:
-            if item := self._unit.item_at(site.token):
-                launching[item].append(site.token)
-        pending = [item for item in launching if self._needs_callers(item)]
-        places: dict[str, list[int]] = defaultdict(list)
-        for index, word in enumerate(self._tokens.words) if pending else ():
-            places[word].append(index)
-        while pending:
-            callee = pending.pop()
-            names = callee.declares if callee.name.isidentifier() or not callee.owner else callee.owner.declares
-            for index in (index for name in names for index in places.pop(name, ())):
-                caller = self._unit.item_at(index)
-                if caller and index != caller.name_at:
-                    pending += [caller] * (caller not in launching and self._needs_callers(caller))
-                    launching[caller].append(index)
-        return {item: sorted(found) for item, found in launching.items()}
-
-    def _needs_callers(self, item: Item) -> bool:
-        has_auto_parameter = item.is_function and "auto" in self._tokens.mentions(item.parameters, item.body)
-        return self._tokens.cxx and (item.is_template or item.body < 0 or has_auto_parameter)
+    def _head(self, item: Item) -> set[str]:
+        return self._tokens.mentions(item.head, item.body if item.body >= 0 else item.last)
 
     def _add_roots(self) -> None:
         tokens = self._tokens
-        self._need_names(self._declared.names, Need.DEVICE)
-        self._need_names(_CALLED_IMPLICITLY if tokens.cxx else (), Need.DEVICE)
+        self._need_names(self.declared.names, Need.DEVICE)
+        self._need_names(_CALLED_IMPLICITLY if tokens.cxx else (), Need.LIKELY)
         for item in self._unit.items:
-            if not item.declares or tokens.words[item.head] == "template" != tokens.words[item.head + 1]:
+            is_explicit_instance = tokens.words[item.head] == "template" and tokens.words[item.head + 1] != "<"
+            if tokens.directive(item.head):
+                # A reduction's combiner, or a variant, runs where the directive is used.
+                self._pending.append((item, Need.LIKELY))
+            elif not item.declares or is_explicit_instance:
                 self._pending.append((item, Need.DECLARED))
             elif tokens.cxx and not item.declares.isdisjoint(tokens.standard_words):
                 self._pending.append((item, Need.VISIBLE))
-        for item in self._declared.items:
+        for item in self.declared.items:
             is_exported = "static" not in item.specifiers and not (tokens.cxx and (item.is_inline or item.is_template))
-            if (item.body >= 0 and is_exported) or self._variables(item):
+            if (item.body >= 0 and is_exported) or variables_of(self._unit, item):
                 self._pending.append((item, Need.DEVICE))
             elif item.is_function and item.body < 0 and is_exported:
-                self._pending += [(other, Need.DEVICE) for other in self._by_name[item.name] if other.body >= 0]
-        for item, essential in self._launching.items():
-            if self._can_slice(item):
-                sliced = self._slices[item] = Slice(tokens, item.body, essential)
-                self._need_names(sliced.needed, Need.DECLARED)
-                self._need_names(sliced.on_device, Need.DEVICE)
-            else:
-                self._pending.append((item, Need.DEVICE))
+                self._pending += [(other, Need.DEVICE) for other in self.by_name[item.name] if other.body >= 0]
 
-    def _can_slice(self, item: Item) -> bool:
-        """The linker may pick any unit's copy of a C++ inline function, so none is cut."""
+    def _add_launchers(self, kernels: set[int]) -> None:
+        for item, essential in self.launchers.items():
+            has_kernel = not kernels.isdisjoint(essential)
+            if not self._can_slice(item, has_kernel):
+                self._pending.append((item, Need.DEVICE if has_kernel else Need.LIKELY))
+                continue
+            sliced = self.slices[item] = Slice(self._tokens, item, essential, self.absent)
+            if item.owner:
+                self._pending.append((item.owner, Need.DECLARED))
+            self._follow_slice(item, sliced)
+
+    def _follow_slice(self, item: Item, sliced: Slice) -> None:
+        for first, last in sliced.on_host:
+            self._need_for_host(item, first, last)
+        for token, words, is_kernel in sliced.clauses:
+            names = {name for name in self.names.outer(item, token, token) if name.removeprefix(MEMBER) in words}
+            self._need_names(names, Need.DEVICE if is_kernel else Need.DECLARED)
+        for ranges, need in ((sliced.lambdas, Need.LIKELY), (sliced.on_device, Need.DEVICE)):
+            for first, last in ranges:
+                self._need_names(self.names.outer(item, first, last), need)
+
+    def _can_slice(self, item: Item, has_kernel: bool) -> bool:
         if item.body < 0 or item.last != self._tokens.partner[item.body]:
             return False
-        return not (
-            self._tokens.cxx and (item.is_inline or self._needs_callers(item) or item.specifiers & _DEDUCED_FROM_BODY)
-        )
+        if not self._tokens.cxx:
+            return True
+        # The linker may give another unit's device code this copy of an inline function; but none calls a kernel's.
+        is_shared = item.is_inline or needs_callers(self._unit, item)
+        return not item.specifiers & DEDUCED_FROM_BODY and (not is_shared or has_kernel or self.cannot_compile(item))
+
+    def cannot_compile(self, item: Item) -> bool:
+        return self.absent.is_used(item, item.parameters, item.last)
+
+    def _need_for_host(self, item: Item, first: int, last: int) -> None:
+        """A function that host code names without calling may be handed to a kernel."""
+        for token, name, local in self.names.lookups(item, first, last):
+            self._need_names([] if local else [name], Need.DECLARED)
+            if not local and self._tokens.words[token + 1] != "(":
+                functions = [other for other in self.by_name.get(name, ()) if other.is_function and not other.owner]
+                self._pending += [
+                    (other, Need.LIKELY)
+                    for other in functions
+                    if other not in self.launchers and not other.is_qualified
+                ]
 
     def _need_names(self, names: Iterable[str], need: Need) -> None:
         for name in names:
-            if name in self._by_name and self._name_needs.get(name, Need.NONE) < need:
+            if name in self.by_name and self._name_needs.get(name, Need.NONE) < need:
                 self._name_needs[name] = need
-                self._pending += [(item, need) for item in self._by_name[name]]
+                items = self.by_name[name]
+                # Which overload is meant, a name does not say.
+                is_ambiguous = self._tokens.cxx and len(items) > 1 + any(item.body < 0 for item in items)
+                is_guess = is_ambiguous or name.startswith(MEMBER)
+                self._pending += [
+                    (item, min(need, Need.LIKELY) if is_guess and item.is_function else need) for item in items
+                ]
 
     def _settle(self) -> None:
         while self._pending:
             item, need = self._pending.pop()
-            if item.owner and not self._needs[item.owner]:
+            if _is_operator(item) and need is Need.DECLARED and not self._head(item) & _STREAMS:
+                need = Need.LIKELY
+            if item in self.absent.items and item not in self.launchers and (need < Need.DEVICE or item.owner):
+                continue
+            if item.owner and not self.needs[item.owner]:
                 # Another class's member may be the one that is meant.
-                self._pending += [(item.owner, Need.DECLARED)] * (item in self._launching)
-                if item not in self._launching:
+                if item not in self.launchers:
                     continue
-            if self._needs[item] < need:
-                self._needs[item] = need
+                self._pending.append((item.owner, Need.DECLARED))
+            if self.needs[item] < need:
+                self.needs[item] = need
                 self._follow(item, max(need, Need.DECLARED))
 
     def _follow(self, item: Item, need: Need) -> None:
-        tokens = self._tokens
         if item.members:
-            self._need_names(tokens.mentions(item.first, item.members[0].first - 1), need)
-            self._need_names(tokens.mentions(item.members[-1].last + 1, item.last), need)
+            self._follow_range(item, item.first, item.members[0].first - 1, need)
+            self._follow_range(item, item.members[-1].last + 1, item.last, need)
             self._pending += [(member, self._member_need(member, need)) for member in item.members]
-        elif item in self._slices:
-            return
         elif item.body < 0:
-            self._need_names(tokens.mentions(item.first, item.last) - (item.declares if item.owner else set()), need)
-        else:
-            self._need_names(tokens.mentions(item.first, item.body) - {item.name}, Need.DECLARED)
-            self._need_names([item.name] * (not item.owner), min(need, Need.DECLARED, self._needs[item]))
-            if self._keeps_body(item):
-                self._need_names(tokens.mentions(item.parameters, item.last), need)
+            self._follow_declaration(item, need)
+        elif item not in self.slices or self._is_called_on_device(item):
+            self.slices.pop(item, None)
+            # Its pragmas name its variants.
+            self._follow_range(item, item.first, item.head - 1, need)
+            self._need_names(self.names.outer(item, item.head, item.body) - {item.name}, Need.DECLARED)
+            self._need_names([] if item.owner else [item.name], min(Need.DECLARED, self.needs[item]))
+            if self.keeps_body(item):
+                self._follow_range(item, item.parameters, item.last, need)
+
+    def _follow_declaration(self, item: Item, need: Need) -> None:
+        own = item.declares if item.owner else set()
+        self._need_names(self.names.outer(item, item.first, item.last) - own, need)
+        if not item.is_function and item.specifiers & {"const", "constexpr"}:
+            self._need_for_host(item, item.first, item.last)
+
+    def _follow_range(self, item: Item, first: int, last: int, need: Need) -> None:
+        self._need_names(self.names.outer(item, first, last), need)
+
+    def _is_called_on_device(self, sliced: Item) -> bool:
+        return self.needs[sliced] >= Need.LIKELY and not self.cannot_compile(sliced)
 
     def _member_need(self, member: Item, need: Need) -> Need:
-        head = self._tokens.mentions(member.head, member.body if member.body >= 0 else member.last)
-        if not member.is_function or member.name in member.scope or head & {"virtual", "override", "final"}:
-            self._need_names([member.name] * member.is_function, need)
+        head = self._head(member)
+        if not member.is_function:
             return need
-        if not member.name.isidentifier() and not head & _STREAMS:
-            return Need.DEVICE
-        return max(Need.VISIBLE, self._name_needs.get(member.name, Need.NONE))
-
-    def _keeps_body(self, item: Item) -> bool:
-        need = self._needs[item]
-        if need is Need.DEVICE or not self._tokens.cxx:
-            return need is Need.DEVICE
-        is_local = item.is_inline or "static" in item.specifiers or "" in item.scope
-        has_member_initializers = ":" in self._tokens.words[self._tokens.partner[item.parameters] : item.body]
-        return bool(item.is_template or item.specifiers & _DEDUCED_FROM_BODY or has_member_initializers) or (
-            need is Need.DECLARED and is_local
+        if member.name in member.scope or head & {"virtual", "override", "final"}:
+            self._need_names([member.name], min(need, Need.LIKELY))
+            return min(need, Need.LIKELY)
+        named = max(self._name_needs.get(name, Need.NONE) for name in (member.name, MEMBER + member.name))
+        return (
+            Need.DECLARED
+            if _is_operator(member) and not head & _STREAMS
+            else max(Need.VISIBLE, min(named, Need.LIKELY))
         )
 
+    def keeps_body(self, item: Item) -> bool:
+        need, cxx = self.needs[item], self._tokens.cxx
+        if need is Need.DEVICE or (cxx and item.specifiers & DEDUCED_FROM_BODY):
+            return True
+        is_local = item.is_inline or "static" in item.specifiers or "" in item.scope
+        is_wanted = need is Need.LIKELY or (cxx and (item.is_template or (need is Need.DECLARED and is_local)))
+        return is_wanted and not self.cannot_compile(item)
+
     def _can_strip_head(self, item: Item) -> bool:
-        """Nothing calls a sliced C function, so its return type and unused parameters need not exist."""
+        """Nothing calls a sliced function, so its return type and unused parameters need not exist."""
+        if self._tokens.cxx:
+            return item in self.absent.items and not (item.owner or item.is_qualified or item.is_template)
         is_old_style = self._tokens.words[item.body - 1] == ";"
         is_known = item.name == "main" or item.name in self._name_needs or item.name in self._tokens.standard_words
-        return not (self._tokens.cxx or is_old_style or is_known or item.first != item.head)
+        return not is_old_style and item.first == item.head and (not is_known or item in self.absent.items)
 
-    def _used_parameters(self, item: Item, sliced: Slice) -> list[tuple[int, int]]:
-        used, needed = [], set(sliced.needed)
-        for parameter in reversed(
-            declarators(self._tokens, item.parameters + 1, self._tokens.partner[item.parameters])
-        ):
-            if self._tokens.words[parameter.name] in needed:
-                needed |= self._tokens.mentions(parameter.first, parameter.last)
-                used.append((parameter.first, parameter.last))
-        return used[::-1]
+    def _need_head(self, item: Item) -> None:
+        is_stripped = item in self.stripped_heads
+        for first, last in self.slices[item].used_parameters() if is_stripped else [(item.first, item.body)]:
+            self._need_names(self.names.outer(item, first, last) - {item.name}, Need.DECLARED)
+        if not is_stripped:
+            self._need_names([item.name], Need.DECLARED)
 
-    def _variables(self, item: Item) -> list[str]:
-        if (
-            item.body >= 0
-            or item.owner
-            or item.is_template
-            or item.specifiers & {"typedef", "using"}
-            or item.name_at < 0
-        ):
-            return []
-        parts = declarators(self._tokens, item.start, item.last)
-        return [self._tokens.words[part.name] for part in parts if part.parameters < 0]
-
-    def _is_kept(self, item: Item) -> bool:
-        return bool(self._needs[item]) or item in self._slices
-
-    def edits(self) -> list[Edit]:
-        tokens, edits = self._tokens, []
-        in_kernels = {word for site in self._sites for word in tokens.mentions(site.token, site.last)}
-        for item in self._unit.all_items:
-            if item.owner and not self._is_kept(item.owner):
-                continue
-            if item in self._launching and not self._needs_callers(item):
-                edits.append(tokens.before(item.start, "__attribute__((used))"))
-            if item in self._slices:
-                edits += self._sliced(item)
-            elif not self._is_kept(item):
-                edits.append(tokens.blank(item.first, item.last))
-            elif item.body >= 0 and not self._keeps_body(item):
-                edits.append(self._without_body(item))
-            elif self._needs[item] is Need.DEVICE:
-                edits += self._device_copies(item, in_kernels)
-        return edits
-
-    def _sliced(self, item: Item) -> list[Edit]:
-        tokens, sliced = self._tokens, self._slices[item]
-        edits = [*sliced.edits, tokens.before(item.last, "__builtin_trap();")]
-        if item in self._stripped_heads:
-            parameters = ", ".join(tokens.spelling(*used) for used in self._used_parameters(item, sliced)) or "void"
-            edits.append(tokens.blank(item.start, item.body - 1, f"static void {item.name}({parameters})"))
-        return edits
-
-    def _without_body(self, item: Item) -> Edit:
-        tokens = self._tokens
-        if item.is_qualified:
-            return tokens.blank(item.first, item.last)
-        is_old_style = tokens.words[item.body - 1] == ";"
-        is_local = not tokens.cxx and ("static" in item.specifiers or item.is_inline or is_old_style)
-        first = item.body - (tokens.words[item.body - 1] == "try")
-        return tokens.blank(first, item.last, "{ __builtin_trap(); }" if is_local else ";")
-
-    def _device_copies(self, item: Item, in_kernels: set[str]) -> list[Edit]:
-        """No kernel can map a variable that the host lacks, or one that only a called function reads."""
-        if (
-            item in self._declared.items
-            or item.is_qualified
-            or item.specifiers & {"_Thread_local", "thread_local", "__thread"}
-        ):
-            return []
-        is_table = bool(item.specifiers & {"const", "constexpr"}) and "{" in self._tokens.words[item.start : item.last]
-        names = [
-            name
-            for name in self._variables(item)
-            if name not in self._declared.names
-            and (name not in self._host_names or (is_table and name not in in_kernels))
-        ]
-        return [self._tokens.behind(item.last, declare_for_device(names, self._tokens.models))] if names else []
-
-    def device_items(self) -> list[Item]:
-        return [item for item in self._unit.items if self._needs[item] is Need.DEVICE]
-
-    def left_out(self) -> frozenset[str]:
-        functions = (item for item in self._unit.all_items if item.body >= 0 and item not in self._slices)
-        return frozenset(item.name for item in functions if not self._is_kept(item) or not self._keeps_body(item))
+    def is_kept(self, item: Item) -> bool:
+        return bool(self.needs[item]) or item in self.slices

@@ -3,9 +3,13 @@
 Its control flow goes too: a branch that only the host takes would let the device's compiler drop the kernel in it.
 """
 
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 
+from omppd.lower.prune.absent import Absent
+from omppd.lower.prune.lambdas import lambdas_in
+from omppd.lower.sites import without_host_clauses
 from omppd.lower.syntax.declarators import (
     BUILTIN_TYPES,
     SPECIFIERS,
@@ -15,35 +19,75 @@ from omppd.lower.syntax.declarators import (
     is_attribute,
     starts_declaration,
 )
+from omppd.lower.syntax.outline import Item
 from omppd.lower.syntax.statements import after_label, condition_of, statement_end, statements_in
-from omppd.lower.syntax.tokens import Tokens
-from omppd.text import Edit
+from omppd.lower.syntax.tokens import Tokens, is_identifier
+from omppd.selector.directive import Directive
+from omppd.text import IDENTIFIER, Edit
 
-_INITIALIZER_MATTERS = {"const", "constexpr", "static", "auto", "__auto_type", "thread_local", "_Thread_local"}
+_DECIDED_BY_INITIALIZER = {"constexpr", "auto", "__auto_type", "thread_local", "_Thread_local"}
+_STANDARD_SCALARS = {
+    "std",
+    "::",
+    "size_t",
+    "ptrdiff_t",
+    *(f"{u}int{bits}_t" for u in ("", "u") for bits in (8, 16, 32, 64)),
+}
 
 
 class Slice:
-    def __init__(self, tokens: Tokens, body: int, essential: Sequence[int]) -> None:
+    def __init__(self, tokens: Tokens, function: Item, essential: Sequence[int], absent: Absent) -> None:
         """`essential` holds, in order, the tokens whose statements must stay."""
         self._tokens = tokens
+        self._function = function
         self._essential = essential
+        self._absent = absent
+        self._needed: set[str] = set()
         self.edits: list[Edit] = []
-        self.needed: set[str] = set()
-        self.on_device: set[str] = set()
-        self._statement(body, tokens.partner[body])
+        # What stays, as first and last tokens.
+        self.on_host: list[tuple[int, int]] = []
+        self.on_device: list[tuple[int, int]] = []
+        self.lambdas: list[tuple[int, int]] = []  # which may run on either
+        self.clauses: list[
+            tuple[int, set[str], bool]
+        ] = []  # each site, the words that it keeps, whether it is a kernel
+        self._statement(function.body, function.last)
+
+    def used_parameters(self) -> list[tuple[int, int]]:
+        tokens, opening = self._tokens, self._function.parameters
+        used, needed = [], set(self._needed)
+        for parameter in reversed(declarators(tokens, opening + 1, tokens.partner[opening])):
+            if tokens.words[parameter.name] in needed:
+                needed |= tokens.mentions(parameter.first, parameter.last)
+                used.append((parameter.first, parameter.last))
+        return used[::-1]
 
     def _holds_essential(self, first: int, last: int) -> bool:
         return bisect_left(self._essential, first) != bisect_left(self._essential, last + 1)
 
     def _keep(self, first: int, last: int, on_device: bool = False) -> None:
-        words = self._tokens.mentions(first, last)
-        self.needed |= words
-        # A lambda's body may run on the device.
-        if on_device or (self._tokens.cxx and {"[", "{"} <= words):
-            self.on_device |= words
+        self._needed |= self._tokens.mentions(first, last)
+        holds_directive = bool(self._tokens.pragmas_in(first + 1, last))
+        (self.on_device if on_device or holds_directive else self.on_host).append((first, last))
+        self.lambdas += lambdas_in(self._tokens, first, last)
 
     def _drop(self, first: int, last: int, replacement: str = "") -> None:
         self.edits.append(self._tokens.blank(first, last, replacement))
+
+    def _stand_ins(self, first: int, last: int) -> str:
+        """Empty lambdas for those that go. A later one that stays must keep its turn, which pairs its kernels."""
+        tokens, stand_ins = self._tokens, []
+        for start, _ in lambdas_in(tokens, first, last) if self.lambdas else ():
+            head = tokens.after(start)
+            end = next(at for at in tokens.level(head, last) if tokens.words[at] in ("(", "{"))
+            end = tokens.partner[end] if tokens.words[end] == "(" else head - 1
+            if self._absent.is_used(self._function, head, end):
+                stand_ins.append("(void) [](struct omppd_absent *) {};")
+            else:
+                self._needed |= tokens.mentions(head, end)
+                self.on_host.append((head, end))
+                stand_ins.append(f"(void) []{tokens.spelling(head, end)} {{}};")
+        return " ".join(stand_ins)
 
     def _part(self, first: int) -> int:
         """Slice a statement that must remain one, and return its last token."""
@@ -51,7 +95,7 @@ class Slice:
         if self._holds_essential(first, last):
             self._statement(first, last)
         else:
-            self._drop(first, last, "{}")
+            self._drop(first, last, f"{{{self._stand_ins(first, last)}}}")
         return last
 
     def _statement(self, first: int, last: int) -> None:
@@ -74,87 +118,132 @@ class Slice:
             self._drop(first, tokens.partner[first])
             self._statement(tokens.after(first), last)
         elif word == "try":
+            self._try(first, last)
+        elif word == "return" and not self._returns_list(first):
+            self._drop(first, first, "(void) (")
+            self.edits.append(tokens.before(last, ")"))
             self._keep(first, last)
-            self._part(first + 1)
         else:
-            if word == "return":
-                self._drop(first, first, "(void) (")
-                self.edits.append(tokens.before(last, ")"))
-            self._keep(first, last, on_device=True)
+            self._keep(first, last)
+
+    def _returns_list(self, keyword: int) -> bool:
+        return self._tokens.words[keyword + 1] == "{"
+
+    def _try(self, first: int, last: int) -> None:
+        block_end = self._tokens.partner[first + 1]
+        if self._holds_essential(block_end, last):
+            self._keep(block_end + 1, last)
+        else:
+            self._drop(first, first)
+            self._drop(block_end + 1, last, self._stand_ins(block_end + 1, last))
+        self._part(first + 1)
 
     def _pragma(self, first: int, last: int) -> None:
         directive = self._tokens.directive(first)
-        if directive and directive.is_kernel:
-            self._keep(first, last, on_device=True)
+        if directive and (directive.is_kernel or directive.moves_data):
+            self._site(first, last, directive)
             return
-        is_kept = (
-            directive.moves_data or directive.words[:1] in (("declare",), ("threadprivate",)) if directive else False
-        )
-        if first < last and is_kept:
-            self._part(first + 1)
-        elif first < last:
+        if first < last:
             self._statement(first + 1, last)
-        if is_kept:
-            self._keep(first, first)
+        if directive and directive.words[:1] in (("declare",), ("threadprivate",)):
+            self._keep(first, first, on_device=True)
         elif directive or self._tokens.words[first + 1] in ("for", "while", "do"):
             self._drop(first, first)
+
+    def _site(self, first: int, last: int, directive: Directive) -> None:
+        if directive.is_kernel:
+            self._keep(first + 1, last, on_device=True)
+        elif first < last:
+            self._part(first + 1)
+        line = without_host_clauses(self._tokens.words[first], directive)
+        self.edits.append(self._tokens.replace(first, line))
+        self._needed.update(re.findall(IDENTIFIER, line))
+        self.clauses.append((first, set(re.findall(IDENTIFIER, line)), directive.is_kernel))
 
     def _inessential(self, first: int, last: int) -> None:
         tokens = self._tokens
         names = declared_names(tokens, first, last) if starts_declaration(tokens, first) else set()
-        # Lambdas are numbered in their mangled names, and `using` declares what omppd cannot list.
-        is_numbered = tokens.cxx and bool(names) and {"auto", "[", "{"} <= tokens.mentions(first, last)
-        if names.isdisjoint(self.needed) and tokens.words[first] not in ("using", "namespace") and not is_numbered:
-            self._drop(first, last)
+        # `using` declares what omppd cannot list.
+        is_open = tokens.words[first] in ("using", "namespace") and not self._absent.is_used(
+            self._function, first, last
+        )
+        if names.isdisjoint(self._needed) and not is_open and not self._binds_needed(first, last):
+            self._drop(first, last, self._stand_ins(first, last))
             return
-        position, parts = first, declarators(tokens, first, last)
-        for part in parts:
-            if self._initializer_is_idle(first, parts[0], part):
-                self._keep(position, part.initializer - 1)
-                self._drop(part.initializer, part.last)
-                position = part.last + 1
-        self._keep(position, last)
+        parts, kept_until = declarators(tokens, first, last), last
+        for part in reversed(parts):
+            start = self._initializer_of(part)
+            if start >= 0 and (replacement := self._other_initializer(first, parts[0], part, start)) is not None:
+                self._keep(part.last + 1, kept_until)
+                self.edits.append(tokens.before(first, self._stand_ins(start, part.last)))
+                self._drop(start, part.last, replacement)
+                kept_until = start - 1
+        self._keep(first, kept_until)
 
-    def _initializer_is_idle(self, first: int, leading: Declarator, part: Declarator) -> bool:
-        """Whether the variable's type, and what a kernel sees of it, are the same without the initializer."""
-        if part.initializer < 0:
-            return False
-        words = self._tokens.words
-        specifiers, own = set(words[first : leading.name]), words[part.first : part.initializer]
-        is_plain_pointer = words[part.name - 1] == "*"
-        decisive = specifiers & _INITIALIZER_MATTERS - ({"const"} if is_plain_pointer else set())
-        has_open_bound = words[part.name + 1 : part.name + 3] == ["[", "]"]
-        is_trivial = not self._tokens.cxx or is_plain_pointer or specifiers <= BUILTIN_TYPES | SPECIFIERS
-        return is_trivial and not decisive and not has_open_bound and words[part.name - 1] != "const" and "&" not in own
+    def _binds_needed(self, first: int, last: int) -> bool:
+        """Whether it is a structured binding that declares a name which is needed."""
+        tokens = self._tokens
+        opening = next((at for at in range(first, last) if tokens.words[at] not in ("const", "auto", "&", "&&")), last)
+        is_binding = tokens.words[opening] == "[" and "auto" in tokens.words[first:opening]
+        return is_binding and not self._needed.isdisjoint(tokens.words[opening + 1 : tokens.partner[opening] : 2])
+
+    def _initializer_of(self, part: Declarator) -> int:
+        """Its first token, or -1."""
+        is_direct = self._tokens.cxx and self._tokens.words[part.name + 1] in ("(", "{")
+        return part.name + 1 if is_direct else part.initializer
+
+    def _other_initializer(self, first: int, leading: Declarator, part: Declarator, start: int) -> str | None:
+        """One that leaves the variable's type, and what a kernel sees of it, the same; None if there is none."""
+        words, cxx = self._tokens.words, self._tokens.cxx
+        specifiers = set(words[first : leading.name])
+        if specifiers & _DECIDED_BY_INITIALIZER or words[part.name + 1 : part.name + 3] == ["[", "]"]:
+            return None
+        is_pointer = words[part.name - 1] == "*"
+        is_fixed = words[part.name - 1] in ("const", "&", "&&") or ("const" in specifiers and not is_pointer)
+        is_scalar = is_pointer or specifiers <= BUILTIN_TYPES | SPECIFIERS | _STANDARD_SCALARS
+        if not is_fixed and "static" not in specifiers and (is_scalar or not cxx):
+            return ""
+        # A compiler may fold a constant into the kernel, so it stays unless it cannot compile.
+        if not self._absent.is_used(self._function, start, part.last):
+            return None
+        return f" = *(__typeof__({words[part.name]}) *) __builtin_frame_address(0)" if cxx else ""
 
     def _control(self, first: int, last: int) -> None:
         tokens, words = self._tokens, self._tokens.words
         if words[first] == "do":
             self._drop(first, first)
-            self._drop(self._part(first + 1) + 1, last)
+            condition = statement_end(tokens, first + 1) + 1
+            self._drop(condition, last, self._stand_ins(condition, last))
+            self._part(first + 1)
             return
         opening = condition_of(tokens, first)
         closing = tokens.partner[opening]
         semicolons = [index for index in tokens.level(opening + 1, closing) if words[index] == ";"]
         is_counted_loop = words[first] == "for" and len(semicolons) == 2
         declares = tokens.cxx and not is_counted_loop and (bool(semicolons) or starts_declaration(tokens, opening + 1))
-        stays = declares or words[first + 1] == "constexpr" or self._holds_essential(opening, closing)
-        if stays and words[first] == "switch":
-            self._keep(first, last, on_device=True)
+        stays = words[first + 1] == "constexpr" or self._holds_essential(opening, closing)
+        if (stays or declares) and words[first] == "switch":
+            self._keep(first, last)
             return
         middle = statement_end(tokens, closing + 1)
         if middle < last:
             self._part(middle + 2)
-            if not stays:
-                self._drop(middle + 1, middle + 1)
         self._part(closing + 1)
-        if stays:
-            self._keep(opening, closing, on_device=self._holds_essential(opening, closing))
+        if stays or (declares and not self._needed.isdisjoint(self._declared_in(opening))):
+            self._keep(opening, closing)
             return
+        if middle < last:
+            self._drop(middle + 1, middle + 1)
         if is_counted_loop:
-            self._drop(first, opening, "{")
+            self._drop(semicolons[0] + 1, closing, self._stand_ins(semicolons[0], closing))
             self._inessential(opening + 1, semicolons[0])
-            self._drop(semicolons[0] + 1, closing)
+            self._drop(first, opening, "{")
         else:
-            self._drop(first, closing, "{")
+            self._drop(first, closing, "{" + self._stand_ins(opening, closing))
         self.edits.append(tokens.behind(last, "}"))
+
+    def _declared_in(self, condition: int) -> set[str]:
+        """Perhaps: the words before its initializer or range."""
+        words, closing = self._tokens.words, self._tokens.partner[condition]
+        end = next((at for at in self._tokens.level(condition + 1, closing) if words[at] in ("=", ":", ";")), closing)
+        return set(filter(is_identifier, words[condition + 1 : end])) - BUILTIN_TYPES - SPECIFIERS - {"auto", "std"}

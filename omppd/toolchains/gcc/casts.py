@@ -1,118 +1,139 @@
-"""The types through which a kernel, or a function that it calls, uses an untyped pointer."""
+"""The types through which a kernel, or a function that it calls, uses an untyped pointer.
+
+A variable is *tainted* if it may hold a pointer that came untyped from the host. What it points to crosses.
+"""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from omppd.toolchains.gcc.dump import PLACE
+from omppd.toolchains.gcc.gimple import LIST_SEPARATOR, NAME, RESULT, Body, Function, Functions, Statement, unqualified
 
-_NAME = r"[\w$]+(?:\.\d+)?"
-_HEAD = re.compile(r"^.*__GIMPLE \((.*)\)$", re.MULTILINE)
-_DECLARATION = re.compile(rf"^\s*(\S.*?) \* ?(?:const |restrict )*({_NAME});$")
-_ASSIGNMENT = re.compile(r"\s*(?:(.+?) = )?(.*);")
-_ACCESS = re.compile(rf"__MEM <(.+?)(?:, \d+)?> \((?:\((?:[^()]|\([^()]*\))*\))?&?({_NAME})")
-_COPY = re.compile(rf"(?:\([^()]*\) )?&?({_NAME})(?:(?: [-+&] | ?\[).*)?")
-_LOAD = re.compile(r".*(?:->|\.)([\w$]+)(?:\[.*\])?")
-_CALL = re.compile(r"(\S.*?) \((.*)\)")
-_QUALIFIERS = re.compile(r"\b(?:const|volatile|restrict|struct|union|enum) |\bconst$")
+_CAST = r"\((?P<type>(?:[^()]|\([^()]*\))*)\)"
+_ACCESS = re.compile(rf"MEM ?(?:<.*?> )?\[{_CAST}&?(?P<base>{NAME})")
+_COPY = re.compile(rf"(?:{_CAST} )?(?P<first>[\w$#]+(?:\.\d+(?:_\d+)?)?)(?: (?P<operator>[-+&|]) (?P<second>{NAME}))?")
+_BASE = re.compile(rf"&?\(?\*?({NAME})")
+_MEMBER = re.compile(r".+(?:->|\.)([^\W\d][\w$]*)(?:\.\d+)?(?:\[[^]]*\])*")
+_CALL = re.compile(r"(?!MEM)([^\s(&].*) \((.*)\)")
 _BYTES = ("void", "char", "unsigned char", "signed char")
+_COPIERS = re.compile(r"(?:__builtin_)?(?:__)?mem(?:cpy|move)(?:_chk)?")
 
 
-class _Body(NamedTuple):
-    parameters: list[str]  # as declared
-    lines: list[str]
+class Use(NamedTuple):
+    """A type at which tainted memory is used; or an argument that goes to a function of another unit."""
+
+    place: str
+    name: str  # of the type, with any array bounds, or of the function
+    argument: int | None = None
 
 
-class Accesses:
-    def __init__(self, dump: str, names: Sequence[str]) -> None:
-        """This dump names no function, but has them in the order of `names`."""
-        heads = list(_HEAD.finditer(dump))
-        self._dump = dump
-        self._functions: dict[str, list[_Body]] = defaultdict(list)
-        for name, head, following in zip(names, heads, [*heads[1:], None], strict=True):
-            lines = dump[head.end() : following.start() if following else len(dump)].splitlines()
-            self._functions[_short(name)].append(_Body(re.split(r", (?![^()<>]*[)>])", head[1]), lines))
+class _Call(NamedTuple):
+    function: str
+    arguments: list[str]
 
-    def cast_types(self, kernel_place: str, untyped: set[str]) -> dict[str, str]:
-        """By where each is used. `untyped` are the variables and members that hold such pointers."""
-        found: dict[str, str] = {}
-        turns: Counter[str] = Counter()
-        pending = [(body, frozenset(untyped)) for body in self._kernel_bodies(kernel_place)]
-        followed = set()
-        while pending:
-            body, tainted = pending.pop()
-            uses, calls = _follow(body, set(tainted), untyped)
-            for place, type_name in uses:
-                turns[place] += 1
-                found[f"{place}#{turns[place]}"] = type_name
-            for name, positions in calls:
-                for callee in self._functions.get(name, ()) if (name, positions) not in followed else ():
-                    pending.append(
-                        (
-                            callee,
-                            frozenset(
-                                callee.parameters[at].rpartition(" ")[2]
-                                for at in positions
-                                if at < len(callee.parameters)
-                            ),
-                        )
-                    )
-                followed.add((name, positions))
-        return found
-
-    def _kernel_bodies(self, place: str) -> list[_Body]:
-        bodies = []
-        for found in re.finditer(rf"^( *)\[{re.escape(place)}\] #pragma omp target .*\n", self._dump, re.MULTILINE):
-            end = re.compile(rf"^{found[1]}(?:\[.*\] )?#pragma omp return", re.MULTILINE).search(
-                self._dump, found.end()
-            )
-            start = self._dump.rfind("__GIMPLE", 0, found.start())
-            declarations = [line for line in self._dump[start : found.start()].splitlines() if _DECLARATION.match(line)]
-            bodies.append(_Body([], declarations + self._dump[found.end() : end.start() if end else None].splitlines()))
-        return bodies
+    def tainted_positions(self, tainted: set[str]) -> list[int]:
+        return [at for at, argument in enumerate(self.arguments) if argument.removeprefix("&") in tainted]
 
 
-def _short(name: str) -> str:
-    return re.sub(r"<.*>", "", name).rpartition("::")[2]
+class Flow:
+    """Follows one kernel's pointers. A function is followed apart for each set of tainted arguments."""
 
+    def __init__(self, functions: Functions, globals_: set[str], members: set[str]) -> None:
+        """These variables of the device's own, and these members, hold untyped pointers."""
+        self._functions = functions
+        self._globals = globals_
+        self._members = set(members)
+        self._tainted: dict[tuple[Function, frozenset[str]], set[str]] = {}
 
-def _follow(
-    body: _Body, tainted: set[str], untyped_members: set[str]
-) -> tuple[list[tuple[str, str]], list[tuple[str, tuple[int, ...]]]]:
-    """The types at which tainted pointers are used, and the calls that pass one on, by position."""
-    declared = [*(f"{parameter};" for parameter in body.parameters), *body.lines]
-    pointees = {found[2]: found[1] for line in declared if (found := _DECLARATION.match(line))}
-    statements = [
-        (tag[0][1:].rsplit(":", 1)[0] if (tag := PLACE.search(line)) else "", found)
-        for line in body.lines
-        if (found := _ASSIGNMENT.fullmatch(PLACE.sub("", line)))
-    ]
-    size = -1
-    while size != len(tainted):
-        size = len(tainted)
-        for _, statement in statements:
-            copy, load = _COPY.fullmatch(statement[2]), _LOAD.fullmatch(statement[2])
-            access = _ACCESS.match(statement[2].removeprefix("&"))
-            if statement[1] and (
-                (copy and copy[1] in tainted)
-                or (load and load[1] in untyped_members)
-                or (access and access[2] in tainted and "*" in access[1])
-            ):
-                tainted.add(statement[1])
-    uses, calls = [], []
-    for place, statement in statements:
-        types = [type_name for type_name, pointer in _ACCESS.findall(statement[0]) if pointer in tainted]
-        types += [
-            pointees[pointer]
-            for pointer in re.findall(rf"({_NAME})->", statement[0])
-            if pointer in tainted and pointer in pointees
+    def uses(self, kernel: Function, variables: set[str]) -> list[Use]:
+        # A variable arrives as a member of the argument record, or as a copy called `name.N`.
+        self._members |= variables
+        self._enter(kernel, {name for name in kernel.body.types if name.partition(".")[0] in variables})
+        progress = -1
+        while progress != (progress := len(self._members) + sum(1 + len(found) for found in self._tainted.values())):
+            for (function, _), tainted in list(self._tainted.items()):
+                for statement in function.body.statements:
+                    self._spread(function.body, tainted, statement)
+        uses = (
+            use for (function, _), tainted in self._tainted.items() for use in self._uses_in(function.body, tainted)
+        )
+        return list(dict.fromkeys(use for use in uses if use.name.partition("[")[0] not in _BYTES))
+
+    def _enter(self, function: Function, variables: set[str]) -> set[str]:
+        visible = self._globals - function.body.types.keys()
+        return self._tainted.setdefault((function, frozenset(variables)), variables | visible)
+
+    def _spread(self, body: Body, tainted: set[str], statement: Statement) -> None:
+        if not self._is_tainted(body, tainted, statement):
+            return
+        if statement.target in body.types or statement.target == RESULT:
+            tainted.add(statement.target)
+        elif member := _MEMBER.fullmatch(statement.target):
+            self._members.add(member[1])
+
+    def _is_tainted(self, body: Body, tainted: set[str], statement: Statement) -> bool:
+        value = statement.value
+        # Results and members are not declared.
+        is_pointer = bool(re.search(r"[*&]$|intptr", body.types.get(statement.target, "*")))
+        if copy := _COPY.fullmatch(value):
+            # An integer that holds an address may stand on either side of a sum.
+            is_added = copy["operator"] == "+" and not is_pointer and copy["second"] in tainted
+            return is_added or copy["first"] in tainted
+        if call := _call_in(statement):
+            return self._returns_tainted(call, tainted) and is_pointer
+        if member := _MEMBER.fullmatch(value):
+            return is_pointer and member[1] in self._members
+        return is_pointer and _base_of(value) in tainted
+
+    def _returns_tainted(self, call: _Call, tainted: set[str]) -> bool:
+        callees, passed = self._functions.by_name.get(call.function, []), call.tainted_positions(tainted)
+        # The run time calls the body of a `parallel` or `teams` that it is given.
+        for argument in call.arguments:
+            for outlined in self._functions.by_name.get(argument.removeprefix("&"), ()):
+                self._enter(outlined, set())
+        entered = [
+            self._enter(callee, {name for at, name in enumerate(callee.body.parameters) if at in passed})
+            for callee in callees
         ]
-        names = (_QUALIFIERS.sub("", re.sub(r"[*\[].*", "", type_name)).strip() for type_name in types)
-        uses += [(place, name) for name in names if name not in _BYTES]
-        if (call := _CALL.fullmatch(statement[2])) and not statement[2].startswith(("__MEM", "(")):
-            positions = tuple(
-                at for at, argument in enumerate(call[2].split(", ")) if argument.removeprefix("&") in tainted
-            )
-            calls += [(_short(call[1]), positions)] * bool(positions)
-    return uses, calls
+        # A function of another unit, such as `memchr`, may return what it is given.
+        return any(RESULT in inside for inside in entered) if callees else bool(passed)
+
+    def _uses_in(self, body: Body, tainted: set[str]) -> Iterator[Use]:
+        copied: set[str] = set()  # temporaries that hold the bytes of a small `memcpy`
+        for statement in body.statements:
+            place, code = statement.place, f"{statement.target} {statement.value}"
+            pointers = [body.types.get(word, "") for word in re.findall(NAME, code) if word in tainted]
+            pointers += [access["type"] for access in _ACCESS.finditer(code) if access["base"] in tainted]
+            yield from (Use(place, _pointee(type_)) for type_ in pointers if place and re.search("[*&]", type_))
+            call = _call_in(statement)
+            if call and call.function not in self._functions.by_name:
+                yield from (Use(place, call.function, at) for at in call.tainted_positions(tainted))
+            ends = _copied_between(statement, call)
+            if any(_base_of(end) in tainted or end in copied for end in ends):
+                copied.update(ends)
+                objects = (_base_of(end) for end in ends if "&" in end and "->" not in end)
+                yield from (Use(place, _pointee(body.types[name])) for name in objects if name in body.types)
+
+
+def _call_in(statement: Statement) -> _Call | None:
+    found = _CALL.fullmatch(statement.value)
+    return _Call(found[1], LIST_SEPARATOR.split(found[2])) if found else None
+
+
+def _copied_between(statement: Statement, call: _Call | None) -> list[str]:
+    """The two ends of a `memcpy`, which GCC turns into a move where it is small."""
+    if call:
+        return call.arguments[:2] if _COPIERS.fullmatch(call.function) else []
+    return [statement.target, statement.value] if "{ref-all}" in statement.target + statement.value else []
+
+
+def _base_of(reference: str) -> str:
+    """The variable through which memory is reached."""
+    if access := _ACCESS.search(reference):
+        return access["base"]
+    found = _BASE.match(reference)
+    return found[1] if found else ""
+
+
+def _pointee(pointer_type: str) -> str:
+    return re.sub(r"[*&].*", "", unqualified(pointer_type)).strip()

@@ -6,6 +6,7 @@ from functools import cached_property
 from omppd.abi.facts import Facts, TableEntry
 from omppd.abi.types import Types
 from omppd.binary.elf import Elf, with_only
+from omppd.diagnostics import Location
 from omppd.errors import Refusal
 from omppd.text import digest, read_bytes, read_text
 from omppd.toolchains.common import CompilerBase
@@ -70,32 +71,27 @@ class GccCompiled:
             # GCC writes none for a unit with no function.
             return ""
 
-    def _with_dump(self, facts: Facts, variables: Sequence[str], is_slim: bool) -> Facts:
-        from omppd.toolchains.gcc.casts import Accesses
-        from omppd.toolchains.gcc.dump import read_dump
+    def _with_dump(self, facts: Facts, wanted: Sequence[str], is_slim: bool) -> Facts:
+        from omppd.toolchains.gcc.dump import read_constructs, unreadable
         from omppd.toolchains.gcc.typing_facts import TypeFacts
 
-        dump = read_dump(self._dump("records"))
-        built, dumped = (
-            {entry.symbol for entry in facts.kernel_table},
-            {construct.symbol for construct in dump.constructs},
-        )
+        reported = read_constructs(self._dump("records"))
+        built = {entry.symbol for entry in facts.kernel_table}
+        dumped = {construct.symbol for construct in reported}
         if not is_slim and built - dumped:
-            raise Refusal(f"omppd cannot find the kernel {min(built - dumped)} in what this version of GCC reports")
-        constructs = [construct for construct in dump.constructs if not construct.symbol or construct.symbol in built]
+            raise unreadable("this kernel", Location(min(built - dumped)))
+        constructs = [construct for construct in reported if not construct.symbol or construct.symbol in built]
         kernels = [entry for entry in facts.kernel_table if entry.symbol in dumped]
-        facts = facts._replace(constructs=constructs, routines=dump.routines, kernel_table=kernels)
+        facts = facts._replace(constructs=constructs, kernel_table=kernels)
         if not self._has_types:
             return facts
-        typing = TypeFacts(
-            self.elf, [entry.symbol for entry in kernels], lambda: Accesses(self._dump("accesses"), dump.functions)
-        )
-        entities = typing.entities([*variables, *facts.defines, *facts.needs, *dump.routines])
+        typing = TypeFacts(self.elf, [entry.symbol for entry in kernels], lambda: self._dump("accesses"))
+        entities = typing.entities([*wanted, *facts.defines, *facts.needs])
+        shared = [entity for entity in entities.values() if typing.types[entity.type].kind != "function"]
+        constructs = [typing.typed(construct, shared) for construct in constructs]
         # Without a table, the variables that matter are those that the host has too.
-        table = [TableEntry(symbol) for symbol in variables] if is_slim else facts.variable_table
-        return facts._replace(
-            constructs=list(map(typing.typed, constructs)), types=typing.types, entities=entities, variable_table=table
-        )
+        table = [TableEntry(symbol) for symbol in wanted] if is_slim else facts.variable_table
+        return facts._replace(constructs=constructs, types=typing.types, entities=entities, variable_table=table)
 
     def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
         if not self._embedded:
@@ -127,5 +123,6 @@ class GccCompiled:
 def _check_link_variables(variables: Sequence[TableEntry]) -> None:
     for entry in variables:
         if entry.is_link and entry.is_local:
-            text = f"the embedded device cannot run 'declare target link' on the static variable '{entry.symbol}' [unsupported]"
-            raise Refusal(text, "give it external linkage, or use 'declare target to'")
+            text = f"the embedded device cannot run 'declare target link' on the static variable '{entry.symbol}'"
+            advice = "declare it by itself, outside any function and not const, or give it external linkage"
+            raise Refusal(f"{text} [unsupported]", advice)

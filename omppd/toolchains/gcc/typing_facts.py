@@ -1,6 +1,8 @@
 """The types of what crosses, from the early debug information of a `-flto` object."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from omppd.abi.dwarf_index import DwarfIndex, unmangled_name
@@ -9,27 +11,33 @@ from omppd.abi.facts import Construct, Entity
 from omppd.abi.types import Type
 from omppd.binary.dwarf import At, Dwarf, Entry, Tag
 from omppd.binary.elf import Elf
-from omppd.errors import Refusal
-from omppd.lower.prune import PROBE
-from omppd.toolchains.gcc.casts import Accesses
+from omppd.lower.prune import EXTERN_PROBE, PROBE
+from omppd.toolchains.gcc.casts import Flow, Use
+from omppd.toolchains.gcc.dump import unreadable
+from omppd.toolchains.gcc.gimple import Functions
 
-# A type that stands only in a cast gets no debug information if it is one of these.
+# One that stands only in a cast gets no debug information.
 _ARITHMETIC = {
     "float": ("float", 4),
     "double": ("float", 8),
     "long double": ("float", 16),
+    "complex float": ("complex", 8),
+    "complex double": ("complex", 16),
+    "short int": ("signed", 2),
     "int": ("signed", 4),
+    "long int": ("signed", 8),
+    "long long int": ("signed", 8),
+    "__int128": ("signed", 16),
+    "short unsigned int": ("unsigned", 2),
     "unsigned int": ("unsigned", 4),
-}
-_ARITHMETIC |= {
-    f"{size}{' unsigned' * unsigned} int": ("unsigned" if unsigned else "signed", width)
-    for size, width in (("short", 2), ("long", 8), ("long long", 8))
-    for unsigned in (0, 1)
+    "long unsigned int": ("unsigned", 8),
+    "long long unsigned int": ("unsigned", 8),
+    "__int128 unsigned": ("unsigned", 16),
 }
 
 
 class TypeFacts:
-    def __init__(self, elf: Elf, kernels: Sequence[str], read_accesses: Callable[[], Accesses]) -> None:
+    def __init__(self, elf: Elf, kernels: Sequence[str], read_accesses: Callable[[], str]) -> None:
         dwarf = Dwarf(elf, ".gnu.debuglto_")
         self._reader = TypeReader(dwarf)
         self.types = self._reader.types
@@ -39,64 +47,109 @@ class TypeFacts:
             self._index = DwarfIndex(dwarf, look_in_classes=True)
 
     @cached_property
-    def _accesses(self) -> Accesses:
-        return self._read_accesses()
+    def _functions(self) -> Functions:
+        return Functions(self._read_accesses())
 
-    def entities(self, symbols: Sequence[str]) -> dict[str, Entity]:
-        entries = {symbol: entry for symbol in symbols if (entry := self._index.find(symbol))}
-        return {
-            symbol: Entity(
-                entry.get(At.NAME) or unmangled_name(symbol),
-                self._reader.read(entry if entry.tag == Tag.FUNCTION else entry.type),
-                self._reader.location(entry),
-            )
-            for symbol, entry in entries.items()
-        }
+    def entities(self, symbols: Iterable[str]) -> dict[str, Entity]:
+        return {symbol: entity for symbol in symbols if (entity := self._entity(symbol))}
 
-    def typed(self, construct: Construct) -> Construct:
+    def _entity(self, symbol: str) -> Entity | None:
+        name, reader = unmangled_name(symbol), self._reader
+        if entry := self._index.find(symbol):
+            type_ = reader.read(entry) if entry.tag == Tag.FUNCTION else reader.read(entry.type)
+            return Entity(entry.get(At.NAME) or name, type_, reader.location(entry))
+        probes = self._index.by_name.get(EXTERN_PROBE + name, [])
+        if probes and (pointer := probes[-1].type):
+            return Entity(name, reader.read(pointer.type), reader.location(probes[-1]))
+        return None
+
+    def typed(self, construct: Construct, device_variables: Sequence[Entity]) -> Construct:
         if not construct.symbol:
             return construct._replace(types=self._probes(construct))
         function = self._index.find(construct.symbol)
         if not function:
-            raise Refusal(
-                f"{construct.location}: this version of GCC gives no types for this kernel, so it cannot be checked"
-            )
+            raise unreadable("this kernel's types", construct.location)
         # The outlined function has a copy of each variable that it receives.
         crossing = {slot.variable for slot in construct.slots}
         copies = [
             child for child in function.children() if child.tag == Tag.VARIABLE and child.get(At.NAME) in crossing
         ]
-        types = {copy.get(At.NAME): self._reader.read(copy.type) for copy in copies}
-        return construct._replace(types=types, casts=self._casts(construct, types))
+        types = {copy.get(At.NAME): self._reader.read_declared(copy) for copy in copies}
+        return construct._replace(types=types, casts=self._casts(construct, types, device_variables))
 
     def _probes(self, directive: Construct) -> dict[str, int]:
-        found: dict[str, int] = {}
-        for name, candidates in self._index.locals.items():
-            if name.startswith(f"{PROBE}{directive.location.line}_"):
-                probe = next((entry for entry, function in candidates if _is(function, directive.parent)), None)
-                found |= {name: self._reader.read(probe.type.type)} if probe and probe.type else {}
+        found = {}
+        for name, candidates in self._probes_by_line.get(directive.location.line, ()):
+            instances = [probe for probe, function in candidates if _is(function, directive.parent)]
+            # A thread's body is outlined under another name, but outside a template there is only one probe.
+            for probe in instances[:1] or [probe for probe, _ in candidates[:1]]:
+                found[name] = self._reader.read(probe.type and probe.type.type)
         return found
 
-    def _casts(self, kernel: Construct, captured: dict[str, int]) -> dict[str, int]:
-        types = self.types
-        untyped = {name for name, type_ in captured.items() if types.is_untyped(type_)}
-        members = (member for index in types.reachable(list(captured.values())) for member in types[index].members)
-        untyped |= {
-            prefix + member.name for member in members if types.is_untyped(member.type) for prefix in ("", "__")
-        }
-        if not untyped:
-            return {}
-        casts = {}
-        for place, name in self._accesses.cast_types(str(kernel.location), untyped).items():
-            entries = self._index.types.get(name, [])
-            for turn, entry in enumerate(entries):
-                casts[place + "'" * turn] = self._reader.read(entry)
-            if not entries and name in _ARITHMETIC:
-                types.entries.append(Type(_ARITHMETIC[name][0], name, _ARITHMETIC[name][1]))
-                casts[place] = len(types.entries) - 1
+    @cached_property
+    def _probes_by_line(self) -> dict[int, list[tuple[str, list[tuple[Entry, Entry]]]]]:
+        found: dict[int, list[tuple[str, list[tuple[Entry, Entry]]]]] = {}
+        for name, candidates in self._index.locals.items():
+            if line := re.match(rf"{PROBE}(\d+)_", name):
+                found.setdefault(int(line[1]), []).append((name, candidates))
+        return found
+
+    def _casts(self, kernel: Construct, captured: dict[str, int], device_variables: Sequence[Entity]) -> dict[str, int]:
+        variables = {name for name, type_ in captured.items() if self.types.is_untyped(type_)}
+        globals_ = {variable.name for variable in device_variables if self.types.is_untyped(variable.type)}
+        roots = [*captured.values(), *(variable.type for variable in device_variables)]
+        casts: dict[str, int] = {}
+        members: set[str] | None = None
+        # A type that is found may hold untyped pointers in its turn.
+        while members != (members := self._untyped_members([*roots, *casts.values()])):
+            if variables or globals_ or members:
+                casts = self._by_place(self._uses(kernel, variables, globals_, members))
         return casts
+
+    def _uses(self, kernel: Construct, variables: set[str], globals_: set[str], members: set[str]) -> list[Use]:
+        try:
+            return Flow(self._functions, globals_, members).uses(self._functions.by_symbol[kernel.symbol], variables)
+        except (KeyError, ValueError):
+            raise unreadable("this kernel's code", kernel.location) from None
+
+    def _untyped_members(self, roots: list[int]) -> set[str]:
+        members = (member for index in self.types.reachable(roots) for member in self.types[index].members)
+        names = {member.name for member in members if member.name and self.types.is_untyped(member.type)}
+        # What a lambda captures has lost its underscores.
+        return names | {f"__{name}" for name in names}
+
+    def _by_place(self, uses: list[Use]) -> dict[str, int]:
+        turns: Counter[str] = Counter()
+        casts = {}
+        for use in uses:
+            for type_ in self._named(use.name) if use.argument is None else self._pointees(use.name, use.argument):
+                if self.types.size(type_) != 1 or self.types.definition(type_).members:
+                    turns[use.place] += 1
+                    casts[f"{use.place}#{turns[use.place]}"] = type_
+        return casts
+
+    def _named(self, spelling: str) -> list[int]:
+        """The dump leaves out namespaces and template arguments, so a name may stand for several types."""
+        name = spelling.partition("[")[0]
+        found = [self._reader.read(entry) for entry in self._index.types.get(name, [])]
+        if not found and name in _ARITHMETIC:
+            found = [self.types.add(Type(_ARITHMETIC[name][0], name, _ARITHMETIC[name][1]))]
+        for bound in reversed(re.findall(r"\[(\d+)\]", spelling)):
+            found = [self.types.add(Type("array", target=element, length=int(bound))) for element in found]
+        return found
+
+    def _pointees(self, function: str, position: int) -> list[int]:
+        """What the functions of a name take a pointer to."""
+        entries = self._index.by_name.get(function.rpartition("::")[2], [])
+        signatures = [self.types[self._reader.read(entry)] for entry in entries if entry.tag == Tag.FUNCTION]
+        parameters = [member.type for signature in signatures for member in signature.members[position : position + 1]]
+        pointers = [self.types.definition(type_) for type_ in parameters if not self.types.is_untyped(type_)]
+        return [pointer.target for pointer in pointers if pointer.kind == "pointer"]
 
 
 def _is(function: Entry, symbol: str) -> bool:
     linkage_name = function.get(At.LINKAGE_NAME)
-    return linkage_name == symbol or (not linkage_name and function.get(At.NAME, "").partition("<")[0] in symbol)
+    if not linkage_name:
+        return bool(function.get(At.NAME, "").partition("<")[0] in symbol)
+    # Debug information has one constructor or destructor for the several that are compiled.
+    return bool(linkage_name == symbol or linkage_name == re.sub(r"([CD])[012](?=[EI])", r"\g<1>4", symbol))

@@ -1,0 +1,45 @@
+"""Each fixture marks the lines that must be refused, and holds near misses beside them.
+
+A mark that ends in (GCC) is for what only GCC reports.
+"""
+
+import re
+
+import pytest
+
+from project import BOTH_GPUS, FIXTURES, GCC, NVPTX
+
+LAYOUT = FIXTURES / "layout"
+
+
+def assert_refused_as_marked(project, name, *flags):
+    lines = (LAYOUT / name).read_text().splitlines()
+    marked = {
+        f"{number}: {line}": found[1]
+        for number, line in enumerate(lines, 1)
+        if (found := re.search(r"// (\w+-mismatch)", line))
+    }
+    message = project.refusal("-c", LAYOUT / name, *flags)
+    errors = re.findall(r":(\d+):\d+: error: .*?(?:\[([\w-]+)\])?$", message, re.MULTILINE)
+    refused = {f"{number}: {lines[int(number) - 1]}": rule for number, rule in errors}
+    assert refused, message
+    if project.compiler is not GCC:
+        refused |= {line: rule for line, rule in marked.items() if line.endswith("(GCC)")}
+    missed, false_alarms = marked.items() - refused.items(), refused.items() - marked.items()
+    assert not missed | false_alarms, f"missed: {sorted(missed)}\nfalse alarms: {sorted(false_alarms)}\n{message}"
+
+
+@pytest.mark.parametrize("name", ["types.c", "crossings.c", "casts.c", "classes.cpp"])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_exactly_what_differs_is_refused(project, name, level):
+    assert_refused_as_marked(project, name, NVPTX, level)
+
+
+@pytest.mark.parametrize("name", ["crossings.c", "casts.c", "classes.cpp"])
+def test_passes_for_gpus_are_checked_alike(gcc, name):
+    assert_refused_as_marked(gcc, name, BOTH_GPUS, "-O1")
+
+
+@pytest.mark.parametrize("targets", [NVPTX, BOTH_GPUS])
+def test_openacc(gcc, targets):
+    assert_refused_as_marked(gcc, "openacc.c", targets, "-fopenacc", "-O2")
