@@ -10,8 +10,9 @@ SIZE_LIMIT = 64 << 20
 
 def split_words(text: str) -> list[str]:
     """Unlike in a shell, a backslash escapes inside single quotes too, and `#` starts no comment."""
-    if "'" not in text and '"' not in text and "\\" not in text and text.isascii():
-        return text.split()
+    if "'" not in text and '"' not in text and "\\" not in text:
+        # As bytes, since Python knows more kinds of white space than GCC.
+        return [os.fsdecode(word) for word in os.fsencode(text).split()]
     words: list[list[str]] = []
     quote, escaped, between = "", False, True
     for character in text:

@@ -5,7 +5,8 @@
 # OMPPD_TARGETS  the list for --omppd-targets; empty leaves the targets to the compiler's own flags
 # OMPPD_FLAGS    further --omppd- flags, as a CMake list
 #
-# It sets launchers and leaves the compiler alone, so compile_commands.json stays readable by other tools.
+# It sets launchers and leaves the compiler alone, so compile_commands.json stays readable by other tools. A launcher of
+# your own is kept: omppd runs ccache outside itself, with its fingerprint as ccache's compiler_check.
 if(CMAKE_VERSION VERSION_LESS 3.21)
   message(FATAL_ERROR "omppd needs CMake 3.21 or later, which has linker launchers")
 endif()
@@ -19,22 +20,28 @@ endif()
 set(OMPPD_TARGETS "" CACHE STRING "Offload targets, as for --omppd-targets")
 set(OMPPD_FLAGS "" CACHE STRING "Further --omppd- flags")
 # In a virtual environment the program is five folders up from here.
-find_program(OMPPD_PROGRAM omppd HINTS "${CMAKE_CURRENT_LIST_DIR}/../../../../../bin" REQUIRED)
+find_program(OMPPD_PROGRAM omppd HINTS "${CMAKE_CURRENT_LIST_DIR}/../../../../../bin" NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 
-set(omppd_flags ${OMPPD_FLAGS})
-if(OMPPD_TARGETS)
-  string(REPLACE ";" "," omppd_targets "${OMPPD_TARGETS}")
-  list(APPEND omppd_flags "--omppd-targets=${omppd_targets}")
-endif()
-
-foreach(omppd_language C CXX)
-  foreach(omppd_step COMPILER LINKER)
-    set(omppd_variable CMAKE_${omppd_language}_${omppd_step}_LAUNCHER)
-    # The user's own launcher, such as ccache, is in the cache or the environment.
-    set(omppd_theirs $CACHE{${omppd_variable}})
-    if(NOT omppd_theirs)
-      set(omppd_theirs $ENV{${omppd_variable}})
-    endif()
-    set(${omppd_variable} "${OMPPD_PROGRAM}" wrap ${omppd_flags} ${omppd_theirs})
+# This runs when all targets are known. Many projects set a launcher themselves, which would replace one set earlier.
+function(omppd_wrap_targets folder)
+  set(omppd_launcher "${OMPPD_PROGRAM}" wrap ${OMPPD_FLAGS})
+  if(OMPPD_TARGETS)
+    string(REPLACE ";" "," listed "${OMPPD_TARGETS}")
+    list(APPEND omppd_launcher "--omppd-targets=${listed}")
+  endif()
+  get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    foreach(step IN ITEMS C_COMPILER CXX_COMPILER C_LINKER CXX_LINKER)
+      get_property(launcher TARGET ${target} PROPERTY ${step}_LAUNCHER)
+      list(FIND launcher "${OMPPD_PROGRAM}" position)
+      if(position EQUAL -1)
+        set_property(TARGET ${target} PROPERTY ${step}_LAUNCHER ${omppd_launcher} ${launcher})
+      endif()
+    endforeach()
   endforeach()
-endforeach()
+  get_directory_property(children DIRECTORY "${folder}" SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    omppd_wrap_targets("${child}")
+  endforeach()
+endfunction()
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL omppd_wrap_targets "${CMAKE_SOURCE_DIR}")

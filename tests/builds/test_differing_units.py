@@ -195,12 +195,11 @@ def test_the_plan_runs_nothing(sample):
     assert names_in(sample) == before
 
 
-def test_objects_repeat_in_another_folder(sample):
+def test_objects_repeat(sample):
+    sample.write("plain.c", '#include "both.h"\nvoid plain(void) { BOTH(7); }\n')
     objects = []
-    for copy in ("one", "other"):
-        for name in ("both.h", "width.h", "gpu/width.h", "report.c"):
-            sample.write(f"{copy}/{name}", (sample / name).read_bytes())
-        command = [*sample.driver(), "-fopenmp", NVPTX, "-c", "report.c"]
-        sample.run("env", "-C", copy, *command, PWD=sample / copy)
-        objects.append((sample / copy / "report.o").read_bytes())
+    for temporary in ("one", "other"):
+        (sample / temporary).mkdir()
+        sample.cc(NVPTX, "-g", "-MD", "-c", "report.c", "plain.c", TMPDIR=sample / temporary)
+        objects.append([(sample / name).read_bytes() for name in ("report.o", "plain.o")])
     assert objects[0] == objects[1]

@@ -1,0 +1,5 @@
+extern "C" void report();
+
+int main() {
+  report();
+}

@@ -1,0 +1,2 @@
+/* Only the pass for an NVIDIA GPU reads this. */
+#define WIDTH 128

@@ -1,0 +1,203 @@
+"""Real build systems build the examples, notice a change to a header that only the device reads, and no other."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from project import NVPTX, ROOT
+
+TARGET = "nvptx:sm_80@cpu"
+
+
+def copy_example(project, name):
+    shutil.copytree(ROOT / "examples" / name, project.folder, dirs_exist_ok=True)
+    # ccache trusts no file that is as new as the compile.
+    for path in project.folder.iterdir():
+        os.utime(path, (1e9, 1e9))
+
+
+def retune(project):
+    project.write("nvptx.h", "#define WIDTH 256\n")
+
+
+def ccache_hits(project):
+    counters = dict(line.split("\t") for line in project.run("ccache", "--print-stats").stdout.splitlines())
+    return int(counters["direct_cache_hit"]) + int(counters["preprocessed_cache_hit"])
+
+
+@pytest.fixture(autouse=True)
+def compilers(request):
+    for name in {"project", "gcc"} & set(request.fixturenames):
+        project = request.getfixturevalue(name)
+        project.environment |= {"CC": project.compiler.c, "CXX": project.compiler.cxx}
+        project.environment["CCACHE_DIR"] = str(project / "ccache")
+
+
+def test_make(project):
+    copy_example(project, "make")
+    make = ["make", "-j2", f"OMPPD_TARGETS={TARGET}"]
+    project.run(*make)
+    assert project.prints("./width") == "16 128"
+    project.run(*make, "--question")
+    retune(project)
+    assert "main.c" not in project.run(*make).stdout
+    assert project.prints("./width") == "16 256"
+
+
+def test_make_with_ccache_sees_the_compiler_change(project):
+    copy_example(project, "make")
+    compiler = project / "compiler"
+
+    def hits_after_building_with(flags):
+        compiler.write_text(f'#!/bin/sh\nexec {project.compiler.c} {flags} "$@"\n')
+        compiler.chmod(0o755)
+        project.run("make", "-B", f"CC=ccache {compiler} -std=c11", f"OMPPD_TARGETS={TARGET}", "report.o")
+        return ccache_hits(project)
+
+    assert [hits_after_building_with(flags) for flags in ("", "", "-ffast-math")] == [0, 1, 1]
+    project.run("make", f"OMPPD_TARGETS={TARGET}")
+    assert project.prints("./width") == "16 128"
+
+
+def test_the_make_fragment_wraps_once_and_late(gcc):
+    include = "include $(shell omppd makefile)\n"
+    gcc.write("inner.mk", include, "all:\n\t@echo $(CC)\n")
+    gcc.write(
+        "Makefile",
+        "export CC = $(PREFIX)gcc -m64\n",
+        include,
+        include,
+        "PREFIX = my-\nOMPPD_TARGETS = nvptx amdgcn\n",
+        "all:\n\t@echo $(CC)\n\t@echo $(CXX)\n\t@$(MAKE) -s -f inner.mk\n",
+    )
+    wrap = "omppd wrap --omppd-targets=nvptx,amdgcn"
+    assert gcc.run("make", "-s").stdout.splitlines() == [f"{wrap} my-gcc -m64", f"{wrap} g++", f"{wrap} my-gcc -m64"]
+
+
+def configure(project, *options):
+    toolchain = project.run("omppd", "cmake-toolchain").stdout.strip()
+    project.run("cmake", "-B", "build", "--toolchain", toolchain, f"-DOMPPD_TARGETS={TARGET}", *options)
+
+
+def test_cmake_with_ninja_and_the_projects_own_ccache(project):
+    copy_example(project, "cmake")
+    lists = (project / "CMakeLists.txt").read_text()
+    own = "set(CMAKE_C_COMPILER_LAUNCHER ccache)\nadd_library(report report.c)\n"
+    project.write("CMakeLists.txt", lists.replace("add_library(report report.c)\n", own))
+    configure(project, "-G", "Ninja", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+    project.run("ninja", "-C", "build")
+    assert project.prints("build/width") == "16 128"
+    assert "no work to do" in project.run("ninja", "-C", "build").stdout
+    assert all(
+        "omppd " not in entry["command"] for entry in json.loads((project / "build/compile_commands.json").read_text())
+    )
+    project.run("cmake", "--build", "build", "--clean-first")
+    assert ccache_hits(project) == 1
+    retune(project)
+    project.run("ninja", "-C", "build")
+    assert project.prints("build/width") == "16 256"
+
+
+def test_cmake_with_make_a_shared_library_and_a_precompiled_header(project):
+    copy_example(project, "cmake")
+    lists = (project / "CMakeLists.txt").read_text()
+    project.write("CMakeLists.txt", lists, "target_precompile_headers(report PRIVATE <stdio.h>)\n")
+    configure(project, "-DBUILD_SHARED_LIBS=ON")
+    project.run("cmake", "--build", "build")
+    assert project.prints("build/width") == "16 128"
+    assert "Building" not in project.run("cmake", "--build", "build").stdout
+    retune(project)
+    project.run("cmake", "--build", "build")
+    assert project.prints("build/width") == "16 256"
+
+
+def test_cmake_finds_the_same_through_the_wrappers(gcc):
+    copy_example(gcc, "cmake")
+    found = []
+    for folder, c, cxx in (("plain", "cc", "c++"), ("wrapped", f"omppdcc {NVPTX}", f"omppdc++ {NVPTX}")):
+        gcc.run("cmake", "-G", "Ninja", "-B", folder, CC=c, CXX=cxx)
+        lines = (gcc / folder / "CMakeCache.txt").read_text().splitlines()
+        lines += next((gcc / folder).glob("CMakeFiles/*/CMakeCXXCompiler.cmake")).read_text().splitlines()
+        found.append([line for line in lines if line.startswith("OpenMP_") or "_IMPLICIT_" in line])
+    assert found[0] == found[1] != []
+    gcc.run("ninja", "-C", "wrapped")
+    assert gcc.prints("wrapped/width") == "16 128"
+
+
+def test_meson(project):
+    copy_example(project, "make")
+    project.write(
+        "meson.build",
+        """
+        project('width', 'c')
+        # Meson 1.0 does not know Clang 22's version of OpenMP.
+        openmp = dependency('openmp', required: meson.get_compiler('c').get_id() == 'gcc')
+        if not openmp.found()
+          openmp = declare_dependency(compile_args: '-fopenmp', link_args: '-fopenmp')
+        endif
+        report = static_library('report', 'report.c', dependencies: openmp)
+        executable('width', 'main.c', link_with: report, dependencies: openmp)
+        """,
+    )
+    project.run("meson", "setup", "build", CC=f"omppd wrap {NVPTX} {project.compiler.c}")
+    project.run("ninja", "-C", "build")
+    assert project.prints("build/width") == "16 128"
+    assert "no work to do" in project.run("ninja", "-C", "build").stdout
+    retune(project)
+    project.run("ninja", "-C", "build")
+    assert project.prints("build/width") == "16 256"
+
+
+def test_autotools_with_a_libtool_library_in_cxx(project):
+    copy_example(project, "make")
+    project.write("report.cpp", 'extern "C" void report(void);\n', (project / "report.c").read_text())
+    project.write(
+        "configure.ac",
+        """
+        AC_INIT([width], [1])
+        AM_INIT_AUTOMAKE([foreign])
+        AC_PROG_CC
+        AC_PROG_CXX
+        AC_OPENMP
+        LT_INIT([disable-static])
+        AC_CONFIG_FILES([Makefile])
+        AC_OUTPUT
+        """,
+    )
+    project.write(
+        "Makefile.am",
+        """
+        AM_CFLAGS = $(OPENMP_CFLAGS)
+        AM_CXXFLAGS = $(OPENMP_CFLAGS)
+        lib_LTLIBRARIES = libreport.la
+        libreport_la_SOURCES = report.cpp
+        bin_PROGRAMS = width
+        width_SOURCES = main.c
+        width_LDADD = libreport.la
+        """,
+    )
+    (project / "report.c").unlink()
+    project.run("autoreconf", "--install")
+    c, cxx = (" ".join([*project.driver(is_cxx), NVPTX]) for is_cxx in (False, True))
+    assert "option to support OpenMP... -fopenmp" in project.run("./configure", f"CC={c}", f"CXX={cxx}").stdout
+    project.run("make")
+    assert project.prints("./width") == "16 128"
+    retune(project)
+    project.run("make")
+    assert project.prints("./width") == "16 256"
+
+
+def test_mpicc_and_a_fortran_link(gcc):
+    copy_example(gcc, "wrap")
+    assert gcc.run("make").stderr == ""
+    assert gcc.prints("./with-mpi") == gcc.prints("./with-fortran") == "16 128"
+    gcc.run("mpicc", "-fopenmp", NVPTX, "main.c", "report.c", "-o", "program", OMPI_CC="omppdcc")
+    assert gcc.prints() == "16 128"
+
+
+def test_mpicc_around_clang(clang):
+    copy_example(clang, "wrap")
+    clang.run("make", "with-mpi", OMPI_CC=clang.compiler.c)
+    assert clang.prints("./with-mpi") == "16 128"

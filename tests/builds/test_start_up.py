@@ -1,0 +1,62 @@
+"""omppd sits in every compile, so what each kind of call may import is fixed."""
+
+import sys
+
+from project import BIN, NVPTX, ROOT
+
+ENTRY = {"omppd", "omppd.cc", "omppd.environment", "omppd.errors", "omppd.driver"}
+ENTRY |= {"omppd.driver.command", "omppd.driver.options"}
+HOST_ONLY = """
+    #include <math.h>
+    #include <omp.h>
+    #include <stdio.h>
+    int main(void) {
+      double target = 0;
+    #pragma omp parallel reduction(+: target)
+      target += fabs(0.0);
+      return target;
+    }
+"""
+# An editable installation's finder imports half of the standard library, which would hide omppd's own imports.
+ALONE = (
+    f"import os, site, sys; sys.path[:0] = [{str(ROOT)!r}]; sys.path += {[p for p in sys.path if p.endswith('-packages')]!r};"
+    "sys.argv.pop(0); code = open(sys.argv[0]).read(); os.write(2, b'START\\n'); exec(code)"
+)
+
+
+def imported(project, program, *arguments):
+    """The modules that are not built in, in a second run."""
+    for _ in range(2):
+        log = project.run(sys.executable, "-S", "-X", "importtime", "-c", ALONE, BIN / program, *arguments).stderr
+    names = {line.rpartition("|")[2].strip() for line in log.partition("START\n")[2].splitlines() if "|" in line}
+    return names - {*sys.builtin_module_names, "zlib", "mmap"}
+
+
+def of_others(modules):
+    return {name for name in modules if not name.startswith("omppd")}
+
+
+def test_a_call_with_no_work_imports_only_the_entry(gcc):
+    gcc.write("a.c", HOST_ONLY)
+    assert imported(gcc, "omppdcc", "-fopenmp", "--version") == ENTRY
+    assert imported(gcc, "omppdcc", NVPTX, "-c", "a.c") == ENTRY
+    assert imported(gcc, "omppd", "wrap", "gcc", "-c", "a.c") == ENTRY | {"omppd.entry"}
+    for_link = imported(gcc, "omppdcc", "-fopenmp", "a.o", "-lm")
+    assert of_others(for_link) == set()
+    assert len(for_link - ENTRY) <= 5
+
+
+def test_a_unit_with_no_device_code_needs_no_toolchain(project):
+    project.write("a.c", HOST_ONLY.replace("target", "sum"))
+    for flags in (["-c"], ["-c", "-MMD"], ["-E"], []):
+        modules = imported(project, *project.driver(), "-fopenmp", *flags, "a.c")
+        assert of_others(modules) == {"__future__"}
+        assert not [name for name in modules if name.startswith(("omppd.toolchains", "omppd.targets"))]
+
+
+def test_plain_kernels_need_no_front_half(gcc):
+    gcc.write("a.c", '#include "both.h"\nint main(void) { BOTH(1); }\n')
+    modules = imported(gcc, "omppdcc", "-fopenmp", "--omppd-targets=nvptx:sm_80,amdgcn:gfx906", "-c", "a.c")
+    assert "omppd.manifest" in modules
+    assert not [name for name in modules if name.startswith(("omppd.lower", "omppd.regions", "omppd.selector"))]
+    assert modules.isdisjoint({"yaml", "click", "subprocess", "threading", "shutil", "tempfile", "dataclasses"})
