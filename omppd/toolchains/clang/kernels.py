@@ -7,7 +7,7 @@ from typing import NamedTuple
 from omppd.abi.facts import Construct, Slot, TableEntry
 from omppd.diagnostics import Location
 from omppd.errors import Refusal
-from omppd.toolchains.clang.ir import NAME, Function, Module, Parameter, unquoted
+from omppd.toolchains.clang.ir import NAME, Function, Module, Parameter
 
 PREFIX = "__omp_offloading_"
 KERNEL_NAME = re.compile(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_(.*)_l(\d+)(?:_\d+)?")

@@ -19,7 +19,7 @@ from omppd.toolchains.clang.foreign import kernels_in
 from omppd.toolchains.clang.images import SECTION, with_section_type
 from omppd.toolchains.clang.offload import GPU_TRIPLES, QUIET, Offloading, without_isa_flags
 from omppd.toolchains.common import CompilerBase
-from omppd.toolchains.device_failures import explain_failure
+from omppd.toolchains.device_failures import explain_failure, unseen_input
 from omppd.toolchains.interface import LinkAdditions, LinkJob, LinkTarget, LinkUnit
 
 _SHAPES_IMAGES = re.compile(
@@ -125,5 +125,4 @@ def verify_linked(path: str, units: Sequence[LinkUnit]) -> None:
     data = map_file(path)
     linked = set(kernels_in(Elf(memoryview(data), path))) if data and data[: len(MAGIC)] == MAGIC else set()
     if linked - {entry.symbol for unit in units for entry in unit.manifest.kernels}:
-        text = "this link took kernels from an input that omppd did not find, so they would have no image"
-        raise Refusal(text, "name that object or library on the command line by its path, not in a linker script")
+        raise unseen_input()

@@ -1,0 +1,82 @@
+"""Timing two ways of doing one job against each other."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+Command = Sequence[str]
+
+
+class Way(NamedTuple):
+    """Commands that run one after another, and what must happen, untimed, before each such run."""
+
+    commands: Sequence[Command]
+    prepare: Callable[[], object] = lambda: None
+    statuses: Sequence[int] = (0,)
+
+
+class Row(NamedTuple):
+    work: str
+    peer_name: str
+    goal: float | None
+    omppd: Way
+    peer: Way
+    rounds: int
+
+
+def environment(folder: Path) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))}
+    return inherited | {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "XDG_CACHE_HOME": str(folder / "cache"),
+    }
+
+
+def _start(command: Command, folder: Path) -> subprocess.Popen[bytes]:
+    with open(folder / "output", "wb") as output:
+        return subprocess.Popen(command, cwd=folder, env=environment(folder), stdout=output, stderr=output)
+
+
+def _finish(process: subprocess.Popen[bytes], way: Way, folder: Path) -> None:
+    if process.wait() not in way.statuses:
+        sys.exit(f"{process.args!r} failed:\n{(folder / 'output').read_text()[-2000:]}")
+
+
+def seconds(way: Way, folder: Path) -> float:
+    way.prepare()
+    start = time.perf_counter()
+    for command in way.commands:
+        _finish(_start(command, folder), way, folder)
+    return time.perf_counter() - start
+
+
+def peak_megabytes(way: Way, folder: Path) -> float:
+    """Of the commands' own processes, not their children. Watching would disturb a timing, so this is a run apart."""
+    way.prepare()
+    peak = 0
+    for command in way.commands:
+        process = _start(command, folder)
+        while process.poll() is None:
+            with suppress(OSError, IndexError):
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                peak = max(peak, int(status.split("VmHWM:")[1].split()[0]))
+            time.sleep(0.002)
+        _finish(process, way, folder)
+    return peak / 1024
+
+
+def compare(row: Row, folder: Path) -> str:
+    """A row of the table: medians of interleaved runs, after one run of each that fills the caches."""
+    memory = peak_megabytes(row.omppd, folder)
+    seconds(row.peer, folder)
+    pairs = [(seconds(row.omppd, folder), seconds(row.peer, folder)) for _ in range(row.rounds)]
+    own, peer = (statistics.median(times) for times in zip(*pairs, strict=True))
+    ratio = statistics.median(one / other for one, other in pairs)
+    goal = f"{row.goal:g}" if row.goal else ""
+    return f"| {row.work} | {row.peer_name} | {own:.3f} | {peer:.3f} | {ratio:.2f} | {goal} | {memory:.0f} |"

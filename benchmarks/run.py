@@ -1,0 +1,28 @@
+"""Prints the tables of docs/performance.md. Arguments, such as `heavy_gcc` or `regions`, choose rows."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import compare
+from rows import ROWS
+from scaling import SCALED, scale
+
+
+def main(chosen: list[str]) -> None:
+    rows = [make for make in ROWS if not chosen or make.__name__ in chosen]
+    if rows:
+        print("| work | peer | omppd, s | peer, s | ratio | goal | peak, MB |\n|---|---|--:|--:|--:|--:|--:|")
+    for make in rows:
+        with tempfile.TemporaryDirectory() as folder:
+            print(compare(make(Path(folder)), Path(folder)), flush=True)
+    scaled = [found for found in SCALED if not chosen or found.write.__name__ in chosen]
+    if scaled:
+        print("\n| input | command | small, s | large, s | growth | peak, MB |\n|---|---|--:|--:|--:|--:|")
+    for found in scaled:
+        with tempfile.TemporaryDirectory() as folder:
+            print("\n".join(scale(found, Path(folder))), flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
