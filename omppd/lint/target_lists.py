@@ -9,11 +9,13 @@ from omppd.lint.job import DEFAULT_TARGETS, Settings
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, parse_list
 
+_PATH = re.compile(r"/|\.ya?ml$")
+
 
 def anchored(targets: str) -> str:
     """With the paths of trait files absolute, since each unit is read in its own directory."""
     specs = [
-        spec._replace(name=os.path.abspath(spec.name)) if spec.name.endswith((".yaml", ".yml")) else spec
+        spec._replace(name=os.path.abspath(spec.name)) if _PATH.search(spec.name) else spec
         for spec in parse_list(targets)
     ]
     return ",".join(map(str, specs)) or "none"

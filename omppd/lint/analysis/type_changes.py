@@ -12,6 +12,7 @@ from omppd.lower.sites import find_sites
 from omppd.lower.syntax.outline import Item, with_members
 from omppd.lower.syntax.tokens import Tokens
 from omppd.lower.syntax.unit import Parsed
+from omppd.text import IDENTIFIER
 
 _GIVES_TYPES_OR_CONSTANTS = {"constexpr", "consteval", "auto", "decltype"}
 _NEEDS_A_CONSTANT = frozenset(
@@ -24,6 +25,7 @@ _CONFIGURES_THE_LIBRARY = re.compile(r"_\w+_(?:SOURCE|BITS)$|_GLIBCXX_|_LIBCPP_"
 _LOWERS_VARIANTS = re.compile(
     r"#pragma\s+(?:omppd|omp\s+(?:declare[\s_]+variant|(?:begin\s+|end\s+)?declare[\s_]+target$))"
 )
+_MAY_CHOOSE_A_KERNEL = re.compile(r"metadirective.*[:(]\s*target\b(?!\s*[,}])")
 _DEVICE_DATA = re.compile(r"#pragma\s+(?:acc\s+declare|omp\s+(?:begin\s+)?declare[\s_]+target)")
 
 
@@ -88,13 +90,17 @@ def _is_compile_time(item: Item) -> bool:
     return not item.is_function or not _GIVES_TYPES_OR_CONSTANTS.isdisjoint(item.specifiers)
 
 
+def _clause_words(tokens: Tokens, index: int) -> list[str]:
+    return re.findall(IDENTIFIER, tokens.words[index].partition("(")[2])
+
+
 class _Pass:
     def __init__(self, view: View) -> None:
         self._view = view
         self._tokens = tokens = view.tokens
         self._places: dict[str, list[int]] = defaultdict(list)
         for index, word in enumerate(tokens.words):
-            for name in tokens.mentions(index, index) if word[:1] == "#" else (word,):
+            for name in _clause_words(tokens, index) if word[:1] == "#" else (word,):
                 self._places[name].append(index)
         self._launching = self._find_launching()
         self._has_device_data = any(_DEVICE_DATA.match(tokens.words[index]) for index in tokens.pragmas)
@@ -108,7 +114,8 @@ class _Pass:
     def _find_launching(self) -> set[Item]:
         """What holds a kernel or a data directive, or instantiates a template that does."""
         unit = self._view.unit
-        directives = [*(site.token for site in find_sites(unit)), *self._places.get("metadirective", ())]
+        directives = [site.token for site in find_sites(unit)]
+        directives += [index for index in self._tokens.pragmas if _MAY_CHOOSE_A_KERNEL.search(self._tokens.words[index])]
         pending = {item for index in directives if (item := unit.item_at(index))}
         found = set(pending)
         while pending and self._tokens.cxx:
