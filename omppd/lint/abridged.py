@@ -40,6 +40,12 @@ class Abridging:
     def __init__(self, whole: Preprocessor) -> None:
         self._whole = whole
         self.files: set[str] = set()  # that were cut out
+        self._headers: dict[str, list[_Header]] = {}
+
+    def provides(self, label: str, name: str) -> bool:
+        """Whether the standard headers of a pass have a macro, function or type of this name."""
+        word = name if name.endswith("_t") else f"{name}("
+        return any(name in header.macros or word in header.words for header in self._headers.get(label, ()))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._whole, name)
@@ -54,6 +60,7 @@ class Abridging:
         words = {word.rstrip("(") for word in _words("".join(users))}
         macros = _needed_macros(words, standard, headers)
         pieces[1::2] = [_stand_in(*found, words, macros) for found in zip(standard, headers, strict=True)]
+        self._headers[target.label] = headers
         self.files.update(file for header in headers for file in header.files)
         return completed._replace(stdout="".join(pieces))
 

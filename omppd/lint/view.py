@@ -60,6 +60,9 @@ class View:
             changes.append((index, enclosing[-1]))
         return changes
 
+    def begins_region(self, index: int) -> bool:
+        return self.tokens.words[index].startswith(_BEGIN)
+
     def region_at(self, index: int) -> Extent | None:
         """The innermost region that holds a token."""
         changes = self._region_changes

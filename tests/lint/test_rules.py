@@ -38,6 +38,7 @@ def test_hits_are_found_and_near_misses_are_not(any_lint):
     expected = write_database(any_lint.project, folders)
     if "--no-compiler" in any_lint.engine:
         expected = [place for place in expected if place.split()[0] not in NEED_A_COMPILER]
+        expected = [place for place in expected if "standard-header" not in place]
     assert sorted(any_lint.places("-p", ".")) == sorted(expected)
 
 

@@ -1,10 +1,10 @@
-"""The types, enumerators and variables that a pass defines outside functions."""
+"""The types, enumerators and variables that a pass defines."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.lint.analysis.c_types import Declaration, declarations
-from omppd.lower.syntax.declarators import TAGS, tag_body
+from omppd.lower.syntax.declarators import TAGS, declared_names, starts_declaration, tag_body
 from omppd.lower.syntax.outline import Item
 from omppd.lower.syntax.tokens import Tokens
 from omppd.lower.syntax.unit import Parsed
@@ -17,6 +17,21 @@ class Definition(NamedTuple):
     type: Declaration | None = None
     value: str = ""  # a body, an initializer or an enumerator's value
     is_tag: bool = False
+
+
+def block_items(tokens: Tokens, inside: int) -> Iterator[Item]:
+    """The declarations of the block or class body that holds a token. Their scope is that block alone."""
+    opening = inside
+    while opening > 0 and tokens.words[opening] != "{":
+        opening -= 1
+        opening = tokens.partner.get(opening, opening) - 1 if tokens.words[opening] == "}" else opening
+    first = opening + 1
+    for index in tokens.level(first, tokens.partner.get(opening, first)):
+        if tokens.words[index] == ";" and first < index and starts_declaration(tokens, first):
+            declares, specifiers = declared_names(tokens, first, index), {tokens.words[first]}
+            yield Item(first, first, first, index, (str(opening),), declares=declares, specifiers=specifiers)
+        if tokens.words[index][0] in ";#":
+            first = index + 1
 
 
 def definitions_in(unit: Parsed, item: Item) -> Iterator[Definition]:

@@ -115,7 +115,9 @@ class _Pass:
         """What holds a kernel or a data directive, or instantiates a template that does."""
         unit = self._view.unit
         directives = [site.token for site in find_sites(unit)]
-        directives += [index for index in self._tokens.pragmas if _MAY_CHOOSE_A_KERNEL.search(self._tokens.words[index])]
+        directives += [
+            index for index in self._tokens.pragmas if _MAY_CHOOSE_A_KERNEL.search(self._tokens.words[index])
+        ]
         pending = {item for index in directives if (item := unit.item_at(index))}
         found = set(pending)
         while pending and self._tokens.cxx:

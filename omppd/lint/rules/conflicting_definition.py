@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from omppd.diagnostics import Diagnostic, Location, Note
 from omppd.lint.analysis.c_types import TypeReader
-from omppd.lint.analysis.definitions import Definition, definitions_in
+from omppd.lint.analysis.definitions import Definition, block_items, definitions_in
 from omppd.lint.analysis.overloads import overload_sets
 from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import MacroEvent, View, describe_region
+from omppd.lower.syntax.outline import Item
 from omppd.regions.elide import Extent
 
 _LONGEST_SHOWN = 60
@@ -64,7 +65,7 @@ def _macros(view: View) -> Iterator[Diagnostic]:
 
 def _declarations(view: View) -> Iterator[Diagnostic]:
     unit, words = view.unit, view.tokens.words
-    items = [item for item in unit.items if item.body < 0]
+    items = [item for item in unit.items if item.body < 0] + _items_of_blocks_with_regions(view)
     wanted = {name for item in items if view.region_at(item.start) for name in item.declares}
     by_name: dict[object, list[Definition]] = defaultdict(list)
     for item in items:
@@ -78,6 +79,15 @@ def _declarations(view: View) -> Iterator[Diagnostic]:
             if earlier := next((found for found in rivals if _differ(found, later, types)), None):
                 sides = (_side(view, found) for found in (earlier, later))
                 yield _conflict(later.kind, words[later.token], *sides)
+
+
+def _items_of_blocks_with_regions(view: View) -> list[Item]:
+    def is_in_a_block(index: int) -> bool:
+        item = view.unit.item_at(index)
+        return bool(item and (item.owner or item.head < index))
+
+    inner = [index for index in view.tokens.pragmas if view.begins_region(index) and is_in_a_block(index)]
+    return list({item.first: item for index in inner for item in block_items(view.tokens, index)}.values())
 
 
 def _side(view: View, definition: Definition) -> _Side:

@@ -8,10 +8,14 @@ from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
+from omppd.lower.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, STARTS_EXPRESSION, TAGS, WITH_OPERAND
 from omppd.lower.syntax.unit import Parsed
 from omppd.regions.elide import Extent
 
 _DEFINE = re.compile(r"\s*#\s*define\s+(\w+)")
+_KEYWORDS = {*BUILTIN_TYPES, *SPECIFIERS, *STARTS_EXPRESSION, *TAGS, *WITH_OPERAND}.union(
+    "if for while switch catch operator this true false alignof typeid static_assert requires auto".split()
+)
 _LOOKS_STANDARD = re.compile(r"_|M_|.*_(?:t|MAX|MIN|EPSILON)$|(?:NULL|NAN|INFINITY|HUGE_VALF?|EOF|FILE|I|bool)$")
 
 
@@ -39,6 +43,7 @@ def _definers(subject: Subject) -> dict[str, _Definer]:
         for name, location, region, is_called in _defined_in_regions(view):
             definer = definers.setdefault(name, _Definer(location, region, is_called, []))
             definer.targets.extend({view.label} - set(definer.targets))
+    definers = dict(_from_standard_headers(subject)) | definers
     # A region may be for a target that is not on the list.
     for region in {region for view in subject.views for region in view.elided.regions if not region.kept}:
         source = subject.bench.sources.get(region.begin.file)
@@ -58,6 +63,22 @@ def _defined_in_regions(view: View) -> Iterator[tuple[str, Location, Extent, boo
         if region := view.region_at(item.start):
             location = view.tokens.location(max(item.start, item.name_at))
             yield from ((name, location, region, item.is_function) for name in sorted(item.declares))
+
+
+def _from_standard_headers(subject: Subject) -> Iterator[tuple[str, _Definer]]:
+    """What a pass has only because one of its regions includes a standard header."""
+    provides = subject.bench.abridging.provides
+    # Passes that share a text have their headers under the label of the first.
+    labels = {view.label: next(v.label for v in subject.views if v.elided is view.elided) for view in subject.views}
+    mentioned: set[str] = set()
+    for view in subject.views:
+        regions = (region for region in view.elided.regions if region.kept)
+        if region := next((found for found in regions if any(map(view.elided.files.get, found.headers))), None):
+            mentioned = mentioned or {word for other in subject.views for word in other.tokens.words} - _KEYWORDS
+            for name in sorted(mentioned):
+                if name[:1].isalpha() and provides(labels[view.label], name):
+                    having = [label for label, first in labels.items() if provides(first, name)]
+                    yield name, _Definer(region.begin, region, True, having)
 
 
 def _may_come_from_elsewhere(subject: Subject, view: View, name: str, definer: _Definer) -> bool:
