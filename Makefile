@@ -8,6 +8,8 @@ PYTHON ?= $(firstword $(foreach python,/usr/bin/python3 python3,\
     $(shell $(python) -c 'import sys, ensurepip; sys.version_info >= (3, 11) and print(sys.executable)' 2>/dev/null)) python3)
 VENV := .venv
 BIN := $(VENV)/bin
+# The default editable install adds an import hook, which would slow every call.
+EDITABLE := --config-settings editable_mode=compat --editable
 
 .PHONY: demo test check bench packages clean
 
@@ -35,11 +37,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); echo "omppd needs Python 3.11 or later with venv (apt install python3-venv)"; exit 1; }
 
 $(VENV)/installed: pyproject.toml $(wildcard bin/*) | $(BIN)/python
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet $(EDITABLE) .
 	@touch $@
 
 $(VENV)/installed-for-tests: pyproject.toml $(wildcard bin/*) | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[test,check]'
+	$(BIN)/pip install --quiet $(EDITABLE) '.[test,check]'
 	@touch $@ $(VENV)/installed
 
 clean:

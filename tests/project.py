@@ -11,6 +11,9 @@ ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "fixtures"
 BIN = Path(sys.executable).parent
 
+# An outer make's jobserver is not the tests' to use, and without bytecode every call would compile omppd again.
+_NOT_INHERITED = ("MAKE", "MFLAGS", "PYTHONDONTWRITEBYTECODE")
+
 NVPTX = "--omppd-targets=nvptx:sm_80@cpu"
 AMDGCN = "--omppd-targets=amdgcn:gfx906@cpu"
 HOST_ALONE = "--omppd-targets=none"
@@ -42,7 +45,7 @@ class Project:
         self.folder = folder
         self.compiler = compiler
         self.environment = {
-            **{name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))},
+            **{name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)},
             "PATH": f"{BIN}:{os.environ['PATH']}",
             "LC_ALL": "C",
             "OMP_TARGET_OFFLOAD": "mandatory",

@@ -121,11 +121,13 @@ class TypesPass(_Pass):
         needs: list[str],
     ) -> Facts:
         typing, teams = TypeFacts(self.module), launched_teams(self.module)
+        own_variables = variable_table(self.module)
+        entities = typing.entities([*variables, *defines, *needs, *(entry.symbol for entry in own_variables)])
+        on_device = [entities[entry.symbol] for entry in own_variables if entry.symbol in entities]
         constructs = [
-            typing.typed(construct_of(names[name], kernel, teams.get(name, 1)), name)
+            typing.typed(construct_of(names[name], kernel, teams.get(name, 1)), name, on_device)
             for name, kernel in kernels.items()
         ]
-        entities = typing.entities([*variables, *defines, *needs])
         table = [TableEntry(construct.symbol) for construct in constructs]
         return Facts(
             [*constructs, *typing.data_directives()],
@@ -133,7 +135,7 @@ class TypesPass(_Pass):
             entities,
             {},
             table,
-            variable_table(self.module),
+            own_variables,
             defines,
             needs,
         )

@@ -1,11 +1,11 @@
 """Types taken from the debug metadata of LLVM IR."""
 
-from omppd.abi.types import UNKNOWN, VOID, Member, Type, Types
+from omppd.abi.types import LAMBDA, UNKNOWN, VOID, Member, Type, Types
 from omppd.diagnostics import Location
 from omppd.errors import Refusal
 from omppd.toolchains.clang.ir import Module, Node
 
-_QUALIFIERS = ("const_type", "volatile_type", "restrict_type", "atomic_type")
+_QUALIFIERS = ("const_type", "volatile_type", "restrict_type")
 _REFERENCES = ("reference_type", "rvalue_reference_type")
 _KINDS = {"structure_type": "struct", "class_type": "struct", "union_type": "union", "enumeration_type": "enum"}
 _ENCODINGS = {
@@ -54,9 +54,10 @@ class DebugTypes:
             return None
         return Location(self._module.node(node["file"])["filename"].removesuffix("/"), _number(node, "line"))
 
-    def add(self, type_: Type) -> int:
-        self.types.entries.append(type_)
-        return len(self.types.entries) - 1
+    def aligned(self, index: int, declaration: Node) -> int:
+        """A type with the alignment that a variable's or member's declaration asks for."""
+        alignment = _number(declaration, "align") // 8
+        return self.types.add(Type("typedef", alignment=alignment, target=index)) if alignment else index
 
     def _index(self, reference: str) -> int:
         while _tag(self._module.node(reference)) in _QUALIFIERS:
@@ -64,7 +65,7 @@ class DebugTypes:
         if reference == "null":
             return VOID
         if reference not in self._indexes:
-            self._indexes[reference] = self.add(Type("opaque"))
+            self._indexes[reference] = self.types.add(Type("opaque"))
             self._pending.append((self._indexes[reference], self._module.node(reference)))
         return self._indexes[reference]
 
@@ -83,11 +84,16 @@ class DebugTypes:
             return plain._replace(kind=_ENCODINGS.get(node.get("encoding", "").removeprefix("DW_ATE_"), "unsigned"))
         if node.kind == "DISubroutineType":
             result, *parameters = map(self._index, self._elements(node, "types") or ["null"])
-            return Type(
-                "function", target=result, members=tuple(Member("", type_, 0) for type_ in parameters if type_ != VOID)
-            )
+            members = tuple(Member("", type_, 0) for type_ in parameters if type_ != VOID)
+            # A last null stands for `...`, which is also how a function without a prototype shows.
+            length = UNKNOWN if parameters == [VOID] else len(members)
+            return Type("function", target=result, length=length, members=members)
         if tag in ("typedef", "template_alias"):
             return plain._replace(kind="typedef", size=UNKNOWN, target=self._index(base))
+        if tag == "atomic_type":
+            # What one instruction can move is aligned for it. Debug information leaves that unsaid.
+            size = self._size(base)
+            return Type("typedef", alignment=size if size in (2, 4, 8, 16) else UNKNOWN, target=self._index(base))
         if tag in ("pointer_type", *_REFERENCES):
             return plain._replace(kind="pointer", name="", size=8, target=self._index(base))
         if tag == "array_type":
@@ -96,13 +102,19 @@ class DebugTypes:
             raise Refusal(f"a crossing type is a {tag or node.kind}, which omppd cannot compare")
         if "DIFlagFwdDecl" in node.get("flags", ""):
             return plain._replace(size=UNKNOWN)
-        return plain._replace(kind=_KINDS[tag], members=tuple(self._members(node)))
+        # Nobody writes a class with no name.
+        name = LAMBDA if tag == "class_type" and not plain.name else plain.name
+        return plain._replace(kind=_KINDS[tag], name=name, members=tuple(self._members(node)))
+
+    def _size(self, reference: str) -> int:
+        node = self._module.node(reference)
+        return _number(node, "size") // 8 or (self._size(node["baseType"]) if "baseType" in node else 0)
 
     def _array(self, node: Node, plain: Type) -> Type:
         lengths = [_number(self._module.node(bound), "count", UNKNOWN) for bound in self._elements(node)] or [UNKNOWN]
         element = self._index(node["baseType"])
         for length in reversed(lengths[1:]):
-            element = self.add(Type("array", target=element, length=length))
+            element = self.types.add(Type("array", target=element, length=length))
         kind = "vector" if "DIFlagVector" in node.get("flags", "") else "array"
         return plain._replace(kind=kind, size=UNKNOWN, target=element, length=lengths[0])
 
@@ -113,9 +125,7 @@ class DebugTypes:
             if child.kind == "DIEnumerator":
                 members.append(Member(name, VOID, _number(child, "value")))
             elif _tag(child) in ("member", "inheritance") and "DIFlagStaticMember" not in flags:
-                type_ = self._index(child["baseType"])
-                if alignment := _number(child, "align") // 8:
-                    type_ = self.add(Type("typedef", alignment=alignment, target=type_))
+                type_ = self.aligned(self._index(child["baseType"]), child)
                 width = _number(child, "size") if "DIFlagBitField" in flags else 0
                 name = "(base)" if _tag(child) == "inheritance" else name
                 members.append(Member(name, type_, _number(child, "offset"), width, _number(child, "line")))

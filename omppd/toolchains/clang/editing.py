@@ -74,7 +74,7 @@ def in_host_order(module: Module, kernels: Mapping[str, Kernel], host_arguments:
 def spare_variables(module: Module, host_variables: Sequence[TableEntry]) -> str:
     """The run time refuses an image that lacks a variable of the host's table, as one from a host's region is."""
     space = "addrspace(1) " if 'target triple = "amdgcn' in module.text else ""
-    missing = (entry for entry in host_variables if entry.symbol not in module.globals)
+    missing = (entry for entry in host_variables if not entry.is_local and entry.symbol not in module.globals)
     return "".join(
         f'@"{entry.symbol}" = weak protected {space}global [{entry.size} x i8] zeroinitializer, align 16\n'
         for entry in missing

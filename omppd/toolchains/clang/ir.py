@@ -92,6 +92,11 @@ class Module:
             self.text[function.body_start : self.text.index("\n}", function.body_start)] if function.is_defined else ""
         )
 
+    def variables_of(self, function: Function) -> dict[str, "Node"]:
+        """The debug information of its variables and parameters, by the name of the place that holds each."""
+        declared = re.findall(rf"dbg[._]declare\([^%!]*%({NAME})[^!]*(!\d+)", self.body(function))
+        return {unquoted(place): self.node(reference) for place, reference in declared}
+
     @cached_property
     def globals(self) -> dict[str, str]:
         return {unquoted(name): definition for name, definition in _GLOBAL.findall(self.text)}

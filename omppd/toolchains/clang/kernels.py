@@ -7,7 +7,7 @@ from typing import NamedTuple
 from omppd.abi.facts import Construct, Slot, TableEntry
 from omppd.diagnostics import Location
 from omppd.errors import Refusal
-from omppd.toolchains.clang.ir import NAME, Function, Module, Parameter
+from omppd.toolchains.clang.ir import NAME, Function, Module, Parameter, unquoted
 
 PREFIX = "__omp_offloading_"
 KERNEL_NAME = re.compile(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_(.*)_l(\d+)(?:_\d+)?")
@@ -80,7 +80,9 @@ def variable_table(module: Module) -> list[TableEntry]:
         found = _ENTRY.search(line)
         if found and not module.string(found[2]).startswith(PREFIX):
             entries.append(TableEntry(module.string(found[2]), int(found[3]), is_local=False))
-    return entries
+    # A static variable gets no entry, but devices have it all the same.
+    listed = map(unquoted, re.findall(r'^!\d+ = !\{i32 1, !("[^"]*"), i32 [02], i32 \d+\}', module.text, re.MULTILINE))
+    return entries + [TableEntry(name) for name in listed if module.globals.get(name, "").startswith("internal")]
 
 
 def device_symbols(module: Module) -> tuple[list[str], list[str]]:

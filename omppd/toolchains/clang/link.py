@@ -47,7 +47,9 @@ def link_additions(clang: CompilerBase, offloading: Offloading, job: LinkJob) ->
         ).stderr
 
     built = clang.runner.map(build, ["images"] * bool(job.units and job.targets) + ["record"])
-    run_time = [*libraries, "-lomp", "-lomptarget"] * bool(job.targets)
+    # libtool names the C library itself, before these objects, which need its `atexit`.
+    names_libc = not {"-nostdlib", "-nodefaultlibs"}.isdisjoint(job.flags)
+    run_time = [*libraries, "-lomp", "-lomptarget", *["-lc"] * names_libc] * bool(job.targets)
     return LinkAdditions(
         ["-x", "none", *(path for path, _ in built), QUIET, "-fopenmp", *run_time], "".join(said for _, said in built)
     )

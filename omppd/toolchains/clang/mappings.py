@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from omppd.abi.facts import Slot
+from omppd.abi.facts import START, Slot
 from omppd.abi.types import UNKNOWN
 from omppd.diagnostics import Location
 from omppd.lower.sites import base_variable
@@ -53,7 +53,8 @@ def _slots(module: Module, arrays: dict[str, str]) -> tuple[Slot, ...]:
         item, flags = module.string(name).split(";")[1], types.get(position, 0)
         if item != "unknown" and not flags & (_PRIVATE | _LITERAL | _ATTACH):
             direction = _DIRECTIONS[flags & 3]
-            slots.append(
-                Slot(base_variable(item), direction, f"map({direction}: {item})", sizes.get(position) or UNKNOWN)
-            )
+            variable, size = base_variable(item), sizes.get(position) or UNKNOWN
+            slots.append(Slot(variable, direction, f"map({direction}: {item})", size))
+            if size != UNKNOWN and (section := re.fullmatch(r"[^[]*\[(\d*):([1-9]\d*)\]", item)):
+                slots.append(Slot(variable, START, "", int(section[1] or 0) * size // int(section[2])))
     return tuple(sorted(slots, key=lambda slot: slot.variable))

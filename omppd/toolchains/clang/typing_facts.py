@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from omppd.abi.dwarf_index import unmangled_name
-from omppd.abi.facts import Construct, Entity
+from omppd.abi.facts import Construct, Entity, type_symbol
 from omppd.errors import Refusal
 from omppd.lower.prune import EXTERN_PROBE, PROBE
 from omppd.toolchains.clang.casts import Casts
@@ -23,10 +23,9 @@ class TypeFacts:
         self.types = self._reader.types
 
     def _variables(self, function: str) -> list[Node]:
-        body = self._module.body(self._module.functions[function])
-        return [self._module.node(found) for found in re.findall(r"dbg[._]declare\([^!]*(!\d+)", body)]
+        return list(self._module.variables_of(self._module.functions[function]).values())
 
-    def typed(self, kernel: Construct, name: str) -> Construct:
+    def typed(self, kernel: Construct, name: str, device_variables: Sequence[Entity]) -> Construct:
         """`name` is Clang's own for the kernel."""
         # With debug information, a kernel that takes arguments hands them on to a function that has their true types.
         function = next((found for found in (f"{name}_debug__", name) if found in self._module.functions), None)
@@ -36,19 +35,39 @@ class TypeFacts:
             )
         crossing = {slot.variable for slot in kernel.slots if slot.variable}
         arguments = [node for node in self._variables(function) if "arg" in node and node.get("name") in crossing]
-        types = {node["name"]: self._reader.read_referred(node["type"]) for node in arguments}
+        # An argument has its variable's name and line, but not its alignment.
+        parent = self._variables(kernel.parent) if kernel.parent in self._module.functions else []
+        declared = {(node.get("name"), node.get("line")): node for node in parent}
+        types = {
+            node["name"]: self._reader.aligned(
+                self._reader.read_referred(node["type"]), declared.get((node["name"], node.get("line")), node)
+            )
+            for node in arguments
+        }
         maps = next((found.slots for found in self._mappings if found.kernel == name), ())
         maps = tuple(slot for slot in maps if slot.variable in crossing)
         mapped = {slot.variable for slot in maps}
         slots = (*maps, *(slot._replace(clause="") if slot.variable in mapped else slot for slot in kernel.slots))
-        return kernel._replace(slots=slots, types=types, casts=self._cast_types(name, types))
+        return kernel._replace(slots=slots, types=types, casts=self._cast_types(name, types, device_variables))
 
-    def _cast_types(self, kernel: str, captured: Mapping[str, int]) -> dict[str, int]:
+    def _cast_types(
+        self, kernel: str, captured: Mapping[str, int], device_variables: Sequence[Entity]
+    ) -> dict[str, int]:
         types = self.types
         variables = {name for name, type_ in captured.items() if types.is_untyped(type_)}
-        reached = (member for index in types.reachable(list(captured.values())) for member in types[index].members)
-        members = {member.name for member in reached if types.is_untyped(member.type)}
-        return self._casts.of_kernel(kernel, variables, members) if variables or members else {}
+        globals_ = {variable.name for variable in device_variables if types.is_untyped(variable.type)}
+        roots = [*captured.values(), *(variable.type for variable in device_variables)]
+        casts: dict[str, int] = {}
+        members: set[str] | None = None
+        # A type that is found may hold untyped pointers in its turn.
+        while members != (members := self._untyped_members([*roots, *casts.values()])):
+            if variables or globals_ or members:
+                casts = self._casts.of_kernel(kernel, variables, globals_, members)
+        return casts
+
+    def _untyped_members(self, roots: Sequence[int]) -> set[str]:
+        members = (member for index in self.types.reachable(roots) for member in self.types[index].members)
+        return {member.name for member in members if member.name and self.types.is_untyped(member.type)}
 
     def data_directives(self) -> list[Construct]:
         # `target data` makes one call at its start and one at its end.
@@ -72,6 +91,8 @@ class TypeFacts:
         return {node["name"].removeprefix(EXTERN_PROBE): node for node in nodes}
 
     def entities(self, symbols: Sequence[str]) -> dict[str, Entity]:
+        """These, and the types that were probed."""
+        symbols = [*symbols, *(name for name in self._extern_probes if name.startswith(type_symbol("")))]
         return {
             symbol: entity for symbol in symbols if (entity := self._entity(symbol.removesuffix("_decl_tgt_ref_ptr")))
         }
@@ -86,4 +107,8 @@ class TypeFacts:
             return Entity(name, self.types[self._reader.read(probe["type"])].target, self._reader.location(probe))
         else:
             return None
-        return Entity(node.get("name", name), self._reader.read(node["type"]), self._reader.location(node))
+        return Entity(
+            node.get("name", name),
+            self._reader.aligned(self._reader.read(node["type"]), node),
+            self._reader.location(node),
+        )
