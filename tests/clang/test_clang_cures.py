@@ -146,3 +146,10 @@ def test_a_run_time_condition_of_a_metadirective_is_obeyed(clang):
         """,
     )
     assert clang.result("a.c") == "2"
+
+
+def test_a_header_has_the_same_name_in_every_pass(clang):
+    clang.write("sub/n.h", per_target("#define N 2", "#define N 1"), "enum { LENGTH = sizeof __FILE__ };\n")
+    clang.write("a.c", '#include "sub/n.h"\n', PLAIN.replace("6 * 7", "100 * sizeof __FILE__ + LENGTH"))
+    expected = 100 * len("a.c\0") + len("./sub/n.h\0")
+    assert clang.result(NVPTX, "a.c") == f"{expected} {expected}"

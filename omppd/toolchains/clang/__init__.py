@@ -49,11 +49,15 @@ class Clang(CompilerBase):
             flags += [f"-D{macro}=1" for macro in sorted(self.predefined(unit, "") - plain)]
         flags += [QUIET, "-Wno-macro-redefined"] if not target.is_host else [QUIET]
         flags += ["-Wno-unused-macros"] * (locate is not str)
-        source = ["-x", "c++" if unit.cxx else "c", locate(unit.source)]
+        # Clang calls a header beside a source with no folder ./NAME, and must do so through a view too.
+        located = locate(unit.source)
+        dotted = locate(f"./{unit.source}") if "/" not in unit.source and locate is not str else located
+        source = ["-x", "c++" if unit.cxx else "c", dotted]
         completed = self.runner.run(
             [self.driver, *flags, *self.preprocessor_words(unit, target, locate), "-E", "-dD", *source]
         )
-        return completed._replace(stdout=_with_plain_start(completed.stdout))
+        output, messages = (text.replace(dotted, located) for text in (completed.stdout, completed.stderr))
+        return Completed(completed.status, _with_plain_start(output), messages)
 
     def specs_in_flags(self, flags: Sequence[str], catalog: Catalog) -> list[Spec] | None:
         return self._offloading.specs_in_flags(flags, catalog)

@@ -49,6 +49,8 @@ def link_additions(clang: CompilerBase, offloading: Offloading, job: LinkJob) ->
     built = clang.runner.map(build, ["images"] * bool(job.units and job.targets) + ["record"])
     # libtool names the C library itself, before these objects, which need its `atexit`.
     names_libc = not {"-nostdlib", "-nodefaultlibs"}.isdisjoint(job.flags)
+    # lld would drop the table of entries, to which only its bounds refer.
+    libraries += ["-Wl,-z,nostart-stop-gc"] * any(re.match(r"-fuse-ld=lld|--ld-path=.*lld", flag) for flag in job.flags)
     run_time = [*libraries, "-lomp", "-lomptarget", *["-lc"] * names_libc] * bool(job.targets)
     return LinkAdditions(
         ["-x", "none", *(path for path, _ in built), QUIET, "-fopenmp", *run_time], "".join(said for _, said in built)
