@@ -27,6 +27,11 @@ def nesting() -> int:
     return int(depth) if depth.isdecimal() else 0
 
 
+def is_below_distcc() -> bool:
+    """distcc refuses to run below itself."""
+    return "_DISTCC_SAFEGUARD" in os.environ
+
+
 def as_inherited() -> dict[str, str]:
     environment = dict(os.environ)
     # In the C locale Python exports LC_CTYPE=C.UTF-8, which would change the compiler's quotation marks.
@@ -69,9 +74,9 @@ def _real_name(path: str) -> str:
 def find_compiler(name: str, past_launchers: bool = False) -> str:
     """How to call the compiler `name` without calling omppd: by that name where it is safe, else by its path.
 
-    ccache and distcc may stand on PATH under the compiler's name. distcc refuses to run below itself.
+    ccache and distcc may stand on PATH under the compiler's name.
     """
-    past_launchers = past_launchers or nesting() > 0 or "_DISTCC_SAFEGUARD" in os.environ
+    past_launchers = past_launchers or nesting() > 0 or is_below_distcc()
     avoided = WRAPPERS + LAUNCHERS if past_launchers else WRAPPERS
     paths = find_on_path(name)
     candidates = [path for path in paths if _real_name(path) not in avoided]

@@ -68,7 +68,13 @@ def _explained(failure: BaseException) -> tuple[str, int]:
         return Refusal("the source nests deeper than the limit that omppd can follow").render(), 1
     if isinstance(failure, MemoryError):
         return Refusal("out of memory").render(), 1
-    raise failure
+    if sys.flags.dev_mode or not isinstance(failure, Exception):
+        raise failure
+    import traceback
+
+    frame = traceback.extract_tb(failure.__traceback__)[-1]
+    fault = f"internal fault at {frame.filename}:{frame.lineno}: {type(failure).__name__}: {failure}"
+    return Refusal(fault, "this is a bug in omppd; PYTHONDEVMODE=1 shows the whole stack").render(), os.EX_SOFTWARE
 
 
 def reported(work: "Callable[[], int]", refusal_status: int = 1) -> int:

@@ -13,8 +13,22 @@ from omppd.errors import Refusal
 from omppd.passes.survey import Survey
 from omppd.process import Completed
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
 # In the names that GCC and Clang give to the sections and symbols of device code.
 _SIGN_OF_DEVICE_CODE = b"offload"
+
+
+class SourceChanged(Refusal):
+    """What was compiled may mix two versions of a file."""
+
+
+def _load_for_kernels() -> None:
+    for module in ("plain_kernels", "session", "objects"):
+        __import__(f"omppd.driver.{module}")
 
 
 class _Includer:
@@ -54,7 +68,13 @@ class Compile:
     def scan(self) -> None:
         """Complete the survey without compiling."""
         if self._is_readable and not self._is_preprocessed:
-            self.survey.look_at(self.native.scan())
+            self._survey_files(self.native.scan(), must_exist=False)
+
+    def _survey_files(self, files: list[str] | None, must_exist: bool) -> None:
+        if files is None:
+            self.survey.assume_the_worst()
+        else:
+            self.survey.look_at([path for path in files if path not in ("-", "<stdin>")], must_exist)
 
     def check_unchanged(self) -> None:
         """Otherwise the survey and the passes may each have seen another text, and make would not notice."""
@@ -80,7 +100,7 @@ class Compile:
             if self.needs_passes():
                 return False
         with discarded_on_failure(outputs.main):
-            completed = self._run_and_survey()
+            completed = self._run_while_loading() if self.survey.shows_a_kernel else self._run_and_survey()
             if completed.status < 0:
                 job.report(completed)
             if self.needs_passes():
@@ -95,13 +115,20 @@ class Compile:
         job.report(completed)
         return True
 
+    def _run_while_loading(self) -> Completed:
+        """What a unit with kernels needs is imported while the compiler is at work, rather than afterwards."""
+        steps: list[Callable[[], Any]] = [self._run_and_survey, _load_for_kernels]
+        completed: Completed = self.job.runner.map(lambda step: step(), steps)[0]
+        return completed
+
     def _run_and_survey(self) -> Completed:
         if self._is_preprocessed:
             return self.native.run()
         # A compile does not list the headers inside a precompiled one.
         completed, files = self.native.run_and_list_files(not self.survey.may_use_precompiled_header)
-        is_complete = not completed.status and not self.job.command.has("-MG")
-        self.survey.look_at([path for path in files if path not in ("-", "<stdin>")], must_exist=is_complete)
+        # Where neither the compile nor the scan gets anywhere, the command itself is wrong.
+        if files is not None or not completed.status:
+            self._survey_files(files, must_exist=not completed.status and not self.job.command.has("-MG"))
         return completed
 
     def _may_have_kernels(self, completed: Completed) -> bool:
@@ -116,7 +143,3 @@ class Compile:
 
         with discarded_on_failure(None if self.job.command.only_plans else self.job.outputs.main):
             compile_passes(self.job, self.native, self.survey, may_be_native)
-
-
-class SourceChanged(Refusal):
-    pass

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from omppd.diagnostics import Location
+from omppd.driver.structured_messages import structured_warnings
 from omppd.errors import ToolFailed
 from omppd.passes.causes import words_at
 from omppd.passes.front import PassText
@@ -19,12 +20,12 @@ _GPU_ASSEMBLY = re.compile(
 
 def spurious_warnings(messages: str, candidates: Sequence[str], host: PassText, sources: Sources) -> list[str]:
     """Warnings that the compiler withholds inside macros, given here only because the macros are expanded."""
+    macros = host.elided.macros
     spurious = []
-    for file, line, warning in _WARNING.findall(plain(messages)):
+    for file, line, warning in [*_WARNING.findall(plain(messages)), *structured_warnings(messages)]:
         words = words_at(sources, Location(file, int(line)), int(line)) if warning in candidates else None
-        if words is not None and (
-            not host.elided.macros or not words or not host.elided.macros.keys().isdisjoint(words)
-        ):
+        # Text from `omppdcc -E` has neither its macros nor, on a worker, its sources.
+        if words is not None and not (macros and words and macros.keys().isdisjoint(words)):
             spurious.append(warning)
     return list(dict.fromkeys(spurious))
 

@@ -21,7 +21,7 @@ def hand_over(command: Command, programs: list[str]) -> list[str]:
     names = [os.path.basename(launcher) for launcher in launchers]
     if not all(name in _TAKE_ANY_COMPILER for name in names):
         return programs
-    if command.stage != "object" or len(command.sources) != 1 or command.only_plans:
+    if command.stage != "object" or len(command.sources) != 1 or command.only_plans or environment.is_below_distcc():
         return [compiler]
     variables = environment.as_inherited()
     if "ccache" in names:

@@ -23,9 +23,9 @@ _ASK_FOR_RULES = ("DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES")
 _NOT_FOR_A_COMPILE = (options.INPUT, options.LANGUAGE, options.OUTPUT, options.LINK)
 
 
-def _listed(path: str) -> list[str]:
-    if not os.path.exists(path):
-        return []
+def _listed(path: str) -> list[str] | None:
+    if not os.path.exists(path) or not os.path.getsize(path):
+        return None
     with open(path, "rb") as rules:
         return prerequisites(os.fsdecode(rules.read()))
 
@@ -73,7 +73,7 @@ class NativeCompile:
     def run(self, extra: Sequence[str] = ()) -> Completed:
         return self._job.runner.run(self.command(extra), stdin=self._job.spool)
 
-    def run_and_list_files(self, may_list_itself: bool) -> tuple[Completed, list[str]]:
+    def run_and_list_files(self, may_list_itself: bool) -> tuple[Completed, list[str] | None]:
         """The compile lists its own headers where it can; else a preprocessor does so beside it."""
         command, runner, rules = self._job.command, self._job.runner, self._job.outputs.rules
         is_asked = command.words(options.DEPENDENCY) or any(name in os.environ for name in _ASK_FOR_RULES)
@@ -84,19 +84,19 @@ class NativeCompile:
         elif may_list_itself and rules and is_ordinary(rules) and not command.has("-MMD", "-MM", "-MG"):
             earlier = cache.stamp(rules)
             completed = self.run()
-            files = _listed(rules) if cache.stamp(rules) != earlier else []
+            files = _listed(rules) if cache.stamp(rules) != earlier else None
         else:
             return self._run_beside_scan()
         # A fatal error leaves no list. It may be a missing header in a region that the host does not keep.
-        return completed, files if files or completed.status < 0 else self.scan()
+        return completed, self.scan() if files is None and completed.status >= 0 else files
 
-    def _run_beside_scan(self) -> tuple[Completed, list[str]]:
+    def _run_beside_scan(self) -> tuple[Completed, list[str] | None]:
         steps: list[Callable[[], Any]] = [self.run, self.scan]
         completed, files = self._job.runner.map(lambda step: step(), steps)
         return completed, files
 
-    def scan(self, flags: Sequence[str] = ("-M",)) -> list[str]:
-        """The files that the plain compiler reads, with those that it would read if they existed."""
+    def scan(self, flags: Sequence[str] = ()) -> list[str] | None:
+        """The files that the plain compiler reads, with those that it would read if they existed. None if unknown."""
         job = self._job
         listing = job.runner.temporary("files.d")
         preprocessor_flags = [word for word in job.command.words(options.PREPROCESS) if word != "-H"]
@@ -106,6 +106,7 @@ class NativeCompile:
             *preprocessor_flags,
             *flags,
             "-w",
+            "-M",
             "-MG",
             "-MF",
             listing,

@@ -91,7 +91,7 @@ def _build_natively(jobs: list[Job]) -> bool:
         return False
     Console().print(completed.stdout)
     if completed.status:
-        discard(output if completed.status < 0 else None)
+        discard(output)
         raise ToolFailed(completed.stderr, completed.status)
     Console().say(completed.stderr)
     return True

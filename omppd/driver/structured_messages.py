@@ -25,6 +25,17 @@ def as_one_document(said: str, command: Command) -> str:
     return json.dumps(merged) + "\n" + _OWN.sub("", rest).lstrip("\n")
 
 
+def structured_warnings(said: str) -> list[tuple[str, int, str]]:
+    """The file, line and name of each warning in GCC's JSON."""
+    entries = [entry for document in _take_documents(said)[0] if isinstance(document, list) for entry in document]
+    return [
+        (place["caret"]["file"], place["caret"]["line"], entry["option"].removeprefix("-W").removeprefix("error="))
+        for entry in entries
+        if isinstance(entry, dict) and "option" in entry
+        for place in entry["locations"][:1]
+    ]
+
+
 def _take_documents(said: str) -> tuple[list[Any], str]:
     documents, rest, position = [], [], 0
     decoder = json.JSONDecoder()

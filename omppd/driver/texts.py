@@ -92,7 +92,7 @@ class Texts:
         names: set[str] = set()
         for target in (session.host, *session.targets):
             defines = [f"-D{name}={value}" for name, value in (("__OMPPD__", "1"), *target.defines)]
-            names.update(path for path in native.scan(["-M", *defines]) if not os.path.exists(path))
+            names.update(path for path in native.scan(defines) or () if not os.path.exists(path))
         depth = max((name.count("../") for name in names), default=0)
         folder = session.runner.temporary("missing") + "/up" * depth
         os.makedirs(folder)

@@ -98,6 +98,15 @@ class Survey:
         has_acc = self._has_sign(b"acc" if b"_Pragma" in words else b"pragma acc", b"acc")
         return self._is_blind or has_target or has_acc
 
+    @property
+    def shows_a_kernel(self) -> bool:
+        """A cheap hint, and no more."""
+        return any(b"omp target" in text for text in self._texts)
+
+    def assume_the_worst(self) -> None:
+        """For a unit whose files are not all known."""
+        self._is_blind = True
+
     def _can_spell(self, name: bytes, pieces: int) -> bool:
         """Whether the unit has this word, or could paste it together."""
         return name in self._words or (

@@ -76,13 +76,9 @@ class Runner:
         os.mkdir(self.scratch, 0o700)
         return self
 
-    def __exit__(self, _kind: object, failure: BaseException | None, _traceback: object) -> None:
+    def __exit__(self, *_: object) -> None:
         try:
             _remove_tree(self.scratch)
-        except OSError:
-            # The orphan of a killed child may still be at work in there. What killed the child is the news.
-            if not failure:
-                raise
         finally:
             self._slots.close()
             for number, handler in self._handlers.items():
@@ -136,6 +132,11 @@ class Runner:
                 status = self._await(self._spawn(self._shortened(command), variables, actions))
             finally:
                 self._slots.give_back(slot)
+            if status < 0:
+                from omppd.process.tree import kill_trees, writing_to
+
+                # A linker that outlives its driver would write the output after omppd has removed it.
+                kill_trees(writing_to(stderr.fileno()))
             self.check_stopped()
             stdout.seek(0)
             stderr.seek(0)

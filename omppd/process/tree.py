@@ -17,9 +17,22 @@ def _state_and_parent(pid: int) -> tuple[bytes, int]:
     return state, int(parent)
 
 
+def _all_pids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
 def _children(parents: set[int]) -> set[int]:
-    pids = map(int, filter(str.isdigit, os.listdir("/proc")))
-    return {pid for pid in pids if _state_and_parent(pid)[1] in parents}
+    return {pid for pid in _all_pids() if _state_and_parent(pid)[1] in parents}
+
+
+def writing_to(descriptor: int) -> set[int]:
+    """The processes whose standard error is this private file: a child's descendants, even once it has died."""
+    private, found = os.fstat(descriptor), set()
+    for pid in _all_pids():
+        with suppress(OSError):
+            if os.path.samestat(os.stat(f"/proc/{pid}/fd/2"), private):
+                found.add(pid)
+    return found - {os.getpid()}
 
 
 def kill_trees(roots: set[int]) -> None:

@@ -13,17 +13,26 @@ from omppd.text import digest, read_bytes
 from omppd.toolchains.probe import Probe, ask_once, search_folders
 
 _SIDE_FILE_FLAGS_WITH_VALUE = ("-dumpdir", "-dumpbase", "-dumpbase-ext", "-aux-info", "-MJ", "--serialize-diagnostics")
-_SIDE_FILE_FLAGS = re.compile(
-    r"-v$|-Q$|--?save-temps|-fdump-|-fopt-info|-fstack-usage|-fcallgraph-info|-f(?:time|mem)-(?:report|trace)|-MJ"
-    r"|-fsave-optimization-record|-R(?:pass|emark)|-time$|-Wa,-a|-fcompare-debug"
+_REPORTING_FLAGS = ("-v", "--verbose", "-Q", "-time")
+_SIDE_FILE_FAMILIES = tuple(
+    """-save-temps --save-temps -fdump- -fopt-info -fstack-usage -fcallgraph-info -ftime-report -ftime-trace
+    -fmem-report -MJ -fsave-optimization-record -Rpass -Rremark -Wa,-a -fcompare-debug""".split()
 )
 # They instrument the host, or shape debug information, in ways that a device pass cannot take.
-_HOST_ONLY_FLAGS = re.compile(
-    r"--coverage|-coverage|-f(?:no-)?(?:profile-(?!prefix)|test-coverage|coverage-mapping|condition-coverage|path-coverage|auto-profile"
-    r"|branch-probabilities|instrument-functions|lto|fat-lto|debug-types-section|emit-struct-debug|split-stack|whole-program"
-    r"|preprocessed)|-pg?$|-g(?!cc)"
+_HOST_ONLY_SWITCHES = tuple(
+    """profile- test-coverage coverage-mapping condition-coverage path-coverage auto-profile branch-probabilities
+    instrument-functions lto fat-lto debug-types-section emit-struct-debug split-stack whole-program
+    preprocessed""".split()
 )
-_PREFIX_MAP = re.compile(r"-f(?:file|macro)-prefix-map=(.*=.*)")
+_PREFIX_MAPS = ("-ffile-prefix-map=", "-fmacro-prefix-map=")
+
+
+def _is_host_only(flag: str) -> bool:
+    if flag.startswith("-f"):
+        switch = flag.removeprefix("-f").removeprefix("no-")
+        return switch.startswith(_HOST_ONLY_SWITCHES) and not switch.startswith("profile-prefix")
+    is_for_debugging = flag.startswith("-g") and not flag.startswith("-gcc")
+    return is_for_debugging or flag in ("--coverage", "-coverage", "-p", "-pg")
 
 
 def asks_for_debug_information(flags: Sequence[str]) -> bool:
@@ -64,11 +73,13 @@ class CompilerBase:
         return [
             flag
             for previous, flag in zip(["", *flags], flags, strict=False)
-            if not {previous, flag} & {*_SIDE_FILE_FLAGS_WITH_VALUE} and not _SIDE_FILE_FLAGS.match(flag)
+            if previous not in _SIDE_FILE_FLAGS_WITH_VALUE
+            and flag not in (*_SIDE_FILE_FLAGS_WITH_VALUE, *_REPORTING_FLAGS)
+            and not flag.startswith(_SIDE_FILE_FAMILIES)
         ]
 
     def flags_for_devices(self, flags: Sequence[str]) -> list[str]:
-        return [flag for flag in self.flags_without_side_files(flags) if not _HOST_ONLY_FLAGS.match(flag)]
+        return [flag for flag in self.flags_without_side_files(flags) if not _is_host_only(flag)]
 
     def preprocessor_words(self, unit: Unit, target: Target | None, locate: Callable[[str], str] = str) -> list[str]:
         """The unit's preprocessor flags, with the target's, reading every path at `locate(path)`."""
@@ -83,7 +94,7 @@ class CompilerBase:
             # The compiler shows a forced include of the working directory as ./NAME.
             path = os.path.join("" if is_folder else ".", value)
             words += [option, locate(path) if is_path else value] if value else [option]
-        maps = (found[1] for flag in unit.flags if (found := _PREFIX_MAP.fullmatch(flag)))
+        maps = (flag.partition("=")[2] for flag in unit.flags if flag.startswith(_PREFIX_MAPS) and flag.count("=") > 1)
         return words + [f"-fmacro-prefix-map={locate(mapping)}" for mapping in maps if locate is not str]
 
     def expand(self, text: str) -> str:

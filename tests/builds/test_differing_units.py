@@ -152,7 +152,8 @@ def test_a_command_too_long_for_the_kernel_works_from_a_response_file(sample):
 def test_json_diagnostics_are_one_document(gcc):
     informal = "#pragma omp begin declare variant match(device={arch=NVPTX})\n#pragma omp end declare variant\n"
     regions = per_target("#warning device\n#define N 2", "#define N 1")
-    gcc.write("a.c", '#include "both.h"\n', informal, regions, WARNING, "int main(void) { BOTH(N); }\n")
+    harmless = "#define SAME(x) ((x) == (x))\nint same(int x) { return SAME(x); }\n"
+    gcc.write("a.c", '#include "both.h"\n', informal, regions, WARNING, harmless, "int main(void) { BOTH(N); }\n")
     found = json.loads(gcc.cc(NVPTX, "-Wall", "-fdiagnostics-format=json", "-c", "a.c").stderr)
     assert sorted(entry["option"] for entry in found) == ["-Wcpp", "-Wunused-variable", "nonstandard-selector"]
     assert {entry["locations"][0]["caret"]["file"] for entry in found} == {"a.c"}

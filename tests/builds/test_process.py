@@ -82,6 +82,13 @@ def test_whichever_run_of_the_compiler_is_killed_no_output_is_left(sample):
     assert (sample / "report.o").read_bytes() == wanted
 
 
+def test_a_killed_drivers_children_are_stopped(gcc):
+    gcc.write("a.c", "int x;\n")
+    orphan = script(gcc, "orphan", 'echo $$ >pid; kill -KILL $PPID; sleep 300; exec "$@"')
+    gcc.cc("-wrapper", orphan, "-c", "a.c", status=-signal.SIGKILL)
+    assert not is_running((gcc / "pid").read_text().strip())
+
+
 def test_a_write_that_fails_is_an_error_with_no_output(sample):
     sample.cc(NVPTX, "-c", "report.c")
     assert "No space left" in sample.cc(NVPTX, "-c", "report.c", "-o", "/dev/full", status=1).stderr

@@ -18,17 +18,15 @@ HOST_ONLY = """
     }
 """
 # An editable installation's finder imports half of the standard library, which would hide omppd's own imports.
-ALONE = (
-    f"import os, site, sys; sys.path[:0] = [{str(ROOT)!r}]; sys.path += {[p for p in sys.path if p.endswith('-packages')]!r};"
-    "sys.argv.pop(0); code = open(sys.argv[0]).read(); os.write(2, b'START\\n'); exec(code)"
-)
+PATHS = [str(ROOT), *(path for path in sys.path if path.endswith("-packages"))]
+ALONE = f"import os, sys; sys.path += {PATHS}; sys.argv.pop(0); os.write(2, b'START'); exec(open(sys.argv[0]).read())"
 
 
 def imported(project, program, *arguments):
     """The modules that are not built in, in a second run."""
     for _ in range(2):
         log = project.run(sys.executable, "-S", "-X", "importtime", "-c", ALONE, BIN / program, *arguments).stderr
-    names = {line.rpartition("|")[2].strip() for line in log.partition("START\n")[2].splitlines() if "|" in line}
+    names = {line.rpartition("|")[2].strip() for line in log.partition("START")[2].splitlines() if "|" in line}
     return names - {*sys.builtin_module_names, "zlib", "mmap"}
 
 

@@ -50,6 +50,14 @@ def test_a_header_from_the_environment_is_found_past_a_stale_dependency_file(pro
     assert project.result("a.o") == "1 2"
 
 
+def test_a_scan_that_fails_is_not_taken_for_a_no(project):
+    project.write("n.h", BY_MACRO)
+    project.write("a.c", "#include NAME\n", MAIN)
+    project.write("compiler", f'#!/bin/sh\ncase "$*" in *-MG*) exit 1;; esac\nexec {project.compiler.c} "$@"\n')
+    (project / "compiler").chmod(0o755)
+    assert project.result("--omppd-compiler=./compiler", NVPTX, '-DNAME="n.h"', "-MMD", "a.c") == "1 2"
+
+
 def test_a_kernel_spelled_by_macros_runs_on_the_device(project):
     project.write("pragma.h", "#define PRAGMA(words) _Pragma(#words)\n#define OPENMP(...) PRAGMA(omp __VA_ARGS__)\n")
     project.write(
