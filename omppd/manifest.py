@@ -4,10 +4,12 @@ import json
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from contextlib import contextmanager
+from typing import NamedTuple
 
 from omppd.abi.facts import Construct, Entity, Facts, Slot, TableEntry
 from omppd.abi.link_check import Details, Typing
+from omppd.abi.stored import DETAILS, INDEX, fits
 from omppd.abi.types import Types
 from omppd.diagnostics import Location
 from omppd.errors import Refusal
@@ -19,6 +21,7 @@ _MAGIC = b"OMPPD\0"
 _HEADER = struct.Struct("<6sHQI")  # magic, format, length of the rest, its CRC-32
 _PART_LIMIT = 1 << 30
 NO_PART = -1
+_TABLES = ("kernels", "variables")
 
 
 class Placed(NamedTuple):
@@ -64,7 +67,8 @@ class Manifest(NamedTuple):
     parts: Sequence[bytes | memoryview] = ()  # each compressed
 
     def part(self, index: int) -> bytes:
-        return _inflate(self.parts[index])
+        with _damage_reported(self.source):
+            return _inflate(self.parts[index])
 
     def typing(self, of: "Pass | Manifest") -> Typing | None:
         def details() -> Details:
@@ -74,16 +78,10 @@ class Manifest(NamedTuple):
         return None if of.details == NO_PART else Typing(of.fingerprints, details)
 
     def facts(self, of: "Pass | Manifest") -> Facts:
-        stored = json.loads(self.part(of.details))
-        constructs = [
-            Construct(symbol, parent, Location(*place), tuple(Slot(*slot) for slot in slots), types, casts)
-            for symbol, parent, place, slots, types, casts in stored["constructs"]
-        ]
-        entities = {
-            symbol: Entity(name, type_, Location(*place) if place else None)
-            for symbol, (name, type_, place) in stored["entities"].items()
-        }
-        return Facts(constructs, Types.from_json(stored["types"]), entities, {}, [], [], [], [])
+        with _damage_reported(self.source):
+            facts = _decode_facts(self.part(of.details))
+            _require(of.fingerprints.keys() <= facts.entities.keys())
+        return facts
 
     def without_code(self) -> "Manifest":
         """What a linked file keeps."""
@@ -124,38 +122,69 @@ def encode(manifest: Manifest) -> bytes:
     return _HEADER.pack(_MAGIC, FORMAT, len(body), zlib.crc32(body)) + body
 
 
+@contextmanager
+def _damage_reported(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (zlib.error, struct.error, ValueError, RecursionError):
+        raise Refusal(f"the omppd manifest of {name} is damaged", "build the file again") from None
+
+
+def _require(condition: bool) -> None:
+    if not condition:
+        raise ValueError
+
+
 def decode(section: memoryview, file: str) -> Iterator[Manifest]:
     """A partial link concatenates the records of its inputs."""
-    damaged = Refusal(f"the omppd manifest in {file} is damaged", "build the file again")
     position = 0
     while position < len(section):
-        if len(section) - position < _HEADER.size:
-            raise damaged
-        magic, version, length, checksum = _HEADER.unpack_from(section, position)
-        if magic == _MAGIC and version > FORMAT:
-            text = f"{file} was made by a newer omppd: its manifest has format {version}, and this one reads {FORMAT}"
-            raise Refusal(text, "upgrade omppd, or build the file again with this one")
-        body = section[position + _HEADER.size :][:length]
-        if magic != _MAGIC or not version or len(body) != length or zlib.crc32(body) != checksum:
-            raise damaged
-        try:
-            yield _decode_record(body)
-        except (zlib.error, struct.error, ValueError, TypeError, KeyError, AttributeError):
-            raise damaged from None
+        with _damage_reported(file):
+            magic, version, length, checksum = _HEADER.unpack_from(section, position)
+            if magic == _MAGIC and version > FORMAT:
+                text = (
+                    f"{file} was made by a newer omppd: its manifest has format {version}, and this one reads {FORMAT}"
+                )
+                raise Refusal(text, "upgrade omppd, or build the file again with this one")
+            body = section[position + _HEADER.size :][:length]
+            _require((magic, version, length, checksum) == (_MAGIC, FORMAT, len(body), zlib.crc32(body)))
+            manifest = _decode_record(body)
+        yield manifest
         position += _HEADER.size + length
 
 
 def _decode_record(body: memoryview) -> Manifest:
     position = 4 + struct.unpack_from("<I", body)[0]
-    index: dict[str, Any] = json.loads(_inflate(body[4:position]))
+    index = json.loads(_inflate(body[4:position]))
+    _require(fits(index, INDEX) and index["id"].isalnum())
     parts = []
     for length in index["parts"]:
+        _require(0 <= length <= len(body) - position)
         parts.append(body[position : position + length])
         position += length
-    tables = {table: [TableEntry(*entry) for entry in index[table]] for table in ("kernels", "variables")}
-    passes = [
-        Pass(**found | {table: [Placed(*entry) for entry in found[table]] for table in tables})
-        for found in index["passes"]
+    passes = []
+    for found in index["passes"]:
+        placed = {table: [Placed(*entry) for entry in found[table]] for table in _TABLES}
+        _require(all(-1 <= entry.host_index < len(index[table]) for table in _TABLES for entry in placed[table]))
+        passes.append(Pass(**found | placed))
+    used_parts = [index["details"], *(part for found in passes for part in (found.code, found.details))]
+    _require(all(NO_PART <= part < len(parts) for part in used_parts))
+    tables = {table: [TableEntry(*entry) for entry in index[table]] for table in _TABLES}
+    return Manifest(**index | tables | {"passes": passes, "parts": parts})
+
+
+def _decode_facts(content: bytes) -> Facts:
+    stored = json.loads(content)
+    _require(fits(stored, DETAILS))
+    types = Types.from_json(stored["types"])
+    constructs = [
+        Construct(symbol, parent, Location(*place), tuple(Slot(*slot) for slot in slots), variables, casts)
+        for symbol, parent, place, slots, variables, casts in stored["constructs"]
     ]
-    index.update(tables, passes=passes, parts=parts)
-    return Manifest(**index)
+    entities = {
+        symbol: Entity(name, type_, Location(*place) if place else None)
+        for symbol, (name, type_, place) in stored["entities"].items()
+    }
+    roots = [type_ for construct in constructs for type_ in (*construct.types.values(), *construct.casts.values())]
+    types.verify([*roots, *(entity.type for entity in entities.values())])
+    return Facts(constructs, types, entities, {}, [], [], [], [])

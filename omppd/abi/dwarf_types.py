@@ -1,7 +1,9 @@
 """Types taken from debug information."""
 
+from collections.abc import Sequence
+
 from omppd.abi.types import LAMBDA, UNKNOWN, VOID, Member, Type, Types
-from omppd.binary.dwarf import At, Dwarf, Entry, Tag
+from omppd.binary.dwarf import At, Entry, Tag
 from omppd.diagnostics import Location
 from omppd.errors import Refusal
 
@@ -14,8 +16,9 @@ _ENCODINGS = {2: "bool", 3: "complex", 4: "float", 5: "signed", 6: "signed", 15:
 class TypeReader:
     """Adds types to one list as they are asked for, each with all that it reaches."""
 
-    def __init__(self, dwarf: Dwarf) -> None:
-        self._dwarf = dwarf
+    def __init__(self, files: Sequence[str]) -> None:
+        """`files` are those that debug information counts."""
+        self._files = files
         self.types = Types()
         self._indexes: dict[int, int] = {}
         self._pending: list[tuple[int, Entry]] = []
@@ -38,7 +41,7 @@ class TypeReader:
     def location(self, entry: Entry) -> Location | None:
         if entry.get(At.DECL_FILE) is None:
             return None
-        file = self._dwarf.files[entry.get(At.DECL_FILE)]
+        file = self._files[entry.get(At.DECL_FILE)]
         return Location(file, entry.get(At.DECL_LINE, 0), entry.get(At.DECL_COLUMN, 1))
 
     def _index(self, entry: Entry | None) -> int:

@@ -51,8 +51,8 @@ def check_link(parties: Sequence[Party], target: str) -> Iterator[Diagnostic]:
 def _judge(symbol: str, names: tuple[str, str], details: tuple[Details, Details], target: str) -> Iterator[Diagnostic]:
     comparison = Comparison(details[0][0], details[1][0])
     definition, use = details[0][1][symbol], details[1][1][symbol]
-    if difference := comparison.difference(definition.type, use.type):
-        how = f"on {target} through '{definition.name}', which {names[0]} defines and {names[1]} uses"
-        crossing = Crossing(definition.name, how, definition.location or Location(names[0]), names)
-        cause = Note("were the two units built with the same macros and headers?")
+    how = f"on {target} through '{definition.name}', which {names[0]} defines and {names[1]} uses"
+    crossing = Crossing(definition.name, how, definition.location or Location(names[0]), names)
+    cause = Note("were the two units built with the same macros and headers?")
+    for difference in comparison.differences(definition.type, use.type):
         yield layout_mismatch(comparison, difference, crossing, lambda _: [cause])

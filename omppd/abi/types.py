@@ -145,6 +145,24 @@ class Types:
         is_byte = target.size == 1 and target.kind in ("signed", "unsigned", "enum")
         return target.kind == "void" or is_byte or self.is_untyped(type_.target)
 
+    def verify(self, roots: Sequence[int]) -> None:
+        """Raise ValueError unless the stored types, and these references to them, can be followed to an end."""
+        from graphlib import TopologicalSorter
+
+        spelled, held = {}, {}
+        for index, type_ in enumerate(self.entries):
+            parts = [type_.target, *(member.type for member in type_.members)]
+            if not all(0 <= part < len(self.entries) for part in parts):
+                raise ValueError
+            parts = parts[1:] if type_.kind == "void" and index == VOID else parts
+            spelled[index] = [] if type_.kind in AGGREGATES else parts
+            held[index] = [] if type_.kind in ("pointer", "function") else parts
+        if not all(0 <= root < len(self.entries) for root in roots):
+            raise ValueError
+        # A type comes back to itself only by way of both a struct and a pointer.
+        for graph in (spelled, held):
+            TopologicalSorter(graph).prepare()
+
     def to_json(self) -> list[dict[str, Any]]:
         defaults = Type._field_defaults
         return [

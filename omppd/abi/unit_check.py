@@ -23,7 +23,9 @@ def _describe(construct: Construct) -> str:
 
 
 def _clauses(construct: Construct) -> str:
-    return " ".join(dict.fromkeys(filter(None, (slot.clause for slot in construct.slots)))) or "nothing"
+    clauses = " ".join(dict.fromkeys(slot.clause for slot in construct.slots if slot.clause)) or "no variable"
+    hidden = sum(not slot.variable for slot in construct.slots)
+    return f"{clauses}, and {hidden} computed value{'s' * (hidden > 1)}" if hidden else clauses
 
 
 class UnitCheck:
@@ -58,7 +60,10 @@ class UnitCheck:
         text = f"{_describe(host)} takes other arguments on {self._target} than on the host, beyond repair"
         notes = [Note(f"the host passes: {_clauses(host)}"), Note(f"{self._target} expects: {_clauses(device)}")]
         notes += [Note(reason)] * bool(reason)
-        notes.append(Note("declare each variable that the kernel uses for every target, and give it the same clause"))
+        advice = "declare each variable that the kernel uses for every target, and give it the same clause"
+        if any(not slot.variable for slot in (*host.slots, *device.slots)):
+            advice += "; write 'target' and 'teams' as two directives where only some targets have a launch clause"
+        notes += [*self._causes_at(host.location), Note(advice)]
         names = {slot.variable for slot in set(host.slots) ^ set(device.slots)}
         return Diagnostic("capture-mismatch", text, host.location, tuple(notes), names=(host.key[0], *sorted(names)))
 

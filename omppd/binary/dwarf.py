@@ -200,6 +200,8 @@ class Dwarf:
     def files(self) -> list[str]:
         """The paths that `At.DECL_FILE` counts, as the compiler was given them."""
         data, relocations = self._load("line")
+        if not data:
+            return []
         cursor = _Cursor(data, 17 + data[17])
 
         def table() -> list[dict[int, Any]]:

@@ -23,27 +23,37 @@ def command(form: str, file: str) -> None:
     for name in description["foreign"]:
         click.echo(f"{name}: device code that the compiler made by itself")
     for unit in description["units"]:
-        click.echo("\n".join(_lines(unit)))
+        # A file's name may be in any encoding.
+        click.echo("\n".join(_lines(unit)).encode(errors="replace"))
 
 
 def _lines(unit: dict[str, Any]) -> list[str]:
-    lines = [f"{unit['object']}: {unit['source']} ({unit['made_by']})", "  passes:", "    host"]
-    for found in unit["passes"]:
-        lines.append(
-            f"    {found['target']}: "
-            + ("the host's device code" if found["agrees_with_host"] else "its own device code")
-        )
-    lines += ["    any other GPU: the host's device code"] * unit["serves_any_gpu"]
-    lines += ["  kernels:"] * bool(unit["kernels"])
+    passes = ["host", *map(_pass_line, unit["passes"])]
+    if unit["serves_any_gpu"]:
+        passes.append("any other GPU: the host's device code")
+    kernels, types = [], []
     for kernel in unit["kernels"]:
-        lines.append(f"    {kernel['symbol']}" + (f" at {kernel['location']}" if kernel["location"] else ""))
-        lines += [f"      {argument['clause']}: {argument['type']}" for argument in kernel["arguments"]]
-    lines += ["  variables:"] * bool(unit["variables"])
-    lines += [f"    {variable['symbol']}, {variable['size']} bytes" for variable in unit["variables"]]
-    lines += ["  crossing types:"] * bool(unit["types"])
+        kernels.append(_at(kernel["symbol"], kernel["location"]))
+        kernels += [f"  {argument['clause']}: {argument['type']}" for argument in kernel["arguments"]]
     for type_ in unit["types"]:
-        lines += [
-            f"    {type_['name']}" + (f" at {type_['location']}" if type_["location"] else ""),
-            *(f"      {row}" for row in type_["rows"]),
-        ]
+        types += [_at(type_["name"], type_["location"]), *(f"  {row}" for row in type_["rows"])]
+    variables = [f"{variable['symbol']}, {variable['size']} bytes" for variable in unit["variables"]]
+    lines = [f"{unit['object']}: {unit['source']} ({unit['made_by']})"]
+    for heading, rows in {
+        "passes": passes,
+        "kernels": kernels,
+        "variables": variables,
+        "crossing types": types,
+    }.items():
+        lines += [f"  {heading}:", *(f"    {row}" for row in rows)] if rows else []
     return lines
+
+
+def _pass_line(found: dict[str, Any]) -> str:
+    code = "the host's device code" if found["agrees_with_host"] else "its own device code"
+    own = f", which alone has {', '.join(found['own_variables'])}" if found["own_variables"] else ""
+    return f"{found['target']}: {code}{own}"
+
+
+def _at(name: str, location: str | None) -> str:
+    return f"{name} at {location}" if location else name

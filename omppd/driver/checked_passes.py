@@ -10,7 +10,7 @@ from omppd.driver.compiler_messages import failure_of
 from omppd.driver.located_facts import unchecked
 from omppd.driver.objects import Built, make_object
 from omppd.driver.pass_roles import assign_roles, reasons
-from omppd.driver.repairs import REPAIR_STAGES, plan_repairs, repaired
+from omppd.driver.repairs import REPAIR_STAGES, repaired_texts
 from omppd.driver.session import Session
 from omppd.passes.agreement import Agreement
 from omppd.passes.messages import merge_messages
@@ -107,9 +107,7 @@ class CheckedPasses:
             original = self._attempts.settled(self._roles)
         attempt, obstacle = original, ""
         for stage in REPAIR_STAGES:
-            repairs = plan_repairs(original.checks, original.lowered, stage)
-            lowered = {label: repaired(unit, repairs[label]) for label, unit in original.lowered.items()}
-            candidate = self._attempts.settled(self._roles, lowered)
+            candidate = self._attempts.settled(self._roles, repaired_texts(original, stage))
             if candidate.failed:
                 obstacle = _first_error(self._told(candidate))
                 break

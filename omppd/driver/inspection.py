@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from omppd.abi.facts import Facts
+from omppd.abi.facts import Construct, Facts
 from omppd.abi.report import layout_rows
 from omppd.abi.types import AGGREGATES, Types
 from omppd.binary import archive
@@ -10,7 +10,7 @@ from omppd.binary.elf import MAGIC, Elf
 from omppd.driver.link_inputs import device_members
 from omppd.driver.link_units import read_manifests
 from omppd.errors import Refusal
-from omppd.manifest import FORMAT, NO_PART, Manifest
+from omppd.manifest import FORMAT, NO_PART, Manifest, Pass
 
 
 def describe_file(path: str) -> dict[str, Any]:
@@ -30,32 +30,43 @@ def describe_file(path: str) -> dict[str, Any]:
 
 
 def _describe_unit(name: str, manifest: Manifest) -> dict[str, Any]:
+    """A unit whose passes are all equal records no types."""
     facts = manifest.facts(manifest) if manifest.details != NO_PART else Facts([], Types(), {}, {}, [], [], [], [])
     checked = {construct.symbol: construct for construct in facts.constructs}
-    kernels = []
-    for entry in filter(lambda entry: entry.symbol, manifest.kernels):
-        kernel = checked.get(entry.symbol)
-        clauses = {slot.variable: slot.clause for slot in reversed(kernel.slots) if slot.clause} if kernel else {}
-        arguments = [
-            {"name": variable, "clause": clauses.get(variable, variable), "type": facts.types.spelling(type_)}
-            for variable, type_ in (kernel.types.items() if kernel else ())
-        ]
-        kernels.append({"symbol": entry.symbol, "location": kernel and str(kernel.location), "arguments": arguments})
-    roots = [
-        type_ for construct in facts.constructs for type_ in (*construct.types.values(), *construct.casts.values())
-    ]
-    roots += [facts.entities[entry.symbol].type for entry in manifest.variables if entry.symbol in facts.entities]
+    variables = [entry for entry in manifest.variables if entry.symbol]
+    roots = [type_ for found in facts.constructs for type_ in (*found.types.values(), *found.casts.values())]
+    roots += [facts.entities[entry.symbol].type for entry in variables if entry.symbol in facts.entities]
     crossing = [index for index in facts.types.reachable(roots) if facts.types[index].kind in (*AGGREGATES, "enum")]
     return {
         "object": name,
         "source": manifest.source,
         "made_by": manifest.made_by,
         "serves_any_gpu": manifest.generic,
-        "passes": [{"target": found.target, "agrees_with_host": found.agrees} for found in manifest.passes],
-        "kernels": kernels,
-        "variables": [{"symbol": entry.symbol, "size": entry.size} for entry in manifest.variables if entry.symbol],
+        "passes": list(map(_describe_pass, manifest.passes)),
+        "kernels": [
+            _describe_kernel(entry.symbol, checked.get(entry.symbol), facts.types)
+            for entry in manifest.kernels
+            if entry.symbol
+        ],
+        "variables": [{"symbol": entry.symbol, "size": entry.size} for entry in variables],
         "types": [_describe_type(facts.types, index) for index in crossing],
     }
+
+
+def _describe_pass(found: Pass) -> dict[str, Any]:
+    own = [variable.symbol for variable in found.variables if variable.host_index < 0 and not found.agrees]
+    return {"target": found.target, "agrees_with_host": found.agrees, "own_variables": own}
+
+
+def _describe_kernel(symbol: str, kernel: Construct | None, types: Types) -> dict[str, Any]:
+    if not kernel:
+        return {"symbol": symbol, "location": None, "arguments": []}
+    clauses = {slot.variable: slot.clause for slot in reversed(kernel.slots) if slot.clause}
+    arguments = [
+        {"name": variable, "clause": clauses.get(variable, variable), "type": types.spelling(type_)}
+        for variable, type_ in kernel.types.items()
+    ]
+    return {"symbol": symbol, "location": str(kernel.location), "arguments": arguments}
 
 
 def _describe_type(types: Types, index: int) -> dict[str, Any]:

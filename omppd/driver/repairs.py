@@ -1,55 +1,94 @@
 """Which repair each pass's kernels need."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from omppd.abi.facts import Construct
-from omppd.abi.unit_check import UnitCheck
+from omppd.abi.types import UNKNOWN, Types
+from omppd.driver.attempts import Attempt
 from omppd.lower.repair import Repair, item_clauses, may_write, repair_edits, variable_of
-from omppd.lower.sites import find_sites
+from omppd.lower.sites import Site, find_sites
+from omppd.lower.syntax.tokens import Tokens
 from omppd.lower.syntax.unit import Parsed
 from omppd.selector.directive import Clause, parse_clauses
+from omppd.targets.target import HOST
+from omppd.text import Edit
 
-# Uses alone mend nearly all. Implicit clauses follow the order of declaration; where that differs, they are written.
-REPAIR_STAGES = ("uses", "clauses")
+# Uses alone mend nearly all. The second stage also spells out what the compiler adds by itself.
+REPAIR_STAGES = ("uses", "implicit")
 _Key = tuple[str, str, int, int]
 
 
-def plan_repairs(
-    checks: Mapping[str, UnitCheck], lowered: Mapping[str, Parsed], stage: str
-) -> dict[str, dict[_Key, Repair]]:
-    """By pass, and by the key of the site there."""
-    broken = {host.key for check in checks.values() for host, _ in check.differing_records()}
-    versions: dict[_Key, list[tuple[str, Construct]]] = defaultdict(list)
-    for label, check in checks.items():
+class _Version(NamedTuple):
+    """A kernel as one pass has it."""
+
+    label: str
+    kernel: Construct
+    types: Types
+    tokens: Tokens
+    site: Site
+
+
+def repaired_texts(attempt: Attempt, stage: str) -> dict[str, Parsed]:
+    edits: dict[str, list[Edit]] = defaultdict(list)
+    for versions in _broken_kernels(attempt).values():
+        repair = _repair(versions, stage)
+        # A template has one site for all its instances.
+        for (label, _), version in {(version.label, version.site.key): version for version in versions}.items():
+            edits[label] += repair_edits(attempt.lowered[label], version.site, repair)
+    return {label: unit.edited(edits[label]) for label, unit in attempt.lowered.items()}
+
+
+def _broken_kernels(attempt: Attempt) -> Mapping[_Key, list[_Version]]:
+    """Every version of each kernel whose record differs in any pass, by the host's key."""
+    broken = {host.key for check in attempt.checks.values() for host, _ in check.differing_records()}
+    sites = {label: {site.key: site for site in find_sites(unit)} for label, unit in attempt.lowered.items()}
+    versions: dict[_Key, list[_Version]] = defaultdict(list)
+    for target, check in attempt.checks.items():
         for host, device in check.pairs:
-            if host.key in broken and device:
-                versions[host.key] += [("host", host), (label, device)]
-    sites = {label: {site.key: site for site in find_sites(unit)} for label, unit in lowered.items()}
-    repairs: dict[str, dict[_Key, Repair]] = defaultdict(dict)
-    for kernels in versions.values():
-        places = [(lowered[label].tokens, sites[label][kernel.key]) for label, kernel in kernels]
-        slots = [slot for _, kernel in kernels for slot in kernel.slots if slot.variable]
-        by_variable: dict[str, list[Clause]] = {}
-        for _, site in places:
-            own = item_clauses(site.directive)
-            by_variable = {
-                variable_of(clause): [c for c in own if variable_of(c) == variable_of(clause)] for clause in own
-            } | by_variable
-        for slot in slots if stage == "clauses" else ():
-            # On a combined construct, `firstprivate` would also stop threads from sharing the variable.
-            is_shared = slot.passing == "firstprivate" and any(
-                len(site.directive.words) > 1 and may_write(tokens, site, slot.variable) for tokens, site in places
-            )
-            if slot.implicit and not is_shared:
-                by_variable.setdefault(slot.variable, parse_clauses(slot.clause)[0])
-        uses = tuple(sorted({slot.variable for slot in slots}))
-        repair = Repair(uses, tuple(clause for clauses in by_variable.values() for clause in clauses))
-        for label, kernel in kernels:
-            repairs[label][kernel.key] = repair
-    return repairs
+            for label, kernel in ((HOST, host), (target, device)) if device and host.key in broken else ():
+                types, tokens = attempt.facts[label].types, attempt.lowered[label].tokens
+                versions[host.key].append(_Version(label, kernel, types, tokens, sites[label][kernel.key]))
+    return versions
 
 
-def repaired(unit: Parsed, repairs: Mapping[_Key, Repair]) -> Parsed:
-    sites = [site for site in find_sites(unit) if site.key in repairs]
-    return unit.edited([edit for site in sites for edit in repair_edits(unit.tokens, site, repairs[site.key])])
+def _repair(versions: Sequence[_Version], stage: str) -> Repair:
+    slots = [slot for version in versions for slot in version.kernel.slots]
+    clauses: dict[str, list[Clause]] = {}
+    for version in versions:
+        own = item_clauses(version.site.directive)
+        for variable in map(variable_of, own):
+            clauses.setdefault(variable, [clause for clause in own if variable_of(clause) == variable])
+    uses = tuple(sorted({slot.variable for slot in slots if _can_be_named(slot.variable)}))
+    sizes: set[str] = set()
+    has_hidden_values = stage == "implicit" and any(not slot.variable for slot in slots)
+    # Implicit clauses follow the order of declaration, which may differ.
+    for slot in slots if stage == "implicit" else ():
+        is_shared = slot.passing == "firstprivate" and _threads_share(versions, slot.variable)
+        if slot.implicit and slot.variable in uses and not is_shared:
+            clauses.setdefault(slot.variable, parse_clauses(slot.clause)[0])
+    for version in versions if has_hidden_values else ():
+        for name, type_ in version.kernel.types.items():
+            sizes.update(_variable_arrays(version.types, type_, name))
+    ordered = tuple(clause for own in clauses.values() for clause in own)
+    return Repair(uses, ordered, tuple(sorted(sizes)), has_hidden_values)
+
+
+def _can_be_named(variable: str) -> bool:
+    """The compiler passes values of its own too."""
+    return variable not in ("", "__closure") and "#" not in variable
+
+
+def _threads_share(versions: Sequence[_Version], variable: str) -> bool:
+    """On a combined construct, `firstprivate` would also give each thread a copy of its own."""
+    combined = (version for version in versions if len(version.site.directive.words) > 1)
+    return any(may_write(version.tokens, version.site, variable) for version in combined)
+
+
+def _variable_arrays(types: Types, index: int, expression: str) -> Iterator[str]:
+    """The parts of a variable whose sizes are known only at run time, and are passed beside it."""
+    while (type_ := types.definition(index)).kind in ("pointer", "array"):
+        if type_.kind == "array" and types.size(index) == UNKNOWN:
+            yield expression
+        index, expression = type_.target, f"{expression}[0]"

@@ -5,21 +5,26 @@ the same data clauses in the same order, and a use, which never runs, of every v
 """
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from omppd.lower.sites import DATA_CLAUSES, Site, base_variable, list_items, spelled_at
 from omppd.lower.syntax.statements import statement_end
 from omppd.lower.syntax.tokens import Tokens
+from omppd.lower.syntax.unit import Parsed
 from omppd.selector.directive import Clause, Directive
 from omppd.selector.expression import constant_value
 from omppd.text import Edit
 
 _ORDERED_CLAUSES = (*DATA_CLAUSES, "firstprivate")
+_ASSEMBLY = {"asm", "__asm", "__asm__"}
 
 
 class Repair(NamedTuple):
     uses: tuple[str, ...]
     clauses: tuple[Clause, ...]  # one item each; a pass that has its own clause for the variable keeps that
+    sizes: tuple[str, ...]  # arrays of variable length
+    evaluates_teams_inside: bool  # since the host passes on what it works out for a `teams` in the kernel
 
 
 def item_clauses(directive: Directive) -> list[Clause]:
@@ -42,30 +47,56 @@ def may_write(tokens: Tokens, site: Site, name: str) -> bool:
     return re.search(writes, tokens.text[tokens.end(site.token) : tokens.end(site.last)]) is not None
 
 
-def repair_edits(tokens: Tokens, site: Site, repair: Repair) -> list[Edit]:
-    own = item_clauses(site.directive)
-    reduced = [
-        item for argument in site.directive.arguments("reduction", "lastprivate") for item in list_items(argument)[1]
-    ]
+def repair_edits(unit: Parsed, site: Site, repair: Repair) -> list[Edit]:
+    tokens = unit.tokens
+    directive = _without_default_none(_with_data_clauses(site.directive, repair.clauses))
+    edits = [tokens.replace(site.token, spelled_at(site, directive))]
+    body = _inside(tokens, site.token, directive)
+    if inner := _only_construct_inside(tokens, body, directive):
+        pragma, teams = inner
+        teams = _evaluated_in_kernel(teams) if repair.evaluates_teams_inside else teams
+        edits.append(tokens.replace(pragma, str(_without_default_none(teams))))
+        body = _inside(tokens, pragma, teams)
+    uses = [f"const volatile void *omppd_use __attribute__((unused)) = {_address(name)};" for name in repair.uses]
+    uses += [f"volatile unsigned long omppd_use __attribute__((unused)) = sizeof {array};" for array in repair.sizes]
+    never_run = "if (0) { " + " ".join(f"{{ {use} }}" for use in uses) + " }"
+    edits += [tokens.before(body, "{ " + never_run), tokens.behind(statement_end(tokens, body), "}")]
+    return edits + _without_register(unit, site)
+
+
+def _with_data_clauses(directive: Directive, clauses: Sequence[Clause]) -> Directive:
+    own = item_clauses(directive)
+    reduced = [item for argument in directive.arguments("reduction", "lastprivate") for item in list_items(argument)[1]]
     named = {*map(variable_of, own), *map(base_variable, reduced)}
-    data = own + [clause for clause in repair.clauses if variable_of(clause) not in named]
-    others = [clause for clause in site.directive.clauses if clause.name not in _ORDERED_CLAUSES]
-    directive = site.directive._replace(clauses=(*sorted(data, key=variable_of), *others))
-    edits, body = [], site.token
-    while True:
-        # With `default(none)`, an added use would be an error.
-        clauses = tuple(clause for clause in directive.clauses if clause != Clause("default", "none"))
-        line = directive._replace(clauses=clauses)
-        edits.append(tokens.replace(body, spelled_at(site, line) if body == site.token else str(line)))
-        body = _inside(tokens, body, directive)
-        inner = _only_construct_inside(tokens, body, directive)
-        if not inner:
-            break
-        body, directive = inner
-    uses = " ".join(
-        f"{{ const volatile void *omppd_use __attribute__((unused)) = {_address(name)}; }}" for name in repair.uses
-    )
-    return [*edits, tokens.before(body, f"{{ if (0) {{ {uses} }}"), tokens.behind(statement_end(tokens, body), "}")]
+    data = own + [clause for clause in clauses if variable_of(clause) not in named]
+    others = [clause for clause in directive.clauses if clause.name not in _ORDERED_CLAUSES]
+    return directive._replace(clauses=(*sorted(data, key=variable_of), *others))
+
+
+def _without_default_none(directive: Directive) -> Directive:
+    """With it, an added use would be an error."""
+    return directive._replace(clauses=tuple(found for found in directive.clauses if found != Clause("default", "none")))
+
+
+def _evaluated_in_kernel(teams: Directive) -> Directive:
+    """The host works out no expression that holds a call."""
+    clauses = list(teams.clauses)
+    for position, (name, value) in enumerate(clauses):
+        if name in ("num_teams", "thread_limit") and value and ":" not in value and constant_value(value) is None:
+            clauses[position] = Clause(name, f"__builtin_expect({value}, 1)")
+    return teams._replace(clauses=tuple(clauses))
+
+
+def _without_register(unit: Parsed, site: Site) -> list[Edit]:
+    """A use takes an address, which C denies to a `register` variable."""
+    tokens, item = unit.tokens, unit.item_at(site.token)
+    before = range(item.start, site.token) if item else range(0)
+    keywords = [index for index in before if tokens.words[index] == "register"]
+    return [
+        tokens.replace(index, "")
+        for index in keywords
+        if not _ASSEMBLY & tokens.mentions(index, statement_end(tokens, index))
+    ]
 
 
 def _address(name: str) -> str:

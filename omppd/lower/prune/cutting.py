@@ -1,6 +1,5 @@
 """The edits that leave of a text what a device pass needs."""
 
-from omppd.lower.prune.launchers import needs_callers
 from omppd.lower.prune.reach import Need, Reach, variables_of
 from omppd.lower.sites import Site, declare_for_device
 from omppd.lower.syntax.outline import Item
@@ -31,8 +30,8 @@ class Cutting:
 
     def _cut(self, item: Item) -> None:
         reach, tokens = self._reach, self._tokens
-        if item in reach.launchers and not needs_callers(self._unit, item):
-            self.edits.append(tokens.before(item.start, "__attribute__((used))"))
+        if item in reach.launchers and item.body >= 0 and not self._is_in_class_template(item):
+            self._add_attribute(item, "used")
         if item in reach.slices:
             self._slice(item)
         elif not reach.is_kept(item):
@@ -43,6 +42,16 @@ class Cutting:
             self.bodiless.append(item)
         elif reach.needs[item] >= Need.LIKELY and (names := self._device_copies(item)):
             self.edits.append(tokens.behind(item.last, declare_for_device(names, tokens.models)))
+
+    def _is_in_class_template(self, item: Item) -> bool:
+        """`used` would instantiate such a member with its class."""
+        return item.is_template and (item.is_qualified or self._tokens.words[item.head] != "template")
+
+    def _add_attribute(self, item: Item, name: str) -> None:
+        # On a line of a system header, an attribute that the compiler does not know draws no warning.
+        start = self._tokens.starts[item.start]
+        marker = self._tokens.lines.at(start)
+        self.edits.append(Edit(start, start, f"\n{marker._replace(system=True)}\n__attribute__(({name}))\n{marker}\n"))
 
     def _slice(self, item: Item) -> None:
         tokens, sliced = self._tokens, self._reach.slices[item]
@@ -62,6 +71,8 @@ class Cutting:
 
     def _stub(self, item: Item) -> str:
         self.stubs.add(item.name)
+        # A compiler that saw that it never returns would drop the kernels behind its calls.
+        self._add_attribute(item, "noipa")
         marker = stub_marker(item.name)
         return f'{{ extern void {marker}(void) __asm__("{marker}"); {marker}(); }} __builtin_trap();'
 

@@ -56,10 +56,11 @@ class Reach:
         self.by_name: dict[str, list[Item]] = defaultdict(list)
         self._name_needs: dict[str, Need] = {}
         self._pending: list[tuple[Item, Need]] = []
+        self._called = set(called)
         self._index()
         self._add_roots()
         self._add_launchers({site.token for site in sites if site.directive.is_kernel})
-        self._pending += [(item, Need.DEVICE) for name in called for item in self.by_name[name]]
+        self._pending += [(item, Need.DEVICE) for name in self._called for item in self.by_name[name]]
         self._need_names(named, Need.DECLARED)
         self._settle()
         self.stripped_heads = {item for item in self.slices if self._can_strip_head(item)}
@@ -214,6 +215,8 @@ class Reach:
         head = self._head(member)
         if not member.is_function:
             return need
+        if member.name in self._called:
+            return Need.DEVICE
         if member.name in member.scope or head & {"virtual", "override", "final"}:
             self._need_names([member.name], min(need, Need.LIKELY))
             return min(need, Need.LIKELY)

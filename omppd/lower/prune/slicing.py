@@ -25,7 +25,7 @@ from omppd.lower.syntax.tokens import Tokens, is_identifier
 from omppd.selector.directive import Directive
 from omppd.text import IDENTIFIER, Edit
 
-_DECIDED_BY_INITIALIZER = {"constexpr", "auto", "__auto_type", "thread_local", "_Thread_local"}
+_DECIDED_BY_INITIALIZER = {"constexpr", "static", "auto", "__auto_type", "thread_local", "_Thread_local"}
 _STANDARD_SCALARS = {
     "std",
     "::",
@@ -201,12 +201,12 @@ class Slice:
         is_pointer = words[part.name - 1] == "*"
         is_fixed = words[part.name - 1] in ("const", "&", "&&") or ("const" in specifiers and not is_pointer)
         is_scalar = is_pointer or specifiers <= BUILTIN_TYPES | SPECIFIERS | _STANDARD_SCALARS
-        if not is_fixed and "static" not in specifiers and (is_scalar or not cxx):
+        if not is_fixed and (is_scalar or not cxx):
             return ""
         # A compiler may fold a constant into the kernel, so it stays unless it cannot compile.
-        if not self._absent.is_used(self._function, start, part.last):
+        if words[part.name + 1] == "[" or not self._absent.is_used(self._function, start, part.last):
             return None
-        return f" = *(__typeof__({words[part.name]}) *) __builtin_frame_address(0)" if cxx else ""
+        return f" = *(__typeof__({words[part.name]}) *) __builtin_frame_address(0)"
 
     def _control(self, first: int, last: int) -> None:
         tokens, words = self._tokens, self._tokens.words

@@ -85,7 +85,7 @@ class GccCompiled:
         facts = facts._replace(constructs=constructs, kernel_table=kernels)
         if not self._has_types:
             return facts
-        typing = TypeFacts(self.elf, [entry.symbol for entry in kernels], lambda: self._dump("accesses"))
+        typing = TypeFacts(self.elf, self.command, [entry.symbol for entry in kernels], lambda: self._dump("accesses"))
         entities = typing.entities([*wanted, *facts.defines, *facts.needs])
         shared = [entity for entity in entities.values() if typing.types[entity.type].kind != "function"]
         constructs = [typing.typed(construct, shared) for construct in constructs]

@@ -10,7 +10,7 @@ from omppd.selector.directive import Clause, parse_clauses
 
 # Only a kernel with an untyped pointer needs the second dump read.
 DUMP_FLAGS = {"records": "-fdump-tree-omplower-lineno", "accesses": "-fdump-tree-ssa-lineno"}
-PLACE = re.compile(r"\[(?:[^][]|\[[^][]*\])*:\d+:\d+(?: discrim \d+)?\] ")
+_POSITION = r":\d+:\d+(?: discrim \d+)?\] "
 _FUNCTION = re.compile(r"^;; Function .* \(\*?(\S+), funcdef_no", re.MULTILINE)
 _DIRECTIVE = re.compile(r"^ *\[(.*?):(\d+):(\d+)(?: discrim \d+)?\] #pragma omp target (.*)", re.MULTILINE)
 _CHILD = re.compile(r" ?\[child fn: (?P<symbol>\S+) \((?P<record>[^\s,)]+).*")
@@ -32,6 +32,14 @@ def unreadable(what: str, place: Location) -> Refusal:
     return Refusal(text, "use a version of GCC that omppd supports, or a newer omppd")
 
 
+def place_pattern(function: str) -> re.Pattern[str]:
+    """Matches the `[FILE:LINE:COLUMN] ` before a statement or operand, whatever brackets the file's name holds."""
+    files = set(re.findall(rf"^ *\[(.*?){_POSITION}", function, re.MULTILINE))
+    unbalanced = [re.escape(file) for file in files if file.count("[") != file.count("]")]
+    names = "|".join([*unbalanced, r"(?:[^][]|\[[^][]*\])*"])
+    return re.compile(rf"\[(?:{names}){_POSITION}")
+
+
 def read_constructs(dump: str) -> list[Construct]:
     constructs = []
     _, *functions = _FUNCTION.split(dump)
@@ -40,9 +48,10 @@ def read_constructs(dump: str) -> list[Construct]:
             records: dict[str, list[str]] = {}
             for record, field in _FIELD.findall(body):
                 records.setdefault(record, []).append(_plain_name(field))
+            place = place_pattern(body)
             for file, line, column, rest in _DIRECTIVE.findall(body):
                 location = Location(file, int(line), int(column))
-                constructs.append(_construct(PLACE.sub("", rest), location, symbol, records))
+                constructs.append(_construct(place.sub("", rest), location, symbol, records))
     return constructs
 
 
@@ -91,7 +100,7 @@ def _slots(clauses: list[Clause], is_openacc: bool, location: Location) -> list[
             slots.append((Slot(variable, name, clause, implicit=name == "firstprivate"), False))
         elif name in ("map", "to", "from") and argument:
             found = _MAP.fullmatch(argument if name == "map" else f"{name}:{argument}")
-            if not found:
+            if not found or " [" in _ACCESS_TYPE.sub("", found["expression"]):
                 raise unreadable(f"the clause {name}({argument})", location)
             slot = _map_slot(found, name, is_openacc)
             if slots and not slots[-1][0].variable and found["kind"].startswith("firstprivate"):

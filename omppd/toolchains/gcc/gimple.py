@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
-from omppd.toolchains.gcc.dump import PLACE
+from omppd.toolchains.gcc.dump import place_pattern
 
 NAME = r"\.?[\w$#]+(?:\.\d+(?:_\d+)?)?"
 LIST_SEPARATOR = re.compile(r", (?![^()<>]*[)>])")
@@ -51,9 +51,12 @@ class Function:
         if not head:
             raise ValueError("no function")
         declarations, _, code = text[head.end() :].partition("<bb ")
+        if not code:
+            raise ValueError("no basic block")
         parameters = _declared(LIST_SEPARATOR.split(head[1]))
         types = parameters | _declared(declarations.splitlines())
-        statements = [statement for line in code.splitlines() for statement in _statements(line, types)]
+        places = place_pattern(code)
+        statements = [statement for line in code.splitlines() for statement in _statements(line, types, places)]
         return Body(list(parameters), types, statements)
 
 
@@ -62,10 +65,10 @@ def _declared(lines: list[str]) -> dict[str, str]:
     return {found["name"]: unqualified(found["type"]) + found["bounds"] for found in matches if found}
 
 
-def _statements(line: str, types: dict[str, str]) -> list[Statement]:
-    tag = PLACE.search(line)
+def _statements(line: str, types: dict[str, str], places: re.Pattern[str]) -> list[Statement]:
+    tag = places.search(line)
     place = tag[0][1:].rsplit(":", 1)[0] if tag else ""
-    code = _REMARK.sub("", PLACE.sub("", line).strip())
+    code = _REMARK.sub("", places.sub("", line).strip())
     # Every version of a variable counts as the variable.
     code = _VERSION.sub(lambda found: found[1] if found[1] in types and found[0] not in types else found[0], code)
     if phi := _PHI.fullmatch(code):

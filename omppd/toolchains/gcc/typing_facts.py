@@ -1,5 +1,6 @@
 """The types of what crosses, from the early debug information of a `-flto` object."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -37,9 +38,11 @@ _ARITHMETIC = {
 
 
 class TypeFacts:
-    def __init__(self, elf: Elf, kernels: Sequence[str], read_accesses: Callable[[], str]) -> None:
+    def __init__(
+        self, elf: Elf, flags: Sequence[str], kernels: Sequence[str], read_accesses: Callable[[], str]
+    ) -> None:
         dwarf = Dwarf(elf, ".gnu.debuglto_")
-        self._reader = TypeReader(dwarf)
+        self._reader = TypeReader([_unmapped(file, flags) for file in dwarf.files])
         self.types = self._reader.types
         self._read_accesses = read_accesses
         self._index = DwarfIndex(dwarf, look_in_classes=False)
@@ -145,6 +148,15 @@ class TypeFacts:
         parameters = [member.type for signature in signatures for member in signature.members[position : position + 1]]
         pointers = [self.types.definition(type_) for type_ in parameters if not self.types.is_untyped(type_)]
         return [pointer.target for pointer in pointers if pointer.kind == "pointer"]
+
+
+def _unmapped(file: str, flags: Sequence[str]) -> str:
+    """Messages need a file's own path, and not the one that a prefix map puts in debug information."""
+    for flag in reversed(flags):
+        mapping = re.fullmatch(r"-f(?:debug|file)-prefix-map=(.*)=(.*)", flag)
+        if mapping and file.startswith(mapping[2]) and os.path.exists(path := mapping[1] + file[len(mapping[2]) :]):
+            return file if os.path.exists(file) else path
+    return file
 
 
 def _is(function: Entry, symbol: str) -> bool:
