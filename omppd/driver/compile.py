@@ -62,8 +62,11 @@ class Compile:
         elif self.needs_passes() or not self._optimistically():
             self._pass_by_pass(may_be_native=True)
 
+    def may_have_device_code(self) -> bool:
+        return self.survey.may_have_device_code(self.job.command.models)
+
     def needs_passes(self) -> bool:
-        return self.survey.may_differ or (self.profile.device_code_needs_passes and self.survey.may_have_device_code)
+        return self.survey.may_differ or (self.profile.device_code_needs_passes and self.may_have_device_code())
 
     def scan(self) -> None:
         """Complete the survey without compiling."""
@@ -89,7 +92,7 @@ class Compile:
             self._pass_by_pass(may_be_native=True)
             return
         reason = "it has no variant and no target's macro" if self._is_readable else "it is no C or C++ source file"
-        plan_native(self.job, self.native.command(), reason, self.survey.may_have_device_code)
+        plan_native(self.job, self.native.command(), reason, self.may_have_device_code())
 
     def _optimistically(self) -> bool:
         """Compile as the compiler would, then look at what it read. False if that was not enough."""
@@ -134,7 +137,7 @@ class Compile:
     def _may_have_kernels(self, completed: Completed) -> bool:
         outputs = self.job.outputs
         if completed.status or outputs.stage != "object" or not os.path.isfile(outputs.main):
-            return self.survey.may_have_device_code
+            return self.may_have_device_code()
         with open(outputs.main, "rb") as file:
             return _SIGN_OF_DEVICE_CODE in file.read()
 

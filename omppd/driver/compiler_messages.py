@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from omppd.diagnostics import Location
 from omppd.driver.structured_messages import structured_warnings
@@ -13,6 +14,8 @@ from omppd.regions.source import Sources
 from omppd.toolchains.interface import Compiled
 
 _WARNING = re.compile(r"^(.*?):(\d+):\d+: .*\[(?:-Werror,)?-W(?:error=)?([\w+-]+)=?\]$", re.MULTILINE)
+_PLACE = re.compile(r"(\S.*?):\d+:\d+: ")
+_QUOTED_LINE = re.compile(r"(?P<margin> +(?P<number>\d*) \|)(?P<text>.*)")
 _GPU_ASSEMBLY = re.compile(
     r"Assembler messages|impossible constraint|<inline asm>|invalid (?:in|out)put constraint|unknown register name"
 )
@@ -28,6 +31,32 @@ def spurious_warnings(messages: str, candidates: Sequence[str], host: PassText, 
         if words is not None and not (macros and words and macros.keys().isdisjoint(words)):
             spurious.append(warning)
     return list(dict.fromkeys(spurious))
+
+
+def with_users_lines(messages: str, sources: Sources) -> str:
+    """Clang quotes the text that it compiled. Where that is not the user's line, quote theirs, with no caret."""
+
+    @cache
+    def lines_of(path: str) -> dict[int, str]:
+        text = sources.get(path).text.removeprefix("\ufeff")
+        return {number: line.rstrip() for number, line in enumerate(text.split("\n"), 1)}
+
+    shown, file, is_replaced = [], "", False
+    for line in messages.splitlines(keepends=True):
+        bare = plain(line)
+        quoted = _QUOTED_LINE.match(bare)
+        if place := _PLACE.match(bare):
+            file = place[1]
+        if not quoted:
+            is_replaced = False
+        elif quoted["number"]:
+            theirs = lines_of(file).get(int(quoted["number"]), "")
+            is_replaced = bool(theirs) and theirs.split() != quoted["text"].split()
+            line = f"{quoted['margin']} {theirs}\n" if is_replaced else line
+        elif is_replaced:
+            continue
+        shown.append(line)
+    return "".join(shown)
 
 
 def failure_of(compiled: Mapping[str, Compiled], texts: Sequence[PassText]) -> ToolFailed:

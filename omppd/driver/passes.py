@@ -6,6 +6,7 @@ from omppd.driver.native import NativeCompile
 from omppd.driver.outputs import deliver
 from omppd.driver.plain_kernels import complete, plan_native
 from omppd.driver.texts import Texts
+from omppd.errors import ToolFailed
 from omppd.passes.messages import merge_messages
 from omppd.passes.survey import Survey
 from omppd.text import encode
@@ -16,6 +17,9 @@ def compile_passes(job: Job, native: NativeCompile, survey: Survey, may_be_nativ
     reason = _why_native_suffices(job, texts, survey) if may_be_native else ""
     if not reason or not _natively(job, native, survey, texts, reason):
         _build(job, texts)
+        if job.command.has("-MJ") and not job.command.only_plans:
+            # An entry of a compilation database describes the user's command, and no pass is that.
+            job.report(native.run(["-fdriver-only"]))
 
 
 def _why_native_suffices(job: Job, texts: Texts, survey: Survey) -> str:
@@ -60,6 +64,7 @@ def _build(job: Job, texts: Texts) -> None:
 
 def _compile(job: Job, texts: Texts, listings: Listings) -> None:
     from omppd.driver.checked_passes import CheckedPasses
+    from omppd.driver.compiler_messages import with_users_lines
     from omppd.passes.agreement import Agreement
 
     bundle, outputs = texts.bundle, job.outputs
@@ -72,6 +77,11 @@ def _compile(job: Job, texts: Texts, listings: Listings) -> None:
     if job.command.saves_temporaries and not job.unit.preprocessed:
         listings.save_texts()
     unit = job.unit._replace(source=bundle.source)
-    content = checked.compile(unit, outputs.stage, bundle.targets_given, bundle.generic)
+    try:
+        content = checked.compile(unit, outputs.stage, bundle.targets_given, bundle.generic)
+    except ToolFailed as failure:
+        raise ToolFailed(with_users_lines(failure.text, texts.sources), failure.status) from None
+    finally:
+        job.transcript.said = with_users_lines(job.transcript.said, texts.sources)
     if outputs.stage != "syntax":
         deliver(outputs.main, content)

@@ -74,7 +74,7 @@ def _build_natively(jobs: list[Job]) -> bool:
     compiles = [Compile(job) for job in jobs]
 
     def may_need_omppd() -> bool:
-        return any(each.survey.may_differ or each.survey.may_have_device_code for each in compiles)
+        return any(each.survey.may_differ or each.may_have_device_code() for each in compiles)
 
     if compiles[0].profile.has_embedded_target or may_need_omppd() or may_hold_device_code(command):
         return False

@@ -91,11 +91,12 @@ class Survey:
             or self._has_sign(b"omp dispatch", b"dispatch")
         )
 
-    @property
-    def may_have_device_code(self) -> bool:
+    def may_have_device_code(self, models: Sequence[str]) -> bool:
         words = self._words
-        has_target = b"omp" in words and (b"declare_target" in words or self._has_sign(b"target", b"target"))
-        has_acc = self._has_sign(b"acc" if b"_Pragma" in words else b"pragma acc", b"acc")
+        has_target = (
+            "omp" in models and b"omp" in words and (b"declare_target" in words or self._has_sign(b"target", b"target"))
+        )
+        has_acc = "acc" in models and self._has_sign(b"acc" if b"_Pragma" in words else b"pragma acc", b"acc")
         return self._is_blind or has_target or has_acc
 
     @property

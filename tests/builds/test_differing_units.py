@@ -187,6 +187,24 @@ def test_each_message_is_shown_once_and_whole(project, colour):
     assert said.startswith("In file included from")
 
 
+def test_messages_quote_the_users_line_and_name_the_pass(project):
+    regions = per_target("struct S { int a; };", "struct S { int a, b; };")
+    use = "int main() { BOTH(member(S{})); }"
+    template = "template <class T> int member(T t) { return t.b; }"
+    project.write("a.cpp", '#include "both.h"\n', regions, f"{template}\n{use}\n")
+    said = project.refusal(NVPTX, "-c", "a.cpp")
+    assert set(re.findall(r"^ +\d+ \| (.*)", said, re.MULTILINE)) in ({template}, {template, use})
+    assert re.search(r"^a.cpp:8:\d+: note: in the pass for nvptx:sm_80@cpu\n\Z", said, re.MULTILINE)
+    assert "a.cpp:9:" in said
+
+
+def test_a_compilation_database_entry_names_the_source(clang):
+    clang.write("a.c", per_target("int n = 2;", "int n = 1;"))
+    clang.cc(NVPTX, "-MJ", "entry.json", "-c", "a.c")
+    entry = json.loads((clang / "entry.json").read_text().rstrip(",\n"))
+    assert (entry["file"], entry["output"]) == ("a.c", "a.o")
+
+
 def test_the_plan_runs_nothing(sample):
     before = names_in(sample)
     plan = sample.cc(NVPTX, "--omppd-plan", "main.c", "report.c").stdout

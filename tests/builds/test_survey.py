@@ -88,7 +88,7 @@ def test_everyday_words_cost_no_passes(text):
     survey = Survey(["__NVPTX__"], (), ())
     survey.look_at_text(text.encode())
     assert not survey.may_differ
-    assert not survey.may_have_device_code
+    assert not survey.may_have_device_code(["omp", "acc"])
 
 
 def test_a_changed_standard_header_is_read_again(tmp_path):
