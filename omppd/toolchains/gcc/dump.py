@@ -13,7 +13,7 @@ DUMP_FLAGS = {"records": "-fdump-tree-omplower-lineno", "accesses": "-fdump-tree
 _POSITION = r":\d+:\d+(?: discrim \d+)?\] "
 _FUNCTION = re.compile(r"^;; Function .* \(\*?(\S+), funcdef_no", re.MULTILINE)
 _DIRECTIVE = re.compile(r"^ *\[(.*?):(\d+):(\d+)(?: discrim \d+)?\] #pragma omp target (.*)", re.MULTILINE)
-_CHILD = re.compile(r" ?\[child fn: (?P<symbol>\S+) \((?P<record>[^\s,)]+).*")
+_CHILD = re.compile(r" ?\[child fn: (?P<symbol>\S+) \(\{?(?P<record>[^\s,)]+).*")
 _FIELD = re.compile(r"(\.omp_data_arr\.\d+)\.(\S+) = ")
 _MAP = re.compile(
     r"(?P<kind>[\w, ]+):(?P<expression>.*?)"
