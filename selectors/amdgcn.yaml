@@ -5,6 +5,7 @@ vendor: [amd]
 aliases: {gcn: amdgcn, gfx803: fiji}
 triples: [amdgcn-amdhsa, amdgcn-amd-amdhsa]
 defines: {__AMDGCN__: 1, __AMDGPU__: 1, __AMD__: 1}
+fast_math: {include: [gpu_math.h]}
 default_isa: gfx906
 isas:
   fiji:

@@ -5,6 +5,7 @@ vendor: [nvidia]
 aliases: {nvptx64: nvptx}
 triples: [nvptx-none, nvptx64-nvidia-cuda]
 defines: {__nvptx__: 1, __NVPTX__: 1, __PTX__: 1}
+fast_math: {include: [gpu_math.h]}
 default_isa: sm_80
 isas:
   sm_30: {defines: {__PTX_SM__: 300, __CUDA_ARCH__: 300}}

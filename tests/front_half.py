@@ -24,7 +24,7 @@ def pass_texts(project, file, *flags, targets=("nvptx:sm_80",), **variables):
         patch.dict("os.environ", variables),
         session_for(file, "none", compiler, (), flags) as session,
     ):
-        specs = [parse_spec(target) for target in targets]
+        specs = [parse_spec(f"{target}@cpu") for target in targets]
         catalog = Catalog((), specs)
         devices = [catalog.target(catalog.canonical(spec), session.toolchain.machine) for spec in specs]
         unit = session.unit(session.command.sources[-1])

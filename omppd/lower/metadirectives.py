@@ -3,17 +3,19 @@
 from typing import NamedTuple
 
 from omppd.diagnostics import Location, reject
-from omppd.lower.setting import Pass, Setting, no_dispatch
+from omppd.lower.setting import Pass, Setting
+from omppd.lower.syntax.declarators import starts_declaration
 from omppd.lower.syntax.statements import statement_end
 from omppd.lower.syntax.tokens import Tokens
 from omppd.lower.syntax.unit import Parsed
 from omppd.selector.directive import Directive, parse_directive, split_outside_brackets
 from omppd.selector.model import Selector
 from omppd.selector.scoring import tried
-from omppd.text import Edit
+from omppd.text import Edit, apply_edits
 
+NESTING_LIMIT = 32
 # Each level of run-time metadirectives multiplies the text inside it.
-GROWTH_LIMIT = 64 << 20
+GROWTH_LIMIT = 4 << 20
 _FORM = "write metadirective when(SELECTOR: DIRECTIVE) … otherwise(DIRECTIVE)"
 
 
@@ -24,112 +26,175 @@ class _Choice(NamedTuple):
 
 def lower_metadirectives(unit: Parsed, lowered_pass: Pass) -> Parsed:
     """Outermost first, since a choice changes the constructs around the metadirectives inside it."""
-    size = len(unit.text)
-    while "metadirective" in unit.text:
+    size_limit, depth = 8 * len(unit.text) + GROWTH_LIMIT, 0
+    while found := _metadirectives(unit):
+        if depth == NESTING_LIMIT or len(unit.text) > size_limit:
+            limit = f"{NESTING_LIMIT} levels" if depth == NESTING_LIMIT else f"{GROWTH_LIMIT >> 20} MiB of copies"
+            text = f"metadirectives nest past the limit of {limit}"
+            raise reject("unsupported", text, unit.tokens.location(min(found)), "move the inner ones to a function")
         setting, edits, done = Setting(unit, lowered_pass), [], -1
-        for index in unit.tokens.pragmas:
-            directive = unit.tokens.directive(index)
-            if index > done and directive and directive.name.endswith("metadirective"):
-                new_edits, done = _lower(setting, index, directive)
-                edits += new_edits
-                if len(unit.text) > size + GROWTH_LIMIT:
-                    text = f"nested run-time metadirectives expand past the limit of {GROWTH_LIMIT >> 20} MiB"
-                    raise reject("unsupported", text, unit.tokens.location(index))
-        if not edits:
-            break
-        unit = unit.edited(edits)
+        ends = _ends(unit.tokens, found)
+        for index, directive in found.items():
+            if index > done:
+                choices = _with_the_hosts_kernels(setting, index, directive)
+                done = ends[index] if index in ends else _governed_end(unit.tokens, index, choices)
+                edits += _lower(setting, index, done, choices, index in ends)
+        unit, depth = unit.edited(edits), depth + 1
     return unit
 
 
-def refuse_dispatch(unit: Parsed, lowered_pass: Pass) -> None:
-    """A compiler that does not know the directive would drop it silently."""
-    for index in unit.tokens.pragmas if "dispatch" in unit.text and not lowered_pass.compiler_has_dispatch else ():
-        if (directive := unit.tokens.directive(index)) and directive.name == "dispatch":
-            raise no_dispatch(unit.tokens.location(index))
+def _metadirectives(unit: Parsed) -> dict[int, Directive]:
+    pragmas = unit.tokens.pragmas if "metadirective" in unit.text else ()
+    directives = {index: unit.tokens.directive(index) for index in pragmas}
+    return {index: found for index, found in directives.items() if found and found.name.endswith("metadirective")}
 
 
-def _lower(setting: Setting, index: int, directive: Directive) -> tuple[list[Edit], int]:
-    """The edits, and the last token that they concern."""
-    tokens = setting.unit.tokens
-    if directive.name == "end metadirective":
-        raise reject("unbalanced-region", "'end metadirective' has no 'begin metadirective'", tokens.location(index))
-    choices = _choices(setting, index, directive)
-    governs = any(choice.directive and choice.directive.governs_statement for choice in choices)
-    if directive.name == "begin metadirective":
-        last = _matching_end(tokens, index)
-        edits = [tokens.replace(last, "}" if governs else _closing(choices[0].directive))]
-        if governs:
-            # As an ordinary metadirective over a block, it is chosen in the next round.
-            plain = directive._replace(words=("metadirective",))
-            is_one_statement = statement_end(tokens, index + 1) == last - 1
-            block = [tokens.replace(last, "")] if is_one_statement else [tokens.behind(index, "{"), *edits]
-            return [tokens.replace(index, str(plain)), *block], last
-    else:
-        last, edits = statement_end(tokens, index + 1) if governs else index, []
-    if not choices[0].condition:
-        return [tokens.replace(index, str(choices[0].directive or "")), *edits], last
-    item = setting.unit.item_at(index)
-    if not item or item.first == index:
-        text = "a metadirective outside a function cannot have a run-time condition"
-        raise reject("unsupported", text, tokens.location(index))
-    return [_chain(tokens, index, last if governs else index, choices), *edits], last
+def _ends(tokens: Tokens, metadirectives: dict[int, Directive]) -> dict[int, int]:
+    """The `end metadirective` of each `begin metadirective`."""
+    ends, unfinished = {}, []
+    for index, directive in metadirectives.items():
+        if directive.name == "begin metadirective":
+            unfinished.append(index)
+        elif directive.name == "end metadirective":
+            if not unfinished or tokens.enclosing[unfinished[-1]] != tokens.enclosing[index]:
+                text = "'end metadirective' has no 'begin metadirective' in its block"
+                raise reject("unbalanced-region", text, tokens.location(index))
+            ends[unfinished.pop()] = index
+    if unfinished:
+        text = "'begin metadirective' has no 'end metadirective'"
+        raise reject("unbalanced-region", text, tokens.location(unfinished[-1]))
+    return ends
+
+
+def _governs(choices: list[_Choice]) -> bool:
+    return any(choice.directive and choice.directive.governs_statement for choice in choices)
+
+
+def _governed_end(tokens: Tokens, index: int, choices: list[_Choice]) -> int:
+    return statement_end(tokens, index + 1) if _governs(choices) else index
+
+
+def _lower(setting: Setting, index: int, last: int, choices: list[_Choice], has_end: bool) -> list[Edit]:
+    """`last` is the `end metadirective` if there is one, else the last token that a choice governs."""
+    tokens, chosen = setting.unit.tokens, choices[0].directive
+    if choices[0].condition:
+        return [_chain(setting, index, last, choices, has_end)]
+    edits = [tokens.replace(index, str(chosen or ""))]
+    if has_end and _governs(choices) and not _is_one_statement(tokens, index, last):
+        return [*edits, tokens.behind(index, "{"), tokens.replace(last, "}")]
+    return [*edits, tokens.replace(last, _closing(chosen))] if has_end else edits
+
+
+def _is_one_statement(tokens: Tokens, begin: int, end: int) -> bool:
+    """Then it needs no braces, which a loop directive would not accept."""
+    return begin + 1 < end and statement_end(tokens, begin + 1) == end - 1 and not starts_declaration(tokens, begin + 1)
 
 
 def _closing(directive: Directive | None) -> str:
-    is_range = directive and not directive.argument and (directive.words[0] == "begin" or not directive.clauses)
-    if not directive or not is_range or directive.name.removeprefix("begin ") not in ("declare target", "assumes"):
-        return ""
-    return f"#pragma omp end {directive.name.removeprefix('begin ')}"
+    if directive and directive.words[:1] == ("begin",):
+        return f"#pragma omp end {directive.name.removeprefix('begin ')}"
+    opens_range = directive and directive.name == "declare target" and not directive.clauses and not directive.argument
+    return "#pragma omp end declare target" if opens_range else ""
 
 
-def _matching_end(tokens: Tokens, begin: int) -> int:
-    depth = 0
-    for index in tokens.pragmas_in(begin, tokens.count):
-        name = directive.name if (directive := tokens.directive(index)) else ""
-        depth += (name == "begin metadirective") - (name == "end metadirective")
-        if not depth:
-            return index
-    raise reject("unbalanced-region", "'begin metadirective' has no 'end metadirective'", tokens.location(begin))
+def _launches(choices: list[_Choice]) -> bool:
+    return any(choice.directive and choice.directive.words[0] == "target" for choice in choices)
+
+
+def _with_the_hosts_kernels(setting: Setting, index: int, directive: Directive) -> list[_Choice]:
+    """The host decides which kernels are launched, and a device pass must have them whatever it would choose."""
+    own = _choices(setting, index, directive)
+    if setting.of_pass.context.target.is_host or setting.unit.constructs_at(index)[:1] == ("target",):
+        return own
+    hosts = _choices(setting.as_on_the_host, index, directive)
+    if _launches(own):
+        return hosts
+    if not _launches(hosts):
+        return own
+    on_host = setting.of_pass.run_time.on_host()
+    return [_Choice(f"{on_host} && ({condition or 1})", chosen) for condition, chosen in hosts] + own
 
 
 def _choices(setting: Setting, index: int, directive: Directive) -> list[_Choice]:
     """In the order tried. The last has no condition."""
     location = setting.unit.tokens.location(index)
     fallbacks = directive.arguments("otherwise", "default")
-    unknown = [clause.name for clause in directive.clauses if clause.name not in ("when", "otherwise", "default")]
-    if unknown or directive.unparsed or len(fallbacks) > 1:
-        culprit = directive.unparsed or (unknown[0] if unknown else "otherwise")
+    culprits = [clause.name for clause in directive.clauses if clause.name not in ("when", "otherwise", "default")]
+    culprits += [directive.unparsed, directive.argument or "", *["otherwise" for _ in fallbacks[1:]]]
+    if culprit := next(filter(None, culprits), ""):
         raise reject("bad-selector", f"unexpected '{culprit}' in a metadirective", location, _FORM)
-    clauses: list[tuple[Selector, str]] = []
-    for when in directive.arguments("when"):
-        selector, *written = split_outside_brackets(when, ":")
-        if len(written) != 1:
-            raise reject("bad-selector", "a 'when' clause needs one ':' behind its selector", location, _FORM)
-        clauses.append((setting.of_pass.reader.read(selector, location), written[0]))
+    clauses = [_when(setting, text, location) for text in directive.arguments("when")]
     # Among equal scores, a written directive comes before an implied `nothing`.
     clauses.sort(key=lambda clause: not clause[1])
-    choices = [
-        _Choice(setting.condition_at(index, ranked), _variant(clauses[ranked.position][1], location))
-        for ranked in tried(setting.rank_at(index, [selector for selector, _ in clauses]))
-    ]
-    choices.append(_Choice("", _variant("".join(fallbacks), location)))
-    choices = [choice._replace(condition="") if choice.condition == "1" else choice for choice in choices]
-    choices = [choice for choice in choices if choice.condition != "0"]
-    return choices[: 1 + next(position for position, choice in enumerate(choices) if not choice.condition)]
+    choices = []
+    for ranked in tried(setting.rank_at(index, [selector for selector, _ in clauses])):
+        condition = setting.condition_at(index, ranked)
+        if condition is not None:
+            choices.append(_Choice(condition, _variant(clauses[ranked.position][1], location)))
+        if condition == "":
+            return choices
+    return [*choices, _Choice("", _variant("".join(fallbacks), location))]
+
+
+def _when(setting: Setting, text: str, location: Location) -> tuple[Selector, str]:
+    selector, *written = split_outside_brackets(text, ":")
+    if len(written) != 1:
+        raise reject("bad-selector", "a 'when' clause needs one ':' behind its selector", location, _FORM)
+    return setting.of_pass.reader.read(selector, location), written[0]
 
 
 def _variant(written: str, location: Location) -> Directive | None:
     directive = parse_directive(f"#pragma omp {written}") if written not in ("", "nothing") else None
+    if directive and not directive.is_known:
+        # The compiler would drop an unknown pragma without a word.
+        raise reject("bad-selector", f"'{written}' is not an OpenMP directive", location, _FORM)
     if directive and (directive.name.endswith("metadirective") or directive.name == "begin declare variant"):
         raise reject("bad-selector", f"a metadirective cannot choose '{directive.name}'", location)
     return directive
 
 
-def _chain(tokens: Tokens, index: int, last: int, choices: list[_Choice]) -> Edit:
-    here, statement = tokens.lines.at(tokens.starts[index]), tokens.text[tokens.end(index) : tokens.end(last)]
+def _chain(setting: Setting, index: int, last: int, choices: list[_Choice], has_end: bool) -> Edit:
+    """Each branch gets a copy of the statement."""
+    tokens = setting.unit.tokens
+    _check_chain(setting, index, last, choices)
+    here = tokens.lines.at(tokens.starts[index])
+    needs_braces = has_end and not _is_one_statement(tokens, index, last)
+    start, end = tokens.end(index), tokens.starts[last] if has_end else tokens.end(last)
+    label_ends = [tokens.end(label) - start for label in _own_labels(tokens, index, last)]
+    branches = []
+    for turn, (condition, directive) in enumerate(choices):
+        statement = apply_edits(tokens.text[start:end], [Edit(at, at, f"_{turn}") for at in label_ends if turn])
+        if needs_braces:
+            statement = f"\n{{\n{here}\n{statement}\n}}"
+        test = f"if ({condition}) " if condition else ""
+        branches.append(f"{test}{{\n{here}\n{directive or ''}{statement}\n{here}\n}}")
     resume = tokens.lines.at(tokens.end(last))
-    branches = [
-        f"{f'if ({condition}) ' if condition else ''}{{\n{here}\n{directive or ''}{statement}\n{here}\n}}"
-        for condition, directive in choices
-    ]
     return Edit(tokens.starts[index], tokens.end(last), f"{{ {' else '.join(branches)} }}\n{resume}\n")
+
+
+def _own_labels(tokens: Tokens, first: int, last: int) -> list[int]:
+    """The tokens that define or jump to a label that a range both defines and jumps to."""
+    words = tokens.words
+    jumps = [index for index in range(first, last) if words[index - 1] == "goto"]
+    names = {words[index] for index in jumps}
+    named = (index for index in range(first, last) if words[index] in names and words[index + 1] == ":")
+    definitions = [index for index in named if words[index - 1] not in ("?", "case")]
+    defined = {words[index] for index in definitions}
+    return definitions + [index for index in jumps if words[index] in defined]
+
+
+def _check_chain(setting: Setting, index: int, last: int, choices: list[_Choice]) -> None:
+    tokens, item = setting.unit.tokens, setting.unit.item_at(index)
+    location = tokens.location(index)
+    if not item or item.first == index:
+        raise reject("unsupported", "a metadirective outside a function cannot have a run-time condition", location)
+    if setting.unit.constructs_at(index) == ("target",) and any(
+        choice.directive and choice.directive.words[0] == "teams" for choice in choices
+    ):
+        text = "a run-time condition cannot stand between 'target' and 'teams'"
+        raise reject("unsupported", text, location, "let the metadirective choose 'target teams'")
+    for found in range(index, last):
+        is_constant = not {"const", "constexpr"}.isdisjoint(tokens.words[found - 1 : found + 2])
+        if tokens.words[found] == "static" and not is_constant:
+            text = "each branch of a run-time metadirective would get its own copy of this static variable"
+            raise reject("unsupported", text, tokens.location(found), "declare it before the metadirective")

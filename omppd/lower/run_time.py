@@ -10,15 +10,26 @@ extern int omppd_default_device(void) __asm__("omp_get_default_device");
 extern int omppd_device_count(void) __asm__("omp_get_num_devices");
 extern int omppd_on_host(void) __asm__("omp_is_initial_device");
 """
+# The first devices' answers are kept, as 1 for no and 2 for yes, so that a call costs no launch.
 _QUESTION = """\
 __attribute__((unused)) static int {name}(int device) {{
+  static int known[64];
   int fits = 0;
-  if (device < -1 || device > omppd_device_count()) return 0;
-#pragma omp target device(device < 0 ? omppd_device_count() : device) map(from: fits)
+  if (device == -1) device = omppd_device_count();
+  if (device < 0 || device > omppd_device_count()) return 0;
+  if (device < 64 && (fits = __atomic_load_n(&known[device], 0))) return fits - 1;
+#pragma omp target device(device) map(from: fits)
   fits = {answer};
+  if (device < 64) __atomic_store_n(&known[device], fits + 1, 0);
   return fits;
 }}
 """
+
+
+def _question(traits: tuple[Trait, ...], location: Location) -> Selector:
+    if any(trait.name == "uid" for trait in traits):
+        raise reject("unsupported", "omppd cannot test a device's uid", location, "use kind, arch or isa")
+    return Selector(trait for trait in traits if trait.name != "device_num")
 
 
 class RunTimeTests:
@@ -28,22 +39,26 @@ class RunTimeTests:
         self._asked = asked
         self._is_used = False
 
-    def _answer(self, traits: Selector) -> int:
-        return int(all(verdict for trait in traits for verdict in property_verdicts(trait, self._context)))
+    def _answer(self, question: Selector) -> int:
+        return int(all(verdict for trait in question for verdict in property_verdicts(trait, self._context)))
 
-    def test(self, traits: tuple[Trait, ...], in_kernel: bool, location: Location) -> str:
-        if any(trait.name == "uid" for trait in traits):
-            raise reject("unsupported", "omppd cannot test a device's uid", location, "use kind, arch or isa")
-        number = next((trait.properties[0] for trait in traits if trait.name == "device_num"), "")
-        question = Selector(trait for trait in traits if trait.name != "device_num")
-        if in_kernel:
-            return str(self._answer(question))
+    def holds_here(self, traits: tuple[Trait, ...], location: Location) -> bool:
+        """In a kernel, the target device is the one that runs it."""
+        return bool(self._answer(_question(traits, location)))
+
+    def on_host(self) -> str:
+        """A test that the compiler cannot fold, so that a device pass keeps the kernels of every branch."""
+        self._is_used = True
+        return "omppd_on_host()"
+
+    def test(self, traits: tuple[Trait, ...], location: Location) -> str:
+        question = _question(traits, location)
         self._is_used = True
         if not self._context.target.is_host:
-            # On the device this is the answer. The compiler cannot fold it, so the kernels of every branch stay.
-            return f"(omppd_on_host() != {self._answer(question)})"
+            return f"{self.on_host()} != {self._answer(question)}"
         name = f"omppd_device_fits_{digest(question).hex()[:8]}"
         self._asked[name] = question
+        number = next((trait.properties[0] for trait in traits if trait.name == "device_num"), "")
         return f"{name}({number or 'omppd_default_device()'})"
 
     def definitions(self) -> str:

@@ -1,8 +1,9 @@
 """The context in which selectors are judged, at each place of one pass's text."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from omppd.diagnostics import Location, Rejected, reject
@@ -10,21 +11,37 @@ from omppd.lower.run_time import RunTimeTests
 from omppd.lower.syntax.outline import Item
 from omppd.lower.syntax.unit import Parsed
 from omppd.selector.clause import SelectorReader
+from omppd.selector.directive import Clause, Directive
 from omppd.selector.matching import Context
 from omppd.selector.model import BadSelector, Selector
 from omppd.selector.scoring import Ranked, rank
+from omppd.text import is_inside
+
+_BASE_PREFIX = re.compile(r"^\s*\w+\s*:(?!:)\s*")
 
 
 class Pass(NamedTuple):
     """What lowering knows of a pass besides its text."""
 
     context: Context
+    host: Context
     regions: Sequence[Selector]  # by the index in `#pragma omppd begin INDEX`
     reader: SelectorReader
     run_time: RunTimeTests
     # The context of a function with this `target` attribute, such as "avx2".
     with_target_attribute: Callable[[str], Context]
     compiler_has_dispatch: bool
+    compiler_has_begin_declare_target: bool
+    compiler_replaces_operator_calls: bool
+
+
+class PlainDirective(NamedTuple):
+    """A `declare variant` that stands before its base."""
+
+    token: int
+    variant: str
+    selector: Selector
+    other_clauses: tuple[Clause, ...]
 
 
 def no_dispatch(location: Location) -> Rejected:
@@ -44,6 +61,7 @@ class Setting:
     def __init__(self, unit: Parsed, lowered_pass: Pass) -> None:
         self.unit = unit
         self.of_pass = lowered_pass
+        self._rank = cache(rank)
 
     @cached_property
     def _changes(self) -> list[_Change]:
@@ -69,21 +87,54 @@ class Setting:
     def region_at(self, index: int) -> Selector | None:
         return self._change_at(index).region
 
-    def variant_selector(self, item: Item) -> Selector | None:
-        """The selector under which a function's definition is a variant, if it is one."""
-        change = self._change_at(item.start)
-        if item.owner and change.region_begin > item.owner.first:
-            text = "a region in a class body cannot hold a member function"
-            way_out = "call a free function that has the variants, or put the whole class in the region"
-            raise reject("unsupported", text, self.unit.tokens.location(item.start), way_out)
-        is_specialization = self.unit.tokens.words[item.head : item.head + 3] == ["template", "<", ">"]
-        return None if item.owner or item.is_qualified or is_specialization else change.region
+    @cached_property
+    def as_on_the_host(self) -> "Setting":
+        return Setting(self.unit, self.of_pass._replace(context=self.of_pass.host))
+
+    def region_begin_at(self, index: int) -> int:
+        return self._change_at(index).region_begin
+
+    @cached_property
+    def plain_directives(self) -> dict[Item, list[PlainDirective]]:
+        """By the declaration of their base."""
+        tokens = self.unit.tokens
+        found: dict[Item, list[PlainDirective]] = {}
+        for index in tokens.pragmas:
+            directive = tokens.directive(index)
+            if not directive or directive.name != "declare variant" or self._is_the_compilers(index):
+                continue
+            item = self.unit.item_at(index)
+            if item and index > item.head:
+                text = "omppd cannot follow a 'declare variant' inside a function or a declaration"
+                raise reject("unsupported", text, tokens.location(index), "put it before the base, at file scope")
+            if not item or not item.is_function or not directive.argument:
+                text = "'declare variant' needs the variant's name in parentheses, and the base's declaration behind it"
+                raise reject("bad-selector", text, tokens.location(index))
+            found.setdefault(item, []).append(self._plain_directive(index, directive))
+        return found
+
+    def _is_the_compilers(self, index: int) -> bool:
+        return is_inside(self.unit.tokens.location(index).file, self.unit.dialect.own_folders)
+
+    def _plain_directive(self, index: int, directive: Directive) -> PlainDirective:
+        location = self.unit.tokens.location(index)
+        selector = self.of_pass.reader.read_match(directive, location, self.region_at(index))
+        others = tuple(clause for clause in directive.clauses if clause.name != "match")
+        for clause in others:
+            if clause.name not in ("adjust_args", "append_args"):
+                raise reject("bad-selector", f"'declare variant' has no clause '{clause.name}'", location)
+        return PlainDirective(index, _BASE_PREFIX.sub("", directive.argument or ""), selector, others)
+
+    @cached_property
+    def _constructs_of_variants(self) -> dict[str, list[str]]:
+        directives = (plain for found in self.plain_directives.values() for plain in found)
+        return {plain.variant: plain.selector.constructs for plain in directives}
 
     def context_at(self, index: int) -> Context:
         change, item = self._change_at(index), self.unit.item_at(index)
         context, constructs = change.context, self.unit.constructs_at(index)
         if constructs[:1] != ("target",):
-            own = change.region.constructs if change.region and item and item.body >= 0 else []
+            own = self._own_constructs(item) if item and item.body >= 0 else []
             front = ["target"] * (not context.target.is_host and "target" not in own)
             constructs = (*front, *own, *constructs)
         attribute = ",".join(filter(None, (change.pushed_targets[-1], self._target_attribute(item) if item else "")))
@@ -91,12 +142,24 @@ class Setting:
             context = context._replace(predefines=self.of_pass.with_target_attribute(attribute).predefines)
         return context._replace(constructs=constructs)
 
+    def _own_constructs(self, function: Item) -> list[str]:
+        """A variant's body is in the constructs that its selector names."""
+        region = self.region_at(function.start)
+        return region.constructs if region else self._constructs_of_variants.get(function.name, [])
+
+    @cached_property
+    def all_contexts(self) -> list[Context]:
+        functions = [item.body for item in self.unit.all_items if item.body >= 0]
+        return list(
+            dict.fromkeys(map(self.context_at, [*functions, *(index + 1 for index in self.unit.tokens.pragmas)]))
+        )
+
     @cached_property
     def _target_attributes(self) -> dict[tuple[tuple[str, ...], str], str]:
         words = self.unit.tokens.words
         found = {}
         for item in self.unit.all_items:
-            for index in range(item.head, item.body if item.body >= 0 else item.last) if item.is_function else ():
+            for index in range(item.head, item.head_stop) if item.is_function else ():
                 if words[index] in ("target", "__target__") and words[index + 1] == "(" and words[index + 2][:1] == '"':
                     operands = words[index + 2 : self.unit.tokens.partner[index + 1]]
                     found[item.scope, item.name] = "".join(word.strip('"') for word in operands)
@@ -106,19 +169,24 @@ class Setting:
         return self._target_attributes.get((item.scope, item.name), "")
 
     def rank_at(self, index: int, selectors: Sequence[Selector]) -> list[Ranked]:
-        try:
-            return rank(selectors, self.context_at(index))
-        except BadSelector as error:
-            raise reject("unsupported", str(error), self.unit.tokens.location(index)) from None
+        return self.rank_in(self.context_at(index), selectors, index)
 
-    def condition_at(self, index: int, ranked: Ranked) -> str:
-        """The expression that says whether a candidate's run-time parts hold."""
-        tests = [f"({ranked.match.condition})"] * bool(ranked.match.condition)
-        if ranked.match.target_device:
-            location = self.unit.tokens.location(index)
-            in_kernel = self.unit.constructs_at(index)[:1] == ("target",)
-            tests.append(self.of_pass.run_time.test(ranked.match.target_device, in_kernel, location))
-        return " && ".join(tests)
+    def rank_in(self, context: Context, selectors: Sequence[Selector], blamed: int) -> list[Ranked]:
+        try:
+            return self._rank(tuple(selectors), context)
+        except BadSelector as error:
+            raise reject("unsupported", str(error), self.unit.tokens.location(blamed)) from None
+
+    def condition_at(self, index: int, ranked: Ranked) -> str | None:
+        """The expression that says whether a candidate's run-time parts hold. Empty if they do; None if they cannot."""
+        tests = [ranked.match.condition] if ranked.match.condition else []
+        if traits := ranked.match.target_device:
+            run_time, location = self.of_pass.run_time, self.unit.tokens.location(index)
+            if self.unit.constructs_at(index)[:1] != ("target",):
+                tests.append(run_time.test(traits, location))
+            elif not run_time.holds_here(traits, location):
+                return None
+        return f"({tests[0]}) && {tests[1]}" if len(tests) > 1 else "".join(tests)
 
 
 def _after_option_pragma(pushed: tuple[str, ...], pragma: str) -> tuple[str, ...]:

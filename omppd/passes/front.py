@@ -1,14 +1,15 @@
 """Each target's text: preprocessed with its regions elided, then lowered."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
 from omppd.diagnostics import Diagnostic, Location, reject
 from omppd.errors import ToolFailed
 from omppd.lower.comments import with_fall_through_comments
-from omppd.lower.metadirectives import lower_metadirectives, refuse_dispatch
+from omppd.lower.metadirectives import lower_metadirectives
+from omppd.lower.newer_directives import lower_newer_directives
 from omppd.lower.run_time import RunTimeTests
 from omppd.lower.setting import Pass, Setting
 from omppd.lower.sites import has_device_code, with_distinct_columns
@@ -49,8 +50,10 @@ class Front:
         self._preprocessor = preprocessor
         self._vocabulary = vocabulary
         self._runner = runner
+        # The host is lowered first, and the devices' passes follow its choices.
+        self._host: Context | None = None
         self._asked: dict[str, Selector] = {}
-        self._predefined = cache(lambda attribute: preprocessor.predefined(unit, attribute))
+        self._predefines = cache(self._macro_test)
         self._parsed = cache(lambda text: Parsed(text, self.dialect))
 
     @cached_property
@@ -61,7 +64,11 @@ class Front:
         )
 
     def context(self, target: Target, attribute: str = "") -> Context:
-        return Context(target, self._preprocessor.vendor, lambda macro: macro in self._predefined(attribute))
+        return Context(target, self._preprocessor.vendor, self._predefines(attribute))
+
+    def _macro_test(self, attribute: str) -> Callable[[str], bool]:
+        predefined = cache(lambda: self._preprocessor.predefined(self.unit, attribute))
+        return lambda macro: macro in predefined()
 
     def texts(self, targets: Sequence[Target], likely_files: Sequence[str]) -> list[PassText]:
         """The host comes first."""
@@ -87,7 +94,7 @@ class Front:
             return self._as_it_is()
         job = Job(
             source=unit.source,
-            likely_files=[*likely_files, *target.includes],
+            likely_files=[*likely_files, *target.headers(unit.flags)],
             flags_hide_region_pragmas=any(
                 "variant" in value for _, value in (*unit.preprocessor_flags, *target.defines)
             ),
@@ -113,13 +120,18 @@ class Front:
     def setting(self, target: Target, elided: Elided) -> Setting:
         """The context at each place of a target's text, before anything is lowered."""
         context = self.context(target)
+        if target.is_host:
+            self._host = context
         lowered_pass = Pass(
             context=context,
+            host=self._host or context,
             regions=[region.selector for region in elided.regions],
             reader=SelectorReader(self._vocabulary),
             run_time=RunTimeTests(context, self._asked),
             with_target_attribute=lambda attribute: self.context(target, attribute),
             compiler_has_dispatch=self._preprocessor.has_dispatch,
+            compiler_has_begin_declare_target=self._preprocessor.has_begin_declare_target,
+            compiler_replaces_operator_calls=self._preprocessor.replaces_operator_calls,
         )
         return Setting(self._parsed(elided.text), lowered_pass)
 
@@ -127,7 +139,7 @@ class Front:
         setting = self.setting(target, elided)
         original, lowered_pass = setting.unit, setting.of_pass
         lowered, checks = lower_variants(lower_metadirectives(original, lowered_pass), lowered_pass)
-        refuse_dispatch(lowered, lowered_pass)
+        lowered = lower_newer_directives(lowered, lowered_pass)
         if definitions := lowered_pass.run_time.definitions():
             lowered = lowered.edited([lowered.tokens.before(0, definitions)])
         is_rewritten = lowered is not original or bool(elided.regions)

@@ -29,6 +29,8 @@ class Preprocessor(Protocol):
     vendor: str
     machine: str
     has_dispatch: bool
+    has_begin_declare_target: bool  # and the clause `enter`
+    replaces_operator_calls: bool  # whether its `declare variant` applies to `a + b`
 
     def standard_folders(self, cxx: bool) -> Sequence[str]:
         """Where it finds headers with no flags given."""

@@ -1,42 +1,74 @@
 """`[[omp::directive(…)]]` rewritten as pragmas, so that everything downstream knows one spelling."""
 
 import re
+from collections.abc import Iterator
 
 from omppd.selector.directive import closing_parenthesis, parse_directive, split_outside_brackets
-from omppd.text import CHARACTER, RAW_STRING, STRING, Edit, LineMap, apply_edits, blanked, directives
+from omppd.text import CHARACTER, NUMBER, RAW_STRING, STRING, Edit, LineMap, apply_edits, blanked, directives
 
-_OPENING = r"\[\s*\[\s*(?:using\s+(?:omp|__omp__)\s*:|(?=(?:omp|__omp__)\s*::))"
-_OPENING_OR_LITERAL = re.compile(rf"\b{RAW_STRING}|{STRING}|{CHARACTER}|\n#.*|(?P<opening>{_OPENING})")
-_ATTRIBUTE = re.compile(r"(?:\s|,|(?<=\n)#.*)*(?:(?:omp|__omp__)\s*::\s*)?(?:__)?(directive|sequence)(?:__)?\s*(?=\()")
-_CLOSING = re.compile(r"\s*\]\s*\](\s*;)?")
+_NAMESPACE = r"(?:omp|__omp__)\s*"
+_HINT = re.compile(rf"{_NAMESPACE}::?\s*(?:__)?(?:directive|sequence)")
+_LANDMARK = re.compile(
+    rf"\b{RAW_STRING}|{STRING}|\b{NUMBER}|{CHARACTER}|\n#(?!pragma).*|(?P<opening>\[\s*\[)"
+    r"|(?P<boundary>[;{}]|\n#.*|\b(?:public|protected|private)\s*:)"
+)
+_USING = re.compile(rf"\s*using\s+{_NAMESPACE}:")
+_ATTRIBUTE = re.compile(rf"({_NAMESPACE}::\s*)?(?:__)?(directive|sequence)(?:__)?\s*\((.*)\)", re.DOTALL)
+_SEMICOLON = re.compile(r"\s*;")
 
 
 def attributes_as_pragmas(text: str) -> str:
-    if not re.search(_OPENING, text):
+    if "[" not in text or not _HINT.search(text):
         return text
     lines, edits = LineMap(text), []
-    for opening in _OPENING_OR_LITERAL.finditer(text):
-        pragmas, end = _pragmas(text, opening.end()) if opening["opening"] else ([], 0)
-        closing = _CLOSING.match(text, end)
-        if not pragmas or not closing:
+    for declaration, start, end in _attribute_lists(text):
+        pragmas, others = _split(text[start:end])
+        if not pragmas:
             continue
-        last = parse_directive(pragmas[-1])
-        keeps_semicolon = bool(closing[1] and last and last.governs_statement)
-        marker = lines.at(opening.start())
+        last, marker = parse_directive(pragmas[-1]), lines.at(start)
+        semicolon = _SEMICOLON.match(text, end)
+        if semicolon and not others and not (last and (last.governs_statement or last.precedes_declaration)):
+            end = semicolon.end()
+        # An attribute may stand in the middle of its declaration, and a pragma may not.
+        place = declaration if last and last.precedes_declaration else start
         spelled = "".join(f"\n{marker}\n{pragma}" for pragma in pragmas)
-        breaks = blanked(text[opening.start() : closing.end()])
-        edits.append(Edit(opening.start(), closing.end(), f"{spelled}\n{marker}\n{breaks}{';' * keeps_semicolon}"))
+        edits.append(Edit(place, place, f"{spelled}\n{lines.at(place)}\n"))
+        edits.append(Edit(start, end, (f"[[{', '.join(others)}]]" if others else "") + blanked(text[start:end])))
     return apply_edits(text, edits)
 
 
-def _pragmas(text: str, position: int) -> tuple[list[str], int]:
-    pragmas = []
-    while (attribute := _ATTRIBUTE.match(text, position)) and (close := closing_parenthesis(text, attribute.end())):
-        inside = text[attribute.end() + 1 : close]
-        inside = apply_edits(inside, [Edit(offset, offset + len(line), "") for offset, line in directives(inside)])
-        if attribute[1] == "sequence":
-            pragmas += [pragma for part in split_outside_brackets(inside, ",") for pragma in _pragmas(part, 0)[0]]
+def _attribute_lists(text: str) -> Iterator[tuple[int, int, int]]:
+    """For each `[[…]]`: where its declaration or statement starts, and its own start and end."""
+    declaration = position = 0
+    while landmark := _LANDMARK.search(text, position):
+        position = landmark.end()
+        if landmark["boundary"]:
+            declaration = position
+        elif landmark["opening"]:
+            closing = closing_parenthesis(text, landmark.start())
+            if closing is None:
+                return
+            position = closing + 1
+            yield declaration, landmark.start(), position
+
+
+def _split(attribute_list: str) -> tuple[list[str], list[str]]:
+    """The pragmas that a list stands for, and its other attributes."""
+    markers = [Edit(offset, offset + len(line), "") for offset, line in directives(attribute_list)]
+    inside = apply_edits(attribute_list, markers).replace("\n", " ")[1:-1].strip()[1:-1]
+    using = _USING.match(inside)
+    pragmas, others = [], []
+    for entry in filter(None, split_outside_brackets(inside[using.end() :] if using else inside, ",")):
+        attribute = _ATTRIBUTE.fullmatch(entry)
+        if attribute and (using or attribute[1]):
+            pragmas += _pragmas(attribute)
         else:
-            pragmas.append("#pragma omp " + inside.replace("\n", " ").strip())
-        position = close + 1
-    return pragmas, position
+            others.append(f"omp::{entry}" if using else entry)
+    return pragmas, others
+
+
+def _pragmas(attribute: re.Match[str]) -> list[str]:
+    if attribute[2] == "directive":
+        return [f"#pragma omp {attribute[3].strip()}"]
+    entries = map(_ATTRIBUTE.fullmatch, split_outside_brackets(attribute[3], ","))
+    return [pragma for entry in entries if entry for pragma in _pragmas(entry)]

@@ -4,14 +4,19 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from omppd.text import CHARACTER, STRING
+from omppd.text import CHARACTER, NUMBER, STRING
 
 _PRAGMA = re.compile(r"#\s*pragma\s+(omp|acc)\b")
 _WORD = re.compile(r"[\s,]*(\w+)\s*")
-_PUNCTUATION = re.compile(rf"{STRING}|{CHARACTER}|::|[][(){{}},:?]")
+_PUNCTUATION = re.compile(rf"{STRING}|\b{NUMBER}|{CHARACTER}|::|[][(){{}},:?]")
 _LEAVES = (
     "target teams distribute parallel for simd loop taskloop master masked sections single task taskgroup critical "
     "atomic ordered scope section tile unroll dispatch kernels serial host_data data assume"
+)
+_OTHER_FIRST_WORDS = (
+    "allocate allocators assumes barrier begin cancel cancellation declare depobj end error flush fuse groupprivate "
+    "interchange interop metadirective nothing requires reverse scan split stripe task_iteration taskgraph taskwait "
+    "taskyield threadprivate"
 )
 # The words that can follow each word of a directive's name. Any other word starts the clauses.
 _CONTINUATIONS = {
@@ -56,6 +61,10 @@ class Directive(NamedTuple):
         return [clause.argument or "" for clause in self.clauses if clause.name in names]
 
     @property
+    def is_known(self) -> bool:
+        return bool(self.words) and self.words[0] in f"{_LEAVES} {_OTHER_FIRST_WORDS}".split()
+
+    @property
     def moves_data(self) -> bool:
         words = self.words[1:] if self.words[:1] == ("target",) else self.words if self.model == "acc" else ()
         return words[:1] in (("data",), ("enter",), ("exit",), ("update",))
@@ -70,7 +79,11 @@ class Directive(NamedTuple):
     def governs_statement(self) -> bool:
         if self.name == "ordered":
             return not self.arguments("depend", "doacross")
-        return self.name.endswith("metadirective") or all(word in _LEAVES.split() for word in self.words or ("",))
+        return self.name == "metadirective" or all(word in _LEAVES.split() for word in self.words or ("",))
+
+    @property
+    def precedes_declaration(self) -> bool:
+        return self.name in ("declare variant", "declare simd")
 
     @property
     def governs_loop(self) -> bool:
@@ -93,9 +106,11 @@ def split_outside_brackets(text: str, separator: str) -> list[str]:
 
 
 def closing_parenthesis(text: str, opening: int) -> int | None:
+    """The `)` or `]` that closes the one at `opening`."""
+    opener, closer = ("(", ")") if text[opening] == "(" else ("[", "]")
     depth = 0
     for mark in _PUNCTUATION.finditer(text, opening):
-        depth += (mark[0] == "(") - (mark[0] == ")")
+        depth += (mark[0] == opener) - (mark[0] == closer)
         if not depth:
             return mark.start()
     return None
@@ -125,7 +140,8 @@ def parse_directive(line: str) -> Directive | None:
     words: list[str] = []
     argument = None
     while clauses and argument is None:
-        if words and clauses[0].name not in _CONTINUATIONS.get(words[-1], "").split():
+        is_complete = words[-2:] == ["declare", "target"]
+        if words and (is_complete or clauses[0].name not in _CONTINUATIONS.get(words[-1], "").split()):
             break
         word, argument = clauses.pop(0)
         # OpenMP 6.0 joins the words of a name with underscores.

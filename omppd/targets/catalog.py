@@ -29,6 +29,13 @@ def _is_path(name: str) -> bool:
     return "/" in name or name.endswith(_SUFFIXES)
 
 
+def _headers(parts: Sequence[Traits], trait_path: str) -> tuple[str, ...]:
+    """Each is looked for beside the trait file first."""
+    names = [name for part in parts for name in part.get("include", ())]
+    beside = {name: os.path.join(os.path.dirname(trait_path), name) for name in names}
+    return tuple(path if os.path.exists(path) else name for name, path in beside.items())
+
+
 class Catalog:
     def __init__(self, user_folders: Sequence[str] = (), specs: Sequence[Spec] = ()) -> None:
         """`specs` may name further trait files by path."""
@@ -87,13 +94,12 @@ class Catalog:
 
         path = self.paths[spec.name]
         name = _stem(path)
-        headers = [header for part in parts for header in part.get("include", ())]
-        beside = {header: os.path.join(os.path.dirname(path), header) for header in headers}
+        embedded = spec.embedded or self._is_host_processor(spec.name)
         return Target(
             label=str(Spec(name, isa, spec.embedded)),
             name=name,
             isa=isa,
-            embedded=spec.embedded or self._is_host_processor(spec.name),
+            embedded=embedded,
             kinds=names("kind"),
             archs=names("arch"),
             isas=(isa, *names("isa")) if isa else names("isa"),
@@ -101,8 +107,10 @@ class Catalog:
             vendors=names("vendor"),
             triples=names("triples"),
             defines=pairs("defines"),
-            includes=tuple(near if os.path.exists(near) else header for header, near in beside.items()),
+            includes=_headers(parts, path),
             trait_file=path,
+            # They hold the device's own instructions, which the embedded device cannot run.
+            fast_math_includes=() if embedded else _headers([traits.get("fast_math", {})], path),
         )
 
     @cached_property

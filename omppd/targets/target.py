@@ -1,5 +1,6 @@
 """What one pass compiles for."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from omppd.errors import Refusal
@@ -45,6 +46,12 @@ class Target(NamedTuple):
     defines: tuple[tuple[str, str], ...]
     includes: tuple[str, ...]
     trait_file: str
+    fast_math_includes: tuple[str, ...] = ()
+
+    def headers(self, flags: Sequence[str]) -> tuple[str, ...]:
+        """What its passes read first. A fast-math header tests `__FAST_MATH__` itself, for flags that undo these."""
+        is_fast = "-ffast-math" in flags or "-Ofast" in flags
+        return self.includes + self.fast_math_includes if is_fast else self.includes
 
     @property
     def is_host(self) -> bool:

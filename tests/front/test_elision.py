@@ -185,9 +185,9 @@ CASES = {
         "gpu",
     ),
     "a computed include": (
-        {"a.c": "#define NAME(x) #x\n#include NAME(sub/n.h)\nN", "sub/n.h": CHOICE + "\n__FILE__"},
-        '"sub/n.h" host',
-        '"sub/n.h" gpu',
+        {"src/a.c": "#define NAME(x) #x\n#include NAME(sub/n.h)\nN", "src/sub/n.h": CHOICE + "\n__FILE__"},
+        '"src/sub/n.h" host',
+        '"src/sub/n.h" gpu',
     ),
     "counters and pushed macros": (
         {"a.c": '#define A 1\nGPU\n__COUNTER__\n#pragma push_macro("A")\n#undef A\nEND\n__COUNTER__ A'},

@@ -1,5 +1,6 @@
 """The names that a declaration declares."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.lower.syntax.tokens import Tokens, is_identifier
@@ -61,19 +62,27 @@ def is_attribute(tokens: Tokens, index: int) -> bool:
     return tokens.words[index] == "[" == tokens.words[index + 1]
 
 
+def list_entries(tokens: Tokens, first: int, stop: int) -> Iterator[tuple[int, int, int]]:
+    """For each entry of a list with commas: its first token, its `=` or else its stop, and its stop."""
+    words, start, initializer, index = tokens.words, first, -1, first
+    while index < stop:
+        if words[index] in (",", ";"):
+            yield start, index if initializer < 0 else initializer, index
+            start, initializer = index + 1, -1
+        elif words[index] == "=" and initializer < 0 and words[index - 1] != "operator":
+            initializer = index
+        index = step(tokens, index)
+    if start < stop:
+        yield start, stop if initializer < 0 else initializer, stop
+
+
 def declarators(tokens: Tokens, first: int, stop: int) -> list[Declarator]:
     """Those of the declaration or parameter list that fills the range."""
-    found, start, initializer = [], first, -1
-    index = first
-    while index <= stop:
-        if index == stop or tokens.words[index] in (",", ";"):
-            name, parameters = find_name(tokens, start, index)
-            if name >= 0:
-                found.append(Declarator(name, parameters, start, initializer, index - 1))
-            start, initializer = index + 1, -1
-        elif tokens.words[index] == "=" and initializer < 0 and tokens.words[index - 1] != "operator":
-            initializer = index
-        index = index + 1 if index == stop else min(step(tokens, index), stop)
+    found = []
+    for start, initializer, end in list_entries(tokens, first, stop):
+        name, parameters = find_name(tokens, start, end)
+        if name >= 0:
+            found.append(Declarator(name, parameters, start, initializer if initializer < end else -1, end - 1))
     return found
 
 

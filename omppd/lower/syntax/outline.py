@@ -36,6 +36,9 @@ class Item:
     declares: set[str] = field(default_factory=set)
     specifiers: set[str] = field(default_factory=set)  # every word before its name
     is_template: bool = False  # itself, or by its class
+    is_specialization: bool = False  # `template <>`
+    is_qualified: bool = False  # as in `S::f`
+    has_c_linkage: bool = False  # by `extern "C"`
     members: list["Item"] = field(default_factory=list)
 
     @property
@@ -47,8 +50,13 @@ class Item:
         return bool(self.owner or self.specifiers & {"inline", "__inline", "__inline__", "constexpr", "consteval"})
 
     @property
-    def is_qualified(self) -> bool:
-        return "::name" in self.specifiers
+    def is_operator(self) -> bool:
+        return self.name.startswith("operator") and not is_identifier(self.name)
+
+    @property
+    def head_stop(self) -> int:
+        """A function's `{`, or else the declaration's `;`."""
+        return self.body if self.body >= 0 else self.last
 
 
 def with_members(items: list[Item]) -> Iterator[Item]:
@@ -74,8 +82,10 @@ def _items(tokens: Tokens, index: int, stop: int, scope: tuple[str, ...], owner:
             index = head + 1 + (words[head + 1] == ":")
             continue
         elif (block := _scope_block(tokens, head)) >= 0:
-            inner = (*scope, *words[head + 1 : block]) if "namespace" in words[head : head + 2] else scope
-            items += _items(tokens, block + 1, tokens.partner[block], inner, None)
+            inside = _items(tokens, block + 1, tokens.partner[block], (*scope, *_namespace(tokens, head, block)), None)
+            for item in inside:
+                item.has_c_linkage |= words[head + 1] == '"C"' and words[item.head + 1] != '"C++"'
+            items += inside
             index = tokens.after(block)
             continue
         elif words[head] == "{" and any(item.is_function for item in items):
@@ -97,6 +107,16 @@ def _scope_block(tokens: Tokens, index: int) -> int:
     return end if words[end] == "{" else -1
 
 
+def _namespace(tokens: Tokens, head: int, block: int) -> list[str]:
+    """What a block adds to the scope. An unnamed namespace adds an empty name."""
+    if tokens.words[head] == "extern":
+        return []
+    words = [tokens.words[index] for index in tokens.level(head, block)]
+    return [word for word in words if is_identifier(word) and word not in ("inline", "namespace", "__attribute__")] or [
+        ""
+    ]
+
+
 def _join_old_style_definition(tokens: Tokens, items: list[Item], body: int) -> None:
     """In `f(a, b) int a; int b; {`, the parameters' declarations were taken for items."""
     while not items[-1].is_function:
@@ -110,15 +130,17 @@ def _declaration(tokens: Tokens, item: Item) -> Item:
     item.is_template = bool(item.owner and item.owner.is_template)
     while True:
         if words[item.start] == "template" and words[item.start + 1] == "<":
+            item.is_specialization = words[item.start + 2] == ">"
             item.start, item.is_template = after_angles(tokens, item.start + 1), True
         elif words[item.start] == "extern" and words[item.start + 1][:1] == '"':
+            item.has_c_linkage = words[item.start + 1] == '"C"'
             item.start += 2
         elif words[item.start] == "__extension__" or is_attribute(tokens, item.start):
             item.start = tokens.after(item.start)
         else:
             break
     item.body, item.last = _extent(tokens, item.start, stop)
-    end = item.body if item.body >= 0 else item.last
+    end = item.head_stop
     if words[item.start] not in ("_Static_assert", "static_assert", "using", "namespace"):
         item.name_at, item.parameters = find_name(tokens, item.start, end)
     if item.name_at >= 0:
@@ -126,11 +148,7 @@ def _declaration(tokens: Tokens, item: Item) -> Item:
         item.name = "".join(words[item.name_at : max(name_end, item.name_at + 1)])
     before_name = list(tokens.level(item.head, item.name_at if item.name_at >= 0 else end))
     item.specifiers = {words[index] for index in before_name}
-    if item.name_at >= 0 and "::" in (
-        words[item.name_at - 1],
-        words[item.name_at - 1 - (words[item.name_at - 1] == "~")],
-    ):
-        item.specifiers.add("::name")
+    item.is_qualified = item.name_at >= 0 and words[item.name_at - 1 - (words[item.name_at - 1] == "~")] == "::"
     if item.body >= 0:
         item.declares = {item.name}
     elif words[item.start] not in ("_Static_assert", "static_assert"):

@@ -1,10 +1,12 @@
 """Where statements end, and which OpenMP constructs enclose a token."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
 from omppd.lower.syntax.declarators import is_attribute
 from omppd.lower.syntax.tokens import Tokens, is_identifier
+
+_RANGE_DEPTHS = {"begin metadirective": 1, "end metadirective": -1}
 
 
 def condition_of(tokens: Tokens, keyword: int) -> int:
@@ -55,7 +57,7 @@ def _precedes_statement(tokens: Tokens, index: int) -> bool:
 def _simple_end(tokens: Tokens, index: int) -> int:
     words = tokens.words
     if words[index][:1] == "#":
-        return index
+        return _range_end(tokens, index)
     if words[index] == "{":
         return tokens.partner[index]
     if words[index] == "try" and tokens.cxx:
@@ -64,6 +66,17 @@ def _simple_end(tokens: Tokens, index: int) -> int:
         if words[found] in (";", "}"):
             return found if words[found] == ";" else max(index, found - 1)
     return tokens.count - 1
+
+
+def _range_end(tokens: Tokens, pragma: int) -> int:
+    """A `begin metadirective` and its end make one statement; any other pragma is one by itself."""
+    depth = 0
+    for position in range(bisect_left(tokens.pragmas, pragma), len(tokens.pragmas)):
+        directive = tokens.directive(tokens.pragmas[position])
+        depth += _RANGE_DEPTHS.get(directive.name, 0) if directive else 0
+        if depth <= 0:
+            return tokens.pragmas[position]
+    return pragma
 
 
 def after_handlers(tokens: Tokens, index: int) -> int:

@@ -17,6 +17,9 @@ _TOKEN = re.compile(
     re.MULTILINE,
 )
 _WORDS = re.compile(IDENTIFIER)
+_STANDARD_WORD = re.compile(rf"^#.*|{STRING}|({IDENTIFIER})", re.MULTILINE)
+_IMPORTED = re.compile(r"using ::(\w+)")
+_CALLED = re.compile(r"\b(\w++)\s*+\)?\s*\(")
 _NEEDS_LOWERING = re.compile(r"#pragma\s+(?:omppd|acc|omp\s+(?!declare simd|simd))")
 OPENERS = ("(", "[", "{")
 CLOSERS = (")", "]", "}")
@@ -93,7 +96,43 @@ class Tokens:
 
     @cached_property
     def standard_words(self) -> frozenset[str]:
-        return frozenset(word for start, end in self._skipped for word in set(_WORDS.findall(self.text, start, end)))
+        return frozenset(word for start, end in self._skipped for word in _STANDARD_WORD.findall(self.text, start, end))
+
+    @cached_property
+    def standard_functions(self) -> frozenset[str]:
+        """Those of the standard words that stand before a parenthesis."""
+        return frozenset(word for start, end in self._skipped for word in _CALLED.findall(self.text, start, end))
+
+    @cached_property
+    def standard_imports(self) -> frozenset[str]:
+        """The global names that the standard headers bring into `std`."""
+        return frozenset(word for start, end in self._skipped for word in _IMPORTED.findall(self.text, start, end))
+
+    @cached_property
+    def enclosing(self) -> list[int]:
+        """For each token, the bracket that opens around it, or -1."""
+        found: list[int] = []
+        opening = -1
+        for index, word in enumerate(self.words):
+            if word in CLOSERS and opening >= 0:
+                opening = found[opening]
+            found.append(opening)
+            if word in OPENERS:
+                opening = index
+        return found
+
+    @cached_property
+    def statement_start(self) -> list[int]:
+        """For each token, the first of its statement, or of the brackets that hold it if they are nearer."""
+        found: list[int] = []
+        start = 0
+        for index, word in enumerate(self.words):
+            if word in CLOSERS and index in self.partner:
+                start = found[self.partner[index]]
+            found.append(start)
+            if word in OPENERS or word == ";" or word[:1] == "#" or (word == "}" and self.words[index + 1] != ","):
+                start = index + 1
+        return found
 
     def after(self, index: int) -> int:
         """The next token, brackets counting as one with what they hold."""
@@ -125,6 +164,16 @@ class Tokens:
     def spelling(self, first: int, last: int) -> str:
         return " ".join(word for word in self.words[first : last + 1] if word[:1] != "#")
 
+    def joined(self, indexes: Sequence[int]) -> str:
+        """Some tokens on one line. Those that touch still do, since `||` and `>>` are two tokens each."""
+        return "".join(
+            self.words[index]
+            if position and self.end(indexes[position - 1]) == self.starts[index]
+            else f" {self.words[index]}"
+            for position, index in enumerate(indexes)
+            if self.words[index][:1] != "#"
+        )
+
     def location(self, index: int) -> Location:
         start = self.starts[index]
         marker = self.lines.at(start)
@@ -132,6 +181,10 @@ class Tokens:
 
     def replace(self, index: int, replacement: str) -> Edit:
         return Edit(self.starts[index], self.end(index), replacement)
+
+    def replace_quietly(self, index: int, replacement: str) -> Edit:
+        """So that the compiler gives no warning about the replacement."""
+        return self.replace(index, self._own_lines(self.starts[index], replacement, True))
 
     def blank(self, first: int, last: int, replacement: str = "") -> Edit:
         """Remove tokens but no line. A standard header that is included among them goes with them."""
@@ -145,6 +198,10 @@ class Tokens:
     def behind(self, index: int, code: str) -> Edit:
         end = self.end(index)
         return Edit(end, end, self._own_lines(end, code, "#" in code or self.words[index][:1] == "#"))
+
+    def quietly_before(self, index: int, code: str) -> Edit:
+        start = self.starts[index]
+        return Edit(start, start, self._own_lines(start, code, True))
 
     def declare_behind(self, index: int, declaration: str) -> Edit:
         return Edit(self.end(index), self.end(index), self._own_lines(self.end(index), declaration, True))

@@ -1,32 +1,29 @@
-"""Function variants.
+"""Function variants. docs/variants.md describes the three mechanisms.
 
-omppd chooses at each call and rewrites the name there, which gives the specification's scores, works in constant
-expressions and leaves pointers to the base. Only C++ overloads, where a name does not tell the function, go through
-the compiler.
+Where a name tells the function, omppd chooses at each call and rewrites the name there. That gives the specification's
+scores, works in constant expressions and leaves pointers to the base. Elsewhere omppd only ranks the variants.
 """
 
 from omppd.lower.setting import Pass, Setting
 from omppd.lower.syntax.unit import Parsed
 from omppd.lower.variants.by_call import rewrite_calls
-from omppd.lower.variants.by_compiler import needs_overload_resolution, redeclare_bases
-from omppd.lower.variants.definitions import rename_definitions
-from omppd.lower.variants.families import find_families, native_directives
+from omppd.lower.variants.by_compiler import hand_over, needs_the_compiler
+from omppd.lower.variants.definitions import marked_unused
+from omppd.lower.variants.families import find_families
 from omppd.lower.variants.signatures import SignatureCheck, signature_checks
 
 
 def lower_variants(unit: Parsed, lowered_pass: Pass) -> tuple[Parsed, list[SignatureCheck]]:
     if "variant" not in unit.text and "#pragma omppd" not in unit.text:
         return unit, []
-    setting = Setting(unit, lowered_pass)
-    edits = native_directives(setting)
+    setting, tokens = Setting(unit, lowered_pass), unit.tokens
+    edits = [tokens.replace(index, "") for index in tokens.pragmas if tokens.words[index].startswith("#pragma omppd")]
     checks: list[SignatureCheck] = []
     for family in find_families(setting):
-        by_compiler = needs_overload_resolution(unit, family)
-        edits += redeclare_bases(setting, family) if by_compiler else rewrite_calls(setting, family)
-        edits += rename_definitions(unit.tokens, family)
-        checks += signature_checks(unit.tokens, family, by_compiler)
-    edits += [check.edit for check in checks]
-    edits += [
-        unit.tokens.replace(index, "") for index in unit.tokens.pragmas if "omppd" in unit.tokens.words[index][:13]
-    ]
-    return unit.edited(edits), checks
+        if needs_the_compiler(setting, family):
+            family_edits, family_checks = hand_over(setting, family)
+        else:
+            family_edits, family_checks = rewrite_calls(setting, family), signature_checks(tokens, family)
+        edits += family_edits + marked_unused(tokens, family)
+        checks += family_checks
+    return unit.edited(edits + [check.edit for check in checks]), checks

@@ -5,12 +5,12 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from omppd.diagnostics import reject
-from omppd.lower.setting import Setting, no_dispatch
+from omppd.lower.setting import Setting
 from omppd.lower.syntax.outline import Item
-from omppd.selector.directive import Clause, Directive
-from omppd.selector.matching import keeps_region
+from omppd.lower.syntax.tokens import Tokens, is_identifier
+from omppd.selector.directive import Clause
 from omppd.selector.model import Selector
-from omppd.text import Edit, digest
+from omppd.text import digest
 
 GENERATED_SUFFIX = re.compile(r"__omppd_[0-9a-f]{8}")
 
@@ -19,11 +19,25 @@ class Variant(NamedTuple):
     name: str
     selector: Selector
     item: Item  # its definition in a region, or the base's declaration under a plain directive
-    directive: int  # the token of a plain directive, else -1
+    directive: int = -1  # the token of a plain directive
+    argument_clauses: tuple[Clause, ...] = ()  # `adjust_args` and `append_args`
+
+    @property
+    def is_plain(self) -> bool:
+        return self.directive >= 0
 
     @property
     def declared_at(self) -> int:
-        return self.item.name_at if self.directive < 0 else self.directive
+        return self.directive if self.is_plain else self.item.name_at
+
+    @property
+    def needs_dispatch(self) -> bool:
+        return bool(self.argument_clauses) or "dispatch" in self.selector.constructs
+
+    @property
+    def needs_the_compiler(self) -> bool:
+        """Vector variants are chosen by the vectoriser, and `dispatch` changes arguments."""
+        return self.needs_dispatch or "simd" in self.selector.constructs
 
 
 class Family(NamedTuple):
@@ -34,99 +48,59 @@ class Family(NamedTuple):
     named_variants: list[Item]  # the declarations of the functions that plain directives name
 
 
-def _plain_directives(setting: Setting, item: Item) -> list[tuple[int, Directive, Selector]]:
-    tokens = setting.unit.tokens
-    found = []
-    for index in tokens.pragmas_in(item.first, item.head):
-        directive = tokens.directive(index)
-        if directive and directive.name == "declare variant":
-            location = tokens.location(index)
-            if not directive.argument or not item.is_function:
-                text = "'declare variant' needs the variant's name in parentheses, and the base's declaration behind it"
-                raise reject("bad-selector", text, location)
-            found.append(
-                (index, directive, setting.of_pass.reader.read_match(directive, location, setting.region_at(index)))
-            )
-    return found
-
-
-def _is_for_the_compiler(directive: Directive, selector: Selector) -> bool:
-    """Vector variants are chosen by the vectoriser, and `dispatch` changes arguments."""
-    return len(directive.clauses) > 1 or not {"simd", "dispatch"}.isdisjoint(selector.constructs)
-
-
-def native_directives(setting: Setting) -> list[Edit]:
-    """Directives that stay the compiler's. A device's traits are still judged here: the compiler sees a host."""
-    tokens, edits = setting.unit.tokens, []
-    for item in setting.unit.all_items:
-        for index, directive, selector in _plain_directives(setting, item):
-            if not _is_for_the_compiler(directive, selector):
-                continue
-            if (
-                len(directive.clauses) > 1 or "dispatch" in selector.constructs
-            ) and not setting.of_pass.compiler_has_dispatch:
-                raise no_dispatch(tokens.location(index))
-            context = setting.context_at(index)
-            judged = [
-                trait
-                for trait in selector.in_set("device", "implementation")
-                if trait.name != "isa" or not context.target.isa_macros
-            ]
-            rest = Selector(trait for trait in selector if trait not in judged)
-            clauses = tuple(
-                Clause("match", str(rest)) if clause.name == "match" else clause for clause in directive.clauses
-            )
-            is_kept = keeps_region(Selector(judged), context)
-            edits.append(tokens.replace(index, str(directive._replace(clauses=clauses)) if is_kept else ""))
-    return edits
-
-
 def find_families(setting: Setting) -> list[Family]:
-    tokens = setting.unit.tokens
     variants: dict[str, list[Variant]] = defaultdict(list)
     others: dict[str, list[Item]] = defaultdict(list)
     for item in setting.unit.all_items:
-        for index, directive, selector in _plain_directives(setting, item):
-            if not _is_for_the_compiler(directive, selector):
-                assert directive.argument
-                name = re.sub(r"^\s*\w+\s*:(?!:)\s*", "", directive.argument)
-                variants[item.name].append(Variant(name, selector, item, index))
-        if selector_of_region := _region_variant_selector(setting, item):
-            variants[item.name].append(Variant(_own_name(item, selector_of_region), selector_of_region, item, -1))
+        for plain in setting.plain_directives.get(item, ()):
+            variants[item.name].append(Variant(plain.variant, plain.selector, item, plain.token, plain.other_clauses))
+        selector = _selector_as_variant(setting, item)
+        if selector and ("disable_implicit_base" not in selector.extensions or _has_base(setting, item, others)):
+            variants[item.name].append(Variant(_own_name(item, selector), selector, item))
         else:
             for name in item.declares | {item.name}:
                 others[name].append(item)
-    mentions: dict[str, list[int]] = defaultdict(list)
-    for index, word in enumerate(tokens.words) if variants else ():
-        for name in tokens.mentions(index, index) if word[:1] == "#" else (word,):
-            if name in variants:
-                mentions[name].append(index)
+    mentions = _mentions(setting.unit.tokens, variants) if variants else {}
     families = []
     for name, found in variants.items():
-        if all("disable_implicit_base" in variant.selector.extensions for variant in found) and not others[name]:
-            continue
-        named = [
-            item for variant in found if variant.directive >= 0 for item in others[variant.name.rpartition(":")[2]]
-        ]
-        families.append(Family(name, found, others[name], mentions[name], named))
+        named = dict.fromkeys(variant.name.rpartition(":")[2] for variant in found if variant.is_plain)
+        declarations = [item for variant_name in named for item in others[variant_name]]
+        families.append(Family(name, found, others[name], mentions.get(name, []), declarations))
     return families
 
 
-def _region_variant_selector(setting: Setting, item: Item) -> Selector | None:
-    if not item.is_function or setting.region_at(item.start) is None:
+def _has_base(setting: Setting, item: Item, declared_so_far: dict[str, list[Item]]) -> bool:
+    return bool(declared_so_far[item.name]) or item.name in setting.unit.tokens.standard_functions
+
+
+def _mentions(tokens: Tokens, variants: dict[str, list[Variant]]) -> dict[str, list[int]]:
+    mentions = defaultdict(list)
+    for index, word in enumerate(tokens.words):
+        if word in variants:
+            mentions[word].append(index)
+        elif word[:1] == "#":
+            for name in tokens.mentions(index, index) & variants.keys():
+                mentions[name].append(index)
+    return mentions
+
+
+def _selector_as_variant(setting: Setting, item: Item) -> Selector | None:
+    selector, tokens = setting.region_at(item.start), setting.unit.tokens
+    if selector is None or not item.is_function:
         return None
-    tokens = setting.unit.tokens
     if item.body < 0:
-        selector = None if item.owner else setting.region_at(item.start)
-        return selector if selector and "bind_to_declaration" in selector.extensions else None
-    selector = setting.variant_selector(item)
-    if selector and item.name == "main":
+        return selector if "bind_to_declaration" in selector.extensions and not item.owner else None
+    if item.owner and setting.region_begin_at(item.start) > item.owner.first:
+        text = "a region in a class body cannot hold a member function"
+        way_out = "call a free function that has the variants, or put the whole class in the region"
+        raise reject("unsupported", text, tokens.location(item.start), way_out)
+    if item.name == "main" and not item.scope:
         raise reject("unsupported", "'main' cannot be defined in a region", tokens.location(item.name_at))
-    return selector
+    return None if item.owner or item.is_qualified or item.is_specialization else selector
 
 
 def _own_name(item: Item, selector: Selector) -> str:
     """Equivalent selectors give the same name, in every unit."""
     traits = sorted((trait.set, trait.name, sorted(trait.properties), trait.score) for trait in selector)
-    stem = "operator" if item.name.startswith("operator") and not item.name.isidentifier() else item.name
+    stem = item.name if is_identifier(item.name) else "operator"
     return f"{stem}__omppd_{digest(item.name, traits, selector.constructs).hex()[:8]}"

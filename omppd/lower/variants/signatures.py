@@ -6,7 +6,7 @@ from typing import NamedTuple
 from omppd.diagnostics import Diagnostic, Location, Note
 from omppd.lower.syntax.outline import Item
 from omppd.lower.syntax.tokens import Tokens
-from omppd.lower.variants.families import Family
+from omppd.lower.variants.families import Family, Variant
 from omppd.text import Edit, digest
 
 _C = '__extension__ _Static_assert(__builtin_types_compatible_p(__typeof__({0}), __typeof__({1})), "{2}");'
@@ -31,28 +31,47 @@ class SignatureCheck(NamedTuple):
 
 
 def _head(tokens: Tokens, item: Item) -> str:
-    return tokens.spelling(item.start, (item.body if item.body >= 0 else item.last) - 1)
+    return tokens.spelling(item.start, item.head_stop - 1)
 
 
-def signature_checks(tokens: Tokens, family: Family, by_compiler: bool) -> list[SignatureCheck]:
+def signature_checks(tokens: Tokens, family: Family) -> list[SignatureCheck]:
     base = next((item for item in family.bases if item.is_function), None)
-    if by_compiler or not (base or family.name in tokens.standard_words or len(family.variants) > 1):
+    if not (base or family.name in tokens.standard_functions or len(family.variants) > 1):
         return []
     checks = []
     for variant in family.variants:
-        item = next((named for named in family.named_variants if variant.name in named.declares), variant.item)
-        if item.is_template or (tokens.cxx and "auto" in item.specifiers):
+        item = _declaration_of(family, variant)
+        if item.is_template or variant.item.is_template or (tokens.cxx and "auto" in item.specifiers):
             continue
-        location = tokens.location(variant.declared_at)
-        tag = f"omppd_signature_{digest(family.name, variant.name).hex()[:8]}"
         other = family.name if base or not tokens.cxx else family.variants[0].name
-        assertion = (_CXX if tokens.cxx else _C).format(other, variant.name, tag)
-        # On a line of its own, in a file named for the check, so that any message about it can be recognised.
-        edit = tokens.behind(max(variant.item.last, base.last if base else 0), f'# 1 "{tag}" 3\n{assertion}')
-        base_location = tokens.location(base.name_at) if base else None
-        heads = (_head(tokens, item), _head(tokens, base) if base else "")
-        checks.append(SignatureCheck(edit, tag, family.name, location, base_location, heads))
+        assertion = (_CXX if tokens.cxx else _C).format(other, variant.name, _tag(family, variant))
+        checks.append(
+            checked_by(assertion, tokens, family, variant, base, max(variant.item.last, base.last if base else 0))
+        )
     return checks
+
+
+def checked_by(
+    code: str, tokens: Tokens, family: Family, variant: Variant, base: Item | None, behind: int
+) -> SignatureCheck:
+    """`code` goes behind a token, in a file named for the check, so that any message about it can be recognised."""
+    tag = _tag(family, variant)
+    return SignatureCheck(
+        edit=tokens.behind(behind, f'# 1 "{tag}" 3\n{code}'),
+        tag=tag,
+        base=family.name,
+        location=tokens.location(variant.declared_at),
+        base_location=tokens.location(base.name_at) if base else None,
+        heads=(_head(tokens, _declaration_of(family, variant)), _head(tokens, base) if base else ""),
+    )
+
+
+def _declaration_of(family: Family, variant: Variant) -> Item:
+    return next((named for named in family.named_variants if variant.name in named.declares), variant.item)
+
+
+def _tag(family: Family, variant: Variant) -> str:
+    return f"omppd_signature_{digest(family.name, variant.name).hex()[:8]}"
 
 
 def _type_of(head: str, name: str) -> str:

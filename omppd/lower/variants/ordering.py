@@ -1,0 +1,66 @@
+"""One order of variants whose first fit is the specification's choice at every call."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from omppd.diagnostics import reject
+from omppd.lower.setting import Setting
+from omppd.lower.variants.families import Family, Variant
+from omppd.selector.matching import Context
+from omppd.selector.scoring import Ranked, tried
+
+
+class Outcome(NamedTuple):
+    """How the variants of one function fare, over all the places that may call it."""
+
+    reachable: dict[Variant, Ranked]
+    beats: set[tuple[Variant, Variant]]
+    sole_winner: Variant | None  # the variant that every call gets, if there is one
+
+
+def calling_contexts(setting: Setting, family: Family) -> list[Context]:
+    """An operator, or a call in a standard header, leaves no mention of the name."""
+    last = setting.unit.tokens.count
+    contexts = [setting.context_at(last), *map(setting.context_at, family.mentions)]
+    if family.variants[0].item.is_operator:
+        contexts += setting.all_contexts
+    for variant in family.variants:
+        if variant.needs_the_compiler:
+            contexts.append(contexts[0]._replace(constructs=(*contexts[0].constructs, *variant.selector.constructs)))
+    # A `requires` directive holds for the whole unit.
+    return list(dict.fromkeys(context._replace(requirements=contexts[0].requirements) for context in contexts))
+
+
+def outcome_of(setting: Setting, variants: Sequence[Variant], contexts: Sequence[Context]) -> Outcome:
+    reachable: dict[Variant, Ranked] = {}
+    beats: set[tuple[Variant, Variant]] = set()
+    winners: set[Variant | None] = set()
+    for context in contexts:
+        ranked = setting.rank_in(context, [variant.selector for variant in variants], variants[0].declared_at)
+        order = [variants[entry.position] for entry in ranked]
+        reached = len(tried(ranked))
+        for place, (variant, entry) in enumerate(zip(order, ranked, strict=True)):
+            if place < reached or variant.needs_the_compiler:
+                reachable[variant] = entry
+            if place < reached:
+                beats.update((variant, other) for other in order[place + 1 :])
+        winners.add(order[0] if ranked and ranked[0].match.is_static else None)
+    is_settled = len(winners) == 1 and not any(variant.needs_the_compiler for variant in reachable)
+    return Outcome(reachable, beats, winners.pop() if is_settled else None)
+
+
+def best_first(setting: Setting, outcomes: Sequence[Outcome]) -> list[Variant]:
+    """Across overloads too, since two of them may be one function in two spellings."""
+    scores = {variant: entry.score for outcome in outcomes for variant, entry in outcome.reachable.items()}
+    beats = {pair for outcome in outcomes for pair in outcome.beats}
+    remaining = sorted(scores, key=lambda variant: (-scores[variant], variant.declared_at))
+    order = []
+    while remaining:
+        unbeaten = (variant for variant in remaining if not any((other, variant) in beats for other in remaining))
+        if (best := next(unbeaten, None)) is None:
+            text = f"the variants of the overloaded '{remaining[0].item.name}' rank differently from call to call"
+            location = setting.unit.tokens.location(remaining[0].declared_at)
+            raise reject("unsupported", text, location, "give the base a name of its own")
+        order.append(best)
+        remaining.remove(best)
+    return order

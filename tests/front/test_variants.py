@@ -1,0 +1,225 @@
+"""Function variants, built and run."""
+
+import re
+
+import pytest
+from front_half import seen, spelled
+
+from omppd.errors import Refusal
+from project import AMDGCN, FIXTURES, HOST_ALONE, NVPTX, region
+
+STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
+
+
+def test_c_variants(project):
+    assert project.result(NVPTX, *STRICT, FIXTURES / "front/variants.c", "-lm") == "45 held"
+
+
+def test_cxx_variants(project):
+    assert project.result(NVPTX, *STRICT, "-std=c++17", "-O1", FIXTURES / "front/variants.cpp") == "73 held"
+
+
+def test_old_style_definitions(project):
+    source = """
+        #include "both.h"
+        int sum(a, b) int a; char *b; { return a + *b; }
+        GPU
+        int sum(a, b) register int a; char *b; { return a - *b; }
+        END
+        int main() { BOTH(sum(3, "\\1")); return 0; }"""
+    assert project.result(NVPTX, "-std=gnu99", "-w", project.write("a.c", spelled(source))) == "4 2"
+
+
+def test_other_units_get_the_base_of_an_overload(project):
+    project.write("pair.h", "struct Pair { int x; };\nPair grown(Pair);\nPair shrunk(Pair);\nint grown(int);\n")
+    sees_variants = """
+        #include "pair.h"
+        Pair grown(Pair p) { return {p.x + 1}; }
+        int grown(int x) { return x; }
+        HOST
+        Pair grown(Pair p) { return {p.x + 10}; }
+        Pair shrunk(Pair p) { return {p.x - 20}; }
+        END
+        int shrunk(int x) { return x; }
+        int with_variants() { return shrunk(grown(Pair{100})).x; }"""
+    sees_none = """
+        #include <cstdio>
+        #include "pair.h"
+        Pair shrunk(Pair p) { return {p.x - 2}; }
+        int with_variants();
+        int main() { std::printf("%d %d", with_variants(), shrunk(grown(Pair{100})).x); }"""
+    sources = [project.write("a.cpp", spelled(sees_variants)), project.write("b.cpp", spelled(sees_none))]
+    assert project.result(HOST_ALONE, *STRICT, *sources) == "90 99"
+
+
+def test_an_overloaded_template_may_depend_on_the_constructs(gcc):
+    source = """
+        #include <cstdio>
+        template <class T> int f(T, int = 0) { return 1; }
+        template <class T> int f(T *) { return 0; }
+        #pragma omp begin declare variant match(construct={parallel})
+        template <class U> int f(U, int) { return 2; }
+        END
+        int main() {
+        #pragma omp parallel num_threads(1)
+        std::printf("%d ", f(0));
+        std::printf("%d", f(0));
+        }"""
+    assert gcc.result(HOST_ALONE, *STRICT, gcc.write("a.cpp", spelled(source))) == "2 1"
+
+
+def test_a_bound_declaration_finds_its_variant_in_another_unit(project):
+    selector = "device={kind(host)}, implementation={extension(bind_to_declaration)}"
+    project.write("a.c", "#include <stdio.h>\n", region(selector, "int f(void);"), 'int main() { printf("%d", f()); }')
+    project.write("b.c", "int f(void) { return 1; }\n", region(selector, "int f(void) { return 2; }"))
+    assert project.result(HOST_ALONE, "a.c", "b.c") == "2"
+
+
+def test_the_plain_directive_takes_both_spellings_of_an_architecture(project):
+    source = """
+        #include "both.h"
+        int two(void) { return 2; }
+        #pragma omp declare variant(f : two) match(device={arch(gcn)})
+        int f(void) { return 1; }
+        #pragma omp declare variant(two) match(device={arch(amdgcn), isa(gfx906)}, implementation={vendor(amd)})
+        int g(void) { return 1; }
+        int main(void) { BOTH(10 * f() + g()); }"""
+    assert project.result(AMDGCN, project.write("a.c", spelled(source))) == "11 22"
+
+
+@pytest.mark.parametrize("file", ["a.c", "a.cpp"])
+def test_the_hosts_isa_follows_flags_and_target_attributes(project, file):
+    source = """
+        #include <stdio.h>
+        int wide(int x) { return 8 * x; }
+        int middling(int x) { return 4 * x; }
+        #pragma omp declare variant(wide) match(device={isa(avx2)})
+        #pragma omp declare variant(middling) match(device={isa("sse4.2")})
+        int lanes(int x) { return x; }
+        #ifdef __cplusplus
+        int lanes(double) { return 0; }
+        #endif
+        __attribute__((target("avx2"))) int tuned(void) { return lanes(1); }
+        int main(void) { printf("%d %d", lanes(1), tuned()); }"""
+    project.write(file, spelled(source))
+    assert project.result(HOST_ALONE, file) == "1 8"
+    assert project.result(HOST_ALONE, "-msse4.2", file) == "4 8"
+
+
+def vectorised_lines(report):
+    return set(re.findall(r"a\.c:(\d+):\d+: optimized: loop vectorized", report))
+
+
+def test_a_loop_that_calls_variants_is_still_vectorised(gcc):
+    source = """
+        #pragma omp declare simd notinbranch
+        float cloned(float x);
+        static float scaled(float x) { return x; }
+        HOST
+        static float scaled(float x) { return 2 * x; }
+        END
+        void chosen(float *a) {
+        #pragma omp target map(a[0:64])
+        #pragma omp metadirective when(device={kind(gpu)}: teams distribute) otherwise(simd)
+        for (int i = 0; i < 64; i++) a[i] = cloned(scaled(a[i]));
+        }"""
+    report = gcc.cc(NVPTX, "-O2", "-fopt-info-vec-optimized", "-c", gcc.write("a.c", spelled(source))).stderr
+    assert "10" in vectorised_lines(report)
+    assert "U _ZGVbN4v_cloned" in gcc.run("nm", "a.o").stdout
+
+
+def test_a_vector_variant_behaves_as_it_does_natively(project):
+    source = """
+        float by_hand(float x);
+        #pragma omp declare variant(by_hand) match(construct={simd}, device={kind(host)})
+        float library(float x);
+        float scalar(float x) { return library(x); }
+        void loop(float *a) {
+        #pragma omp simd
+        for (int i = 0; i < 64; i++) a[i] = library(a[i]);
+        }"""
+    project.write("a.c", spelled(source))
+    project.cc(HOST_ALONE, "-O2", "-S", "a.c", "-o", "wrapped.s")
+    project.run(project.compiler.c, "-fopenmp", "-O2", "-S", "a.c", "-o", "native.s")
+    wrapped, native = (
+        re.findall(r"by_hand|library", (project / name).read_text()) for name in ("wrapped.s", "native.s")
+    )
+    assert "library" in native
+    assert wrapped == native
+
+
+DISPATCHED = """
+    #include <stdio.h>
+    int dispatched(int *p) { return 2; }
+    #pragma omp declare variant(dispatched) match(construct={dispatch}) adjust_args(nothing: p)
+    int f(int *p) { return 1; }
+    int g(void) { return 1; }
+    HOST
+    int g(void) { return 3; }
+    END
+    int main(void) {
+    int a, b, c;
+    #pragma omp dispatch
+    a = f(0);
+    #pragma omp dispatch novariants(1)
+    b = g();
+    #pragma omp dispatch
+    c = g();
+    printf("%d %d %d %d %d", f(0), a, b, c, g());
+    }"""
+
+
+def test_dispatch_goes_to_a_compiler_that_has_it(project):
+    project.write("a.c", spelled(DISPATCHED))
+    has_it = project.compiler.family == "gcc" and int(project.run("gcc", "-dumpversion").stdout.split(".")[0]) >= 15
+    if has_it:
+        assert project.result(HOST_ALONE, "a.c") == "1 2 1 3 3"
+    else:
+        assert re.search(r"a\.c:3:.*'dispatch'.*\[unsupported\]", project.refusal(HOST_ALONE, "a.c"))
+
+
+MISMATCHES = {
+    "a.c": "int f(int x);\nHOST\nint f(long x) { return 2; }\nEND",
+    "plain.c": "long v(int);\nint x;\n#pragma omp declare variant(v) match(device={kind(host)})\nint f(int);",
+    "a.cpp": "int f(int x);\nHOST\nlong f(int x) { return 2; }\nEND",
+    "overloaded.cpp": "int f(int x), y; int f(char);\nHOST\nlong f(int x) { return 2; }\nEND",
+}
+
+
+@pytest.mark.parametrize("file", MISMATCHES)
+def test_a_variant_must_have_its_bases_type(project, file):
+    message = project.refusal(HOST_ALONE, "-c", project.write(file, spelled(MISMATCHES[file])))
+    assert re.match(rf"{file}:3:\d+: error: this variant of 'f' is .*long.*\[signature-mismatch\]", message)
+
+
+REFUSED = {
+    "main.c": ("HOST\nint main(void) {}\nEND", "'main' cannot be defined"),
+    "member.cpp": ("struct S {\nHOST\nint f() { return 1; }\nEND\n};", "a region in a class body"),
+    "block.c": (
+        "int v(void);\nvoid g(void) {\n#pragma omp declare variant(v) match(device={kind(gpu)})\nint f(void);\n}",
+        "inside a function",
+    ),
+    "nothing.c": ("#pragma omp declare variant(v) match(device={kind(gpu)})\nint x;", "the base's declaration"),
+    "clause.c": ("#pragma omp declare variant(v) match(device={kind(gpu)}) nowait\nint f(void);", "no clause 'nowait'"),
+    "hidden.c": (
+        "int n, v(void);\n#pragma omp declare variant(v) match(user={condition(n)})\nint f(void);\n"
+        "int g(int n) { return f(); }",
+        "uses 'n', which is a parameter or is hidden",
+    ),
+    "run-time.cpp": (
+        "int n, v(int);\nint f(char);\n#pragma omp declare variant(v) match(target_device={kind(gpu)})\nint f(int);",
+        "cannot choose at run time",
+    ),
+    "address.cpp": (
+        "constexpr int f(int) { return 1; }\nint f(char);\nHOST\nconstexpr int f(int) { return 2; }\nEND\n"
+        "int (*p)(int) = &f;",
+        "the base's address is taken",
+    ),
+}
+
+
+@pytest.mark.parametrize("file", REFUSED)
+def test_what_cannot_be_honoured_is_refused_by_name(gcc, file):
+    source, message = REFUSED[file]
+    with pytest.raises(Refusal, match=message):
+        seen(gcc, gcc.write(file, spelled(source)))
