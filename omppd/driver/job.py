@@ -7,7 +7,7 @@ import stat
 
 from omppd.driver.command import Argument, Command
 from omppd.driver.console import Transcript
-from omppd.driver.outputs import Outputs
+from omppd.driver.outputs import Outputs, write_whole
 from omppd.errors import Refusal, ToolFailed
 from omppd.process import Completed, Runner
 
@@ -43,6 +43,16 @@ class Job:
 
     def keep_piped(self, text: bytes) -> None:
         self.piped, self.spool = text, self.runner.write("stdin", text)
+
+    def start_over(self) -> None:
+        self.transcript.said = self.transcript.printed = ""
+        self._build = None
+
+    def deliver(self, path: str, content: bytes) -> None:
+        if path in ("-", "/dev/stdout"):
+            self.transcript.print(content.decode("utf-8", "surrogateescape"))
+        else:
+            write_whole(path, content)
 
     @property
     def session(self) -> Session:

@@ -4,7 +4,6 @@ import copy
 from collections.abc import Iterator
 
 from omppd.driver.job import Job
-from omppd.driver.outputs import deliver
 from omppd.driver.rules import write_rules
 from omppd.driver.texts import Texts
 from omppd.errors import Refusal
@@ -67,10 +66,10 @@ class Listings:
         is_in_working_folder = self._job.command.has("-save-temps=cwd")
         stem = ("" if is_in_working_folder else outputs.side_prefix) + outputs.side_stem
         host, *devices = self._texts.bundle.texts
-        deliver(stem + suffix, encode(self._record(host.lowered.text)))
+        self._job.deliver(stem + suffix, encode(self._record(host.lowered.text)))
         for text in devices:
             tag = text.target.label.replace(":", "-").replace("@", "-")
-            deliver(f"{stem}-{tag}{suffix}", encode(text.lowered.text))
+            self._job.deliver(f"{stem}-{tag}{suffix}", encode(text.lowered.text))
 
 
 def _definitions(host: PassText, source: str, with_bodies: bool = True) -> Iterator[str]:

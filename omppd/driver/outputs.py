@@ -3,7 +3,7 @@
 import os
 
 from omppd.driver.command import Argument, Command
-from omppd.errors import Refusal, write_to
+from omppd.errors import Refusal
 from omppd.process import Runner
 
 _SUFFIXES = {"object": ".o", "assembly": ".s"}
@@ -74,11 +74,8 @@ class discarded_on_failure:
             discard(*self._paths)
 
 
-def deliver(path: str, content: bytes) -> None:
-    """Write a file whole or not at all."""
-    if path in ("-", "/dev/stdout"):
-        write_to(1, content.decode("utf-8", "surrogateescape"))
-        return
+def write_whole(path: str, content: bytes) -> None:
+    """Or not at all."""
     partial = os.path.join(os.path.dirname(path), f".omppd-{os.urandom(6).hex()}") if is_ordinary(path) else path
     try:
         with discarded_on_failure(partial):

@@ -3,7 +3,6 @@
 from omppd.driver.job import Job
 from omppd.driver.listings import Listings, with_macro_records
 from omppd.driver.native import NativeCompile
-from omppd.driver.outputs import deliver
 from omppd.driver.plain_kernels import complete, plan_native
 from omppd.driver.texts import Texts
 from omppd.errors import ToolFailed
@@ -57,9 +56,9 @@ def _build(job: Job, texts: Texts) -> None:
     if session.only_plans or outputs.stage not in ("text", "rules"):
         _compile(job, texts, listings)
     elif outputs.stage == "text":
-        deliver(outputs.main, encode(listings.text()))
+        job.deliver(outputs.main, encode(listings.text()))
     if outputs.rules and not job.unit.preprocessed and not session.only_plans:
-        deliver(outputs.rules, encode(listings.rules()))
+        job.deliver(outputs.rules, encode(listings.rules()))
 
 
 def _compile(job: Job, texts: Texts, listings: Listings) -> None:
@@ -84,4 +83,4 @@ def _compile(job: Job, texts: Texts, listings: Listings) -> None:
     finally:
         job.transcript.said = with_users_lines(job.transcript.said, texts.sources)
     if outputs.stage != "syntax":
-        deliver(outputs.main, content)
+        job.deliver(outputs.main, content)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from omppd.driver.job import Job
-from omppd.driver.outputs import deliver, is_ordinary
+from omppd.driver.outputs import is_ordinary
 from omppd.driver.rules import prerequisites, write_rules
 from omppd.passes.bundle_markers import dependency_markers
 from omppd.passes.survey import Survey
@@ -26,7 +26,7 @@ def complete(job: Job, completed: Completed, survey: Survey) -> bool:
             from omppd.driver.objects import uniform_object
 
             generic = not survey.may_differ
-            deliver(outputs.main, uniform_object(job.session, job.unit, job.build, outputs.main, generic))
+            job.deliver(outputs.main, uniform_object(job.session, job.unit, job.build, outputs.main, generic))
         elif not survey.may_differ:
             return True
     # The shipped trait files give nothing to a unit that names none of their macros.
@@ -54,7 +54,7 @@ def _add_to_rules(job: Job, completed: Completed, trait_files: Sequence[str]) ->
     if path == "-" and job.outputs.stage == "rules":
         completed.stdout = extended(completed.stdout)
     elif path and is_ordinary(path) and os.path.exists(path):
-        deliver(path, encode(extended(read_text(path))))
+        job.deliver(path, encode(extended(read_text(path))))
 
 
 def _add_to_text(job: Job, completed: Completed, trait_files: Sequence[str]) -> None:
@@ -64,4 +64,4 @@ def _add_to_text(job: Job, completed: Completed, trait_files: Sequence[str]) -> 
     if path in ("-", "/dev/stdout"):
         completed.stdout += markers
     elif is_ordinary(path):
-        deliver(path, encode(read_text(path) + markers))
+        job.deliver(path, encode(read_text(path) + markers))

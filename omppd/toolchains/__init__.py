@@ -1,14 +1,21 @@
 """The compilers that omppd wraps, behind one interface. No other package tests a compiler's name."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from omppd.errors import Refusal
 from omppd.process import Runner
-from omppd.toolchains.interface import Toolchain
-from omppd.toolchains.probe import probe
+
+if TYPE_CHECKING:
+    from omppd.toolchains.interface import Toolchain
 
 
 def detect(driver: str, flags: Sequence[str], runner: Runner) -> Toolchain:
+    # Not at the top: Python can deadlock when one thread imports a package, and another a module that it imports.
+    from omppd.toolchains.probe import probe
+
     found = probe(driver, flags, runner)
     if "__clang__" in found.macros:
         from omppd.toolchains.clang import Clang
