@@ -81,7 +81,8 @@ class Gcc(CompilerBase):
         return adopt(self, elf, manifests)
 
     def partial_link_flags(self) -> list[str]:
-        return ["-foffload=disable"]
+        # Later releases would put a private copy of libgomp in the object.
+        return ["-foffload=disable", "-fno-openmp", "-fno-openacc"]
 
     def link_additions(self, job: LinkJob) -> LinkAdditions:
         from omppd.toolchains.gcc.link import link_additions

@@ -46,6 +46,7 @@ static const char *const omppd_guard_reference __attribute__((used, retain)) = &
 _NOT_EMPTY = "\ntypedef int omppd_not_empty;\n"
 # They name the source and the working directory, and must stay first.
 _FIRST_LINES = re.compile(r'(?:# \d+ "[^\n]*"\n)?(?:# \d+ "[^\n]*//"\n)?')
+_REQUIRES = re.compile(r"^#pragma\s+omp\s+requires\b.*", re.MULTILINE)
 _CHECKED_PRINTF = re.compile(r"\b__printf_chk \(\s*(?:# .*\s+)*\d\s+(?:# .*\s+)*- 1,")
 _CHECKED_SIZE = re.compile(r"(?P<level>\b\d - 1, *)?__builtin_(?:dynamic_)?object_size \(__\w+, [\d >]+\)")
 _MACRO_SENSITIVE = (
@@ -188,10 +189,17 @@ class GccUnitBuild:
             text = read_text(self._spool or self._unit.source)
         if target.embedded:
             return self._embedded(target, text, flags, keeps_debug=True)
-        if text is not None:
-            return self._compile(self._for_gpu(text), flags, keeps_debug=True)
+        if text is None:
+            return self._twin_from_source(flags)
+        return self._compile(self._for_gpu(text), flags, keeps_debug=True)
+
+    def _twin_from_source(self, flags: Sequence[str]) -> Compiled:
         start = self._gcc.runner.write("start.h", f'#line 1 "<omppd>"\n{self._unit_start()}')
-        return self._compile(None, ["-include", start, *flags], keeps_debug=True)
+        compiled = self._compile(None, ["-include", start, *flags], keeps_debug=True)
+        if compiled.status <= 0:
+            return compiled
+        # The unit's start cannot stand before a `requires` directive, which only the text lets omppd move.
+        return self._compile(self._for_gpu(self._host_text(flags)), flags, keeps_debug=True)
 
     def _embedded(
         self, target: Target, text: str | None, flags: Sequence[str], dumps: Sequence[str] = (), **traits: bool
@@ -227,10 +235,11 @@ class GccUnitBuild:
         text = _CHECKED_SIZE.sub(lambda call: "0, -1ul" if call["level"] else "-1ul", text)
         text = _CHECKED_PRINTF.sub(lambda call: "omppd_printf (" + "\n" * call[0].count("\n"), text)
         printf = 'extern int omppd_printf(const char *, ...) __asm__("printf");\n'
+        requirements, text = "".join(f"{line}\n" for line in _REQUIRES.findall(text)), _REQUIRES.sub("", text)
         first = _FIRST_LINES.match(text)
         assert first
         resume = first[0].partition("\n")[0] or f"# 1 {c_string(self._unit.source)}"
-        return f'{first[0]}# 1 "<omppd>" 3\n{self._unit_start()}{printf}{resume}\n{text[first.end() :]}'
+        return f'{first[0]}# 1 "<omppd>" 3\n{requirements}{self._unit_start()}{printf}{resume}\n{text[first.end() :]}'
 
     def seal(self, host: Compiled, manifest: Manifest | None, stage: str) -> bytes:
         from omppd.toolchains.gcc.compiled import GccCompiled

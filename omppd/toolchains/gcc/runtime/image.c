@@ -2,8 +2,11 @@
 #include "tables.h"
 
 extern struct omppd_image omppd_image;
+int omp_get_num_devices(void);
 enum { NOT_HOST = 4 }; /* acc_device_not_host */
 
 int omp_is_initial_device(void) { return 0; }
-int omp_get_device_num(void) { return omppd_image.variables[0]; }
+int omp_get_device_num(void) {
+  return omppd_image.index + (omppd_image.count_at_end ? omp_get_num_devices() - omppd_image.count_at_end : 0);
+}
 int acc_on_device(int type) { return type == NOT_HOST || (type && type == omppd_image.emulated_type); }

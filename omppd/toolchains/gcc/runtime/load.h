@@ -11,9 +11,11 @@
 
 #include "tables.h"
 
+/* libgomp may hold a lock that its exit handler would wait for. */
 static void fail(const char *what, const char *why) {
   fprintf(stderr, "omppd: %s: %s\n", what, why);
-  exit(EXIT_FAILURE);
+  fflush(0);
+  _exit(EXIT_FAILURE);
 }
 
 struct loaded { void *handle; int descriptor; };
@@ -27,10 +29,13 @@ static struct loaded load_from_memory(struct omppd_blob blob) {
     if (written < 0 && errno != EINTR) fail("cannot copy a device to memory", strerror(errno));
     if (written > 0) next += written;
   }
+  /* A debugger would take /proc/self for its own. */
+  char process[16] = "";
+  if (readlink("/proc/self", process, sizeof process - 1) < 0) fail("cannot load a device", "/proc is not mounted");
   /* The loader knows objects by path. If the program has closed an earlier one's descriptor, its number is used up. */
   char path[64];
   for (;;) {
-    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    snprintf(path, sizeof path, "/proc/%s/fd/%d", process, descriptor);
     void *earlier = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     if (!earlier) break;
     dlclose(earlier);
@@ -39,6 +44,6 @@ static struct loaded load_from_memory(struct omppd_blob blob) {
     descriptor = next;
   }
   void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  if (!handle) fail("cannot load a device (is /proc mounted?)", dlerror());
+  if (!handle) fail("cannot load a device", dlerror());
   return (struct loaded){handle, descriptor};
 }

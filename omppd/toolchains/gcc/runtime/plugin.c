@@ -14,9 +14,11 @@
 
 #ifdef SLOT_nvptx
 #define NAME "nvptx"
+#define OTHER_NAME "gcn"
 #define TYPE OMPPD_NVPTX
 #else
 #define NAME "gcn"
+#define OTHER_NAME "nvptx"
 #define TYPE OMPPD_AMDGCN
 #endif
 
@@ -25,7 +27,7 @@ struct range { uintptr_t start, end; };
 
 static char *names[MOST_DEVICES];
 static int device_count;
-static bool is_counted;
+static bool is_counted, is_last;
 static char no_kernel; /* stands for one that the user allowed to be missing */
 
 /* One module's image on one device. */
@@ -59,7 +61,12 @@ unsigned GOMP_OFFLOAD_version(void) { return library_version(); }
 const char *GOMP_OFFLOAD_get_name(void) { return NAME; }
 unsigned GOMP_OFFLOAD_get_caps(void) { return OPENMP | OPENACC; }
 int GOMP_OFFLOAD_get_type(void) { return TYPE; }
-int GOMP_OFFLOAD_get_num_devices(void) { return is_counted = true, device_count; }
+int GOMP_OFFLOAD_get_num_devices(void) {
+  /* libgomp numbers the devices of each plugin as it loads it. */
+  if (!is_counted) is_last = dlopen("libgomp-plugin-" OTHER_NAME ".so.1", RTLD_LAZY | RTLD_NOLOAD);
+  is_counted = true;
+  return device_count;
+}
 bool GOMP_OFFLOAD_init_device(int device) { return true; }
 bool GOMP_OFFLOAD_fini_device(int device) { return true; }
 const char *GOMP_OFFLOAD_get_uid(int device) { return names[device]; }
@@ -110,9 +117,10 @@ int GOMP_OFFLOAD_load_image(int device, unsigned version, const void *devices, s
     *next++ = (struct range){start, start + 1};
   }
   for (unsigned long i = 0; i < table->variable_count; i++) *next++ = variable_range(handle, &table->variables[i]);
-  size_t size = library_version() == 1 ? sizeof image->variables[0] : sizeof image->variables;
-  *next++ = (struct range){(uintptr_t)image->variables, (uintptr_t)image->variables + size};
-  return next - *ranges;
+  /* The last entry stays zero. From GCC 13 libgomp maps the variable that it could name, and cannot do so twice. */
+  image->index = device;
+  image->count_at_end = is_last ? device_count : 0;
+  return next - *ranges + 1;
 }
 
 bool GOMP_OFFLOAD_unload_image(int device, unsigned version, const void *devices) {

@@ -50,7 +50,8 @@ struct omppd_embedded {
 struct omppd_image {
   struct omppd_table *table;
   int emulated_type;
-  int variables[4]; /* libgomp writes the device's number to the first */
+  int index; /* among the embedded devices */
+  int count_at_end; /* their count if libgomp numbers them after a real GPU's, else 0 */
 };
 
 void GOMP_offload_register_ver(unsigned version, const void *host_table, int type, const void *image);
