@@ -76,7 +76,8 @@ def test_long_double_is_shown_in_the_unit_that_has_it(gcc):
     ]
     gcc.write(
         "wide.c",
-        "int main(int count, char **arguments) {\n#pragma omp target map(count)\n{ long double x = count; count = x * x; }\n}\n",
+        "int main(int count, char **arguments) {\n#pragma omp target map(count)\n",
+        "{ long double x = count; count = x * x; }\n}\n",
     )
     for targets in (SM_80, GFX906):
         message = gcc.refusal(targets, *sources[:2], "wide.c", sources[2])

@@ -305,3 +305,41 @@ def test_indirect_functions_and_reverse_offload(gcc, spy, gcc_major, flags):
     gcc.cc(BOTH_GPUS, *flags, "a.c", "-o", "program")
     assert [spy.launched(gpu) for gpu in PLUGINS] == [["main"], ["main"]]
     assert "cannot give reverse offload [unsupported]" in gcc.refusal("--omppd-targets=cpu", "a.c")
+
+
+def test_a_unit_that_has_device_code_for_one_target_alone(gcc, spy):
+    helper = "#pragma omp declare target\nint scale[2] = {3};\nint helper(void) { return scale[0]; }\n"
+    gcc.write("helper.c", f"int on_host;\n#ifdef __nvptx__\n{helper}#pragma omp end declare target\n#endif\n")
+    gcc.write(
+        "a.c",
+        """
+        #include <stdio.h>
+        int helper(void);
+        int main(void) {
+          int x = 1;
+          #pragma omp target map(x)
+          {
+        #ifdef __nvptx__
+            x = helper();
+        #endif
+          }
+          printf("%d\\n", x);
+        }
+        """,
+    )
+    gcc.cc(BOTH_GPUS, "-O2", "-flto", "a.c", "helper.c", "-o", "program")
+    assert [spy.launched(gpu) for gpu in PLUGINS] == [["main"], ["main"]]
+    assert gcc.result("--omppd-targets=nvptx@cpu,amdgcn@cpu", "-O2", "-flto", "a.c", "helper.c") == "3"
+
+
+def test_assembly_and_a_temporary_folder_with_an_odd_name(gcc, spy):
+    gcc.write("differs.c", unit("differs", 2, DIFFERS))
+    gcc.write("agrees.c", unit("agrees", 3), calls("differs", "agrees"))
+    folder = gcc / "it's \"odd\", $too"
+    folder.mkdir()
+    gcc.cc(f"{SM_80},amdgcn:gfx906", "-S", "differs.c", "agrees.c")
+    gcc.run("gcc", "-c", "differs.s", "agrees.s")
+    gcc.cc("differs.o", "agrees.o", "-o", "program", TMPDIR=folder, XDG_CACHE_HOME=folder)
+    assert [spy.events(gpu) for gpu in PLUGINS] == [expected("differs", 2) + expected("agrees", 3)] * 2
+    gcc.cc("--omppd-targets=cpu", "differs.c", "agrees.c", "-o", "program", TMPDIR=folder, XDG_CACHE_HOME=folder)
+    assert gcc.prints() == ""

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from omppd.cache import SIZE_LIMIT
 from project import per_target
 
 SOURCE = """
@@ -131,3 +132,14 @@ def test_links_side_by_side(builds, gcc):
         programs = list(pool.map(link, range(6)))
     assert programs == programs[:2] * 3
     assert b"7777770" in programs[0] and b"7777771" in programs[1]
+
+
+def test_storing_an_image_drops_the_oldest_entries_of_a_full_cache(builds, gcc):
+    builds.builds_image()
+    old = gcc / "cache/omppd/0123456789abcdef"
+    with old.open("wb") as file:
+        file.truncate(SIZE_LIMIT)
+    os.utime(old, (0, 0))
+    assert builds.builds_image("-O1")
+    assert not old.exists()
+    assert not builds.builds_image("-O1")

@@ -27,7 +27,8 @@ class GpuCode:
         self.record: Pass | Manifest = self.own_pass or unit.manifest
         self._elf = Elf(unit.manifest.part(self.own_pass.code), unit.name) if self.own_pass else unit.elf
         modules = module_ids(self._elf) if self.own_pass else unit_modules(unit.elf, unit.manifest.id)
-        if not modules:
+        self.is_empty = not modules
+        if self.is_empty and (self.record.kernels or self.record.variables or self.record.defines):
             raise Refusal(f"{unit.name} has lost its device code", "was it stripped? build it again")
         self._sections = device_sections(self._elf, modules)
 
@@ -59,7 +60,8 @@ def codes_by_model(job: LinkJob, target: LinkTarget) -> dict[str, list[GpuCode]]
     In each list, the units that use the host pass's code come first: only the others mark where their variables start.
     """
     codes = [GpuCode(unit, target) for unit in job.units if unit.serves(target)]
-    codes.sort(key=lambda code: code.own_pass is not None)
+    # A unit may have device code for other targets alone.
+    codes = sorted((code for code in codes if not code.is_empty), key=lambda code: code.own_pass is not None)
     models = [model for model in MODEL_FLAGS if any(model in code.unit.manifest.models for code in codes)]
     if len(models) > 1:
         return _divided(codes, target)
