@@ -49,7 +49,7 @@ def _shared_flags(command: Command) -> list[str]:
 
 def _ask(job: Job) -> tuple[dict[str, Any], list[str]]:
     session, toolchain = job.session, job.session.toolchain
-    has_headers = any(target.includes for target in session.targets)
+    has_headers = any(target.headers(job.unit.flags) for target in session.targets)
     facts = {
         "macros": sorted({*session.catalog.vocabulary.macros, "__OMPPD__"}),
         "standard_folders": list(toolchain.standard_folders(job.unit.cxx)),

@@ -56,8 +56,8 @@ class Texts:
         texts = self._front(unit).texts(targets, self._survey.files)
         # A header that only a device pass reads may change in mid-compile too.
         self._survey.look_at(file for text in texts for file in text.elided.files if file not in self.stand_ins)
-        targets_given, generic = session.given_specs is not None, not self._survey.may_differ
-        return Bundle(unit.source, texts, targets_given, generic, self._warnings(texts))
+        generic = not self._survey.may_differ and not any(target.includes for target in targets)
+        return Bundle(unit.source, texts, session.given_specs is not None, generic, self._warnings(texts))
 
     def _warnings(self, texts: Sequence[PassText]) -> list[Diagnostic]:
         host = texts[0]

@@ -43,7 +43,7 @@ def write_bundle(bundle: Bundle, shown: str, files: Sequence[str]) -> str:
         "warnings": bundle.warnings,
         "passes": [
             {
-                "target": text.target._replace(trait_file="", includes=()),
+                "target": text.target._replace(trait_file="", includes=(), fast_math_includes=()),
                 "text": None if text.lowered.text == shown else text.lowered.text,
                 "checks": [check[1:] for check in text.checks],
             }

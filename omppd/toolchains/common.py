@@ -86,7 +86,8 @@ class CompilerBase:
         flags = list(unit.preprocessor_flags)
         if target:
             defines = [("-D", f"{name}={value}") for name, value in (("__OMPPD__", "1"), *target.defines)]
-            flags = [*defines, *(("-include", header) for header in target.includes), *flags]
+            headers = [("-include", header) for header in target.headers(unit.flags)]
+            flags = [*defines, *headers, *flags]
         words = []
         for option, value in flags:
             is_folder = option in SEARCH_OPTIONS and not value.startswith(("=", "$SYSROOT")) and value != "-"
