@@ -19,7 +19,7 @@ def assert_refused_as_marked(project, name, *flags):
         for number, line in enumerate(lines, 1)
         if (found := re.search(r"// (\w+-mismatch)", line))
     }
-    message = project.refusal("-c", LAYOUT / name, *flags)
+    message = project.refusal("-w", "-c", LAYOUT / name, *flags)
     errors = re.findall(r":(\d+):\d+: error: .*?(?:\[([\w-]+)\])?$", message, re.MULTILINE)
     refused = {f"{number}: {lines[int(number) - 1]}": rule for number, rule in errors}
     assert refused, message
