@@ -44,6 +44,9 @@ def _unresolved(symbol: str, units: Sequence[LinkUnit], target: LinkTarget) -> s
     written = re.escape(_WRITTEN_AS.get(last_name, last_name))
     mentions = (_first_mention(unit, rf"\b{written}\b") for unit in users or units)
     place = next((found for found in mentions if found.line), Location(users[0].manifest.source) if users else None)
+    if name in _WRITTEN_AS:
+        text = f"device code uses '{_WRITTEN_AS[name]}', which needs the host's C library on {target.label}"
+        return _message(place, text, "leave it out of device code, as with a region for kind(host)")
     return _message(
         place,
         f"device code uses '{name}', which nothing defines for {target.label}",

@@ -335,7 +335,7 @@ def test_a_unit_that_has_device_code_for_one_target_alone(gcc, spy):
 def test_assembly_and_a_temporary_folder_with_an_odd_name(gcc, spy):
     gcc.write("differs.c", unit("differs", 2, DIFFERS))
     gcc.write("agrees.c", unit("agrees", 3), calls("differs", "agrees"))
-    folder = gcc / "it's \"odd\", $too"
+    folder = gcc / 'it\'s "odd", $too'
     folder.mkdir()
     gcc.cc(f"{SM_80},amdgcn:gfx906", "-S", "differs.c", "agrees.c")
     gcc.run("gcc", "-c", "differs.s", "agrees.s")

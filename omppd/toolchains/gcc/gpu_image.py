@@ -91,7 +91,7 @@ class ImageBuilder:
         return list(device_options(_RECORDED_DEVICE_OPTIONS.findall(recorded), self._gpu))
 
     def _key(self, objects: Sequence[bytes], options: Sequence[str]) -> tuple[object, ...]:
-        walks = (entry for folder in self._folders for entry in os.walk(folder) if "/include" not in entry[0])
+        walks = (entry for folder in self._folders for entry in os.walk(folder))
         files = [os.path.join(folder, name) for folder, _, names in walks for name in names]
         files += [
             *self._gcc.probe.programs,
