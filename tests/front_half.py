@@ -16,7 +16,7 @@ BEGIN_HOST = "#pragma omp begin declare variant match(device={kind(host)})"
 END = "#pragma omp end declare variant"
 
 
-def pass_texts(project, file, *flags, targets=("nvptx:sm_80",), **variables):
+def pass_texts(project, file, *flags, targets=("nvptx:sm_80",), preprocessor=None, **variables):
     """The host's PassText, then each target's."""
     compiler = project.compiler.cxx if file.endswith(".cpp") else project.compiler.c
     with (
@@ -30,7 +30,7 @@ def pass_texts(project, file, *flags, targets=("nvptx:sm_80",), **variables):
         unit = session.unit(session.command.sources[-1])
         survey = Survey((), (), ())
         survey.follow_includes(unit)
-        front = Front(unit, Sources(), session.toolchain, catalog.vocabulary, session.runner)
+        front = Front(unit, Sources(), preprocessor or session.toolchain, catalog.vocabulary, session.runner)
         return front.texts([session.host, *devices], survey.files)
 
 

@@ -17,6 +17,7 @@ from omppd.selector.model import BadSelector, Selector
 from omppd.selector.scoring import Ranked, rank
 from omppd.text import is_inside
 
+_REGION_BEGIN = re.compile(r"#pragma omppd begin ([0-9]{1,9})")
 _BASE_PREFIX = re.compile(r"^\s*\w+\s*:(?!:)\s*")
 
 
@@ -70,9 +71,10 @@ class Setting:
         regions: list[tuple[Selector | None, int]] = [(None, -1)]
         for index in tokens.pragmas:
             words, context, pushed = tokens.words[index].split(None, 3), changes[-1].context, changes[-1].pushed_targets
-            if words[1:3] == ["omppd", "begin"]:
-                regions.append((self.of_pass.regions[int(words[3])], index))
-            elif words[1:3] == ["omppd", "end"]:
+            begin = _REGION_BEGIN.fullmatch(tokens.words[index])
+            if begin and int(begin[1]) < len(self.of_pass.regions):
+                regions.append((self.of_pass.regions[int(begin[1])], index))
+            elif words[1:3] == ["omppd", "end"] and len(regions) > 1:
                 regions.pop()
             elif words[1:2] == ["GCC"]:
                 pushed = _after_option_pragma(pushed, " ".join(words[2:]))

@@ -1,5 +1,6 @@
 """The specification's scores, and the order in which candidates are tried."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,10 +18,11 @@ class Ranked(NamedTuple):
 def rank(selectors: Sequence[Selector], context: Context) -> list[Ranked]:
     """The selectors that can match, best first; a tie goes to the first given."""
     matches = {position: found for position, selector in enumerate(selectors) if (found := match(selector, context))}
-    ranked = []
-    for position, found in matches.items():
-        outdone = any(_is_strict_subset(selectors[position], selectors[other]) for other in matches)
-        ranked.append(Ranked(position, 0 if outdone else score(selectors[position], context), found))
+    outdone = _strict_subsets({position: selectors[position] for position in matches})
+    ranked = [
+        Ranked(position, 0 if position in outdone else score(selectors[position], context), found)
+        for position, found in matches.items()
+    ]
     return sorted(ranked, key=lambda candidate: -candidate.score)
 
 
@@ -59,5 +61,21 @@ def _items(selector: Selector) -> set[tuple[str, str, str, int]]:
     }
 
 
-def _is_strict_subset(smaller: Selector, larger: Selector) -> bool:
-    return _items(smaller) < _items(larger) and construct_positions(smaller.constructs, larger.constructs) is not None
+def _strict_subsets(selectors: dict[int, Selector]) -> set[int]:
+    """The selectors that another one says all of, and more."""
+    items = {position: _items(selector) for position, selector in selectors.items()}
+    holders: dict[object, list[int]] = defaultdict(list)
+    for position, found in items.items():
+        for item in found:
+            holders[item].append(position)
+
+    def is_subset(smaller: int, larger: int) -> bool:
+        is_in_order = construct_positions(selectors[smaller].constructs, selectors[larger].constructs) is not None
+        return items[smaller] < items[larger] and is_in_order
+
+    everyone = list(items)
+    # A superset has each of the items, so the holders of the rarest are the only candidates.
+    rivals = {
+        position: min(map(holders.__getitem__, found), key=len, default=everyone) for position, found in items.items()
+    }
+    return {position for position in items if any(is_subset(position, other) for other in rivals[position])}

@@ -3,8 +3,8 @@
 import os
 
 import pytest
-from front_half import BEGIN_GPU, END, pass_texts, seen, spelled, words
 
+from front_half import BEGIN_GPU, END, pass_texts, seen, spelled, words
 from omppd.errors import Refusal
 
 MACROS = """

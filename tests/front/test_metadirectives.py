@@ -1,8 +1,8 @@
 """Metadirectives, built and run."""
 
 import pytest
-from front_half import seen
 
+from front_half import seen
 from omppd.errors import Refusal
 from project import FIXTURES, NVPTX
 

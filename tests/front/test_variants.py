@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from front_half import seen, spelled
 
+from front_half import seen, spelled
 from omppd.errors import Refusal
 from project import AMDGCN, FIXTURES, HOST_ALONE, NVPTX, region
 

@@ -132,6 +132,8 @@ def _declaration(tokens: Tokens, item: Item) -> Item:
         if words[item.start] == "template" and words[item.start + 1] == "<":
             item.is_specialization = words[item.start + 2] == ">"
             item.start, item.is_template = after_angles(tokens, item.start + 1), True
+        elif item.start > item.head and _is_constraint(tokens, item.start):
+            item.start = _after_constraint(tokens, item.start)
         elif words[item.start] == "extern" and words[item.start + 1][:1] == '"':
             item.has_c_linkage = words[item.start + 1] == '"C"'
             item.start += 2
@@ -157,6 +159,27 @@ def _declaration(tokens: Tokens, item: Item) -> Item:
     return item
 
 
+def _is_constraint(tokens: Tokens, index: int) -> bool:
+    return tokens.cxx and tokens.words[index] == "requires"
+
+
+# requires-clause := "requires" primary (("&&" | "||") primary)*
+def _after_constraint(tokens: Tokens, index: int) -> int:
+    words = tokens.words
+    while index < tokens.count:
+        index += 1
+        if words[index] == "requires":
+            index = tokens.after(tokens.after(index + 1) if words[index + 1] == "(" else index + 1)
+        else:
+            index = step(tokens, index + (words[index] == "::"))
+            while words[index] == "::":
+                index = step(tokens, index + 1 + (words[index + 1] == "template"))
+        if words[index] not in ("&&", "|", "and", "or"):
+            break
+        index += words[index] == "|"
+    return index
+
+
 def _extent(tokens: Tokens, index: int, stop: int) -> tuple[int, int]:
     """Where a function's body starts, or -1; and the declaration's last token."""
     words = tokens.words
@@ -167,8 +190,9 @@ def _extent(tokens: Tokens, index: int, stop: int) -> tuple[int, int]:
             index = body
         elif word == "operator" and tokens.cxx:
             index += 1
-        elif word == "requires" and tokens.cxx and words[index - 1] in ("requires", "&&", "|"):
-            index = next((found for found in tokens.level(index, stop) if words[found] == "{"), index)
+        elif _is_constraint(tokens, index) and has_parameters and not has_initializer:
+            index = _after_constraint(tokens, index)
+            continue
         elif word == "(":
             has_parameters = True
         elif word == "=":

@@ -109,6 +109,10 @@ class Tokens:
         return frozenset(word for start, end in self._skipped for word in _IMPORTED.findall(self.text, start, end))
 
     @cached_property
+    def directive_names(self) -> frozenset[str]:
+        return frozenset(directive.name for index in self.pragmas if (directive := self.directive(index)))
+
+    @cached_property
     def enclosing(self) -> list[int]:
         """For each token, the bracket that opens around it, or -1."""
         found: list[int] = []

@@ -10,7 +10,7 @@ from omppd.lower.syntax.unit import Parsed
 from omppd.lower.variants.by_call import is_called, uses
 from omppd.lower.variants.definitions import made_static, rename_definition
 from omppd.lower.variants.families import Family, Variant
-from omppd.lower.variants.in_place import escapes_the_compiler, obstacle, take_the_place
+from omppd.lower.variants.in_place import Obstacles, escapes_the_compiler, take_the_place
 from omppd.lower.variants.ordering import Outcome, best_first, calling_contexts, outcome_of
 from omppd.lower.variants.overloads import Overload, default_arguments, overloads, return_type, signature
 from omppd.lower.variants.redeclaring import Redeclaration
@@ -27,7 +27,9 @@ def needs_the_compiler(setting: Setting, family: Family) -> bool:
     unit = setting.unit
     if any(variant.needs_the_compiler for variant in family.variants):
         return True
-    if any("dispatch" in unit.constructs_at(index) for index in family.mentions):
+    if "dispatch" in unit.tokens.directive_names and any(
+        "dispatch" in unit.constructs_at(index) for index in family.mentions
+    ):
         return True
     return unit.tokens.cxx and not _name_tells_the_function(unit, family)
 
@@ -58,6 +60,7 @@ def _needs_lookup(unit: Parsed, family: Family, index: int, last_declared: int) 
 
 def hand_over(setting: Setting, family: Family) -> tuple[list[Edit], list[SignatureCheck]]:
     tokens, contexts = setting.unit.tokens, calling_contexts(setting, family)
+    obstacles = Obstacles(setting, family)
     edits: list[Edit] = []
     checks: list[SignatureCheck] = []
     placed: set[Variant] = set()
@@ -65,8 +68,8 @@ def hand_over(setting: Setting, family: Family) -> tuple[list[Edit], list[Signat
     handed: dict[Variant, tuple[Outcome, Overload]] = {}
     for overload in overloads(tokens, family):
         outcome = outcome_of(setting, overload.variants, contexts)
-        if winner := _winner_in_place(setting, family, overload, outcome):
-            edits += take_the_place(tokens, family, overload, winner)
+        if winner := _winner_in_place(setting, obstacles, overload, outcome):
+            edits += take_the_place(tokens, overload, winner, obstacles.can_move(winner))
             placed.add(winner)
         else:
             outcomes.append(outcome)
@@ -85,11 +88,12 @@ def hand_over(setting: Setting, family: Family) -> tuple[list[Edit], list[Signat
     return edits, checks
 
 
-def _winner_in_place(setting: Setting, family: Family, overload: Overload, outcome: Outcome) -> Variant | None:
-    hindrance = obstacle(setting, family, overload, outcome.sole_winner)
+def _winner_in_place(setting: Setting, obstacles: Obstacles, overload: Overload, outcome: Outcome) -> Variant | None:
+    hindrance = obstacles.of(overload, outcome.sole_winner)
     escaping = [variant for variant in outcome.reachable if escapes_the_compiler(setting, variant, overload)]
     if hindrance and hindrance.is_certain and escaping:
-        text = f"omppd cannot make every call of the overloaded '{family.name}' reach this variant: {hindrance.reason}"
+        name = escaping[0].item.name
+        text = f"omppd cannot make every call of the overloaded '{name}' reach this variant: {hindrance.reason}"
         location = setting.unit.tokens.location(escaping[0].declared_at)
         raise reject("unsupported", text, location, "give the base a name of its own")
     return outcome.sole_winner if escaping or not hindrance else None

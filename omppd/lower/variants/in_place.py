@@ -4,6 +4,7 @@ A compiler's own `declare variant` leaves calls in constant expressions, calls w
 operators to the base. GCC 12 also rejects it for a function that returns a class or a reference.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 from omppd.lower.setting import Setting
@@ -33,25 +34,44 @@ def escapes_the_compiler(setting: Setting, variant: Variant, overload: Overload)
     return is_deduced or any(_CONSTANT & found.specifiers for found in (item, *overload.bases))
 
 
-def obstacle(setting: Setting, family: Family, overload: Overload, winner: Variant | None) -> Obstacle | None:
-    """Why an overload's sole winner cannot take the base's place."""
-    tokens = setting.unit.tokens
-    if not winner or winner.is_plain or not tokens.cxx:
-        return Obstacle("it is not a region's variant that every call gets", True)
-    item = winner.item
-    has_base = not _is_private(item) or any(setting.region_at(base.start) != winner.selector for base in overload.bases)
-    if has_base and _has_address_taken(setting, family):
-        return Obstacle("the base's address is taken", True)
-    if any("friend" in base.specifiers for base in family.bases) or item.has_c_linkage:
-        return Obstacle("the base is a friend or has C linkage", any(map(_is_exported, overload.bases)))
-    outside = [base for base in family.bases if base.body >= 0 and setting.region_at(base.start) != winner.selector]
-    is_special = any(base.is_qualified or base.is_specialization for base in outside)
-    is_standard = item.scope[:1] == ("std",) or (not item.scope and item.name in tokens.standard_functions)
-    if (has_base and is_special) or (is_standard and not item.is_template) or (overload.similar and not overload.bases):
-        return Obstacle("the base may be spelled in another way", False)
-    if any(return_type(tokens, base) != return_type(tokens, item) for base in overload.bases):
-        return Obstacle("the return types may differ", False)
-    return None
+class Obstacles:
+    """What keeps a family's variants from taking their bases' places."""
+
+    def __init__(self, setting: Setting, family: Family) -> None:
+        self._setting = setting
+        self._family = family
+        self._has_friend = any("friend" in base.specifiers for base in family.bases)
+        specially_named = [base for base in family.bases if base.is_qualified or base.is_specialization]
+        self._special_regions = {setting.region_at(base.start) for base in specially_named if base.body >= 0}
+
+    @cached_property
+    def _is_address_taken(self) -> bool:
+        return _has_address_taken(self._setting, self._family)
+
+    def can_move(self, winner: Variant) -> bool:
+        """Into a namespace of its own."""
+        return not self._has_friend and not winner.item.has_c_linkage
+
+    def of(self, overload: Overload, winner: Variant | None) -> Obstacle | None:
+        tokens = self._setting.unit.tokens
+        if not winner or winner.is_plain or not tokens.cxx:
+            return Obstacle("it is not a region's variant that every call gets", True)
+        item = winner.item
+        # Prototypes in its own region are its own, as for a library that is included there.
+        base_regions = {self._setting.region_at(base.start) for base in overload.bases} - {winner.selector}
+        has_base = bool(base_regions) or not _is_private(item)
+        if has_base and self._is_address_taken:
+            return Obstacle("the base's address is taken", True)
+        if not self.can_move(winner):
+            return Obstacle("the base is a friend or has C linkage", any(map(_is_exported, overload.bases)))
+        is_standard = item.scope[:1] == ("std",) or (not item.scope and item.name in tokens.standard_functions)
+        if (is_standard and not item.is_template) or (overload.similar and not overload.bases):
+            return Obstacle("the base may be spelled in another way", False)
+        if has_base and self._special_regions - {winner.selector}:
+            return Obstacle("the base may be defined by a qualified name, or specialized", False)
+        if any(return_type(tokens, base) != return_type(tokens, item) for base in overload.bases):
+            return Obstacle("the return types may differ", False)
+        return None
 
 
 def _is_private(item: Item) -> bool:
@@ -78,13 +98,12 @@ def _has_address_taken(setting: Setting, family: Family) -> bool:
     return False
 
 
-def take_the_place(tokens: Tokens, family: Family, overload: Overload, variant: Variant) -> list[Edit]:
+def take_the_place(tokens: Tokens, overload: Overload, variant: Variant, can_move: bool) -> list[Edit]:
     """What remains of each base declares the winner, for the code that stands before it."""
     winner = variant.item
     declarations = sorted([*overload.bases, winner], key=lambda item: item.first)
     first = declarations[0]
     # The base may be defined in another unit, where the linker must not take the one for the other.
-    can_move = not any("friend" in base.specifiers for base in family.bases) and not winner.has_c_linkage
     namespace = f"omppd_{digest(variant.name).hex()[:8]}"
     edits = [tokens.quietly_before(item.first, f"inline namespace {namespace} {{") for item in declarations if can_move]
     if any("static" in item.specifiers for item in declarations) and "static" not in first.specifiers:

@@ -5,9 +5,13 @@ from typing import NamedTuple
 
 from omppd.diagnostics import reject
 from omppd.lower.setting import Setting
+from omppd.lower.syntax.outline import Item
 from omppd.lower.variants.families import Family, Variant
 from omppd.selector.matching import Context
 from omppd.selector.scoring import Ranked, tried
+
+# By a range-based `for` or a structured binding.
+_CALLED_IMPLICITLY = ("begin", "end", "get")
 
 
 class Outcome(NamedTuple):
@@ -19,16 +23,23 @@ class Outcome(NamedTuple):
 
 
 def calling_contexts(setting: Setting, family: Family) -> list[Context]:
-    """An operator, or a call in a standard header, leaves no mention of the name."""
-    last = setting.unit.tokens.count
-    contexts = [setting.context_at(last), *map(setting.context_at, family.mentions)]
+    unit = setting.unit
+    plain = setting.context_at(unit.tokens.count)
+    calls = [index for index in family.mentions if (item := unit.item_at(index)) and not _declares(item, index)]
+    contexts = list(map(setting.context_at, calls))
     if family.variants[0].item.is_operator:
         contexts += setting.all_contexts
+    if not contexts or family.name in _CALLED_IMPLICITLY or family.name in unit.tokens.standard_functions:
+        contexts.append(plain)
     for variant in family.variants:
         if variant.needs_the_compiler:
-            contexts.append(contexts[0]._replace(constructs=(*contexts[0].constructs, *variant.selector.constructs)))
+            contexts.append(plain._replace(constructs=(*plain.constructs, *variant.selector.constructs)))
     # A `requires` directive holds for the whole unit.
-    return list(dict.fromkeys(context._replace(requirements=contexts[0].requirements) for context in contexts))
+    return list(dict.fromkeys(context._replace(requirements=plain.requirements) for context in contexts))
+
+
+def _declares(item: Item, index: int) -> bool:
+    return index < item.head or index == item.name_at
 
 
 def outcome_of(setting: Setting, variants: Sequence[Variant], contexts: Sequence[Context]) -> Outcome:

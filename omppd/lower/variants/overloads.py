@@ -107,7 +107,8 @@ def signature(tokens: Tokens, item: Item) -> Signature:
     skipped = attributes(tokens, item)
     behind = [words[index] for index in range(tokens.after(item.parameters), item.head_stop) if index not in skipped]
     if of_template:
-        rest = [*return_type(tokens, item), *(word for word in behind if word != "noexcept")]
+        constraint = words[step(tokens, item.head) : item.start] if "requires" in item.specifiers else []
+        rest = [*constraint, *return_type(tokens, item), *(word for word in behind if word != "noexcept")]
     else:
         rest = [word for word in behind if item.owner and word in ("const", "volatile", "&", "&&")]
     return Signature(

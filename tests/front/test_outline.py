@@ -1,0 +1,43 @@
+"""The token-level outline of C and C++."""
+
+import pytest
+
+from omppd.lower.syntax.tokens import Dialect
+from omppd.lower.syntax.unit import Parsed
+
+
+def parsed(text, cxx=True):
+    return Parsed(text, Dialect(cxx, ("omp",), (), ()))
+
+
+DEFINITIONS = {
+    "void (*handler(int n, void (*f)(int)))(int) { return f; }": "handler",
+    "struct s *made(void) __attribute__((cold)) { return 0; }": "made",
+    "template <class T, int N = (1 > 2)> auto ns::S<T>::get() const -> V<T, N> { return {}; }": "get",
+    "S::S(int x) try : a{x}, B<int>{x} { } catch (...) { }": "S",
+    "bool operator<(S, S) noexcept(true) { return 1; }": "operator<",
+    "template <class T> requires (!A<T>) && ns::B<T> || requires(T t) { t + t; } T twice(T t) { return t; }": "twice",
+    "template <class T> T half(T t) requires A<T> && requires { T{}; } { return t; }": "half",
+    'extern "C" [[nodiscard]] int linked() { return R"(})"[0]; }': "linked",
+}
+
+
+@pytest.mark.parametrize("definition", DEFINITIONS, ids=DEFINITIONS.values())
+def test_a_definition_ends_where_it_ends(definition):
+    unit = parsed(f"int before = [] {{ return 1; }}(); {definition} int behind;")
+    assert [(item.name, item.body >= 0) for item in unit.items] == [
+        ("before", False),
+        (DEFINITIONS[definition], True),
+        ("behind", False),
+    ]
+
+
+def test_the_standard_library(gcc):
+    gcc.write("a.cpp", "#include <algorithm>\n#include <ranges>\n#include <vector>\nint last() { return 0; }\n")
+    unit = parsed(gcc.run("g++", "-std=c++20", "-E", "a.cpp").stdout)
+    functions = [item for item in unit.all_items if item.body >= 0]
+    assert (functions[-1].name, functions[-1].scope) == ("last", ())
+    assert all(item.is_function and item.name not in ("", "requires", "decltype") for item in functions)
+    assert {(("std", "vector"), "push_back"), (("std", "ranges", "owning_view"), "base")} <= {
+        (item.scope, item.name) for item in functions
+    }
