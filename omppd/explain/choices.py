@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from omppd.diagnostics import Location
 from omppd.explain.model import ELIDED, Candidate, Choice, Seen
+from omppd.lower.syntax.tokens import Tokens
 from omppd.lower.variants.by_call import is_called, uses
-from omppd.lower.variants.by_compiler import signature
-from omppd.lower.variants.families import Family, find_families
+from omppd.lower.variants.families import Variant, find_families
+from omppd.lower.variants.overloads import overloads, signature
 from omppd.selector.directive import split_outside_brackets
 from omppd.selector.model import Selector
 from omppd.selector.scoring import tried
@@ -48,25 +49,17 @@ def _functions(seen: Seen) -> Iterator[_Contest]:
     tokens = seen.setting.unit.tokens
     for family in find_families(seen.setting):
         calls = [index for index in uses(seen.setting.unit, family) if is_called(tokens, index)]
-        for overload, options in _overloads(seen, family).items():
-            bases = [
-                base
-                for base in family.bases
-                if base.is_function and (not overload or signature(tokens, base) == overload)
-            ]
+        for variants, bases, _ in overloads(tokens, family):
+            key = (family.name, signature(tokens, variants[0].item) if tokens.cxx else None)
+            options = [(_option(tokens, variant), variant.selector) for variant in variants]
             base = _Option("the base", _line(tokens.location(bases[-1].name_at)) if bases else None)
             for index in calls or [tokens.count]:
-                yield _Contest((family.name, overload), index, bool(calls), options, base)
+                yield _Contest(key, index, bool(calls), options, base)
 
 
-def _overloads(seen: Seen, family: Family) -> dict[tuple[str, ...], list[tuple[_Option, Selector]]]:
-    tokens = seen.setting.unit.tokens
-    found: dict[tuple[str, ...], list[tuple[_Option, Selector]]] = {}
-    for variant in family.variants:
-        name = str(variant.selector) if variant.directive < 0 else f"{variant.name}: {variant.selector}"
-        option = _Option(name, _line(tokens.location(variant.declared_at)))
-        found.setdefault(signature(tokens, variant.item) if tokens.cxx else (), []).append((option, variant.selector))
-    return found
+def _option(tokens: Tokens, variant: Variant) -> _Option:
+    name = str(variant.selector) if variant.directive < 0 else f"{variant.name}: {variant.selector}"
+    return _Option(name, _line(tokens.location(variant.declared_at)))
 
 
 def _metadirectives(seen: Seen) -> Iterator[_Contest]:

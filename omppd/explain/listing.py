@@ -46,7 +46,12 @@ def listing(explanation: Explanation, files: Mapping[str, str], file: str) -> Ht
                 data_kept=" ".join(map(str, keepers)) or "none" if region else "",
             )
         )
-    return tag("section", tag("h2", file, css="path"), tag("div", tag("div", *rows), css="listing"), css="card")
+    return tag(
+        "section",
+        tag("h2", file.removeprefix("./"), css="path"),
+        tag("div", tag("div", *rows), css="listing"),
+        css="card",
+    )
 
 
 def _innermost_regions(explanation: Explanation, file: str, length: int) -> dict[int, Region]:

@@ -102,4 +102,4 @@ class Explanation(NamedTuple):
 
 
 def place(location: Location) -> str:
-    return f"{location.file}:{location.line}"
+    return f"{location.file.removeprefix('./')}:{location.line}"

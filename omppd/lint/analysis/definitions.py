@@ -21,10 +21,7 @@ class Definition(NamedTuple):
 
 def block_items(tokens: Tokens, inside: int) -> Iterator[Item]:
     """The declarations of the block or class body that holds a token. Their scope is that block alone."""
-    opening = inside
-    while opening > 0 and tokens.words[opening] != "{":
-        opening -= 1
-        opening = tokens.partner.get(opening, opening) - 1 if tokens.words[opening] == "}" else opening
+    opening = tokens.enclosing[inside]
     first = opening + 1
     for index in tokens.level(first, tokens.partner.get(opening, first)):
         if tokens.words[index] == ";" and first < index and starts_declaration(tokens, first):

@@ -69,27 +69,18 @@ def _declares(tokens: Tokens, item: Item, index: int) -> bool:
     has_body = before in TAGS and behind in ("{", ":")
     follows_a_type = is_identifier(before) and before not in _DECLARES_NOTHING_BEHIND_IT and not is_identifier(behind)
     is_capture = tokens.cxx and behind == "=" and before in ("[", ",", "&")
-    if is_label or is_capture or has_body or follows_a_type or _is_listed_in_a_body(tokens, item, index):
+    if is_label or is_capture or has_body or follows_a_type or _is_listed_in_a_body(tokens, index):
         return True
     return index > item.start and local_declarator(tokens, item, index) is not None
 
 
-def _is_listed_in_a_body(tokens: Tokens, item: Item, index: int) -> bool:
+def _is_listed_in_a_body(tokens: Tokens, index: int) -> bool:
     """As an enumerator, or as a member such as the `y` of `int x, *y;`."""
-    if tokens.words[index - 1] not in ("{", ",", "*") or tokens.words[index + 1] not in (
-        "=",
-        ",",
-        ";",
-        "}",
-        "[",
-        ")",
-        ":",
-    ):
-        return False
-    for opening in range(index - 1, item.start, -1):
-        if tokens.words[opening] in ("{", "[") and tokens.partner[opening] > index:
-            return tokens.words[opening] == "{" and not TAGS.isdisjoint(tokens.words[max(opening - 2, 0) : opening])
-    return False
+    words, opening = tokens.words, tokens.enclosing[index]
+    if words[opening] == "(" and words[opening + 1] == "*":
+        opening = tokens.enclosing[opening]
+    is_entry = words[index - 1] in ("{", ",", "*") and words[index + 1] in ("=", ",", ";", "}", "[", ")", ":")
+    return is_entry and words[opening] == "{" and not TAGS.isdisjoint(words[max(opening - 2, 0) : opening])
 
 
 def _needs_definition(tokens: Tokens, index: int) -> bool:

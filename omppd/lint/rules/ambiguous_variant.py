@@ -1,22 +1,22 @@
 from collections.abc import Iterator, Sequence
 
 from omppd.diagnostics import Diagnostic, Note
-from omppd.lint.analysis.overloads import overload_sets
 from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
 from omppd.lower.variants.by_call import uses
 from omppd.lower.variants.families import Variant
+from omppd.lower.variants.overloads import overloads
 from omppd.selector.scoring import Ranked
 
 
 def check(subject: Subject) -> Iterator[Finding]:
     for view in subject.views:
         for family in view.families:
-            for overload in overload_sets(view.tokens, family):
+            for overload in overloads(view.tokens, family):
                 # One name twice is one variant: repeated, or in conflict with itself.
-                variants = list({variant.name: variant for variant in overload}.values())
+                variants = list({variant.name: variant for variant in overload.variants}.values())
                 if len(variants) < 2:
                     continue
                 # The scores of constructs depend on where the call stands.

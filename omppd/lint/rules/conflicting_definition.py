@@ -7,12 +7,12 @@ from typing import NamedTuple
 from omppd.diagnostics import Diagnostic, Location, Note
 from omppd.lint.analysis.c_types import TypeReader
 from omppd.lint.analysis.definitions import Definition, block_items, definitions_in
-from omppd.lint.analysis.overloads import overload_sets
 from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import MacroEvent, View, describe_region
 from omppd.lower.syntax.outline import Item
+from omppd.lower.variants.overloads import overloads
 from omppd.regions.elide import Extent
 
 _LONGEST_SHOWN = 60
@@ -110,9 +110,9 @@ def _functions(view: View) -> Iterator[Diagnostic]:
     """Equivalent selectors give their variants one name."""
     tokens = view.tokens
     for family in view.families:
-        for variants in overload_sets(tokens, family):
+        for overload in overloads(tokens, family):
             first_with: dict[str, tuple[_Side, str]] = {}
-            for variant in variants:
+            for variant in overload.variants:
                 item = variant.item
                 if variant.directive < 0 and item.body >= 0:
                     side = _Side(tokens.location(item.name_at), view.region_at(item.start), "")

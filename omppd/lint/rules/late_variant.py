@@ -1,13 +1,13 @@
 from collections.abc import Iterator
 
 from omppd.diagnostics import Diagnostic, Note
-from omppd.lint.analysis.overloads import overload_sets
 from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
 from omppd.lower.variants.by_call import is_called, uses
 from omppd.lower.variants.families import Family
+from omppd.lower.variants.overloads import overloads
 from omppd.selector.scoring import tried
 
 
@@ -15,7 +15,8 @@ def check(subject: Subject) -> Iterator[Finding]:
     for view in subject.views:
         for family in view.families:
             # Among overloads, a name does not tell which function is called.
-            if len(overload_sets(view.tokens, family, with_bases=True)) == 1:
+            first, *others = overloads(view.tokens, family)
+            if not others and len(first.bases) == sum(base.is_function for base in family.bases):
                 yield from map(view.found, _early_calls(view, family))
 
 
