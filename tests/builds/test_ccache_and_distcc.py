@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from waiting import wait_until
 
 from project import BIN, NVPTX
+from waiting import wait_until
 
 MODES = {
     "direct": ({}, "direct_cache_hit"),

@@ -10,9 +10,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from waiting import wait_until
 
 from project import BIN, NVPTX
+from waiting import wait_until
 
 
 def script(project, name, body):
