@@ -68,6 +68,38 @@ def test_an_overloaded_template_may_depend_on_the_constructs(gcc):
     assert gcc.result(HOST_ALONE, *STRICT, gcc.write("a.cpp", spelled(source))) == "2 1"
 
 
+def test_a_library_may_be_included_in_a_region(project):
+    library = """
+        namespace lib {
+        template <class In> In next(In);
+        template <class T> T next(T value) { return value + 1; }
+        template <class T> T next(T value, int steps) { return steps ? next(next(value), steps - 1) : value; }
+        template <> inline char next(char) { return 0; }
+        struct Box { int value; template <class T> friend T open(Box); };
+        template <class T> T open(Box box) { return box.value; }
+        inline int twice(int x) { return 2 * x; }
+        inline Box twice(Box box) { return {twice(box.value)}; }
+        }
+        """
+    source = """
+        #include "both.h"
+        #pragma omp begin declare variant match(device={kind(any)})
+        #include <algorithm>
+        #include <iostream>
+        #include <library.h>
+        END
+        int sum() { return std::max(0, lib::next(1, 2)) + lib::next('a') + lib::open<int>(twice(lib::Box{5})); }
+        int main() { BOTH(sum()); }"""
+    project.write("include/library.h", library)
+    assert project.result(NVPTX, "-Iinclude", *STRICT, project.write("a.cpp", spelled(source))) == "13 13"
+
+
+def test_a_helper_may_have_a_name_that_a_standard_header_mentions(project):
+    source = region("device={kind(host)}", "static int helper(void) { return 0; }")
+    project.write("a.c", "#include <math.h>\n", source, "int main(void) { return helper(); }")
+    assert project.result(HOST_ALONE, *STRICT, "a.c") == ""
+
+
 def test_a_bound_declaration_finds_its_variant_in_another_unit(project):
     selector = "device={kind(host)}, implementation={extension(bind_to_declaration)}"
     project.write("a.c", "#include <stdio.h>\n", region(selector, "int f(void);"), 'int main() { printf("%d", f()); }')

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from omppd.diagnostics import Location, reject
@@ -27,6 +27,12 @@ CLOSERS = (")", "]", "}")
 
 def is_identifier(word: str) -> bool:
     return _WORDS.fullmatch(word) is not None
+
+
+# Every pass of a unit has the same standard headers.
+@lru_cache(maxsize=256)
+def _found_in(header: str, pattern: re.Pattern[str]) -> frozenset[str]:
+    return frozenset(pattern.findall(header))
 
 
 class Dialect(NamedTuple):
@@ -70,7 +76,9 @@ class Tokens:
         reading: list[tuple[int, bool]] = []
         for offset, marker in self.lines.markers:
             if marker.enters:
-                reading.append((offset, marker.system and is_inside(marker.file, folders)))
+                # Compilers resolve links in a system header's path, which may lead out of the standard folders.
+                is_included_by_one = bool(reading) and reading[-1][1]
+                reading.append((offset, marker.system and (is_included_by_one or is_inside(marker.file, folders))))
             elif marker.returns and reading:
                 start, standard = reading.pop()
                 if standard and bisect_left(pragmas, start) == bisect_left(pragmas, offset):
@@ -94,19 +102,22 @@ class Tokens:
                 partner[partner[index]] = index
         return partner | dict.fromkeys(unclosed, self.count)
 
+    def _in_standard_headers(self, pattern: re.Pattern[str]) -> frozenset[str]:
+        return frozenset[str]().union(*(_found_in(self.text[start:end], pattern) for start, end in self._skipped))
+
     @cached_property
     def standard_words(self) -> frozenset[str]:
-        return frozenset(word for start, end in self._skipped for word in _STANDARD_WORD.findall(self.text, start, end))
+        return self._in_standard_headers(_STANDARD_WORD)
 
     @cached_property
     def standard_functions(self) -> frozenset[str]:
         """Those of the standard words that stand before a parenthesis."""
-        return frozenset(word for start, end in self._skipped for word in _CALLED.findall(self.text, start, end))
+        return self._in_standard_headers(_CALLED)
 
     @cached_property
     def standard_imports(self) -> frozenset[str]:
         """The global names that the standard headers bring into `std`."""
-        return frozenset(word for start, end in self._skipped for word in _IMPORTED.findall(self.text, start, end))
+        return self._in_standard_headers(_IMPORTED)
 
     @cached_property
     def directive_names(self) -> frozenset[str]:
@@ -177,6 +188,9 @@ class Tokens:
             for position, index in enumerate(indexes)
             if self.words[index][:1] != "#"
         )
+
+    def is_in_system_header(self, index: int) -> bool:
+        return self.lines.at(self.starts[index]).system
 
     def location(self, index: int) -> Location:
         start = self.starts[index]

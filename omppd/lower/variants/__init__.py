@@ -10,6 +10,7 @@ from omppd.lower.variants.by_call import rewrite_calls
 from omppd.lower.variants.by_compiler import hand_over, needs_the_compiler
 from omppd.lower.variants.definitions import marked_unused
 from omppd.lower.variants.families import find_families
+from omppd.lower.variants.in_place import is_a_librarys_own
 from omppd.lower.variants.signatures import SignatureCheck, signature_checks
 
 
@@ -20,6 +21,9 @@ def lower_variants(unit: Parsed, lowered_pass: Pass) -> tuple[Parsed, list[Signa
     edits = [tokens.replace(index, "") for index in tokens.pragmas if tokens.words[index].startswith("#pragma omppd")]
     checks: list[SignatureCheck] = []
     for family in find_families(setting):
+        if is_a_librarys_own(setting, family):
+            edits += marked_unused(tokens, family)
+            continue
         if needs_the_compiler(setting, family):
             family_edits, family_checks = hand_over(setting, family)
         else:

@@ -12,7 +12,7 @@ from omppd.lower.variants.definitions import made_static, rename_definition
 from omppd.lower.variants.families import Family, Variant
 from omppd.lower.variants.in_place import Obstacles, escapes_the_compiler, take_the_place
 from omppd.lower.variants.ordering import Outcome, best_first, calling_contexts, outcome_of
-from omppd.lower.variants.overloads import Overload, default_arguments, overloads, return_type, signature
+from omppd.lower.variants.overloads import Overload, default_arguments, may_return_another_type, overloads, signature
 from omppd.lower.variants.redeclaring import Redeclaration
 from omppd.lower.variants.signatures import SignatureCheck, checked_by
 from omppd.selector.directive import Clause, Directive
@@ -138,7 +138,7 @@ def _declare(
         return [redeclaration.announcement(str(directive)), *redeclaration.adapt_definition()]
     code = f"{directive}\n{redeclaration.of_base}"
     base = next(iter(overload.bases), item)
-    if return_type(tokens, base) == return_type(tokens, item):
+    if not may_return_another_type(tokens, base, item):
         return [*redeclaration.adapt_definition(), tokens.behind(item.last, code)]
     checks.append(checked_by(code, tokens, family, variant, base, item.last))
     return redeclaration.adapt_definition()

@@ -12,7 +12,7 @@ from omppd.lower.syntax.outline import Item
 from omppd.lower.syntax.tokens import Tokens
 from omppd.lower.variants.by_call import is_called, uses
 from omppd.lower.variants.families import Family, Variant
-from omppd.lower.variants.overloads import Overload, default_arguments, noexcept_tokens, return_type
+from omppd.lower.variants.overloads import Overload, default_arguments, may_return_another_type, noexcept_tokens
 from omppd.text import Edit, digest
 
 _CONSTANT = frozenset({"constexpr", "consteval"})
@@ -32,6 +32,30 @@ def escapes_the_compiler(setting: Setting, variant: Variant, overload: Overload)
         return False
     is_deduced = "auto" in item.specifiers and "->" not in tokens.words[item.parameters : item.head_stop]
     return is_deduced or any(_CONSTANT & found.specifiers for found in (item, *overload.bases))
+
+
+def is_a_librarys_own(setting: Setting, family: Family) -> bool:
+    """Whether a C++ name is simply defined in a region, as by a header included there, and so can stay as it is."""
+    tokens, selector = setting.unit.tokens, family.variants[0].selector
+    if not tokens.cxx or selector.in_set("construct", "user", "target_device"):
+        return False
+    for variant in family.variants:
+        item = variant.item
+        # The linker could take any other function for a base that another unit defines.
+        is_own = (
+            item.is_template
+            or "static" in item.specifiers
+            or (item.is_inline and tokens.is_in_system_header(item.start))
+        )
+        if variant.is_plain or variant.selector != selector or not is_own or _may_have_standard_base(tokens, item):
+            return False
+    functions = (base for base in family.bases if base.is_function and not base.owner)
+    return all(setting.region_at(base.start) == selector for base in functions)
+
+
+def _may_have_standard_base(tokens: Tokens, item: Item) -> bool:
+    reopens_std = item.scope[:1] == ("std",) and not tokens.is_in_system_header(item.start)
+    return not item.is_template and (not item.scope or reopens_std) and item.name in tokens.standard_functions
 
 
 class Obstacles:
@@ -64,12 +88,11 @@ class Obstacles:
             return Obstacle("the base's address is taken", True)
         if not self.can_move(winner):
             return Obstacle("the base is a friend or has C linkage", any(map(_is_exported, overload.bases)))
-        is_standard = item.scope[:1] == ("std",) or (not item.scope and item.name in tokens.standard_functions)
-        if (is_standard and not item.is_template) or (overload.similar and not overload.bases):
+        if _may_have_standard_base(tokens, item) or (overload.similar and not overload.bases):
             return Obstacle("the base may be spelled in another way", False)
         if has_base and self._special_regions - {winner.selector}:
             return Obstacle("the base may be defined by a qualified name, or specialized", False)
-        if any(return_type(tokens, base) != return_type(tokens, item) for base in overload.bases):
+        if any(may_return_another_type(tokens, base, item) for base in overload.bases):
             return Obstacle("the return types may differ", False)
         return None
 

@@ -88,10 +88,15 @@ def noexcept_tokens(tokens: Tokens, item: Item) -> range:
     return range(0)
 
 
-def return_type(tokens: Tokens, item: Item) -> _Spelling:
+def _return_type(tokens: Tokens, item: Item) -> _Spelling:
     skipped = attributes(tokens, item)
     words = [tokens.words[index] for index in range(item.start, item.name_at) if index not in skipped]
     return tuple(word for word in words if word not in SPECIFIERS - {"const"})
+
+
+def may_return_another_type(tokens: Tokens, base: Item, variant: Item) -> bool:
+    """A template's return type is part of its signature, so it is known to be the same."""
+    return not base.is_template and _return_type(tokens, base) != _return_type(tokens, variant)
 
 
 def signature(tokens: Tokens, item: Item) -> Signature:
@@ -108,7 +113,7 @@ def signature(tokens: Tokens, item: Item) -> Signature:
     behind = [words[index] for index in range(tokens.after(item.parameters), item.head_stop) if index not in skipped]
     if of_template:
         constraint = words[step(tokens, item.head) : item.start] if "requires" in item.specifiers else []
-        rest = [*constraint, *return_type(tokens, item), *(word for word in behind if word != "noexcept")]
+        rest = [*constraint, *_return_type(tokens, item), *(word for word in behind if word != "noexcept")]
     else:
         rest = [word for word in behind if item.owner and word in ("const", "volatile", "&", "&&")]
     return Signature(
