@@ -35,6 +35,8 @@ _RECORDED_DEVICE_OPTIONS = re.compile(r"'(-foffload(?:-options)?=[^']*)'")
 _PTXAS_LACKS_ISA = re.compile(r"ptxas.*(?:gpu-name|Unsupported \.version|\.target)")
 # From GCC 16, one set of libraries may serve a whole family of AMD processors.
 _FAMILY_ISA = re.compile(r"generic architecture .(-march=[\w-]+)")
+# GCC 13 to 15 crash for AMD on the sine and cosine of one value under -ffast-math.
+_SINCOS_CRASH = "GIMPLE pass: sincos"
 _ENVIRONMENT = ("LIBRARY_PATH", "GCC_EXEC_PREFIX", "LANG", "LC_ALL", "LC_MESSAGES")
 
 
@@ -132,7 +134,7 @@ class ImageBuilder:
 
     def _make(self, objects: Sequence[bytes], options: list[str]) -> tuple[bytes, tuple[object, ...], str]:
         outcome = self._run(objects, options)
-        if outcome.status > 0 and (remedy := _remedy(outcome.messages)):
+        while outcome.status > 0 and (remedy := _remedy(outcome.messages)) and remedy not in options:
             options = [*options, remedy]
             outcome = self._run(objects, options)
         if outcome.status:
@@ -158,7 +160,9 @@ class ImageBuilder:
 
 
 def _remedy(messages: str) -> str:
-    """An option with which a second attempt can succeed."""
+    """An option with which another attempt can succeed."""
     if family := _FAMILY_ISA.search(messages):
         return family[1]
+    if _SINCOS_CRASH in messages:
+        return "-fdisable-tree-sincos"
     return "-Wa,--no-verify" if _PTXAS_LACKS_ISA.search(messages) else ""

@@ -13,8 +13,9 @@ from omppd.toolchains.gcc.offload import Gpu
 
 _NOISE = re.compile(
     r"\[Leaving .*|compilation terminated\.|(?:\w+ )?(?:mkoffload|lto-wrapper|collect2): .*returned \d+ exit status"
+    r"|lto1: note: disable pass .*"
 )
-_BYTE_ARRAY = re.compile(r"static unsigned char gcn_code\[\] = \{[\s\d,]*\};")
+_BYTE_ARRAY = re.compile(r"static unsigned char gcn_code\[\] = \{(?:[\s\d,]*|\n#embed .*\n)\};")
 # The image registers itself through omppd's run time, and before any constructor of the program can launch a kernel.
 _REDIRECTIONS = (
     "-DGOMP_offload_register_ver=omppd_register_gpu",
@@ -58,12 +59,15 @@ def run_mkoffload(
     return Outcome(completed.status, messages, completed.stdout.partition("\n")[0].removesuffix(".o"))
 
 
+def _as_bytes(path: str) -> str:
+    declaration = f'extern unsigned char gcn_code[{os.path.getsize(path)}] __attribute__((visibility("hidden")));'
+    return in_c(included_bytes("gcn_code", path)) + declaration
+
+
 def compile_image(gcc: CompilerBase, stem: str, descriptor: str) -> bytes:
     """The object passes the symbol `descriptor` to omppd's run time in place of a host table."""
     # Compiling an AMD image as a list of numbers takes ten times as long as building it.
-    as_bytes = in_c(included_bytes("gcn_code", f"{stem}.mkoffload.hsaco"))
-    declaration = 'extern unsigned char gcn_code[] __attribute__((visibility("hidden")));'
-    text = _BYTE_ARRAY.sub(lambda _: as_bytes + declaration, read_text(f"{stem}.c"))
+    text = _BYTE_ARRAY.sub(lambda _: _as_bytes(f"{stem}.mkoffload.hsaco"), read_text(f"{stem}.c"))
     source = gcc.runner.write("omppd-image.c", f"#line 1 {c_string('omppd-image.c')}\n{text}")
     flags = [*_REDIRECTIONS, f"-D__OFFLOAD_TABLE__={descriptor}", "-fPIC", "-w"]
     gcc.runner.check([gcc.driver, *gcc.probe.flags, *flags, "-c", "-x", "c", source, "-o", f"{source}.o"])
