@@ -24,8 +24,11 @@ def command(compiler: str | None, selectors: tuple[str, ...]) -> None:
         states = {name: [f"cannot build: {refusal.text}", *refusal.notes] for name in names}
     for name in names:
         traits, path = catalog.traits[name], catalog.paths[name]
-        lines = [*states[name], *[f"ISAs: {' '.join(traits.get('isas', ()))}"] * ("isas" in traits)]
-        lines += [f"trait file: {path}"] * (not path.startswith(SHIPPED))
+        lines = states[name]
+        if "isas" in traits:
+            lines.append(f"ISAs: {' '.join(traits['isas'])}")
+        if not path.startswith(SHIPPED):
+            lines.append(f"trait file: {path}")
         click.echo(f"\n{name:<9} {traits.get('description', '')}".rstrip())
         for line in lines:
             click.echo(textwrap.fill(line, 100, initial_indent=" " * 10, subsequent_indent=" " * 12))

@@ -4,7 +4,7 @@ import pytest
 
 from front_half import seen
 from omppd.errors import Refusal
-from project import FIXTURES, NVPTX
+from project import BOTH_GPUS, FIXTURES, NVPTX
 
 
 def test_every_form(project):
@@ -12,6 +12,11 @@ def test_every_form(project):
     if project.compiler.family == "clang":
         flags.append("-fopenmp-version=52")  # for `enter`
     assert project.result(NVPTX, *flags, FIXTURES / "front/metadirectives.c") == "28 held"
+
+
+def test_every_form_links_for_both_gpus(gcc):
+    gcc.cc(BOTH_GPUS, FIXTURES / "front/metadirectives.c", "-o", "program")
+    assert b".target sm_80" in (gcc / "program").read_bytes().replace(b"\t", b" ")
 
 
 def test_a_declarative_choice_at_file_scope(gcc):

@@ -16,7 +16,7 @@ def test_c_variants(project):
 
 
 def test_cxx_variants(project):
-    assert project.result(NVPTX, *STRICT, "-std=c++17", "-O1", FIXTURES / "front/variants.cpp") == "73 held"
+    assert project.result(NVPTX, *STRICT, "-std=c++17", "-O1", FIXTURES / "front/variants.cpp") == "79 held"
 
 
 def test_old_style_definitions(project):

@@ -43,10 +43,8 @@ def uses(unit: Parsed, family: Family) -> Iterator[int]:
 
 def is_called(tokens: Tokens, index: int) -> bool:
     """`f(…)`, and also `(f)(…)`, `(*f)(…)` and `(&f)(…)`."""
-    words, before = tokens.words, index - 1
+    words, before = tokens.words, qualifier_start(tokens, index) - 1
     behind = after_angles(tokens, index + 1) if tokens.cxx and words[index + 1] == "<" else index + 1
-    while words[before] == "::":
-        before -= 1 + is_identifier(words[before - 1])
     while words[behind] == ")":
         while words[before] in ("*", "&"):
             before -= 1
@@ -81,7 +79,7 @@ def rewrite_calls(setting: Setting, family: Family) -> list[Edit]:
                 Edit(start, end, chooser.callee(index)) for start, end in _calls_in_clauses(tokens, family, index)
             ]
         elif is_helper or is_called(tokens, index):
-            edits.append(_replace_callee(setting.unit, index, chooser.callee(index)))
+            edits.append(_replace_callee(setting.unit, index, chooser))
     edits += [_prototype(tokens, family, variant) for variant in chooser.called_early]
     return edits + _implicit_base(tokens, family)
 
@@ -94,11 +92,21 @@ def _is_helper(tokens: Tokens, family: Family) -> bool:
     return not is_standard and all("static" in variant.item.specifiers for variant in family.variants)
 
 
-def _replace_callee(unit: Parsed, index: int, callee: str) -> Edit:
+def qualifier_start(tokens: Tokens, index: int) -> int:
+    """The first token of a name such as `a::b::f`."""
+    while tokens.words[index - 1] == "::":
+        previous = tokens.words[index - 2]
+        index -= 2 if is_identifier(previous) and previous not in STARTS_EXPRESSION else 1
+    return index
+
+
+def _replace_callee(unit: Parsed, index: int, chooser: "_Chooser") -> Edit:
     tokens, caller = unit.tokens, unit.item_at(index)
+    start = qualifier_start(tokens, index) if tokens.cxx else index
+    callee = chooser.callee(index, "".join(tokens.words[start:index]))
     is_inline_definition = caller and not tokens.cxx and caller.is_inline and "static" not in caller.specifiers
     # C warns of a static function in an inline definition, though each unit that has the one has the other.
-    return tokens.replace_quietly(index, callee) if is_inline_definition else tokens.replace(index, callee)
+    return tokens.replace_quietly(index, callee) if is_inline_definition else tokens.blank(start, index, callee)
 
 
 def _calls_in_clauses(tokens: Tokens, family: Family, index: int) -> Iterator[tuple[int, int]]:
@@ -122,12 +130,12 @@ class _Chooser:
         can_declare = not self._setting.unit.tokens.cxx and bool(bases) and bases[0].last < index
         return [variant for variant in self._family.variants if can_declare or variant.declared_at < index]
 
-    def callee(self, index: int) -> str:
+    def callee(self, index: int, qualifier: str = "") -> str:
         setting, visible = self._setting, self._visible(index)
         ranked = setting.rank_at(index, [variant.selector for variant in visible])
         # A condition may use names that do not exist yet before its variant.
         ranked = [entry for entry in ranked if not entry.match.condition or visible[entry.position].declared_at < index]
-        callee = self._family.name
+        callee = qualifier + self._family.name
         for entry in reversed(tried(ranked)):
             variant = visible[entry.position]
             condition = setting.condition_at(index, entry)
@@ -137,7 +145,8 @@ class _Chooser:
                 self.called_early[variant] = None
             if condition:
                 _check_condition_means_the_same(setting.unit, variant, entry.match.condition, index)
-            callee = f"(({condition}) ? {variant.name} : {callee})" if condition else variant.name
+            name = qualifier + variant.name
+            callee = f"(({condition}) ? {name} : {callee})" if condition else name
         return callee
 
 
@@ -153,8 +162,8 @@ def _check_condition_means_the_same(unit: Parsed, variant: Variant, condition: s
         if is_hidden or is_parameter:
             text = f"the variant's condition uses '{name}', which is a parameter or is hidden at this call"
             raise reject("unsupported", text, tokens.location(index), "test the condition in the caller instead")
-    if tokens.words[index - 1] == "::" or (tokens.cxx and variant.item.is_template):
-        text = "a variant that is chosen at run time cannot be a template, or be called by a qualified name"
+    if variant.item.is_template:
+        text = "a variant that is chosen at run time cannot be a template"
         raise reject("unsupported", text, tokens.location(index), "test the condition in the caller instead")
 
 

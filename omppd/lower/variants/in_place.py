@@ -10,7 +10,7 @@ from typing import NamedTuple
 from omppd.lower.setting import Setting
 from omppd.lower.syntax.outline import Item
 from omppd.lower.syntax.tokens import Tokens
-from omppd.lower.variants.by_call import is_called, uses
+from omppd.lower.variants.by_call import is_called, qualifier_start, uses
 from omppd.lower.variants.families import Family, Variant
 from omppd.lower.variants.overloads import Overload, default_arguments, may_return_another_type, noexcept_tokens
 from omppd.text import Edit, digest
@@ -111,9 +111,7 @@ def _has_address_taken(setting: Setting, family: Family) -> bool:
     words = tokens.words
     has_namesake = any(not base.is_function for base in family.bases)
     for index in uses(setting.unit, family):
-        start = index
-        while words[start - 1] == "::":
-            start -= 2
+        start = qualifier_start(tokens, index)
         before = ("&",) if has_namesake else ("&", "=", "(", ",", "{", "return", "?", ":")
         is_operand = words[start - 1] in before and words[index + 1] not in ("::", "=") and words[index][:1] != "#"
         if is_operand and not is_called(tokens, index):
