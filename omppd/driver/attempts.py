@@ -110,9 +110,9 @@ class Attempts:
             return {label: unpruned(unit) for label, unit in lowered.items()}
         pruned = {label: self._pruned(unit, called) for label, unit in lowered.items()}
         on_devices = frozenset(name for found in pruned.values() for name in found.device_names)
-        if unprobed := (on_devices - pruned[HOST].device_names) & {
-            name for item in lowered[HOST].items for name in item.declares
-        }:
+        # The link may need the host's view of what only a device's code uses.
+        on_host = {name for item in lowered[HOST].items for name in item.declares}
+        if unprobed := (on_devices & on_host) - pruned[HOST].device_names:
             pruned[HOST] = self._agreement.pruned(lowered[HOST], called, unprobed)
         return {label: found.text for label, found in pruned.items()}
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from omppd.abi.facts import Routine
@@ -42,6 +43,7 @@ def declare_for_device(names: Sequence[str], models: Sequence[str]) -> str:
     return f"#pragma {'omp declare target' if 'omp' in models else 'acc declare copyin'} ({', '.join(names)})"
 
 
+@lru_cache(maxsize=16)
 def find_sites(unit: Parsed) -> list[Site]:
     tokens, sites = unit.tokens, []
     turns: Counter[tuple[str, str, int]] = Counter()

@@ -7,6 +7,8 @@ from project import BOTH_GPUS, FIXTURES, NVPTX, region
 HOST_ONLY = {
     "host_only.c": "parameters=100 initializers=400 clauses=100 branches=202 reduction=1007 tables=104",
     "host_only.cpp": "overloads=700 parameters=203 relay=300 lambdas=1200 member=300",
+    "unusual.c": "100 200 314 400",
+    "unusual.cpp": "300 901 100 603 200 200",
 }
 # A unit with this line fails wherever its device pass is compiled whole.
 NEVER_WHOLE = region("device={kind(host)}", "enum { ON_HOST };") + "int on_host(void) { return ON_HOST; }\n"
@@ -15,10 +17,11 @@ NEVER_WHOLE = region("device={kind(host)}", "enum { ON_HOST };") + "int on_host(
 @pytest.mark.parametrize("name", HOST_ONLY)
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_host_code_need_not_compile_on_a_device(project, name, level):
-    assert project.result(NVPTX, level, "-Wall", "-Wno-openmp-mapping", FIXTURES / "layout" / name) == HOST_ONLY[name]
+    warnings = ["-Wall", "-Wno-openmp-mapping"] if name.startswith("host_only") else ["-w"]
+    assert project.result(NVPTX, level, *warnings, FIXTURES / "layout" / name) == HOST_ONLY[name]
 
 
-@pytest.mark.parametrize("name", HOST_ONLY)
+@pytest.mark.parametrize("name", ["host_only.c", "host_only.cpp"])
 def test_pruned_passes_link_for_gpus(gcc, name):
     assert gcc.cc(BOTH_GPUS, "-O1", FIXTURES / "layout" / name, "-o", "program").stderr == ""
 
@@ -76,13 +79,20 @@ def test_host_templates_are_not_instantiated_for_a_device(project):
             "int sum() { int r = 0; for (int x : s{{1, 10}}) r += x; return r; }",
             "sum()",
         ),
+        (
+            "int bonus() { return PER(0, 10); }\n"
+            "struct s { int x = 1; s() {} s(const s &o) : x(o.x + bonus()) {} };\n"
+            "template <class T> int copied(const T &t) { T copy = t; return copy.x; }",
+            "copied(made)",
+        ),
     ],
-    ids=["operator", "operator template", "literal", "called by the standard library", "range for"],
+    ids=["operator", "operator template", "literal", "called by the standard library", "range for", "copy"],
 )
 def test_a_function_that_nothing_names_still_differs_by_target(project, declarations, expression):
-    project.write("a.cpp", '#include "both.h"\n#include "per.h"\n', f"{declarations}\n", NEVER_WHOLE)
-    project.write("a.cpp", (project / "a.cpp").read_bytes(), f"int main() {{ BOTH({expression}); }}\n")
-    assert project.result(NVPTX, "a.cpp") == "1 11"
+    made = "s made;" if "made" in expression else ""
+    main = f"int main() {{ {made} BOTH({expression}); }}\n"
+    project.write("a.cpp", '#include "both.h"\n#include "per.h"\n', f"{declarations}\n", NEVER_WHOLE, main)
+    assert project.result(NVPTX, "-w", "a.cpp") == "1 11"
 
 
 def test_a_function_that_mentions_a_launching_class_stays_whole_for_a_kernel(project):

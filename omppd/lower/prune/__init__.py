@@ -55,9 +55,9 @@ class Pruned:
 
     @cached_property
     def hidden_code(self) -> list[str]:
-        """What was cut although C++ can call it without naming it, and all that this mentions."""
+        """The functions that C++ can call without naming them, and all that they mention, whether cut or not."""
         tokens, reach = self._unit.tokens, self._reach
-        pending = [item for item in self._cutting.bodiless if tokens.cxx and self._may_be_called_unnamed(item)]
+        pending = [item for item in self._unit.all_items if tokens.cxx and self._may_be_called_unnamed(item)]
         found = set(pending)
         while pending:
             item = pending.pop()
@@ -70,5 +70,9 @@ class Pruned:
             found |= mentioned
         return [word for item in self._unit.all_items if item in found for word in tokens.words[item.first : item.last]]
 
-    def _may_be_called_unnamed(self, function: Item) -> bool:
-        return bool(function.owner) or function.is_qualified or function.name in self._unit.tokens.standard_words
+    def _may_be_called_unnamed(self, item: Item) -> bool:
+        reach = self._reach
+        if item.body < 0 or not reach.is_kept(item) or reach.needs[item] >= Need.LIKELY:
+            return False
+        launches = item in reach.slices and any(clause.is_kernel for clause in reach.slices[item].clauses)
+        return not launches and bool(item.owner or item.is_qualified or item.name in self._unit.tokens.standard_words)

@@ -23,7 +23,6 @@ class Cutting:
         self.edits: list[Edit] = []
         self.stubs: set[str] = set()  # functions whose bodies are replaced
         self.left_out: set[str] = set()  # and those that are gone, or only declared
-        self.bodiless: list[Item] = []
         for item in unit.all_items:
             if not item.owner or reach.is_kept(item.owner):
                 self._cut(item)
@@ -39,7 +38,6 @@ class Cutting:
             self.left_out.update([item.name] if item.body >= 0 else [])
         elif item.body >= 0 and not reach.keeps_body(item):
             self.edits.append(self._without_body(item))
-            self.bodiless.append(item)
         elif reach.needs[item] >= Need.LIKELY and (names := self._device_copies(item)):
             self.edits.append(tokens.behind(item.last, declare_for_device(names, tokens.models)))
 

@@ -42,6 +42,6 @@ def _uses(unit: Parsed, callee: Item, places: dict[str, list[int]]) -> list[int]
     known = {name for item in unit.items if item.members for name in item.declares}
     mentions = [index for name in classes & known for index in places.pop(name, ())]
     holders = {holder for index in mentions if (holder := unit.item_at(index)) and holder.body >= 0}
-    return mentions + [
-        index for holder in holders for index in range(holder.body + 1, holder.last) if unit.tokens.words[index] == ";"
-    ]
+    # A token in each of their statements keeps them all.
+    bodies = (index for holder in holders for index in range(holder.body + 1, holder.last))
+    return mentions + [index for index in bodies if unit.tokens.words[index] == ";"]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from omppd.lower.syntax.declarators import TAGS, Declarator, declarators, starts_declaration
+from omppd.lower.syntax.declarators import BUILTIN_TYPES, TAGS, Declarator, declarators, starts_declaration
 from omppd.lower.syntax.outline import Item
 from omppd.lower.syntax.statements import statement_end, statements_in
 from omppd.lower.syntax.tokens import Tokens, is_identifier
@@ -48,16 +48,16 @@ class Names:
             else:
                 found = [(words[index - 1], word)] if is_identifier(word) else []
             for before, name in found:
-                # An arrow may also stand before a function's result.
-                if before == "." or (before == "->" and not self._tokens.cxx):
-                    yield Lookup(index, MEMBER + name, None)
-                elif before in ("::", *TAGS) or words[index + 1] == "::":
-                    yield Lookup(index, name, None)
-                else:
-                    visible = (
-                        local for local in locals_.get(name, ()) if local.declarator.name <= index <= local.scope_end
-                    )
-                    yield Lookup(index, name, None if before == "->" else next(visible, None))
+                yield self._lookup(index, before, name, locals_.get(name, []))
+
+    def _lookup(self, index: int, before: str, name: str, namesakes: list[Local]) -> Lookup:
+        # In C++, an arrow may also stand before a function's result.
+        if before == "." or (before == "->" and not self._tokens.cxx):
+            return Lookup(index, MEMBER + name, None)
+        if before in ("->", "::", *TAGS) or self._tokens.words[index + 1] == "::":
+            return Lookup(index, name, None)
+        visible = (local for local in namesakes if local.declarator.name <= index <= local.scope_end)
+        return Lookup(index, name, next(visible, None))
 
     def _locals_of(self, item: Item) -> dict[str, list[Local]]:
         """By name, innermost first."""
@@ -72,17 +72,14 @@ class Names:
     def _find_locals(self, item: Item) -> Iterator[Local]:
         tokens, words = self._tokens, self._tokens.words
         for parameter in declarators(tokens, item.parameters + 1, tokens.partner[item.parameters]):
-            # A parameter with no name is taken for one that has its type's.
-            if (
-                any(words[index] not in ("const", "volatile") for index in range(parameter.first, parameter.name))
-                and words[parameter.name - 1] != "::"
-            ):
+            # In a parameter with no name, the name of its type is taken for one.
+            has_type = not {"const", "volatile"}.issuperset(words[parameter.first : parameter.name])
+            if has_type and words[parameter.name - 1] != "::":
                 yield Local(parameter, (parameter.first, parameter.name - 1), item.last)
         for index in range(item.body, item.last):
             if words[index] == "for" and words[index + 1] == "(":
-                ends = (
-                    found for found in tokens.level(index + 2, tokens.partner[index + 1]) if words[found] in (";", ":")
-                )
+                head = tokens.level(index + 2, tokens.partner[index + 1])
+                ends = (found for found in head if words[found] in (";", ":"))
                 yield from self._declared(index + 2, next(ends, index + 2), statement_end(tokens, index))
             elif words[index] == "{" and words[tokens.partner[index] - 1] in (";", "}"):
                 for first, last in statements_in(tokens, index) if words[index - 1] != "=" else ():
@@ -97,6 +94,6 @@ class Names:
 
     def _is_variable(self, part: Declarator) -> bool:
         """In C++, parentheses behind the name nearly always hold a constructor's arguments."""
-        return part.parameters < 0 or (
-            self._tokens.cxx and self._tokens.words[part.parameters + 1] not in (")", "void", "int", "double")
-        )
+        if part.parameters < 0:
+            return True
+        return self._tokens.cxx and self._tokens.words[part.parameters + 1] not in (")", *BUILTIN_TYPES)

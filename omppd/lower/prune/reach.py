@@ -14,7 +14,7 @@ from omppd.lower.syntax.declarators import declarators
 from omppd.lower.syntax.outline import Item
 from omppd.lower.syntax.unit import Parsed
 
-DEDUCED_FROM_BODY = {"constexpr", "consteval", "auto", "decltype"}
+_DEDUCED_FROM_BODY = {"constexpr", "consteval", "auto", "decltype"}
 # The language itself calls these, in range `for` and structured bindings.
 _CALLED_IMPLICITLY = ("begin", "end", "get")
 _STREAMS = {"ostream", "istream", "basic_ostream", "basic_istream"}
@@ -34,10 +34,6 @@ def variables_of(unit: Parsed, item: Item) -> list[str]:
         return []
     parts = declarators(unit.tokens, item.start, item.last)
     return [unit.tokens.words[part.name] for part in parts if part.parameters < 0]
-
-
-def _is_operator(item: Item) -> bool:
-    return item.is_function and not item.name.isidentifier()
 
 
 class Reach:
@@ -74,18 +70,17 @@ class Reach:
                 self.by_name[name].append(item)
                 if item.owner or item.is_qualified:
                     self.by_name[MEMBER + name].append(item)
-        for item in filter(_is_operator, self._unit.items):
-            # Nothing names an operator, so it goes with the classes that it takes.
-            head = self._head(item)
-            classes = [
-                name
-                for name in head
-                if any(not other.is_function for other in self.by_name.get(name, ()) if not other.owner)
-            ]
-            for name in () if head & _STREAMS else classes:
+        # Nothing names an operator, so it goes with the types that it takes. Those of streams are the host's.
+        types = {name for item in self._unit.items if not item.is_function for name in item.declares}
+        for item in filter(self._is_likely_operator, self._unit.items):
+            taken = self._head(item) & types
+            for name in taken:
                 self.by_name[name].append(item)
-            if not classes and not head & _STREAMS:
+            if not taken:
                 self._pending.append((item, Need.LIKELY))
+
+    def _is_likely_operator(self, item: Item) -> bool:
+        return item.is_function and not item.name.isidentifier() and self._head(item).isdisjoint(_STREAMS)
 
     def _head(self, item: Item) -> set[str]:
         return self._tokens.mentions(item.head, item.body if item.body >= 0 else item.last)
@@ -138,7 +133,7 @@ class Reach:
             return True
         # The linker may give another unit's device code this copy of an inline function; but none calls a kernel's.
         is_shared = item.is_inline or needs_callers(self._unit, item)
-        return not item.specifiers & DEDUCED_FROM_BODY and (not is_shared or has_kernel or self.cannot_compile(item))
+        return not item.specifiers & _DEDUCED_FROM_BODY and (not is_shared or has_kernel or self.cannot_compile(item))
 
     def cannot_compile(self, item: Item) -> bool:
         return self.absent.is_used(item, item.parameters, item.last)
@@ -146,14 +141,12 @@ class Reach:
     def _need_for_host(self, item: Item, first: int, last: int) -> None:
         """A function that host code names without calling may be handed to a kernel."""
         for token, name, local in self.names.lookups(item, first, last):
-            self._need_names([] if local else [name], Need.DECLARED)
-            if not local and self._tokens.words[token + 1] != "(":
-                functions = [other for other in self.by_name.get(name, ()) if other.is_function and not other.owner]
-                self._pending += [
-                    (other, Need.LIKELY)
-                    for other in functions
-                    if other not in self.launchers and not other.is_qualified
-                ]
+            if local:
+                continue
+            self._need_names([name], Need.DECLARED)
+            for other in self.by_name.get(name, ()) if self._tokens.words[token + 1] != "(" else ():
+                if other.is_function and not (other.owner or other.is_qualified or other in self.launchers):
+                    self._pending.append((other, Need.LIKELY))
 
     def _need_names(self, names: Iterable[str], need: Need) -> None:
         for name in names:
@@ -163,14 +156,13 @@ class Reach:
                 # Which overload is meant, a name does not say.
                 is_ambiguous = self._tokens.cxx and len(items) > 1 + any(item.body < 0 for item in items)
                 is_guess = is_ambiguous or name.startswith(MEMBER)
-                self._pending += [
-                    (item, min(need, Need.LIKELY) if is_guess and item.is_function else need) for item in items
-                ]
+                for item in items:
+                    self._pending.append((item, min(need, Need.LIKELY) if is_guess and item.is_function else need))
 
     def _settle(self) -> None:
         while self._pending:
             item, need = self._pending.pop()
-            if _is_operator(item) and need is Need.DECLARED and not self._head(item) & _STREAMS:
+            if need is Need.DECLARED and self._is_likely_operator(item):
                 need = Need.LIKELY
             if item in self.absent.items and item not in self.launchers and (need < Need.DEVICE or item.owner):
                 continue
@@ -209,7 +201,7 @@ class Reach:
         self._need_names(self.names.outer(item, first, last), need)
 
     def _is_called_on_device(self, sliced: Item) -> bool:
-        return self.needs[sliced] >= Need.LIKELY and not self.cannot_compile(sliced)
+        return sliced.name in self._called or (self.needs[sliced] >= Need.LIKELY and not self.cannot_compile(sliced))
 
     def _member_need(self, member: Item, need: Need) -> Need:
         head = self._head(member)
@@ -220,16 +212,14 @@ class Reach:
         if member.name in member.scope or head & {"virtual", "override", "final"}:
             self._need_names([member.name], min(need, Need.LIKELY))
             return min(need, Need.LIKELY)
-        named = max(self._name_needs.get(name, Need.NONE) for name in (member.name, MEMBER + member.name))
-        return (
-            Need.DECLARED
-            if _is_operator(member) and not head & _STREAMS
-            else max(Need.VISIBLE, min(named, Need.LIKELY))
-        )
+        if self._is_likely_operator(member):
+            return Need.LIKELY
+        named = max(self._name_needs.get(name, Need.VISIBLE) for name in (member.name, MEMBER + member.name))
+        return min(named, Need.LIKELY)
 
     def keeps_body(self, item: Item) -> bool:
         need, cxx = self.needs[item], self._tokens.cxx
-        if need is Need.DEVICE or (cxx and item.specifiers & DEDUCED_FROM_BODY):
+        if need is Need.DEVICE or (cxx and item.specifiers & _DEDUCED_FROM_BODY):
             return True
         is_local = item.is_inline or "static" in item.specifiers or "" in item.scope
         is_wanted = need is Need.LIKELY or (cxx and (item.is_template or (need is Need.DECLARED and is_local)))

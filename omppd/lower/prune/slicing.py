@@ -6,6 +6,7 @@ Its control flow goes too: a branch that only the host takes would let the devic
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from omppd.lower.prune.absent import Absent
 from omppd.lower.prune.lambdas import lambdas_in
@@ -35,6 +36,14 @@ _STANDARD_SCALARS = {
 }
 
 
+class KeptClauses(NamedTuple):
+    """What stays of a site's line."""
+
+    token: int
+    words: set[str]
+    is_kernel: bool
+
+
 class Slice:
     def __init__(self, tokens: Tokens, function: Item, essential: Sequence[int], absent: Absent) -> None:
         """`essential` holds, in order, the tokens whose statements must stay."""
@@ -48,9 +57,7 @@ class Slice:
         self.on_host: list[tuple[int, int]] = []
         self.on_device: list[tuple[int, int]] = []
         self.lambdas: list[tuple[int, int]] = []  # which may run on either
-        self.clauses: list[
-            tuple[int, set[str], bool]
-        ] = []  # each site, the words that it keeps, whether it is a kernel
+        self.clauses: list[KeptClauses] = []
         self._statement(function.body, function.last)
 
     def used_parameters(self) -> list[tuple[int, int]]:
@@ -119,15 +126,12 @@ class Slice:
             self._statement(tokens.after(first), last)
         elif word == "try":
             self._try(first, last)
-        elif word == "return" and not self._returns_list(first):
+        elif word == "return" and tokens.words[first + 1] != "{":
             self._drop(first, first, "(void) (")
             self.edits.append(tokens.before(last, ")"))
             self._keep(first, last)
         else:
             self._keep(first, last)
-
-    def _returns_list(self, keyword: int) -> bool:
-        return self._tokens.words[keyword + 1] == "{"
 
     def _try(self, first: int, last: int) -> None:
         block_end = self._tokens.partner[first + 1]
@@ -157,8 +161,8 @@ class Slice:
             self._part(first + 1)
         line = without_host_clauses(self._tokens.words[first], directive)
         self.edits.append(self._tokens.replace(first, line))
-        self._needed.update(re.findall(IDENTIFIER, line))
-        self.clauses.append((first, set(re.findall(IDENTIFIER, line)), directive.is_kernel))
+        self.clauses.append(KeptClauses(first, set(re.findall(IDENTIFIER, line)), directive.is_kernel))
+        self._needed |= self.clauses[-1].words
 
     def _inessential(self, first: int, last: int) -> None:
         tokens = self._tokens

@@ -78,6 +78,8 @@ class TypeFacts:
             child for child in function.children() if child.tag == Tag.VARIABLE and child.get(At.NAME) in crossing
         ]
         types = {copy.get(At.NAME): self._reader.read_declared(copy) for copy in copies}
+        if not types and crossing - {"", *(variable.name for variable in device_variables)}:
+            raise unreadable("this kernel's variables", construct.location)
         return construct._replace(types=types, casts=self._casts(construct, types, device_variables))
 
     def _probes(self, directive: Construct) -> dict[str, int]:
