@@ -38,7 +38,7 @@ def units(project):
 
 
 def test_a_type_that_stays_on_the_device_may_differ_if_every_unit_agrees(units):
-    assert units.result(NVPTX, "-DTUNED", "caller.c", "callee.c") == "7 7"
+    assert units.result(NVPTX, "-w", "-DTUNED", "caller.c", "callee.c") == "7 7"
 
 
 def test_a_callee_built_with_other_macros_is_refused_wherever_it_is_kept(units):
@@ -83,7 +83,7 @@ def test_a_variable_that_only_devices_have(project):
     """
     project.write("table.c", on_device % "short table[] = {3, 4};")
     project.write("main.c", on_device % "extern ELEMENT table[2];", "int main(void) { BOTH(PER(0, table[1])); }\n")
-    assert project.result(NVPTX, "-DELEMENT=short", "main.c", "table.c") == "0 4"
+    assert project.result(NVPTX, "-w", "-DELEMENT=short", "main.c", "table.c") == "0 4"
     message = project.refusal(NVPTX, "-DELEMENT=int", "main.c", "table.c")
     assert "'table[]' is 'short" in message
     assert "for table.c but 'int' for main.c [layout-mismatch]" in message

@@ -138,7 +138,7 @@ def test_a_static_local_on_the_device_may_have_its_own_size(project):
         int main(void) { BOTH(count()); BOTH(count()); }
         """,
     )
-    assert project.result(NVPTX, "a.c") == "8 32 9 33"
+    assert project.result(NVPTX, "-w", "a.c") == "8 32 9 33"
 
 
 @pytest.mark.parametrize(
