@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
 from omppd.abi.facts import Construct
+from omppd.abi.types import LAMBDA, Types
+from omppd.diagnostics import Location
 
 _KEYS: tuple[Callable[[Construct], Hashable], ...] = (
     lambda construct: (construct.key, construct.parent),
@@ -51,6 +53,17 @@ def with_host_lambdas(host: Sequence[Construct], other: Sequence[Construct], tur
         for turn, construct in enumerate(theirs):
             parents[construct.parent] = mine[turn].parent if len(mine) == len(theirs) else f"{construct.parent}?"
     return [construct._replace(parent=parents.get(construct.parent, construct.parent)) for construct in other]
+
+
+def take_same_lambdas(one: Construct, one_types: Types, other: Construct, other_types: Types) -> bool:
+    """Lambdas that are numbered by use can have one name in two passes and yet be two lambdas."""
+
+    def places(construct: Construct, types: Types) -> set[Location | None]:
+        reached = map(types.__getitem__, types.reachable(list(construct.types.values())))
+        return {type_.location for type_ in reached if type_.name == LAMBDA}
+
+    mine, theirs = places(one, one_types), places(other, other_types)
+    return not _LAMBDA_USE.search(one.parent) or not mine or not theirs or mine == theirs
 
 
 def _doubtful_numbers(construct: Construct, turns_differ: bool) -> re.Pattern[str] | None:

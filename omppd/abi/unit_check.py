@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from omppd.abi.comparison import Comparison
 from omppd.abi.facts import START, Construct, Facts, Slot, type_symbol
-from omppd.abi.pairing import pair
+from omppd.abi.pairing import pair, take_same_lambdas
 from omppd.abi.report import Causes, Crossing, layout_mismatch, way_out
 from omppd.abi.types import UNKNOWN
 from omppd.diagnostics import Diagnostic, Location, Note
@@ -35,7 +35,10 @@ class UnitCheck:
         self._target = target
         self._causes = causes
         self._comparison = Comparison(host.types, device.types)
-        self.pairs = list(zip(host.constructs, pair(host.constructs, device.constructs), strict=True))
+        self.pairs = [
+            (mine, theirs if theirs and take_same_lambdas(mine, host.types, theirs, device.types) else None)
+            for mine, theirs in zip(host.constructs, pair(host.constructs, device.constructs), strict=True)
+        ]
 
     def missing_kernels(self) -> list[Diagnostic]:
         advice = "keep the directive in every pass, and put what differs inside it or in a function's variants"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from project import BOTH_GPUS, NVPTX
+from project import BOTH_GPUS, NVPTX, per_target
 
 HEADER = """
     #include "per.h"
@@ -56,3 +56,27 @@ def test_a_template_whose_argument_differs_by_target_runs_the_devices_instance(p
     project.write("kernels.h", HEADER)
     source = '#include <cstdio>\n#include "kernels.h"\nint main() { std::printf("%d", instance<PER(16, 128)>()); }\n'
     assert project.result(NVPTX, "-DUNIT=1", project.write("a.cpp", source)) == "128"
+
+
+def test_a_launch_is_never_given_another_lambdas_code(project):
+    """A deduced result keeps the function whole, so each pass compiles only the branch that it takes."""
+    project.write(
+        "branch.cpp",
+        per_target("constexpr bool first = false;", "constexpr bool first = true;"),
+        """
+        #include <cstdio>
+        template <class Body> int launch(Body body) {
+          int result = 0;
+        #pragma omp target map(from: result)
+          result = body();
+          return result;
+        }
+        static auto chosen() {
+          if (first) return launch([] { return 1; });
+          else return launch([] { return 2; });
+        }
+        int main() { std::printf("%d", chosen()); }
+        """,
+    )
+    built = project.cc(NVPTX, "branch.cpp", "-o", "program", status=None)
+    assert "[missing-kernel]" in built.stderr if built.returncode else project.prints() == "1"
