@@ -20,7 +20,7 @@ class Span(NamedTuple):
 class Depth(Enum):
     """How much of a span is blanked. Whatever could end the region must stay until the end has been seen."""
 
-    DIRECTIVES = auto()  # the unit has macros that make region pragmas, so text and conditionals stay
+    DIRECTIVES = auto()  # macros or other files may end a region, so text and conditionals stay
     TEXT = auto()  # only region pragmas and the conditionals around them stay
     EVERYTHING = auto()
 

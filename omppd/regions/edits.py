@@ -1,5 +1,6 @@
 """The edited text of each file that a round of preprocessing should see."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
@@ -23,19 +24,21 @@ class Editor:
         # By includer and its turn: the `#include` lines that name the view's copy, which they would not find.
         self._redirected: dict[tuple[str, int], dict[int, str]] = defaultdict(dict)
         self._system_headers: set[str] = set()
+        # The names of files that share a region with another. No round would notice that their `#include` is
+        # blanked, so it never is, and nothing is guessed.
+        self._sharing: set[str] = set()
         self.spellings: set[str] = set()
 
     def _guessed(self, path: str) -> list[Guess]:
         path = self._sources.real_path(path)
-        if path not in self._guesses:
+        if not self._sharing and path not in self._guesses:
             self._guesses[path] = guess_spans(self._sources.get(path), self._is_elided)
-        return self._guesses[path]
+        return self._guesses.get(path, [])
 
     def first(self, paths: Sequence[str], depth: Depth) -> dict[str, str]:
         texts = {path: source.text for path, source in self._sources.piped.items()}
-        # A guess could blank the `#include` of a header that ends the region, and no later round would notice.
-        can_guess = not any(self._sources.get(path).shares_a_region for path in paths)
-        for path in paths if can_guess else ():
+        self._sharing = {os.path.basename(path) for path in paths if self._sources.get(path).shares_a_region}
+        for path in paths:
             if spans := [guess.span for guess in self._guessed(path)]:
                 texts[self._sources.real_path(path)] = blank(self._sources.get(path), spans, depth, {}, False)
                 self.spellings.add(path)
@@ -46,7 +49,7 @@ class Editor:
         readings: dict[str, list[Inclusion]] = defaultdict(list)
         turns: dict[Inclusion, tuple[str, int]] = {}
         for inclusion in verdicts.inclusions:
-            if inclusion not in verdicts.gone and (not inclusion.parent or inclusion.parent in turns):
+            if self._is_still_read(inclusion, verdicts, depth) and (not inclusion.parent or inclusion.parent in turns):
                 path = self._sources.real_path(self._view.hide(inclusion.file))
                 turns[inclusion] = (path, len(readings[path]))
                 readings[path].append(inclusion)
@@ -67,6 +70,12 @@ class Editor:
             if path in self._system_headers:
                 texts[path] = f"#pragma GCC system_header\n#line 1\n{texts[path]}"
         return texts
+
+    def _is_still_read(self, inclusion: Inclusion, verdicts: Verdicts, depth: Depth) -> bool:
+        if inclusion not in verdicts.gone and inclusion not in verdicts.unbalanced:
+            return True
+        is_kept = inclusion in verdicts.unbalanced or os.path.basename(inclusion.file) in self._sharing
+        return is_kept and depth is not Depth.EVERYTHING
 
     def _redirect(self, inclusion: Inclusion, turns: dict[Inclusion, tuple[str, int]]) -> str:
         """An absolute `#include`, or a search folder that is not on the command line, leads out of the view."""
@@ -90,6 +99,8 @@ class Editor:
         ]
         replaced = dict(self._redirected.get(turn, {}))
         if depth is not Depth.EVERYTHING:
-            kept = [header.line_in_parent for header in verdicts.unbalanced if header.parent is inclusion]
+            inside = (header for header in verdicts.unbalanced | verdicts.gone if header.parent is inclusion)
+            kept = [header.line_in_parent for header in inside if self._is_still_read(header, verdicts, depth)]
+            kept += source.lines_including(self._sharing)
             replaced = dict.fromkeys(kept, "") | replaced
         return blank(source, verdicts.spans.get(inclusion, []) + skipped, depth, replaced, final)

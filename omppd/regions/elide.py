@@ -108,8 +108,10 @@ class Elision:
         return self._result(last)
 
     def _depth(self, paths: Sequence[str]) -> Depth:
-        hidden = self._job.flags_hide_region_pragmas or any(self._sources.get(p).hides_region_pragmas for p in paths)
-        return Depth.DIRECTIVES if hidden else Depth.TEXT
+        is_hidden = any(
+            source.hides_region_pragmas or source.shares_a_region for source in map(self._sources.get, paths)
+        )
+        return Depth.DIRECTIVES if is_hidden or self._job.flags_hide_region_pragmas else Depth.TEXT
 
     def _looks_elided(self, pragma: str) -> bool:
         directive = parse_directive(pragma)

@@ -20,6 +20,7 @@ _LINE = re.compile(
 _STRING_OR_COMMENT = re.compile(rf"({STRING})|{_COMMENT}")
 _DIRECTIVE = re.compile(r"\s*(?:#|%:)\s*(\w*)\s*(.*)")
 _REGION = re.compile(r"omp\s+(begin|end)\s+declare(?:\s+|_)variant\b")
+_INCLUDED_NAME = re.compile(r'include\s*["<](?:[^">]*/)?([^">/]+)[">]')
 _ANY_REGION = re.compile(r"\b(?:begin|end)\W+declare[\W_]+variant\b")
 _SPELLED_OUT_REGION = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+omp[ \t]+(begin|end)\W+declare[\W_]+variant\b", re.M)
 
@@ -106,6 +107,11 @@ class Source:
     @cached_property
     def last_line(self) -> int:
         return self.text.count("\n") + (not self.text.endswith("\n"))
+
+    def lines_including(self, names: set[str]) -> list[int]:
+        """The `#include` lines that name one of these files, in any folder."""
+        directives = (line for line in self.lines if names and line.kind is Kind.OTHER_DIRECTIVE)
+        return [line.number for line in directives if not names.isdisjoint(_INCLUDED_NAME.findall(line.text))]
 
     def index_of(self, number: int) -> int:
         """The logical line that holds a physical one; -1 for line 0."""

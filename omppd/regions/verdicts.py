@@ -74,6 +74,7 @@ class Verdicts:
             self.gone.add(inclusion)
         elif state:
             self.unbalanced.add(inclusion)
+        if state:
             self.spans[inclusion].append(Span(0, END_OF_FILE))
 
     def _obey(self, directive: Directive, pragma: Pragma) -> None:

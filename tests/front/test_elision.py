@@ -70,6 +70,31 @@ CASES = {
         "A B",
         "a b",
     ),
+    "a header that closes, behind a missing one": (
+        {
+            "a.c": 'HOST\nGPU\n#include "absent.h"\nEND\nEND\nHOST\nGPU\nx\n#include "close.h"\nhost\nEND\nok',
+            "close.h": "END",
+        },
+        "host ok",
+        "ok",
+    ),
+    "a header that closes, in a branch that elision makes live": (
+        {
+            "a.c": 'GPU\n#define B\n#ifdef B\nb\n#else\nGPU\n#include "close.h"\n#endif\nEND\nok',
+            "close.h": "END",
+        },
+        "ok",
+        "b ok",
+    ),
+    "a header that ends what another begins, elided and then kept": (
+        {
+            "a.c": 'GPU\n#include "pair.h"\nEND\nA\n#include "pair.h"\nA',
+            "pair.h": '#define A a\n#include "open.h"\nin\nEND',
+            "open.h": "GPU",
+        },
+        "A a",
+        "in a in a",
+    ),
     "a guard is not used up": (
         {
             "a.c": 'GPU\n#include "once.h"\n#include "guard.h"\nEND\nmid\n#include "once.h"\n#include "guard.h"',
