@@ -11,8 +11,9 @@
 #define OMPPD_FAST(name) extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) float name(float __x)
 #endif
 
-#if defined __AMDGCN__ && __GNUC__ < 13
-/* This release knows none of the instructions. Sine and cosine take a fraction of a turn. */
+/* This file names no target's macro, or a unit that read it would serve no other GPU than those it was compiled for. */
+#ifdef OMPPD_NEEDS_AMD_ASSEMBLY
+/* GCC 12 knows none of AMD's instructions. Sine and cosine take a fraction of a turn. */
 #define OMPPD_INSTRUCTION(text, x) __extension__({ float __y; __asm__(text : "=v"(__y) : "v"(x)); __y; })
 #define OMPPD_EXP2(x) OMPPD_INSTRUCTION("v_exp_f32 %0, %1", x)
 #define OMPPD_LOG2(x) OMPPD_INSTRUCTION("v_log_f32 %0, %1", x)

@@ -45,3 +45,10 @@ def test_fast_mathematics_only_where_the_flags_allow(gcc):
         assert native_instructions(gcc) == ({"ex2", "lg2", "sin", "cos"}, {"exp", "log", "sin", "cos"})
         assert gcc.prints(OMP_TARGET_OFFLOAD="disabled") == RESULTS
     assert gcc.result(NVPTX, "-Ofast", "a.c", "-lm") == RESULTS
+
+
+def test_a_unit_with_fast_mathematics_serves_an_isa_that_only_the_link_names(gcc):
+    gcc.write("a.c", MATHEMATICS)
+    gcc.cc("-Ofast", "-c", "a.c")
+    gcc.cc("--omppd-targets=nvptx:sm_75", "a.o", "-lm", "-o", "program")
+    assert b".target sm_75" in (gcc / "program").read_bytes()

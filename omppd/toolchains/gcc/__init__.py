@@ -12,7 +12,7 @@ from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, Target
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.gcc.build import GccUnitBuild, naming_flags
-from omppd.toolchains.gcc.offload import OffloadCompilers
+from omppd.toolchains.gcc.offload import AMDGCN, OffloadCompilers, gpu_of
 from omppd.toolchains.interface import LinkAdditions, LinkJob, LinkTarget, LinkUnit, SideFiles
 from omppd.toolchains.probe import Probe
 
@@ -33,6 +33,7 @@ class Gcc(CompilerBase):
         major = int(found.macros["__GNUC__"])
         self.version = f"GCC {major}.{found.macros['__GNUC_MINOR__']}"
         self.has_begin_declare_target = major >= 13
+        self._knows_amd_mathematics = major >= 13
         self.has_dispatch = major >= 15
         self._offload = OffloadCompilers(found, runner)
 
@@ -45,6 +46,9 @@ class Gcc(CompilerBase):
         if locate is not str:
             # A header's real path would lead out of the view, and a macro may be used only in what was elided.
             flags += ["-fno-canonical-system-headers", "-Wno-unused-macros"]
+        has_fast_math = target.headers(unit.flags) != target.includes
+        if has_fast_math and gpu_of(target) is AMDGCN and not self._knows_amd_mathematics:
+            flags.append("-DOMPPD_NEEDS_AMD_ASSEMBLY")
         words = self.preprocessor_words(unit, target, locate)
         language = "c++" if unit.cxx else "c"
         return self.runner.run([self.driver, *flags, *words, "-E", "-dD", "-x", language, locate(unit.source)])
