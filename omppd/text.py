@@ -4,6 +4,7 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 RAW_STRING = r'(?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\((?s:.*?)\)(?P=fence)"'
@@ -15,6 +16,8 @@ IDENTIFIER = r"(?:[^\W\d]|\$|\\[uU])[\w$]*+(?:\\[uU][\w$]*+)*+"
 _DIRECTIVE = re.compile(r"\n(#[^\n]*)")
 _DIRECTIVE_OR_RAW_STRING = re.compile(rf"\n(#[^\n]*)|{STRING}|{CHARACTER}|\b{RAW_STRING}")
 _MARKER = re.compile(r'# (\d+) "((?:[^"\\]|\\.)*)"([ \d]*)')
+_MARKER_OR_EMPTY_LINE = re.compile(r'\n(?:# \d+ ".*|[^\S\n]*)(?=\n)')
+_RAW_STRING_START = re.compile(r'R"[^\s()\\]{0,16}\(')
 _ESCAPE = re.compile(r"\\([0-7]{3}|.)")
 
 
@@ -82,6 +85,7 @@ class Marker(NamedTuple):
         return f"# {self.line} {c_string(self.file)}{' 1' * self.enters}{' 2' * self.returns}{' 3' * self.system}"
 
 
+@lru_cache(maxsize=1 << 14)
 def parse_marker(directive: str) -> Marker | None:
     match = _MARKER.match(directive)
     if not match:
@@ -91,7 +95,7 @@ def parse_marker(directive: str) -> Marker | None:
 
 def directives(preprocessed: str) -> Iterator[tuple[int, str]]:
     """The offset and text of each line of preprocessed text that starts with `#`."""
-    pattern = _DIRECTIVE_OR_RAW_STRING if re.search(r'R"[^\s()\\]{0,16}\(', preprocessed) else _DIRECTIVE
+    pattern = _DIRECTIVE_OR_RAW_STRING if _RAW_STRING_START.search(preprocessed) else _DIRECTIVE
     for match in pattern.finditer("\n" + preprocessed):
         if match[1]:
             yield match.start(), match[1]
@@ -150,8 +154,8 @@ def blanked(preprocessed: str) -> str:
 
 def without_markers(preprocessed: str) -> str:
     """With no line markers and no empty lines, except inside raw strings."""
+    if not _RAW_STRING_START.search(preprocessed):
+        return _MARKER_OR_EMPTY_LINE.sub("", "\n" + preprocessed).lstrip("\n")
     markers = [Edit(offset, offset + len(line), "") for offset, line in directives(preprocessed) if parse_marker(line)]
     text = apply_edits(preprocessed, markers)
-    if 'R"' not in text:
-        return re.sub(r"\n\s*\n", "\n", text).lstrip("\n")
     return re.sub(rf"(\b{RAW_STRING}|{STRING}|{CHARACTER})|\n\s*\n", lambda found: found[1] or "\n", text).lstrip("\n")

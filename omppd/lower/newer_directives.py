@@ -1,14 +1,18 @@
 """Directives that come with variants in OpenMP 5.1 code, and that an older compiler rejects or silently drops."""
 
+import re
+
 from omppd.diagnostics import reject
 from omppd.lower.setting import Pass, no_dispatch
 from omppd.lower.syntax.unit import Parsed
 from omppd.selector.directive import Directive
 
+_NEWER_DECLARE = re.compile(r"\n#pragma.*declare[\s_]+target")
+
 
 def lower_newer_directives(unit: Parsed, lowered_pass: Pass) -> Parsed:
     lacks_dispatch = "dispatch" in unit.text and not lowered_pass.compiler_has_dispatch
-    if not lacks_dispatch and (lowered_pass.compiler_has_begin_declare_target or "declare" not in unit.text):
+    if not lacks_dispatch and (lowered_pass.compiler_has_begin_declare_target or not _NEWER_DECLARE.search(unit.text)):
         return unit
     tokens, edits = unit.tokens, []
     for index in tokens.pragmas:

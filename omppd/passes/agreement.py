@@ -1,6 +1,5 @@
 """Which device passes have the same device code as the host's, and so need no compile or check of their own."""
 
-import re
 from collections.abc import Sequence
 from functools import cache
 
@@ -8,8 +7,6 @@ from omppd.lower.prune import Pruned
 from omppd.lower.syntax.unit import Parsed
 from omppd.passes.front import PassText
 from omppd.text import without_markers
-
-_MARKER_OR_BLANK = re.compile(r"\n(?:# \d.*|[ \t]*)(?=\n|\Z)")
 
 
 class Agreement:
@@ -25,9 +22,6 @@ class Agreement:
 
     def _compare(self, lowered: Parsed) -> bool:
         host, device = self.pruned(self.host.lowered), self.pruned(lowered)
-        # Most passes differ, and this shows it at a fraction of the cost.
-        if _MARKER_OR_BLANK.sub("", host.text).strip() != _MARKER_OR_BLANK.sub("", device.text).strip():
-            return False
         return without_markers(host.text) == without_markers(device.text) and host.hidden_code == device.hidden_code
 
     def agrees(self, device: PassText) -> bool:

@@ -176,6 +176,10 @@ class Elision:
     def _hidden(self, location: Location) -> Location:
         return location._replace(file=self._view.hide(location.file))
 
+    def _shown(self, macro: Macro) -> Macro:
+        is_viewed = self._view.holds(macro.location.file)
+        return macro._replace(location=self._hidden(macro.location)) if is_viewed else macro
+
     def _in_user_paths(self, error: Rejected) -> Rejected:
         return Rejected(*(found._replace(location=self._hidden(found.location)) for found in error.diagnostics))
 
@@ -203,9 +207,7 @@ class Elision:
                 for begin, end, selector, kept, files in last.verdicts.regions
             ],
             files={hide(inclusion.file): inclusion.system for inclusion in last.verdicts.inclusions},
-            macros={
-                name: macro._replace(location=self._hidden(macro.location)) for name, macro in last.trace.macros.items()
-            },
+            macros={name: self._shown(macro) for name, macro in last.trace.macros.items()},
             messages=hide(last.completed.stderr),
             warnings=[warning._replace(location=self._hidden(warning.location)) for warning in last.warnings],
         )

@@ -14,6 +14,8 @@ class View:
         self._root = os.path.join(folder, "root")
         # A prefix of its own lets a relative path be given back as a relative path.
         self._here = os.path.join(folder, "here") + "/"
+        plain = (self._root, self._here)
+        self._prefixes = dict.fromkeys([*plain, *(c_string(prefix)[1:-1] for prefix in plain)])
         self._opened: set[str] = set()
         self._edited: dict[str, str] = {}
         self._has_unlistable_folder = False
@@ -31,8 +33,8 @@ class View:
 
     def hide(self, text: str) -> str:
         """`text` with every path as the user knows it."""
-        for prefix in (self._root, self._here):
-            text = text.replace(prefix, "").replace(c_string(prefix)[1:-1], "")
+        for prefix in self._prefixes:
+            text = text.replace(prefix, "")
         return text
 
     def show(self, texts: dict[str, str], spellings: set[str]) -> None:

@@ -46,7 +46,7 @@ static const char *const omppd_guard_reference __attribute__((used, retain)) = &
 _NOT_EMPTY = "\ntypedef int omppd_not_empty;\n"
 # They name the source and the working directory, and must stay first.
 _FIRST_LINES = re.compile(r'(?:# \d+ "[^\n]*"\n)?(?:# \d+ "[^\n]*//"\n)?')
-_REQUIRES = re.compile(r"^#pragma\s+omp\s+requires\b.*", re.MULTILINE)
+_REQUIRES = re.compile(r"#(?<=\n#)pragma\s+omp\s+requires\b.*")
 _CHECKED_PRINTF = re.compile(r"\b__printf_chk \(\s*(?:# .*\s+)*\d\s+(?:# .*\s+)*- 1,")
 _CHECKED_SIZE = re.compile(r"(?P<level>\b\d - 1, *)?__builtin_(?:dynamic_)?object_size \(__\w+, [\d >]+\)")
 _MACRO_SENSITIVE = (
@@ -232,8 +232,9 @@ class GccUnitBuild:
 
     def _for_gpu(self, text: str) -> str:
         # GPUs have none of the checking functions that fortified headers call. An unknown size disarms them.
-        text = _CHECKED_SIZE.sub(lambda call: "0, -1ul" if call["level"] else "-1ul", text)
-        text = _CHECKED_PRINTF.sub(lambda call: "omppd_printf (" + "\n" * call[0].count("\n"), text)
+        if "_chk" in text:
+            text = _CHECKED_SIZE.sub(lambda call: "0, -1ul" if call["level"] else "-1ul", text)
+            text = _CHECKED_PRINTF.sub(lambda call: "omppd_printf (" + "\n" * call[0].count("\n"), text)
         printf = 'extern int omppd_printf(const char *, ...) __asm__("printf");\n'
         requirements, text = "".join(f"{line}\n" for line in _REQUIRES.findall(text)), _REQUIRES.sub("", text)
         first = _FIRST_LINES.match(text)

@@ -22,7 +22,7 @@ from omppd.toolchains.gcc.sections import (
     used_models,
 )
 
-_NOT_OF_THE_ESSENCE = (2, 3, 8)  # the types of symbol tables, string tables and zeroed memory
+_ZEROED = 8  # the type of a section that has no bytes in the file
 # They would run the host's constructors a second time.
 _START_UP = (".init_array*", ".fini_array*", ".preinit_array*", ".ctors*", ".dtors*")
 
@@ -104,14 +104,10 @@ class GccCompiled:
 
     def essence(self) -> bytes:
         # Section names hold a random number, and the recorded flags a temporary path.
-        sections = [
-            section
-            for section in self.elf.sections
-            if section.type not in _NOT_OF_THE_ESSENCE and section.name != OPTIONS
-        ]
-        return digest(
-            [symbol.name for symbol in self.elf.symbols], *(self.elf.contents(section) for section in sections)
+        kept = (
+            found for found in self.elf.sections if found.type != _ZEROED and found.name not in (OPTIONS, ".shstrtab")
         )
+        return digest(b"".join(map(self.elf.contents, kept)))
 
     def models(self) -> list[str]:
         return used_models(self.elf)
