@@ -1,14 +1,17 @@
 """The rules that need the compiler's layouts. The build's own check runs, and stops short of an object."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any, cast
 
 from omppd.errors import Refusal
 from omppd.lint.analysis.type_changes import types_can_differ
 from omppd.lint.report import Finding
 from omppd.lint.subject import Subject
+from omppd.lower.syntax.unit import Parsed
 from omppd.passes.agreement import Agreement
 from omppd.passes.front import PassText
 from omppd.targets.target import HOST
+from omppd.toolchains.interface import Compiled, UnitBuild
 
 
 def layout_findings(subject: Subject) -> Iterator[Finding]:
@@ -29,14 +32,32 @@ def layout_findings(subject: Subject) -> Iterator[Finding]:
             subject.failures |= {device.target.label: refusal.render() for device in devices}
 
 
+class _WithPrunedHost:
+    """A build that spares the host pass its host code too, since no object is wanted."""
+
+    def __init__(self, build: UnitBuild, agreement: Agreement) -> None:
+        self._build = build
+        self._agreement = agreement
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._build, name)
+
+    def host(self, text: str, checked: bool, differs: bool, silenced: Sequence[str]) -> Compiled:
+        whole = self._agreement.host.lowered
+        pruned = self._agreement.pruned(whole if text == whole.text else Parsed(text, whole.dialect))
+        compiled = self._build.host(pruned.text, checked, differs, silenced)
+        return self._build.host(text, checked, differs, silenced) if compiled.status else compiled
+
+
 def _compare(subject: Subject, host: PassText, devices: Sequence[PassText]) -> Iterator[Finding]:
     """The devices have one text, so the first speaks for all."""
     from omppd.driver.checked_passes import CheckedPasses
 
     bench = subject.bench
     assert bench.session
-    build = bench.build([devices[0].target])
-    checked = CheckedPasses(bench.session, build, Agreement([host, devices[0]]), bench.sources, True).findings()
+    agreement = Agreement([host, devices[0]])
+    build = cast(UnitBuild, _WithPrunedHost(bench.build([devices[0].target]), agreement))
+    checked = CheckedPasses(bench.session, build, agreement, bench.sources, True).findings()
     labels = tuple(device.target.label for device in devices)
     yield from (Finding(diagnostic, labels) for diagnostic in checked.diagnostics)
     for label, compiled in checked.compiled.items():

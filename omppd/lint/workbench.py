@@ -102,7 +102,8 @@ class Workbench:
 
         assert self.session
         side_files = SideFiles(self.runner.temporary(""), "unit", os.path.splitext(self.unit.source)[1])
-        return self.session.toolchain.unit_build(self.unit, devices, side_files, None)
+        quiet = self.unit._replace(flags=(*self.unit.flags, "-w"))
+        return self.session.toolchain.unit_build(quiet, devices, side_files, None)
 
     @cached_property
     def survey(self) -> Survey:

@@ -208,3 +208,21 @@ def test_only_the_work_that_can_find_something_is_done(lint):
     assert calls_of_the_compiler(lint, plain + pair + kernel) == ["-E", "-E"]
     types = "#define N 1\nint f(int);\n" + per_target("#define T float", "#define T double") + "typedef T real;\n"
     assert "-c" in calls_of_the_compiler(lint, types + kernel)
+
+
+@pytest.mark.parametrize(
+    ("statement", "needs_a_compile"),
+    [
+        ("for (int i = 0; i < TILE; i++) if (i > TILE / 2) cells[i * TILE] = cells[i] % TILE;", False),
+        ("int last = cells[TILE]; cells[0] = last;", False),
+        ("int row[TILE]; cells[0] = sizeof row;", True),
+        ("const int n = TILE; cells[0] = n;", True),
+        ("cells[0] = (*(int (*)[TILE])cells)[1];", True),
+        ("cells[0] = first<TILE>(cells);", True),
+    ],
+)
+def test_a_number_that_only_running_code_sees_needs_no_compile(lint, statement, needs_a_compile):
+    source = per_target("#define TILE 32", "#define TILE 8").replace("arch(nvptx)", "kind(nohost)")
+    source += "template <int N> int first(int *cells) { return cells[N]; }\n"
+    source += f"void f(int *cells) {{\n#pragma omp target is_device_ptr(cells)\n{{ {statement} }}\n}}\n"
+    assert ("-c" in calls_of_the_compiler(lint, source)) == needs_a_compile

@@ -9,16 +9,17 @@ from collections.abc import Iterable, Iterator
 
 from omppd.lint.view import View
 from omppd.lower.sites import find_sites
+from omppd.lower.syntax.declarators import after_angles, starts_declaration
 from omppd.lower.syntax.outline import Item, with_members
 from omppd.lower.syntax.tokens import Tokens
 from omppd.lower.syntax.unit import Parsed
 from omppd.text import IDENTIFIER
 
 _GIVES_TYPES_OR_CONSTANTS = {"constexpr", "consteval", "auto", "decltype"}
+# In a declaration, what can make the compiler evaluate a number that follows.
 _NEEDS_A_CONSTANT = frozenset(
-    "[ < : if auto const constexpr using typedef decltype alignas _Alignas __attribute__".split()
+    "[ < : auto const constexpr using typedef decltype alignas _Alignas __attribute__ enum".split()
 )
-_LONGEST_STATEMENT = 200
 _TUNING = re.compile(r"\b(?:num_teams|num_threads|thread_limit|simdlen|safelen)\s*\([\d\s()*+/-]+\)")
 _UNTYPED = re.compile(r"intptr_t|\b(?:void|char|byte|u?int8_t) (?:const )?\*")
 _CONFIGURES_THE_LIBRARY = re.compile(r"_\w+_(?:SOURCE|BITS)$|_GLIBCXX_|_LIBCPP_")
@@ -70,19 +71,42 @@ def _spelling(unit: Parsed, item: Item) -> tuple[str, ...]:
     for position, word in enumerate(words) if not _is_compile_time(item) else ():
         if word[0] == "#":
             words[position] = _TUNING.sub("", word)
-        elif word.isdigit() and not _is_in_constant(unit.tokens, item.first + position):
+        elif word.isdigit() and not _is_in_constant(unit, item.first + position):
             words[position] = "0"
     return (*item.scope, *words)
 
 
-def _is_in_constant(tokens: Tokens, index: int) -> bool:
-    """Whether the statement so far has anything that could make the compiler evaluate this token."""
-    for before in range(index - 1, max(index - _LONGEST_STATEMENT, -1), -1):
-        if tokens.words[before] in (";", "{", "}") or tokens.words[before][0] == "#":
-            return "enum" in tokens.words[max(before - 3, 0) : before]
-        if tokens.words[before] in _NEEDS_A_CONSTANT:
+def _is_in_constant(unit: Parsed, index: int) -> bool:
+    """Whether the compiler may evaluate this token of a function, to make a type or to drop a branch."""
+    tokens, item = unit.tokens, unit.item_at(index)
+    if not item or index < item.body:
+        return True
+    # Pruning keeps every branch of an ordinary function, but cannot in one that it keeps whole.
+    keeps_its_branches = tokens.cxx and (
+        item.is_template or item.is_inline or "auto" in tokens.words[item.first : item.body]
+    )
+    while index > item.body:
+        first, opening = tokens.statement_start[index], tokens.enclosing[index]
+        before = [tokens.words[found] for found in tokens.level(first, index) if found != index]
+        # A bracket that holds the token is met on the way out, as the last word before it.
+        before += [tokens.words[index]] * (tokens.words[index] == "[")
+        if _needs_a_constant(tokens, first, index, before) or ("if" in before and keeps_its_branches):
             return True
-    return True
+        if tokens.words[opening] == "{":
+            return "enum" in tokens.words[max(opening - 3, 0) : opening]
+        index = opening
+    return False
+
+
+def _needs_a_constant(tokens: Tokens, first: int, index: int, before: list[str]) -> bool:
+    if starts_declaration(tokens, first):
+        # Behind the `=` of an ordinary variable stands an expression like any other.
+        declared = before[: before.index("=")] if "=" in before else before
+        if not (_NEEDS_A_CONSTANT - {"[", "<", ":"} if "=" in before else _NEEDS_A_CONSTANT).isdisjoint(declared):
+            return True
+    angles = (found for found in tokens.level(first, index) if tokens.words[found] == "<" and tokens.cxx)
+    is_array_type = tokens.words[index] == "[" and tokens.words[index - 2 : index] == ["*", ")"]
+    return "constexpr" in before or is_array_type or any(after_angles(tokens, found) > index for found in angles)
 
 
 def _is_compile_time(item: Item) -> bool:
@@ -162,7 +186,7 @@ class _Pass:
                 is_call = self._tokens.words[index] in functions
                 if _is_compile_time(item) or index < item.name_at:
                     users |= item.declares | (item.owner.declares if item.owner and not item.is_function else set())
-                if is_call and item.is_function and not _is_in_constant(self._tokens, index):
+                if is_call and item.is_function and not _is_in_constant(self._view.unit, index):
                     continue
                 if self._crosses(item) or (not is_call and self._may_cast(item)):
                     return True
