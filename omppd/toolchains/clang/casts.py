@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.types import Type, Types
+from omppd.abi.untyped import Untyped
 from omppd.toolchains.clang.debug_types import DebugTypes
 from omppd.toolchains.clang.ir import NAME, Function, Module, split_operands, unquoted
 
@@ -66,13 +67,13 @@ class Casts:
             instructions.append(_Instruction(unquoted(result) or _RESULT, operation, operands, values, debug))
         return instructions
 
-    def of_kernel(self, kernel: str, variables: set[str], globals_: set[str], members: set[str]) -> dict[str, int]:
-        """By where each is used. These arguments, variables of the device's own and members hold untyped pointers."""
-        self._visits, self._globals, self._members = {}, globals_, set(members)
+    def of_kernel(self, kernel: str, untyped: Untyped) -> dict[str, int]:
+        """By where each is used."""
+        self._visits, self._globals, self._members = {}, untyped.globals, set(untyped.members)
         # The bodies that Clang outlines from a kernel are named for it, and keep its variables' names.
         for function in self._module.functions_named(kernel):
             if not function.name[len(kernel) :][:1].isdigit():
-                self._enter(function, variables)
+                self._enter(function, untyped.variables)
         progress = -1
         while progress != (progress := self._progress()):
             for visit in list(self._visits.values()):

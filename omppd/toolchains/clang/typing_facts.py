@@ -1,11 +1,12 @@
 """What crosses, with its types, from host IR with debug information."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.facts import Construct, Entity, type_symbol
+from omppd.abi.untyped import cast_types
 from omppd.errors import Refusal
 from omppd.lower.prune import EXTERN_PROBE, PROBE
 from omppd.toolchains.clang.casts import Casts
@@ -48,26 +49,8 @@ class TypeFacts:
         maps = tuple(slot for slot in maps if slot.variable in crossing)
         mapped = {slot.variable for slot in maps}
         slots = (*maps, *(slot._replace(clause="") if slot.variable in mapped else slot for slot in kernel.slots))
-        return kernel._replace(slots=slots, types=types, casts=self._cast_types(name, types, device_variables))
-
-    def _cast_types(
-        self, kernel: str, captured: Mapping[str, int], device_variables: Sequence[Entity]
-    ) -> dict[str, int]:
-        types = self.types
-        variables = {name for name, type_ in captured.items() if types.is_untyped(type_)}
-        globals_ = {variable.name for variable in device_variables if types.is_untyped(variable.type)}
-        roots = [*captured.values(), *(variable.type for variable in device_variables)]
-        casts: dict[str, int] = {}
-        members: set[str] | None = None
-        # A type that is found may hold untyped pointers in its turn.
-        while members != (members := self._untyped_members([*roots, *casts.values()])):
-            if variables or globals_ or members:
-                casts = self._casts.of_kernel(kernel, variables, globals_, members)
-        return casts
-
-    def _untyped_members(self, roots: Sequence[int]) -> set[str]:
-        members = (member for index in self.types.reachable(roots) for member in self.types[index].members)
-        return {member.name for member in members if member.name and self.types.is_untyped(member.type)}
+        casts = cast_types(self.types, types, device_variables, lambda untyped: self._casts.of_kernel(name, untyped))
+        return kernel._replace(slots=slots, types=types, casts=casts)
 
     def data_directives(self) -> list[Construct]:
         # `target data` makes one call at its start and one at its end.

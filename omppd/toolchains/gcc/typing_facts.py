@@ -10,6 +10,7 @@ from omppd.abi.dwarf_index import DwarfIndex, unmangled_name
 from omppd.abi.dwarf_types import TypeReader
 from omppd.abi.facts import Construct, Entity
 from omppd.abi.types import Type
+from omppd.abi.untyped import Untyped, cast_types
 from omppd.binary.dwarf import At, Dwarf, Entry, Tag
 from omppd.binary.elf import Elf
 from omppd.lower.prune import EXTERN_PROBE, PROBE
@@ -80,7 +81,10 @@ class TypeFacts:
         types = {copy.get(At.NAME): self._reader.read_declared(copy) for copy in copies}
         if not types and crossing - {"", *(variable.name for variable in device_variables)}:
             raise unreadable("this kernel's variables", construct.location)
-        return construct._replace(types=types, casts=self._casts(construct, types, device_variables))
+        casts = cast_types(
+            self.types, types, device_variables, lambda found: self._by_place(self._uses(construct, found))
+        )
+        return construct._replace(types=types, casts=casts)
 
     def _probes(self, directive: Construct) -> dict[str, int]:
         found = {}
@@ -99,29 +103,14 @@ class TypeFacts:
                 found.setdefault(int(line[1]), []).append((name, candidates))
         return found
 
-    def _casts(self, kernel: Construct, captured: dict[str, int], device_variables: Sequence[Entity]) -> dict[str, int]:
-        variables = {name for name, type_ in captured.items() if self.types.is_untyped(type_)}
-        globals_ = {variable.name for variable in device_variables if self.types.is_untyped(variable.type)}
-        roots = [*captured.values(), *(variable.type for variable in device_variables)]
-        casts: dict[str, int] = {}
-        members: set[str] | None = None
-        # A type that is found may hold untyped pointers in its turn.
-        while members != (members := self._untyped_members([*roots, *casts.values()])):
-            if variables or globals_ or members:
-                casts = self._by_place(self._uses(kernel, variables, globals_, members))
-        return casts
-
-    def _uses(self, kernel: Construct, variables: set[str], globals_: set[str], members: set[str]) -> list[Use]:
+    def _uses(self, kernel: Construct, untyped: Untyped) -> list[Use]:
+        # What a lambda captures has lost its underscores.
+        members = untyped.members | {f"__{name}" for name in untyped.members}
         try:
-            return Flow(self._functions, globals_, members).uses(self._functions.by_symbol[kernel.symbol], variables)
+            flow = Flow(self._functions, untyped.globals, members)
+            return flow.uses(self._functions.by_symbol[kernel.symbol], untyped.variables)
         except (KeyError, ValueError):
             raise unreadable("this kernel's code", kernel.location) from None
-
-    def _untyped_members(self, roots: list[int]) -> set[str]:
-        members = (member for index in self.types.reachable(roots) for member in self.types[index].members)
-        names = {member.name for member in members if member.name and self.types.is_untyped(member.type)}
-        # What a lambda captures has lost its underscores.
-        return names | {f"__{name}" for name in names}
 
     def _by_place(self, uses: list[Use]) -> dict[str, int]:
         turns: Counter[str] = Counter()
