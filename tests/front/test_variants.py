@@ -242,6 +242,11 @@ REFUSED = {
         "int n, v(int);\nint f(char);\n#pragma omp declare variant(v) match(target_device={kind(gpu)})\nint f(int);",
         "cannot choose at run time",
     ),
+    "folded.cpp": (
+        "constexpr int v(int) { return 2; }\nint f(char);\n#pragma omp declare variant(v) match(device={kind(host)})\n"
+        "constexpr int f(int) { return 1; }",
+        "cannot make every call of the overloaded 'f' reach this variant",
+    ),
     "address.cpp": (
         "constexpr int f(int) { return 1; }\nint f(char);\nHOST\nconstexpr int f(int) { return 2; }\nEND\n"
         "int (*p)(int) = &f;",

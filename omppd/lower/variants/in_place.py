@@ -28,8 +28,10 @@ def escapes_the_compiler(setting: Setting, variant: Variant, overload: Overload)
     item, tokens = variant.item, setting.unit.tokens
     if item.is_operator and not setting.of_pass.compiler_replaces_operator_calls:
         return True
-    if variant.is_plain or not tokens.cxx:
+    if not tokens.cxx:
         return False
+    if variant.is_plain:
+        return any(_CONSTANT & base.specifiers for base in overload.bases)
     is_deduced = "auto" in item.specifiers and "->" not in tokens.words[item.parameters : item.head_stop]
     return is_deduced or any(_CONSTANT & found.specifiers for found in (item, *overload.bases))
 
