@@ -12,6 +12,7 @@ from omppd.driver.link_inputs import device_members, input_files
 from omppd.driver.session import Session
 from omppd.errors import Refusal
 from omppd.text import write_file
+from omppd.toolchains import families_launching
 from omppd.toolchains.interface import LinkUnit
 
 
@@ -65,8 +66,11 @@ class LinkLine:
             raise Refusal(text, "compile it with omppd")
         elf = Elf(data, name)
         known = read_manifests(elf)
-        if other := next((found.compiler for found in known if found.compiler != toolchain.family), None):
-            text = f"{name} holds device code from {other}, and this link uses {toolchain.family}"
+        makers = {found.compiler for found in known}
+        if not known and elf.relocatable and not is_member:
+            makers = families_launching(elf)
+        if others := makers - {toolchain.family}:
+            text = f"{name} holds device code from {min(others)}, and this link uses {toolchain.family}"
             raise Refusal(text, "build every unit that has device code with one compiler, and link with it")
         copy = toolchain.adopt(elf, known) if elf.relocatable else None
         if copy:

@@ -9,7 +9,10 @@ from omppd.errors import Refusal
 from omppd.process import Runner
 
 if TYPE_CHECKING:
+    from omppd.binary.elf import Elf
     from omppd.toolchains.interface import Toolchain
+
+_LAUNCHERS = {"GOMP_target_ext": "gcc", "GOACC_parallel_keyed": "gcc", "__tgt_target_kernel": "clang"}
 
 
 def detect(driver: str, flags: Sequence[str], runner: Runner) -> Toolchain:
@@ -26,3 +29,8 @@ def detect(driver: str, flags: Sequence[str], runner: Runner) -> Toolchain:
 
         return Gcc(driver, found, runner)
     raise Refusal(f"'{driver}' is neither GCC nor Clang", "name one of those with --omppd-compiler=PROGRAM")
+
+
+def families_launching(elf: Elf) -> set[str]:
+    """The compilers through whose run time an object starts kernels."""
+    return {_LAUNCHERS[symbol.name] for symbol in elf.symbols if symbol.name in _LAUNCHERS}
