@@ -59,6 +59,22 @@ def heavy_clang(folder: Path) -> Row:
     return Row("the same through Clang", "Clang's own three passes", 0.7, own, peer, 5)
 
 
+def _check(work: str, driver: list[str], source: str, rounds: int) -> Row:
+    words = [*driver[1:], *OPENMP, GPUS, "-c", source]
+    peer = Way([[sys.executable, str(Path(__file__).with_name("unchecked.py")), *words]])
+    return Row(work, "omppd with the check cut out", 1.1, Way([[driver[0], *words]]), peer, rounds)
+
+
+def check_heavy(folder: Path) -> Row:
+    _write_heavy(folder)
+    return _check("the layout check, on the heavy unit", CXX, "a.cpp", 5)
+
+
+def check_small(folder: Path) -> Row:
+    (folder / "a.c").write_text("#include <stdio.h>\n" + sources.tuning(True) + sources.kernel("step", "TILE"))
+    return _check("the layout check, on a C unit with one kernel", CC, "a.c", 21)
+
+
 def _link(folder: Path, work: str, goal: float, edits_kernel: bool) -> Row:
     versions = itertools.count(2)
 
@@ -129,4 +145,17 @@ def program(folder: Path) -> Row:
     )
 
 
-ROWS = [no_work, tiny, plain_kernels, heavy_gcc, heavy_clang, relink, link, lint, cmake, program]
+ROWS = [
+    no_work,
+    tiny,
+    plain_kernels,
+    heavy_gcc,
+    heavy_clang,
+    check_heavy,
+    check_small,
+    relink,
+    link,
+    lint,
+    cmake,
+    program,
+]
