@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from difflib import SequenceMatcher
 
 from omppd.lint.view import View
@@ -35,20 +36,28 @@ def expansion_words(view: View, macro: str) -> set[str]:
     return found
 
 
-def expanded_tokens(view: View, other: View, macro: str, sources: Sources) -> set[int]:
-    """A token counts if the macro's value has it, and its source line leads to the macro but does not spell it."""
-    tokens, values = view.tokens, expansion_words(view, macro)
+def expanded_tokens(view: View, other: View, macros: Iterable[str], sources: Sources) -> dict[str, set[int]]:
+    """By macro. A token counts if the macro's value has it, and its line leads to the macro but does not spell it."""
+    tokens, values = view.tokens, {macro: expansion_words(view, macro) for macro in macros}
+    any_value = set().union(*values.values())
     by_line = defaultdict(list)
-    for index, word in enumerate(tokens.words):
-        if word in values or (word[:1] == "#" and not values.isdisjoint(_WORD.findall(word))):
+    for index, word in enumerate(tokens.words if values else ()):
+        if _has_any(word, any_value):
             by_line[tokens.location(index)[:2]].append(index)
-    marked = set()
+    marked = defaultdict(set)
     for (file, line), candidates in by_line.items():
         source = sources.get(file)
         written = _PIECE.findall(source.lines[source.index_of(line)].text) if source.lines else []
-        if macro in differing_macros(written, view.text, other.text):
-            marked |= set(candidates) - _written_out(view, candidates[0], written)
+        reached = [macro for macro in differing_macros(written, view.text, other.text) if macro in values]
+        for index in set(candidates) - _written_out(view, candidates[0], written) if reached else ():
+            for macro in reached:
+                if _has_any(tokens.words[index], values[macro]):
+                    marked[macro].add(index)
     return marked
+
+
+def _has_any(token: str, words: set[str]) -> bool:
+    return token in words or (token[:1] == "#" and not words.isdisjoint(_WORD.findall(token)))
 
 
 def _written_out(view: View, index: int, written: list[str]) -> set[int]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 from omppd.lint.analysis.expansions import expansion_words
 from omppd.lint.analysis.flow import Flow, Variable
@@ -43,16 +44,17 @@ class Memory:
                 pending += [range(item.body, item.last + 1) for item in unreached.pop(name)]
         return found
 
-    def sized_on_host(self, marked: set[int], macro: str) -> dict[Variable, int]:
+    def sized_on_host(self, marked: set[int], macros: list[str]) -> dict[Variable, int]:
         """The variables whose value or extent comes from the marked tokens, with the token that it comes from."""
-        marked = {index for index in marked if index not in self._on_device or self._is_returned(index)}
+        marked = {index for index in marked if index not in self._on_device or index in self._returned}
         values = self._flow.spread(self._bindings, marked, {})
         seeds = {}
         for variable, first, stop in self._extents():
             if (origin := self._origin(first, stop, marked, values)) is not None:
                 seeds[variable] = origin
+        words = {word for macro in macros for word in expansion_words(self._view, macro)}
         for index in marked:
-            seeds |= dict.fromkeys(self._mapped_with(index, macro), index)
+            seeds |= dict.fromkeys(self._mapped_with(index, words), index)
         return self._flow.spread(self._bindings, marked, seeds)
 
     def indexed_on_device(self, marked: set[int]) -> dict[Variable, int]:
@@ -76,9 +78,11 @@ class Memory:
                 return origin
         return None
 
-    def _is_returned(self, index: int) -> bool:
+    @cached_property
+    def _returned(self) -> set[int]:
         """A function that both sides call gives the host the host's value."""
-        return any(found.variable.owner == "()" and found.first <= index < found.stop for found in self._bindings)
+        results = (found for found in self._bindings if found.variable.owner == "()")
+        return {index for found in results for index in range(found.first, found.stop)}
 
     def _is_constant(self, index: int) -> bool:
         item, before = self._view.unit.item_at(index), self._tokens.words[max(index - 6, 0) : index]
@@ -132,9 +136,8 @@ class Memory:
         directives = filter(None, map(self._tokens.directive, self._tokens.pragmas))
         return {name for found in directives for listed in found.arguments("private") for name in list_items(listed)[1]}
 
-    def _mapped_with(self, index: int, macro: str) -> Iterator[Variable]:
+    def _mapped_with(self, index: int, values: set[str]) -> Iterator[Variable]:
         directive = self._tokens.directive(index)
-        values = expansion_words(self._view, macro)
         for argument in directive.arguments(*_MAPS) if directive else ():
             for section in list_items(argument)[1]:
                 if not values.isdisjoint(re.findall(r"\w+", section.rpartition(":")[2])) and "[" in section:

@@ -17,17 +17,24 @@ def check(subject: Subject) -> Iterator[Finding]:
     sources = subject.bench.sources
     memory = cache(Memory)
     for host, device in subject.pairs:
-        for macro in per_target_macros(host, device):
-            if _is_a_type(host, macro) or not subject.has_device_code:
+        macros = [name for name in per_target_macros(host, device) if not _is_a_type(host, name)]
+        if not macros or not subject.has_device_code:
+            continue
+        on_device = expanded_tokens(device, host, macros, sources)
+        on_host = expanded_tokens(host, device, on_device, sources)
+        # Macros are followed together, and apart only where that shows something: each walk covers the whole unit.
+        groups = [list(on_host)] if on_host else []
+        while groups:
+            group = groups.pop()
+            sized = memory(host).sized_on_host({index for macro in group for index in on_host[macro]}, group)
+            indexed = memory(device).indexed_on_device({index for macro in group for index in on_device[macro]})
+            both = [variable for variable in indexed if variable in sized]
+            if both and len(group) > 1:
+                groups += [group[len(group) // 2 :], group[: len(group) // 2]]
                 continue
-            on_device = expanded_tokens(device, host, macro, sources)
-            on_host = expanded_tokens(host, device, macro, sources) if on_device else set()
-            if not on_host:
-                continue
-            sized = memory(host).sized_on_host(on_host, macro)
-            for variable, place in memory(device).indexed_on_device(on_device).items():
-                if variable in sized:
-                    yield device.found(_diagnostic(macro, variable.name, (host, sized[variable]), (device, place)))
+            for variable in both:
+                places = (host, sized[variable]), (device, indexed[variable])
+                yield device.found(_diagnostic(group[0], variable.name, *places))
 
 
 def _is_a_type(view: View, macro: str) -> bool:
