@@ -82,6 +82,14 @@ def test_an_nvidia_image_holds_its_own_code(clang_19):
     assert "2222222" in ptx and "%clock64" in ptx and "1111111" not in ptx
 
 
+def test_an_unresolved_symbol_is_blamed_on_the_gpu_whose_link_failed(clang_19):
+    # Clang has fabs built in for NVIDIA, and takes it from ROCm's library for AMD.
+    source = "double fabs(double);\nint main(int n, char **v) {\n#pragma omp target map(n)\n  n = fabs(n / 3.);\n}\n"
+    flags = ["-O2", *NO_SDK, "-foffload-lto", f"-L{LLVM_19}", "-lomptarget.devicertl", clang_19.write("a.c", source)]
+    message = clang_19.refusal("--omppd-targets=nvptx:sm_90,amdgcn:gfx90a", "--cuda-path=none", *flags)
+    assert "'fabs', which nothing defines for amdgcn:gfx90a" in message
+
+
 def test_a_launch_asks_for_the_teams_that_the_gpus_pass_has(clang_19):
     clang_19.write(
         "a.c",

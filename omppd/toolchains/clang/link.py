@@ -27,6 +27,7 @@ _SHAPES_IMAGES = re.compile(
 )
 _FOR_THE_WRAPPER = re.compile(r"-L|-l(?:omptarget\.|\w*gpu)|--(?:embed-bitcode|device-|ptxas-|offload-|opt-level)")
 _TOOL_OR_LIBRARY = re.compile(r"/bin/[^/]*$|/lib(?:omp|LLVM|clang|c\.|m\.|\w*gpu)[^/]*$")
+_GPU_LINKERS = {"nvlink": GPU_TRIPLES[0], "ld.lld": GPU_TRIPLES[1]}
 _WITH_VALUE = ("-Xoffload-linker", "-Xopenmp-target", "-Xoffload-compiler", "-Xcuda-ptxas")
 
 
@@ -100,7 +101,7 @@ def _images(clang: CompilerBase, offloading: Offloading, job: LinkJob) -> tuple[
         completed = runner.run([*command, carrier, "-o", output])
         messages = re.sub(rf"{re.escape(runner.scratch)}/\S*", "<device code>", completed.stderr)
         if completed.status:
-            culprit = next((target for target in job.targets if target.isa and target.isa in messages), job.targets[0])
+            culprit = _failed_target(job.targets, messages)
             raise ToolFailed(explain_failure(messages, job.units, culprit, lambda _: None), completed.status)
         return read_bytes(output), messages
 
@@ -110,6 +111,17 @@ def _images(clang: CompilerBase, offloading: Offloading, job: LinkJob) -> tuple[
     else:
         content, messages = cache.remember(("images", digest(code), command, _stamps(offloading, command)), link)
     return runner.write("omppd-images.o", content), messages
+
+
+def _failed_target(targets: Sequence[LinkTarget], messages: str) -> LinkTarget:
+    """The wrapper does not say. A message may name the ISA, and each kind of device has a linker of its own."""
+    linker = next((triple for name, triple in _GPU_LINKERS.items() if f"{name} command failed" in messages), None)
+
+    def evidence(target: LinkTarget) -> tuple[bool, bool, bool]:
+        has_linker = linker in target.triples and not target.embedded
+        return has_linker, bool(target.isa and target.isa in messages), target.embedded
+
+    return max(targets, key=evidence)
 
 
 def _stamps(offloading: Offloading, command: Sequence[str]) -> str:
