@@ -27,7 +27,7 @@ _SHAPES_IMAGES = re.compile(
 )
 _FOR_THE_WRAPPER = re.compile(r"-L|-l(?:omptarget\.|\w*gpu)|--(?:embed-bitcode|device-|ptxas-|offload-|opt-level)")
 _TOOL_OR_LIBRARY = re.compile(r"/bin/[^/]*$|/lib(?:omp|LLVM|clang|c\.|m\.|\w*gpu)[^/]*$")
-_GPU_LINKERS = {"nvlink": GPU_TRIPLES[0], "ld.lld": GPU_TRIPLES[1]}
+_GPU_LINKERS = {"ld.lld: error": GPU_TRIPLES[1], "nvlink": GPU_TRIPLES[0]}
 _WITH_VALUE = ("-Xoffload-linker", "-Xopenmp-target", "-Xoffload-compiler", "-Xcuda-ptxas")
 
 
@@ -115,7 +115,7 @@ def _images(clang: CompilerBase, offloading: Offloading, job: LinkJob) -> tuple[
 
 def _failed_target(targets: Sequence[LinkTarget], messages: str) -> LinkTarget:
     """The wrapper does not say. A message may name the ISA, and each kind of device has a linker of its own."""
-    linker = next((triple for name, triple in _GPU_LINKERS.items() if f"{name} command failed" in messages), None)
+    linker = next((triple for sign, triple in _GPU_LINKERS.items() if sign in messages), None)
 
     def evidence(target: LinkTarget) -> tuple[bool, bool, bool]:
         has_linker = linker in target.triples and not target.embedded
