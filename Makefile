@@ -1,5 +1,6 @@
 # make demo   build and run the example on the embedded device
 # make test   install what the tests need, then run them
+# make gcc-16 test the host passes under conda-forge's GCC 16; needs micromamba
 # make check  ruff, mypy and the import contract
 # make bench  time omppd against its peers
 
@@ -11,7 +12,7 @@ BIN := $(VENV)/bin
 # The default editable install adds an import hook, which would slow every call.
 EDITABLE := --config-settings editable_mode=compat --editable
 
-.PHONY: demo test check bench packages clean
+.PHONY: demo test gcc-16 check bench packages clean
 
 demo: $(VENV)/installed
 	@mkdir -p build
@@ -20,6 +21,14 @@ demo: $(VENV)/installed
 
 test: packages $(VENV)/installed-for-tests
 	$(BIN)/pytest -n auto
+
+gcc-16: build/gcc-16/installed $(VENV)/installed-for-tests
+	$(BIN)/pytest tests/gcc16/host_passes.py
+
+build/gcc-16/installed:
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge gxx_impl_linux-64=16
+	@touch $@
 
 check: $(VENV)/installed-for-tests
 	$(BIN)/ruff check .
