@@ -21,7 +21,7 @@ def result(project, source):
 
 
 def test_another_devices_headers_and_macros_are_gone(gcc_16):
-    main = '#include <stdio.h>\nint main(void) {\n  int n = 0;\n#pragma omp target map(n)\n  n = N;\n  printf("%d", n);\n}\n'
+    main = '#include <stdio.h>\nint main(void) {\nint n = 0;\n#pragma omp target map(n)\nn = N;\nprintf("%d", n);\n}\n'
     regions = region("device={kind(host)}", "#define N 16") + region("device={kind(gpu)}", "#include <absent.h>")
     assert result(gcc_16, gcc_16.write("a.c", regions, main)) == "16"
 
