@@ -73,8 +73,9 @@ def _parties(units: Sequence[LinkUnit], target: LinkTarget) -> list[Party]:
     for unit in units:
         manifest, own = unit.manifest, unit.pass_for(target)
         code = unit.code_for(target)
-        device = manifest.typing(own) if own and own.details != NO_PART else manifest.typing(manifest)
-        parties.append(Party(unit.name, code.defines, code.needs, device, manifest.typing(manifest)))
+        host = manifest.typing(manifest)
+        device = manifest.typing(own) if own and own.details != NO_PART else host
+        parties.append(Party(unit.name, code.defines, code.needs, device, host))
     return parties
 
 

@@ -39,7 +39,7 @@ class LinkLine:
         copies = {path: self._read(path) for path in self.paths}
         self._replacements: dict[Argument, dict[str, str]] = {}
         for argument, word, path in inputs:
-            if copies.get(path, path) == path:
+            if copies[path] == path:
                 continue
             if not word:
                 text = f"{path} holds device code that omppd did not compile, and is named inside {argument.value}"

@@ -78,6 +78,9 @@ class CompilerBase:
             and not flag.startswith(_SIDE_FILE_FAMILIES)
         ]
 
+    def flags_for_host(self, flags: Sequence[str]) -> list[str]:
+        return [flag for flag in flags if not flag.lstrip("-").startswith("save-temps")]
+
     def flags_for_devices(self, flags: Sequence[str]) -> list[str]:
         return [flag for flag in self.flags_without_side_files(flags) if not _is_host_only(flag)]
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from omppd.passes.unit import Unit
 from omppd.targets.target import Target
 from omppd.text import digest, write_file
-from omppd.toolchains.clang.offload import Offloading, without_isa_flags
+from omppd.toolchains.clang.offload import QUIET, Offloading, without_isa_flags
 from omppd.toolchains.common import CompilerBase, asks_for_debug_information
 from omppd.toolchains.interface import Compiled, SideFiles
 
@@ -95,7 +95,7 @@ class ClangUnitBuild:
         from omppd.toolchains.clang.marking import mark_sites
         from omppd.toolchains.clang.pipeline import Pipeline
 
-        flags = [flag for flag in without_isa_flags(self._unit.flags) if not flag.lstrip("-").startswith("save-temps")]
+        flags = self._clang.flags_for_host(without_isa_flags(self._unit.flags))
         flags += [*_FOR_ANY_TEXT, *(f"-Wno-{warning}" for warning in silenced), *self._as_host() * checked]
         marked = mark_sites(text + (f'\n# 1 "<omppd>" 3\n{in_c(GUARD_REFERENCE)}' if differs else ""))
         path = self._write(marked.text)
@@ -125,7 +125,7 @@ class ClangUnitBuild:
             *self._as_host(),
         ]
         flags += [
-            "-Qunused-arguments",
+            QUIET,
             "-fno-discard-value-names",
             "-Xclang",
             "-disable-llvm-passes",
@@ -138,9 +138,10 @@ class ClangUnitBuild:
         for _ in range(_STAND_IN_ROUNDS):
             write_file(path, with_stand_ins(marked.text, unit.cxx, undeclared))
             completed = self._clang.runner.run(command)
-            if undeclared_names(completed.stderr) <= undeclared:
+            reported = undeclared_names(completed.stderr)
+            if reported <= undeclared:
                 break
-            undeclared |= undeclared_names(completed.stderr)
+            undeclared |= reported
         # The device's compile must find its own text under the same inode.
         write_file(path, marked.text)
         return TypesPass(completed, output, path, marked.sites)

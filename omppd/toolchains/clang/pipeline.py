@@ -27,10 +27,10 @@ class Pipeline:
         self._jobs = [list(job) for job in jobs]
         self._runner = runner
 
-    def to_ir(self, text_path: str, cxx: bool, output: str, extra: Sequence[str] = ()) -> Completed:
+    def to_ir(self, text_path: str, cxx: bool, output: str) -> Completed:
         words = [word for word in _without(self._jobs[0][:-3], _FIRST_HALF_LEAVES_OUT) if word not in _ACTIONS]
         source = ["-x", "c++-cpp-output" if cxx else "cpp-output", text_path]
-        return self._runner.run([*with_value(words, "-o", output), *_TO_IR, *extra, *source])
+        return self._runner.run([*with_value(words, "-o", output), *_TO_IR, *source])
 
     def from_ir(self, ir: str, output: str, as_assembly: bool = False) -> Completed:
         first = [*_without(self._jobs[0][:-3], _SECOND_HALF_LEAVES_OUT), "-x", "ir", self._runner.write("pass.ll", ir)]

@@ -146,7 +146,7 @@ class GccUnitBuild:
         return GccCompiled(self._gcc, output, completed.status, messages, command, **traits)
 
     def host(self, text: str, checked: bool, differs: bool, silenced: Sequence[str]) -> Compiled:
-        flags = [flag for flag in self._unit.flags if not flag.lstrip("-").startswith("save-temps")]
+        flags = self._gcc.flags_for_host(self._unit.flags)
         flags += [*naming_flags(self._side_files, self._unit), *(f"-Wno-{warning}" for warning in silenced)]
         if checked or re.search(r"\n#pragma\s+(?:acc|omp.*target)", text):
             flags += self.host_flags_for_device_code
