@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import click
@@ -77,7 +77,7 @@ def _reports(jobs: Sequence[Job], settings: Settings) -> Iterator[UnitReport]:
     handler = signal.signal(signal.SIGTERM, _interrupt)
     try:
         for job in jobs:
-            pending.append(pool.submit(check, job))
+            pending.append(pool.submit(_in_worker, check, job))
             if len(pending) > workers * _QUEUED_PER_WORKER:
                 yield pending.popleft().result()
         while pending:
@@ -97,3 +97,11 @@ def _start_worker() -> None:
     """An idle worker would answer Ctrl-C with a traceback. A busy one has its runner's handlers."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
+
+
+def _in_worker(check: Callable[[Job], UnitReport], job: Job) -> UnitReport:
+    try:
+        return check(job)
+    except Interrupted:
+        # It has cleaned up. If it went on, it could wait for ever on a lock that a killed worker holds.
+        os._exit(1)
