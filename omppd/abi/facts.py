@@ -32,7 +32,7 @@ class Construct(NamedTuple):
     record: tuple[str, ...] = ()  # the fields of a kernel's argument record
     teams: int = 1  # that its launch asks for; 0 leaves the number to the run time
     shape: str = ""  # of an OpenACC launch
-    # Where it stands in the source, as `lower.sites.Site` has it.
+    # Where it stands in the source, as `kernels.sites.Site` has it.
     key: tuple[str, str, int, int] = ("", "", 0, 0)
     statement_key: tuple[str, str, int] = ("", "", 0)
 

@@ -8,12 +8,12 @@ from omppd.abi.unit_check import UnitCheck
 from omppd.driver.compiler_messages import spurious_warnings
 from omppd.driver.located_facts import device_facts, host_facts, located
 from omppd.driver.pass_roles import Roles
-from omppd.lower.prune import Pruned, unpruned
-from omppd.lower.syntax.unit import Parsed
+from omppd.kernels.pruned import Pruned, unpruned
 from omppd.passes.agreement import Agreement
 from omppd.passes.causes import Causes
 from omppd.process import Runner
 from omppd.regions.source import Sources
+from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
 from omppd.toolchains.interface import Compiled, UnitBuild
 

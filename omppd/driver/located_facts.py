@@ -6,10 +6,10 @@ from typing import NamedTuple
 from omppd.abi.facts import Construct, Facts, type_symbol
 from omppd.abi.pairing import pair, with_host_lambdas
 from omppd.diagnostics import Diagnostic, Note, reject
-from omppd.lower.prune import probe_name
-from omppd.lower.prune.lambdas import lambda_turns_differ
-from omppd.lower.sites import Site, find_sites, named_variables, routine_levels
-from omppd.lower.syntax.unit import Parsed
+from omppd.kernels.lambdas import lambda_turns_differ
+from omppd.kernels.pruned import probe_name
+from omppd.kernels.sites import Site, find_sites, named_variables, routine_levels
+from omppd.syntax.unit import Parsed
 from omppd.toolchains.interface import Compiled
 
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from omppd.abi.facts import Construct
 from omppd.abi.types import UNKNOWN, Types
 from omppd.driver.attempts import Attempt
-from omppd.lower.repair import Repair, item_clauses, may_write, repair_edits, variable_of
-from omppd.lower.sites import Site, find_sites
-from omppd.lower.syntax.tokens import Tokens
-from omppd.lower.syntax.unit import Parsed
+from omppd.kernels.repair import Repair, item_clauses, may_write, repair_edits, variable_of
+from omppd.kernels.sites import Site, find_sites
 from omppd.selector.directive import Clause, parse_clauses
+from omppd.syntax.tokens import Tokens
+from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
 from omppd.text import Edit
 

@@ -7,7 +7,7 @@ from omppd.diagnostics import Diagnostic
 from omppd.driver.job import Job
 from omppd.driver.native import NativeCompile
 from omppd.errors import Refusal
-from omppd.lower.sites import has_device_code
+from omppd.kernels.sites import has_device_code
 from omppd.passes.bundle import Bundle, read_bundle
 from omppd.passes.front import Front, PassText
 from omppd.passes.launch_clauses import host_evaluated

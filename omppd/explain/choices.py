@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from omppd.diagnostics import Location
 from omppd.explain.model import ELIDED, Candidate, Choice, Seen
-from omppd.lower.syntax.tokens import Tokens
-from omppd.lower.variants.by_call import is_called, uses
-from omppd.lower.variants.families import Variant, find_families
-from omppd.lower.variants.overloads import overloads, signature
 from omppd.selector.directive import split_outside_brackets
 from omppd.selector.model import Selector
 from omppd.selector.scoring import tried
+from omppd.syntax.tokens import Tokens
+from omppd.variants.by_call import is_called, uses
+from omppd.variants.families import Variant, find_families
+from omppd.variants.overloads import overloads, signature
 
 
 class _Option(NamedTuple):

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from omppd.diagnostics import Location
-from omppd.lower.setting import Setting
 from omppd.passes.front import PassText
+from omppd.variants.setting import Setting
 
 KEPT, ELIDED, UNREACHED = "kept", "elided", "not reached"
 

@@ -7,9 +7,9 @@ from omppd.errors import Refusal
 from omppd.lint.analysis.type_changes import types_can_differ
 from omppd.lint.report import Finding
 from omppd.lint.subject import Subject
-from omppd.lower.syntax.unit import Parsed
 from omppd.passes.agreement import Agreement
 from omppd.passes.front import PassText
+from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
 from omppd.toolchains.interface import Compiled, UnitBuild
 

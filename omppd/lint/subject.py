@@ -5,10 +5,10 @@ from functools import cached_property
 
 from omppd.diagnostics import Diagnostic, Rejected
 from omppd.errors import ToolFailed
+from omppd.kernels.sites import has_device_code
 from omppd.lint.report import Finding
 from omppd.lint.view import View
 from omppd.lint.workbench import Workbench
-from omppd.lower.sites import has_device_code
 from omppd.passes.agreement import Agreement
 from omppd.passes.messages import merge_messages
 from omppd.regions.elide import Elided

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from omppd.diagnostics import Diagnostic, Location
 from omppd.lint.report import Finding
-from omppd.lower.setting import Setting
-from omppd.lower.variants.families import Family, find_families
 from omppd.passes.front import PassText
 from omppd.regions.elide import Extent
 from omppd.text import LineMap
+from omppd.variants.families import Family, find_families
+from omppd.variants.setting import Setting
 
 _BEGIN, _END = "#pragma omppd begin ", "#pragma omppd end"
 

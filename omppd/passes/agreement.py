@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import cache
 
-from omppd.lower.prune import Pruned
-from omppd.lower.syntax.unit import Parsed
+from omppd.kernels.pruned import Pruned
 from omppd.passes.front import PassText
+from omppd.syntax.unit import Parsed
 from omppd.text import without_markers
 
 

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 from omppd.diagnostics import Diagnostic, Location, Note
 from omppd.errors import Refusal
-from omppd.lower.syntax.tokens import Dialect
-from omppd.lower.syntax.unit import Parsed
-from omppd.lower.variants.signatures import SignatureCheck
 from omppd.passes.bundle_markers import dependency_markers
 from omppd.passes.front import PassText
 from omppd.regions.elide import Elided
+from omppd.syntax.tokens import Dialect
+from omppd.syntax.unit import Parsed
 from omppd.targets.target import Target
 from omppd.text import Edit
+from omppd.variants.signatures import SignatureCheck
 
 START = "#pragma omppd passes "
 _DATA = "#pragma omppd data "

@@ -7,16 +7,7 @@ from typing import NamedTuple
 
 from omppd.diagnostics import Diagnostic, Location, reject
 from omppd.errors import ToolFailed
-from omppd.lower.comments import with_fall_through_comments
-from omppd.lower.metadirectives import lower_metadirectives
-from omppd.lower.newer_directives import lower_newer_directives
-from omppd.lower.run_time import RunTimeTests
-from omppd.lower.setting import Pass, Setting
-from omppd.lower.sites import has_device_code, with_distinct_columns
-from omppd.lower.syntax.tokens import Dialect
-from omppd.lower.syntax.unit import Parsed
-from omppd.lower.variants import lower_variants
-from omppd.lower.variants.signatures import SignatureCheck
+from omppd.kernels.sites import has_device_code, with_distinct_columns
 from omppd.passes.messages import merge_messages
 from omppd.passes.unit import Preprocessor, Unit
 from omppd.process import Runner
@@ -26,8 +17,17 @@ from omppd.regions.source import Sources
 from omppd.selector.clause import SelectorReader
 from omppd.selector.matching import Context
 from omppd.selector.model import Selector
+from omppd.syntax.comments import with_fall_through_comments
+from omppd.syntax.tokens import Dialect
+from omppd.syntax.unit import Parsed
 from omppd.targets.target import Target, Vocabulary
 from omppd.text import LineMap, is_inside, read_text
+from omppd.variants.functions import lower_variants
+from omppd.variants.metadirectives import lower_metadirectives
+from omppd.variants.newer_directives import lower_newer_directives
+from omppd.variants.run_time import RunTimeTests
+from omppd.variants.setting import Pass, Setting
+from omppd.variants.signatures import SignatureCheck
 
 _REGION_PRAGMA = re.compile(r"#pragma\s+omp\s+(?:begin|end)\s+declare[\s_]+variant")
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from omppd.diagnostics import Diagnostic, Note
-from omppd.lower.sites import Site, find_sites
-from omppd.lower.syntax.unit import Parsed
+from omppd.kernels.sites import Site, find_sites
 from omppd.passes.causes import differing_macros, words_at
 from omppd.passes.front import PassText
 from omppd.regions.source import Sources
+from omppd.syntax.unit import Parsed
 
 _CLAUSES = ("num_teams", "thread_limit", "device", "if")
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from omppd.lower.variants.families import GENERATED_SUFFIX
+from omppd.variants.families import GENERATED_SUFFIX
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]|\x1b\]8;;[^\a\x1b]*(?:\a|\x1b\\)")
 _HEADLINE = re.compile(r"(?P<place>\S.*?): (?P<severity>fatal error|error|warning|sorry, unimplemented|remark): ")

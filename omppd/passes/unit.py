@@ -41,6 +41,9 @@ class Preprocessor(Protocol):
     def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str]) -> Completed:
         """With line markers and `#define` lines, reading each path of the unit at `locate(path)`."""
 
+    def examine(self, unit: Unit, target: Target, text: str, wants_assembly: bool) -> Completed:
+        """Compile a pass's preprocessed text only to hear what the compiler says of it, and go on past any error."""
+
     def expand(self, text: str) -> str:
         """Preprocess a text that includes nothing, with nothing predefined and no line markers."""
 

@@ -24,6 +24,9 @@ _HOST_ONLY_SWITCHES = tuple(
     instrument-functions lto fat-lto debug-types-section emit-struct-debug split-stack whole-program
     preprocessed""".split()
 )
+_SHAPES_MESSAGES = re.compile(
+    r"-W|-w$|--?pedantic|--no-warnings|-fanalyzer|-f(?:no-)?(?:diagnostics-|message-length|max-errors|error-limit|show-)"
+)
 _PREFIX_MAPS = ("-ffile-prefix-map=", "-fmacro-prefix-map=")
 
 
@@ -83,6 +86,11 @@ class CompilerBase:
 
     def flags_for_devices(self, flags: Sequence[str]) -> list[str]:
         return [flag for flag in self.flags_without_side_files(flags) if not _is_host_only(flag)]
+
+    def flags_for_examining(self, flags: Sequence[str]) -> list[str]:
+        """Those that bear on what the code means. The user's choice of messages must not hide or reshape an answer."""
+        kept = [flag for flag in self.flags_for_devices(flags) if not _SHAPES_MESSAGES.match(flag)]
+        return [*kept, "-Wdeprecated-declarations", "-Wsystem-headers", "-fdiagnostics-color=never"]
 
     def preprocessor_words(self, unit: Unit, target: Target | None, locate: Callable[[str], str] = str) -> list[str]:
         """The unit's preprocessor flags, with the target's, reading every path at `locate(path)`."""

@@ -11,8 +11,8 @@ from omppd.targets.target import Spec, Target
 if TYPE_CHECKING:
     from omppd.abi.facts import Facts, TableEntry
     from omppd.binary.elf import Elf
-    from omppd.lower.syntax.unit import Parsed
     from omppd.manifest import Manifest, Pass
+    from omppd.syntax.unit import Parsed
     from omppd.targets.catalog import Catalog
 
 # Only a link through omppd defines it, so its name is the message that any other link gives.

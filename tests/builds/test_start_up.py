@@ -56,5 +56,6 @@ def test_plain_kernels_need_no_front_half(gcc):
     gcc.write("a.c", '#include "both.h"\nint main(void) { BOTH(1); }\n')
     modules = imported(gcc, "omppdcc", "-fopenmp", "--omppd-targets=nvptx:sm_80,amdgcn:gfx906", "-c", "a.c")
     assert "omppd.manifest" in modules
-    assert not [name for name in modules if name.startswith(("omppd.lower", "omppd.regions", "omppd.selector"))]
+    front_half = ("omppd.syntax", "omppd.variants", "omppd.kernels", "omppd.regions", "omppd.selector")
+    assert not [name for name in modules if name.startswith(front_half)]
     assert modules.isdisjoint({"yaml", "click", "subprocess", "threading", "shutil", "tempfile", "dataclasses"})

@@ -2,8 +2,8 @@
 
 import pytest
 
-from omppd.lower.syntax.tokens import Dialect
-from omppd.lower.syntax.unit import Parsed
+from omppd.syntax.tokens import Dialect
+from omppd.syntax.unit import Parsed
 
 
 def parsed(text, cxx=True):

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from omppd.lower.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, TAGS, WITH_OPERAND, declarators
-from omppd.lower.syntax.tokens import is_identifier
-from omppd.lower.syntax.unit import Parsed
 from omppd.selector.expression import constant_value
+from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, TAGS, WITH_OPERAND, declarators
+from omppd.syntax.tokens import is_identifier
+from omppd.syntax.unit import Parsed
 
 _QUALIFIERS = {"const": "const", "__const": "const", "volatile": "volatile", "__volatile__": "volatile"}
 _NO_PART_OF_THE_TYPE = SPECIFIERS - _QUALIFIERS.keys() - {"_Atomic"}

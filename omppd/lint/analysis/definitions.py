@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.lint.analysis.c_types import Declaration, declarations
-from omppd.lower.syntax.declarators import TAGS, declared_names, starts_declaration, tag_body
-from omppd.lower.syntax.outline import Item
-from omppd.lower.syntax.tokens import Tokens
-from omppd.lower.syntax.unit import Parsed
 from omppd.selector.expression import constant_value
+from omppd.syntax.declarators import TAGS, declared_names, starts_declaration, tag_body
+from omppd.syntax.outline import Item
+from omppd.syntax.tokens import Tokens
+from omppd.syntax.unit import Parsed
 
 
 class Definition(NamedTuple):

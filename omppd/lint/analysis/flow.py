@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from omppd.lower.syntax.declarators import declarators
-from omppd.lower.syntax.tokens import CLOSERS, is_identifier
-from omppd.lower.syntax.unit import Parsed
+from omppd.syntax.declarators import declarators
+from omppd.syntax.tokens import CLOSERS, is_identifier
+from omppd.syntax.unit import Parsed
 
 _ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=")
 

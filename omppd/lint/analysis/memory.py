@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
+from omppd.kernels.sites import base_variable, list_items
 from omppd.lint.analysis.expansions import expansion_words
 from omppd.lint.analysis.flow import Flow, Variable
 from omppd.lint.view import View
-from omppd.lower.sites import base_variable, list_items
-from omppd.lower.syntax.statements import statement_end
-from omppd.lower.syntax.tokens import is_identifier
-from omppd.lower.variants.scopes import local_declarator
+from omppd.syntax.scopes import local_declarator
+from omppd.syntax.statements import statement_end
+from omppd.syntax.tokens import is_identifier
 
 _ALLOCATES = re.compile(r"alloc|memalign", re.IGNORECASE)
 _RESIZES = ("resize", "reserve", "assign", "reset")

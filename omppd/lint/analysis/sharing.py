@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from omppd.lower.sites import base_variable, list_items
-from omppd.lower.syntax.outline import Item
-from omppd.lower.syntax.statements import statement_end
-from omppd.lower.syntax.tokens import Tokens, is_identifier
-from omppd.lower.syntax.unit import Parsed
-from omppd.lower.variants.scopes import local_declarator
+from omppd.kernels.sites import base_variable, list_items
 from omppd.selector.directive import Directive, split_outside_brackets
 from omppd.selector.expression import constant_value
+from omppd.syntax.outline import Item
+from omppd.syntax.scopes import local_declarator
+from omppd.syntax.statements import statement_end
+from omppd.syntax.tokens import Tokens, is_identifier
+from omppd.syntax.unit import Parsed
 
 SHARED, PRIVATE, REDUCED = "shared", "private", "reduced"
 _ASSIGNMENT = re.compile(r"[-+*/%&|^]?=")

@@ -7,12 +7,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from omppd.kernels.sites import find_sites
 from omppd.lint.view import View
-from omppd.lower.sites import find_sites
-from omppd.lower.syntax.declarators import after_angles, starts_declaration
-from omppd.lower.syntax.outline import Item, with_members
-from omppd.lower.syntax.tokens import Tokens
-from omppd.lower.syntax.unit import Parsed
+from omppd.syntax.declarators import after_angles, starts_declaration
+from omppd.syntax.outline import Item, with_members
+from omppd.syntax.tokens import Tokens
+from omppd.syntax.unit import Parsed
 from omppd.text import IDENTIFIER
 
 _GIVES_TYPES_OR_CONSTANTS = {"constexpr", "consteval", "auto", "decltype"}

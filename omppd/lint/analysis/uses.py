@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.diagnostics import Location
-from omppd.lower.syntax.declarators import SPECIFIERS, STARTS_EXPRESSION, TAGS
-from omppd.lower.syntax.outline import Item
-from omppd.lower.syntax.tokens import Tokens, is_identifier
-from omppd.lower.syntax.unit import Parsed
-from omppd.lower.variants.scopes import local_declarator
+from omppd.syntax.declarators import SPECIFIERS, STARTS_EXPRESSION, TAGS
+from omppd.syntax.outline import Item
+from omppd.syntax.scopes import local_declarator
+from omppd.syntax.tokens import Tokens, is_identifier
+from omppd.syntax.unit import Parsed
 from omppd.text import IDENTIFIER
 
 _DECLARES_NOTHING_BEHIND_IT = STARTS_EXPRESSION | SPECIFIERS | TAGS | {"public", "private", "protected"}

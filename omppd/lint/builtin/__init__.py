@@ -38,6 +38,10 @@ class BuiltinPreprocessor:
         reader = Reader(Search(unit, locate), self._unread_headers)
         return reader.read_unit(locate(unit.source), "\n".join(preamble), forced)
 
+    def examine(self, unit: Unit, target: Target, text: str, wants_assembly: bool) -> Completed:
+        """With no compiler to ask, nothing is said."""
+        return Completed(0, "", "")
+
     def expand(self, text: str) -> str:
         """Pragmas leave `preprocess` expanded already, so only the definitions have to go."""
         return re.sub(r"(?m)^#.*\n", "", text)

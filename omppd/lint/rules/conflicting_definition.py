@@ -11,9 +11,9 @@ from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import MacroEvent, View, describe_region
-from omppd.lower.syntax.outline import Item
-from omppd.lower.variants.overloads import overloads
 from omppd.regions.elide import Extent
+from omppd.syntax.outline import Item
+from omppd.variants.overloads import overloads
 
 _LONGEST_SHOWN = 60
 _NEEDLESS_SPACE = re.compile(r"(?<=[(\[]) | (?=[(\[\]),;])")

@@ -9,7 +9,7 @@ from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
-from omppd.lower.syntax.declarators import BUILTIN_TYPES, SPECIFIERS
+from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS
 from omppd.text import IDENTIFIER
 
 

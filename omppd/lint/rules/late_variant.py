@@ -5,10 +5,10 @@ from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
-from omppd.lower.variants.by_call import is_called, uses
-from omppd.lower.variants.families import Family
-from omppd.lower.variants.overloads import overloads
 from omppd.selector.scoring import tried
+from omppd.variants.by_call import is_called, uses
+from omppd.variants.families import Family
+from omppd.variants.overloads import overloads
 
 
 def check(subject: Subject) -> Iterator[Finding]:

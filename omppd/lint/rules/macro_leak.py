@@ -7,10 +7,10 @@ from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
-from omppd.lower.syntax.tokens import Tokens
 from omppd.passes.causes import differing_macros, encloses, words_at
 from omppd.passes.front import PassText
 from omppd.regions.trace import Macro, read_trace
+from omppd.syntax.tokens import Tokens
 
 _ERROR = re.compile(r"^(.*?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)", re.MULTILINE)
 

@@ -8,9 +8,9 @@ from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
-from omppd.lower.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, STARTS_EXPRESSION, TAGS, WITH_OPERAND
-from omppd.lower.syntax.unit import Parsed
 from omppd.regions.elide import Extent
+from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, STARTS_EXPRESSION, TAGS, WITH_OPERAND
+from omppd.syntax.unit import Parsed
 
 _DEFINE = re.compile(r"\s*#\s*define\s+(\w+)")
 _KEYWORDS = {*BUILTIN_TYPES, *SPECIFIERS, *STARTS_EXPRESSION, *TAGS, *WITH_OPERAND}.union(

@@ -8,7 +8,7 @@ from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
-from omppd.lower.variants.families import GENERATED_SUFFIX
+from omppd.variants.families import GENERATED_SUFFIX
 
 
 class _Version(NamedTuple):

@@ -59,6 +59,11 @@ class Clang(CompilerBase):
         output, messages = (text.replace(dotted, located) for text in (completed.stdout, completed.stderr))
         return Completed(completed.status, _with_plain_start(output), messages)
 
+    def examine(self, unit: Unit, target: Target, text: str, wants_assembly: bool) -> Completed:
+        from omppd.toolchains.clang.examining import examine
+
+        return examine(self, self._offloading, unit, target, text, wants_assembly)
+
     def specs_in_flags(self, flags: Sequence[str], catalog: Catalog) -> list[Spec] | None:
         return self._offloading.specs_in_flags(flags, catalog)
 

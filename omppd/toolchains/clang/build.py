@@ -18,8 +18,8 @@ from omppd.toolchains.common import CompilerBase, asks_for_debug_information
 from omppd.toolchains.interface import Compiled, SideFiles
 
 if TYPE_CHECKING:
-    from omppd.lower.syntax.unit import Parsed
     from omppd.manifest import Manifest
+    from omppd.syntax.unit import Parsed
     from omppd.toolchains.clang.compiled import HostPass, TypesPass
 
 _MACRO_SENSITIVE = (

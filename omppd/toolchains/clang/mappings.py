@@ -7,7 +7,7 @@ from typing import NamedTuple
 from omppd.abi.facts import START, Slot
 from omppd.abi.types import UNKNOWN
 from omppd.diagnostics import Location
-from omppd.lower.sites import base_variable
+from omppd.kernels.sites import base_variable
 from omppd.toolchains.clang.ir import Module
 from omppd.toolchains.clang.kernels import LAUNCH
 from omppd.toolchains.clang.marking import data_site

@@ -53,6 +53,11 @@ class Gcc(CompilerBase):
         language = "c++" if unit.cxx else "c"
         return self.runner.run([self.driver, *flags, *words, "-E", "-dD", "-x", language, locate(unit.source)])
 
+    def examine(self, unit: Unit, target: Target, text: str, wants_assembly: bool) -> Completed:
+        from omppd.toolchains.gcc.examining import examine
+
+        return examine(self, unit, text, wants_assembly)
+
     def specs_in_flags(self, flags: Sequence[str], catalog: Catalog) -> list[Spec] | None:
         return self._offload.specs_in_flags(flags, catalog)
 

@@ -14,8 +14,8 @@ from omppd.toolchains.common import CompilerBase, asks_for_debug_information
 from omppd.toolchains.interface import GUARD, Compiled, SideFiles
 
 if TYPE_CHECKING:
-    from omppd.lower.syntax.unit import Parsed
     from omppd.manifest import Manifest
+    from omppd.syntax.unit import Parsed
     from omppd.toolchains.gcc.compiled import GccCompiled
 
 # It stands first in a GPU pass's table of variables, which tells the units of an image apart.
@@ -225,7 +225,7 @@ class GccUnitBuild:
         return completed.stdout
 
     def _unit_start(self) -> str:
-        from omppd.lower.sites import declare_for_device
+        from omppd.kernels.sites import declare_for_device
 
         declaration = f"static char {UNIT_START} __attribute__((used));"
         return f"{declaration}\n{declare_for_device([UNIT_START], self._unit.models)}\n"

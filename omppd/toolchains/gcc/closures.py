@@ -2,10 +2,10 @@
 
 import re
 
-from omppd.lower.repair import item_clauses
-from omppd.lower.sites import Site, find_sites, spelled_at
-from omppd.lower.syntax.unit import Parsed
+from omppd.kernels.repair import item_clauses
+from omppd.kernels.sites import Site, find_sites, spelled_at
 from omppd.selector.directive import Clause
+from omppd.syntax.unit import Parsed
 
 
 def _may_be_lambda(unit: Parsed, site: Site, name: str) -> bool:

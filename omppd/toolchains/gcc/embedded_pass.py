@@ -28,8 +28,8 @@ def made_external(text: str, source: Unit, symbols: Sequence[str]) -> str:
 
     Each keeps its symbol, and the link tells them apart. What cannot be rewritten is left for the check of the tables.
     """
-    from omppd.lower.syntax.tokens import Dialect
-    from omppd.lower.syntax.unit import Parsed
+    from omppd.syntax.tokens import Dialect
+    from omppd.syntax.unit import Parsed
 
     unit = Parsed(text, Dialect(source.cxx, source.models, (), ()))
     tokens, edits = unit.tokens, []

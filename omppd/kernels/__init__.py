@@ -1,0 +1,1 @@
+"""Kernels in a text: finding them, leaving a device pass what it needs, and repairing argument records."""

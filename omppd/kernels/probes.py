@@ -1,0 +1,102 @@
+"""Declarations that make a compiler put into debug information what it would leave out."""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from omppd.abi.facts import type_symbol
+from omppd.kernels.sites import Site, named_variables
+from omppd.syntax.declarators import TAGS, tag_body
+from omppd.syntax.outline import Item
+from omppd.syntax.tokens import Tokens
+from omppd.syntax.unit import Parsed
+from omppd.text import Edit
+
+PROBE = "omppd_moved_"
+# Before the name of a variable or function that another unit defines, or before a `type_symbol`.
+EXTERN_PROBE = "omppd_extern_"
+_PACKED = frozenset({"packed", "__packed__"})
+_ALIGNED = frozenset({"aligned", "__aligned__", "alignas", "_Alignas"})
+
+
+def probe_name(site: Site, number: int) -> str:
+    return f"{PROBE}{site.key[2]}_{site.key[3]}_{number}"
+
+
+def directive_probes(tokens: Tokens, sites: list[Site]) -> list[Edit]:
+    """A data directive leaves no trace in debug information, so a pointer is declared to each variable it moves."""
+    edits = []
+    for site in sites:
+        if site.directive.moves_data:
+            probes = [
+                f"__typeof__({name}) *{probe_name(site, number)} __attribute__((unused));"
+                for number, name in enumerate(named_variables(site.directive))
+            ]
+            edits += [tokens.before(site.token, "{ " + " ".join(probes)), tokens.behind(site.last, "}")]
+    return edits
+
+
+def stated_alignments(tokens: Tokens) -> list[Edit]:
+    """Debug information shows packing only through an alignment that was asked for, so packed types ask for 1."""
+    words = tokens.words
+    changes = _packing_changes(tokens)
+    if len(changes) == 1 and _PACKED.isdisjoint(words):
+        return []
+    edits = []
+    for tag in (index for index, word in enumerate(words) if word in TAGS - {"enum"} and words[index - 1] != "enum"):
+        is_template_parameter = tokens.cxx and words[tag - 1] in ("<", ",")
+        body = -1 if is_template_parameter else tag_body(tokens, tag, tokens.count)[1]
+        if body < 0:
+            continue
+        end = tokens.after(body)
+        while words[end] in ("__attribute__", "__attribute"):
+            end = tokens.after(end + 1)
+        # It would override an alignment of the type's own.
+        is_aligned = not _ALIGNED.isdisjoint([*words[tag:body], *words[tokens.after(body) : end]])
+        is_under_pragma = changes[bisect_left(changes, (tag, False)) - 1][1]
+        if not is_aligned and (is_under_pragma or not _PACKED.isdisjoint(words[tag:end])):
+            edits.append(tokens.behind(tokens.partner[body], "__attribute__((aligned(1)))"))
+    return edits
+
+
+def _packing_changes(tokens: Tokens) -> list[tuple[int, bool]]:
+    """Each `#pragma pack`, and whether it leaves packing on."""
+    changes, saved = [(-1, False)], []
+    for index in tokens.pragmas:
+        if pragma := re.match(r"#pragma\s+pack\b(.*)", tokens.words[index]):
+            arguments, is_on = re.findall(r"\w+", pragma[1]), changes[-1][1]
+            if "push" in arguments:
+                saved.append(is_on)
+            elif "pop" in arguments and saved:
+                is_on = saved.pop()
+            changes.append((index, bool(arguments) and (is_on or arguments[-1] not in ("push", "pop"))))
+    return changes
+
+
+def extern_probes(unit: Parsed, items: Iterable[Item]) -> list[Edit]:
+    """A pointer to each of these types, and to each of these variables and functions that another unit defines."""
+    declarations = Counter(item.name for item in unit.items if item.is_function)
+    defined = {item.name for item in unit.items if item.body >= 0}
+    probes = {}
+    for item in items:
+        is_overloaded = unit.tokens.cxx and (declarations[item.name] > 1 or item.name in unit.tokens.standard_words)
+        if item.is_template or item.is_qualified or item.name in defined or (item.is_function and is_overloaded):
+            continue
+        for symbol, type_ in _probed(unit.tokens, item):
+            probe = f"static __typeof__({type_}) *{EXTERN_PROBE}{symbol} __attribute__((used));"
+            probes[item.scope, symbol] = unit.tokens.declare_behind(item.last, probe)
+    return list(probes.values())
+
+
+def _probed(tokens: Tokens, item: Item) -> Iterator[tuple[str, str]]:
+    words = tokens.words
+    if item.name.isidentifier() and "typedef" in item.specifiers:
+        yield type_symbol(item.name), item.name
+    elif item.name.isidentifier() and ("extern" in item.specifiers or item.is_function):
+        is_unusable = not {"delete", "deprecated", "__deprecated__", "auto"}.isdisjoint(words[item.head : item.last])
+        yield from [] if is_unusable else [(item.name, item.name)]
+    tag = item.start + (words[item.start] == "typedef")
+    name, body = tag_body(tokens, tag, item.last) if words[tag] in TAGS - {"enum"} else (-1, -1)
+    if name >= 0 and body >= 0 and words[name - 1] != "::":
+        yield type_symbol(words[name]), f"{words[tag]} {words[name]}"

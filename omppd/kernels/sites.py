@@ -1,0 +1,141 @@
+"""The kernels and data directives of a text, identified so that passes can be paired."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from omppd.abi.facts import Routine
+from omppd.diagnostics import Location
+from omppd.selector.directive import Clause, Directive, split_outside_brackets
+from omppd.syntax.statements import statement_end
+from omppd.syntax.unit import Parsed
+from omppd.text import IDENTIFIER, is_inside
+
+_KEYWORD = "#pragma "
+_DEVICE_CODE = re.compile(r"\n#pragma\s+(?:(acc)\b|(omp)\s+(?:begin\s+)?(?:declare[\s_]+)?target)")
+_ROUTINE_LEVELS = ("gang", "worker", "vector", "seq")
+DATA_CLAUSES = (
+    "map to from is_device_ptr has_device_addr use_device_ptr use_device_addr copy copyin copyout create present "
+    "no_create deviceptr delete self host pcopy pcopyin pcopyout pcreate present_or_copy present_or_copyin "
+    "present_or_copyout present_or_create attach detach"
+).split()
+
+
+class Site(NamedTuple):
+    token: int
+    last: int
+    directive: Directive
+    location: Location  # its column is unique among the sites of its line
+    key: tuple[str, str, int, int]  # function, file, line and turn: equal in every pass that has the directive
+    statement_key: tuple[str, str, int]  # likewise for its statement, which `#if`s around the directive share
+
+
+def has_device_code(unit: Parsed) -> bool:
+    """The compiler's own headers may declare things for devices; that alone gives a unit no device code."""
+    found = [match for match in _DEVICE_CODE.finditer(unit.text) if (match[1] or match[2]) in unit.dialect.models]
+    return any(not is_inside(unit.tokens.lines.at(match.end()).file, unit.dialect.own_folders) for match in found)
+
+
+def declare_for_device(names: Sequence[str], models: Sequence[str]) -> str:
+    """The directive that gives devices their own copies of variables."""
+    return f"#pragma {'omp declare target' if 'omp' in models else 'acc declare copyin'} ({', '.join(names)})"
+
+
+@lru_cache(maxsize=16)
+def find_sites(unit: Parsed) -> list[Site]:
+    tokens, sites = unit.tokens, []
+    turns: Counter[tuple[str, str, int]] = Counter()
+    for index in tokens.pragmas:
+        directive = tokens.directive(index)
+        if not directive or not (directive.is_kernel or directive.moves_data):
+            continue
+        item, (file, line, _) = unit.item_at(index), tokens.location(index)
+        function = item.name if item else ""
+        statement = next(found for found in range(index, tokens.count + 1) if tokens.words[found][:1] not in ("#", "{"))
+        sites.append(
+            Site(
+                index,
+                statement_end(tokens, index),
+                directive,
+                Location(file, line, tokens.words[index].index(directive.model, len(_KEYWORD)) + 1),
+                (function, file, line, turns[function, file, line]),
+                (function, *tokens.location(statement)[:2]),
+            )
+        )
+        turns[function, file, line] += 1
+    return sites
+
+
+def spelled_at(site: Site, directive: Directive) -> str:
+    """A directive as the line that replaces the site's, in the same column."""
+    return _KEYWORD.ljust(site.location.column - 1) + str(directive).removeprefix(_KEYWORD)
+
+
+def without_host_clauses(line: str, directive: Directive) -> str:
+    """A site's line without the clauses that say only whether, where and when the host launches it."""
+    kept = tuple(clause for clause in directive.clauses if not _is_for_host(clause, directive))
+    if kept == directive.clauses:
+        return line
+    indent = line[: line.index(directive.model, len(_KEYWORD))]
+    return indent + str(directive._replace(clauses=kept)).removeprefix(_KEYWORD)
+
+
+def _is_for_host(clause: Clause, directive: Directive) -> bool:
+    argument = clause.argument or ""
+    if directive.model == "acc":
+        return clause.name in ("if", "async", "wait")
+    if clause.name == "if":
+        # On a combined construct, it also says whether threads start.
+        return (argument.startswith("target") and ":" in argument) or {"parallel", "simd", "loop"}.isdisjoint(
+            directive.words
+        )
+    return clause.name == "depend" or (clause.name == "device" and not argument.startswith("ancestor"))
+
+
+def routine_levels(unit: Parsed) -> dict[str, Routine]:
+    """By the name of each OpenACC routine."""
+    tokens = unit.tokens
+    routines: dict[str, Routine] = {}
+    for index in tokens.pragmas if "acc" in tokens.models else ():
+        directive, item = tokens.directive(index), unit.item_at(index)
+        if directive and item and directive.model == "acc" and directive.name == "routine":
+            name = directive.argument or item.name
+            level = next((clause.name for clause in directive.clauses if clause.name in _ROUTINE_LEVELS), "seq")
+            # Overloads share a name.
+            earlier = routines.get(name) or Routine((), tokens.location(max(index, item.name_at)))
+            routines[name] = earlier._replace(levels=tuple(dict.fromkeys((*earlier.levels, level))))
+    return routines
+
+
+def with_distinct_columns(unit: Parsed) -> Parsed:
+    """Macros and repeated headers put several sites on one line. Columns let the compiler's output tell them apart."""
+    seen: Counter[tuple[str, int]] = Counter()
+    edits = []
+    for site in find_sites(unit):
+        column = len(_KEYWORD) + 1 + seen[site.location[:2]]
+        seen[site.location[:2]] += 1
+        if column != site.location.column:
+            moved = site._replace(location=site.location._replace(column=column))
+            edits.append(unit.tokens.replace(site.token, spelled_at(moved, site.directive)))
+    return unit.edited(edits)
+
+
+def list_items(argument: str) -> tuple[str, list[str]]:
+    """A data clause's modifiers with their colon, and its items."""
+    *modifiers, items = split_outside_brackets(argument, ":")
+    return "".join(f"{part}: " for part in modifiers), split_outside_brackets(items, ",")
+
+
+def base_variable(list_item: str) -> str:
+    """`p` for `p->x[0:n]` or `(*p).x`."""
+    found = re.search(rf"(?:::)?{IDENTIFIER}(?:\s*::\s*{IDENTIFIER})*", list_item)
+    return found[0] if found else ""
+
+
+def named_variables(directive: Directive) -> list[str]:
+    # In OpenMP, `device` takes a number.
+    clauses = [*DATA_CLAUSES, "device"] if directive.model == "acc" else DATA_CLAUSES
+    items = [item for argument in directive.arguments(*clauses) for item in list_items(argument)[1]]
+    return list(dict.fromkeys(filter(None, map(base_variable, items))))

@@ -1,0 +1,216 @@
+"""A unit as a list of declarations."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from omppd.syntax.declarators import (
+    TAGS,
+    after_angles,
+    declared_names,
+    find_name,
+    is_attribute,
+    step,
+    tag_body,
+)
+from omppd.syntax.statements import after_handlers
+from omppd.syntax.tokens import Tokens, is_identifier
+
+_ATTACHED = re.compile(r"#pragma\s+(?:omp\s+declare(?:\s+|_)(?:simd|variant)|acc\s+routine\b(?!\s*\())")
+
+
+@dataclass(eq=False)
+class Item:
+    """One declaration, definition or pragma. The numbers are tokens, and -1 for a part that it lacks."""
+
+    first: int  # the pragmas that apply to it come first
+    head: int  # behind those pragmas
+    start: int  # behind its template parameters and leading attributes too
+    last: int
+    scope: tuple[str, ...]
+    owner: "Item | None" = None  # its class
+    name_at: int = -1
+    parameters: int = -1
+    body: int = -1  # of a function
+    name: str = ""
+    declares: set[str] = field(default_factory=set)
+    specifiers: set[str] = field(default_factory=set)  # every word before its name
+    is_template: bool = False  # itself, or by its class
+    is_specialization: bool = False  # `template <>`
+    is_qualified: bool = False  # as in `S::f`
+    has_c_linkage: bool = False  # by `extern "C"`
+    members: list["Item"] = field(default_factory=list)
+
+    @property
+    def is_function(self) -> bool:
+        return self.parameters >= 0 and "typedef" not in self.specifiers
+
+    @property
+    def is_inline(self) -> bool:
+        return bool(self.owner or self.specifiers & {"inline", "__inline", "__inline__", "constexpr", "consteval"})
+
+    @property
+    def is_operator(self) -> bool:
+        return self.name.startswith("operator") and not is_identifier(self.name)
+
+    @property
+    def head_stop(self) -> int:
+        """A function's `{`, or else the declaration's `;`."""
+        return self.body if self.body >= 0 else self.last
+
+
+def with_members(items: list[Item]) -> Iterator[Item]:
+    for item in items:
+        yield item
+        yield from with_members(item.members)
+
+
+def outline(tokens: Tokens) -> list[Item]:
+    return _items(tokens, 0, tokens.count, (), None)
+
+
+def _items(tokens: Tokens, index: int, stop: int, scope: tuple[str, ...], owner: Item | None) -> list[Item]:
+    words = tokens.words
+    items: list[Item] = []
+    while index < stop:
+        head = index
+        while _ATTACHED.match(words[head]):
+            head += 1
+        if words[head][:1] == "#" or head >= stop:
+            items.append(Item(index, index, index, min(head, stop - 1), scope, owner))
+        elif words[head] in (";", "}") or (owner and words[head] in ("public", "private", "protected")):
+            index = head + 1 + (words[head + 1] == ":")
+            continue
+        elif (block := _scope_block(tokens, head)) >= 0:
+            inside = _items(tokens, block + 1, tokens.partner[block], (*scope, *_namespace(tokens, head, block)), None)
+            for item in inside:
+                item.has_c_linkage |= words[head + 1] == '"C"' and words[item.head + 1] != '"C++"'
+            items += inside
+            index = tokens.after(block)
+            continue
+        elif words[head] == "{" and any(item.is_function for item in items):
+            _join_old_style_definition(tokens, items, head)
+        else:
+            items.append(_declaration(tokens, Item(index, head, head, stop - 1, scope, owner)))
+        index = items[-1].last + 1
+    return items
+
+
+def _scope_block(tokens: Tokens, index: int) -> int:
+    """The `{` of a namespace or linkage block that starts here, else -1."""
+    words = tokens.words
+    if words[index] == "extern" and words[index + 1][:1] == '"' and words[index + 2] == "{":
+        return index + 2
+    if not tokens.cxx or words[index + (words[index] == "inline")] != "namespace":
+        return -1
+    end = next((found for found in tokens.level(index, tokens.count) if words[found] in ("{", ";")), index)
+    return end if words[end] == "{" else -1
+
+
+def _namespace(tokens: Tokens, head: int, block: int) -> list[str]:
+    """What a block adds to the scope. An unnamed namespace adds an empty name."""
+    if tokens.words[head] == "extern":
+        return []
+    words = [tokens.words[index] for index in tokens.level(head, block)]
+    return [word for word in words if is_identifier(word) and word not in ("inline", "namespace", "__attribute__")] or [
+        ""
+    ]
+
+
+def _join_old_style_definition(tokens: Tokens, items: list[Item], body: int) -> None:
+    """In `f(a, b) int a; int b; {`, the parameters' declarations were taken for items."""
+    while not items[-1].is_function:
+        items.pop()
+    items[-1].body, items[-1].last = body, tokens.partner[body]
+
+
+def _declaration(tokens: Tokens, item: Item) -> Item:
+    """Fill in an item of which only the start is known. Until then, its `last` is the last of its scope."""
+    words, stop = tokens.words, item.last + 1
+    item.is_template = bool(item.owner and item.owner.is_template)
+    while True:
+        if words[item.start] == "template" and words[item.start + 1] == "<":
+            item.is_specialization = words[item.start + 2] == ">"
+            item.start, item.is_template = after_angles(tokens, item.start + 1), True
+        elif item.start > item.head and _is_constraint(tokens, item.start):
+            item.start = _after_constraint(tokens, item.start)
+        elif words[item.start] == "extern" and words[item.start + 1][:1] == '"':
+            item.has_c_linkage = words[item.start + 1] == '"C"'
+            item.start += 2
+        elif words[item.start] == "__extension__" or is_attribute(tokens, item.start):
+            item.start = tokens.after(item.start)
+        else:
+            break
+    item.body, item.last = _extent(tokens, item.start, stop)
+    end = item.head_stop
+    if words[item.start] not in ("_Static_assert", "static_assert", "using", "namespace"):
+        item.name_at, item.parameters = find_name(tokens, item.start, end)
+    if item.name_at >= 0:
+        name_end = item.parameters if words[item.name_at] == "operator" else item.name_at + 1
+        item.name = "".join(words[item.name_at : max(name_end, item.name_at + 1)])
+    before_name = list(tokens.level(item.head, item.name_at if item.name_at >= 0 else end))
+    item.specifiers = {words[index] for index in before_name}
+    item.is_qualified = item.name_at >= 0 and words[item.name_at - 1 - (words[item.name_at - 1] == "~")] == "::"
+    if item.body >= 0:
+        item.declares = {item.name}
+    elif words[item.start] not in ("_Static_assert", "static_assert"):
+        item.declares = declared_names(tokens, item.start, end)
+        _add_members(tokens, item, [index for index in before_name if index >= item.start])
+    return item
+
+
+def _is_constraint(tokens: Tokens, index: int) -> bool:
+    return tokens.cxx and tokens.words[index] == "requires"
+
+
+# requires-clause := "requires" primary (("&&" | "||") primary)*
+def _after_constraint(tokens: Tokens, index: int) -> int:
+    words = tokens.words
+    while index < tokens.count:
+        index += 1
+        if words[index] == "requires":
+            index = tokens.after(tokens.after(index + 1) if words[index + 1] == "(" else index + 1)
+        else:
+            index = step(tokens, index + (words[index] == "::"))
+            while words[index] == "::":
+                index = step(tokens, index + 1 + (words[index + 1] == "template"))
+        if words[index] not in ("&&", "|", "and", "or"):
+            break
+        index += words[index] == "|"
+    return index
+
+
+def _extent(tokens: Tokens, index: int, stop: int) -> tuple[int, int]:
+    """Where a function's body starts, or -1; and the declaration's last token."""
+    words = tokens.words
+    has_parameters = has_initializer = in_member_initializers = False
+    while index < stop and words[index] != ";":
+        word = words[index]
+        if word in TAGS and (body := tag_body(tokens, index, stop)[1]) >= 0 and not has_parameters:
+            index = body
+        elif word == "operator" and tokens.cxx:
+            index += 1
+        elif _is_constraint(tokens, index) and has_parameters and not has_initializer:
+            index = _after_constraint(tokens, index)
+            continue
+        elif word == "(":
+            has_parameters = True
+        elif word == "=":
+            has_initializer = True
+        elif word in (":", "try") and tokens.cxx and has_parameters and not has_initializer:
+            in_member_initializers = in_member_initializers or word == ":"
+        elif word == "{" and has_parameters and not has_initializer:
+            initializes_member = in_member_initializers and (is_identifier(words[index - 1]) or words[index - 1] == ">")
+            if not initializes_member:
+                return index, min(after_handlers(tokens, tokens.after(index)), stop) - 1
+        index = tokens.after(index) if has_initializer else step(tokens, index)
+    return -1, min(index, stop - 1)
+
+
+def _add_members(tokens: Tokens, item: Item, before_name: list[int]) -> None:
+    tag = next((index for index in before_name if tokens.words[index] in TAGS), -1)
+    if tokens.cxx and tag >= 0 and tokens.words[tag] != "enum":
+        name, body = tag_body(tokens, tag, item.last)
+        if body >= 0:
+            scope = (*item.scope, tokens.words[name] if name >= 0 else "")
+            item.members = _items(tokens, body + 1, tokens.partner[body], scope, item)

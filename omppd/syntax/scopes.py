@@ -1,0 +1,61 @@
+"""Whether a name, where it stands in a function, is the file-scope one."""
+
+from functools import lru_cache
+
+from omppd.syntax.declarators import Declarator, declarators, starts_declaration
+from omppd.syntax.outline import Item
+from omppd.syntax.statements import statement_end
+from omppd.syntax.tokens import CLOSERS, Tokens, is_identifier
+
+_BEFORE_DECLARATOR = ("*", "&", "&&", ",", ">", "}", ")")
+_BEFORE_HEADER = ("for", "if", "constexpr", "while", "switch", "catch", "]")
+
+
+# One long declaration may mention a name many times.
+@lru_cache(maxsize=16)
+def declarators_by_name(tokens: Tokens, first: int, stop: int) -> dict[int, Declarator]:
+    return {found.name: found for found in declarators(tokens, first, stop)}
+
+
+@lru_cache(maxsize=16)
+def _declared_by_statement(tokens: Tokens, first: int) -> dict[int, Declarator]:
+    if not starts_declaration(tokens, first):
+        return {}
+    ends = (index for index in tokens.level(first, tokens.count) if tokens.words[index] in (";", *CLOSERS))
+    return declarators_by_name(tokens, first, next(ends, tokens.count))
+
+
+@lru_cache(maxsize=16)
+def local_scopes(tokens: Tokens, item: Item, name: str) -> list[tuple[int, int]]:
+    """The first and last token of each stretch of a function in which a parameter or a local has this name."""
+    mentions = [index for index in range(item.start, item.last) if tokens.words[index] == name]
+    return [(index, local[1]) for index in mentions if (local := local_declarator(tokens, item, index))]
+
+
+def local_declarator(tokens: Tokens, item: Item, index: int) -> tuple[Declarator, int] | None:
+    """If this token of a function declares a name: its declarator, and the last token of its scope."""
+    words = tokens.words
+    if item.is_function and item.parameters < index < tokens.partner[item.parameters]:
+        parameter = declarators_by_name(tokens, item.parameters + 1, tokens.partner[item.parameters]).get(index)
+        return (parameter._replace(parameters=-1), item.last) if parameter else None
+    if not (is_identifier(words[index - 1]) or words[index - 1] in _BEFORE_DECLARATOR):
+        return None
+    outermost = index
+    while words[outermost - 1] in ("*", "&", "const"):
+        outermost -= 1
+    first = tokens.statement_start[outermost - 1 if words[outermost - 1] == "(" and outermost < index else index]
+    declarator = _declared_by_statement(tokens, first).get(index)
+    opening = tokens.enclosing[first]
+    if not declarator or opening < 0:
+        return None
+    if words[opening] == "{":
+        is_member = not tokens.cxx and not {"struct", "union"}.isdisjoint(words[opening - 2 : opening])
+        return declarator, index if is_member else tokens.partner[opening]
+    # `a * f(b)` reads like a declaration, but nobody declares a function in parentheses.
+    if declarator.parameters >= 0:
+        return None
+    if words[opening - 1] in _BEFORE_HEADER:
+        return declarator, statement_end(tokens, tokens.after(opening))
+    # A parameter of a local class's member function, or of a prototype.
+    behind = tokens.after(opening) + (words[tokens.after(opening)] == "const")
+    return declarator, tokens.partner[behind] if words[behind] == "{" else index

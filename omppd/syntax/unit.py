@@ -1,0 +1,48 @@
+"""One text with its tokens and outline."""
+
+from bisect import bisect_right
+from functools import cached_property
+
+from omppd.syntax.outline import Item, outline, with_members
+from omppd.syntax.statements import Constructs
+from omppd.syntax.tokens import Dialect, Tokens
+from omppd.text import Edit, apply_edits
+
+
+class Parsed:
+    def __init__(self, text: str, dialect: Dialect) -> None:
+        self.text = text
+        self.dialect = dialect
+        self._constructs: dict[Item, Constructs] = {}
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        return Tokens(self.text, self.dialect)
+
+    @cached_property
+    def items(self) -> list[Item]:
+        return outline(self.tokens)
+
+    @cached_property
+    def all_items(self) -> list[Item]:
+        """Class members too."""
+        return list(with_members(self.items))
+
+    def edited(self, edits: list[Edit]) -> "Parsed":
+        return Parsed(apply_edits(self.text, edits), self.dialect) if edits else self
+
+    def item_at(self, index: int) -> Item | None:
+        """The innermost item that holds a token."""
+        position = bisect_right(self.all_items, index, key=lambda item: item.first) - 1
+        item = self.all_items[position] if position >= 0 else None
+        while item and item.last < index:
+            item = item.owner
+        return item
+
+    def constructs_at(self, index: int) -> tuple[str, ...]:
+        item = self.item_at(index)
+        if not item:
+            return ()
+        if item not in self._constructs:
+            self._constructs[item] = Constructs(self.tokens, item.first, item.last)
+        return self._constructs[item].at(index)

@@ -1,0 +1,1 @@
+"""Choosing function variants and metadirectives, by rewriting a preprocessed text."""

@@ -1,0 +1,200 @@
+"""The context in which selectors are judged, at each place of one pass's text."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from omppd.diagnostics import Location, Rejected, reject
+from omppd.selector.clause import SelectorReader
+from omppd.selector.directive import Clause, Directive
+from omppd.selector.matching import Context
+from omppd.selector.model import BadSelector, Selector
+from omppd.selector.scoring import Ranked, rank
+from omppd.syntax.outline import Item
+from omppd.syntax.unit import Parsed
+from omppd.text import is_inside
+from omppd.variants.run_time import RunTimeTests
+
+_REGION_BEGIN = re.compile(r"#pragma omppd begin ([0-9]{1,9})")
+_BASE_PREFIX = re.compile(r"^\s*\w+\s*:(?!:)\s*")
+
+
+class Pass(NamedTuple):
+    """What lowering knows of a pass besides its text."""
+
+    context: Context
+    host: Context
+    regions: Sequence[Selector]  # by the index in `#pragma omppd begin INDEX`
+    reader: SelectorReader
+    run_time: RunTimeTests
+    # The context of a function with this `target` attribute, such as "avx2".
+    with_target_attribute: Callable[[str], Context]
+    compiler_has_dispatch: bool
+    compiler_has_begin_declare_target: bool
+    compiler_replaces_operator_calls: bool
+
+
+class PlainDirective(NamedTuple):
+    """A `declare variant` that stands before its base."""
+
+    token: int
+    variant: str
+    selector: Selector
+    other_clauses: tuple[Clause, ...]
+
+
+def no_dispatch(location: Location) -> Rejected:
+    text = "this compiler cannot honour 'dispatch', 'adjust_args' or 'append_args'"
+    return reject("unsupported", text, location, "use GCC 15 or later, or call the variant by its own name")
+
+
+class _Change(NamedTuple):
+    token: int
+    context: Context
+    region: Selector | None
+    region_begin: int
+    pushed_targets: tuple[str, ...]
+
+
+class Setting:
+    def __init__(self, unit: Parsed, lowered_pass: Pass) -> None:
+        self.unit = unit
+        self.of_pass = lowered_pass
+        self._rank = cache(rank)
+
+    @cached_property
+    def _changes(self) -> list[_Change]:
+        tokens = self.unit.tokens
+        changes = [_Change(-1, self.of_pass.context, None, -1, ("",))]
+        regions: list[tuple[Selector | None, int]] = [(None, -1)]
+        for index in tokens.pragmas:
+            words, context, pushed = tokens.words[index].split(None, 3), changes[-1].context, changes[-1].pushed_targets
+            begin = _REGION_BEGIN.fullmatch(tokens.words[index])
+            if begin and int(begin[1]) < len(self.of_pass.regions):
+                regions.append((self.of_pass.regions[int(begin[1])], index))
+            elif words[1:3] == ["omppd", "end"] and len(regions) > 1:
+                regions.pop()
+            elif words[1:2] == ["GCC"]:
+                pushed = _after_option_pragma(pushed, " ".join(words[2:]))
+            elif directive := tokens.directive(index):
+                context = context.after(directive)
+            changes.append(_Change(index, context, *regions[-1], pushed))
+        return changes
+
+    def _change_at(self, index: int) -> _Change:
+        return self._changes[bisect_right(self._changes, index, key=lambda change: change.token) - 1]
+
+    def region_at(self, index: int) -> Selector | None:
+        return self._change_at(index).region
+
+    @cached_property
+    def as_on_the_host(self) -> "Setting":
+        return Setting(self.unit, self.of_pass._replace(context=self.of_pass.host))
+
+    def region_begin_at(self, index: int) -> int:
+        return self._change_at(index).region_begin
+
+    @cached_property
+    def plain_directives(self) -> dict[Item, list[PlainDirective]]:
+        """By the declaration of their base."""
+        tokens = self.unit.tokens
+        found: dict[Item, list[PlainDirective]] = {}
+        for index in tokens.pragmas:
+            directive = tokens.directive(index)
+            if not directive or directive.name != "declare variant" or self._is_the_compilers(index):
+                continue
+            item = self.unit.item_at(index)
+            if item and index > item.head:
+                text = "omppd cannot follow a 'declare variant' inside a function or a declaration"
+                raise reject("unsupported", text, tokens.location(index), "put it before the base, at file scope")
+            if not item or not item.is_function or not directive.argument:
+                text = "'declare variant' needs the variant's name in parentheses, and the base's declaration behind it"
+                raise reject("bad-selector", text, tokens.location(index))
+            found.setdefault(item, []).append(self._plain_directive(index, directive))
+        return found
+
+    def _is_the_compilers(self, index: int) -> bool:
+        return is_inside(self.unit.tokens.location(index).file, self.unit.dialect.own_folders)
+
+    def _plain_directive(self, index: int, directive: Directive) -> PlainDirective:
+        location = self.unit.tokens.location(index)
+        selector = self.of_pass.reader.read_match(directive, location, self.region_at(index))
+        others = tuple(clause for clause in directive.clauses if clause.name != "match")
+        for clause in others:
+            if clause.name not in ("adjust_args", "append_args"):
+                raise reject("bad-selector", f"'declare variant' has no clause '{clause.name}'", location)
+        return PlainDirective(index, _BASE_PREFIX.sub("", directive.argument or ""), selector, others)
+
+    @cached_property
+    def _constructs_of_variants(self) -> dict[str, list[str]]:
+        directives = (plain for found in self.plain_directives.values() for plain in found)
+        return {plain.variant: plain.selector.constructs for plain in directives}
+
+    def context_at(self, index: int) -> Context:
+        change, item = self._change_at(index), self.unit.item_at(index)
+        context, constructs = change.context, self.unit.constructs_at(index)
+        if constructs[:1] != ("target",):
+            own = self._own_constructs(item) if item and item.body >= 0 else []
+            front = ["target"] * (not context.target.is_host and "target" not in own)
+            constructs = (*front, *own, *constructs)
+        attribute = ",".join(filter(None, (change.pushed_targets[-1], self._target_attribute(item) if item else "")))
+        if attribute and context.target.isa_macros:
+            context = context._replace(predefines=self.of_pass.with_target_attribute(attribute).predefines)
+        return context._replace(constructs=constructs)
+
+    def _own_constructs(self, function: Item) -> list[str]:
+        """A variant's body is in the constructs that its selector names."""
+        region = self.region_at(function.start)
+        return region.constructs if region else self._constructs_of_variants.get(function.name, [])
+
+    @cached_property
+    def all_contexts(self) -> list[Context]:
+        functions = [item.body for item in self.unit.all_items if item.body >= 0]
+        return list(
+            dict.fromkeys(map(self.context_at, [*functions, *(index + 1 for index in self.unit.tokens.pragmas)]))
+        )
+
+    @cached_property
+    def _target_attributes(self) -> dict[tuple[tuple[str, ...], str], str]:
+        words = self.unit.tokens.words
+        found = {}
+        for item in self.unit.all_items:
+            for index in range(item.head, item.head_stop) if item.is_function else ():
+                if words[index] in ("target", "__target__") and words[index + 1] == "(" and words[index + 2][:1] == '"':
+                    operands = words[index + 2 : self.unit.tokens.partner[index + 1]]
+                    found[item.scope, item.name] = "".join(word.strip('"') for word in operands)
+        return found
+
+    def _target_attribute(self, item: Item) -> str:
+        return self._target_attributes.get((item.scope, item.name), "")
+
+    def rank_at(self, index: int, selectors: Sequence[Selector]) -> list[Ranked]:
+        return self.rank_in(self.context_at(index), selectors, index)
+
+    def rank_in(self, context: Context, selectors: Sequence[Selector], blamed: int) -> list[Ranked]:
+        try:
+            return self._rank(tuple(selectors), context)
+        except BadSelector as error:
+            raise reject("unsupported", str(error), self.unit.tokens.location(blamed)) from None
+
+    def condition_at(self, index: int, ranked: Ranked) -> str | None:
+        """The expression that says whether a candidate's run-time parts hold. Empty if they do; None if they cannot."""
+        tests = [ranked.match.condition] if ranked.match.condition else []
+        if traits := ranked.match.target_device:
+            run_time, location = self.of_pass.run_time, self.unit.tokens.location(index)
+            if self.unit.constructs_at(index)[:1] != ("target",):
+                tests.append(run_time.test(traits, location))
+            elif not run_time.holds_here(traits, location):
+                return None
+        return f"({tests[0]}) && {tests[1]}" if len(tests) > 1 else "".join(tests)
+
+
+def _after_option_pragma(pushed: tuple[str, ...], pragma: str) -> tuple[str, ...]:
+    """Follow `#pragma GCC target` and the pragmas that save and restore it."""
+    if pragma.startswith("target"):
+        added = "".join(character for character in pragma[len("target") :] if character not in '()" ')
+        return (*pushed[:-1], f"{pushed[-1]},{added}".strip(","))
+    changed = {"push_options": (*pushed, pushed[-1]), "pop_options": pushed[:-1] or ("",)}
+    return (*pushed[:-1], "") if pragma == "reset_options" else changed.get(pragma, pushed)
