@@ -8,10 +8,11 @@ from omppd.explain.model import ELIDED, Candidate, Choice, Seen
 from omppd.selector.directive import split_outside_brackets
 from omppd.selector.model import Selector
 from omppd.selector.scoring import tried
+from omppd.syntax.signatures import signature
 from omppd.syntax.tokens import Tokens
-from omppd.variants.by_call import is_called, uses
 from omppd.variants.families import Variant, find_families
-from omppd.variants.overloads import overloads, signature
+from omppd.variants.mentions import is_called, uses
+from omppd.variants.overloads import overloads
 
 
 class _Option(NamedTuple):
@@ -48,8 +49,9 @@ def explain_choices(passes: Sequence[Seen]) -> list[Choice]:
 def _functions(seen: Seen) -> Iterator[_Contest]:
     tokens = seen.setting.unit.tokens
     for family in find_families(seen.setting):
-        calls = [index for index in uses(seen.setting.unit, family) if is_called(tokens, index)]
-        for variants, bases, _ in overloads(tokens, family):
+        calls = [index for index in uses(seen.setting.unit, family) if is_called(seen.setting.unit, index)]
+        for overload in overloads(seen.setting, family):
+            variants, bases = overload.variants, overload.bases
             key = (family.name, signature(tokens, variants[0].item) if tokens.cxx else None)
             options = [(_option(tokens, variant), variant.selector) for variant in variants]
             base = _Option("the base", _line(tokens.location(bases[-1].name_at)) if bases else None)

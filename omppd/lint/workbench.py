@@ -51,12 +51,12 @@ class Workbench:
         self.targets = [self.catalog.host(self.preprocessor.machine), *{found.label: found for found in plain}.values()]
         self.sources = Sources()
         self.abridging = Abridging(self.preprocessor)
-        self.front = self._front(cast(Preprocessor, self.abridging))
-        self._whole_front = self._front(self.preprocessor)
+        self.front = self._front(cast(Preprocessor, self.abridging), has_compiler=False)
+        self._whole_front = self._front(self.preprocessor, has_compiler=settings.uses_compiler)
         self.whole_text = cache(self._whole_text)
 
-    def _front(self, preprocessor: Preprocessor) -> Front:
-        return Front(self.unit, self.sources, preprocessor, self.catalog.vocabulary, self.runner)
+    def _front(self, preprocessor: Preprocessor, has_compiler: bool) -> Front:
+        return Front(self.unit, self.sources, preprocessor, self.catalog.vocabulary, self.runner, has_compiler)
 
     def _whole_text(self, target: Target) -> PassText:
         """For the compiler. What `front` gives is for rules, and lacks the standard headers."""

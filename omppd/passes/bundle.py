@@ -17,7 +17,6 @@ from omppd.regions.elide import Elided
 from omppd.syntax.tokens import Dialect
 from omppd.syntax.unit import Parsed
 from omppd.targets.target import Target
-from omppd.text import Edit
 from omppd.variants.signatures import SignatureCheck
 
 START = "#pragma omppd passes "
@@ -45,7 +44,7 @@ def write_bundle(bundle: Bundle, shown: str, files: Sequence[str]) -> str:
             {
                 "target": text.target._replace(trait_file="", includes=(), fast_math_includes=()),
                 "text": None if text.lowered.text == shown else text.lowered.text,
-                "checks": [check[1:] for check in text.checks],
+                "checks": text.checks,
             }
             for text in bundle.texts
         ],
@@ -67,7 +66,7 @@ def read_bundle(text: str, file: str, dialect: Dialect) -> Bundle | None:
         texts = [_pass_text(stored, host_text, dialect) for stored in record["passes"]]
         warnings = [
             Diagnostic(rule, words, Location(*place), tuple(Note(note[0]) for note in notes), severity, tuple(names))
-            for rule, words, place, notes, severity, names in record["warnings"]
+            for rule, words, place, notes, severity, names, _ in record["warnings"]
         ]
         return Bundle(record["source"], texts, record["targets_given"], record["generic"], warnings)
     except (ValueError, zlib.error, KeyError, TypeError):
@@ -77,7 +76,7 @@ def read_bundle(text: str, file: str, dialect: Dialect) -> Bundle | None:
 def _pass_text(stored: dict[str, Any], host_text: str, dialect: Dialect) -> PassText:
     target = Target._make(tuple(field) if isinstance(field, list) else field for field in stored["target"])
     checks = [
-        SignatureCheck(Edit(0, 0, ""), tag, base, Location(*place), base_place and Location(*base_place), tuple(heads))
+        SignatureCheck(tag, base, Location(*place), Location(*(base_place or place)), tuple(heads))
         for tag, base, place, base_place, heads in stored["checks"]
     ]
     text = host_text if stored["text"] is None else stored["text"]

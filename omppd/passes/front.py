@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from omppd.diagnostics import Diagnostic, Location, reject
@@ -10,7 +10,7 @@ from omppd.errors import ToolFailed
 from omppd.kernels.sites import has_device_code, with_distinct_columns
 from omppd.passes.messages import merge_messages
 from omppd.passes.unit import Preprocessor, Unit
-from omppd.process import Runner
+from omppd.process import Completed, Runner
 from omppd.regions.attributes import attributes_as_pragmas
 from omppd.regions.elide import Elided, Elision, Job
 from omppd.regions.source import Sources
@@ -43,8 +43,17 @@ class PassText(NamedTuple):
 
 class Front:
     def __init__(
-        self, unit: Unit, sources: Sources, preprocessor: Preprocessor, vocabulary: Vocabulary, runner: Runner
+        self,
+        unit: Unit,
+        sources: Sources,
+        preprocessor: Preprocessor,
+        vocabulary: Vocabulary,
+        runner: Runner,
+        has_compiler: bool = True,
     ) -> None:
+        """Without `has_compiler` the texts serve only for reading, and no function's address is looked for."""
+        self._has_compiler = has_compiler
+        self._answers: dict[tuple[str, bool], Completed] = {}
         self.unit = unit
         self.sources = sources
         self._preprocessor = preprocessor
@@ -131,9 +140,17 @@ class Front:
             with_target_attribute=lambda attribute: self.context(target, attribute),
             compiler_has_dispatch=self._preprocessor.has_dispatch,
             compiler_has_begin_declare_target=self._preprocessor.has_begin_declare_target,
-            compiler_replaces_operator_calls=self._preprocessor.replaces_operator_calls,
+            compiler_replaces_every_call=self._preprocessor.replaces_operator_calls,
+            compiler_locates_addresses=self._preprocessor.vendor == "llvm",
+            examine=partial(self._examine, target) if self._has_compiler else None,
         )
         return Setting(self._parsed(elided.text), lowered_pass)
+
+    def _examine(self, target: Target, text: str, wants_assembly: bool) -> Completed:
+        """Passes with equal texts get one answer."""
+        if (text, wants_assembly) not in self._answers:
+            self._answers[text, wants_assembly] = self._preprocessor.examine(self.unit, target, text, wants_assembly)
+        return self._answers[text, wants_assembly]
 
     def lower(self, target: Target, elided: Elided) -> PassText:
         setting = self.setting(target, elided)

@@ -99,10 +99,11 @@ def find_name(tokens: Tokens, first: int, stop: int) -> tuple[int, int]:
             continue
         if word == "(":
             close = tokens.partner[index]
-            if name >= 0 and not _groups_declarator(tokens, index):
+            # No function returns a function, so in `T (f)(int)` the first parentheses hold the name.
+            if name >= 0 and words[close + 1] != "(" and not _groups_declarator(tokens, index):
                 return name, index
             name, parameters = find_name(tokens, index + 1, close)
-            is_bare = name == index + 1 == close - 1 and words[close + 1] == "("
+            is_bare = name == close - 1 and words[close + 1] == "(" and not {"*", "&", "&&"} & set(words[index:close])
             return name, close + 1 if is_bare else parameters
         if word in ("=", ":", "{") or (word == "[" and not is_attribute(tokens, index)):
             break

@@ -30,6 +30,7 @@ class Item:
     scope: tuple[str, ...]
     owner: "Item | None" = None  # its class
     name_at: int = -1
+    name_stop: int = -1  # an operator's name has several tokens
     parameters: int = -1
     body: int = -1  # of a function
     name: str = ""
@@ -69,7 +70,9 @@ def outline(tokens: Tokens) -> list[Item]:
     return _items(tokens, 0, tokens.count, (), None)
 
 
-def _items(tokens: Tokens, index: int, stop: int, scope: tuple[str, ...], owner: Item | None) -> list[Item]:
+def _items(
+    tokens: Tokens, index: int, stop: int, scope: tuple[str, ...], owner: Item | None, has_c_linkage: bool = False
+) -> list[Item]:
     words = tokens.words
     items: list[Item] = []
     while index < stop:
@@ -82,16 +85,17 @@ def _items(tokens: Tokens, index: int, stop: int, scope: tuple[str, ...], owner:
             index = head + 1 + (words[head + 1] == ":")
             continue
         elif (block := _scope_block(tokens, head)) >= 0:
-            inside = _items(tokens, block + 1, tokens.partner[block], (*scope, *_namespace(tokens, head, block)), None)
-            for item in inside:
-                item.has_c_linkage |= words[head + 1] == '"C"' and words[item.head + 1] != '"C++"'
-            items += inside
+            inner_scope = (*scope, *_namespace(tokens, head, block))
+            is_c = words[head + 1] == '"C"' if words[head] == "extern" else has_c_linkage
+            items += _items(tokens, block + 1, tokens.partner[block], inner_scope, None, is_c)
             index = tokens.after(block)
             continue
         elif words[head] == "{" and any(item.is_function for item in items):
             _join_old_style_definition(tokens, items, head)
         else:
-            items.append(_declaration(tokens, Item(index, head, head, stop - 1, scope, owner)))
+            items.append(
+                _declaration(tokens, Item(index, head, head, stop - 1, scope, owner, has_c_linkage=has_c_linkage))
+            )
         index = items[-1].last + 1
     return items
 
@@ -146,8 +150,10 @@ def _declaration(tokens: Tokens, item: Item) -> Item:
     if words[item.start] not in ("_Static_assert", "static_assert", "using", "namespace"):
         item.name_at, item.parameters = find_name(tokens, item.start, end)
     if item.name_at >= 0:
-        name_end = item.parameters if words[item.name_at] == "operator" else item.name_at + 1
-        item.name = "".join(words[item.name_at : max(name_end, item.name_at + 1)])
+        item.name_stop = _name_stop(tokens, item)
+        first, *rest = words[item.name_at : item.name_stop]
+        # The space keeps `operator int` from being an identifier.
+        item.name = first + (" " if rest and is_identifier(rest[0]) else "") + "".join(rest)
     before_name = list(tokens.level(item.head, item.name_at if item.name_at >= 0 else end))
     item.specifiers = {words[index] for index in before_name}
     item.is_qualified = item.name_at >= 0 and words[item.name_at - 1 - (words[item.name_at - 1] == "~")] == "::"
@@ -157,6 +163,15 @@ def _declaration(tokens: Tokens, item: Item) -> Item:
         item.declares = declared_names(tokens, item.start, end)
         _add_members(tokens, item, [index for index in before_name if index >= item.start])
     return item
+
+
+def _name_stop(tokens: Tokens, item: Item) -> int:
+    if tokens.words[item.name_at] != "operator" or item.parameters < 0:
+        return item.name_at + 1
+    if is_identifier(tokens.words[item.name_at + 1]):
+        return item.parameters
+    # A specialisation has template arguments behind it, as in `operator< <int>`.
+    return next((at for at in range(item.name_at + 2, item.parameters) if tokens.words[at] == "<"), item.parameters)
 
 
 def _is_constraint(tokens: Tokens, index: int) -> bool:

@@ -2,13 +2,14 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from omppd.diagnostics import Location, reject
 from omppd.selector.directive import Directive, parse_directive
-from omppd.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING, Edit, LineMap, blanked, is_inside
+from omppd.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING, Edit, LineMap, Marker, blanked, is_inside
 
 NESTING_LIMIT = 1024
 _TOKEN = re.compile(
@@ -18,7 +19,6 @@ _TOKEN = re.compile(
 )
 _WORDS = re.compile(IDENTIFIER)
 _STANDARD_WORD = re.compile(rf"^#.*|{STRING}|({IDENTIFIER})", re.MULTILINE)
-_IMPORTED = re.compile(r"using ::(\w+)")
 _CALLED = re.compile(r"\b(\w++)\s*+\)?\s*\(")
 _NEEDS_LOWERING = re.compile(r"#pragma\s+(?:omppd|acc|omp\s+(?!declare simd|simd))")
 OPENERS = ("(", "[", "{")
@@ -40,6 +40,7 @@ class Dialect(NamedTuple):
     models: Sequence[str]  # of omp and acc, those whose directives count
     standard_folders: Sequence[str]
     own_folders: Sequence[str]  # the compiler's
+    library_functions: frozenset[str] = frozenset()  # the standard headers that mention one of these are read too
 
 
 class Tokens:
@@ -50,7 +51,10 @@ class Tokens:
         self.cxx = dialect.cxx
         self.models = dialect.models
         self.lines = LineMap(text)
-        self._skipped = self._standard_headers(dialect)
+        self._standard = self._skipped = self._standard_headers(dialect, [])
+        if dialect.library_functions:
+            mentions = re.finditer(rf"\b(?:{'|'.join(dialect.library_functions)})\b", text)
+            self._skipped = self._standard_headers(dialect, [found.start() for found in mentions])
         bounds = [0, *(bound for skipped in self._skipped for bound in skipped), len(text)]
         found = [
             match
@@ -64,13 +68,14 @@ class Tokens:
         self.partner = self._pair_brackets()
         self.pragmas = [index for index, word in enumerate(self.words) if word[:2] == "#p"]
 
-    def _standard_headers(self, dialect: Dialect) -> list[tuple[int, int]]:
-        """The text of each standard header that, with all that it includes, has no directive for omppd."""
+    def _standard_headers(self, dialect: Dialect, wanted: list[int]) -> list[tuple[int, int]]:
+        """Each standard header that, with all that it includes, holds no directive for omppd and no wanted offset."""
         pragmas = [
             offset
             for offset, line in self.lines.directives
             if _NEEDS_LOWERING.match(line) and not is_inside(self.lines.at(offset).file, dialect.own_folders)
         ]
+        wanted = sorted(wanted + pragmas)
         folders = [*dialect.standard_folders, *dialect.own_folders]
         skipped: list[tuple[int, int]] = []
         reading: list[tuple[int, bool]] = []
@@ -81,7 +86,7 @@ class Tokens:
                 reading.append((offset, marker.system and (is_included_by_one or is_inside(marker.file, folders))))
             elif marker.returns and reading:
                 start, standard = reading.pop()
-                if standard and bisect_left(pragmas, start) == bisect_left(pragmas, offset):
+                if standard and bisect_left(wanted, start) == bisect_left(wanted, offset):
                     while skipped and skipped[-1][0] >= start:
                         skipped.pop()
                     skipped.append((start, offset))
@@ -103,7 +108,7 @@ class Tokens:
         return partner | dict.fromkeys(unclosed, self.count)
 
     def _in_standard_headers(self, pattern: re.Pattern[str]) -> frozenset[str]:
-        return frozenset[str]().union(*(_found_in(self.text[start:end], pattern) for start, end in self._skipped))
+        return frozenset[str]().union(*(_found_in(self.text[start:end], pattern) for start, end in self._standard))
 
     @cached_property
     def standard_words(self) -> frozenset[str]:
@@ -115,9 +120,15 @@ class Tokens:
         return self._in_standard_headers(_CALLED)
 
     @cached_property
-    def standard_imports(self) -> frozenset[str]:
-        """The global names that the standard headers bring into `std`."""
-        return self._in_standard_headers(_IMPORTED)
+    def c_library_functions(self) -> frozenset[str]:
+        """Those of the standard functions that stand in a header of C's, and so at file scope."""
+        of_c = (found for found in self._stretches() if found[2].system and "/c++/" not in found[2].file)
+        return self.standard_functions & _found_in("".join(self.text[start:stop] for start, stop, _ in of_c), _CALLED)
+
+    def _stretches(self) -> Iterator[tuple[int, int, Marker]]:
+        """The text from each line marker to the next."""
+        ends = [*(offset for offset, _ in self.lines.markers[1:]), len(self.text)]
+        return ((start, stop, marker) for (start, marker), stop in zip(self.lines.markers, ends, strict=False))
 
     @cached_property
     def directive_names(self) -> frozenset[str]:
@@ -179,15 +190,30 @@ class Tokens:
     def spelling(self, first: int, last: int) -> str:
         return " ".join(word for word in self.words[first : last + 1] if word[:1] != "#")
 
-    def joined(self, indexes: Sequence[int]) -> str:
-        """Some tokens on one line. Those that touch still do, since `||` and `>>` are two tokens each."""
-        return "".join(
-            self.words[index]
-            if position and self.end(indexes[position - 1]) == self.starts[index]
-            else f" {self.words[index]}"
-            for position, index in enumerate(indexes)
-            if self.words[index][:1] != "#"
-        )
+    def joined(self, indexes: Sequence[int], spelled: Mapping[int, str] | None = None) -> str:
+        """Some tokens on one line, those in `spelled` with other words.
+
+        Those that touch still do, since `||` and `>>` are two tokens each.
+        """
+        pieces, position = [], -1
+        for index in indexes:
+            if self.words[index][:1] != "#":
+                pieces += ["" if position == self.starts[index] else " ", (spelled or {}).get(index, self.words[index])]
+                position = self.end(index)
+        return "".join(pieces)
+
+    def on_line(self, file: str, line: int) -> Iterator[int]:
+        """The tokens that come from one line of a source."""
+        for start, stop, marker in self._stretches():
+            if marker.file == file and marker.line <= line:
+                stretch = range(bisect_left(self.starts, start), bisect_left(self.starts, stop))
+                first = bisect_left(stretch, line, key=lambda index: self.location(index).line)
+                yield from takewhile(lambda index: self.location(index).line == line, stretch[first:])
+
+    def is_in_standard_header(self, index: int) -> bool:
+        """Such a token is there only because the dialect names a function of that header."""
+        position = bisect_left(self._standard, (self.starts[index] + 1, 0)) - 1
+        return position >= 0 and self.starts[index] < self._standard[position][1]
 
     def is_in_system_header(self, index: int) -> bool:
         return self.lines.at(self.starts[index]).system
@@ -199,10 +225,6 @@ class Tokens:
 
     def replace(self, index: int, replacement: str) -> Edit:
         return Edit(self.starts[index], self.end(index), replacement)
-
-    def replace_quietly(self, index: int, replacement: str) -> Edit:
-        """So that the compiler gives no warning about the replacement."""
-        return self.replace(index, self._own_lines(self.starts[index], replacement, True))
 
     def blank(self, first: int, last: int, replacement: str = "") -> Edit:
         """Remove tokens but no line. A standard header that is included among them goes with them."""

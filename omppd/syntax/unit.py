@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from functools import cached_property
 
+from omppd.syntax.declarators import TAGS, tag_body
 from omppd.syntax.outline import Item, outline, with_members
 from omppd.syntax.statements import Constructs
 from omppd.syntax.tokens import Dialect, Tokens
@@ -27,6 +28,20 @@ class Parsed:
     def all_items(self) -> list[Item]:
         """Class members too."""
         return list(with_members(self.items))
+
+    @cached_property
+    def class_names(self) -> frozenset[str]:
+        """Of the classes and enumerations that it declares outside functions."""
+        tokens = self.tokens
+        tagged = (item for item in self.all_items if tokens.words[item.start] in TAGS and item.name_at < 0)
+        names = (tag_body(tokens, item.start, item.last)[0] for item in tagged)
+        return frozenset(tokens.words[name] for name in names if name >= 0)
+
+    @cached_property
+    def alias_names(self) -> frozenset[str]:
+        """Those that `typedef` and `using` declare outside functions."""
+        aliases = (item for item in self.all_items if item.specifiers & {"typedef", "using"})
+        return frozenset(name for item in aliases for name in item.declares)
 
     def edited(self, edits: list[Edit]) -> "Parsed":
         return Parsed(apply_edits(self.text, edits), self.dialect) if edits else self

@@ -2,17 +2,24 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 from omppd.diagnostics import reject
 from omppd.selector.directive import Clause
 from omppd.selector.model import Selector
+from omppd.syntax.declarators import declarators
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.text import digest
 from omppd.variants.setting import Setting
 
 GENERATED_SUFFIX = re.compile(r"__omppd_[0-9a-f]{8}")
+
+
+def generated_name(name: str, *purpose: object) -> str:
+    """A name like `name` that no program has. It is the same in every unit."""
+    return f"{name if is_identifier(name) else 'operator'}__omppd_{digest(name, *purpose).hex()[:8]}"
 
 
 class Variant(NamedTuple):
@@ -49,6 +56,7 @@ class Family(NamedTuple):
 
 
 def find_families(setting: Setting) -> list[Family]:
+    tokens = setting.unit.tokens
     variants: dict[str, list[Variant]] = defaultdict(list)
     others: dict[str, list[Item]] = defaultdict(list)
     for item in setting.unit.all_items:
@@ -60,13 +68,24 @@ def find_families(setting: Setting) -> list[Family]:
         else:
             for name in item.declares | {item.name}:
                 others[name].append(item)
-    mentions = _mentions(setting.unit.tokens, variants) if variants else {}
+    mentions = _mentions(tokens, variants) if variants else {}
     families = []
     for name, found in variants.items():
-        named = dict.fromkeys(variant.name.rpartition(":")[2] for variant in found if variant.is_plain)
-        declarations = [item for variant_name in named for item in others[variant_name]]
-        families.append(Family(name, found, others[name], mentions.get(name, []), declarations))
+        named = dict.fromkeys(
+            variant.name.partition("<")[0].rpartition(":")[2] for variant in found if variant.is_plain
+        )
+        declarations = [_declaring(tokens, item, own) for own in named for item in others[own]]
+        bases = [_declaring(tokens, item, name) for item in others[name]]
+        families.append(Family(name, found, bases, mentions.get(name, []), declarations))
     return families
+
+
+def _declaring(tokens: Tokens, item: Item, name: str) -> Item:
+    """An item that speaks for `g`, given the one for `int f(void), g(int);`."""
+    for found in declarators(tokens, item.start, item.last) if item.name != name and item.body < 0 else []:
+        if tokens.words[found.name] == name:
+            return replace(item, name=name, name_at=found.name, name_stop=found.name + 1, parameters=found.parameters)
+    return item
 
 
 def _has_base(setting: Setting, item: Item, declared_so_far: dict[str, list[Item]]) -> bool:
@@ -75,32 +94,47 @@ def _has_base(setting: Setting, item: Item, declared_so_far: dict[str, list[Item
 
 def _mentions(tokens: Tokens, variants: dict[str, list[Variant]]) -> dict[str, list[int]]:
     mentions = defaultdict(list)
+    operators = [name for name in variants if not is_identifier(name)]
     for index, word in enumerate(tokens.words):
         if word in variants:
             mentions[word].append(index)
+        elif word == "operator":
+            for name in operators:
+                if name_stop(tokens, index, name) > index:
+                    mentions[name].append(index)
         elif word[:1] == "#":
             for name in tokens.mentions(index, index) & variants.keys():
                 mentions[name].append(index)
     return mentions
 
 
+def name_stop(tokens: Tokens, first: int, name: str) -> int:
+    """The token behind a name, which for an operator has several. `first` itself if another name stands there."""
+    stop, spelled, name = first, "", name.replace(" ", "")
+    while len(spelled) < len(name) and stop < tokens.count:
+        spelled += tokens.words[stop]
+        stop += 1
+    # `operator++` starts with the tokens of `operator+`.
+    goes_on = tokens.words[stop] in ("+", "-", "|", ">", "*", "[") and tokens.starts[stop] == tokens.end(stop - 1)
+    return stop if spelled == name and not (goes_on and stop - first > 1) else first
+
+
 def _selector_as_variant(setting: Setting, item: Item) -> Selector | None:
     selector, tokens = setting.region_at(item.start), setting.unit.tokens
-    if selector is None or not item.is_function:
+    if selector is None or not item.is_function or item.is_qualified or tokens.is_in_standard_header(item.start):
         return None
+    if item.owner:
+        # A class that stands in a region as a whole is an ordinary one.
+        is_region_in_class = setting.region_begin_at(item.start) > item.owner.first
+        return selector if is_region_in_class and (item.body >= 0 or "friend" not in item.specifiers) else None
     if item.body < 0:
-        return selector if "bind_to_declaration" in selector.extensions and not item.owner else None
-    if item.owner and setting.region_begin_at(item.start) > item.owner.first:
-        text = "a region in a class body cannot hold a member function"
-        way_out = "call a free function that has the variants, or put the whole class in the region"
-        raise reject("unsupported", text, tokens.location(item.start), way_out)
+        return selector if "bind_to_declaration" in selector.extensions else None
     if item.name == "main" and not item.scope:
         raise reject("unsupported", "'main' cannot be defined in a region", tokens.location(item.name_at))
-    return None if item.owner or item.is_qualified or item.is_specialization else selector
+    return selector
 
 
 def _own_name(item: Item, selector: Selector) -> str:
-    """Equivalent selectors give the same name, in every unit."""
+    """Equivalent selectors give the same name."""
     traits = sorted((trait.set, trait.name, sorted(trait.properties), trait.score) for trait in selector)
-    stem = item.name if is_identifier(item.name) else "operator"
-    return f"{stem}__omppd_{digest(item.name, traits, selector.constructs).hex()[:8]}"
+    return generated_name(item.name, traits, selector.constructs)

@@ -1,15 +1,21 @@
-"""Function variants. docs/variants.md describes the three mechanisms.
+"""Function variants. The compiler resolves every call, and omppd supplies the ranking; `planning.py` says how."""
 
-Where a name tells the function, omppd chooses at each call and rewrites the name there. That gives the specification's
-scores, works in constant expressions and leaves pointers to the base. Elsewhere omppd only ranks the variants.
-"""
+from collections.abc import Callable
 
+from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
-from omppd.variants.by_call import rewrite_calls
-from omppd.variants.by_compiler import hand_over, needs_the_compiler
-from omppd.variants.definitions import marked_unused
-from omppd.variants.families import find_families
-from omppd.variants.in_place import is_a_librarys_own
+from omppd.variants.call_sites import CallSites
+from omppd.variants.choices import Choice
+from omppd.variants.editor import Editor, declare_base, full_name, marked_unused
+from omppd.variants.families import Family, find_families
+from omppd.variants.forwarders import Forwarders
+from omppd.variants.fronts import Front, base_name, winner_in_place
+from omppd.variants.handing_over import hand_over
+from omppd.variants.library import is_a_librarys_own, standard_bases
+from omppd.variants.mentions import is_called
+from omppd.variants.overloads import Overload, doubtful_pairs, overloads
+from omppd.variants.planning import Plan, Way, plan_all
+from omppd.variants.questions.pairs import same_functions
 from omppd.variants.setting import Pass, Setting
 from omppd.variants.signatures import SignatureCheck, signature_checks
 
@@ -17,17 +23,83 @@ from omppd.variants.signatures import SignatureCheck, signature_checks
 def lower_variants(unit: Parsed, lowered_pass: Pass) -> tuple[Parsed, list[SignatureCheck]]:
     if "variant" not in unit.text and "#pragma omppd" not in unit.text:
         return unit, []
-    setting, tokens = Setting(unit, lowered_pass), unit.tokens
-    edits = [tokens.replace(index, "") for index in tokens.pragmas if tokens.words[index].startswith("#pragma omppd")]
-    checks: list[SignatureCheck] = []
-    for family in find_families(setting):
-        if is_a_librarys_own(setting, family):
-            edits += marked_unused(tokens, family)
-            continue
-        if needs_the_compiler(setting, family):
-            family_edits, family_checks = hand_over(setting, family)
-        else:
-            family_edits, family_checks = rewrite_calls(setting, family), signature_checks(tokens, family)
-        edits += family_edits + marked_unused(tokens, family)
-        checks += family_checks
-    return unit.edited(edits + [check.edit for check in checks]), checks
+    setting = Setting(unit, lowered_pass)
+    families = find_families(setting)
+    if lowered_pass.examine and (names := standard_bases(setting, families)):
+        setting = Setting(Parsed(unit.text, unit.dialect._replace(library_functions=names)), lowered_pass)
+        families = find_families(setting)
+    tokens, editor = setting.unit.tokens, Editor(setting.unit.tokens)
+    editor.remove(index for index in tokens.pragmas if tokens.words[index].startswith("#pragma omppd"))
+    plans = plan_all(
+        setting, _overloads(setting, [found for found in families if not is_a_librarys_own(setting, found)])
+    )
+    # Mentions come first, since a default argument that is copied with its function's head may hold one.
+    for plan in plans:
+        _respell_addresses(editor, plan)
+    for plan in plans:
+        _carry_out(setting, editor, plan)
+    checks = [check for plan in plans for check in signature_checks(editor, plan.overload)]
+    for family in families:
+        marked_unused(editor, [*family.bases, *family.named_variants, *(variant.item for variant in family.variants)])
+    return unit.edited(editor.edits), checks
+
+
+def _overloads(setting: Setting, families: list[Family]) -> list[Overload]:
+    as_spelled = [overload for family in families for overload in overloads(setting, family)]
+    doubtful = [pair for family in families for pair in doubtful_pairs(setting.unit, family)]
+    same = same_functions(setting, as_spelled, doubtful) if doubtful and setting.of_pass.examine else []
+    return [overload for family in families for overload in overloads(setting, family, same)] if same else as_spelled
+
+
+def _respell_addresses(editor: Editor, plan: Plan) -> None:
+    overload, name = plan.overload, base_name(plan.overload)
+    for mention in plan.addresses:
+        code = name if editor.tokens.words[mention.token][:1] == "#" else full_name(editor.tokens, overload, name)
+        editor.respell(mention, overload.name, code, with_qualifier=not overload.is_member)
+
+
+def _carry_out(setting: Setting, editor: Editor, plan: Plan) -> None:
+    overload = plan.overload
+    if plan.way is Way.COMPILER:
+        hand_over(setting, editor, overload)
+        return
+    callee_of = _names(editor.tokens, plan)
+    forwarders = Forwarders(editor, overload, callee_of)
+    if plan.way is Way.FRONT:
+        Front(editor, overload, plan.usual, forwarders).take_the_name(plan.symbol, plan.is_base_used)
+    else:
+        declare_base(editor, overload, overload.name)
+        for variant in overload.variants:
+            editor.set_apart(overload, variant)
+    call_sites = CallSites(editor, overload, forwarders, callee_of)
+    for mention, chain in plan.calls:
+        call_sites.send(mention, chain)
+    if not editor.tokens.cxx:
+        _quieten_inline_callers(setting.unit, editor, overload)
+
+
+def _names(tokens: Tokens, plan: Plan) -> Callable[[Choice], str]:
+    """What the base and each variant are called once the plan is carried out."""
+    overload, has_front = plan.overload, plan.way is Way.FRONT
+    winner = winner_in_place(tokens, plan.usual) if has_front else None
+
+    def callee_of(choice: Choice) -> str:
+        if not choice.variant:
+            return base_name(overload) if has_front else _as_written(tokens, overload)
+        return _as_written(tokens, overload) if choice.variant is winner else choice.variant.name
+
+    return callee_of
+
+
+def _as_written(tokens: Tokens, overload: Overload) -> str:
+    item = overload.items[0]
+    return tokens.joined(range(item.name_at, item.name_stop))
+
+
+def _quieten_inline_callers(unit: Parsed, editor: Editor, overload: Overload) -> None:
+    """C warns of a static function in an inline definition, though each unit that has the one has the other."""
+    for index in overload.family.mentions:
+        caller = unit.item_at(index)
+        is_in_inline = caller and caller.is_inline and "static" not in caller.specifiers and index > caller.body >= 0
+        if is_in_inline and unit.tokens.words[index][:1] != "#" and is_called(unit, index):
+            editor.quieten(index)

@@ -1,152 +1,186 @@
-"""Telling C++ overloads apart by how they are spelled. Two spellings of one type count as two overloads."""
+"""The functions of a family: which declarations are one function, and which variants it has."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
 
-from omppd.syntax.declarators import SPECIFIERS, TAGS, find_name, list_entries, step
+from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
-from omppd.syntax.tokens import Tokens, is_identifier
+from omppd.syntax.signatures import (
+    Signature,
+    declarations_defined_by,
+    is_member,
+    may_take_the_same,
+    scope_of,
+    signature,
+)
+from omppd.syntax.tokens import Tokens
+from omppd.syntax.unit import Parsed
 from omppd.variants.families import Family, Variant
-
-_Spelling = tuple[str, ...]
-_INDIRECTIONS = ("*", "&", "&&", "[", "(")
+from omppd.variants.setting import Setting
 
 
-class Signature(NamedTuple):
-    scope: tuple[str, ...]
-    parameters: tuple[_Spelling, ...]
-    template_parameters: tuple[_Spelling, ...]
-    # Whatever else can tell overloads apart: a member's qualifiers, and a template's return type and constraints.
-    rest: _Spelling
+@dataclass(eq=False)
+class Overload:
+    """One function that has variants."""
+
+    family: Family
+    variants: list[Variant]
+    bases: list[Item]  # its declarations in its own scope, and as a friend
+    # What refers back to those: definitions by a qualified name, explicit specialisations and instantiations.
+    sequels: list[Item] = field(default_factory=list)
+    sequels_of_variants: dict[str, list[Item]] = field(default_factory=dict)  # likewise, by the variant's name
+    has_doubtful_sequel: bool = False  # one that may be another overload's
 
     @property
-    def shape(self) -> object:
-        """What no typedef can change."""
-        return self.scope, len(self.parameters), len(self.template_parameters)
+    def name(self) -> str:
+        return self.family.name
+
+    @property
+    def items(self) -> list[Item]:
+        """Its bases and its variants in regions, in the order of the text."""
+        return sorted({*self.bases, *(variant.item for variant in self.variants)}, key=lambda item: item.first)
+
+    @property
+    def is_member(self) -> bool:
+        return is_member(self.items[0])
+
+    @property
+    def is_befriended(self) -> bool:
+        return any("friend" in item.specifiers for item in self.items)
+
+    @property
+    def has_c_linkage(self) -> bool:
+        return any(item.has_c_linkage for item in self.items)
+
+    @property
+    def base_definition(self) -> Item | None:
+        return next((item for item in (*self.bases, *self.sequels) if item.body >= 0), None)
 
 
-class Overload(NamedTuple):
-    """One function of a family."""
-
-    variants: list[Variant]
-    bases: list[Item]
-    similar: list[Item]  # the declarations that typedefs could make its bases, and those that are
+def is_instantiation(tokens: Tokens, item: Item) -> bool:
+    """As `template int f<int>(int);` is, with or without `extern`."""
+    return tokens.cxx and "template" in tokens.words[item.start : item.start + 2]
 
 
-class Parameter(NamedTuple):
-    first: int
-    name: int  # or -1
-    default: int  # the `=`, or `stop` if there is none
-    stop: int
+def declarations_of(tokens: Tokens, family: Family) -> list[Item]:
+    """Those of the family's other declarations that declare a function. In C, `handler f;` may be one."""
+    if tokens.cxx:
+        return [item for item in family.bases if item.is_function and item.name == family.name]
+    return [item for item in family.bases if item.name == family.name and "typedef" not in item.specifiers]
 
 
-def _parameters(tokens: Tokens, opening: int, closing: int) -> list[Parameter]:
-    entries = list_entries(tokens, opening + 1, closing)
-    of_template = tokens.words[opening] == "<"
+def is_sequel(tokens: Tokens, item: Item) -> bool:
+    has_arguments = tokens.words[item.name_stop] == "<"
+    return item.is_qualified or item.is_specialization or is_instantiation(tokens, item) or has_arguments
+
+
+def has_overloads(tokens: Tokens, family: Family) -> bool:
+    """C has them by Clang's attribute."""
+    heads = (tokens.words[variant.item.head : variant.item.head_stop] for variant in family.variants)
+    return tokens.cxx or any(word.strip("_") == "overloadable" for head in heads for word in head)
+
+
+def doubtful_pairs(unit: Parsed, family: Family) -> Iterator[tuple[Item, Item]]:
+    """A variant and another declaration that are spelled differently, and yet may have the same parameters."""
+    tokens = unit.tokens
+    if not tokens.cxx:
+        return
+    variants = {(signature(tokens, found.item), found.selector): found.item for found in family.variants}
+    bases = {(signature(tokens, item), None): item for item in declarations_of(tokens, family)}
+    for (mine, selector), one in variants.items():
+        for (theirs, other_selector), other in (*variants.items(), *bases.items()):
+            is_candidate = other_selector is None or (other_selector != selector and other.first < one.first)
+            if is_candidate and mine != theirs and _may_be_one(unit, one, other):
+                yield one, other
+
+
+def _may_be_one(unit: Parsed, one: Item, other: Item) -> bool:
+    tokens = unit.tokens
+    mine, theirs = signature(tokens, one), signature(tokens, other)
+    if is_sequel(tokens, one) or is_sequel(tokens, other) or mine.scope != theirs.scope:
+        return False
+    return len(mine.template_parameters) == len(theirs.template_parameters) and may_take_the_same(unit, mine, theirs)
+
+
+def overloads(setting: Setting, family: Family, same: Collection[tuple[Item, Item]] = ()) -> list[Overload]:
+    """`same` holds the doubtful pairs that the compiler has found to be one function."""
+    unit, tokens = setting.unit, setting.unit.tokens
+    declarations = declarations_of(tokens, family)
+    if not has_overloads(tokens, family):
+        return [Overload(family, family.variants, declarations)]
+    leader = _leaders(tokens, same)
+    found: dict[Signature, Overload] = {}
+    sequels = [item for item in declarations if is_sequel(tokens, item)]
+    for variant in family.variants:
+        if variant.item.is_specialization and _primary_beside(setting, family, variant.item):
+            sequels.append(variant.item)
+        else:
+            key = leader(variant.item)
+            found.setdefault(key, Overload(family, [], [])).variants.append(variant)
+    for item in declarations:
+        is_own_function = item.is_specialization and not item.is_qualified
+        if leader(item) in found and (is_own_function or not is_sequel(tokens, item)):
+            found[leader(item)].bases.append(item)
+    taken = {item for overload in found.values() for item in overload.bases}
+    plain = [item for item in declarations if not is_sequel(tokens, item)]
+    for sequel in sequels:
+        if sequel not in taken and not _follow_variant(setting, list(found.values()), sequel):
+            candidates = _may_follow(unit, sequel, plain)
+            for overload in found.values():
+                if own := [item for item in candidates if item in overload.bases]:
+                    overload.sequels.append(sequel)
+                    overload.has_doubtful_sequel |= len(own) < len(candidates)
+    return list(found.values())
+
+
+def _leaders(tokens: Tokens, same: Collection[tuple[Item, Item]]) -> Callable[[Item], Signature]:
+    """Gives one signature for all the spellings of a function."""
+    merged: dict[Signature, Signature] = {}
+
+    def leader(item: Item) -> Signature:
+        found = signature(tokens, item)
+        while found in merged:
+            found = merged[found]
+        return found
+
+    for one, other in same:
+        if leader(one) != leader(other):
+            merged[leader(one)] = leader(other)
+    return leader
+
+
+def _may_follow(unit: Parsed, sequel: Item, declarations: list[Item]) -> list[Item]:
+    tokens = unit.tokens
+    is_of_template = not sequel.is_qualified or tokens.words[sequel.name_stop] == "<"
+    if sequel.is_qualified and not (sequel.is_specialization or is_instantiation(tokens, sequel)):
+        return declarations_defined_by(unit, sequel, declarations)
+    count = len(signature(tokens, sequel).parameters)
     return [
-        Parameter(first, _name(tokens, first, default, of_template), default, stop) for first, default, stop in entries
+        item
+        for item in declarations
+        if (Head(tokens, item).is_template if is_of_template else item.is_template)
+        and (sequel.is_qualified or scope_of(tokens, item) == scope_of(tokens, sequel))
+        and any(len(found) == count or "..." in sum(found, ()) for found in [signature(tokens, item).parameters])
     ]
 
 
-def _name(tokens: Tokens, first: int, stop: int, of_template: bool) -> int:
-    words = tokens.words
-    if of_template and words[stop - 2] in ("class", "typename", "...") and stop - first > 1:
-        return stop - 1 if is_identifier(words[stop - 1]) else -1
-    name = find_name(tokens, first, stop)[0]
-    has_type = any(is_identifier(word) and word not in SPECIFIERS | TAGS for word in words[first : max(name, first)])
-    return name if has_type and words[name - 1] != "::" else -1
+def _primary_beside(setting: Setting, family: Family, specialization: Item) -> bool:
+    selector = setting.region_at(specialization.start)
+    templates = (variant for variant in family.variants if variant.item.is_template and not variant.is_plain)
+    return any(variant.selector == selector and not variant.item.is_specialization for variant in templates)
 
 
-def function_parameters(tokens: Tokens, item: Item) -> list[Parameter]:
-    if tokens.words[item.parameters + 1 : item.parameters + 3] == ["void", ")"]:
-        return []
-    return _parameters(tokens, item.parameters, tokens.partner[item.parameters])
-
-
-def template_parameters(tokens: Tokens, item: Item) -> list[Parameter]:
-    if tokens.words[item.head : item.head + 2] != ["template", "<"]:
-        return []
-    return _parameters(tokens, item.head + 1, step(tokens, item.head) - 1)
-
-
-def default_arguments(tokens: Tokens, item: Item) -> set[int]:
-    """Their tokens, those of template parameters included."""
-    parameters = [*template_parameters(tokens, item), *function_parameters(tokens, item)]
-    return {index for parameter in parameters for index in range(parameter.default, parameter.stop)}
-
-
-def attributes(tokens: Tokens, item: Item) -> set[int]:
-    """The tokens of the GNU attributes in a function's head."""
-    keywords = [index for index in tokens.level(item.start, item.head_stop) if tokens.words[index] == "__attribute__"]
-    return {index for keyword in keywords for index in range(keyword, tokens.after(keyword + 1))}
-
-
-def noexcept_tokens(tokens: Tokens, item: Item) -> range:
-    for index in tokens.level(tokens.after(item.parameters), item.head_stop):
-        if tokens.words[index] == "noexcept":
-            return range(index, step(tokens, index))
-    return range(0)
-
-
-def _return_type(tokens: Tokens, item: Item) -> _Spelling:
-    skipped = attributes(tokens, item)
-    words = [tokens.words[index] for index in range(item.start, item.name_at) if index not in skipped]
-    return tuple(word for word in words if word not in SPECIFIERS - {"const"})
-
-
-def may_return_another_type(tokens: Tokens, base: Item, variant: Item) -> bool:
-    """A template's return type is part of its signature, so it is known to be the same."""
-    return not base.is_template and _return_type(tokens, base) != _return_type(tokens, variant)
-
-
-def signature(tokens: Tokens, item: Item) -> Signature:
-    words = tokens.words
-    of_template, of_function = template_parameters(tokens, item), function_parameters(tokens, item)
-    named = [(position, found.name) for position, found in enumerate(of_template + of_function) if found.name >= 0]
-    same_words = {words[name]: f"${position}" for position, name in named} | {"class": "typename"}
-
-    def spelled(parameter: Parameter) -> _Spelling:
-        indexes = (index for index in range(parameter.first, parameter.default) if index != parameter.name)
-        return _with_const_first([same_words.get(words[index], words[index]) for index in indexes])
-
-    skipped = attributes(tokens, item)
-    behind = [words[index] for index in range(tokens.after(item.parameters), item.head_stop) if index not in skipped]
-    if of_template:
-        constraint = words[step(tokens, item.head) : item.start] if "requires" in item.specifiers else []
-        rest = [*constraint, *_return_type(tokens, item), *(word for word in behind if word != "noexcept")]
-    else:
-        rest = [word for word in behind if item.owner and word in ("const", "volatile", "&", "&&")]
-    return Signature(
-        item.scope,
-        tuple(map(spelled, of_function)),
-        tuple(map(spelled, of_template)),
-        tuple(same_words.get(word, word) for word in rest),
-    )
-
-
-def overloads(tokens: Tokens, family: Family) -> list[Overload]:
-    functions = [base for base in family.bases if base.is_function and base.name == family.name]
-    if not tokens.cxx:
-        return [Overload(family.variants, functions, functions)]
-    variants: dict[Signature, list[Variant]] = defaultdict(list)
-    for variant in family.variants:
-        variants[signature(tokens, variant.item)].append(variant)
-    bases: dict[Signature, list[Item]] = defaultdict(list)
-    similar: dict[object, list[Item]] = defaultdict(list)
-    for base in functions:
-        if not base.is_qualified and not base.is_specialization:
-            spelled = signature(tokens, base)
-            bases[spelled].append(base)
-            similar[spelled.shape].append(base)
-    return [Overload(found, bases[spelled], similar[spelled.shape]) for spelled, found in variants.items()]
-
-
-def _with_const_first(words: list[str]) -> _Spelling:
-    """`T const &` is `const T &`, and the parameter's own qualifiers do not count."""
-    while words and words[-1] in SPECIFIERS:
-        words.pop()
-    split = next((index for index, word in enumerate(words) if word in _INDIRECTIONS), len(words))
-    outermost = [index for index in range(split) if words[:index].count("<") == words[:index].count(">")]
-    qualifiers = [index for index in outermost if words[index] == "const"]
-    is_pointee_const = bool(qualifiers) and split < len(words)
-    return ("const",) * is_pointee_const + tuple(word for index, word in enumerate(words) if index not in qualifiers)
+def _follow_variant(setting: Setting, found: list[Overload], sequel: Item) -> bool:
+    """A sequel in a region goes with a variant that has the region's selector, if one fits."""
+    selector = setting.region_at(sequel.start)
+    beside: dict[Item, list[tuple[Overload, Variant]]] = defaultdict(list)
+    for overload in found:
+        for variant in overload.variants:
+            if variant.selector == selector and not variant.is_plain:
+                beside[variant.item].append((overload, variant))
+    for item in _may_follow(setting.unit, sequel, list(beside))[:1]:
+        overload, variant = beside[item][0]
+        overload.sequels_of_variants.setdefault(variant.name, []).append(sequel)
+        return True
+    return False

@@ -7,12 +7,14 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from omppd.diagnostics import Location, Rejected, reject
+from omppd.process import Completed
 from omppd.selector.clause import SelectorReader
 from omppd.selector.directive import Clause, Directive
 from omppd.selector.matching import Context
 from omppd.selector.model import BadSelector, Selector
 from omppd.selector.scoring import Ranked, rank
 from omppd.syntax.outline import Item
+from omppd.syntax.signatures import declarations_defined_by
 from omppd.syntax.unit import Parsed
 from omppd.text import is_inside
 from omppd.variants.run_time import RunTimeTests
@@ -33,7 +35,10 @@ class Pass(NamedTuple):
     with_target_attribute: Callable[[str], Context]
     compiler_has_dispatch: bool
     compiler_has_begin_declare_target: bool
-    compiler_replaces_operator_calls: bool
+    compiler_replaces_every_call: bool
+    compiler_locates_addresses: bool
+    # Compiles a text, to assembly if asked, for what the compiler says of it. None where there is no compiler.
+    examine: Callable[[str, bool], Completed] | None
 
 
 class PlainDirective(NamedTuple):
@@ -139,7 +144,9 @@ class Setting:
             own = self._own_constructs(item) if item and item.body >= 0 else []
             front = ["target"] * (not context.target.is_host and "target" not in own)
             constructs = (*front, *own, *constructs)
-        attribute = ",".join(filter(None, (change.pushed_targets[-1], self._target_attribute(item) if item else "")))
+        attribute = ",".join(
+            filter(None, (change.pushed_targets[-1], self._target_attributes.get(item) if item else ""))
+        )
         if attribute and context.target.isa_macros:
             context = context._replace(predefines=self.of_pass.with_target_attribute(attribute).predefines)
         return context._replace(constructs=constructs)
@@ -150,25 +157,35 @@ class Setting:
         return region.constructs if region else self._constructs_of_variants.get(function.name, [])
 
     @cached_property
-    def all_contexts(self) -> list[Context]:
-        functions = [item.body for item in self.unit.all_items if item.body >= 0]
-        return list(
-            dict.fromkeys(map(self.context_at, [*functions, *(index + 1 for index in self.unit.tokens.pragmas)]))
-        )
+    def places(self) -> list[int]:
+        """One token for each context that the text has. The first stands outside everything."""
+        tokens = self.unit.tokens
+        starts = [item.body for item in self.unit.all_items if item.body >= 0] + [index + 1 for index in tokens.pragmas]
+        by_context: dict[tuple[Context, bool], int] = {}
+        for index in [tokens.count, *starts]:
+            by_context.setdefault((self.context_at(index), self._is_in_kernel(index)), index)
+        return list(by_context.values())
+
+    def _is_in_kernel(self, index: int) -> bool:
+        return self.unit.constructs_at(index)[:1] == ("target",)
 
     @cached_property
-    def _target_attributes(self) -> dict[tuple[tuple[str, ...], str], str]:
-        words = self.unit.tokens.words
+    def _target_attributes(self) -> dict[Item, str]:
+        """A definition has the attribute that it or one of its declarations was given."""
+        unit, tokens, words = self.unit, self.unit.tokens, self.unit.tokens.words
+        functions = [item for item in unit.all_items if item.is_function]
         found = {}
-        for item in self.unit.all_items:
-            for index in range(item.head, item.head_stop) if item.is_function else ():
+        for item in functions:
+            for index in range(item.head, item.head_stop):
                 if words[index] in ("target", "__target__") and words[index + 1] == "(" and words[index + 2][:1] == '"':
-                    operands = words[index + 2 : self.unit.tokens.partner[index + 1]]
-                    found[item.scope, item.name] = "".join(word.strip('"') for word in operands)
+                    found[item] = "".join(word.strip('"') for word in words[index + 2 : tokens.partner[index + 1]])
+        names = {item.name for item in found if item.body < 0}
+        for item in functions:
+            if item.name in names and item.body >= 0 and item not in found:
+                namesakes = [other for other in functions if other.name == item.name and other.body < 0]
+                own = declarations_defined_by(unit, item, namesakes) if tokens.cxx else namesakes
+                found[item] = next((found[other] for other in own if other in found), "")
         return found
-
-    def _target_attribute(self, item: Item) -> str:
-        return self._target_attributes.get((item.scope, item.name), "")
 
     def rank_at(self, index: int, selectors: Sequence[Selector]) -> list[Ranked]:
         return self.rank_in(self.context_at(index), selectors, index)
@@ -184,7 +201,7 @@ class Setting:
         tests = [ranked.match.condition] if ranked.match.condition else []
         if traits := ranked.match.target_device:
             run_time, location = self.of_pass.run_time, self.unit.tokens.location(index)
-            if self.unit.constructs_at(index)[:1] != ("target",):
+            if not self._is_in_kernel(index):
                 tests.append(run_time.test(traits, location))
             elif not run_time.holds_here(traits, location):
                 return None

@@ -1,77 +1,92 @@
 """`signature-mismatch`. Only the compiler knows types, so each variant is followed by an assertion for it to judge."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.diagnostics import Diagnostic, Location, Note
+from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
+from omppd.syntax.signatures import return_type
 from omppd.syntax.tokens import Tokens
-from omppd.text import Edit, digest
-from omppd.variants.families import Family, Variant
+from omppd.text import digest
+from omppd.variants.editor import Editor
+from omppd.variants.families import Variant
+from omppd.variants.overloads import Overload
 
 _C = '__extension__ _Static_assert(__builtin_types_compatible_p(__typeof__({0}), __typeof__({1})), "{2}");'
-# `noexcept` is part of a function's type, and a variant may add it: so compare the pointers in a conditional.
-_CXX = 'static_assert(sizeof(true ? &{0} : &{1}), "{2}");'
+# The cast picks among overloads, and lets a variant add `noexcept`.
+_CXX = 'static_assert(sizeof(static_cast<decltype(&{0})>(&{1})), "{2}");'
 
 
 class SignatureCheck(NamedTuple):
-    edit: Edit
     tag: str  # in the compiler's message if, and only if, the types differ
     base: str
     location: Location
-    base_location: Location | None
+    base_location: Location
     heads: tuple[str, str]  # the variant's declaration and the base's
 
     def diagnostic(self) -> Diagnostic:
         variant, base = (_type_of(head, self.base) for head in self.heads)
-        notes = [Note(f"the base is '{base}'", self.base_location)] if base else []
-        notes.append(Note("a variant must have its base's return and parameter types"))
-        text = f"this variant of '{self.base}' is '{variant}', which is not its base's type"
-        return Diagnostic("signature-mismatch", text, self.location, tuple(notes), names=(self.base,))
-
-
-def _head(tokens: Tokens, item: Item) -> str:
-    return tokens.spelling(item.start, item.head_stop - 1)
-
-
-def signature_checks(tokens: Tokens, family: Family) -> list[SignatureCheck]:
-    base = next((item for item in family.bases if item.is_function), None)
-    if not (base or family.name in tokens.standard_functions or len(family.variants) > 1):
-        return []
-    checks = []
-    for variant in family.variants:
-        item = _declaration_of(family, variant)
-        if item.is_template or variant.item.is_template or (tokens.cxx and "auto" in item.specifiers):
-            continue
-        other = family.name if base or not tokens.cxx else family.variants[0].name
-        assertion = (_CXX if tokens.cxx else _C).format(other, variant.name, _tag(family, variant))
-        checks.append(
-            checked_by(assertion, tokens, family, variant, base, max(variant.item.last, base.last if base else 0))
+        notes = (
+            Note(f"the base is '{base}'", self.base_location),
+            Note("a variant must have its base's return and parameter types"),
         )
-    return checks
+        text = f"this variant of '{self.base}' is '{variant}', which is not its base's type"
+        return Diagnostic("signature-mismatch", text, self.location, notes, names=(self.base,))
 
 
-def checked_by(
-    code: str, tokens: Tokens, family: Family, variant: Variant, base: Item | None, behind: int
-) -> SignatureCheck:
-    """`code` goes behind a token, in a file named for the check, so that any message about it can be recognised."""
-    tag = _tag(family, variant)
-    return SignatureCheck(
-        edit=tokens.behind(behind, f'# 1 "{tag}" 3\n{code}'),
-        tag=tag,
-        base=family.name,
-        location=tokens.location(variant.declared_at),
-        base_location=tokens.location(base.name_at) if base else None,
-        heads=(_head(tokens, _declaration_of(family, variant)), _head(tokens, base) if base else ""),
-    )
+def signature_checks(editor: Editor, overload: Overload) -> Iterator[SignatureCheck]:
+    """Each stands in a file named for its tag, so that any message about it can be recognised:
+
+    # 1 "omppd_signature_1234"
+    int omppd_signature_1234_base(int); long omppd_signature_1234_variant(int); static_assert(…);
+    """
+    tokens = editor.tokens
+    model = next((item for item in overload.bases if item.is_function), overload.items[0])
+    for variant in overload.variants:
+        if not _needs_check(tokens, model, variant):
+            continue
+        tag = (
+            f"omppd_signature_{digest(overload.name, variant.name, tokens.location(variant.declared_at)[:2]).hex()[:8]}"
+        )
+        scope = f"{model.scope[-1]}::" if overload.is_member else ""
+        code = _declared_as(editor, model, f"{tag}_base")
+        if not variant.is_plain:
+            code += _declared_as(editor, variant.item, f"{tag}_variant")
+        name = variant.name if variant.is_plain else f"{tag}_variant"
+        is_member = "static" not in model.specifiers and "::" not in name
+        code += (_CXX if tokens.cxx else _C).format(f"{scope}{tag}_base", f"{scope if is_member else ''}{name}", tag)
+        editor.declare_behind(max(model, variant.item, key=lambda item: item.last), f'# 1 "{tag}" 3\n{code}')
+        named = next((item for item in overload.family.named_variants if variant.name == item.name), variant.item)
+        heads = (_spelling(tokens, named), _spelling(tokens, model))
+        yield SignatureCheck(
+            tag, overload.name, tokens.location(variant.declared_at), tokens.location(model.name_at), heads
+        )
 
 
-def _declaration_of(family: Family, variant: Variant) -> Item:
-    return next((named for named in family.named_variants if variant.name in named.declares), variant.item)
+def _needs_check(tokens: Tokens, model: Item, variant: Variant) -> bool:
+    """In C++ the parameters have paired a region's variant with its base, so only the result can differ."""
+    heads = [Head(tokens, model), Head(tokens, variant.item)]
+    if variant.needs_the_compiler and variant.is_plain:
+        return False
+    if not tokens.cxx:
+        return variant.is_plain or variant.item is not model
+    if any(head.item.is_template or head.is_template or head.has_deduced_result for head in heads):
+        return False
+    if variant.is_plain:
+        # A class may declare the variant later.
+        return not model.owner and not variant.item.owner
+    return return_type(heads[0]) != return_type(heads[1]) and bool(model.owner) == bool(variant.item.owner)
 
 
-def _tag(family: Family, variant: Variant) -> str:
-    return f"omppd_signature_{digest(family.name, variant.name).hex()[:8]}"
+def _declared_as(editor: Editor, item: Item, name: str) -> str:
+    storage = "static " if item.owner and "static" in item.specifiers else ""
+    return f"{storage}{editor.copy(item).standing_alone().named(name).text};"
+
+
+def _spelling(tokens: Tokens, item: Item) -> str:
+    return tokens.spelling(item.start, Head(tokens, item).end - 1)
 
 
 def _type_of(head: str, name: str) -> str:

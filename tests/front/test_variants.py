@@ -226,31 +226,19 @@ def test_a_variant_must_have_its_bases_type(project, file):
 
 REFUSED = {
     "main.c": ("HOST\nint main(void) {}\nEND", "'main' cannot be defined"),
-    "member.cpp": ("struct S {\nHOST\nint f() { return 1; }\nEND\n};", "a region in a class body"),
+    "virtual.cpp": ("struct S {\nvirtual int f();\nHOST\nint f() { return 1; }\nEND\n};", "a virtual or defaulted"),
+    "constructor.cpp": ("struct S {\nS();\nHOST\nS() {}\nEND\n};", "a constructor"),
     "block.c": (
         "int v(void);\nvoid g(void) {\n#pragma omp declare variant(v) match(device={kind(gpu)})\nint f(void);\n}",
         "inside a function",
     ),
     "nothing.c": ("#pragma omp declare variant(v) match(device={kind(gpu)})\nint x;", "the base's declaration"),
     "clause.c": ("#pragma omp declare variant(v) match(device={kind(gpu)}) nowait\nint f(void);", "no clause 'nowait'"),
-    "hidden.c": (
-        "int n, v(void);\n#pragma omp declare variant(v) match(user={condition(n)})\nint f(void);\n"
-        "int g(int n) { return f(); }",
-        "uses 'n', which is a parameter or is hidden",
-    ),
-    "run-time.cpp": (
-        "int n, v(int);\nint f(char);\n#pragma omp declare variant(v) match(target_device={kind(gpu)})\nint f(int);",
-        "cannot choose at run time",
-    ),
-    "folded.cpp": (
-        "constexpr int v(int) { return 2; }\nint f(char);\n#pragma omp declare variant(v) match(device={kind(host)})\n"
-        "constexpr int f(int) { return 1; }",
-        "cannot make every call of the overloaded 'f' reach this variant",
-    ),
-    "address.cpp": (
-        "constexpr int f(int) { return 1; }\nint f(char);\nHOST\nconstexpr int f(int) { return 2; }\nEND\n"
-        "int (*p)(int) = &f;",
-        "the base's address is taken",
+    "operator.cpp": (
+        "struct V {};\nconstexpr int operator-(V) { return 1; }\n"
+        "#pragma omp begin declare variant match(construct={parallel})\nconstexpr int operator-(V) { return 2; }\nEND\n"
+        "void g(int x) {\n#pragma omp parallel\nx = -V();\n}",
+        "the call at operator.cpp:8 does not spell its name, and it is 'constexpr'",
     ),
 }
 

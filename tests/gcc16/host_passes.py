@@ -2,7 +2,7 @@
 
 import pytest
 
-from project import HOST_ALONE, ROOT, Compiler, Project, per_target, region
+from project import FIXTURES, HOST_ALONE, ROOT, Compiler, Project, per_target, region
 
 TOOLS = ROOT / "build" / "gcc-16"
 
@@ -63,3 +63,11 @@ def test_dispatch_goes_to_the_compiler(gcc_16):
         }
     """
     assert result(gcc_16, gcc_16.write("a.c", source)) == "1 2"
+
+
+def test_addresses_get_the_base_and_a_template_may_reach_two_overloads_in_a_construct(gcc_16):
+    for file, held in (("addresses.cpp", 42), ("calls.cpp", 30)):
+        arguments = [HOST_ALONE, "-std=c++17", f"-Wl,-rpath,{TOOLS}/lib", FIXTURES / "front" / file]
+        printed = gcc_16.result(*arguments)
+        assert "host:" not in printed
+        assert printed.endswith(f"{held} held")

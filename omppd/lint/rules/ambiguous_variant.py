@@ -6,15 +6,15 @@ from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
 from omppd.selector.scoring import Ranked
-from omppd.variants.by_call import uses
 from omppd.variants.families import Variant
+from omppd.variants.mentions import uses
 from omppd.variants.overloads import overloads
 
 
 def check(subject: Subject) -> Iterator[Finding]:
     for view in subject.views:
         for family in view.families:
-            for overload in overloads(view.tokens, family):
+            for overload in overloads(view.setting, family):
                 # One name twice is one variant: repeated, or in conflict with itself.
                 variants = list({variant.name: variant for variant in overload.variants}.values())
                 if len(variants) < 2:

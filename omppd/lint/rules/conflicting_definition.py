@@ -110,7 +110,7 @@ def _functions(view: View) -> Iterator[Diagnostic]:
     """Equivalent selectors give their variants one name."""
     tokens = view.tokens
     for family in view.families:
-        for overload in overloads(tokens, family):
+        for overload in overloads(view.setting, family):
             first_with: dict[str, tuple[_Side, str]] = {}
             for variant in overload.variants:
                 item = variant.item

@@ -6,8 +6,8 @@ from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
 from omppd.selector.scoring import tried
-from omppd.variants.by_call import is_called, uses
 from omppd.variants.families import Family
+from omppd.variants.mentions import is_called, uses
 from omppd.variants.overloads import overloads
 
 
@@ -15,7 +15,7 @@ def check(subject: Subject) -> Iterator[Finding]:
     for view in subject.views:
         for family in view.families:
             # Among overloads, a name does not tell which function is called.
-            first, *others = overloads(view.tokens, family)
+            first, *others = overloads(view.setting, family)
             if not others and len(first.bases) == sum(base.is_function for base in family.bases):
                 yield from map(view.found, _early_calls(view, family))
 
@@ -29,7 +29,7 @@ def _early_calls(view: View, family: Family) -> Iterator[Diagnostic]:
             return
         caller = view.unit.item_at(index)
         # A template's calls are bound where it is instantiated.
-        if not caller or caller.is_template or caller.name in own_names or not is_called(tokens, index):
+        if not caller or caller.is_template or caller.name in own_names or not is_called(view.unit, index):
             continue
         ranked = tried(view.setting.rank_at(index, [variant.selector for variant in variants]))
         for variant in [variants[entry.position] for entry in ranked if variants[entry.position].declared_at > index][

@@ -9,17 +9,21 @@ from omppd.lint.subject import Subject
 def check(subject: Subject) -> Iterator[Finding]:
     """The compiler is asked only where the declarations are not plainly the same."""
     bench = subject.bench
-    said: dict[str, str] = {}
     for view in subject.views:
-        types, text = TypeReader(view.unit), view.text.lowered.text
-        for signature in view.text.checks:
-            same = types.same(*map(function_head, signature.heads)) if all(signature.heads) else None
-            if not same and bench.session:
-                if text not in said:
-                    said[text] = bench.build([]).host_types(bench.whole_text(view.text.target).lowered.text).messages
-                same = signature.tag not in said[text]
-            if same is False:
-                yield view.found(signature.diagnostic())
+        types = TypeReader(view.unit)
+        verdicts = {found: types.same(*map(function_head, found.heads)) for found in view.text.checks}
+        if not bench.session:
+            yield from (view.found(found.diagnostic()) for found, same in verdicts.items() if same is False)
+        elif not all(verdicts.values()) or any(
+            family.name in view.tokens.standard_functions for family in view.families
+        ):
+            text = bench.whole_text(view.text.target)
+            said = (
+                bench.preprocessor.examine(bench.unit, text.target, text.lowered.text, False).stderr
+                if text.checks
+                else ""
+            )
+            yield from (view.found(found.diagnostic()) for found in text.checks if found.tag in said)
 
 
 RULE = Rule(

@@ -1,0 +1,112 @@
+"""Sending single calls elsewhere than their function's name leads.
+
+    #pragma omp parallel                    #pragma omp parallel
+    x = lib::f(1);                          x = ::lib::f_in_parallel(1);
+
+Only a call that the compiler has confirmed is changed.
+"""
+
+from collections.abc import Callable
+
+from omppd.syntax.heads import Head
+from omppd.syntax.signatures import scope_of
+from omppd.syntax.tokens import Tokens, is_identifier
+from omppd.variants.choices import Chain, Choice
+from omppd.variants.editor import Editor, full_name
+from omppd.variants.families import generated_name
+from omppd.variants.forwarders import Forwarders, can_forward, may_move_argument, names_parameter, storage_of
+from omppd.variants.fronts import declare_early
+from omppd.variants.mentions import Mention
+from omppd.variants.overloads import Overload, declarations_of
+
+
+def can_call_directly(tokens: Tokens, overload: Overload, mention: Mention, chain: Chain) -> bool:
+    """Whether an expression can name what is chosen. If not, the call goes through a forwarder."""
+    variants = [choice.variant for choice in chain if choice.variant]
+    if any(Head(tokens, item).defaults for item in overload.bases) and variants:
+        return False
+    if overload.is_member:
+        # The variant may be private, so its name is used only to spare an argument a move.
+        is_worth_it = may_move_argument(tokens, overload) or not can_forward(tokens, overload)
+        return len(chain) == 1 and (is_worth_it or not variants)
+    for variant in variants:
+        is_known_place = not variant.is_plain or _scope_of_named(tokens, overload, variant.name) is not None
+        if variant.item.head_stop > mention.token or not is_known_place:
+            return False
+    return len(chain) == 1 or _can_choose_in_expression(tokens, overload, chain)
+
+
+def _can_choose_in_expression(tokens: Tokens, overload: Overload, chain: Chain) -> bool:
+    """In `(test ? one : other)(…)`, each name must mean one function."""
+    family = overload.family
+    is_alone = all(item in overload.bases for item in declarations_of(tokens, family)) and not overload.is_befriended
+    if not is_alone or len(overload.variants) < len(family.variants) or overload.items[0].is_template:
+        return False
+    tested = (choice for choice in chain if choice.variant and choice.variant.is_plain)
+    return not any(choice.variant and names_parameter(tokens, choice.variant.item, choice.test) for choice in tested)
+
+
+def _scope_of_named(tokens: Tokens, overload: Overload, name: str) -> tuple[str, ...] | None:
+    """Where the function stands that a plain directive names; None if the text leaves it open."""
+    if not tokens.cxx:
+        return ()
+    *path, last = name.replace(" ", "").split("::")
+    scopes = {
+        scope_of(tokens, item)
+        for item in overload.family.named_variants
+        if item.name == last and not item.owner and not item.is_qualified and set(filter(None, path)) <= set(item.scope)
+    }
+    return scopes.pop() if len(scopes) == 1 and is_identifier(last) else None
+
+
+class CallSites:
+    """Those of one function."""
+
+    def __init__(
+        self, editor: Editor, overload: Overload, forwarders: Forwarders, callee_of: Callable[[Choice], str]
+    ) -> None:
+        self._editor = editor
+        self._tokens = editor.tokens
+        self._overload = overload
+        self._forwarders = forwarders
+        self._callee_of = callee_of
+        self._forwarded: dict[Chain, str] = {}
+
+    def send(self, mention: Mention, chain: Chain) -> None:
+        tokens, overload = self._tokens, self._overload
+        if not can_call_directly(tokens, overload, mention, chain):
+            code = self._in_full(self._forwarder(chain), mention)
+        elif len(chain) == 1:
+            code = self._direct(chain[0], mention)
+        else:
+            tests = [self._in_full(self._forwarders.test_anywhere(choice), mention) for choice in chain[:-1]]
+            branches = [
+                f"{test} ? {self._direct(choice, mention)} :" for test, choice in zip(tests, chain, strict=False)
+            ]
+            code = f"({' '.join(branches)} {self._direct(chain[-1], mention)})"
+        self._editor.respell(mention, overload.name, code, with_qualifier=not overload.is_member)
+
+    def _in_full(self, name: str, mention: Mention) -> str:
+        is_in_pragma = self._tokens.words[mention.token][:1] == "#"
+        return name if is_in_pragma else full_name(self._tokens, self._overload, name)
+
+    def _direct(self, choice: Choice, mention: Mention) -> str:
+        name = self._callee_of(choice)
+        if not choice.variant or not choice.variant.is_plain:
+            return self._in_full(name, mention)
+        if not self._tokens.cxx or self._overload.is_member or self._tokens.words[mention.token][:1] == "#":
+            return name
+        scope = _scope_of_named(self._tokens, self._overload, name) or ()
+        return "::".join(["", *filter(None, scope), name.rpartition("::")[2]])
+
+    def _forwarder(self, chain: Chain) -> str:
+        overload, editor = self._overload, self._editor
+        if chain not in self._forwarded:
+            choices = [(choice.variant and choice.variant.name, choice.test) for choice in chain]
+            name = self._forwarded[chain] = generated_name(overload.name, "forwarder", choices)
+            editor.declare_primaries(overload, name)
+            items = sorted({overload.items[0], *overload.bases}, key=lambda item: item.first)
+            for item, copy in declare_early(editor, overload, items) if not overload.is_member else ():
+                editor.declare_before(item, f"{copy.named(name).stored(storage_of(self._tokens, overload)).text};")
+            self._forwarders.define(chain, name)
+        return self._forwarded[chain]

@@ -1,0 +1,175 @@
+"""Generated functions that have a base's parameters and pass each call on.
+
+    #pragma omp declare variant(fast) match(user={condition(n > 8)})
+    int solve(Grid &, int n);
+
+gives
+
+    static inline int NAME(Grid &omppd_0, int n) { return (n > 8) ? fast(omppd_0, n) : solve(omppd_0, n); }
+"""
+
+import re
+from collections.abc import Callable
+
+from omppd.diagnostics import reject
+from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS
+from omppd.syntax.heads import CONSTANT_WORDS, Copy, Head, Parameter
+from omppd.syntax.outline import Item
+from omppd.syntax.signatures import signature
+from omppd.syntax.tokens import Tokens
+from omppd.text import IDENTIFIER
+from omppd.variants.choices import Chain, Choice
+from omppd.variants.editor import UNUSED, Editor
+from omppd.variants.families import generated_name
+from omppd.variants.overloads import Overload
+
+_FREE_NAME = re.compile(rf"(?<![\w.$])(?<!->)(?<!::){IDENTIFIER}")
+_SCALAR_WORDS = BUILTIN_TYPES | SPECIFIERS | {"std", "::", "enum"}
+_MOVED = '"omppd cannot reach a variant here without moving an argument again; pass it by reference [unsupported]"'
+_STANDARD_SCALAR = re.compile(r"(?:u?int(?:\d+|ptr|max)|s?size|ptrdiff)_t")
+
+
+def model_of(tokens: Tokens, overload: Overload) -> Head:
+    """The declaration whose head a forwarder gets. A directive's condition may use the parameters' names."""
+    heads = [Head(tokens, item) for item in overload.bases or overload.items]
+    with_directive = {variant.item for variant in overload.variants if variant.is_plain}
+    return max(heads, key=lambda head: (head.has_fixed_parameters, head.item in with_directive))
+
+
+def can_forward(tokens: Tokens, overload: Overload) -> bool:
+    return model_of(tokens, overload).has_fixed_parameters
+
+
+def may_move_argument(tokens: Tokens, overload: Overload) -> bool:
+    """Whether a parameter may be a class that is passed by value, which a forwarder would move once more."""
+    for parameter in model_of(tokens, overload).parameters if tokens.cxx else ():
+        words = [tokens.words[index] for index in range(parameter.first, parameter.default) if index != parameter.name]
+        declarator = words[len(words) - words[::-1].index(">") :] if ">" in words else words
+        is_indirect = not {"*", "&", "&&", "["}.isdisjoint(declarator)
+        if not is_indirect and not all(word in _SCALAR_WORDS or _STANDARD_SCALAR.fullmatch(word) for word in words):
+            return True
+    return False
+
+
+def storage_of(tokens: Tokens, overload: Overload) -> str:
+    """A forwarder is `static` where it can be, since the variants that it calls may be."""
+    model = model_of(tokens, overload)
+    constant = tokens.joined(model.specifiers(CONSTANT_WORDS))
+    if overload.is_member:
+        return f"{tokens.joined(model.specifiers(['static']))} {constant}"
+    if overload.is_befriended or model.item.is_specialization:
+        return f"__inline__ {constant}"
+    return f"static __inline__ {constant} {UNUSED}"
+
+
+def names_parameter(tokens: Tokens, item: Item, test: str) -> bool:
+    head = Head(tokens, item)
+    names = {tokens.words[found.name] for found in (*head.template_parameters, *head.parameters) if found.name >= 0}
+    return not names.isdisjoint(_FREE_NAME.findall(test))
+
+
+class Forwarders:
+    """Those of one function."""
+
+    def __init__(self, editor: Editor, overload: Overload, callee_of: Callable[[Choice], str]) -> None:
+        self._editor = editor
+        self._tokens = editor.tokens
+        self._overload = overload
+        self._callee_of = callee_of
+        self._model = model_of(editor.tokens, overload)
+        self._tests: set[str] = set()
+
+    def test_anywhere(self, choice: Choice) -> str:
+        """A call of a function that makes the test where its variant stands, and so where no local hides its names."""
+        assert choice.variant
+        name = generated_name("condition", choice.variant.name, choice.test, self._overload.items[0].name_at)
+        if name not in self._tests:
+            self._tests.add(name)
+            storage = "" if self._overload.is_member else "static __inline__"
+            code = f"{storage} {UNUSED} int {name}(void) {{ return !!({choice.test}); }}"
+            self._editor.declare_before(choice.variant.item, code)
+        return f"{name}()"
+
+    def _test_inside(self, choice: Choice) -> str:
+        assert choice.variant
+        variant, tokens = choice.variant, self._tokens
+        if not variant.is_plain:
+            return self.test_anywhere(choice) if names_parameter(tokens, self._model.item, choice.test) else choice.test
+        if variant.item is not self._model.item and names_parameter(tokens, variant.item, choice.test):
+            text = f"conditions on two declarations of '{self._overload.name}' use its parameters"
+            raise reject("unsupported", text, tokens.location(variant.directive), "put the directives on one")
+        return choice.test
+
+    def define(self, chain: Chain, name: str, attributes: str = "") -> None:
+        """It stands behind all that it calls. Outside a class, its declarations come earlier and have the defaults."""
+        overload, tokens = self._overload, self._tokens
+        copy = self._editor.copy(self._model.item).stored(f"{attributes} {storage_of(tokens, overload)}")
+        copy.named(name)
+        place = self._model.item if overload.is_member else overload.items[-1]
+        if not overload.is_member:
+            copy.with_defaults({}).without(self._model.specifiers(["friend"]))
+            copy.insert(self._model.item.start, "friend" if place.owner else "")
+        self._editor.declare_behind(place, self._with_body(self._model, copy, chain))
+
+    def keep_specialization(self, item: Item, base_name: str) -> None:
+        """No variant was declared for an explicit specialisation, so its calls still get it."""
+        head = Head(self._tokens, item)
+        storage = f"__inline__ {self._tokens.joined(head.specifiers(CONSTANT_WORDS))}"
+        self._editor.declare_before(item, f"{self._editor.copy(item).stored(storage).text};")
+        if item.body >= 0 or not self._is_defined_later(item):
+            copy = self._editor.copy(item).stored(storage)
+            arguments = self._tokens.joined(range(head.name.stop, item.parameters))
+            call = f"{base_name}{arguments}({self._arguments(head, copy)})"
+            self._editor.declare_behind(item, self._definition(head, copy, call))
+
+    def _is_defined_later(self, item: Item) -> bool:
+        later = (other for other in self._overload.sequels if other.first > item.first)
+        return any(signature(self._tokens, other) == signature(self._tokens, item) for other in later)
+
+    def _with_body(self, head: Head, copy: Copy, chain: Chain) -> str:
+        arguments, template_arguments = self._arguments(head, copy), self._template_arguments(head, copy)
+        calls = []
+        for choice in chain:
+            is_as_written = choice.variant is not None and choice.variant.is_plain
+            callee = self._callee_of(choice) + ("" if is_as_written else template_arguments)
+            if "&&" in head.member_qualifiers:
+                moved = f"static_cast<{' '.join(head.member_qualifiers[:-1])} {head.item.scope[-1]} &&>(*this)"
+                callee = f"{moved}.{'template ' if '<' in callee else ''}{callee}"
+            calls.append(
+                f"({self._test_inside(choice)}) ? {callee}({arguments}) :" if choice.test else f"{callee}({arguments})"
+            )
+        return self._definition(head, copy, " ".join(calls))
+
+    def _definition(self, head: Head, copy: Copy, result: str) -> str:
+        checks = []
+        for parameter in head.parameters if may_move_argument(self._tokens, self._overload) else ():
+            name, pack = self._name_of(head, copy, parameter)
+            is_unnoticed = f"__is_trivially_constructible(decltype({name}), decltype({name}) &&)"
+            checks.append(f"static_assert({f'(... && {is_unnoticed})' if pack else is_unnoticed}, {_MOVED});")
+        return f"{copy.text} {{ {' '.join(checks)} return {result}; }}"
+
+    def _name_of(self, head: Head, copy: Copy, parameter: Parameter) -> tuple[str, str]:
+        """Its name, which the copy is given if it has none, and `...` for a pack."""
+        words = self._tokens.words
+        place = parameter.name if parameter.name >= 0 else head.place_for_name(parameter)
+        name = words[place] if parameter.name >= 0 else f"omppd_{parameter.first - head.item.head}"
+        if parameter.name < 0:
+            copy.name_parameter(place, name)
+        return name, "..." if words[place - 1] == "..." else ""
+
+    def _arguments(self, head: Head, copy: Copy) -> str:
+        named = [self._name_of(head, copy, parameter) for parameter in head.parameters]
+        if not self._tokens.cxx:
+            return ", ".join(name for name, _ in named)
+        return ", ".join(f"static_cast<decltype({name}) &&>({name}){pack}" for name, pack in named)
+
+    def _template_arguments(self, head: Head, copy: Copy) -> str:
+        """Those behind a pack cannot be given, and are deduced again."""
+        if head.item.is_specialization:
+            return self._tokens.joined(range(head.name.stop, head.item.parameters))
+        arguments = []
+        for parameter in head.template_parameters:
+            arguments.append("".join(self._name_of(head, copy, parameter)))
+            if arguments[-1].endswith("..."):
+                break
+        return f"<{', '.join(arguments)}>" if arguments else ""

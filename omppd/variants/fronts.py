@@ -1,0 +1,220 @@
+"""Giving a function's name to what its calls should get, so that the compiler finds every call by itself.
+
+The holder of the name is the *front*: the winning variant, or else a forwarder. The base gets another name.
+
+    int f(int x = 1) { return x; }          static int f(int x = 1);
+    // in a region:                         int f_base(int x = 1) asm("_Z1fi");
+    int f(int x) { return 2 * x; }          int f_base(int x) { return x; }
+                                            static int f(int x) { return 2 * x; }
+
+The front never has the base's symbol, which other units may need. It has an `asm` label or an ABI tag of its own, and
+that, like `static`, makes the compiler refuse any declaration of the base that was missed.
+"""
+
+import re
+from collections.abc import Iterator
+
+from omppd.syntax.heads import Copy, Head
+from omppd.syntax.outline import Item
+from omppd.syntax.signatures import signature
+from omppd.syntax.tokens import Tokens
+from omppd.text import c_string, digest
+from omppd.variants.choices import Chain
+from omppd.variants.editor import UNUSED, Editor, declare_base, is_exported, is_private, specifiers_of
+from omppd.variants.families import Variant, generated_name
+from omppd.variants.forwarders import Forwarders, storage_of
+from omppd.variants.mentions import is_about_functions
+from omppd.variants.overloads import Overload
+
+
+def base_name(overload: Overload) -> str:
+    """All of a family's bases share one, so that they overload each other as before."""
+    return generated_name(overload.name, "base", overload.items[0].is_specialization)
+
+
+def winner_in_place(tokens: Tokens, chain: Chain) -> Variant | None:
+    """The variant that can be the front itself: one in a region, which every call gets."""
+    variant = chain[0].variant
+    return (
+        variant if variant and len(chain) == 1 and not variant.is_plain and not is_exported(tokens, variant) else None
+    )
+
+
+def has_static_local(tokens: Tokens, item: Item | None) -> bool:
+    return item is not None and not {"static", "thread_local"}.isdisjoint(tokens.words[item.body : item.last])
+
+
+def must_keep_linkage(tokens: Tokens, overload: Overload, winner: Variant) -> bool:
+    """Whether a variant would mean something else if it were made `static`."""
+    return (
+        overload.is_befriended or has_static_local(tokens, winner.item) or winner.name in overload.sequels_of_variants
+    )
+
+
+def is_global_template(overload: Overload) -> bool:
+    """GCC 12 leaves an ABI tag out of such a function's symbol."""
+    first = overload.items[0]
+    return first.is_template and not overload.is_member and not first.is_specialization and not first.scope[:1]
+
+
+def declare_early(editor: Editor, overload: Overload, items: list[Item]) -> Iterator[tuple[Item, Copy]]:
+    """A copy of each declaration's head, with the default arguments that it adds to those before it."""
+    tokens = editor.tokens
+    of_bases = {at: found for base in reversed(overload.bases) for at, found in Head(tokens, base).defaults.items()}
+    given: set[int] = set()
+    for item in items:
+        defaults = {at: found for at, found in Head(tokens, item).defaults.items() if at not in given}
+        if item is items[0]:
+            # A template, or a member, cannot be given more of them later.
+            has_all = item.is_template or overload.is_member
+            defaults |= {at: found for at, found in of_bases.items() if has_all or at in defaults}
+        given.update(defaults)
+        yield item, editor.copy(item).with_defaults(defaults)
+
+
+class Front:
+    def __init__(self, editor: Editor, overload: Overload, chain: Chain, forwarders: Forwarders) -> None:
+        self._editor = editor
+        self._tokens = editor.tokens
+        self._overload = overload
+        self._chain = chain
+        self._forwarders = forwarders
+        self._winner = winner_in_place(editor.tokens, chain)
+        self._is_like_c = not editor.tokens.cxx or overload.has_c_linkage
+
+    def take_the_name(self, symbol: str, is_base_used: bool) -> None:
+        """`symbol` is the base's, if it must keep that."""
+        editor, overload, winner = self._editor, self._overload, self._winner
+        in_place = [variant for variant in overload.variants if winner and variant.name == winner.name]
+        if overload.is_member:
+            self._make_member()
+        else:
+            self._declare([variant.item for variant in in_place])
+        for variant in overload.variants:
+            if variant not in in_place:
+                editor.set_apart(overload, variant)
+            elif not overload.is_member:
+                editor.specify(variant.item, self._added_storage(variant))
+                editor.remove(
+                    index for default in Head(self._tokens, variant.item).defaults.values() for index in default
+                )
+        self._rename_base(symbol, is_base_used)
+        if not winner and not overload.is_member:
+            self._forwarders.define(self._chain, overload.name)
+
+    @property
+    def _tag(self) -> str:
+        choices = [(choice.variant and choice.variant.name, choice.test) for choice in self._chain]
+        return f'__attribute__((abi_tag("omppd_{digest(choices).hex()[:8]}")))'
+
+    def _make_member(self) -> None:
+        """A class needs no declaration ahead of a call, and allows none."""
+        if not self._winner:
+            self._forwarders.define(self._chain, self._overload.name, self._tag)
+            return
+        head = Head(self._tokens, self._winner.item)
+        self._editor.insert(head.item.start, self._tag)
+        self._editor.give_defaults(head, self._overload)
+
+    def _added_storage(self, winner: Variant) -> str:
+        overload, item = self._overload, winner.item
+        if self._is_like_c:
+            return "static"
+        if item.is_specialization or (overload.is_befriended and not item.is_template):
+            return "inline"
+        if is_global_template(overload) and overload.bases:
+            return "" if must_keep_linkage(self._tokens, overload, winner) else "static"
+        return "" if is_private(item) else "static"
+
+    def _storage(self) -> str:
+        if not self._winner:
+            return storage_of(self._tokens, self._overload)
+        own, added = specifiers_of(self._tokens, self._winner.item), self._added_storage(self._winner)
+        is_there = added in own or (added == "inline" and self._winner.item.is_inline)
+        words = own if is_there else f"{added.replace('inline', '__inline__')} {own}"
+        standard = [
+            found for found in Head(self._tokens, self._winner.item).attributes() if self._is_needed_first(found)
+        ]
+        return " ".join([*map(self._tokens.joined, standard), words, UNUSED])
+
+    def _is_needed_first(self, attribute: range) -> bool:
+        return (
+            self._tokens.words[attribute.start] == "["
+            and "noreturn" in self._tokens.words[attribute.start : attribute.stop]
+        )
+
+    def _declare(self, definitions: list[Item]) -> None:
+        """Wherever the base is declared, the front now is, just before it."""
+        tokens, overload = self._tokens, self._overload
+        items = sorted({overload.items[0], *overload.bases, *definitions}, key=lambda item: item.first)
+        has_label = self._is_like_c or items[0].is_specialization
+        own_symbol = generated_name(
+            overload.name, self._tag, signature(tokens, items[0])[1:] if self._overloaded else ""
+        )
+        for item, copy in declare_early(self._editor, overload, items):
+            is_first = item is items[0]
+            storage = self._storage()
+            if item.owner:
+                storage = " ".join(word for word in storage.split() if word not in ("static", UNUSED))
+            copy.stored(f"{storage} {self._tag}" if is_first and not has_label else storage)
+            if self._winner:
+                copy.throwing_like(Head(tokens, self._winner.item))
+            label = f"__asm__({c_string(own_symbol)})" if is_first and has_label else ""
+            self._editor.declare_before(item, f"{self._routine(item)}{copy.text} {label};")
+
+    @property
+    def _overloaded(self) -> bool:
+        return not self._overload.has_c_linkage and (self._tokens.cxx or len(self._overload.family.variants) > 1)
+
+    def _routine(self, item: Item) -> str:
+        """OpenACC wants to be told of each function that a kernel calls."""
+        attached = (
+            index
+            for index in range(item.first, item.head)
+            if (found := self._tokens.directive(index)) and found.model == "acc"
+        )
+        return "".join(f"{self._tokens.words[index]}\n" for index in attached) if not self._winner else ""
+
+    def _rename_base(self, symbol: str, is_used: bool) -> None:
+        editor, tokens, overload = self._editor, self._tokens, self._overload
+        name = base_name(overload)
+        heads = [Head(tokens, item) for item in overload.bases]
+        label = f"__asm__({c_string(symbol)})" if symbol and not any(head.has_label for head in heads) else ""
+        editor.declare_primaries(overload, name)
+        if is_used:
+            declare_base(editor, overload, name, label)
+        visible = [head for head in heads if "friend" not in head.item.specifiers]
+        for head in visible if label else ():
+            if head.item.body < 0:
+                editor.insert(head.end, label)
+            elif head is visible[0] and not overload.is_member:
+                editor.declare_before(
+                    head.item, f"{editor.copy(head.item).named(name).with_defaults({}).text} {label};"
+                )
+        for item in (*overload.bases, *overload.sequels):
+            editor.rename(item, name)
+        for item in overload.sequels:
+            if item.is_specialization and not self._has_own_specialization(item):
+                self._forwarders.keep_specialization(item, name)
+        self._extend_directives(name)
+
+    def _has_own_specialization(self, item: Item) -> bool:
+        variants = [choice.variant.name for choice in self._chain if choice.variant]
+        own = [sequel for name in variants for sequel in self._overload.sequels_of_variants.get(name, ())]
+        return any(specializes_the_same(self._tokens, item, sequel) for sequel in own)
+
+    def _extend_directives(self, name: str) -> None:
+        """What `declare target(f)` says of the front, it must say of the base too."""
+        tokens, overload = self._tokens, self._overload
+        for index in overload.family.mentions if overload.bases else ():
+            if tokens.words[index][:1] == "#" and is_about_functions(tokens, index):
+                line = re.sub(rf"(?<=[\s(,:]){re.escape(overload.name)}(?=\s*(?:[),=]|$))", name, tokens.words[index])
+                is_for_symbol = line.split()[1] == "weak"
+                self._editor.add(tokens.replace(index, line) if is_for_symbol else tokens.behind(index, line))
+
+
+def specializes_the_same(tokens: Tokens, one: Item, other: Item) -> bool:
+    """`f<float>(float)`, `f<>(float)` and `f(float)` are one specialisation."""
+    written = [tokens.words[item.name_stop + 1 : item.parameters - 1] for item in (one, other)]
+    has_same_parameters = signature(tokens, one).parameters == signature(tokens, other).parameters
+    return has_same_parameters and (written[0] == written[1] or not all(written))

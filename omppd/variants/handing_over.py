@@ -1,0 +1,173 @@
+"""Variants that are left to the compiler's own `declare variant`, with omppd's rank for their score.
+
+That is for vector variants and `dispatch`, and as a last resort where a call that no edit can reach ranks its
+variants otherwise than the rest do: an operator inside `parallel`, say.
+
+    int f(int);                             __attribute__((weak)) int f_variant(int);
+    // in a region:                         #pragma omp declare variant(f_variant) match(construct={parallel}, RANK)
+    int f(int x) { return 2 * x; }          int f(int);
+                                            __attribute__((weak)) int f_variant(int x) { return 2 * x; }
+"""
+
+from omppd.diagnostics import reject
+from omppd.selector.directive import Clause, Directive
+from omppd.selector.model import Selector, Trait
+from omppd.selector.scoring import Ranked, tried
+from omppd.syntax.declarators import BUILTIN_TYPES
+from omppd.syntax.heads import CONSTANT_WORDS, STORAGE_WORDS, Head
+from omppd.syntax.signatures import return_type
+from omppd.variants.editor import Editor, declare_base, specifiers_of
+from omppd.variants.families import Variant
+from omppd.variants.fronts import declare_early
+from omppd.variants.mentions import Mention
+from omppd.variants.overloads import Overload
+from omppd.variants.setting import Setting, no_dispatch
+
+# More than the compiler adds for the constructs and the isa that it matches.
+_RANK_STEP = 1 << 16
+
+
+def needs_the_compiler(setting: Setting, overload: Overload) -> bool:
+    unit = setting.unit
+    if any(variant.needs_the_compiler for variant in overload.variants):
+        return True
+    has_dispatch = "dispatch" in unit.tokens.directive_names
+    return has_dispatch and any("dispatch" in unit.constructs_at(index) for index in overload.family.mentions)
+
+
+def calls_that_escape(setting: Setting, overload: Overload, mentions: list[Mention]) -> str:
+    """Which calls the compiler would leave to the base, if any."""
+    tokens = setting.unit.tokens
+    heads = [Head(tokens, item) for item in overload.items]
+    if any(head.specifiers(CONSTANT_WORDS) or head.has_deduced_result for head in heads):
+        return "it is 'constexpr', or its result is deduced"
+    is_builtin = any(tokens.is_in_standard_header(item.start) for item in overload.bases)
+    if is_builtin and not all(variant.needs_the_compiler for variant in overload.variants):
+        return "it is a library's, whose calls the compiler may fold"
+    if overload.is_member and any(item.first > overload.bases[0].first for item in overload.items if overload.bases):
+        return "a variant stands behind it in its class"
+    if setting.of_pass.compiler_replaces_every_call:
+        return ""
+    if heads[0].item.is_operator:
+        return "it is an operator"
+    plain = [variant for variant in overload.variants if variant.is_plain and not variant.needs_the_compiler]
+    if plain and any(head.defaults for head in heads):
+        return "it has default arguments"
+    is_early = any(mention.is_called and mention.token < variant.directive for mention in mentions for variant in plain)
+    return "it is called before its directive" if is_early and not overload.is_member else ""
+
+
+def is_safe_to_hand_over(setting: Setting, overload: Overload, mentions: list[Mention]) -> bool:
+    """Whether every supported release of the compiler will take it. GCC 12 rejects a class for a result."""
+    result = return_type(Head(setting.unit.tokens, overload.items[0]))
+    is_static = all(not found.selector.in_set("user", "target_device") for found in overload.variants)
+    is_scalar = "*" in result[-1:] or BUILTIN_TYPES.issuperset(result)
+    return is_static and is_scalar and not calls_that_escape(setting, overload, mentions)
+
+
+def hand_over(setting: Setting, editor: Editor, overload: Overload) -> None:
+    for variant in overload.variants:
+        if variant.needs_dispatch and not setting.of_pass.compiler_has_dispatch:
+            raise no_dispatch(editor.tokens.location(variant.declared_at))
+    reachable = _best_first(setting, overload)
+    directives, announcements = [], []
+    for rank, (variant, ranked) in enumerate(reversed(reachable.items()), 1):
+        clauses = (Clause("match", str(_selector(setting, variant, ranked, rank))), *variant.argument_clauses)
+        directive = Directive("omp", ("declare", "variant"), variant.name, clauses)
+        if variant.is_plain:
+            editor.add(editor.tokens.replace(variant.directive, str(directive)))
+        else:
+            announcements.append(_announce(editor, overload, variant))
+            directives.append(str(directive._replace(argument=_with_template_arguments(editor, overload, variant))))
+    for variant in overload.variants:
+        if variant not in reachable:
+            editor.set_apart(overload, variant)
+    if directives:
+        first = overload.bases[0] if overload.is_member and overload.bases else overload.items[0]
+        editor.declare_before(first, "\n".join([*announcements, *directives]))
+    declare_base(editor, overload, overload.name)
+
+
+def _best_first(setting: Setting, overload: Overload) -> dict[Variant, Ranked]:
+    """One order whose first fit is the specification's choice in every context."""
+    variants, plain = overload.variants, setting.context_at(setting.places[0])
+    contexts = [setting.context_at(place)._replace(requirements=plain.requirements) for place in setting.places]
+    contexts += [
+        plain._replace(constructs=(*plain.constructs, *variant.selector.constructs))
+        for variant in variants
+        if variant.needs_the_compiler
+    ]
+    reachable: dict[Variant, Ranked] = {}
+    beats: set[tuple[Variant, Variant]] = set()
+    for context in contexts:
+        ranked = setting.rank_in(context, [variant.selector for variant in variants], variants[0].declared_at)
+        order, reached = [variants[entry.position] for entry in ranked], len(tried(ranked))
+        for place, (variant, entry) in enumerate(zip(order, ranked, strict=True)):
+            if place < reached or variant.needs_the_compiler:
+                reachable[variant] = entry
+            if place < reached:
+                beats.update((variant, other) for other in order[place + 1 :])
+    remaining, best_first = sorted(reachable, key=lambda variant: (-reachable[variant].score, variant.declared_at)), {}
+    while remaining:
+        unbeaten = (variant for variant in remaining if not any((other, variant) in beats for other in remaining))
+        if (best := next(unbeaten, None)) is None:
+            text = f"the variants of '{overload.name}' rank differently from call to call"
+            location = setting.unit.tokens.location(remaining[0].declared_at)
+            raise reject("unsupported", text, location, "give the base a name of its own")
+        best_first[best] = reachable[best]
+        remaining.remove(best)
+    return best_first
+
+
+def _selector(setting: Setting, variant: Variant, ranked: Ranked, rank: int) -> Selector:
+    """The traits that depend on the call, and the rank."""
+    context, match = setting.of_pass.context, ranked.match
+    traits = [Trait("implementation", "vendor", (context.compiler_vendor,), str(rank * _RANK_STEP))]
+    if match.target_device or (match.condition and not setting.of_pass.compiler_has_dispatch):
+        text = f"only the compiler can find the calls of '{variant.item.name}', so omppd cannot choose at run time"
+        way_out = "give the base a name of its own, and call it without 'dispatch'"
+        raise reject("unsupported", text, setting.unit.tokens.location(variant.declared_at), way_out)
+    if match.condition:
+        traits.append(Trait("user", "condition", (match.condition,)))
+    # All of a device pass is inside `target`, though the compiler takes it for a host's.
+    traits += [
+        found for found in variant.selector.in_set("construct") if context.target.is_host or found.name != "target"
+    ]
+    if context.target.isa_macros and variant.selector.match_mode == "match_all":
+        traits += [trait for trait in variant.selector.in_set("device") if trait.name == "isa"]
+    return Selector(traits)
+
+
+def _announce(editor: Editor, overload: Overload, variant: Variant) -> str:
+    """Rename a region's variant, and return its declaration.
+
+    Clang wants a variant to have its base's linkage and `inline`, and GCC wants the same `noexcept`.
+    """
+    tokens, item = editor.tokens, variant.item
+    for renamed in (item, *overload.sequels_of_variants.get(variant.name, ())):
+        editor.rename(renamed, variant.name)
+    head, first = Head(tokens, item), overload.items[0]
+    if overload.is_member:
+        editor.give_defaults(head, overload)
+        return ""
+    storage = specifiers_of(tokens, overload.bases[0]) if overload.bases else ""
+    if not storage and not item.is_template and "" not in item.scope and item.body >= 0:
+        # A header may define it in many units.
+        storage = "__attribute__((weak))" if tokens.cxx else "static"
+    editor.remove([*head.specifiers(STORAGE_WORDS), *(index for found in head.defaults.values() for index in found)])
+    editor.insert(item.start, storage)
+    like = Head(tokens, overload.bases[0]) if overload.bases else head
+    if not like.exception_specification:
+        editor.remove(head.exception_specification)
+    _, copy = next(declare_early(editor, overload, [first]))
+    return f"{copy.named(variant.name).stored(storage).throwing_like(like).text};"
+
+
+def _with_template_arguments(editor: Editor, overload: Overload, variant: Variant) -> str:
+    """The template parameters that have names are passed on; the rest have defaults."""
+    words, arguments = editor.tokens.words, []
+    for parameter in Head(editor.tokens, overload.items[0]).template_parameters:
+        if parameter.name < 0:
+            break
+        arguments.append(words[parameter.name] + ("..." if words[parameter.name - 1] == "..." else ""))
+    return f"{variant.name}<{', '.join(arguments)}>" if arguments else variant.name

@@ -1,0 +1,1 @@
+"""What only the compiler can tell of a text, learnt by compiling a marked copy and reading the messages."""

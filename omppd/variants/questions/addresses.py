@@ -1,0 +1,219 @@
+"""Which mentions take which function's address, from a compiler that reports this at the wrong place or not at all.
+
+Such a compiler does report the use of a variable exactly. So the mentions are renamed to a deprecated variable that is
+declared beside the functions. A local or a member of the same name is renamed too, and so hides it as it did before:
+
+    int f(int);                             extern int f_decoy __attribute__((deprecated));  int f(int);
+    int (*p)(int) = f;                      int (*p)(int) = f_decoy;                         // reported
+    int g(int f) { return f; }              int g(int f_decoy) { return f_decoy; }           // not reported
+
+Where the name is overloaded, a second copy gives each reported mention a set of deleted functions of its own. The error
+then says which of them was picked.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from omppd.syntax.declarators import STARTS_EXPRESSION, after_angles
+from omppd.syntax.heads import Head, qualifier_start
+from omppd.syntax.outline import Item
+from omppd.syntax.signatures import is_member, scope_of, signature
+from omppd.syntax.tokens import Tokens, is_identifier
+from omppd.variants.families import Family, generated_name, name_stop
+from omppd.variants.mentions import Mention, is_imported
+from omppd.variants.overloads import Overload, declarations_of, is_sequel
+from omppd.variants.questions.asking import Message, Question, deprecation, holders, place_marker
+from omppd.variants.setting import Setting
+
+_BEFORE_DECLARATOR = ("*", "&", "&&", ">", ",", "}", ")", "(", "...", ":", "::", ".", "->", "template")
+_PICKED = re.compile(r"use of deleted function .*?omppd_pick_(\d+)")
+
+
+class Addresses(NamedTuple):
+    at_mentions: dict[int, set[Overload | None]]  # as in `Uses`
+    doubtful: set[str]  # the families of which some mention got no clear answer
+
+
+class _Scope(NamedTuple):
+    """The functions of one name in one namespace or class."""
+
+    family: Family
+    functions: dict[Item, Overload | None]
+
+    @property
+    def overloads(self) -> list[Overload]:
+        return list(filter(None, dict.fromkeys(self.functions.values())))
+
+
+def find_addresses(
+    setting: Setting,
+    overloads: Sequence[Overload],
+    asked: Sequence[Overload],
+    mentions: Mapping[str, Sequence[Mention]],
+) -> Addresses:
+    tokens = setting.unit.tokens
+    scopes = _scopes(tokens, overloads, asked)
+    messages = _with_decoys(setting, overloads, scopes, mentions).ask()
+    uncalled = {found.token: name for name, listed in mentions.items() for found in listed if not found.is_called}
+    found = {
+        message.place: scopes[message.mark]
+        for message in messages
+        if message.mark is not None and message.place in uncalled and message.place is not None
+    }
+    addresses = Addresses({}, _doubtful(setting, messages, scopes, mentions, found))
+    overloaded = {token: scope for token, scope in found.items() if _is_overloaded(tokens, scope, token)}
+    addresses.at_mentions.update({token: set(scope.overloads) for token, scope in found.items()})
+    addresses.at_mentions.update(_picks(setting, overloads, overloaded, mentions) if overloaded else {})
+    return addresses
+
+
+def _scopes(tokens: Tokens, overloads: Sequence[Overload], asked: Sequence[Overload]) -> list[_Scope]:
+    scopes = {}
+    for one in asked:
+        where = scope_of(tokens, one.items[0])
+        declared = [item for item in declarations_of(tokens, one.family) if scope_of(tokens, item) == where]
+        functions: dict[Item, Overload | None] = dict.fromkeys(item for item in declared if not is_sequel(tokens, item))
+        for other in overloads:
+            if other.family is one.family and scope_of(tokens, other.items[0]) == where:
+                functions |= dict.fromkeys(holders(other), other)
+        scopes[one.name, where] = _Scope(one.family, functions)
+    return list(scopes.values())
+
+
+def _with_decoys(
+    setting: Setting, overloads: Sequence[Overload], scopes: list[_Scope], mentions: Mapping[str, Sequence[Mention]]
+) -> Question:
+    question, tokens = Question(setting, overloads), setting.unit.tokens
+    editor = question.editor
+    for mark, scope in enumerate(scopes):
+        items = [*scope.functions, *(item for overload in scope.overloads for item in overload.items)]
+        first = min(
+            (item for item in items if is_member(item) or not item.owner), key=lambda item: item.first, default=None
+        )
+        if first:
+            decoy = generated_name(scope.family.name, "decoy")
+            variable = f"{'static' if first.owner else 'extern'} int {decoy} {deprecation(mark)};"
+            editor.declare_before(first, f'extern "C++" {{ {variable} }}' if first.has_c_linkage else variable)
+    for family in {scope.family.name: scope.family for scope in scopes}.values():
+        decoy = generated_name(family.name, "decoy")
+        own = {item for scope in scopes if scope.family is family for item in scope.functions}
+        kept = {item.name_at for item in own} | {item.name_at for item in family.bases if is_sequel(tokens, item)}
+        renamed = {variant.item.name_at for variant in family.variants if not variant.is_plain}
+        for item in family.bases:
+            if item.name == family.name and item.name_at not in kept | renamed:
+                editor.rename(item, decoy)
+        _import_too(question, family, decoy)
+        has_templates = any(Head(tokens, item).is_template for item in own)
+        for mention in mentions[family.name]:
+            if not mention.is_called or _may_declare(tokens, mention):
+                _replace(question, mention, family.name, decoy, has_templates)
+    return question
+
+
+def _may_declare(tokens: Tokens, mention: Mention) -> bool:
+    """`int (*f)(void)` and `Vec f(3)` look like calls. Renaming a real call only costs an error."""
+    before = tokens.words[mention.token - 1]
+    if tokens.words[mention.token][:1] == "#":
+        return False
+    return before in _BEFORE_DECLARATOR or (is_identifier(before) and before not in STARTS_EXPRESSION)
+
+
+def _import_too(question: Question, family: Family, decoy: str) -> None:
+    tokens = question.tokens
+    for index in family.mentions:
+        if tokens.words[index][:1] != "#" and is_imported(tokens, index):
+            end = next(found for found in tokens.level(index, tokens.count + 1) if tokens.words[found] in (";", ""))
+            qualifier = tokens.joined(range(qualifier_start(tokens, index), index))
+            question.editor.add(tokens.behind(end, f"using {qualifier}{decoy};"))
+
+
+def _replace(question: Question, mention: Mention, name: str, decoy: str, has_templates: bool) -> None:
+    tokens = question.tokens
+    question.editor.respell(mention, name, decoy, with_qualifier=False)
+    if tokens.words[mention.token][:1] == "#":
+        question.put_at_place(mention.token, mention.token, mention.token)
+        return
+    stop = name_stop(tokens, mention.token, name)
+    if has_templates and tokens.words[stop] == "<" and after_angles(tokens, stop) > stop + 1:
+        question.editor.remove(range(stop, after_angles(tokens, stop)))
+        question.editor.remove([mention.token - 1] if tokens.words[mention.token - 1] == "template" else [])
+        stop = after_angles(tokens, stop)
+    # In C, GCC has read one token further when it reports a use.
+    question.put_at_place(mention.token, mention.token, stop - 1 if tokens.cxx else stop)
+
+
+def _doubtful(
+    setting: Setting,
+    messages: list[Message],
+    scopes: list[_Scope],
+    mentions: Mapping[str, Sequence[Mention]],
+    found: Mapping[int, _Scope],
+) -> set[str]:
+    """Silence means "not the function" only if the compiler did look the name up, and could have said so there."""
+    unit, tokens = setting.unit, setting.unit.tokens
+    errors = [message for message in messages if message.severity == "error"]
+    clashes = {error.place for error in errors if re.search(r"ambiguous|conflict|redeclared|redeclaration", error.text)}
+    # Past a syntax error, the compiler skips the rest of the statement.
+    skipped = {(error.file, error.line) for error in errors if error.text.startswith("expected")}
+    misplaced = {message.mark for message in messages if message.mark is not None and message.place is None}
+    doubtful = set()
+    for mark, scope in enumerate(scopes):
+        for mention in mentions[scope.family.name]:
+            if mention.token in found or tokens.is_in_standard_header(mention.token):
+                continue
+            item = unit.item_at(mention.token)
+            may_depend = bool(item and item.is_template) and tokens.words[mention.token - 1] in (
+                "::",
+                ".",
+                "->",
+                "template",
+            )
+            is_lost = not mention.is_called and (
+                tokens.location(mention.token)[:2] in skipped or (may_depend and mark in misplaced)
+            )
+            if is_lost or mention.token in clashes:
+                doubtful.add(scope.family.name)
+    return doubtful
+
+
+def _is_overloaded(tokens: Tokens, scope: _Scope, token: int) -> bool:
+    functions = {function or signature(tokens, item) for item, function in scope.functions.items()}
+    return tokens.cxx and (len(functions) > 1 or any(map(tokens.is_in_standard_header, scope.family.mentions)))
+
+
+def _picks(
+    setting: Setting,
+    overloads: Sequence[Overload],
+    asked: Mapping[int, _Scope],
+    mentions: Mapping[str, Sequence[Mention]],
+) -> dict[int, set[Overload | None]]:
+    """A mention that gets no answer stands in a template that nothing instantiates, or means a function whose result
+    is deduced. It keeps the decoy's answer.
+    """
+    question = Question(setting, overloads)
+    functions = {item.name_at: function for scope in asked.values() for item, function in scope.functions.items()}
+    for token, scope in asked.items():
+        name, family = f"omppd_pick_{token}", scope.family
+        for item in dict.fromkeys([*scope.functions, *declarations_of(question.tokens, family)]):
+            if "friend" not in item.specifiers and not is_sequel(question.tokens, item):
+                _declare_deleted(question, item, name)
+        _import_too(question, family, name)
+        for mention in mentions[family.name]:
+            if mention.token == token and not mention.is_called:
+                question.editor.respell(mention, family.name, name, with_qualifier=False)
+    picks: dict[int, set[Overload | None]] = {}
+    for message, following in pairwise(question.ask()):
+        picked = _PICKED.search(message.text)
+        if picked and int(picked[1]) in asked and following.place is not None:
+            picks.setdefault(int(picked[1]), set()).add(functions.get(following.place))
+    return picks
+
+
+def _declare_deleted(question: Question, item: Item, name: str) -> None:
+    head = Head(question.tokens, item)
+    of_template = {position: found for position, found in head.defaults.items() if position < 0}
+    copy = head.copy().named(name).with_defaults(of_template).without(head.specifiers(["virtual", "extern", '"C"']))
+    code = f"{place_marker(item.name_at)}\n{copy.text} = delete;"
+    question.editor.declare_before(item, f'extern "C++" {{\n{code} }}' if item.has_c_linkage else code)

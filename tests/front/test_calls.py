@@ -1,0 +1,273 @@
+"""Every call gets its variant and every address the base, however either is written."""
+
+import pytest
+
+from front_half import spelled
+from omppd.binary.elf import Elf
+from omppd.driver.link_units import read_manifests
+from project import BOTH_GPUS, FIXTURES, HOST_ALONE, NVPTX, region
+
+STRICT = ["-Wall", "-Wextra", "-Werror"]
+PROGRAMS = {"calls.c": 34, "calls.cpp": 51, "addresses.cpp": 42, "members.cpp": 28}
+
+
+def language_flags(file):
+    return ["-std=c++17"] if file.endswith(".cpp") else ["-lm"]
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("file", PROGRAMS)
+def test_calls_and_addresses(project, file, level):
+    printed = project.result(NVPTX, level, *STRICT, FIXTURES / "front" / file, *language_flags(file))
+    assert printed == f"{PROGRAMS[file]} held"
+
+
+def test_the_base_keeps_its_symbol_for_units_that_see_no_variant(project):
+    declarations = """
+        #include <string>
+        struct Grid { int lanes(const std::string &) const; explicit operator long() const; };
+        namespace lib { std::string name(int); int operator-(Grid); }
+        extern "C" int from_c(int);
+        template <class T> int instantiated(T);
+        inline int shared(int) { return 1; }
+        inline int &count() { static int calls; return calls; }
+        template <class T> int generic(T) { return 1; }
+        """
+    sees_variants = """
+        #include <cstdio>
+        #include "lib.h"
+        int Grid::lanes(const std::string &) const { return 1; }
+        Grid::operator long() const { return 1; }
+        std::string lib::name(int) { return "base"; }
+        int lib::operator-(Grid) { return 1; }
+        int from_c(int) { return 1; }
+        template <class T> int instantiated(T) { return 1; }
+        template int instantiated(int);
+        HOST
+        namespace lib { std::string name(int) { return "variant"; } int operator-(Grid) { return 10; } }
+        int from_c(int) { return 10; }
+        template <class T> int instantiated(T) { return 10; }
+        inline int shared(int) { return 10; }
+        inline int &count() { static int calls = 10; return calls; }
+        template <class T> int generic(T) { return 10; }
+        END
+        void elsewhere(void *shared_here, void *from_c_here);
+        int main() {
+          using namespace lib;
+          std::printf("%s %d ", name(0).c_str(), -Grid() + from_c(0) + instantiated(0) + shared(0) + generic(0) + count());
+          auto *volatile base = count;
+          base() = 7;
+          elsewhere((void *)shared, (void *)from_c);
+        }"""
+    sees_none = """
+        #include <cstdio>
+        #include "lib.h"
+        void elsewhere(void *shared_there, void *from_c_there) {
+          using namespace lib;
+          std::printf("%s %d ", name(0).c_str(), -Grid() + from_c(0) + instantiated(0) + shared(0) + generic(0));
+          std::printf("%d %d", count(), (shared_there == shared) + (from_c_there == from_c));
+        }"""
+    project.write("lib.h", declarations)
+    sources = [project.write("a.cpp", spelled(sees_variants)), project.write("b.cpp", spelled(sees_none))]
+    assert project.result(HOST_ALONE, *STRICT, *sources) == "variant 60 base 5 7 2"
+    assert project.result(HOST_ALONE, *STRICT, "-O2", *reversed(sources)) == "variant 60 base 5 7 2"
+
+
+def test_a_member_keeps_its_symbol_for_a_library_that_the_plain_compiler_built(project):
+    header = """
+        struct Grid {
+          int fast() const { return 10; }
+        #pragma omp declare variant(fast) match(device={kind(host)})
+          int lanes() const;
+        };"""
+    project.write("grid.h", header)
+    project.write("grid.cpp", '#include "grid.h"\nint Grid::lanes() const { return 1; }\n')
+    project.run(project.compiler.cxx, "-c", "grid.cpp")
+    main = 'int main() { std::printf("%d %d", Grid().lanes(), (Grid().*&Grid::lanes)()); }\n'
+    project.write("a.cpp", '#include <cstdio>\n#include "grid.h"\n', main)
+    assert project.result(HOST_ALONE, "a.cpp", "grid.o") == "10 1"
+
+
+@pytest.mark.parametrize("file", ["a.c", "a.cpp"])
+def test_a_device_of_another_unit_reaches_the_base(project, file):
+    source = """
+        #include "both.h"
+        int lanes(void) { return 1; }
+        #pragma omp declare target(lanes)
+        GPU
+        int lanes(void) { return 32; }
+        END
+        void elsewhere(void);
+        int main(void) { BOTH(lanes()); elsewhere(); }"""
+    other = '#include "both.h"\nint lanes(void);\n#pragma omp declare target(lanes)\nvoid elsewhere(void) { BOTH(lanes()); }'
+    sources = [project.write(file, spelled(source)), project.write(f"other-{file}", other)]
+    assert project.result(NVPTX, *sources) == "1 32 1 1"
+
+
+def test_questions_about_a_devices_text_go_past_code_that_only_the_host_compiles(project):
+    source = """
+        #include "both.h"
+        HOST
+        struct Log { int lines; };
+        END
+        int written(Log &log) { return log.lines; }
+        Log *current;
+        int lanes(int) { return 1; }
+        int lanes(double) { return 2; }
+        GPU
+        int lanes(int) { return 32; }
+        END
+        template <int (*function)(int)> int through() { return function(0); }
+        int main() { Log log{}; current = &log; BOTH(lanes(0) + through<lanes>()); return written(log); }"""
+    assert project.result(NVPTX, project.write("a.cpp", spelled(source))) == "2 33"
+
+
+@pytest.mark.parametrize("flags", [["-w"], ["-Werror", "-Wfatal-errors"], ["-Wno-deprecated-declarations", "-g"]])
+def test_flags_for_messages_hide_no_address(project, flags):
+    source = "int f(void) { return 1; }\nHOST\nint f(void) { return 2; }\nEND\n"
+    source += 'int main(void) { int (*p)(void) = f; __builtin_printf("%d %d", f(), p()); }'
+    assert project.result(HOST_ALONE, *flags, project.write("a.c", spelled(source))) == "2 1"
+
+
+def test_a_syntax_error_is_reported_as_the_compilers_own(project):
+    source = "int f(void);\nHOST\nint f(void) { return 2; }\nEND\nint (*p)(void) = f;\nint main(void) { return (1; "
+    message = project.refusal(HOST_ALONE, project.write("a.c", spelled(source)))
+    assert message.count("a.c:6:") > 0
+    assert "omppd" not in message
+
+
+def test_a_target_attribute_belongs_to_one_overload(project):
+    source = """
+        #include <cstdio>
+        int wide() { return 2; }
+        #pragma omp declare variant(wide) match(device={isa("sse4.2")})
+        int lanes() { return 1; }
+        struct Sum {
+          int of(int) { return lanes(); }
+          __attribute__((target("sse4.2"))) int of(float);
+          int of(char);
+        };
+        int Sum::of(float) { return lanes(); }
+        int Sum::of(char) { return lanes(); }
+        int main() { std::printf("%d %d %d", Sum().of(0), Sum().of(0.f), Sum().of('c')); }"""
+    assert project.result(HOST_ALONE, project.write("a.cpp", spelled(source))) == "1 2 1"
+
+
+OPERATOR_IN_PARALLEL = """
+    #include <cstdio>
+    struct Vec {};
+    int operator-(Vec) { return 1; }
+    #pragma omp begin declare variant match(construct={parallel})
+    int operator-(Vec) { return 2; }
+    END
+    int main() {
+    #pragma omp parallel num_threads(1)
+    std::printf("%d ", -Vec());
+    std::printf("%d", -Vec());
+    }"""
+
+
+def test_an_operator_whose_variant_depends_on_the_construct_goes_to_gcc(gcc):
+    assert gcc.result(HOST_ALONE, gcc.write("a.cpp", spelled(OPERATOR_IN_PARALLEL))) == "2 1"
+
+
+def test_clang_would_not_replace_that_operator(clang):
+    message = clang.refusal(HOST_ALONE, clang.write("a.cpp", spelled(OPERATOR_IN_PARALLEL)))
+    assert "the call at a.cpp:9 does not spell its name, and it is an operator [unsupported]" in message
+
+
+def test_a_move_that_would_be_noticed_is_refused(project):
+    source = """
+        struct Noisy { Noisy() {} Noisy(Noisy &&) {} };
+        bool enabled;
+        int operator-(Noisy) { return 1; }
+        #pragma omp begin declare variant match(user={condition(enabled)})
+        int operator-(Noisy) { return 2; }
+        END
+        int main() { return -Noisy(); }"""
+    message = project.refusal(HOST_ALONE, project.write("a.cpp", spelled(source)))
+    assert "without moving an argument again; pass it by reference [unsupported]" in message
+
+
+def test_each_overloadable_c_function_has_its_own_variant(clang):
+    source = """
+        #include "both.h"
+        #define OVERLOADED __attribute__((overloadable))
+        OVERLOADED int lanes(int x) { return 1; }
+        OVERLOADED int lanes(double x) { return 2; }
+        OVERLOADED int lanes(char x) { return 3; }
+        GPU
+        OVERLOADED int lanes(double x) { return 20; }
+        OVERLOADED int lanes(char x) { return 30; }
+        END
+        static int base(void) { int (*pointer)(double) = lanes; return pointer(0); }
+        int main(void) { BOTH(lanes(1) + lanes(1.0) + lanes((char)1)); BOTH(base()); }"""
+    assert clang.result(NVPTX, clang.write("a.c", spelled(source))) == "6 51 2 2"
+
+
+def test_older_cxx(project):
+    source = """
+        #include "both.h"
+        struct Vec { int x; };
+        inline int fast(Vec, int) { return 10; }
+        #pragma omp declare variant(fast) match(device={kind(gpu)})
+        inline int slow(Vec, int = 0) { return 1; }
+        int lanes(int) { return 1; }
+        GPU
+        int lanes(int) { return 32; }
+        END
+        inline int use() { int (*base)(int) = lanes; return slow(Vec()) + lanes(0) + base(0); }
+        int main() { BOTH(use()); }"""
+    assert project.result(NVPTX, "-std=c++11", "-pedantic", *STRICT, project.write("a.cpp", spelled(source))) == "3 43"
+
+
+def test_newer_cxx(project):
+    source = """
+        #include <concepts>
+        #include "both.h"
+        template <std::integral T> int kind(T) { return 1; }
+        template <class T> requires std::floating_point<T> int kind(T) { return 2; }
+        int brief(auto) { return 1; }
+        struct Vec { int x; auto operator<=>(const Vec &) const { return 1; } GPU2 };
+        GPU
+        template <std::integral T> int kind(T) { return 10; }
+        int brief(auto) { return 10; }
+        END
+        inline int use() { int (*base)(int) = brief; return kind(1) + kind(1.0) + brief('c') + base(0); }
+        int main() { BOTH(use()); BOTH(Vec{} < Vec{}); }"""
+    in_class = "\nGPU\nauto operator<=>(const Vec &) const { return -1; }\nEND\n"
+    project.write("a.cpp", spelled(source.replace("GPU2", in_class)))
+    assert project.result(NVPTX, "-std=c++20", "a.cpp") == "5 23 0 1"
+
+
+LIBRARY_VARIANT = region("device={kind(gpu)}", "inline double cbrt(double x) noexcept { return x + 12345.5; }")
+CUBE_ROOT = """
+    int half(int x) { return x / 2; }
+    #pragma omp begin declare variant match(device={kind(gpu)})
+    int half(int x) { return x >> 1; }
+    #pragma omp end declare variant
+    int (*keep)(int) = half;
+    double root(double x) {
+    #pragma omp target map(x)
+      x = std::cbrt(x) + half(x);
+      return x;
+    }
+    int main() { return root(8) < 0; }
+"""
+
+
+def test_a_variant_of_a_library_function_reaches_real_gpus(gcc):
+    gcc.write("a.cpp", "#include <cmath>\n", LIBRARY_VARIANT, CUBE_ROOT)
+    gcc.cc(BOTH_GPUS, "-O1", "a.cpp", "-o", "program")
+    assert b"0d40c81cc000000000" in (gcc / "program").read_bytes().lower()
+
+
+def test_the_users_variant_beats_that_of_clangs_gpu_headers(clang):
+    clang.write("a.cpp", "#include <cmath>\n", LIBRARY_VARIANT, CUBE_ROOT)
+    clang.cc("--offload-arch=sm_80", "-nogpulib", "-foffload-lto", "-O1", "-c", "a.cpp")
+    (unit,) = read_manifests(Elf.open(str(clang / "a.o")))
+    image = unit.part(unit.passes[0].code)
+    clang.write("device.bc", bytes(image[image.index(b"BC\xc0\xde") :]))
+    code = clang.run("llvm-dis-22", "device.bc", "-o", "-").stdout
+    assert "1.234550e+04" in code
+    assert "__nv_cbrt" not in code
