@@ -132,13 +132,20 @@ class Edit(NamedTuple):
     replacement: str
 
 
-def apply_edits(text: str, edits: list[Edit]) -> str:
+def effective_edits(edits: list[Edit]) -> Iterator[Edit]:
     """Insertions at one offset keep their order. An edit inside an earlier one is dropped with what it edits."""
-    pieces, position = [], 0
+    position = 0
     for edit in sorted(edits, key=lambda edit: (edit.start, edit.end > edit.start, -edit.end)):
         if edit.start >= position:
-            pieces += [text[position : edit.start], edit.replacement]
+            yield edit
             position = edit.end
+
+
+def apply_edits(text: str, edits: list[Edit]) -> str:
+    pieces, position = [], 0
+    for edit in effective_edits(edits):
+        pieces += [text[position : edit.start], edit.replacement]
+        position = edit.end
     return "".join([*pieces, text[position:]])
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from omppd.binary.dwarf import At, Dwarf, Entry, Tag
+from omppd.text import decode, encode
 
 _CLASSES = (Tag.STRUCT, Tag.CLASS, Tag.UNION)
 _TYPES = (*_CLASSES, Tag.ENUMERATION, Tag.TYPEDEF, Tag.BASE)
@@ -26,6 +27,25 @@ def _names_in(symbol: str) -> tuple[str, ...]:
 
 def unmangled_name(symbol: str) -> str:
     return _names_in(symbol)[-1]
+
+
+def demangled(symbol: str) -> str:
+    """As C++ spells it, for a message; the symbol itself where the C++ library is not at hand."""
+    import ctypes
+
+    try:
+        demangle = ctypes.CDLL("libstdc++.so.6").__cxa_demangle
+    except OSError:
+        return symbol
+    demangle.restype = ctypes.c_char_p
+    spelled = demangle(encode(symbol), None, None, None)
+    return decode(spelled) if spelled else symbol
+
+
+def all_names_in(symbol: str) -> set[str]:
+    """Those of a C++ symbol's scopes and template arguments too, and perhaps some that are none."""
+    lengths = re.finditer(r"(?=(\d+))", symbol)
+    return {symbol, *(symbol[length.end(1) :][: int(length[1])] for length in lengths)}
 
 
 class DwarfIndex:

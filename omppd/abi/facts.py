@@ -35,6 +35,7 @@ class Construct(NamedTuple):
     # Where it stands in the source, as `kernels.sites.Site` has it.
     key: tuple[str, str, int, int] = ("", "", 0, 0)
     statement_key: tuple[str, str, int] = ("", "", 0)
+    is_in_template: bool = False
 
 
 class Entity(NamedTuple):
@@ -76,3 +77,4 @@ class Facts(NamedTuple):
     variable_table: list[TableEntry]
     defines: list[str]  # the external symbols that its device code defines
     needs: list[str]  # and those that it leaves to other units
+    reads: frozenset[str] = frozenset()  # names among which are those of the variables that its device code uses

@@ -12,7 +12,7 @@ _KEYS: tuple[Callable[[Construct], Hashable], ...] = (
     lambda construct: (construct.key, construct.parent),
     # One statement, under a directive that `#if` spells differently for each target.
     lambda construct: (construct.statement_key, construct.parent),
-    # One template, whose arguments differ by target.
+    # One function, whose parameters differ by target. The check refuses two instances of a template that pair so.
     lambda construct: construct.key,
     lambda construct: construct.statement_key,
 )

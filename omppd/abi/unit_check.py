@@ -1,8 +1,9 @@
 """The compile-time check: one device pass against the host's."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from omppd.abi.comparison import Comparison
+from omppd.abi.dwarf_index import demangled
 from omppd.abi.facts import START, Construct, Facts, Slot, type_symbol
 from omppd.abi.pairing import pair, take_same_lambdas
 from omppd.abi.report import Causes, Crossing, layout_mismatch, way_out
@@ -18,6 +19,10 @@ def records_agree(host: Construct, device: Construct) -> bool:
     return host.record == device.record and [slot[:2] for slot in host.slots] == [slot[:2] for slot in device.slots]
 
 
+def _is_other_instance(host: Construct, device: Construct) -> bool:
+    return bool(host.symbol) and host.is_in_template and host.parent != device.parent
+
+
 def _describe(construct: Construct) -> str:
     return f"the {'kernel' if construct.symbol else 'data directive'} in '{construct.key[0]}'"
 
@@ -29,7 +34,9 @@ def _clauses(construct: Construct) -> str:
 
 
 class UnitCheck:
-    def __init__(self, host: Facts, device: Facts, target: str, causes: Causes) -> None:
+    def __init__(self, host: Facts, device: Facts, target: str, causes: Causes, own_constants: Collection[str]) -> None:
+        """Each side has a copy of its own of `own_constants`, which therefore do not cross."""
+        self._own_constants = own_constants
         self._host = host
         self._device = device
         self._target = target
@@ -53,6 +60,24 @@ class UnitCheck:
             for host, device in self.pairs
             if host.symbol and not device
         ]
+
+    def unmatched(self) -> list[Construct]:
+        """The host's kernels and data directives of which the device's pass has no instance, or only another."""
+        return [host for host, device in self.pairs if not device or _is_other_instance(host, device)]
+
+    def other_instances(self) -> list[Diagnostic]:
+        found = []
+        for host, device in self.pairs:
+            if device and _is_other_instance(host, device):
+                text = f"the host launches {_describe(host)} with template arguments that {self._target} does not use"
+                notes = (
+                    Note(f"the host has {demangled(host.parent)}, and {self._target} has {demangled(device.parent)}"),
+                    Note(
+                        "give the template the same arguments for every target, and use what differs inside the kernel"
+                    ),
+                )
+                found.append(Diagnostic("missing-kernel", text, host.location, notes, names=(host.key[0],)))
+        return found
 
     def differing_records(self) -> list[tuple[Construct, Construct]]:
         return [
@@ -108,8 +133,11 @@ class UnitCheck:
         return next((type_ for type_ in candidates if self._host.types.spelling(type_) == spelling), at_place)
 
     def _variable_crossings(self) -> Iterator[_Compared]:
+        local = {entry.symbol for entry in self._host.variable_table if entry.is_local}
         for symbol in dict.fromkeys([*(entry.symbol for entry in self._host.variable_table), *self._device.needs]):
             mine, theirs = self._host.entities.get(symbol), self._device.entities.get(symbol)
+            if mine and mine.name in self._own_constants and symbol in local:
+                continue
             if mine and theirs and self._host.types[mine.type].kind != "function":
                 place = mine.location or Location(symbol)
                 yield mine.type, theirs.type, self._crossing(mine.name, "as a variable that devices have too", place)

@@ -59,9 +59,12 @@ def _explained(subject: "Subject", with_layouts: bool) -> "Explanation":
     layouts: list[Layout] = []
     remarks = ["Layouts need a compiler."] * (with_layouts and not bench.session)
     if with_layouts and bench.session and subject.has_device_code:
+        from omppd.build.setup import Setup
         from omppd.explain.layouts import explain_layouts
 
-        layouts, remarks = explain_layouts([bench.whole_text(seen.text.target) for seen in passes], bench.build([]))
+        texts = [bench.whole_text(seen.text.target) for seen in passes]
+        setup = Setup(bench.unit, texts, bench.sources, bench.session.toolchain, bench.build([]), bench.runner)
+        layouts, remarks = explain_layouts(setup)
     parts = (explain_regions(passes), explain_macros(passes), explain_choices(passes))
     return Explanation(bench.unit.source, [seen.label for seen in passes], *parts, layouts, remarks)
 

@@ -62,25 +62,24 @@ def _build(job: Job, texts: Texts) -> None:
 
 
 def _compile(job: Job, texts: Texts, listings: Listings) -> None:
-    from omppd.driver.checked_passes import CheckedPasses
-    from omppd.driver.compiler_messages import with_users_lines
-    from omppd.passes.agreement import Agreement
+    from omppd.build.messages import with_users_lines
+    from omppd.build.setup import Setup
+    from omppd.driver.checked_object import checked_object, show_plan
 
-    bundle, outputs = texts.bundle, job.outputs
-    agreement = Agreement(bundle.texts if texts.has_device_code else [texts.host])
+    session, bundle = job.session, texts.bundle
     build = with_macro_records(job.build, job.unit, texts.host)
-    checked = CheckedPasses(job.session, build, agreement, texts.sources, texts.has_device_code)
-    if job.session.only_plans:
-        checked.plan(job.unit.source)
+    compiled = bundle.texts if texts.has_device_code else [texts.host]
+    setup = Setup(job.unit, compiled, texts.sources, session.toolchain, build, session.runner)
+    if session.only_plans:
+        show_plan(session, setup, texts.has_device_code)
         return
     if job.command.saves_temporaries and not job.unit.preprocessed:
         listings.save_texts()
-    unit = job.unit._replace(source=bundle.source)
     try:
-        content = checked.compile(unit, outputs.stage, bundle.targets_given, bundle.generic)
+        content = checked_object(session, setup, texts, job.outputs.stage)
     except ToolFailed as failure:
         raise ToolFailed(with_users_lines(failure.text, texts.sources), failure.status) from None
     finally:
         job.transcript.said = with_users_lines(job.transcript.said, texts.sources)
-    if outputs.stage != "syntax":
-        job.deliver(outputs.main, content)
+    if job.outputs.stage != "syntax":
+        job.deliver(job.outputs.main, content)

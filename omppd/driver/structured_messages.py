@@ -4,9 +4,9 @@ import json
 import re
 from typing import Any
 
+from omppd.build.documents import take_documents
 from omppd.driver.command import Command
 
-_DOCUMENT_START = re.compile(r"^[\[{]", re.MULTILINE)
 _OWN = re.compile(
     r"^(?:omppd|(?P<file>.+?):(?P<line>\d+):(?P<column>\d+)): (?P<kind>error|warning|note): "
     r"(?P<message>.*?)(?: \[(?P<rule>[a-z-]+)\])?\n",
@@ -16,39 +16,13 @@ _OWN = re.compile(
 
 def as_one_document(said: str, command: Command) -> str:
     """What is neither a document nor one of omppd's messages, such as the assembler's, follows as it is."""
-    documents, rest = _take_documents(said)
+    documents, rest = take_documents(said)
     own = [found.groupdict() for found in _OWN.finditer(rest)]
     if len(documents) <= 1 and not own:
         return said
     is_sarif = any("sarif" in word for word in command.values("-fdiagnostics-format="))
     merged = _sarif(documents, own) if is_sarif else _gcc_json(documents, own)
     return json.dumps(merged) + "\n" + _OWN.sub("", rest).lstrip("\n")
-
-
-def structured_warnings(said: str) -> list[tuple[str, int, str]]:
-    """The file, line and name of each warning in GCC's JSON."""
-    entries = [entry for document in _take_documents(said)[0] if isinstance(document, list) for entry in document]
-    return [
-        (place["caret"]["file"], place["caret"]["line"], entry["option"].removeprefix("-W").removeprefix("error="))
-        for entry in entries
-        if isinstance(entry, dict) and "option" in entry
-        for place in entry["locations"][:1]
-    ]
-
-
-def _take_documents(said: str) -> tuple[list[Any], str]:
-    documents, rest, position = [], [], 0
-    decoder = json.JSONDecoder()
-    for start in _DOCUMENT_START.finditer(said):
-        if start.start() >= position:
-            try:
-                document, end = decoder.raw_decode(said, start.start())
-            except ValueError:
-                continue
-            documents.append(document)
-            rest.append(said[position : start.start()])
-            position = end
-    return documents, "".join(rest) + said[position:]
 
 
 def _distinct(entries: list[Any]) -> list[Any]:

@@ -5,22 +5,21 @@ from collections.abc import Sequence
 from omppd.abi.facts import Facts
 from omppd.abi.report import layout_rows
 from omppd.abi.types import AGGREGATES
-from omppd.driver.located_facts import located
+from omppd.build.located_facts import located
+from omppd.build.plan import types_of
+from omppd.build.setup import Setup
 from omppd.explain.model import Layout
-from omppd.passes.agreement import Agreement
-from omppd.passes.front import PassText
-from omppd.toolchains.interface import UnitBuild
 
 
-def explain_layouts(passes: Sequence[PassText], build: UnitBuild) -> tuple[list[Layout], list[str]]:
+def explain_layouts(setup: Setup) -> tuple[list[Layout], list[str]]:
     """The layouts, and a remark for each pass that does not compile. Every pass has the host's ABI."""
-    agreement = Agreement(passes)
-    texts = {text.target.label: agreement.pruned(text.lowered).text for text in passes}
-    compiled = {pruned: build.host_types(pruned) for pruned in set(texts.values())}
+    passes = setup.texts
+    distinct = {text.lowered.text: text for text in reversed(passes)}
+    compiled = {spelled: types_of(setup, text.target.label) for spelled, text in distinct.items()}
     layouts: dict[str, Layout] = {}
     remarks = []
     for text in passes:
-        result = compiled[texts[text.target.label]]
+        result = compiled[text.lowered.text]
         if result.status:
             remarks.append(
                 f"The pass for {text.target.label} does not compile, so it has no layouts; omppd lint says why."

@@ -1,1 +1,1 @@
-"""Kernels in a text: finding them, leaving a device pass what it needs, and repairing argument records."""
+"""Kernels in a text: finding them, cutting host code from a device's pass, and repairing argument records."""

@@ -1,104 +1,142 @@
-"""The edits that leave of a text what a device pass needs."""
+"""The ways in which a device's pass does without host code, and the edits that make each."""
 
-from omppd.kernels.reach import Need, Reach, variables_of
-from omppd.kernels.sites import Site, declare_for_device
+from collections.abc import Collection, Mapping
+from enum import Enum
+
+from omppd.kernels.hints import likely_on_device
+from omppd.kernels.index import index_of, users_name
+from omppd.kernels.launchers import find_launchers
+from omppd.kernels.markers import stub_marker
+from omppd.kernels.sites import is_generic
+from omppd.kernels.slicing import Slice
 from omppd.syntax.outline import Item
+from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
-from omppd.text import Edit
+from omppd.text import Edit, digest
 
-_THREAD_LOCAL = {"_Thread_local", "thread_local", "__thread"}
-
-
-def stub_marker(function: str) -> str:
-    """A symbol that nothing defines. Device code needs it only if it calls a function that lost its body."""
-    return f"omppd_cut_{function if function.isidentifier() else function.encode().hex()}_body"
+_MEANT_FOR_THE_COMPILER = {"constexpr", "consteval", "auto"}
+_ONE_STATEMENT_PRAGMAS = ("omp", "acc", "unroll", "nounroll", "ivdep", "loop")
 
 
-class Cutting:
-    def __init__(self, unit: Parsed, sites: list[Site], reach: Reach) -> None:
-        self._unit = unit
-        self._tokens = unit.tokens
-        self._reach = reach
-        self._in_kernels = {word for site in sites for word in unit.tokens.mentions(site.token, site.last)}
-        self.edits: list[Edit] = []
-        self.stubs: set[str] = set()  # functions whose bodies are replaced
-        self.left_out: set[str] = set()  # and those that are gone, or only declared
-        for item in unit.all_items:
-            if not item.owner or reach.is_kept(item.owner):
-                self._cut(item)
+class Cut(Enum):
+    """For `int f(T x) { return g(x); }`:"""
 
-    def _cut(self, item: Item) -> None:
-        reach, tokens = self._reach, self._tokens
-        if item in reach.launchers and item.body >= 0 and not self._is_in_class_template(item):
-            self._add_attribute(item, "used")
-        if item in reach.slices:
-            self._slice(item)
-        elif not reach.is_kept(item):
-            self.edits.append(tokens.blank(item.first, item.last))
-            self.left_out.update([item.name] if item.body >= 0 else [])
-        elif item.body >= 0 and not reach.keeps_body(item):
-            self.edits.append(self._without_body(item))
-        elif reach.needs[item] >= Need.LIKELY and (names := self._device_copies(item)):
-            self.edits.append(tokens.behind(item.last, declare_for_device(names, tokens.models)))
+    STUB = "int f(T x) { omppd_cut_f(); }"  # device code that calls it needs the marker, which the build sees
+    SLICE = "see kernels/slicing.py"  # with the marker too
+    DECLARE = "int f(T x);"  # for a body that the compiler would evaluate, or deduce a type from
+    DROP = ""
 
-    def _is_in_class_template(self, item: Item) -> bool:
-        """`used` would instantiate such a member with its class."""
-        return item.is_template and (item.is_qualified or self._tokens.words[item.head] != "template")
 
-    def _add_attribute(self, item: Item, name: str) -> None:
-        # On a line of a system header, an attribute that the compiler does not know draws no warning.
-        start = self._tokens.starts[item.start]
-        marker = self._tokens.lines.at(start)
-        self.edits.append(Edit(start, start, f"\n{marker._replace(system=True)}\n__attribute__(({name}))\n{marker}\n"))
+Cuts = Mapping[Item, Cut]
 
-    def _slice(self, item: Item) -> None:
-        tokens, sliced = self._tokens, self._reach.slices[item]
-        self.edits += [*sliced.edits, tokens.before(item.last, self._stub(item))]
-        if item in self._reach.stripped_heads:
-            self._strip_head(item, sliced.used_parameters())
 
-    def _strip_head(self, item: Item, parameters: list[tuple[int, int]]) -> None:
-        tokens = self._tokens
-        # Without its parameters, it could clash with an overload or with a declaration that stays.
-        name = f"{item.name}_{tokens.location(item.name_at).line}" if item in self._reach.absent.items else item.name
-        position, glue = item.start, f"static void {name}("
+def marker_of(unit: Parsed, item: Item) -> str:
+    return stub_marker(users_name(item), digest(index_of(unit).key(item)))
+
+
+def has_plain_body(tokens: Tokens, item: Item) -> bool:
+    """Whether it is a function whose body matters only when it runs."""
+    if item.body < 0 or item.last != tokens.partner[item.body]:
+        return False
+    return not tokens.cxx or item.specifiers.isdisjoint(_MEANT_FOR_THE_COMPILER)
+
+
+def unneeded_bodies(unit: Parsed, needed: Collection[str]) -> list[Item]:
+    """The functions that can be stubbed to save time, given the markers that device code is known to need."""
+    tokens, launchers = unit.tokens, find_launchers(unit)
+    functions = [item for item in unit.all_items if item.body >= 0 and item not in launchers]
+    candidates = {item for item in functions if _is_own_to_unit(tokens, item) and _can_stub_unseen(tokens, item)}
+    if needed:
+        candidates = {item for item in candidates if marker_of(unit, item) not in needed}
+    if not candidates:
+        return []
+    # The linker may give another unit's kernels this unit's copy of an inline function, so what it calls stays too.
+    spared = likely_on_device(unit, frozenset(functions) - candidates)
+    return [item for item in functions if item in candidates and item not in spared]
+
+
+def _is_own_to_unit(tokens: Tokens, item: Item) -> bool:
+    return not tokens.cxx or not (item.is_inline or is_generic(tokens, item))
+
+
+def _can_stub_unseen(tokens: Tokens, item: Item) -> bool:
+    """A pragma such as `pack` has an effect beyond the body that holds it."""
+    pragmas = (tokens.words[index].split()[1:3] for index in tokens.pragmas_in(item.body, item.last))
+    return has_plain_body(tokens, item) and all(not set(words).isdisjoint(_ONE_STATEMENT_PRAGMAS) for words in pragmas)
+
+
+def initializers_start(tokens: Tokens, item: Item) -> int:
+    """Where a function's definition starts to differ from a declaration: at its `:`, its `try` or its body."""
+    head = tokens.level(tokens.after(item.parameters), item.body)
+    return next((index for index in head if tokens.cxx and tokens.words[index] in (":", "try")), item.body)
+
+
+def can_replace_head(tokens: Tokens, item: Item) -> bool:
+    """Whether a sliced function can do without its result type and the parameters that no kernel uses."""
+    if tokens.cxx:
+        return not (item.owner or item.is_qualified or is_generic(tokens, item))
+    is_old_style = tokens.words[item.body - 1] == ";"
+    return not is_old_style and item.first == item.head
+
+
+def loses_its_name(tokens: Tokens, item: Item, cut: Cut, rejected: Collection[int]) -> bool:
+    if cut is not Cut.SLICE:
+        return cut is Cut.DROP
+    return can_replace_head(tokens, item) and any(token in rejected for token in range(item.head, item.body))
+
+
+def cut_edits(unit: Parsed, cuts: Cuts, rejected: Collection[int] = ()) -> list[Edit]:
+    """`rejected` are the tokens at which the compiler reported errors."""
+    tokens, edits = unit.tokens, []
+    for item in find_launchers(unit):
+        # Its callers may be stubs, and its kernels must exist all the same.
+        if item.body >= 0 and cuts.get(item) in (None, Cut.SLICE) and not _is_in_class_template(tokens, item):
+            edits.append(_attribute(tokens, item, "used"))
+    for item, cut in cuts.items():
+        if cut is Cut.STUB:
+            edits += [
+                _hidden_from_callers(tokens, item),
+                tokens.blank(item.body, item.last, f"{{ {_stub(unit, item)} }}"),
+            ]
+        elif cut is Cut.SLICE:
+            edits += _slice(unit, item, rejected)
+        elif cut is Cut.DROP or (item.is_qualified and not item.is_specialization):
+            # A member that is defined outside its class has been declared inside it.
+            edits.append(tokens.blank(item.first, item.last))
+        else:
+            edits.append(tokens.blank(initializers_start(tokens, item), item.last, ";"))
+    return edits
+
+
+def _is_in_class_template(tokens: Tokens, item: Item) -> bool:
+    """`used` would instantiate such a member with its class."""
+    return item.is_template and (item.is_qualified or tokens.words[item.head] != "template")
+
+
+def _attribute(tokens: Tokens, item: Item, name: str) -> Edit:
+    return tokens.quietly_before(item.start, f"__attribute__(({name}))")
+
+
+def _hidden_from_callers(tokens: Tokens, item: Item) -> Edit:
+    """A compiler that saw that a stub never returns would drop the kernels behind its calls."""
+    return _attribute(tokens, item, "noipa")
+
+
+def _stub(unit: Parsed, item: Item) -> str:
+    marker = marker_of(unit, item)
+    return f'{{ extern void {marker}(void) __asm__("{marker}"); {marker}(); }} __builtin_trap();'
+
+
+def _slice(unit: Parsed, item: Item, rejected: Collection[int]) -> list[Edit]:
+    tokens = unit.tokens
+    sliced = Slice(tokens, item, find_launchers(unit)[item], rejected)
+    edits = [_hidden_from_callers(tokens, item), *sliced.edits, tokens.before(item.last, _stub(unit, item))]
+    if loses_its_name(tokens, item, Cut.SLICE, rejected):
+        # Under its own name, the new head could clash with an overload or an earlier declaration.
+        position, glue = item.start, f"static void {marker_of(unit, item)}_sliced("
+        parameters = sliced.used_parameters()
         for first, last in parameters:
-            self.edits.append(tokens.blank(position, first - 1, glue))
+            edits.append(tokens.blank(position, first - 1, glue))
             position, glue = last + 1, ","
-        self.edits.append(tokens.blank(position, item.body - 1, ")" if parameters else f"{glue}void)"))
-
-    def _stub(self, item: Item) -> str:
-        self.stubs.add(item.name)
-        # A compiler that saw that it never returns would drop the kernels behind its calls.
-        self._add_attribute(item, "noipa")
-        marker = stub_marker(item.name)
-        return f'{{ extern void {marker}(void) __asm__("{marker}"); {marker}(); }} __builtin_trap();'
-
-    def _without_body(self, item: Item) -> Edit:
-        tokens, words = self._tokens, self._tokens.words
-        head = tokens.level(tokens.after(item.parameters), item.body)
-        # A constructor's initializers, and the `try` of a function, go with the body.
-        first = next((index for index in head if tokens.cxx and words[index] in (":", "try")), item.body)
-        if self._must_be_defined(item) and first == item.body:
-            return tokens.blank(first, item.last, f"{{ {self._stub(item)} }}")
-        self.left_out.add(item.name)
-        return tokens.blank(item.first, item.last) if item.is_qualified else tokens.blank(first, item.last, ";")
-
-    def _must_be_defined(self, item: Item) -> bool:
-        if self._tokens.cxx:
-            is_constructor = item.name in (*item.scope[-1:], self._tokens.words[item.name_at - 2])
-            return self._reach.cannot_compile(item) and not is_constructor
-        is_old_style = self._tokens.words[item.body - 1] == ";"
-        return "static" in item.specifiers or item.is_inline or is_old_style or self._reach.needs[item] is Need.LIKELY
-
-    def _device_copies(self, item: Item) -> list[str]:
-        """No kernel can map a variable that the host lacks, or one that only a called function reads."""
-        declared, host_names = self._reach.declared, self._reach.absent.host_names
-        if item in declared.items or item.is_qualified or item.specifiers & _THREAD_LOCAL:
-            return []
-        is_table = bool(item.specifiers & {"const", "constexpr"}) and "{" in self._tokens.words[item.start : item.last]
-        return [
-            name
-            for name in variables_of(self._unit, item)
-            if name not in declared.names and (name not in host_names or (is_table and name not in self._in_kernels))
-        ]
+        edits.append(tokens.blank(position, item.body - 1, ")" if parameters else f"{glue}void)"))
+    return edits

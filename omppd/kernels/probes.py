@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from omppd.abi.facts import type_symbol
-from omppd.kernels.sites import Site, named_variables
+from omppd.kernels.sites import Site, find_sites, named_variables
 from omppd.syntax.declarators import TAGS, tag_body
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
@@ -24,10 +24,15 @@ def probe_name(site: Site, number: int) -> str:
     return f"{PROBE}{site.key[2]}_{site.key[3]}_{number}"
 
 
-def directive_probes(tokens: Tokens, sites: list[Site]) -> list[Edit]:
-    """A data directive leaves no trace in debug information, so a pointer is declared to each variable it moves."""
-    edits = []
-    for site in sites:
+def directive_probes(unit: Parsed) -> list[Edit]:
+    """A data directive leaves no trace in debug information, so a pointer is declared to each variable it moves.
+
+    #pragma omp target update to(x)    becomes    { __typeof__(x) *omppd_moved_7_0_0;
+                                                  #pragma omp target update to(x)
+                                                  }
+    """
+    tokens, edits = unit.tokens, []
+    for site in find_sites(unit):
         if site.directive.moves_data:
             probes = [
                 f"__typeof__({name}) *{probe_name(site, number)} __attribute__((unused));"
@@ -75,13 +80,17 @@ def _packing_changes(tokens: Tokens) -> list[tuple[int, bool]]:
 
 
 def extern_probes(unit: Parsed, items: Iterable[Item]) -> list[Edit]:
-    """A pointer to each of these types, and to each of these variables and functions that another unit defines."""
+    """A pointer to each of these types, and to each of these variables and functions that another unit defines.
+
+    extern int limit;    becomes    extern int limit; static __typeof__(limit) *omppd_extern_limit;
+    """
     declarations = Counter(item.name for item in unit.items if item.is_function)
     defined = {item.name for item in unit.items if item.body >= 0}
     probes = {}
     for item in items:
         is_overloaded = unit.tokens.cxx and (declarations[item.name] > 1 or item.name in unit.tokens.standard_words)
-        if item.is_template or item.is_qualified or item.name in defined or (item.is_function and is_overloaded):
+        is_member = item.owner or item.is_qualified
+        if item.is_template or is_member or item.name in defined or (item.is_function and is_overloaded):
             continue
         for symbol, type_ in _probed(unit.tokens, item):
             probe = f"static __typeof__({type_}) *{EXTERN_PROBE}{symbol} __attribute__((used));"
@@ -95,7 +104,8 @@ def _probed(tokens: Tokens, item: Item) -> Iterator[tuple[str, str]]:
         yield type_symbol(item.name), item.name
     elif item.name.isidentifier() and ("extern" in item.specifiers or item.is_function):
         is_unusable = not {"delete", "deprecated", "__deprecated__", "auto"}.isdisjoint(words[item.head : item.last])
-        yield from [] if is_unusable else [(item.name, item.name)]
+        if not is_unusable:
+            yield item.name, item.name
     tag = item.start + (words[item.start] == "typedef")
     name, body = tag_body(tokens, tag, item.last) if words[tag] in TAGS - {"enum"} else (-1, -1)
     if name >= 0 and body >= 0 and words[name - 1] != "::":

@@ -41,6 +41,16 @@ def variable_of(clause: Clause) -> str:
     return base_variable(list_items(clause.argument or "")[1][0])
 
 
+def without_clauses(unit: Parsed, site: Site, dropped: Sequence[Clause]) -> list[Edit]:
+    """Take some of its `item_clauses` from a site."""
+    if not dropped:
+        return []
+    kept = [clause for clause in item_clauses(site.directive) if clause not in dropped]
+    others = [clause for clause in site.directive.clauses if clause.name not in _ORDERED_CLAUSES]
+    directive = _without_default_none(site.directive._replace(clauses=(*kept, *others)))
+    return [unit.tokens.replace(site.token, spelled_at(site, directive))]
+
+
 def may_write(tokens: Tokens, site: Site, name: str) -> bool:
     variable = rf"\b{re.escape(name)}\b"
     writes = rf"{variable}\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)|(?:\+\+|--|&)\s*{variable}"

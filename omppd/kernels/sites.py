@@ -9,9 +9,12 @@ from typing import NamedTuple
 from omppd.abi.facts import Routine
 from omppd.diagnostics import Location
 from omppd.selector.directive import Clause, Directive, split_outside_brackets
+from omppd.syntax.outline import Item
 from omppd.syntax.statements import statement_end
+from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.text import IDENTIFIER, is_inside
+from omppd.variants.families import GENERATED_SUFFIX
 
 _KEYWORD = "#pragma "
 _DEVICE_CODE = re.compile(r"\n#pragma\s+(?:(acc)\b|(omp)\s+(?:begin\s+)?(?:declare[\s_]+)?target)")
@@ -21,6 +24,7 @@ DATA_CLAUSES = (
     "no_create deviceptr delete self host pcopy pcopyin pcopyout pcreate present_or_copy present_or_copyin "
     "present_or_copyout present_or_create attach detach"
 ).split()
+SiteKey = tuple[str, str, int, int]
 
 
 class Site(NamedTuple):
@@ -28,7 +32,7 @@ class Site(NamedTuple):
     last: int
     directive: Directive
     location: Location  # its column is unique among the sites of its line
-    key: tuple[str, str, int, int]  # function, file, line and turn: equal in every pass that has the directive
+    key: SiteKey  # function, file, line and turn: equal in every pass that has the directive
     statement_key: tuple[str, str, int]  # likewise for its statement, which `#if`s around the directive share
 
 
@@ -52,7 +56,7 @@ def find_sites(unit: Parsed) -> list[Site]:
         if not directive or not (directive.is_kernel or directive.moves_data):
             continue
         item, (file, line, _) = unit.item_at(index), tokens.location(index)
-        function = item.name if item else ""
+        function = GENERATED_SUFFIX.sub("", item.name) if item else ""
         statement = next(found for found in range(index, tokens.count + 1) if tokens.words[found][:1] not in ("#", "{"))
         sites.append(
             Site(
@@ -66,6 +70,17 @@ def find_sites(unit: Parsed) -> list[Site]:
         )
         turns[function, file, line] += 1
     return sites
+
+
+def is_generic(tokens: Tokens, item: Item) -> bool:
+    """Whether it is a template, with or without the keyword."""
+    if not tokens.cxx or item.is_template:
+        return item.is_template
+    return item.is_function and "auto" in tokens.words[item.parameters : tokens.partner[item.parameters]]
+
+
+def is_in_kernel(unit: Parsed, token: int) -> bool:
+    return any(site.token < token <= site.last and site.directive.is_kernel for site in find_sites(unit))
 
 
 def spelled_at(site: Site, directive: Directive) -> str:
@@ -101,7 +116,7 @@ def routine_levels(unit: Parsed) -> dict[str, Routine]:
     for index in tokens.pragmas if "acc" in tokens.models else ():
         directive, item = tokens.directive(index), unit.item_at(index)
         if directive and item and directive.model == "acc" and directive.name == "routine":
-            name = directive.argument or item.name
+            name = GENERATED_SUFFIX.sub("", directive.argument or item.name)
             level = next((clause.name for clause in directive.clauses if clause.name in _ROUTINE_LEVELS), "seq")
             # Overloads share a name.
             earlier = routines.get(name) or Routine((), tokens.location(max(index, item.name_at)))

@@ -1,14 +1,22 @@
 """A host function cut down to its kernels and the declarations that they need.
 
 Its control flow goes too: a branch that only the host takes would let the device's compiler drop the kernel in it.
+A function is sliced only if a pass cannot compile it whole, or has lost one of its kernels.
+
+    void step(int n) {                        void step(int n) {
+      int *cells = host_alloc(n);               int *cells;
+      if (rank == ROOT) {                       { {
+    #pragma omp target map(cells[0:n])        #pragma omp target map(cells[0:n])
+        cells[0] = 1;                             cells[0] = 1;
+      }                                         } }
+      report(cells);
+    }                                         }
 """
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
 
-from omppd.kernels.absent import Absent
 from omppd.kernels.lambdas import lambdas_in
 from omppd.kernels.sites import without_host_clauses
 from omppd.selector.directive import Directive
@@ -36,28 +44,16 @@ _STANDARD_SCALARS = {
 }
 
 
-class KeptClauses(NamedTuple):
-    """What stays of a site's line."""
-
-    token: int
-    words: set[str]
-    is_kernel: bool
-
-
 class Slice:
-    def __init__(self, tokens: Tokens, function: Item, essential: Sequence[int], absent: Absent) -> None:
-        """`essential` holds, in order, the tokens whose statements must stay."""
+    def __init__(self, tokens: Tokens, function: Item, essential: Sequence[int], rejected: Collection[int]) -> None:
+        """The statements of the `essential` tokens, which are in order, stay. The compiler `rejected` some tokens."""
         self._tokens = tokens
         self._function = function
         self._essential = essential
-        self._absent = absent
+        self._rejected = rejected
         self._needed: set[str] = set()
         self.edits: list[Edit] = []
-        # What stays, as first and last tokens.
-        self.on_host: list[tuple[int, int]] = []
-        self.on_device: list[tuple[int, int]] = []
-        self.lambdas: list[tuple[int, int]] = []  # which may run on either
-        self.clauses: list[KeptClauses] = []
+        self._keeps_a_lambda = False
         self._statement(function.body, function.last)
 
     def used_parameters(self) -> list[tuple[int, int]]:
@@ -72,29 +68,31 @@ class Slice:
     def _holds_essential(self, first: int, last: int) -> bool:
         return bisect_left(self._essential, first) != bisect_left(self._essential, last + 1)
 
-    def _keep(self, first: int, last: int, on_device: bool = False) -> None:
+    def _is_rejected(self, first: int, last: int) -> bool:
+        return any(token in self._rejected for token in range(first, last + 1))
+
+    def _keep(self, first: int, last: int) -> None:
         self._needed |= self._tokens.mentions(first, last)
-        holds_directive = bool(self._tokens.pragmas_in(first + 1, last))
-        (self.on_device if on_device or holds_directive else self.on_host).append((first, last))
-        self.lambdas += lambdas_in(self._tokens, first, last)
+        self._keeps_a_lambda |= bool(lambdas_in(self._tokens, first, last))
 
     def _drop(self, first: int, last: int, replacement: str = "") -> None:
         self.edits.append(self._tokens.blank(first, last, replacement))
 
-    def _stand_ins(self, first: int, last: int) -> str:
+    def _empty_lambdas(self, first: int, last: int) -> str:
         """Empty lambdas for those that go. A later one that stays must keep its turn, which pairs its kernels."""
-        tokens, stand_ins = self._tokens, []
-        for start, _ in lambdas_in(tokens, first, last) if self.lambdas else ():
+        tokens, empty = self._tokens, []
+        if not self._keeps_a_lambda:
+            return ""
+        for start, _ in lambdas_in(tokens, first, last):
             head = tokens.after(start)
             end = next(at for at in tokens.level(head, last) if tokens.words[at] in ("(", "{"))
             end = tokens.partner[end] if tokens.words[end] == "(" else head - 1
-            if self._absent.is_used(self._function, head, end):
-                stand_ins.append("(void) [](struct omppd_absent *) {};")
+            if self._is_rejected(head, end):
+                empty.append("(void) [](struct omppd_absent *) {};")
             else:
                 self._needed |= tokens.mentions(head, end)
-                self.on_host.append((head, end))
-                stand_ins.append(f"(void) []{tokens.spelling(head, end)} {{}};")
-        return " ".join(stand_ins)
+                empty.append(f"(void) []{tokens.spelling(head, end)} {{}};")
+        return " ".join(empty)
 
     def _part(self, first: int) -> int:
         """Slice a statement that must remain one, and return its last token."""
@@ -102,7 +100,7 @@ class Slice:
         if self._holds_essential(first, last):
             self._statement(first, last)
         else:
-            self._drop(first, last, f"{{{self._stand_ins(first, last)}}}")
+            self._drop(first, last, f"{{{self._empty_lambdas(first, last)}}}")
         return last
 
     def _statement(self, first: int, last: int) -> None:
@@ -139,7 +137,7 @@ class Slice:
             self._keep(block_end + 1, last)
         else:
             self._drop(first, first)
-            self._drop(block_end + 1, last, self._stand_ins(block_end + 1, last))
+            self._drop(block_end + 1, last, self._empty_lambdas(block_end + 1, last))
         self._part(first + 1)
 
     def _pragma(self, first: int, last: int) -> None:
@@ -150,36 +148,33 @@ class Slice:
         if first < last:
             self._statement(first + 1, last)
         if directive and directive.words[:1] in (("declare",), ("threadprivate",)):
-            self._keep(first, first, on_device=True)
+            self._keep(first, first)
         elif directive or self._tokens.words[first + 1] in ("for", "while", "do"):
             self._drop(first, first)
 
     def _site(self, first: int, last: int, directive: Directive) -> None:
         if directive.is_kernel:
-            self._keep(first + 1, last, on_device=True)
+            self._keep(first + 1, last)
         elif first < last:
             self._part(first + 1)
         line = without_host_clauses(self._tokens.words[first], directive)
         self.edits.append(self._tokens.replace(first, line))
-        self.clauses.append(KeptClauses(first, set(re.findall(IDENTIFIER, line)), directive.is_kernel))
-        self._needed |= self.clauses[-1].words
+        self._needed.update(re.findall(IDENTIFIER, line))
 
     def _inessential(self, first: int, last: int) -> None:
         tokens = self._tokens
         names = declared_names(tokens, first, last) if starts_declaration(tokens, first) else set()
         # `using` declares what omppd cannot list.
-        is_open = tokens.words[first] in ("using", "namespace") and not self._absent.is_used(
-            self._function, first, last
-        )
+        is_open = tokens.words[first] in ("using", "namespace") and not self._is_rejected(first, last)
         if names.isdisjoint(self._needed) and not is_open and not self._binds_needed(first, last):
-            self._drop(first, last, self._stand_ins(first, last))
+            self._drop(first, last, self._empty_lambdas(first, last))
             return
         parts, kept_until = declarators(tokens, first, last), last
         for part in reversed(parts):
             start = self._initializer_of(part)
             if start >= 0 and (replacement := self._other_initializer(first, parts[0], part, start)) is not None:
                 self._keep(part.last + 1, kept_until)
-                self.edits.append(tokens.before(first, self._stand_ins(start, part.last)))
+                self.edits.append(tokens.before(first, self._empty_lambdas(start, part.last)))
                 self._drop(start, part.last, replacement)
                 kept_until = start - 1
         self._keep(first, kept_until)
@@ -208,7 +203,7 @@ class Slice:
         if not is_fixed and (is_scalar or not cxx):
             return ""
         # A compiler may fold a constant into the kernel, so it stays unless it cannot compile.
-        if words[part.name + 1] == "[" or not self._absent.is_used(self._function, start, part.last):
+        if words[part.name + 1] == "[" or not self._is_rejected(start, part.last):
             return None
         return f" = *(__typeof__({words[part.name]}) *) __builtin_frame_address(0)"
 
@@ -217,7 +212,7 @@ class Slice:
         if words[first] == "do":
             self._drop(first, first)
             condition = statement_end(tokens, first + 1) + 1
-            self._drop(condition, last, self._stand_ins(condition, last))
+            self._drop(condition, last, self._empty_lambdas(condition, last))
             self._part(first + 1)
             return
         opening = condition_of(tokens, first)
@@ -239,15 +234,15 @@ class Slice:
         if middle < last:
             self._drop(middle + 1, middle + 1)
         if is_counted_loop:
-            self._drop(semicolons[0] + 1, closing, self._stand_ins(semicolons[0], closing))
+            self._drop(semicolons[0] + 1, closing, self._empty_lambdas(semicolons[0], closing))
             self._inessential(opening + 1, semicolons[0])
             self._drop(first, opening, "{")
         else:
-            self._drop(first, closing, "{" + self._stand_ins(opening, closing))
+            self._drop(first, closing, "{" + self._empty_lambdas(opening, closing))
         self.edits.append(tokens.behind(last, "}"))
 
     def _declared_in(self, condition: int) -> set[str]:
-        """Perhaps: the words before its initializer or range."""
+        """The names that a condition may declare: every word before its initializer or range."""
         words, closing = self._tokens.words, self._tokens.partner[condition]
         end = next((at for at in self._tokens.level(condition + 1, closing) if words[at] in ("=", ":", ";")), closing)
         return set(filter(is_identifier, words[condition + 1 : end])) - BUILTIN_TYPES - SPECIFIERS - {"auto", "std"}

@@ -1,17 +1,15 @@
 """The rules that need the compiler's layouts. The build's own check runs, and stops short of an object."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, cast
 
+from omppd.diagnostics import Rejected
 from omppd.errors import Refusal
 from omppd.lint.analysis.type_changes import types_can_differ
 from omppd.lint.report import Finding
 from omppd.lint.subject import Subject
-from omppd.passes.agreement import Agreement
+from omppd.passes.agreement import agrees
 from omppd.passes.front import PassText
-from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
-from omppd.toolchains.interface import Compiled, UnitBuild
 
 
 def layout_findings(subject: Subject) -> Iterator[Finding]:
@@ -20,46 +18,36 @@ def layout_findings(subject: Subject) -> Iterator[Finding]:
     suspects = [device.text.target for host, device in subject.pairs if types_can_differ(host, device)]
     if not suspects:
         return
-    agreement = Agreement(bench.runner.map(bench.whole_text, [bench.targets[0], *suspects]))
+    host, *devices = bench.runner.map(bench.whole_text, [bench.targets[0], *suspects])
     by_text: dict[str, list[PassText]] = {}
-    for device in agreement.devices:
-        if not agreement.agrees(device):
-            by_text.setdefault(agreement.pruned(device.lowered).text, []).append(device)
-    for devices in by_text.values():
+    for device in devices:
+        if not agrees(host, device):
+            by_text.setdefault(device.lowered.text, []).append(device)
+    for alike in by_text.values():
+        labels = tuple(device.target.label for device in alike)
         try:
-            yield from _compare(subject, agreement.host, devices)
+            yield from _compare(subject, host, alike[0], labels)
+        except Rejected as rejected:
+            yield from (Finding(diagnostic, labels) for diagnostic in rejected.diagnostics)
         except Refusal as refusal:
-            subject.failures |= {device.target.label: refusal.render() for device in devices}
+            subject.failures |= dict.fromkeys(labels, refusal.render())
 
 
-class _WithPrunedHost:
-    """A build that spares the host pass its host code too, since no object is wanted."""
-
-    def __init__(self, build: UnitBuild, agreement: Agreement) -> None:
-        self._build = build
-        self._agreement = agreement
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._build, name)
-
-    def host(self, text: str, checked: bool, differs: bool, silenced: Sequence[str]) -> Compiled:
-        whole = self._agreement.host.lowered
-        pruned = self._agreement.pruned(whole if text == whole.text else Parsed(text, whole.dialect))
-        compiled = self._build.host(pruned.text, checked, differs, silenced)
-        return self._build.host(text, checked, differs, silenced) if compiled.status else compiled
-
-
-def _compare(subject: Subject, host: PassText, devices: Sequence[PassText]) -> Iterator[Finding]:
-    """The devices have one text, so the first speaks for all."""
-    from omppd.driver.checked_passes import CheckedPasses
+def _compare(subject: Subject, host: PassText, device: PassText, labels: Sequence[str]) -> Iterator[Finding]:
+    """The device speaks for all of `labels`, which have its text."""
+    from omppd.build.settle import settle
+    from omppd.build.setup import Setup
 
     bench = subject.bench
     assert bench.session
-    agreement = Agreement([host, devices[0]])
-    build = cast(UnitBuild, _WithPrunedHost(bench.build([devices[0].target]), agreement))
-    checked = CheckedPasses(bench.session, build, agreement, bench.sources, True).findings()
-    labels = tuple(device.target.label for device in devices)
-    yield from (Finding(diagnostic, labels) for diagnostic in checked.diagnostics)
-    for label, compiled in checked.compiled.items():
-        if compiled.status and not checked.diagnostics:
+    build = bench.build([device.target])
+    setup = Setup(bench.unit, [host, device], bench.sources, bench.session.toolchain, build, bench.runner, False)
+    outcome = settle(setup, stops=lambda _: False)
+    if outcome.unrepaired.failed:
+        diagnostics = outcome.explained_failures(setup)
+    else:
+        diagnostics = outcome.unrepaired.disagreements() + outcome.after_repair()
+    yield from (Finding(diagnostic, tuple(labels)) for diagnostic in dict.fromkeys(diagnostics))
+    for label, compiled in outcome.told(setup).items():
+        if compiled.status and not diagnostics:
             subject.failures |= dict.fromkeys([HOST] if label == HOST else labels, compiled.messages)

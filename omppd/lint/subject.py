@@ -9,7 +9,6 @@ from omppd.kernels.sites import has_device_code
 from omppd.lint.report import Finding
 from omppd.lint.view import View
 from omppd.lint.workbench import Workbench
-from omppd.passes.agreement import Agreement
 from omppd.passes.messages import merge_messages
 from omppd.regions.elide import Elided
 from omppd.selector.matching import keeps_region
@@ -52,10 +51,6 @@ class Subject:
     @cached_property
     def has_device_code(self) -> bool:
         return any(has_device_code(view.text.lowered) for view in self.views)
-
-    @cached_property
-    def agreement(self) -> Agreement:
-        return Agreement([view.text for view in self.views])
 
     def _elide(self, target: Target) -> _Outcome:
         for other in self.bench.targets:

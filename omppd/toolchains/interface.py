@@ -61,6 +61,8 @@ class UnitBuild(Protocol):
     host_flags_for_device_code: list[str]
     # Whether even a device pass with the host's text goes through `device`, and never `twin`.
     checks_every_pass: bool
+    # The specifier with which it rejects a variable whose initializer must run; none if its devices run initializers.
+    constant_initializer: str
     # Warnings that it withholds inside a macro's expansion.
     macro_sensitive_warnings: Sequence[str]
 

@@ -81,7 +81,7 @@ def _is_in_constant(unit: Parsed, index: int) -> bool:
     tokens, item = unit.tokens, unit.item_at(index)
     if not item or index < item.body:
         return True
-    # Pruning keeps every branch of an ordinary function, but cannot in one that it keeps whole.
+    # The build brings back a kernel that an ordinary function has in a dead branch; it may fail to in these.
     keeps_its_branches = tokens.cxx and (
         item.is_template or item.is_inline or "auto" in tokens.words[item.first : item.body]
     )

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.diagnostics import Diagnostic, Location, Note
+from omppd.lint.analysis.device_code import likely_device_code
 from omppd.lint.analysis.uses import undeclared_uses
 from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
@@ -10,7 +11,6 @@ from omppd.lint.subject import Subject
 from omppd.lint.view import View
 from omppd.regions.elide import Extent
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, STARTS_EXPRESSION, TAGS, WITH_OPERAND
-from omppd.syntax.unit import Parsed
 
 _DEFINE = re.compile(r"\s*#\s*define\s+(\w+)")
 _KEYWORDS = {*BUILTIN_TYPES, *SPECIFIERS, *STARTS_EXPRESSION, *TAGS, *WITH_OPERAND}.union(
@@ -91,7 +91,6 @@ def _may_come_from_elsewhere(subject: Subject, view: View, name: str, definer: _
 
 def _uses(subject: Subject, view: View, names: set[str], definers: dict[str, _Definer]) -> dict[str, Location]:
     """The first use of each name that counts."""
-    unit = view.unit
     anywhere = list(undeclared_uses(view.text.lowered, names))
     if view.text.target.is_host or not anywhere or not subject.host:
         return {name: location for name, location, _ in reversed(anywhere)}
@@ -101,7 +100,7 @@ def _uses(subject: Subject, view: View, names: set[str], definers: dict[str, _De
         use for use in anywhere if use.name in for_devices and not (use.is_in_function and subject.has_device_code)
     ]
     if subject.has_device_code:
-        counted += undeclared_uses(Parsed(subject.agreement.pruned(view.text.lowered).text, unit.dialect), names)
+        counted += undeclared_uses(likely_device_code(view.text.lowered), names)
     return {name: location for name, location, _ in reversed(counted)}
 
 

@@ -29,8 +29,8 @@ _MACRO_SENSITIVE = (
     "array-bounds string-compare old-style-cast zero-as-null-pointer-constant comma xor-used-as-pow extra-semi-stmt "
     "null-pointer-arithmetic null-pointer-subtraction compound-token-split-by-space"
 ).split()
-# Pruning leaves things unused and uninitialised.
-_PRUNING_PROVOKES = (
+# Cutting host code leaves things unused and uninitialised.
+_CUTS_PROVOKE = (
     "unused unused-parameter unused-member-function unused-template uninitialized conditional-uninitialized "
     "missing-noreturn undefined-internal undefined-inline openmp-target source-uses-openmp cast-qual extra-semi "
     "ignored-attributes"
@@ -38,12 +38,12 @@ _PRUNING_PROVOKES = (
 _FOR_ANY_TEXT = ("-Wno-gnu-line-marker", "-Wno-unknown-warning-option", "-fno-lto")
 # Only an optimised compile describes the functions that it calls but does not define.
 _FOR_TYPES = ("-O2", "-g", "-fstandalone-debug", "-w", "-Wno-error=implicit-function-declaration", "-fno-sanitize=all")
-_STAND_IN_ROUNDS = 4
 
 
 class ClangUnitBuild:
     native_serves_devices = False
     checks_every_pass = True
+    constant_initializer = ""
     macro_sensitive_warnings: Sequence[str] = _MACRO_SENSITIVE
 
     def __init__(
@@ -135,7 +135,7 @@ class ClangUnitBuild:
         command = [self._clang.driver, *flags, "-o", output, "-x", "c++-cpp-output" if unit.cxx else "cpp-output", path]
         # Clang's device headers declare some functions only for the device.
         undeclared: set[str] = set()
-        for _ in range(_STAND_IN_ROUNDS):
+        while True:
             write_file(path, with_stand_ins(marked.text, unit.cxx, undeclared))
             completed = self._clang.runner.run(command)
             reported = undeclared_names(completed.stderr)
@@ -152,7 +152,7 @@ class ClangUnitBuild:
 
         types, runner = self.host_types(text), self._clang.runner
         flags = self._clang.flags_for_devices(self._unit.flags) + ["-g"] * asks_for_debug_information(self._unit.flags)
-        flags += [*_FOR_ANY_TEXT, *(f"-Wno-{warning}" for warning in (*_MACRO_SENSITIVE, *_PRUNING_PROVOKES))]
+        flags += [*_FOR_ANY_TEXT, *(f"-Wno-{warning}" for warning in (*_MACRO_SENSITIVE, *_CUTS_PROVOKE))]
         # The first job compiles the host, and the last embeds the packaged code in its object.
         jobs = self._jobs(self._offloading.flags_for(target, flags), types.text_path)[1:-1]
         jobs[0] = with_value(jobs[0], "-fopenmp-host-ir-file-path", types.kernel_list(self._clang))

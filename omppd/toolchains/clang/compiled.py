@@ -5,6 +5,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+from omppd.abi.dwarf_index import all_names_in
 from omppd.abi.facts import Facts, TableEntry
 from omppd.abi.types import Types
 from omppd.diagnostics import Location
@@ -164,7 +165,9 @@ class DevicePass(_Pass):
             self._names = lasting_names(self._kernels, unit_digest)
 
     def facts(self, variables: Sequence[str]) -> Facts:
-        return self._types.typed(self._kernels, self._names, variables, *device_symbols(self._module))
+        defines, needs = device_symbols(self._module)
+        facts = self._types.typed(self._kernels, self._names, variables, defines, needs)
+        return facts._replace(reads=frozenset().union(*map(all_names_in, self._module.globals.keys() & needs)))
 
     def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
         names = {name: host_kernel_names.get(own, own) for name, own in self._names.items()}

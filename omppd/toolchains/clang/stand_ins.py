@@ -9,7 +9,7 @@ from collections.abc import Collection
 from omppd.selector.directive import closing_parenthesis
 from omppd.text import STRING, Edit, LineMap, apply_edits, blanked
 
-_GPU_BUILTINS = r"__nvvm_\w+|__builtin_(?:amdgcn|nvptx|ptx|r600)_\w+"
+_GPU_BUILTINS = r"__(?:nvvm|nv|ocml|ockl)_\w+|__builtin_(?:amdgcn|nvptx|ptx|r600)_\w+"
 _DEVICE_HEADER = re.compile(r"/(?:openmp_wrappers/.*|__clang_\w+\.h|(?:gpu|nvptx|amdgpu)intrin\.h)$")
 _REGION = re.compile(r"#pragma omp (begin|end) declare variant")
 _ASSEMBLY = re.compile(r"\b(?:__asm__|__asm|asm)(?:\s|__volatile__|volatile|inline|goto)*\(")

@@ -8,7 +8,7 @@ from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.facts import Construct, Entity, type_symbol
 from omppd.abi.untyped import cast_types
 from omppd.errors import Refusal
-from omppd.kernels.pruned import EXTERN_PROBE, PROBE
+from omppd.kernels.probes import EXTERN_PROBE, PROBE
 from omppd.toolchains.clang.casts import Casts
 from omppd.toolchains.clang.debug_types import DebugTypes
 from omppd.toolchains.clang.ir import Module, Node

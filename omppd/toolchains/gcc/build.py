@@ -55,8 +55,8 @@ _MACRO_SENSITIVE = (
     "nonnull-compare type-limits zero-as-null-pointer-constant old-style-cast useless-cast pointer-compare "
     "logical-not-parentheses implicit-fallthrough"
 ).split()
-# Pruning leaves things unused and uninitialised.
-_PRUNING_PROVOKES = (
+# Cutting host code leaves things unused and uninitialised.
+_CUTS_PROVOKE = (
     "unused-function unused-variable unused-parameter unused-label unused-local-typedefs unused-const-variable "
     "unused-but-set-variable unused-but-set-parameter uninitialized maybe-uninitialized return-type attributes "
     "suggest-attribute=noreturn suggest-attribute=cold missing-prototypes missing-declarations null-dereference "
@@ -80,6 +80,7 @@ def naming_flags(side_files: SideFiles, unit: Unit) -> list[str]:
 
 class GccUnitBuild:
     checks_every_pass = False
+    constant_initializer = "__constinit"
     macro_sensitive_warnings: Sequence[str] = _MACRO_SENSITIVE
 
     def __init__(self, gcc: CompilerBase, unit: Unit, side_files: SideFiles, spool: str | None) -> None:
@@ -159,7 +160,10 @@ class GccUnitBuild:
         flags += _FOR_EMBEDDED if embedded else (*_NOT_FOR_GPUS, "-flto")
         if checked:
             flags += [*_FOR_TYPES, "-ffat-lto-objects" if embedded else "-fno-fat-lto-objects"]
-            flags += ["-femit-class-debug-always"] * self._unit.cxx
+            # A static variable would count as a constant where the host code that writes it has been cut.
+            flags.append("-fno-ipa-reference-addressable")
+            if self._unit.cxx:
+                flags.append("-femit-class-debug-always")
         elif asks_for_debug_information(self._unit.flags):
             flags.append("-g")
         return flags
@@ -167,9 +171,7 @@ class GccUnitBuild:
     def _quiet_flags(self) -> list[str]:
         c_only, cxx_only = {"missing-prototypes"}, {"old-style-cast", "useless-cast", "zero-as-null-pointer-constant"}
         other_language = c_only if self._unit.cxx else cxx_only
-        return [
-            f"-Wno-{warning}" for warning in (*_MACRO_SENSITIVE, *_PRUNING_PROVOKES) if warning not in other_language
-        ]
+        return [f"-Wno-{warning}" for warning in (*_MACRO_SENSITIVE, *_CUTS_PROVOKE) if warning not in other_language]
 
     def host_types(self, text: str) -> Compiled:
         return self._compile(

@@ -2,8 +2,8 @@
 
 import re
 
-from omppd.kernels.repair import item_clauses
-from omppd.kernels.sites import Site, find_sites, spelled_at
+from omppd.kernels.repair import item_clauses, without_clauses
+from omppd.kernels.sites import Site, find_sites
 from omppd.selector.directive import Clause
 from omppd.syntax.unit import Parsed
 
@@ -29,8 +29,6 @@ def without_lambda_clauses(unit: Parsed) -> Parsed:
             and clause in (Clause("firstprivate", found[1]), Clause("map", f"to: {found[1]}"))
             and _may_be_lambda(unit, site, found[1])
         ]
-        if dropped and site.directive.is_kernel:
-            others = [clause for clause in site.directive.clauses if clause.name not in {item.name for item in items}]
-            clauses = (*(clause for clause in items if clause not in dropped), *others)
-            edits.append(unit.tokens.replace(site.token, spelled_at(site, site.directive._replace(clauses=clauses))))
+        if site.directive.is_kernel:
+            edits += without_clauses(unit, site, dropped)
     return unit.edited(edits)

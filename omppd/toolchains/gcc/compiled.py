@@ -73,6 +73,7 @@ class GccCompiled:
 
     def _with_dump(self, facts: Facts, wanted: Sequence[str], is_slim: bool) -> Facts:
         from omppd.toolchains.gcc.dump import read_constructs, unreadable
+        from omppd.toolchains.gcc.gimple import names_in_device_code
         from omppd.toolchains.gcc.typing_facts import TypeFacts
 
         reported = read_constructs(self._dump("records"))
@@ -91,7 +92,10 @@ class GccCompiled:
         constructs = [typing.typed(construct, shared) for construct in constructs]
         # Without a table, the variables that matter are those that the host has too.
         table = [TableEntry(symbol) for symbol in wanted] if is_slim else facts.variable_table
-        return facts._replace(constructs=constructs, types=typing.types, entities=entities, variable_table=table)
+        reads = names_in_device_code(self._dump("accesses"))
+        return facts._replace(
+            constructs=constructs, types=typing.types, entities=entities, variable_table=table, reads=reads
+        )
 
     def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
         if not self._embedded:

@@ -8,7 +8,6 @@ from omppd.diagnostics import Location
 from omppd.errors import Refusal
 from omppd.selector.directive import Clause, parse_clauses
 
-# Only a kernel with an untyped pointer needs the second dump read.
 DUMP_FLAGS = {"records": "-fdump-tree-omplower-lineno", "accesses": "-fdump-tree-ssa-lineno"}
 _POSITION = r":\d+:\d+(?: discrim \d+)?\] "
 _FUNCTION = re.compile(r"^;; Function .* \(\*?(\S+), funcdef_no", re.MULTILINE)

@@ -19,6 +19,12 @@ _VERSION = re.compile(rf"({NAME})_\d+\b(?:\((?:D|ab)\))*")
 _PHI = re.compile(r"# (\S+) = PHI <(.*)>")
 _ASSIGNMENT = re.compile(r"(?:(.+?) =(?:\{v\})? )?(.*)")
 _QUALIFIERS = re.compile(r"\b(?:const|volatile|restrict|atomic|struct|union|enum)\b ?| ?\{ref-all\}")
+_ON_DEVICE = re.compile(
+    r"^__attribute__\(\(.*\b(?:omp declare target|omp target entrypoint|oacc function)", re.MULTILINE
+)
+_DECLARED_NAME = re.compile(r"([\w$]+)(?:\[\w*\])*(?:[;,)]| = | \[value-expr)")
+_PLACE_OR_STRING = re.compile(r'\[[^][\n]*:\d+:\d+[^][\n]*\]|"(?:[^"\\\n]|\\.)*"')
+_OUTER_NAME = re.compile(r"(?<![\w$.])(?<!->)(?<!struct )[^\W\d][\w$]*+(?! \()")
 
 
 class Statement(NamedTuple):
@@ -88,3 +94,20 @@ class Functions:
         for name, symbol, text in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
             self.by_symbol[symbol] = Function(text)
             self.by_name[name].append(self.by_symbol[symbol])
+
+
+def names_in_device_code(dump: str) -> frozenset[str]:
+    """What the functions for devices use, besides their own locals: `table` in this one.
+
+    __attribute__((omp declare target))
+    int look_up (int at)
+    {
+      <bb 2> :
+      [a.c:3:41] _2 = [a.c:3:41] table[at_1(D)];
+    """
+    names: set[str] = set()
+    for function in dump.split("\n;; Function "):
+        head, _, code = function.partition("<bb ")
+        if _ON_DEVICE.search(head):
+            names |= set(_OUTER_NAME.findall(_PLACE_OR_STRING.sub("", code))) - set(_DECLARED_NAME.findall(head))
+    return frozenset(names)

@@ -13,7 +13,7 @@ from omppd.abi.types import Type
 from omppd.abi.untyped import Untyped, cast_types
 from omppd.binary.dwarf import At, Dwarf, Entry, Tag
 from omppd.binary.elf import Elf
-from omppd.kernels.pruned import EXTERN_PROBE, PROBE
+from omppd.kernels.probes import EXTERN_PROBE, PROBE
 from omppd.toolchains.gcc.casts import Flow, Use
 from omppd.toolchains.gcc.dump import unreadable
 from omppd.toolchains.gcc.gimple import Functions

@@ -6,18 +6,16 @@ from typing import NamedTuple
 
 from omppd.abi.facts import Construct
 from omppd.abi.types import UNKNOWN, Types
-from omppd.driver.attempts import Attempt
-from omppd.kernels.repair import Repair, item_clauses, may_write, repair_edits, variable_of
-from omppd.kernels.sites import Site, find_sites
+from omppd.build.recipe import Repairs
+from omppd.build.rounds import Round
+from omppd.kernels.repair import Repair, item_clauses, may_write, variable_of
+from omppd.kernels.sites import Site, SiteKey, find_sites
 from omppd.selector.directive import Clause, parse_clauses
 from omppd.syntax.tokens import Tokens
-from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
-from omppd.text import Edit
 
 # Uses alone mend nearly all. The second stage also spells out what the compiler adds by itself.
 REPAIR_STAGES = ("uses", "implicit")
-_Key = tuple[str, str, int, int]
 
 
 class _Version(NamedTuple):
@@ -30,25 +28,24 @@ class _Version(NamedTuple):
     site: Site
 
 
-def repaired_texts(attempt: Attempt, stage: str) -> dict[str, Parsed]:
-    edits: dict[str, list[Edit]] = defaultdict(list)
-    for versions in _broken_kernels(attempt).values():
+def repairs_for(round_: Round, stage: str) -> Repairs:
+    repairs: dict[str, dict[SiteKey, Repair]] = defaultdict(dict)
+    for versions in _broken_kernels(round_).values():
         repair = _repair(versions, stage)
-        # A template has one site for all its instances.
-        for (label, _), version in {(version.label, version.site.key): version for version in versions}.items():
-            edits[label] += repair_edits(attempt.lowered[label], version.site, repair)
-    return {label: unit.edited(edits[label]) for label, unit in attempt.lowered.items()}
+        for version in versions:
+            repairs[version.label][version.site.key] = repair
+    return dict(repairs)
 
 
-def _broken_kernels(attempt: Attempt) -> Mapping[_Key, list[_Version]]:
+def _broken_kernels(round_: Round) -> Mapping[SiteKey, list[_Version]]:
     """Every version of each kernel whose record differs in any pass, by the host's key."""
-    broken = {host.key for check in attempt.checks.values() for host, _ in check.differing_records()}
-    sites = {label: {site.key: site for site in find_sites(unit)} for label, unit in attempt.lowered.items()}
-    versions: dict[_Key, list[_Version]] = defaultdict(list)
-    for target, check in attempt.checks.items():
+    broken = {host.key for check in round_.checks.values() for host, _ in check.differing_records()}
+    sites = {label: {site.key: site for site in find_sites(unit)} for label, unit in round_.plan.units.items()}
+    versions: dict[SiteKey, list[_Version]] = defaultdict(list)
+    for target, check in round_.checks.items():
         for host, device in check.pairs:
             for label, kernel in ((HOST, host), (target, device)) if device and host.key in broken else ():
-                types, tokens = attempt.facts[label].types, attempt.lowered[label].tokens
+                types, tokens = round_.facts[label].types, round_.plan.units[label].tokens
                 versions[host.key].append(_Version(label, kernel, types, tokens, sites[label][kernel.key]))
     return versions
 

@@ -1,21 +1,24 @@
 """A compiler's facts, tied to the sites of the text that it compiled."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from omppd.abi.facts import Construct, Facts, type_symbol
 from omppd.abi.pairing import pair, with_host_lambdas
 from omppd.diagnostics import Diagnostic, Note, reject
+from omppd.kernels.constants.declarations import nested_bodies
 from omppd.kernels.lambdas import lambda_turns_differ
-from omppd.kernels.pruned import probe_name
-from omppd.kernels.sites import Site, find_sites, named_variables, routine_levels
+from omppd.kernels.probes import probe_name
+from omppd.kernels.sites import Site, find_sites, is_generic, named_variables, routine_levels
 from omppd.syntax.unit import Parsed
 from omppd.toolchains.interface import Compiled
+from omppd.variants.families import GENERATED_SUFFIX
 
 
 def located(facts: Facts, lowered: Parsed) -> Facts:
     sites = {site.location: site for site in find_sites(lowered)}
-    constructs = (_locate(construct, sites.get(construct.location)) for construct in facts.constructs)
+    constructs = (_locate(construct, sites.get(construct.location), lowered) for construct in facts.constructs)
     return facts._replace(constructs=list(filter(None, constructs)), routines=routine_levels(lowered))
 
 
@@ -26,7 +29,7 @@ def device_facts(device: Compiled, lowered: Parsed, host: Facts, host_lowered: P
     return facts._replace(constructs=with_host_lambdas(host.constructs, facts.constructs, turns_differ))
 
 
-def _locate(construct: Construct, site: Site | None) -> Construct | None:
+def _locate(construct: Construct, site: Site | None, lowered: Parsed) -> Construct | None:
     if not site and construct.symbol:
         text = "omppd cannot find the directive of this kernel in the source"
         raise reject("unsupported", text, construct.location, "write it as '#pragma omp target'")
@@ -37,7 +40,36 @@ def _locate(construct: Construct, site: Site | None) -> Construct | None:
     if not construct.symbol:
         names = enumerate(named_variables(site.directive))
         types = {name: types[probe] for number, name in names if (probe := probe_name(site, number)) in types}
-    return construct._replace(key=site.key, statement_key=site.statement_key, types=types)
+    return construct._replace(
+        parent=_as_the_user_named_it(construct.parent),
+        key=site.key,
+        statement_key=site.statement_key,
+        types=types,
+        is_in_template=_is_in_template(lowered, site),
+    )
+
+
+def _is_in_template(unit: Parsed, site: Site) -> bool:
+    tokens, item = unit.tokens, unit.item_at(site.token)
+    if not item:
+        return False
+    bodies = nested_bodies(tokens, item.start, item.last)
+    heads = (tokens.words[start:first] for start, (first, last) in bodies if first < site.token < last)
+    return is_generic(tokens, item) or any("auto" in head or "<" in head for head in heads)
+
+
+def _as_the_user_named_it(symbol: str) -> str:
+    """`_Z1fIiEvv` for `_Z17f__omppd_0123abcdIiEvv`. A pass in which a variant applies has renamed the base."""
+    while suffix := GENERATED_SUFFIX.search(symbol):
+        before, behind = symbol[: suffix.start()], symbol[suffix.end() :]
+        # In a C++ symbol, a name stands behind its length.
+        for length in re.finditer(r"(?=([1-9]\d*))", before):
+            if length.end(1) + int(length[1]) == suffix.end():
+                name = before[length.end(1) :]
+                before = f"{before[: length.start()]}{len(name)}{name}"
+                break
+        symbol = before + behind
+    return symbol
 
 
 class HostFacts(NamedTuple):

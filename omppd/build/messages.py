@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 
+from omppd.build.documents import structured_warnings
 from omppd.diagnostics import Location
-from omppd.driver.structured_messages import structured_warnings
 from omppd.errors import ToolFailed
 from omppd.passes.causes import words_at
 from omppd.passes.front import PassText
@@ -14,6 +14,7 @@ from omppd.regions.source import Sources
 from omppd.toolchains.interface import Compiled
 
 _WARNING = re.compile(r"^(.*?):(\d+):\d+: .*\[(?:-Werror,)?-W(?:error=)?([\w+-]+)=?\]$", re.MULTILINE)
+_ERROR = re.compile(r"^(.*?:\d+):\d+: (?:fatal )?error: (.*)", re.MULTILINE)
 _PLACE = re.compile(r"(\S.*?):\d+:\d+: ")
 _QUOTED_LINE = re.compile(r"(?P<margin> +(?P<number>\d*) \|)(?P<text>.*)")
 _GPU_ASSEMBLY = re.compile(
@@ -21,12 +22,23 @@ _GPU_ASSEMBLY = re.compile(
 )
 
 
+def warnings_in(messages: str) -> list[tuple[str, int, str]]:
+    """The file, line and name of each, also of one that -Werror has made an error."""
+    in_text = [(file, int(line), name) for file, line, name in _WARNING.findall(plain(messages))]
+    return in_text + structured_warnings(messages)
+
+
+def error_lines(messages: str) -> list[str]:
+    """Each as `FILE:LINE: TEXT`, without the column, which macros move."""
+    return [f"{place}: {text}" for place, text in _ERROR.findall(plain(messages))]
+
+
 def spurious_warnings(messages: str, candidates: Sequence[str], host: PassText, sources: Sources) -> list[str]:
     """Warnings that the compiler withholds inside macros, given here only because the macros are expanded."""
     macros = host.elided.macros
     spurious = []
-    for file, line, warning in [*_WARNING.findall(plain(messages)), *structured_warnings(messages)]:
-        words = words_at(sources, Location(file, int(line)), int(line)) if warning in candidates else None
+    for file, line, warning in warnings_in(messages):
+        words = words_at(sources, Location(file, line), line) if warning in candidates else None
         # Text from `omppdcc -E` has neither its macros nor, on a worker, its sources.
         if words is not None and not (macros and words and macros.keys().isdisjoint(words)):
             spurious.append(warning)

@@ -1,0 +1,1 @@
+"""Compiling a unit whose passes may differ: plan the compiles, run them, judge the results, and retry for a reason."""

@@ -1,0 +1,188 @@
+"""From a recipe to the compiles of one round.
+
+A device's text is its lowered one with, in this order: the host's values for its functions' constants; `declare target`
+for the variables that it needs; repairs; cuts; and the probes of the layout check.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
+from functools import cache
+from typing import NamedTuple
+
+from omppd.build.fitting import Fit, Side, fit
+from omppd.build.local_constants import host_constants
+from omppd.build.recipe import Extent, Recipe
+from omppd.build.setup import Setup
+from omppd.diagnostics import Diagnostic
+from omppd.kernels.constants.declarations import Place
+from omppd.kernels.constants.device_copies import device_copies, without_host_copies
+from omppd.kernels.cutting import Cut, has_plain_body, marker_of, unneeded_bodies
+from omppd.kernels.hints import likely_on_device
+from omppd.kernels.index import index_of
+from omppd.kernels.launchers import find_launchers
+from omppd.kernels.probes import directive_probes, extern_probes, stated_alignments
+from omppd.kernels.repair import repair_edits
+from omppd.kernels.sites import find_sites
+from omppd.passes.agreement import agrees, same_code
+from omppd.syntax.unit import Parsed
+from omppd.targets.target import HOST
+from omppd.text import apply_edits
+from omppd.toolchains.interface import Compiled
+
+# Among the labels of a round's compiles: the host's text once more, cut like a device's, for its types.
+HOST_TYPES = "host types"
+
+
+class Role(Enum):
+    HOST = "the host's object"
+    TYPES = "the host's types"
+    DEVICE = "a device's own text"
+    TWIN = "the host's text, for a device that cannot take the host pass's code"
+
+
+class Request(NamedTuple):
+    """Equal ones share a compile, within a round and between rounds."""
+
+    role: Role
+    text: str
+    kind: str = ""  # of the target
+    is_checked: bool = False  # the rest is for the host's object alone
+    differs: bool = False
+    silenced: tuple[str, ...] = ()
+
+
+class Plan(NamedTuple):
+    """By the label of the pass. A device with no request takes the host pass's code."""
+
+    requests: Mapping[str, Request]
+    units: Mapping[str, Parsed]  # of the host and of each pass that is checked, before any cut
+    fits: Mapping[str, Fit]
+    differing: frozenset[str]  # the devices whose code is not the host's
+    passed_constants: Mapping[str, Sequence[Diagnostic]]
+
+    @property
+    def checked(self) -> list[str]:
+        return [label for label in self.units if label != HOST]
+
+    def is_clean(self, label: str) -> bool:
+        """Whether the compiler has been asked about the pass's cut text, and found no error in it."""
+        return self.fits[label].is_clean
+
+
+class Planner:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        build, host = setup.build, setup.host
+        self.checked = [text for text in setup.devices if build.checks_every_pass or not agrees(host, text)]
+        self.twins = [text for text in setup.devices if text not in self.checked and build.why_twin(text.target)]
+        self._lowered = {text.target.label: text.lowered for text in (host, *self.checked)}
+        self._parsed = cache(lambda text: Parsed(text, host.lowered.dialect))
+        self._worked_around = cache(lambda unit, workaround: workaround(unit) if workaround else unit)
+        self.with_host_constants = cache(self._with_host_constants)
+        self._fitted: dict[object, Fit] = {}
+
+    def plan(self, recipe: Recipe) -> Plan:
+        host_lowered = self._worked_around(self._lowered[HOST], recipe.workaround)
+        units, passed = {HOST: self._edited(host_lowered, HOST, recipe)}, {}
+        for text in self.checked:
+            label = text.target.label
+            unit, passed[label] = self.with_host_constants(label, recipe.workaround, recipe.closures)
+            units[label] = self._edited(unit, label, recipe)
+        if not self.checked:
+            return Plan(self._requests(units[HOST].text, {}, False, recipe), units, {}, frozenset(), {})
+        fitted = self._setup.runner.map(lambda label: self._fit(units, label, recipe), units)
+        fits = dict(zip(units, fitted, strict=True))
+        texts = self._cut_texts(units, fits, recipe)
+        # Devices whose cut text is the host's have the host's code, unless a later round finds a marker in it.
+        differing = frozenset(
+            label
+            for label, text in texts.items()
+            if not (same_code(text, texts[HOST]) or same_code(units[label].text, units[HOST].text))
+        )
+        host_text = units[HOST].text
+        if not self._setup.wants_object:
+            host_text = texts[HOST]
+        return Plan(self._requests(host_text, texts, bool(differing), recipe), units, fits, differing, passed)
+
+    def _with_host_constants(
+        self, label: str, workaround: Callable[[Parsed], Parsed] | None, closures: frozenset[Place]
+    ) -> tuple[Parsed, list[Diagnostic]]:
+        host, device = (
+            Side(self._worked_around(self._lowered[each], workaround), self._setup.examiner(each))
+            for each in (HOST, label)
+        )
+        if host.unit is device.unit:
+            return device.unit, []
+        edits, passed = host_constants(host, device, closures, label)
+        return self._parsed(apply_edits(device.unit.text, edits)) if edits else device.unit, passed
+
+    def _edited(self, unit: Parsed, label: str, recipe: Recipe) -> Parsed:
+        if copies := recipe.copies.get(label):
+            variables = [(item, name) for key, name in sorted(copies) if (item := index_of(unit).find(key))]
+            edits = [*device_copies(unit, variables), *without_host_copies(unit, recipe.own_constants)]
+            unit = self._parsed(apply_edits(unit.text, edits))
+        if repairs := recipe.repairs.get(label):
+            broken = (site for site in find_sites(unit) if site.key in repairs)
+            edits = [edit for site in broken for edit in repair_edits(unit, site, repairs[site.key])]
+            unit = self._parsed(apply_edits(unit.text, edits))
+        return unit
+
+    def _fit(self, units: Mapping[str, Parsed], label: str, recipe: Recipe) -> Fit:
+        unit = units[label]
+        cuts = (
+            {}
+            if recipe.extent(label) is Extent.WHOLE
+            else dict.fromkeys(unneeded_bodies(unit, recipe.needed), Cut.STUB)
+        )
+        launchers = find_launchers(unit)
+        unwanted = [item for key in sorted(recipe.warned_about) if label != HOST and (item := index_of(unit).find(key))]
+        if recipe.extent(label) is Extent.KERNELS:
+            unwanted += launchers
+        for item in unwanted:
+            if has_plain_body(unit.tokens, item) and marker_of(unit, item) not in recipe.needed:
+                cuts[item] = Cut.SLICE if item in launchers else Cut.STUB
+        if label not in recipe.fitted:
+            return Fit(cuts)
+        key = (unit, self._kind(label), frozenset(cuts.items()), recipe.needed)
+        if key not in self._fitted:
+            device, host = (Side(units[each], self._setup.examiner(each)) for each in (label, HOST))
+            self._fitted[key] = fit(device, host, cuts, recipe.needed)
+        return self._fitted[key]
+
+    def _cut_texts(self, units: Mapping[str, Parsed], fits: Mapping[str, Fit], recipe: Recipe) -> dict[str, str]:
+        # The link may need the host's view of what only a device's code uses, so every pass probes the same names.
+        probed: set[str] = set()
+        if recipe.has_extern_probes:
+            probed = {name for unit in units.values() for item in likely_on_device(unit) for name in item.declares}
+        return {label: _with_probes(unit, fits[label], probed) for label, unit in units.items()}
+
+    def _requests(self, host_text: str, texts: Mapping[str, str], differs: bool, recipe: Recipe) -> dict[str, Request]:
+        requests = {HOST: Request(Role.HOST, host_text, "", bool(texts), differs, recipe.silenced)}
+        for label, text in texts.items():
+            if label == HOST:
+                requests[HOST_TYPES] = Request(Role.TYPES, text)
+            else:
+                requests[label] = Request(Role.DEVICE, text, self._kind(label))
+        for twin in self.twins:
+            requests[twin.target.label] = Request(Role.TWIN, host_text, self._kind(twin.target.label))
+        return requests
+
+    def _kind(self, label: str) -> str:
+        return self._setup.build.kind_of(self._setup.text(label).target)
+
+
+def types_of(setup: Setup, label: str) -> Compiled:
+    """One pass, compiled for its types alone."""
+    unit = setup.text(label).lowered
+    stubs = dict.fromkeys(unneeded_bodies(unit, ()), Cut.STUB)
+    compiled = setup.build.host_types(_with_probes(unit, Fit(stubs), set()))
+    if not compiled.status or label == HOST:
+        return compiled
+    device, host = (Side(setup.text(each).lowered, setup.examiner(each)) for each in (label, HOST))
+    return setup.build.host_types(_with_probes(unit, fit(device, host, stubs, ()), set()))
+
+
+def _with_probes(unit: Parsed, fitted: Fit, probed: set[str]) -> str:
+    items = [item for item in unit.items if item not in fitted.cuts and not probed.isdisjoint(item.declares)]
+    probes = [*stated_alignments(unit.tokens), *directive_probes(unit), *extern_probes(unit, items)]
+    return apply_edits(unit.text, [*probes, *fitted.edits(unit)])

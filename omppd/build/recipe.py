@@ -1,0 +1,72 @@
+"""What a round does otherwise than the first, and the reasons for which a unit is compiled again."""
+
+from collections.abc import Callable, Mapping
+from enum import Enum
+from types import MappingProxyType
+from typing import NamedTuple
+
+from omppd.kernels.constants.declarations import Place
+from omppd.kernels.index import ItemKey
+from omppd.kernels.repair import Repair
+from omppd.kernels.sites import SiteKey
+from omppd.syntax.unit import Parsed
+from omppd.targets.target import HOST
+
+Repairs = Mapping[str, Mapping[SiteKey, Repair]]  # by the label of the pass
+
+
+class Reason(Enum):
+    COMPILER_CRASH = "the compiler crashed on a clause that it does not need"
+    MACRO_WARNING = "the compiler gave a warning that it withholds inside a macro"
+    HOST_CODE_REJECTED = "a device's pass rejects code that may run on the host alone"
+    HOST_CODE_WARNING = "a device's pass warns about code that may run on the host alone"
+    HOST_CODE_IN_THE_WAY = "a device's pass may fail only for what its launchers do on the host"
+    SLICE_REJECTED = "a device's pass may fail only because its launchers were sliced"
+    PROBE_REJECTED = "the compiler may have rejected a declaration that omppd added for the layout check"
+    BODY_NEEDED = "device code calls a function whose body was cut"
+    KERNEL_LOST = "a pass lacks a kernel or data directive that its text has"
+    CLOSURE_CONSTANT = "a kernel receives a lambda or an object that uses a constant of the host's"
+    VARIABLE_NEEDED = "device code uses a variable of which the device must have its own copy"
+    RECORDS_DIFFER = "a kernel takes other arguments on a device than on the host"
+
+
+class Extent(Enum):
+    """How much host code a pass starts from."""
+
+    LIKELY = "launchers whole; other functions only if device code seems to use them"
+    KERNELS = "the same, with every launcher sliced"
+    WHOLE = "every function"
+
+
+class Variable(NamedTuple):
+    item: ItemKey
+    name: str
+
+
+class Recipe(NamedTuple):
+    """The mappings are by the label of the pass."""
+
+    workaround: Callable[[Parsed], Parsed] | None = None
+    silenced: tuple[str, ...] = ()  # warnings of the host's pass
+    extents: Mapping[str, Extent] = MappingProxyType({})
+    fitted: frozenset[str] = frozenset()  # the passes that lose what the compiler rejects
+    warned_about: frozenset[ItemKey] = frozenset()  # host code that is cut although it compiles
+    needed: frozenset[str] = frozenset()  # the markers of the functions that device code calls
+    has_extern_probes: bool = True
+    closures: frozenset[Place] = frozenset()  # of the lambdas and classes that kernels receive
+    copies: Mapping[str, frozenset[Variable]] = MappingProxyType({})  # the variables that get `declare target`
+    repairs: Repairs = MappingProxyType({})
+    later_repairs: tuple[Repairs, ...] = ()  # to try if these are not enough
+
+    def extent(self, label: str) -> Extent:
+        return self.extents.get(label, Extent.LIKELY)
+
+    @property
+    def own_constants(self) -> frozenset[str]:
+        """The names of those that the host's kernels would have passed, and that each target now has for itself."""
+        return frozenset(variable.name for variable in self.copies.get(HOST, ()))
+
+
+class Retry(NamedTuple):
+    reason: Reason
+    recipe: Recipe

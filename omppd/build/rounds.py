@@ -1,0 +1,82 @@
+"""Running one round's compiles side by side, and comparing what they report."""
+
+from collections.abc import Mapping
+
+from omppd.abi.facts import Construct, Facts
+from omppd.abi.unit_check import UnitCheck
+from omppd.build.located_facts import device_facts, host_facts, located, unchecked
+from omppd.build.plan import HOST_TYPES, Plan, Request, Role
+from omppd.build.recipe import Recipe
+from omppd.build.setup import Setup
+from omppd.diagnostics import Diagnostic
+from omppd.passes.causes import Causes
+from omppd.targets.target import HOST
+from omppd.toolchains.interface import Compiled
+
+
+class Round:
+    """The mappings are by the label of the pass. There are facts and checks only if every compile succeeded."""
+
+    def __init__(self, recipe: Recipe, plan: Plan, compiled: Mapping[str, Compiled]) -> None:
+        self.recipe = recipe
+        self.plan = plan
+        self.compiled = compiled
+        self.facts: dict[str, Facts] = {}
+        self.checks: dict[str, UnitCheck] = {}
+        self.untyped: list[Construct] = []  # the host's kernels that the compile for its types lacks
+        self.keeps_records = True  # whether that compile has the real one's argument records
+
+    @property
+    def failed(self) -> bool:
+        return any(compiled.status for compiled in self.compiled.values())
+
+    @property
+    def records_differ(self) -> bool:
+        return any(check.differing_records() for check in self.checks.values())
+
+    def disagreements(self) -> list[Diagnostic]:
+        """All but those of argument records, which a repair may mend."""
+        found: list[Diagnostic] = []
+        for check in self.checks.values():
+            found += [*check.missing_kernels(), *check.layouts(), *check.routines(), *check.other_instances()]
+        return found or list(map(unchecked, self.untyped))
+
+
+class Compiles:
+    """Remembers each compile, so that a later round runs only those whose requests have changed."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._done: dict[Request, Compiled] = {}
+
+    def run(self, recipe: Recipe, plan: Plan) -> Round:
+        pending = {request: label for label, request in plan.requests.items() if request not in self._done}
+        results = self._setup.runner.map(lambda request: self._compile(request, pending[request]), pending)
+        self._done |= zip(pending, results, strict=True)
+        round_ = Round(recipe, plan, {label: self._done[request] for label, request in plan.requests.items()})
+        if HOST_TYPES in plan.requests and not round_.failed:
+            self._check(round_)
+        return round_
+
+    def _compile(self, request: Request, label: str) -> Compiled:
+        build = self._setup.build
+        if request.role is Role.HOST:
+            return build.host(request.text, request.is_checked, request.differs, request.silenced)
+        if request.role is Role.TYPES:
+            return build.host_types(request.text)
+        target = self._setup.text(label).target
+        return build.device(target, request.text) if request.role is Role.DEVICE else build.twin(target, request.text)
+
+    def _check(self, round_: Round) -> None:
+        setup, compiled, units = self._setup, round_.compiled, round_.plan.units
+        real = located(compiled[HOST].facts([]), units[HOST])
+        devices = {
+            label: device_facts(compiled[label], units[label], real, units[HOST]) for label in round_.plan.checked
+        }
+        host, round_.untyped, round_.keeps_records = host_facts(
+            real, compiled[HOST_TYPES], units[HOST], devices.values()
+        )
+        round_.facts = {HOST: host, **devices}
+        for label, facts in devices.items():
+            causes = Causes(setup.sources, setup.host, setup.text(label))
+            round_.checks[label] = UnitCheck(host, facts, label, causes, round_.recipe.own_constants)

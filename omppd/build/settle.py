@@ -1,0 +1,100 @@
+"""The loop: plan, run and judge, until a round is the last."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from omppd.build.judge import Judge, Stops
+from omppd.build.messages import error_lines
+from omppd.build.plan import HOST_TYPES, Planner, Request, Role
+from omppd.build.recipe import Reason, Recipe
+from omppd.build.rounds import Compiles, Round
+from omppd.build.setup import Setup
+from omppd.diagnostics import Diagnostic
+from omppd.targets.target import HOST
+from omppd.toolchains.interface import Compiled
+
+
+class Outcome(NamedTuple):
+    unrepaired: Round  # users are told of this one, since a repair rewrites their directives
+    final: Round  # the last that compiled, if `unrepaired` did
+    obstacle: str  # why a further repair did not compile
+    retries: list[Reason]
+
+    def told(self, setup: Setup) -> dict[str, Compiled]:
+        """The compile whose messages stand for each pass."""
+        compiled = self.unrepaired.compiled
+        told = {text.target.label: compiled.get(text.target.label, compiled[HOST]) for text in setup.texts}
+        if self.unrepaired.failed and not any(each.status for each in told.values()):
+            told[HOST] = compiled[HOST_TYPES]
+        return told
+
+    def explained_failures(self, setup: Setup) -> list[Diagnostic]:
+        """The compile errors that omppd can put in better words."""
+        told, found = self.told(setup), []
+        for text in setup.texts:
+            found += [check.diagnostic() for check in text.checks if check.tag in told[text.target.label].messages]
+        return found + self.constants_not_passed()
+
+    def constants_not_passed(self) -> list[Diagnostic]:
+        """The constants that had to become arguments, where a device's errors are about one."""
+        round_, found = self.unrepaired, []
+        for label, passed in round_.plan.passed_constants.items():
+            if round_.compiled[label].status and not round_.compiled[HOST].status:
+                words = set(re.findall(r"\w+", round_.compiled[label].messages))
+                found += [diagnostic for diagnostic in passed if not words.isdisjoint(diagnostic.names)]
+        return found
+
+    def after_repair(self) -> list[Diagnostic]:
+        # Variables that cross only now are checked like the rest.
+        found = self.final.disagreements() if self.final is not self.unrepaired else []
+        for check in self.final.checks.values():
+            found += [check.capture_mismatch(*kernels, self.obstacle) for kernels in check.differing_records()]
+        return found
+
+
+def settle(setup: Setup, stops: Stops) -> Outcome:
+    planner, compiles = Planner(setup), Compiles(setup)
+    judge = Judge(setup, planner, stops)
+    recipe, rounds, retries = Recipe(), [], []
+    while True:
+        rounds.append(compiles.run(recipe, planner.plan(recipe)))
+        retry = judge.retry(rounds[-1])
+        if not retry:
+            break
+        recipe = retry.recipe
+        retries.append(retry.reason)
+    last = rounds[-1]
+    unrepaired = [round_ for round_ in rounds if not round_.recipe.repairs][-1]
+    if last is unrepaired or not last.failed:
+        return Outcome(unrepaired, last, "", retries)
+    compiled_last = [round_ for round_ in rounds if not round_.failed and round_.recipe.repairs != last.recipe.repairs]
+    return Outcome(unrepaired, compiled_last[-1], _first_error(last.compiled), retries)
+
+
+def _first_error(compiled: Mapping[str, Compiled]) -> str:
+    for label, each in compiled.items():
+        if errors := error_lines(each.messages):
+            return f"the pass for {label} cannot take them all: {errors[0].partition(': ')[2]}"
+    return ""
+
+
+def first_round(setup: Setup) -> Iterator[tuple[str, str]]:
+    """Each device's label, and why it has the compile that it has."""
+    plan = Planner(setup).plan(Recipe())
+    first_with: dict[Request, str] = {}
+    for text in setup.devices:
+        label = text.target.label
+        request = plan.requests.get(label)
+        if not request:
+            yield label, "shared with host, whose text is the same"
+        elif request.role is Role.TWIN:
+            yield label, setup.build.why_twin(text.target)
+        elif first_with.setdefault(request, label) != label:
+            yield label, f"shared with {first_with[request]}"
+        elif label in plan.differing:
+            yield label, "its device code differs from the host's"
+        elif setup.build.checks_every_pass:
+            yield label, "this compiler makes each target's code itself"
+        else:
+            yield label, "to make sure that its device code is the host's, as it seems to be"

@@ -1,0 +1,36 @@
+"""What stays the same through every round of a unit's build."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from omppd.build.questions import Examiner
+from omppd.passes.front import PassText
+from omppd.passes.unit import Preprocessor, Unit
+from omppd.process import Runner
+from omppd.regions.source import Sources
+from omppd.toolchains.interface import UnitBuild
+
+
+class Setup(NamedTuple):
+    unit: Unit
+    texts: Sequence[PassText]  # the host's comes first
+    sources: Sources
+    compiler: Preprocessor
+    build: UnitBuild
+    runner: Runner
+    wants_object: bool = True  # else the host's pass does without its host code too
+
+    @property
+    def host(self) -> PassText:
+        return self.texts[0]
+
+    @property
+    def devices(self) -> Sequence[PassText]:
+        return self.texts[1:]
+
+    def text(self, label: str) -> PassText:
+        return next(text for text in self.texts if text.target.label == label)
+
+    def examiner(self, label: str) -> Examiner:
+        target = self.text(label).target
+        return lambda text: self.compiler.examine(self.unit, target, text, False)

@@ -1,0 +1,47 @@
+"""The object of a unit whose passes are compiled and compared; or the refusal of what disagrees."""
+
+from omppd.build.messages import failure_of
+from omppd.build.plan import Planner
+from omppd.build.settle import first_round, settle
+from omppd.build.setup import Setup
+from omppd.driver.objects import Built, make_object
+from omppd.driver.session import Session
+from omppd.driver.texts import Texts
+from omppd.errors import ToolFailed
+from omppd.passes.messages import merge_messages
+from omppd.targets.target import HOST
+
+
+def show_plan(session: Session, setup: Setup, has_device_code: bool) -> None:
+    source = setup.unit.source
+    host = "from its own text" if has_device_code else "alone, since the unit has no device code"
+    for label, reason in [(HOST, host), *first_round(setup)]:
+        session.plan(f"{source}: pass for {label}", reason)
+    if Planner(setup).checked:
+        session.plan(f"{source}: check", "layouts, kernels and argument records of the passes that differ")
+
+
+def checked_object(session: Session, setup: Setup, texts: Texts, stage: str) -> bytes:
+    allowances, source = session.allowances, texts.bundle.source
+    outcome = settle(setup, stops=lambda diagnostics: bool(allowances.remaining(diagnostics)))
+    if session.command.has("-v", "--verbose"):
+        session.say("".join(f"omppd: {source} was compiled again: {reason.value}\n" for reason in outcome.retries))
+    told = outcome.told(setup)
+    if outcome.unrepaired.failed:
+        failure = failure_of(told, setup.texts)
+        causes = "".join(diagnostic.render() for diagnostic in outcome.constants_not_passed())
+        raise ToolFailed(failure.text + causes, failure.status)
+    try:
+        allowances.enforce(outcome.unrepaired.disagreements())
+        allowances.enforce(outcome.after_repair())
+    finally:
+        session.say(merge_messages({label: compiled.messages for label, compiled in told.items()}))
+    final = outcome.final
+    if not texts.has_device_code:
+        return setup.build.seal(final.compiled[HOST], None, stage)
+    built = []
+    for target in (text.target for text in setup.texts):
+        agrees = target.label not in final.plan.differing
+        built.append(Built(target, final.compiled.get(target.label), final.facts.get(target.label), agrees))
+    unit, bundle = setup.unit._replace(source=source), texts.bundle
+    return make_object(session, unit, setup.build, built[0], built[1:], stage, bundle.targets_given, bundle.generic)

@@ -1,0 +1,189 @@
+"""The constants that a function declares on the host, and the expressions that initialize them."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from omppd.kernels.index import index_of
+from omppd.kernels.lambdas import lambdas_in
+from omppd.kernels.sites import find_sites, is_in_kernel
+from omppd.syntax.declarators import TAGS, TYPE_OPERATORS, Declarator, list_entries, step, tag_body
+from omppd.syntax.locals import LocalDeclaration, local_declarations
+from omppd.syntax.outline import Item
+from omppd.syntax.tokens import Tokens
+from omppd.syntax.unit import Parsed
+
+Stretch = tuple[int, int]  # a first and a last token
+Place = tuple[str, int]  # a file and a line
+_CONST = {"const", "__const"}
+
+
+class Local(NamedTuple):
+    """One variable of a declaration; or, with no declarator, its type, enumeration or alias."""
+
+    names: frozenset[str]
+    declaration: LocalDeclaration
+    head: Stretch  # all but the initializer
+    initializer: Stretch | None  # without its `=`; for an enumeration, its braces
+    is_constant: bool  # so that a compiler may use its value in place of the variable
+    is_enumeration: bool = False
+
+    @property
+    def name(self) -> str:
+        return min(self.names)
+
+    @property
+    def whole(self) -> Stretch:
+        return self.head[0], (self.initializer or self.head)[1]
+
+
+def is_const_object(tokens: Tokens, first: int, leading: Declarator, part: Declarator) -> bool:
+    """Whether the variable itself is `const`, and not only what it points to. Its declaration starts at `first`."""
+    words = tokens.words
+    shared = [words[index] for index in _before_name(tokens, first, leading.name)]
+    own = shared if part is leading else [words[index] for index in _before_name(tokens, part.first, part.name)]
+    if "constexpr" in shared:
+        return True
+    if "*" in own:
+        return not _CONST.isdisjoint(own[len(own) - own[::-1].index("*") :])
+    specifiers = shared[: shared.index("*")] if "*" in shared else shared
+    return not _CONST.isdisjoint(specifiers) and "volatile" not in specifiers
+
+
+def _before_name(tokens: Tokens, index: int, name: int) -> Iterator[int]:
+    """The tokens up to a declared name, without template arguments and the bodies of types."""
+    while index < name:
+        yield index
+        is_grouping = tokens.words[index] == "(" and tokens.partner[index] > name
+        index = index + 1 if is_grouping else step(tokens, index)
+
+
+def locals_of(unit: Parsed, item: Item) -> list[Local]:
+    tokens, found = unit.tokens, []
+    aliases: set[str] = set()
+    for declaration in local_declarations(tokens, item):
+        first, stop, names, parts = declaration
+        is_alias = tokens.words[first] in ("typedef", "using")
+        variables = [] if is_alias else parts
+        if others := names - {tokens.words[part.name] for part in variables}:
+            found.append(_type_declaration(tokens, declaration, others))
+        if is_alias:
+            aliases |= names
+        for part in variables:
+            initializer = initializer_of(tokens, part)
+            # A reference, and a type that hides its `const`, count too: a wrong yes changes no value.
+            head = set(tokens.words[first : parts[0].name]) | set(tokens.words[part.first : part.name])
+            is_constant = first > item.body and (
+                is_const_object(tokens, first, parts[0], part)
+                or not head.isdisjoint({"&", "&&", *TYPE_OPERATORS, *aliases})
+                or any(_is_const_alias(unit, word) for word in head)
+            )
+            last = initializer[0] - 1 if initializer else min(part.last, stop)
+            name = frozenset({tokens.words[part.name]})
+            found.append(Local(name, declaration, (first, last), initializer, is_constant))
+    return found
+
+
+def _is_const_alias(unit: Parsed, name: str) -> bool:
+    words = unit.tokens.words
+    spellings = (words[item.start : item.last] for item in index_of(unit).by_name.get(name, ()) if item.body < 0)
+    return any(spelled[:1] in (["typedef"], ["using"]) and "const" in spelled for spelled in spellings)
+
+
+def _type_declaration(tokens: Tokens, declaration: LocalDeclaration, names: frozenset[str]) -> Local:
+    first, stop = declaration[:2]
+    keyword = next((index for index in tokens.level(first, stop) if tokens.words[index] == "enum"), -1)
+    body = tag_body(tokens, keyword, stop)[1] if keyword >= 0 else -1
+    if body < 0:
+        return Local(names, declaration, (first, stop - 1), None, False)
+    return Local(names, declaration, (first, body - 1), (body, tokens.partner[body]), True, True)
+
+
+def initializer_of(tokens: Tokens, part: Declarator) -> Stretch | None:
+    if part.initializer >= 0:
+        return part.initializer + 1, part.last
+    opening = tokens.partner.get(part.last, -1)
+    is_direct = tokens.cxx and tokens.words[part.last] in (")", "}") and opening > part.name
+    if is_direct and (opening == part.name + 1 or tokens.words[opening - 1] == "]"):
+        return opening, part.last
+    return None
+
+
+def expressions_of(tokens: Tokens, local: Local) -> list[Stretch]:
+    """Those of its initializer: `4`, `n` and `n + 1` for `{4, {.x = n, .y = n + 1}}`."""
+    if not local.initializer:
+        return []
+    first, last = local.initializer
+    if local.is_enumeration:
+        entries = list_entries(tokens, first + 1, last)
+        return [(equals + 1, stop - 1) for _, equals, stop in entries if equals < stop]
+    is_direct = tokens.words[first - 1] != "="
+    return list(_in_list(tokens, first) if is_direct else _in_entry(tokens, first, last))
+
+
+def _in_list(tokens: Tokens, opening: int) -> Iterator[Stretch]:
+    for first, equals, stop in list_entries(tokens, opening + 1, tokens.partner[opening]):
+        is_designated = tokens.words[first] in (".", "[") and equals < stop
+        yield from _in_entry(tokens, equals + 1 if is_designated else first, stop - 1)
+
+
+def _in_entry(tokens: Tokens, first: int, last: int) -> Iterator[Stretch]:
+    if tokens.words[first] == "{":
+        yield from _in_list(tokens, first)
+    elif first <= last:
+        yield first, last
+
+
+def nested_bodies(tokens: Tokens, first: int, last: int) -> Iterator[tuple[int, Stretch]]:
+    """The first token and the braces of each lambda and class in a stretch, those inside others too."""
+    for start, end in lambdas_in(tokens, first, last):
+        yield start, (tokens.partner[end], end)
+        yield from (found for found in nested_bodies(tokens, tokens.partner[end], end) if tokens.words[found[0]] == "[")
+    for index in range(first, last):
+        if tokens.cxx and tokens.words[index] in TAGS - {"enum"} and tokens.words[index - 1] != "enum":
+            body = tag_body(tokens, index, last)[1]
+            if body >= 0:
+                yield index, (body, tokens.partner[body])
+
+
+class HostFunction:
+    """A function as far as it runs on the host: outside its kernels, and outside the lambdas that it hands to them."""
+
+    def __init__(self, unit: Parsed, item: Item, closures: Collection[Place]) -> None:
+        """`closures` are the places of the lambdas and classes whose objects the host passes to kernels."""
+        self._unit = unit
+        tokens = unit.tokens
+        self.locals = locals_of(unit, item)
+        self._nested = sorted(nested_bodies(tokens, max(item.body, item.start), item.last))
+        self._bodies = [body for _, body in self._nested] + ([(item.body, item.last)] if item.body >= 0 else [])
+        sites = [site for site in find_sites(unit) if item.first <= site.token <= item.last]
+        self._on_device = [(site.token, site.last if site.directive.is_kernel else site.token) for site in sites]
+        self._run_by_host = [site.token for site in sites]
+        covered = -1
+        for start, (_, end) in self._nested:
+            # Of lambdas that share a line, an inner one runs inside the one that is passed.
+            if tokens.location(start)[:2] in closures and not (start < covered and self._shares_line(start)):
+                self._run_by_host.append(start)
+                covered = max(covered, end)
+        self._on_device += [(start, end) for start, (_, end) in self._nested]
+
+    def _shares_line(self, token: int) -> bool:
+        tokens = self._unit.tokens
+        place = tokens.location(token)[:2]
+        return any(start < token < end and tokens.location(start)[:2] == place for start, (_, end) in self._nested)
+
+    def is_computed_by_host(self, local: Local) -> bool:
+        token = local.head[0]
+        around = [body for body in self._bodies if body[0] < token < body[1]]
+        if not around or is_in_kernel(self._unit, token):
+            return False
+        first, last = max(around)
+        return any(first < anchor < last for anchor in self._run_by_host)
+
+    def names_for_devices(self) -> set[str]:
+        """Those that its kernels, lambdas and classes use, directly or through the types of its locals."""
+        tokens = self._unit.tokens
+        names = {name for stretch in self._on_device for name in tokens.mentions(*stretch)}
+        for local in reversed(self.locals):
+            if not names.isdisjoint(local.names):
+                names |= tokens.mentions(*(local.whole if local.is_constant else local.head))
+        return names

@@ -1,0 +1,216 @@
+"""Giving the constants that a function computes before a kernel the host's values, in a device's text.
+
+A compiler puts a constant's value into the kernel, where it would pass a variable's. So the device's text gets:
+
+    const int pitch = 128;     ->   const int pitch = 16;            the host's initializer, if its names mean the same
+    const int n = lanes();     ->   const int n = ((int) 16);        else the value that the host's compiler works out
+    const int m = k * warp;    ->   const int m = (asm(""), k * warp);
+
+The last is no constant, so the kernel takes the variable as an argument, which the host fills in.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from itertools import pairwise
+from typing import NamedTuple
+
+from omppd.diagnostics import Diagnostic, Note, Rejected
+from omppd.kernels.constants.declarations import HostFunction, Local, Place, Stretch, expressions_of
+from omppd.kernels.constants.differences import differences
+from omppd.kernels.index import counterpart
+from omppd.kernels.lambdas import lambdas_in
+from omppd.kernels.sites import find_sites
+from omppd.syntax.outline import Item
+from omppd.syntax.tokens import Tokens
+from omppd.syntax.unit import Parsed
+from omppd.text import Edit
+
+_NOT_CONSTANT = '(__extension__ ({ __asm__ __volatile__(""); }),'
+_ARITHMETIC = set("+ - * / % ( ) << > & | ^ ~".split())
+
+
+class Constant(NamedTuple):
+    """A local whose value may differ between the two passes."""
+
+    on_host: Local
+    on_device: Local
+    # The expressions of the host's initializer that may differ. None if no compiler can know the host's value.
+    doubtful: list[Stretch] | None
+
+
+class Rewrite(NamedTuple):
+    edits: list[Edit]
+    passed: list[Diagnostic]  # for each constant that became an argument: what to say if the device's pass needs more
+
+
+def find_constants(host: Parsed, device: Parsed, closures: Collection[Place]) -> list[Constant]:
+    constants: list[Constant] = []
+    for item in _host_functions(device, closures):
+        if twin := counterpart(item, device, host):
+            constants += _Comparison(host, device).constants(twin, item, closures)
+    return constants
+
+
+def _host_functions(unit: Parsed, closures: Collection[Place]) -> list[Item]:
+    items = [unit.item_at(site.token) for site in find_sites(unit)]
+    for file, line in closures:
+        items += [item for item in unit.all_items if item.body >= 0 and _spans(unit.tokens, item, file, line)]
+    return list(dict.fromkeys(filter(None, items)))
+
+
+def _spans(tokens: Tokens, item: Item, file: str, line: int) -> bool:
+    first = tokens.location(item.body)
+    return first.file == file and first.line <= line <= tokens.location(item.last).line
+
+
+class _Comparison:
+    """Goes through one function's locals in order, and keeps the names of those that may differ."""
+
+    def __init__(self, host: Parsed, device: Parsed) -> None:
+        self._host = host
+        self._device = device
+        self._outside = differences(host, device)
+        self._unsettled: set[str] = set()
+        self._variables: set[str] = set()
+
+    def constants(self, host_item: Item, item: Item, closures: Collection[Place]) -> Iterator[Constant]:
+        function = HostFunction(self._device, item, closures)
+        wanted = function.names_for_devices()
+        for on_host, on_device in self._paired(HostFunction(self._host, host_item, closures).locals, function.locals):
+            is_wanted = not wanted.isdisjoint(on_device.names) and function.is_computed_by_host(on_device)
+            if not on_host:
+                self._unsettled |= on_device.names
+            elif is_wanted and on_device.is_constant and on_device.initializer:
+                yield from self._constant(on_host, on_device)
+            else:
+                self._note(on_host, on_device)
+
+    def _paired(self, on_host: list[Local], on_device: list[Local]) -> Iterator[tuple[Local | None, Local]]:
+        """By the line; or, where `#if` gives each pass a declaration of its own, by the name alone."""
+        device_lines = {(local.name, _line(self._device, local)) for local in on_device}
+        by_line: dict[tuple[str, Place], list[Local]] = defaultdict(list)
+        elsewhere: list[Local] = []
+        for local in on_host:
+            key = (local.name, _line(self._host, local))
+            (by_line[key] if key in device_lines else elsewhere).append(local)
+        for local in on_device:
+            candidates = by_line[local.name, _line(self._device, local)] or elsewhere
+            partner = next((other for other in candidates if not other.names.isdisjoint(local.names)), None)
+            if partner:
+                candidates.remove(partner)
+            yield partner, local
+
+    def _note(self, on_host: Local, on_device: Local) -> None:
+        """Of a variable, only the type matters to a later constant."""
+        head = _words(self._host, on_host.head)
+        is_plain = not on_device.is_constant and "auto" not in head and "[" not in head
+        mine, theirs = (on_host.head, on_device.head) if is_plain else (on_host.whole, on_device.whole)
+        if _words(self._host, mine) != _words(self._device, theirs) or self._is_doubtful(mine, on_host.names):
+            self._unsettled |= on_device.names
+        if is_plain:
+            self._variables |= on_device.names
+
+    def _is_doubtful(self, stretch: Stretch, own: Collection[str] = ()) -> bool:
+        """The body of a lambda runs when it is called, so it is no part of the lambda's value."""
+        tokens = self._host.tokens
+        first, last = stretch
+        if lambdas_in(tokens, first, last)[:1] == [stretch]:
+            last = tokens.partner[first]
+        words = [word for word in tokens.words[first : last + 1] if word not in own]
+        return not self._unsettled.isdisjoint(words) or self._outside.may_differ(words)
+
+    def _constant(self, on_host: Local, on_device: Local) -> Iterator[Constant]:
+        if not on_host.is_constant or not on_host.initializer or not on_device.initializer:
+            yield Constant(on_host, on_device, None)
+            return
+        tokens = self._host.tokens
+        own = on_host.names if on_host.is_enumeration else ()
+        doubtful = [found for found in expressions_of(tokens, on_host) if self._is_doubtful(found, own)]
+        is_spelled_alike = _value_words(self._host, on_host) == _value_words(self._device, on_device)
+        if is_spelled_alike and not doubtful:
+            return
+        has_lambda = bool(lambdas_in(tokens, *on_host.initializer))
+        is_unknowable = has_lambda or any(map(self._is_run_time_arithmetic, doubtful))
+        yield Constant(on_host, on_device, None if is_unknowable else doubtful)
+
+    def _is_run_time_arithmetic(self, expression: Stretch) -> bool:
+        """Such as `rows * warp`. It spares a question to the compiler, and an argument is right in any case."""
+        words = _words(self._host, expression)
+        is_arithmetic = all(word in _ARITHMETIC or word.isidentifier() or word[0].isdigit() for word in words)
+        has_call = any(word.isidentifier() and behind == "(" for word, behind in pairwise(words))
+        return is_arithmetic and not has_call and "sizeof" not in words and not self._variables.isdisjoint(words)
+
+
+def _line(unit: Parsed, local: Local) -> Place:
+    return unit.tokens.location(local.head[0])[:2]
+
+
+def _words(unit: Parsed, stretch: Stretch) -> list[str]:
+    return unit.tokens.words[stretch[0] : stretch[1] + 1]
+
+
+def _value_words(unit: Parsed, local: Local) -> list[str]:
+    """Those of its initializer; of a lambda, only what it captures."""
+    assert local.initializer
+    first, last = local.initializer
+    is_lambda = lambdas_in(unit.tokens, first, last)[:1] == [local.initializer]
+    return _words(unit, (first, unit.tokens.partner[first] if is_lambda else last))
+
+
+def with_host_values(
+    host: Parsed, device: Parsed, constants: list[Constant], values: Mapping[Stretch, str], label: str
+) -> Rewrite:
+    """`values` spell the host's value of each doubtful expression that has one."""
+    rewrite = Rewrite([], [])
+    for on_host, on_device, doubtful in constants:
+        assert on_device.initializer
+        if doubtful is not None and values.keys() >= set(doubtful):
+            initializer = _initializer(host.tokens, on_host, {found: values[found] for found in doubtful})
+            first, last = on_device.initializer
+            has_equals = device.tokens.words[first - 1] == "="
+            rewrite.edits.append(device.tokens.blank(first - has_equals, last, initializer))
+        elif on_device.is_enumeration:
+            raise Rejected(_not_passed(device.tokens, on_device, label))
+        else:
+            rewrite.edits.extend(_as_argument(device.tokens, on_device))
+            rewrite.passed.append(_not_passed(device.tokens, on_device, label))
+    return rewrite
+
+
+def _initializer(tokens: Tokens, local: Local, values: Mapping[Stretch, str]) -> str:
+    """With its `=`, on one line."""
+    assert local.initializer
+    position, last = local.initializer
+    pieces = ["=" if tokens.words[position - 1] == "=" else ""]
+    for (first, end), value in values.items():
+        pieces += [tokens.joined(range(position, first)), value]
+        position = end + 1
+    return " ".join([*pieces, tokens.joined(range(position, last + 1))])
+
+
+def _as_argument(tokens: Tokens, local: Local) -> list[Edit]:
+    """One expression that is no constant keeps the compiler from using any part of the variable as one."""
+    expressions = expressions_of(tokens, local)
+    if not expressions:
+        return []
+    first, last = expressions[0]
+    edits = [tokens.quietly_before(first, _NOT_CONSTANT), tokens.behind(last, ")")]
+    for index in tokens.level(local.declaration.first, local.declaration.parts[0].name):
+        if tokens.words[index] == "constexpr":
+            has_const = "const" in tokens.words[local.declaration.first : local.declaration.parts[0].name]
+            edits.append(tokens.replace(index, "" if has_const else "const"))
+        elif tokens.words[index] == "static" and not tokens.cxx:
+            edits.append(tokens.replace(index, ""))
+    return edits
+
+
+def _not_passed(tokens: Tokens, local: Local, label: str) -> Diagnostic:
+    text = (
+        f"'{local.name}' may differ by target, and the pass for {label} cannot be given the host's value as a constant"
+    )
+    notes = (
+        Note("what a function computes before a kernel has the host's value in the kernel"),
+        Note("for each target's own value, declare it inside the kernel or outside the function"),
+        Note("for the host's, make it a variable, and use it where no constant is required"),
+    )
+    return Diagnostic("unsupported", text, tokens.location(local.head[0]), notes, names=tuple(local.names))

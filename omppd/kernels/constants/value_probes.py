@@ -1,0 +1,94 @@
+"""Learning the value of a C++ expression from the warnings of the compiler that evaluates it.
+
+    const int n = lanes();    becomes    const int n = (omppd_value<0, KIND, KNOWN, BITS>(), lanes());
+
+The function is deprecated, so each instance of the expression draws a warning with its four arguments:
+
+    GCC:    'constexpr int omppd_value() [with long long unsigned int ...Facts = {0, 8, 1, 16}]' is deprecated
+    Clang:  'omppd_value<0ULL, 8ULL, 1ULL, 16ULL>' is deprecated
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from omppd.kernels.constants.declarations import Stretch
+from omppd.syntax.tokens import Tokens
+from omppd.text import Edit
+
+# A kind is a position in this list. An object of a class has a digest for its bits, which serves only to compare.
+_KINDS = (
+    "(other),(class),(enum),bool,char,signed char,unsigned char,short,int,long,long long,unsigned short,unsigned,"
+    "unsigned long,unsigned long long,float,double"
+).split(",")
+_OTHER, _CLASS, _ENUM = 0, 1, 2
+_FLOATS = (_KINDS.index("float"), _KINDS.index("double"))
+_WARNING = re.compile(r"omppd_value\b.*?[{<](\d[\d, UL]*)[}>].* is deprecated")
+_BUILT_IN_KINDS = "".join(
+    f"template <> struct omppd_kind<{name}> {{ enum {{ value = {kind} }}; }};\n"
+    for kind, name in enumerate(_KINDS)
+    if kind > _ENUM
+)
+_HELPERS = f"""
+typedef unsigned long long omppd_word;
+template <omppd_word... Facts> __attribute__((deprecated)) constexpr int omppd_value() {{ return 0; }}
+template <class T> struct omppd_kind {{
+  enum {{ value = __is_enum(T) ? {_ENUM} : __is_class(T) && __is_trivially_copyable(T) ? {_CLASS} : {_OTHER} }};
+}};
+{_BUILT_IN_KINDS}
+template <class T> omppd_kind<T> omppd_kind_of(const T &);
+template <unsigned long N> struct omppd_bytes {{ unsigned char at[N]; }};
+constexpr omppd_word omppd_digest(const unsigned char *at, unsigned long n) {{
+  return n == 1 ? *at + 1 : (omppd_digest(at, n / 2) * 0x9e3779b97f4a7c15ull >> 3) * 1099511628211ull
+    + omppd_digest(at + n / 2, n - n / 2);
+}}
+template <int Kind> struct omppd_bits {{
+  template <class T> static constexpr omppd_word of(const T &value) {{ return (omppd_word) value; }}
+}};
+template <> struct omppd_bits<{_OTHER}> {{ template <class T> static omppd_word of(const T &); }};
+template <> struct omppd_bits<{_CLASS}> {{
+  template <class T> static constexpr omppd_word of(const T &value) {{
+    return __is_empty(T) ? 0 : omppd_digest(__builtin_bit_cast(omppd_bytes<sizeof(T)>, value).at, sizeof(T));
+  }}
+}};
+template <> struct omppd_bits<{_FLOATS[1]}> {{
+  static constexpr omppd_word of(double value) {{ return __builtin_bit_cast(omppd_word, value); }}
+}};
+template <> struct omppd_bits<{_FLOATS[0]}> : omppd_bits<{_FLOATS[1]}> {{}};
+"""
+
+
+class Value(NamedTuple):
+    kind: int
+    is_constant: bool
+    bits: int
+
+    def literal(self, expression: str) -> str | None:
+        """None for what is no number, or no constant."""
+        if not self.is_constant or self.kind in (_OTHER, _CLASS):
+            return None
+        type_ = f"__typeof__({expression})" if self.kind == _ENUM else _KINDS[self.kind]
+        number = f"__builtin_bit_cast(double, {self.bits}ull)" if self.kind in _FLOATS else f"{self.bits}ull"
+        return f"static_cast<{type_}>({number})"
+
+
+def value_probes(tokens: Tokens, expressions: Sequence[Stretch]) -> list[Edit]:
+    edits = [Edit(0, 0, f'# 1 "<omppd>" 3{_HELPERS}')]
+    for number, (first, last) in enumerate(expressions):
+        expression = f"({tokens.joined(range(first, last + 1))})"
+        kind = f"decltype(omppd_kind_of({expression}))::value"
+        bits = f"omppd_bits<{kind}>::of({expression})"
+        facts = f"{number}, {kind}, __builtin_constant_p({bits}), (__builtin_constant_p({bits}) ? {bits} : 0)"
+        edits += [tokens.before(first, f"((void) omppd_value<{facts}>(),"), tokens.behind(last, ")")]
+    return edits
+
+
+def read_values(warnings: Iterable[str], expressions: Sequence[Stretch]) -> dict[Stretch, list[Value]]:
+    """The different values that each has in the instances of its template, in the order of instantiation."""
+    values: dict[Stretch, list[Value]] = {expression: [] for expression in expressions}
+    for found in filter(None, map(_WARNING.search, warnings)):
+        number, kind, is_constant, bits = map(int, re.findall(r"\d+", found[1]))
+        value = Value(kind, bool(is_constant), bits)
+        if value not in values[expressions[number]]:
+            values[expressions[number]].append(value)
+    return values

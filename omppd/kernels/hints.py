@@ -1,0 +1,121 @@
+"""Which declarations device code seems to use, going by names.
+
+This is a guess, and no program's meaning rests on it. It chooses the bodies that the first compile of a pass keeps; a
+body that it misses shows as a marker among the symbols that the device code needs.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+
+from omppd.kernels.index import index_of
+from omppd.kernels.lambdas import lambdas_in
+from omppd.kernels.launchers import find_launchers
+from omppd.kernels.roots import exported_to_devices
+from omppd.kernels.sites import Site, find_sites, without_host_clauses
+from omppd.syntax.locals import declares_locally
+from omppd.syntax.outline import Item
+from omppd.syntax.unit import Parsed
+from omppd.text import IDENTIFIER
+
+# The language itself calls these, in range `for` and structured bindings.
+_CALLED_IMPLICITLY = ("begin", "end", "get")
+_STREAMS = {"ostream", "istream", "basic_ostream", "basic_istream"}
+
+
+@lru_cache(maxsize=32)
+def device_stretches(unit: Parsed) -> list[tuple[int, int]]:
+    """The first and last token of each kernel, and of each lambda that a launcher may hand to one."""
+    stretches = [(site.token + 1, site.last) for site in find_sites(unit) if site.directive.is_kernel]
+    for item in find_launchers(unit):
+        stretches += lambdas_in(unit.tokens, max(item.body, item.start), item.last)
+    return stretches
+
+
+@lru_cache(maxsize=32)
+def likely_on_device(unit: Parsed, also: frozenset[Item] = frozenset()) -> frozenset[Item]:
+    """What kernels, `declare target` and the items of `also` mention, and so on."""
+    walk = _Walk(unit)
+    walk.add([*also, *exported_to_devices(unit)])
+    # A reduction's combiner, or a variant, runs where the directive is used.
+    walk.add(item for item in unit.items if unit.tokens.directive(item.head))
+    for first, last in device_stretches(unit):
+        walk.follow(unit.item_at(first), first, last)
+    for site in find_sites(unit):
+        walk.follow_clauses(site)
+    return walk.finish()
+
+
+class _Walk:
+    def __init__(self, unit: Parsed) -> None:
+        self._unit = unit
+        self._tokens = unit.tokens
+        self._unreached = {name: list(items) for name, items in index_of(unit).by_name.items()}
+        self._reached: set[Item] = set()
+        self._pending: list[Item] = []
+        self._add_unnamed_calls()
+
+    def _add_unnamed_calls(self) -> None:
+        """What C++ calls with no name in the text goes with the classes that it is about."""
+        types = {name for item in self._unit.all_items if not item.is_function for name in item.declares}
+        by_type = defaultdict(list)
+        for item in self._unit.all_items:
+            if not (self._tokens.cxx and item.is_function):
+                continue
+            head = self._tokens.mentions(item.head, item.head_stop)
+            is_unnamed = (
+                not item.name.isidentifier() or item.name in _CALLED_IMPLICITLY or head & {"virtual", "override"}
+            )
+            if is_unnamed and head.isdisjoint(_STREAMS):
+                about = item.owner.declares if item.owner else head & types
+                for name in about:
+                    by_type[name].append(item)
+                if not about:
+                    self.add([item])
+        for name, items in by_type.items():
+            self._unreached[name] += items
+
+    def add(self, items: Iterable[Item]) -> None:
+        new = set(items) - self._reached
+        self._reached |= new
+        self._pending += new
+
+    def follow_clauses(self, site: Site) -> None:
+        holder = self._unit.item_at(site.token)
+        line = without_host_clauses(self._tokens.words[site.token], site.directive)
+        self._follow_names(holder, set(re.findall(IDENTIFIER, line)))
+
+    def follow(self, holder: Item | None, first: int, last: int) -> None:
+        names = self._tokens.mentions(first, last)
+        # An `alias` attribute names a function in a string.
+        self._follow_names(holder, names | {word[1:-1] for word in names if word[:1] == '"'})
+
+    def _follow_names(self, holder: Item | None, names: set[str]) -> None:
+        for name in names & self._unreached.keys():
+            items = self._unreached.pop(name)
+            if holder and any(map(_is_plain_function, items)) and self._means_something_else(holder, name):
+                self._unreached[name] = list(filter(_is_plain_function, items))
+                items = [item for item in items if not _is_plain_function(item)]
+            self.add(items)
+
+    def _means_something_else(self, holder: Item, name: str) -> bool:
+        """Whether the name is a local's or a member's here, and no free function's."""
+        words = self._tokens.words
+        before = {words[index - 1] for index in range(holder.first, holder.last) if words[index] == name}
+        return (bool(before) and before <= {".", "->"}) or declares_locally(self._tokens, holder, name)
+
+    def finish(self) -> frozenset[Item]:
+        while self._pending:
+            item = self._pending.pop()
+            if item.members:
+                self.follow(None, item.first, item.members[0].first - 1)
+                self.follow(None, item.members[-1].last + 1, item.last)
+                self.add(member for member in item.members if not member.is_function)
+            else:
+                self.follow(item if item.body >= 0 else None, item.first, item.last)
+        return frozenset(self._reached)
+
+
+def _is_plain_function(item: Item) -> bool:
+    return item.is_function and not (item.owner or item.is_qualified or item.is_template)

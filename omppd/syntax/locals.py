@@ -1,0 +1,49 @@
+"""The declarations inside a function."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from omppd.syntax.declarators import Declarator, declarators, declared_names, starts_declaration
+from omppd.syntax.outline import Item
+from omppd.syntax.tokens import CLOSERS, Tokens
+
+_HEADS_WITH_DECLARATION = ("for", "if", "constexpr", "while", "switch")
+
+
+class LocalDeclaration(NamedTuple):
+    first: int
+    stop: int  # its `;`, or the bracket or comma that ends it
+    names: frozenset[str]  # tags and enumerators too
+    parts: list[Declarator]
+
+
+@lru_cache(maxsize=256)
+def local_declarations(tokens: Tokens, item: Item) -> list[LocalDeclaration]:
+    """The parameters, then the declarations of every block, those of lambdas too, in the order of the text."""
+    found = []
+    if item.is_function:
+        for part in declarators(tokens, item.parameters + 1, tokens.partner[item.parameters]):
+            found.append(LocalDeclaration(part.first, part.last + 1, frozenset({tokens.words[part.name]}), [part]))
+    for first in _statement_starts(tokens, max(item.body, item.start), item.last):
+        if starts_declaration(tokens, first):
+            ends = (index for index in tokens.level(first, item.last + 1) if tokens.words[index] in (";", *CLOSERS))
+            stop = next(ends, item.last)
+            names = frozenset(declared_names(tokens, first, stop))
+            found.append(LocalDeclaration(first, stop, names, declarators(tokens, first, stop)))
+    return found
+
+
+def declares_locally(tokens: Tokens, item: Item, name: str) -> bool:
+    """Whether a parameter or a local has this name, anywhere in the item."""
+    return any(name in declaration.names for declaration in local_declarations(tokens, item))
+
+
+def _statement_starts(tokens: Tokens, first: int, last: int) -> Iterator[int]:
+    words = tokens.words
+    for index in range(first, last):
+        word = words[index]
+        opens_head = word == "(" and words[index - 1] in _HEADS_WITH_DECLARATION
+        ends_label = word == ":" and (words[index - 1] == "default" or words[index - 2] in ("case", ";", "{", "}"))
+        if word in ("{", ";", "}") or word[0] == "#" or opens_head or ends_label:
+            yield index + 1
