@@ -28,6 +28,8 @@ RULES = (
     "macro-leak",
 )
 
+Place = tuple[str, int]  # a file and a line
+
 
 class Location(NamedTuple):
     file: str

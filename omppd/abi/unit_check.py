@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from omppd.abi.comparison import Comparison
 from omppd.abi.dwarf_index import demangled
 from omppd.abi.facts import START, Construct, Facts, Slot, type_symbol
-from omppd.abi.pairing import pair, take_same_lambdas
+from omppd.abi.pairing import have_same_template_arguments, pair, take_same_lambdas
 from omppd.abi.report import Causes, Crossing, layout_mismatch, way_out
 from omppd.abi.types import UNKNOWN
 from omppd.diagnostics import Diagnostic, Location, Note
@@ -20,7 +20,7 @@ def records_agree(host: Construct, device: Construct) -> bool:
 
 
 def _is_other_instance(host: Construct, device: Construct) -> bool:
-    return bool(host.symbol) and host.is_in_template and host.parent != device.parent
+    return bool(host.symbol) and host.is_in_template and not have_same_template_arguments(host.parent, device.parent)
 
 
 def _describe(construct: Construct) -> str:
@@ -66,9 +66,10 @@ class UnitCheck:
         return [host for host, device in self.pairs if not device or _is_other_instance(host, device)]
 
     def other_instances(self) -> list[Diagnostic]:
+        """Where the arguments are types that cross and differ, `layouts` says more."""
         found = []
         for host, device in self.pairs:
-            if device and _is_other_instance(host, device):
+            if device and _is_other_instance(host, device) and not any(self._mismatches(self._crossings(host, device))):
                 text = f"the host launches {_describe(host)} with template arguments that {self._target} does not use"
                 notes = (
                     Note(f"the host has {demangled(host.parent)}, and {self._target} has {demangled(device.parent)}"),

@@ -26,7 +26,7 @@ from omppd.kernels.index import counterpart
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.roots import exported_to_devices
 from omppd.kernels.sites import find_sites, is_in_kernel
-from omppd.syntax.declarators import TAGS, list_entries, tag_body
+from omppd.syntax.declarators import TAGS, declarators, list_entries, tag_body
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
@@ -61,23 +61,23 @@ class Fit(NamedTuple):
         return cut_edits(unit, self.cuts, self.rejected)
 
 
-def fit(device: Side, host: Side, cuts: Cuts, needed: Collection[str]) -> Fit:
-    """Add to `cuts` until the text compiles, or until only errors that no cut can mend are left.
+def fit(device: Side, host: Side, start: Fit, needed: Collection[str]) -> Fit:
+    """Add to the cuts of `start` until the text compiles, or until only errors that no cut can mend are left.
 
     The functions whose markers are `needed` are device code, and stay whole.
     """
-    return _Fitting(device, host, cuts, needed).run()
+    return _Fitting(device, host, start, needed).run()
 
 
 class _Fitting:
-    def __init__(self, device: Side, host: Side, cuts: Cuts, needed: Collection[str]) -> None:
+    def __init__(self, device: Side, host: Side, start: Fit, needed: Collection[str]) -> None:
         self._device = device
         self._host = host
         self._unit = device.unit
         self._tokens = device.unit.tokens
         self._needed = needed
-        self._cuts = dict(cuts)
-        self._rejected: set[int] = set()
+        self._cuts = dict(start.cuts)
+        self._rejected = set(start.rejected)
 
     def run(self) -> Fit:
         while errors := self._errors() or self._uses_of_dropped():
@@ -104,13 +104,20 @@ class _Fitting:
             if item.body >= 0 and marker_of(self._unit, item) in self._needed:
                 continue
             if self._can_slice(item) and token not in before.rejected and before.cuts.get(item) is not Cut.STUB:
-                self._rejected.add(token)
+                self._rejected.update([token, *self._uses_of_parameter(item, token)])
                 self._cut(item, Cut.SLICE)
                 return
             holder, cut = self._cut_for(item, token)
             if before.cuts.get(holder) not in (cut, Cut.DROP) and self._may_cut(holder, cut, error):
                 self._cut(holder, cut)
                 return
+
+    def _uses_of_parameter(self, item: Item, token: int) -> list[int]:
+        """A compiler that rejects a parameter skips the body, and so never reports the uses there."""
+        words = self._tokens.words
+        parameters = declarators(self._tokens, item.parameters + 1, self._tokens.partner[item.parameters])
+        names = {words[part.name] for part in parameters if part.first <= token < part.name}
+        return [index for index in range(item.body, item.last) if words[index] in names]
 
     def _cut(self, item: Item, cut: Cut) -> None:
         """Of several cuts of one item, the deepest counts."""

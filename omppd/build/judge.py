@@ -13,15 +13,12 @@ from omppd.build.repairs import REPAIR_STAGES, repairs_for
 from omppd.build.rounds import Round
 from omppd.build.setup import Setup
 from omppd.build.variables import with_needed_variables
-from omppd.diagnostics import Diagnostic
-from omppd.kernels.constants.declarations import Place
+from omppd.diagnostics import Diagnostic, Place
 from omppd.kernels.cutting import marker_of
-from omppd.kernels.hints import device_stretches, likely_on_device
-from omppd.kernels.index import ItemKey, index_of
+from omppd.kernels.hints import host_code_at
 from omppd.kernels.launchers import find_launchers
-from omppd.kernels.markers import stubbed_function
+from omppd.kernels.markers import marker_in
 from omppd.kernels.sites import find_sites
-from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
 
 # Whether these findings end the build, so that a repair would be wasted.
@@ -77,11 +74,13 @@ class Judge:
     def _host_code_warning(self, round_: Round) -> Recipe | None:
         """A device's macros, or a declaration that it lacks, may draw a warning that says nothing about the program."""
         on_host = set(warnings_in(round_.compiled[HOST].messages))
-        keys = round_.recipe.warned_about
+        places = round_.recipe.warned_at
         for label in round_.plan.checked:
-            if own := set(warnings_in(round_.compiled[label].messages)) - on_host:
-                keys = keys.union(_host_code_at(round_.plan.units[label], {warning[:2] for warning in own}))
-        return round_.recipe._replace(warned_about=keys)
+            if own := {
+                warning[:2] for warning in warnings_in(round_.compiled[label].messages) if warning not in on_host
+            }:
+                places = places.union(*host_code_at(round_.plan.units[label], own).values())
+        return round_.recipe._replace(warned_at=places)
 
     def _failed_devices(self, round_: Round) -> list[str]:
         """Those with an error that is not simply the host's."""
@@ -175,7 +174,7 @@ def _with_extent(recipe: Recipe, labels: Iterable[str], extent: Extent) -> Recip
 
 
 def _markers(round_: Round, label: str) -> list[str]:
-    return [symbol for symbol in round_.facts[label].needs if stubbed_function(symbol)]
+    return [marker.name for marker in map(marker_in, round_.facts[label].needs) if marker]
 
 
 def _closures(round_: Round) -> Iterator[Place]:
@@ -186,17 +185,3 @@ def _closures(round_: Round) -> Iterator[Place]:
         type_ = host.types[index]
         if type_.kind in AGGREGATES and type_.location and round_.plan.units[HOST].tokens.cxx:
             yield type_.location[:2]
-
-
-def _host_code_at(unit: Parsed, places: set[Place]) -> Iterator[ItemKey]:
-    """The functions that have these lines outside what seems to be device code."""
-    tokens = unit.tokens
-
-    def covered(first: int, last: int) -> set[Place]:
-        start, end = tokens.location(first), tokens.location(last)
-        return {(file, line) for file, line in places if file == start.file and start.line <= line <= end.line}
-
-    outside_kernels = places.difference(*(covered(*stretch) for stretch in device_stretches(unit)))
-    for item in unit.all_items:
-        if item.body >= 0 and item not in likely_on_device(unit) and covered(item.body, item.last) & outside_kernels:
-            yield index_of(unit).key(item)

@@ -13,11 +13,10 @@ from omppd.build.fitting import Fit, Side, fit
 from omppd.build.local_constants import host_constants
 from omppd.build.recipe import Extent, Recipe
 from omppd.build.setup import Setup
-from omppd.diagnostics import Diagnostic
-from omppd.kernels.constants.declarations import Place
+from omppd.diagnostics import Diagnostic, Place
 from omppd.kernels.constants.device_copies import device_copies, without_host_copies
 from omppd.kernels.cutting import Cut, has_plain_body, marker_of, unneeded_bodies
-from omppd.kernels.hints import likely_on_device
+from omppd.kernels.hints import host_code_at, likely_on_device
 from omppd.kernels.index import index_of
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.probes import directive_probes, extern_probes, stated_alignments
@@ -129,24 +128,13 @@ class Planner:
 
     def _fit(self, units: Mapping[str, Parsed], label: str, recipe: Recipe) -> Fit:
         unit = units[label]
-        cuts = (
-            {}
-            if recipe.extent(label) is Extent.WHOLE
-            else dict.fromkeys(unneeded_bodies(unit, recipe.needed), Cut.STUB)
-        )
-        launchers = find_launchers(unit)
-        unwanted = [item for key in sorted(recipe.warned_about) if label != HOST and (item := index_of(unit).find(key))]
-        if recipe.extent(label) is Extent.KERNELS:
-            unwanted += launchers
-        for item in unwanted:
-            if has_plain_body(unit.tokens, item) and marker_of(unit, item) not in recipe.needed:
-                cuts[item] = Cut.SLICE if item in launchers else Cut.STUB
+        start = _cuts_by_recipe(unit, label, recipe)
         if label not in recipe.fitted:
-            return Fit(cuts)
-        key = (unit, self._kind(label), frozenset(cuts.items()), recipe.needed)
+            return start
+        key = (unit, self._kind(label), frozenset(start.cuts.items()), start.rejected, recipe.needed)
         if key not in self._fitted:
             device, host = (Side(units[each], self._setup.examiner(each)) for each in (label, HOST))
-            self._fitted[key] = fit(device, host, cuts, recipe.needed)
+            self._fitted[key] = fit(device, host, start, recipe.needed)
         return self._fitted[key]
 
     def _cut_texts(self, units: Mapping[str, Parsed], fits: Mapping[str, Fit], recipe: Recipe) -> dict[str, str]:
@@ -171,11 +159,24 @@ class Planner:
         return self._setup.build.kind_of(self._setup.text(label).target)
 
 
+def _cuts_by_recipe(unit: Parsed, label: str, recipe: Recipe) -> Fit:
+    """Those that are made without asking the compiler."""
+    tokens, launchers, extent = unit.tokens, find_launchers(unit), recipe.extent(label)
+    cuts = {} if extent is Extent.WHOLE else dict.fromkeys(unneeded_bodies(unit, recipe.needed), Cut.STUB)
+    warned = {} if label == HOST else host_code_at(unit, recipe.warned_at)
+    for item in [*warned, *launchers] if extent is Extent.KERNELS else warned:
+        if has_plain_body(tokens, item) and marker_of(unit, item) not in recipe.needed:
+            cuts[item] = Cut.SLICE if item in launchers else Cut.STUB
+    # C only warns about a call of an undeclared function. A slice must lose it from an initializer too.
+    calls = (index for item in warned for index in range(item.body, item.last) if tokens.words[index + 1] == "(")
+    return Fit(cuts, frozenset(index for index in calls if tokens.location(index)[:2] in recipe.warned_at))
+
+
 def types_of(setup: Setup, label: str) -> Compiled:
     """One pass, compiled for its types alone."""
     unit = setup.text(label).lowered
-    stubs = dict.fromkeys(unneeded_bodies(unit, ()), Cut.STUB)
-    compiled = setup.build.host_types(_with_probes(unit, Fit(stubs), set()))
+    stubs = _cuts_by_recipe(unit, label, Recipe())
+    compiled = setup.build.host_types(_with_probes(unit, stubs, set()))
     if not compiled.status or label == HOST:
         return compiled
     device, host = (Side(setup.text(each).lowered, setup.examiner(each)) for each in (label, HOST))

@@ -5,7 +5,7 @@ from enum import Enum
 from types import MappingProxyType
 from typing import NamedTuple
 
-from omppd.kernels.constants.declarations import Place
+from omppd.diagnostics import Place
 from omppd.kernels.index import ItemKey
 from omppd.kernels.repair import Repair
 from omppd.kernels.sites import SiteKey
@@ -50,7 +50,7 @@ class Recipe(NamedTuple):
     silenced: tuple[str, ...] = ()  # warnings of the host's pass
     extents: Mapping[str, Extent] = MappingProxyType({})
     fitted: frozenset[str] = frozenset()  # the passes that lose what the compiler rejects
-    warned_about: frozenset[ItemKey] = frozenset()  # host code that is cut although it compiles
+    warned_at: frozenset[Place] = frozenset()  # lines of host code that is cut although it compiles
     needed: frozenset[str] = frozenset()  # the markers of the functions that device code calls
     has_extern_probes: bool = True
     closures: frozenset[Place] = frozenset()  # of the lambdas and classes that kernels receive

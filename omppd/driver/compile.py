@@ -142,7 +142,29 @@ class Compile:
             return _SIGN_OF_DEVICE_CODE in file.read()
 
     def _pass_by_pass(self, may_be_native: bool) -> None:
-        from omppd.driver.passes import compile_passes
+        job = self.job
+        with discarded_on_failure(None if job.command.only_plans else job.outputs.main):
+            if not self._uniformly():
+                from omppd.driver.passes import compile_passes
 
-        with discarded_on_failure(None if self.job.command.only_plans else self.job.outputs.main):
-            compile_passes(self.job, self.native, self.survey, may_be_native)
+                if compile_passes(job, self.native, self.survey, may_be_native):
+                    return
+            if job.command.has("-MJ") and not job.command.only_plans:
+                # An entry of a compilation database describes the user's command, and no pass is that.
+                job.report(self.native.run(["-fdriver-only"]))
+
+    def _uniformly(self) -> bool:
+        """Compile each pass from the source, if nothing can differ. False if that is not enough."""
+        if self.survey.may_differ:
+            return False
+        from omppd.driver.uniform_passes import can_compile_uniformly, compile_uniformly, plan_uniform
+
+        if not can_compile_uniformly(self.job):
+            return False
+        self.scan()
+        if self.survey.may_differ:
+            return False
+        if self.job.command.only_plans:
+            plan_uniform(self.job)
+            return True
+        return compile_uniformly(self.job)

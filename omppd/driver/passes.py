@@ -11,14 +11,14 @@ from omppd.passes.survey import Survey
 from omppd.text import encode
 
 
-def compile_passes(job: Job, native: NativeCompile, survey: Survey, may_be_native: bool) -> None:
+def compile_passes(job: Job, native: NativeCompile, survey: Survey, may_be_native: bool) -> bool:
+    """Returns whether the user's own command did the work after all."""
     texts = Texts(job, native, survey)
     reason = _why_native_suffices(job, texts, survey) if may_be_native else ""
-    if not reason or not _natively(job, native, survey, texts, reason):
-        _build(job, texts)
-        if job.command.has("-MJ") and not job.command.only_plans:
-            # An entry of a compilation database describes the user's command, and no pass is that.
-            job.report(native.run(["-fdriver-only"]))
+    if reason and _natively(job, native, survey, texts, reason):
+        return True
+    _build(job, texts)
+    return False
 
 
 def _why_native_suffices(job: Job, texts: Texts, survey: Survey) -> str:

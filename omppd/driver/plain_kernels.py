@@ -29,13 +29,16 @@ def complete(job: Job, completed: Completed, survey: Survey) -> bool:
             job.deliver(outputs.main, uniform_object(job.session, job.unit, job.build, outputs.main, generic))
         elif not survey.may_differ:
             return True
-    # The shipped trait files give nothing to a unit that names none of their macros.
-    trait_files = [target.trait_file for target in job.session.targets]
-    trait_files = [path for path in trait_files if survey.may_differ or not path.startswith(SHIPPED)]
+    trait_files = [target.trait_file for target in job.session.targets] if survey.may_differ else own_trait_files(job)
     if trait_files:
         _add_to_rules(job, completed, trait_files)
         _add_to_text(job, completed, trait_files)
     return True
+
+
+def own_trait_files(job: Job) -> list[str]:
+    """The user's. The shipped ones give nothing to a unit that names none of their macros."""
+    return [target.trait_file for target in job.session.targets if not target.trait_file.startswith(SHIPPED)]
 
 
 def plan_native(job: Job, command: Sequence[str], reason: str, has_device_code: bool) -> None:

@@ -6,14 +6,16 @@ body that it misses shows as a marker among the symbols that the device code nee
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import lru_cache
 
+from omppd.diagnostics import Place
 from omppd.kernels.index import index_of
 from omppd.kernels.lambdas import lambdas_in
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.roots import exported_to_devices
-from omppd.kernels.sites import Site, find_sites, without_host_clauses
+from omppd.kernels.sites import find_sites, without_host_clauses
+from omppd.selector.directive import Directive
 from omppd.syntax.locals import declares_locally
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
@@ -39,12 +41,30 @@ def likely_on_device(unit: Parsed, also: frozenset[Item] = frozenset()) -> froze
     walk = _Walk(unit)
     walk.add([*also, *exported_to_devices(unit)])
     # A reduction's combiner, or a variant, runs where the directive is used.
-    walk.add(item for item in unit.items if unit.tokens.directive(item.head))
+    for item in unit.items:
+        if directive := unit.tokens.directive(item.head):
+            walk.follow_clauses(None, directive)
     for first, last in device_stretches(unit):
         walk.follow(unit.item_at(first), first, last)
     for site in find_sites(unit):
-        walk.follow_clauses(site)
+        walk.follow_clauses(unit.item_at(site.token), without_host_clauses(site.directive))
     return walk.finish()
+
+
+def host_code_at(unit: Parsed, places: Set[Place]) -> dict[Item, set[Place]]:
+    """The functions that have some of these lines outside what seems to be device code, each with those lines."""
+    tokens = unit.tokens
+
+    def covered(first: int, last: int) -> set[Place]:
+        start, end = tokens.location(first), tokens.location(last)
+        return {(file, line) for file, line in places if file == start.file and start.line <= line <= end.line}
+
+    if not places:
+        return {}
+    in_kernels = {place for stretch in device_stretches(unit) for place in covered(*stretch)}
+    on_device = likely_on_device(unit) - find_launchers(unit).keys()
+    functions = (item for item in unit.all_items if item.body >= 0 and item not in on_device)
+    return {item: lines for item in functions if (lines := covered(item.body, item.last) - in_kernels)}
 
 
 class _Walk:
@@ -81,10 +101,9 @@ class _Walk:
         self._reached |= new
         self._pending += new
 
-    def follow_clauses(self, site: Site) -> None:
-        holder = self._unit.item_at(site.token)
-        line = without_host_clauses(self._tokens.words[site.token], site.directive)
-        self._follow_names(holder, set(re.findall(IDENTIFIER, line)))
+    def follow_clauses(self, holder: Item | None, directive: Directive) -> None:
+        arguments = [directive.argument, *(clause.argument for clause in directive.clauses)]
+        self._follow_names(holder, set(re.findall(IDENTIFIER, " ".join(filter(None, arguments)))))
 
     def follow(self, holder: Item | None, first: int, last: int) -> None:
         names = self._tokens.mentions(first, last)

@@ -88,13 +88,9 @@ def spelled_at(site: Site, directive: Directive) -> str:
     return _KEYWORD.ljust(site.location.column - 1) + str(directive).removeprefix(_KEYWORD)
 
 
-def without_host_clauses(line: str, directive: Directive) -> str:
-    """A site's line without the clauses that say only whether, where and when the host launches it."""
-    kept = tuple(clause for clause in directive.clauses if not _is_for_host(clause, directive))
-    if kept == directive.clauses:
-        return line
-    indent = line[: line.index(directive.model, len(_KEYWORD))]
-    return indent + str(directive._replace(clauses=kept)).removeprefix(_KEYWORD)
+def without_host_clauses(directive: Directive) -> Directive:
+    """Without the clauses that say only whether, where and when the host launches it."""
+    return directive._replace(clauses=tuple(each for each in directive.clauses if not _is_for_host(each, directive)))
 
 
 def _is_for_host(clause: Clause, directive: Directive) -> bool:

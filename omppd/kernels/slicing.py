@@ -157,8 +157,11 @@ class Slice:
             self._keep(first + 1, last)
         elif first < last:
             self._part(first + 1)
-        line = without_host_clauses(self._tokens.words[first], directive)
-        self.edits.append(self._tokens.replace(first, line))
+        line, kept = self._tokens.words[first], without_host_clauses(directive)
+        if kept != directive:
+            # The column of `omp` tells the sites of a line apart.
+            line = line[: line.index(directive.model, len("#pragma "))] + str(kept).removeprefix("#pragma ")
+            self.edits.append(self._tokens.replace(first, line))
         self._needed.update(re.findall(IDENTIFIER, line))
 
     def _inessential(self, first: int, last: int) -> None:

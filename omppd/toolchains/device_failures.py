@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.diagnostics import Location
 from omppd.errors import Refusal
-from omppd.kernels.markers import stubbed_function
+from omppd.kernels.markers import marker_in
 from omppd.text import read_text
 from omppd.toolchains.interface import LinkTarget, LinkUnit
 
@@ -38,7 +38,8 @@ def _message(place: Location | None, text: str, way_out: str) -> str:
 
 
 def _unresolved(symbol: str, units: Sequence[LinkUnit], target: LinkTarget) -> str:
-    name = stubbed_function(symbol) or unmangled_name(symbol)
+    marker = marker_in(symbol)
+    name = marker.function if marker else unmangled_name(symbol)
     last_name = name.rpartition(":")[2]
     users = [unit for unit in units if last_name in map(unmangled_name, unit.code_for(target).needs)]
     # Calls of the compiler's built-in functions are not among a unit's needs.

@@ -52,6 +52,12 @@ class Compiled(Protocol):
     def indirect_functions(self) -> int: ...
 
 
+class UniformPasses(NamedTuple):
+    host: Compiled
+    devices: Mapping[str, Compiled]  # by the kind of target
+    has_device_code: bool
+
+
 class UnitBuild(Protocol):
     """Compiles the passes of one unit. Texts are preprocessed; None stands for the source itself."""
 
@@ -79,10 +85,17 @@ class UnitBuild(Protocol):
 
     def native(self, object_path: str) -> Compiled: ...
 
+    def uniform_passes(self, targets: Sequence[Target], host_flags: Sequence[str]) -> UniformPasses | None:
+        """For a compiler whose native object serves no device: every pass of a unit in which nothing can differ.
+
+        They are compiled from the source. None if the unit needs omppd's texts after all.
+        """
+
     def host(self, text: str, checked: bool, differs: bool, silenced: Sequence[str]) -> Compiled:
         """Its facts have records if it is `checked`. If a pass `differs`, only omppd can link the object."""
 
-    def host_types(self, text: str) -> Compiled: ...
+    def host_types(self, text: str) -> Compiled:
+        """A compile that makes no code. The host's own cannot give its types without changing the user's object."""
 
     def device(self, target: Target, text: str) -> Compiled: ...
 

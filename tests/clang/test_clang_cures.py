@@ -153,3 +153,28 @@ def test_a_header_has_the_same_name_in_every_pass(clang):
     clang.write("a.c", '#include "sub/n.h"\n', PLAIN.replace("6 * 7", "100 * sizeof __FILE__ + LENGTH"))
     expected = 100 * len("a.c\0") + len("./sub/n.h\0")
     assert clang.result(NVPTX, "a.c") == f"{expected} {expected}"
+
+
+def test_a_unit_in_which_nothing_can_differ_is_neither_lowered_nor_checked(clang):
+    clang.write("a.c", PLAIN)
+    plan = clang.cc(CPU, "--omppd-plan", "-c", "a.c").stdout
+    assert "the compiler's own passes" in plan
+    assert "check" not in plan
+    said = clang.cc(CPU, "-v", "-MMD", "-c", "a.c").stderr
+    assert "pass.i" not in said
+    assert (clang / "a.d").read_text().replace("\\", "").split() == ["a.o:", "a.c", "both.h"]
+    assert "main" in clang.run("omppd", "inspect", "a.o").stdout
+    assert clang.result("a.o") == "42 42"
+
+
+def test_a_function_of_a_plain_unit_reads_a_table(clang):
+    table = "static const int table[] = {6, 7};\nstatic int at(int i) { return table[i]; }\n"
+    clang.write("a.c", table, PLAIN.replace("6 * 7", "at(0) * at(1)"))
+    assert clang.result(CPU, "a.c") == "42 42"
+
+
+def test_functions_that_only_a_gpus_pass_declares_may_be_nested(clang):
+    calls = "__nv_sqrt(__nv_cbrt(__nv_tan(__nv_cos(__nv_exp2(__nv_floor(x))))))"
+    regions = per_target(f"#define CURVE(x) {calls}", "#define CURVE(x) x")
+    clang.write("a.cpp", "#include <cmath>\n", regions, PLAIN.replace("6 * 7", "CURVE(2.5)"))
+    assert clang.cc("--offload-arch=sm_80", "-nogpulib", "-c", "a.cpp").stderr == ""

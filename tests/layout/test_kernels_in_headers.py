@@ -52,10 +52,13 @@ def test_a_header_that_is_included_twice_has_two_kernels(project):
     assert project.result(NVPTX, "a.c") == "102"
 
 
-def test_a_template_whose_argument_differs_by_target_runs_the_devices_instance(project):
+def test_a_launch_is_never_given_another_instance_of_its_template(project):
     project.write("kernels.h", HEADER)
     source = '#include <cstdio>\n#include "kernels.h"\nint main() { std::printf("%d", instance<PER(16, 128)>()); }\n'
-    assert project.result(NVPTX, "-DUNIT=1", project.write("a.cpp", source)) == "128"
+    message = project.refusal(NVPTX, "-DUNIT=1", project.write("a.cpp", source))
+    assert "the host has int instance<16>(), and nvptx:sm_80@cpu has int instance<128>()" in message
+    project.write("a.cpp", source, "template int instance<16>();\n")
+    assert project.result(NVPTX, "-DUNIT=1", "a.cpp") == "16"
 
 
 def test_a_launch_is_never_given_another_lambdas_code(project):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from omppd.diagnostics import Place
 from omppd.kernels.index import index_of
 from omppd.kernels.lambdas import lambdas_in
 from omppd.kernels.sites import find_sites, is_in_kernel
@@ -13,7 +14,6 @@ from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 
 Stretch = tuple[int, int]  # a first and a last token
-Place = tuple[str, int]  # a file and a line
 _CONST = {"const", "__const"}
 
 

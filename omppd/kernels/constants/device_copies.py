@@ -57,13 +57,30 @@ def may_run_code(unit: Parsed, item: Item) -> bool:
 def device_copies(unit: Parsed, variables: Iterable[tuple[Item, str]]) -> list[Edit]:
     tokens, edits = unit.tokens, []
     for item, name in variables:
-        if "omp" in tokens.models and (item.owner or item.is_qualified or item.is_template):
-            # A list cannot name a template's member.
-            edits.append(tokens.before(item.first, "#pragma omp declare target"))
-            edits.append(tokens.behind(item.last, "#pragma omp end declare target"))
-        else:
-            edits.append(tokens.behind(item.last, declare_for_device([name], tokens.models)))
+        # A member is named inside its class, the only place where a template's can be.
+        members = [
+            other for other in variables_named(unit, name) if other.owner and _is_member_of(unit, item, other.owner)
+        ]
+        for declaration in members or [item]:
+            if declaration.is_template and not declaration.owner:
+                edits.append(tokens.before(declaration.first, "#pragma omp declare target"))
+                edits.append(tokens.behind(declaration.last, "#pragma omp end declare target"))
+            else:
+                spelled = _qualified_name(unit, declaration) if declaration.is_qualified else name
+                edits.append(tokens.behind(declaration.last, declare_for_device([spelled], tokens.models)))
     return edits
+
+
+def _qualified_name(unit: Parsed, item: Item) -> str:
+    words, first = unit.tokens.words, item.name_at
+    while words[first - 1] == "::":
+        first -= 2
+    return "".join(words[first : item.name_at + 1])
+
+
+def _is_member_of(unit: Parsed, item: Item, owner: Item) -> bool:
+    is_named = item.is_qualified and not owner.declares.isdisjoint(unit.tokens.words[item.start : item.name_at])
+    return item.owner is owner or is_named
 
 
 def means_a_constant(unit: Parsed, token: int, name: str) -> bool:

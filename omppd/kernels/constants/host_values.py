@@ -14,8 +14,8 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from omppd.diagnostics import Diagnostic, Note, Rejected
-from omppd.kernels.constants.declarations import HostFunction, Local, Place, Stretch, expressions_of
+from omppd.diagnostics import Diagnostic, Note, Place, Rejected
+from omppd.kernels.constants.declarations import HostFunction, Local, Stretch, expressions_of
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.index import counterpart
 from omppd.kernels.lambdas import lambdas_in

@@ -43,10 +43,9 @@ class Clang(CompilerBase):
         flags = without_isa_flags(self.flags_without_side_files(unit.flags))
         if not target.is_host and not target.embedded:
             self._offloading.check_isa(target)
-            # A GPU's pass has Clang's own device headers, but would lack the macros that the host's -m flags define.
-            plain = self.predefined(unit._replace(flags=()), "")
+            # A GPU's pass has Clang's own device headers.
             flags = [*self._offloading.flags_for(target, flags), "--offload-device-only"]
-            flags += [f"-D{macro}=1" for macro in sorted(self.predefined(unit, "") - plain)]
+            flags += self._offloading.host_isa_macros(unit)
         flags += [QUIET, "-Wno-macro-redefined"] if not target.is_host else [QUIET]
         flags += ["-Wno-unused-macros"] * (locate is not str)
         # Clang calls a header beside a source with no folder ./NAME, and must do so through a view too.
@@ -90,7 +89,7 @@ class Clang(CompilerBase):
     def unit_build(
         self, unit: Unit, targets: Sequence[Target], side_files: SideFiles, spool: str | None
     ) -> ClangUnitBuild:
-        return ClangUnitBuild(self, self._offloading, unit, targets, side_files)
+        return ClangUnitBuild(self, self._offloading, unit, side_files, spool)
 
     def adopt(self, elf: Elf, manifests: Sequence[Manifest]) -> str | None:
         from omppd.toolchains.clang.foreign import adopt

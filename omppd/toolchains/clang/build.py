@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 from omppd.passes.unit import Unit
 from omppd.targets.target import Target
 from omppd.text import digest, write_file
-from omppd.toolchains.clang.offload import QUIET, Offloading, without_isa_flags
+from omppd.toolchains.clang.offload import QUIET, Offloading, gpu_triple, without_isa_flags
 from omppd.toolchains.common import CompilerBase, asks_for_debug_information
-from omppd.toolchains.interface import Compiled, SideFiles
+from omppd.toolchains.interface import Compiled, SideFiles, UniformPasses
 
 if TYPE_CHECKING:
     from omppd.manifest import Manifest
@@ -47,13 +47,14 @@ class ClangUnitBuild:
     macro_sensitive_warnings: Sequence[str] = _MACRO_SENSITIVE
 
     def __init__(
-        self, clang: CompilerBase, offloading: Offloading, unit: Unit, targets: Sequence[Target], side_files: SideFiles
+        self, clang: CompilerBase, offloading: Offloading, unit: Unit, side_files: SideFiles, spool: str | None
     ) -> None:
         self.host_flags_for_device_code: list[str] = []
         self._clang = clang
         self._offloading = offloading
         self._unit = unit
         self._side_files = side_files
+        self._spool = spool
         self._types_passes: dict[str, tuple[threading.Lock, list[TypesPass]]] = {}
         self._hosts: list[HostPass] = []
 
@@ -88,6 +89,30 @@ class ClangUnitBuild:
 
     def _as_host(self) -> list[str]:
         return ["-Xclang", f"-fopenmp-targets={self._offloading.host_triple}"]
+
+    def uniform_passes(self, targets: Sequence[Target], host_flags: Sequence[str]) -> UniformPasses | None:
+        from omppd.toolchains.clang.pipeline import Pipeline
+        from omppd.toolchains.clang.uniform import compile_uniform
+
+        clang, unit = self._clang, self._unit
+        source, macros = "-" if self._spool else unit.source, clang.preprocessor_words(unit, None)
+        flags = [*clang.flags_for_host(without_isa_flags(unit.flags)), "-fno-lto", *macros, *host_flags]
+        if targets:
+            flags += self._as_host()
+        devices = {}
+        for target in targets:
+            self._offloading.check_isa(target)
+            isa_macros = self._offloading.host_isa_macros(unit) if gpu_triple(target) else []
+            devices[self.kind_of(target)] = self._device_jobs(target, ["-w", *isa_macros, *macros], source)
+        host = Pipeline(self._jobs(flags, source), clang.runner)
+        return compile_uniform(clang, unit.source, self._spool, host, devices)
+
+    def _device_jobs(self, target: Target, more_flags: Sequence[str], source: str) -> list[list[str]]:
+        flags = [*self._clang.flags_for_devices(self._unit.flags), *_FOR_ANY_TEXT, *more_flags]
+        if asks_for_debug_information(self._unit.flags):
+            flags.append("-g")
+        # The first job compiles the host, and the last embeds the packaged code in its object.
+        return self._jobs(self._offloading.flags_for(target, flags), source)[1:-1]
 
     def host(self, text: str, checked: bool, differs: bool, silenced: Sequence[str]) -> Compiled:
         from omppd.toolchains.assembly import GUARD_REFERENCE, in_c
@@ -148,15 +173,14 @@ class ClangUnitBuild:
 
     def device(self, target: Target, text: str) -> Compiled:
         from omppd.toolchains.clang.compiled import DevicePass
-        from omppd.toolchains.clang.pipeline import Pipeline, with_value
+        from omppd.toolchains.clang.kernels import kernel_list
+        from omppd.toolchains.clang.pipeline import device_pipeline
 
         types, runner = self.host_types(text), self._clang.runner
-        flags = self._clang.flags_for_devices(self._unit.flags) + ["-g"] * asks_for_debug_information(self._unit.flags)
-        flags += [*_FOR_ANY_TEXT, *(f"-Wno-{warning}" for warning in (*_MACRO_SENSITIVE, *_CUTS_PROVOKE))]
-        # The first job compiles the host, and the last embeds the packaged code in its object.
-        jobs = self._jobs(self._offloading.flags_for(target, flags), types.text_path)[1:-1]
-        jobs[0] = with_value(jobs[0], "-fopenmp-host-ir-file-path", types.kernel_list(self._clang))
-        device = DevicePass(runner, Pipeline(jobs, runner), types, self._hosts)
+        quiet = [f"-Wno-{warning}" for warning in (*_MACRO_SENSITIVE, *_CUTS_PROVOKE)]
+        jobs = self._device_jobs(target, quiet, types.text_path)
+        pipeline = device_pipeline(jobs, kernel_list(self._clang, types.module), runner)
+        device = DevicePass(runner, pipeline, types, self._hosts)
         device.compile(self._unit.cxx, digest(self._unit.source, text).hex())
         return device
 

@@ -1,6 +1,5 @@
-"""The three kinds of pass that Clang compiles."""
+"""The three kinds of pass that Clang compiles from a preprocessed text."""
 
-import re
 import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -25,10 +24,9 @@ from omppd.toolchains.clang.kernels import (
 from omppd.toolchains.clang.marking import unmarked_messages
 from omppd.toolchains.clang.pipeline import Pipeline
 from omppd.toolchains.clang.typing_facts import TypeFacts
-from omppd.toolchains.common import CompilerBase
 
 
-class _Pass:
+class ClangPass:
     status = 0
     messages = ""
     path = ""
@@ -52,13 +50,14 @@ class _Pass:
         return 0
 
 
-class HostPass(_Pass):
+class HostPass(ClangPass):
     def __init__(self, runner: Runner, pipeline: Pipeline) -> None:
         self._runner = runner
         self.pipeline = pipeline
         self.path = runner.temporary("host.o")
         self.ir = ""
         self.unit_digest = ""
+        self.names: dict[str, str] = {}  # the lasting name of each kernel, by Clang's
         self.arguments: dict[str, Sequence[str]] = {}  # of each kernel, in order
         self._facts = Facts([], Types(), {}, {}, [], [], [], [])
 
@@ -66,9 +65,16 @@ class HostPass(_Pass):
         ir_path = self._runner.temporary("host.ll")
         if not self._note(self.pipeline.to_ir(text_path, cxx, ir_path)):
             return
-        module = Module(read_text(ir_path))
+        self.finish(Module(read_text(ir_path)), sites, unit_digest)
+
+    def source_to_ir(self, stdin: str | None) -> Module | None:
+        path = self._runner.temporary("host.ll")
+        return Module(read_text(path)) if self._note(self.pipeline.source_to_ir(path, stdin)) else None
+
+    def finish(self, module: Module, sites: Mapping[int, Location] | None, unit_digest: str) -> None:
+        """From unoptimised IR to the object."""
         kernels, teams = find_kernels(module, sites), launched_teams(module)
-        names = lasting_names(kernels, unit_digest)
+        self.names = names = lasting_names(kernels, unit_digest)
         self.unit_digest = unit_digest
         self.ir = renamed(module.text, names, unit_digest)
         self.arguments = {
@@ -88,7 +94,7 @@ class HostPass(_Pass):
         return self._facts
 
 
-class TypesPass(_Pass):
+class TypesPass(ClangPass):
     def __init__(self, completed: Completed, ir_path: str, text_path: str, sites: Mapping[int, Location]) -> None:
         self._note(completed)
         self.path = ir_path
@@ -98,16 +104,6 @@ class TypesPass(_Pass):
     @cached_property
     def module(self) -> Module:
         return Module("" if self.status else read_text(self.path))
-
-    def kernel_list(self, clang: CompilerBase) -> str:
-        """Bitcode with the one part of a host's IR that a device's compile reads."""
-        listed = re.search(r"^!omp_offload\.info = .*", self.module.text, re.MULTILINE)
-        entries = (
-            [f"{entry} = {self.module.metadata[entry]}" for entry in re.findall(r"!\d+", listed[0])] if listed else []
-        )
-        source = clang.runner.write("kernels.ll", "\n".join([listed[0] if listed else "", *entries, ""]))
-        clang.runner.check([clang.driver, "-w", "-c", "-emit-llvm", source, "-o", f"{source}.bc"])
-        return f"{source}.bc"
 
     def facts(self, variables: Sequence[str]) -> Facts:
         kernels = find_kernels(self.module, self.sites)
@@ -142,7 +138,7 @@ class TypesPass(_Pass):
         )
 
 
-class DevicePass(_Pass):
+class DevicePass(ClangPass):
     def __init__(self, runner: Runner, pipeline: Pipeline, types: TypesPass, hosts: Sequence[HostPass]) -> None:
         self._runner = runner
         self._pipeline = pipeline
@@ -178,16 +174,17 @@ class DevicePass(_Pass):
         )
         with self._lock:
             if ir not in self._codes:
-                output = self._runner.temporary("device.bin")
-                completed = self._pipeline.from_ir(ir, output)
-                if completed.status:
-                    raise ToolFailed(
-                        completed.stderr.replace(self._runner.scratch, "<temporary>")
-                        + _gpu_assembly_note(completed.stderr),
-                        completed.status,
-                    )
-                self._codes[ir] = read_bytes(output)
+                self._codes[ir] = device_code(self._runner, self._pipeline, ir)
         return self._codes[ir]
+
+
+def device_code(runner: Runner, pipeline: Pipeline, ir: str) -> bytes:
+    output = runner.temporary("device.bin")
+    completed = pipeline.from_ir(ir, output)
+    if completed.status:
+        messages = completed.stderr.replace(runner.scratch, "<temporary>")
+        raise ToolFailed(messages + _gpu_assembly_note(messages), completed.status)
+    return read_bytes(output)
 
 
 def _gpu_assembly_note(messages: str) -> str:

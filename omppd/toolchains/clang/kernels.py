@@ -8,6 +8,7 @@ from omppd.abi.facts import Construct, Slot, TableEntry
 from omppd.diagnostics import Location
 from omppd.errors import Refusal
 from omppd.toolchains.clang.ir import NAME, Function, Module, Parameter, unquoted
+from omppd.toolchains.common import CompilerBase
 
 PREFIX = "__omp_offloading_"
 KERNEL_NAME = re.compile(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_(.*)_l(\d+)(?:_\d+)?")
@@ -42,15 +43,28 @@ def _is_made_up(name: str) -> bool:
     return not name.isidentifier() or re.fullmatch(r"vla\d*", name) is not None
 
 
-def find_kernels(module: Module, sites: Mapping[int, Location]) -> dict[str, Kernel]:
+def find_kernels(module: Module, sites: Mapping[int, Location] | None) -> dict[str, Kernel]:
+    """Without the `sites` of a marked text, a kernel's location has only its line."""
     kernels = {}
     for function in module.functions_named(PREFIX):
         found = KERNEL_NAME.fullmatch(function.name)
         if found and function.is_defined:
-            if int(found[2]) not in sites:
+            location = Location("", int(found[2])) if sites is None else sites.get(int(found[2]))
+            if not location:
                 raise Refusal(f"omppd cannot tell which directive this version of Clang calls {function.name}")
-            kernels[function.name] = Kernel(function, found[1], sites[int(found[2])])
+            kernels[function.name] = Kernel(function, found[1], location)
     return kernels
+
+
+def kernel_list(clang: CompilerBase, host: Module) -> str:
+    """A file of bitcode with the one part of a host's IR that a device's compile reads."""
+    listed = re.search(r"^!omp_offload\.info = .*", host.text, re.MULTILINE)
+    lines = []
+    if listed:
+        lines = [listed[0], *(f"{entry} = {host.metadata[entry]}" for entry in re.findall(r"!\d+", listed[0]))]
+    source = clang.runner.write("kernels.ll", "".join(f"{line}\n" for line in lines))
+    clang.runner.check([clang.driver, "-w", "-c", "-emit-llvm", source, "-o", f"{source}.bc"])
+    return f"{source}.bc"
 
 
 def launched_teams(module: Module) -> dict[str, int]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from omppd.errors import Refusal, ToolFailed
+from omppd.passes.unit import Unit
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, Target
 from omppd.toolchains.common import CompilerBase
@@ -68,6 +69,11 @@ class Offloading:
                 if not _NOT_FOR_GPUS.match(flag) or before.startswith(("-X", "-mllvm"))
             ]
         return [*flags, *self.target_flags([target])]
+
+    def host_isa_macros(self, unit: Unit) -> list[str]:
+        """Flags for the macros that the host's -m flags define, which a GPU's pass would lack."""
+        plain = self._clang.predefined(unit._replace(flags=()), "")
+        return [f"-D{macro}=1" for macro in sorted(self._clang.predefined(unit, "") - plain)]
 
     def jobs(self, arguments: Sequence[str]) -> list[list[str]]:
         """The commands that the driver would run."""

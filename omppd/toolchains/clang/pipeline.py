@@ -6,9 +6,16 @@ from omppd.process import Completed, Runner
 
 _ACTIONS = ("-emit-obj", "-emit-llvm-bc", "-emit-llvm", "-S")
 _TO_IR = ("-emit-llvm", "-disable-llvm-passes")
+_IR_LEAVES_OUT = {"-discard-value-names": 0, "-emit-llvm-uselists": 0}
 # Preprocessed text has had its includes, and Clang's device libraries are linked in once.
-_FIRST_HALF_LEAVES_OUT = {"-include": 1, "-discard-value-names": 0, "-emit-llvm-uselists": 0}
-_SECOND_HALF_LEAVES_OUT = {"-mlink-builtin-bitcode": 1, "-fopenmp-host-ir-file-path": 1, "-include": 1}
+_FIRST_HALF_LEAVES_OUT = {"-include": 1, **_IR_LEAVES_OUT}
+_SECOND_HALF_LEAVES_OUT = {
+    "-mlink-builtin-bitcode": 1,
+    "-fopenmp-host-ir-file-path": 1,
+    "-include": 1,
+    "-include-pch": 1,
+    "-dependency-file": 1,
+}
 
 
 def _without(words: Sequence[str], options: dict[str, int]) -> list[str]:
@@ -32,6 +39,12 @@ class Pipeline:
         source = ["-x", "c++-cpp-output" if cxx else "cpp-output", text_path]
         return self._runner.run([*with_value(words, "-o", output), *_TO_IR, *source])
 
+    def source_to_ir(self, output: str, stdin: str | None) -> Completed:
+        """The first job on its own source, which it preprocesses itself."""
+        words = [word for word in _without(self._jobs[0], _IR_LEAVES_OUT) if word not in _ACTIONS]
+        words = with_value(words, "-o", output)
+        return self._runner.run([*words[:-3], *_TO_IR, *words[-3:]], stdin=stdin)
+
     def from_ir(self, ir: str, output: str, as_assembly: bool = False) -> Completed:
         first = [*_without(self._jobs[0][:-3], _SECOND_HALF_LEAVES_OUT), "-x", "ir", self._runner.write("pass.ll", ir)]
         jobs = [[word if word not in _ACTIONS else "-S" for word in first]] if as_assembly else [first, *self._jobs[1:]]
@@ -43,3 +56,8 @@ class Pipeline:
             if completed.status:
                 break
         return completed._replace(stderr=messages)
+
+
+def device_pipeline(jobs: Sequence[Sequence[str]], kernel_list: str, runner: Runner) -> Pipeline:
+    """A device's compile emits only the kernels that this file lists."""
+    return Pipeline([with_value(jobs[0], "-fopenmp-host-ir-file-path", kernel_list), *jobs[1:]], runner)

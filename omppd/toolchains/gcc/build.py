@@ -11,7 +11,7 @@ from omppd.passes.unit import Unit
 from omppd.targets.target import Target
 from omppd.text import c_string, digest, read_bytes, read_text, without_markers
 from omppd.toolchains.common import CompilerBase, asks_for_debug_information
-from omppd.toolchains.interface import GUARD, Compiled, SideFiles
+from omppd.toolchains.interface import GUARD, Compiled, SideFiles, UniformPasses
 
 if TYPE_CHECKING:
     from omppd.manifest import Manifest
@@ -124,6 +124,10 @@ class GccUnitBuild:
         from omppd.toolchains.gcc.compiled import GccCompiled
 
         return GccCompiled(self._gcc, object_path)
+
+    def uniform_passes(self, targets: Sequence[Target], host_flags: Sequence[str]) -> UniformPasses | None:
+        """GCC's native object holds the device code itself."""
+        return None
 
     def _source_words(self) -> list[str]:
         """They have the compiler read the source itself. No device has the checking functions of a fortified header."""

@@ -1,14 +1,17 @@
-"""Code that no device reaches is left out of device passes, and what stays means what it did."""
+"""Host code need not compile in a device's pass, and nothing that is cut changes what device code means."""
+
+import re
 
 import pytest
 
+from omppd.build.recipe import Reason
 from project import BOTH_GPUS, FIXTURES, NVPTX, region
 
 HOST_ONLY = {
     "host_only.c": "parameters=100 initializers=400 clauses=100 branches=202 reduction=1007 tables=104",
     "host_only.cpp": "overloads=700 parameters=203 relay=300 lambdas=1200 member=300",
-    "unusual.c": "100 200 314 400",
-    "unusual.cpp": "300 901 100 603 200 200",
+    "unusual.c": "100 200 215 400",
+    "unusual.cpp": "300 901 100 9 200 200",
 }
 # A unit with this line fails wherever its device pass is compiled whole.
 NEVER_WHOLE = region("device={kind(host)}", "enum { ON_HOST };") + "int on_host(void) { return ON_HOST; }\n"
@@ -22,7 +25,7 @@ def test_host_code_need_not_compile_on_a_device(project, name, level):
 
 
 @pytest.mark.parametrize("name", ["host_only.c", "host_only.cpp"])
-def test_pruned_passes_link_for_gpus(gcc, name):
+def test_cut_passes_link_for_gpus(gcc, name):
     assert gcc.cc(BOTH_GPUS, "-O1", FIXTURES / "layout" / name, "-o", "program").stderr == ""
 
 
@@ -192,10 +195,146 @@ def test_the_plan_says_which_passes_share_a_compile(gcc):
     assert not (gcc / "a.o").exists()
 
 
-def test_a_difference_in_host_code_alone_costs_no_pass(gcc):
-    gcc.write(
-        "a.cpp", '#include "both.h"\n#include "per.h"\nint f() { return PER(1, 2); }\nint main() { f(); BOTH(1); }\n'
+def test_a_difference_in_host_code_alone_leaves_an_object_that_the_compiler_can_link(gcc):
+    source = (
+        '#include "both.h"\n#include "per.h"\nint f() { return PER(1, 2); }\nint main() { BOTH(%s); return !f(); }\n'
     )
-    plan = gcc.cc(BOTH_GPUS, "--omppd-plan", "-c", "a.cpp").stdout
-    assert plan.count("shared with host") == 2
-    assert "check" not in plan
+    gcc.cc(BOTH_GPUS, "-c", gcc.write("a.cpp", source % "1"))
+    gcc.run("g++", "-fopenmp", "-foffload=disable", "a.o")
+    gcc.cc(BOTH_GPUS, "-c", gcc.write("a.cpp", source % "f()"))
+    assert "must_be_linked_by_omppd" in gcc.run("g++", "-fopenmp", "-foffload=disable", "a.o", status=1).stderr
+
+
+def test_the_retries_are_named_when_asked(project):
+    project.write("a.cpp", NEVER_WHOLE, '#include "both.h"\nint main() { BOTH(1); return ON_HOST; }\n')
+    said = project.cc(NVPTX, "-v", "-c", "a.cpp").stderr
+    assert re.findall(r"a.cpp was compiled again: (.*)", said) == [Reason.HOST_CODE_REJECTED.value]
+
+
+HOST_TYPE = region("device={kind(host)}", "typedef double real;")
+NAMESAKES = {
+    "overload": ("inline int f(int) { return 1; }\ninline int f(real) { return 2; }", "f(0.5)"),
+    "through a template": (
+        "inline int f(int) { return 1; }\ninline int f(real) { return 2; }\ntemplate <class T> int g(T x) { return f(x); }",
+        "g(0.5)",
+    ),
+    "operator": (
+        "struct s { int operator+(int) { return 1; }\nint operator+(real) { return 2; } };",
+        "s() + 0.5",
+    ),
+    "constructor": ("struct s { int x; s(int) : x(1) {}\ns(real) : x(2) {} };", "s(0.5).x"),
+    "hidden variable": (
+        "const int n = 1;\nnamespace in { const real n = 2;\ninline int f() { return n; } }",
+        "in::f()",
+    ),
+    "hidden type": (
+        "typedef char t;\nnamespace in { typedef real t;\ninline int f() { return sizeof(t); } }",
+        "in::f()",
+    ),
+    "hidden enumerator": (
+        "enum { N = 1 };\nnamespace in { enum { N = sizeof(real) };\ninline int f() { return N; } }",
+        "in::f()",
+    ),
+    "specialization": (
+        "template <class T> struct s { enum { N = 1 }; };\ntemplate <> struct s<real> { enum { N = 2 }; };",
+        "s<double>::N",
+    ),
+    "function specialization": (
+        "template <class T> int f(T) { return 1; }\ntemplate <> int f<real>(real) { return 2; }",
+        "f(0.5)",
+    ),
+    "deduced result": ("inline auto f() { return real(2); }", "sizeof(f())"),
+    "member": ("struct s { real x; char y; };", "sizeof(s)"),
+}
+
+
+@pytest.mark.parametrize("kind", NAMESAKES)
+def test_device_code_never_falls_back_from_a_declaration_that_it_cannot_have(project, kind):
+    declarations, expression = NAMESAKES[kind]
+    source = f'#include "both.h"\n{HOST_TYPE}{declarations}\nint main() {{\n%s;\n}}\n'
+    assert re.search(
+        r"error: .*\breal\b", project.refusal(NVPTX, project.write("a.cpp", source % f"BOTH({expression})"))
+    )
+    project.write("a.cpp", source % f"long on_host = {expression};\nBOTH(on_host > 1)")
+    assert project.result(NVPTX, "a.cpp") == "1 1"
+
+
+def test_a_dropped_prototype_leaves_no_implicit_declaration_to_a_kernel(gcc):
+    gcc.write("a.c", '#include "both.h"\n', HOST_TYPE, "int f(real x);\nint main(void) {\nBOTH(f(1));\n}\n")
+    assert "unknown type name 'real'" in gcc.refusal(NVPTX, "-c", "a.c")
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ('static_assert(PER(1, 0), "too wide");', "too wide"),
+        (region("device={arch(nvptx)}", "int twice = 1;") + "int twice = 2;", "redefinition"),
+        (region("device={arch(nvptx)}", "unknown here;"), "unknown"),
+        ("#pragma omp declare target\nint exported() { return ON_HOST; }\n#pragma omp end declare target", "ON_HOST"),
+    ],
+    ids=["assertion", "redefinition", "the device's own text", "declare target"],
+)
+def test_a_devices_own_mistake_is_not_cut_away(project, mistake, message):
+    project.write("a.cpp", NEVER_WHOLE, f'#include "both.h"\n#include "per.h"\n{mistake}\nint main() {{ BOTH(1); }}\n')
+    assert message in project.refusal(NVPTX, "-c", "a.cpp")
+
+
+def test_warnings_about_host_code_are_the_hosts_alone(project):
+    project.write(
+        "a.cpp",
+        """
+        #include "both.h"
+        #include "per.h"
+        inline int share(int n) { return n / PER(2, 0); }
+        int main(int n, char **) {
+          BOTH(1);
+          return share(n) + n % PER(1, 0);
+        }
+        """,
+    )
+    assert project.result(NVPTX, "-Wall", "-Werror", "a.cpp") == "1 1"
+
+
+def test_gpu_assembly_that_only_a_launchers_host_code_would_reach_does_no_harm(project):
+    project.write(
+        "a.c",
+        '#include "both.h"\nstatic int lane(void) { return 0; }\n',
+        region(
+            "device={arch(nvptx)}",
+            'static int lane(void) { int r; __asm__("mov.u32 %0, %%laneid;" : "=r"(r)); return r; }',
+        ),
+        "static inline int never(void) { return lane(); }\nint main(void) { BOTH(1); return never(); }\n",
+    )
+    assert project.result(NVPTX, "a.c") == "1 1"
+
+
+def test_a_host_only_member_of_a_declare_target_class_may_be_called_beside_a_kernel(project):
+    project.write(
+        "a.cpp",
+        NEVER_WHOLE,
+        """
+        #include "both.h"
+        #pragma omp declare target
+        struct s { int get() { return 1; } int log() { return ON_HOST; } };
+        static int unused() { return ON_HOST; }
+        #pragma omp end declare target
+        int main() { BOTH(s().get()); return s().log(); }
+        """,
+    )
+    assert project.result(NVPTX, "-w", "a.cpp") == "1 1"
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_variable_is_no_constant_for_want_of_the_host_code_that_writes_it(project, level):
+    project.write(
+        "a.c",
+        """
+        #include "both.h"
+        #include "per.h"
+        static int level = 1;
+        static int get(void) { return level + PER(0, 10); }
+        void raise_level(void) { level = 2; }
+        int main(void) { raise_level(); BOTH(get()); }
+        """,
+    )
+    assert "'level'" in project.refusal(NVPTX, level, "-w", "a.c")

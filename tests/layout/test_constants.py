@@ -1,0 +1,242 @@
+"""A function's constants have the host's values in its kernels. Those outside functions are each target's own."""
+
+import pytest
+
+from project import BOTH_GPUS, NVPTX, per_target
+
+LEVELS = ["-O0", "-O2"]
+START = """
+    #include <stdio.h>
+    #include "per.h"
+    #define WIDTH PER(16, 128)
+    #define ON_DEVICE(...) do { double r; PRAGMA(omp target map(from: r)) r = (__VA_ARGS__); printf("%g ", r); } while (0)
+    enum { LANES = WIDTH };
+    struct pair { int first, second; };
+    typedef PER(float, double) real;
+    static volatile int one = 1;
+"""
+CXX_START = """
+    #include <algorithm>
+    #include <array>
+    constexpr int warp = WIDTH;
+    constexpr int lanes() { return WIDTH; }
+    constexpr pair both_lanes() { return {1, WIDTH}; }
+    enum class mode { narrow = 16, wide = 128 };
+    constexpr mode preferred = mode(WIDTH);
+    template <class Body> void launch(Body body) { ON_DEVICE(body()); }
+"""
+# A declaration, and an expression that is 16 if it has the host's values. `i` is 1.
+LOCALS = [
+    ("const int n = WIDTH;", "n"),
+    ("const int n = LANES;", "n"),
+    ("const int m = WIDTH, n = m / 2;", "2 * n"),
+    ("const int n = i * LANES;", "n"),
+    ("const int n = 4 * sizeof(real);", "n"),
+    ("const double x = WIDTH / 64.0;", "64 * x"),
+    ("const double x = LANES / 64.0;", "64 * x"),
+    ("static const int n = WIDTH;", "n"),
+    ("static const int n = LANES;", "n"),
+    ("const int t[] = {0, WIDTH};", "(t[1] + t[i]) / 2"),
+    ("const int t[] = {0, LANES};", "(t[1] + t[i]) / 2"),
+    ("static const int t[2][1] = {{0}, {LANES}};", "(t[1][0] + t[i][0]) / 2"),
+    ("const struct pair p = {.first = 1, .second = LANES};", "p.second"),
+    ("enum { BEFORE = WIDTH - 1, N };", "N"),
+    ("typedef const int fixed; fixed n = WIDTH;", "n"),
+    ("const int n = PER(15 + i, 128);", "n"),
+    ("\n#ifdef __nvptx__\nconst int n = 128;\n#else\nconst int n = 16;\n#endif\n", "n"),
+    ("\n#ifdef __nvptx__\nconst int n = 128;\n#else\nint n = 0; n = 16;\n#endif\n", "n"),
+]
+CXX_LOCALS = [
+    ("constexpr int n = warp;", "n"),
+    ("const auto n{lanes()};", "n"),
+    ("const int n(warp);", "std::min(n, 1000)"),
+    ("const int &n = warp;", "n"),
+    ("constexpr long n = -lanes();", "-n"),
+    ("constexpr float x = warp / 64.0f;", "64 * x"),
+    ("constexpr mode m = preferred;", "int(m)"),
+    ("constexpr int n = lanes();", "std::array<char, n>().size()"),
+    ("constexpr int n = lanes(); using row = char[n];", "sizeof(row)"),
+    ("constexpr pair p = both_lanes();", "p.second"),
+    ("static constexpr pair p = both_lanes();", "p.second"),
+    ("constexpr std::array<int, 2> t{{1, warp}};", "(t[1] + t[i]) / 2"),
+    ("constexpr int n = [] { return WIDTH; }();", "n"),
+    ("enum { N = warp };", "N"),
+    ("constexpr int n = warp; struct own { int get() { return n; } };", "own().get()"),
+]
+
+
+def with_locals(start, cases):
+    functions = [
+        f"void case{number}(int i) {{ {declaration}\nON_DEVICE({expression}); }}\n"
+        for number, (declaration, expression) in enumerate(cases)
+    ]
+    calls = "".join(f"case{number}(one);" for number in range(len(cases)))
+    return [*start, *functions, f"int main() {{ {calls} }}\n"]
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("name", ["a.c", "a.cpp"])
+def test_what_a_function_computes_has_the_hosts_value(project, name, level):
+    is_cxx = name == "a.cpp"
+    cases = LOCALS + CXX_LOCALS if is_cxx else LOCALS
+    project.write(name, *with_locals([START, CXX_START] if is_cxx else [START], cases))
+    printed = project.result(NVPTX, level, *(["-std=c++17"] if is_cxx else []), name).split()
+    assert dict(zip(cases, printed, strict=True)) == dict.fromkeys(cases, "16")
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_lambdas_and_templates(project, level):
+    project.write(
+        "a.cpp",
+        START,
+        CXX_START,
+        """
+        auto made_on_host() { const int n = WIDTH; return [] { return n; }; }
+        inline int on_device() { const int n = WIDTH; return [] { return n; }(); }
+        template <class T> void same_everywhere() {
+          constexpr int n = sizeof(T) + 0 * warp;
+          ON_DEVICE(std::array<char, n>().size());
+        }
+        template <int Factor> void scaled() { constexpr int n = Factor * warp; ON_DEVICE(n); }
+        int main() {
+          constexpr int n = warp;
+          launch([=] { return n; });
+          launch(made_on_host());
+          launch([] { constexpr int own = warp; return own; });
+          launch([] { return WIDTH; });
+          ON_DEVICE(on_device());
+          ON_DEVICE(({ const int own = WIDTH; own; }));
+          [] { const int inner = lanes(); ON_DEVICE(inner); }();
+          same_everywhere<char>(), same_everywhere<int>();
+          scaled<1>(), scaled<2>();
+        }
+        """,
+    )
+    assert project.result(NVPTX, level, "-std=c++17", "a.cpp") == "16 16 128 128 128 128 16 1 4 16 32"
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [
+        ("a.c", "int main(void) { enum { chosen = LANES }; ON_DEVICE(chosen); }"),
+        (
+            "a.cpp",
+            "template <int N> struct of { enum { value = N }; };\n"
+            "template <int N> void f() { constexpr int chosen = N * LANES;\nON_DEVICE(of<chosen>::value); }\n"
+            "int main() { f<1>(), f<2>(); }",
+        ),
+    ],
+)
+def test_a_constant_that_cannot_be_given_the_hosts_value_is_refused(project, name, code):
+    message = project.refusal(NVPTX, project.write(name, START, code))
+    assert "'chosen' may differ by target" in message
+    assert "declare it inside the kernel or outside the function" in message
+
+
+OUTSIDE = """
+    static const int width = WIDTH;
+    const int table[] = {0, WIDTH};
+    static const short longer[] = {0, WIDTH PER(, *1), PER(, 3)};
+    static const struct pair both = {0, WIDTH};
+    static const char *const names[] = {"", PER("\\20", "\\200")};
+    static const int for_functions[] = {0, WIDTH};
+    static int read(const int *place) { return *place; }
+    static int look_up(int i) { return for_functions[i]; }
+"""
+CXX_OUTSIDE = """
+    namespace space { constexpr int size = WIDTH; }
+    const int from_call = lanes();
+    struct limits { static constexpr int most = WIDTH; static const int row[2]; };
+    const int limits::row[2] = {0, WIDTH};
+    template <class T> struct traits { static constexpr int count = WIDTH; };
+    constexpr int only_in_function = WIDTH;
+    inline int clamp(int n) { return std::min(n, only_in_function); }
+"""
+USES = [
+    "width",
+    "read(&width)",
+    "table[1]",
+    "table[i]",
+    "longer[i]",
+    "read(&both.second)",
+    "names[i][0] & 255",
+    "look_up(i)",
+]
+CXX_USES = [
+    "std::min(1000 * i, warp)",
+    "std::min(1000 * i, space::size)",
+    "std::min(1000 * i, from_call)",
+    "std::min(1000 * i, limits::most)",
+    "limits::row[i]",
+    "std::min(1000 * i, traits<int>::count)",
+    "clamp(1000 * i)",
+]
+IN_CLAUSES = """
+    void in_clauses(int i) {
+      int r;
+    #pragma omp target map(from: r) map(to: table) firstprivate(width)
+      r = (width + table[i]) / 2;
+      printf("%d", r);
+    }
+"""
+
+
+def constants_outside(project, name):
+    uses = USES + CXX_USES if name == "a.cpp" else USES
+    start = [START, CXX_START, OUTSIDE, CXX_OUTSIDE] if name == "a.cpp" else [START, OUTSIDE]
+    shown = "".join(f"ON_DEVICE({use});\n" for use in uses)
+    project.write(name, *start, IN_CLAUSES, f"int main() {{ int i = one;\n{shown}in_clauses(i); }}\n")
+    return [*uses, "in clauses"], ["-std=c++17"] if name == "a.cpp" else []
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("name", ["a.c", "a.cpp"])
+def test_a_constant_outside_functions_is_each_targets_own(project, name, level):
+    uses, flags = constants_outside(project, name)
+    printed = project.result(NVPTX, level, *flags, name).split()
+    assert dict(zip(uses, printed, strict=True)) == dict.fromkeys(uses, "128")
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.cpp"])
+def test_gpus_get_their_constants_too(gcc, name):
+    _, flags = constants_outside(gcc, name)
+    assert gcc.cc(BOTH_GPUS, *flags, name, "-o", "program").stderr == ""
+
+
+CONSTRUCTED = """
+    struct vector { int x; vector(int x) : x(x) {} };
+    int seven() { return 7 * one; }
+"""
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize(
+    "declaration",
+    [
+        "const vector pull{7};",
+        "static const vector pull(7);",
+        "#pragma omp declare target\nconst vector pull = 7;\n#pragma omp end declare target",
+        per_target("vector pull{7};", "struct { int x = 7; } PULL;\n#define pull PULL"),
+    ],
+    ids=["braces", "parentheses", "declare target", "the device's alone"],
+)
+def test_an_object_is_never_zero_for_want_of_its_constructor(project, declaration, level):
+    code = "\ninline int get() { return pull.x; }\nint main() { ON_DEVICE(get()); }\n"
+    project.write("a.cpp", START, CONSTRUCTED, declaration, code)
+    if project.compiler.family == "clang":
+        assert project.result(NVPTX, level, "a.cpp") == "7"
+    else:
+        assert "device code reads 'pull', whose initializer runs" in project.refusal(NVPTX, level, "a.cpp")
+
+
+def test_what_the_host_computes_at_its_start_is_passed_to_a_kernel(project):
+    code = "const int late = seven() + 0 * WIDTH;\nconst vector pull{late};\nint main() { ON_DEVICE(late + pull.x); }\n"
+    assert project.result(NVPTX, project.write("a.cpp", START, CONSTRUCTED, code)) == "14"
+
+
+def test_a_table_of_pointers_to_constants_is_a_variable(project):
+    project.write(
+        "a.c", START, 'static const char *names[] = {"a"};\nstatic int first(void) { return *names[0] + WIDTH; }\n'
+    )
+    project.write("a.c", (project / "a.c").read_bytes(), 'int main(void) { names[0] = "z"; ON_DEVICE(first()); }\n')
+    assert "'names'" in project.refusal(NVPTX, "-w", "a.c")
