@@ -1,6 +1,7 @@
 """Timing two ways of doing one job against each other."""
 
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -52,12 +53,26 @@ def _finish(process: subprocess.Popen[bytes], way: Way, folder: Path) -> None:
         sys.exit(f"{process.args!r} failed:\n{(folder / 'output').read_text()[-2000:]}")
 
 
-def seconds(way: Way, folder: Path) -> float:
+class Times(NamedTuple):
+    elapsed: float
+    processor: float  # user and system, of the commands and all their children
+
+
+def _processor_seconds() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
+def times(way: Way, folder: Path) -> Times:
     way.prepare()
-    start = time.perf_counter()
+    start, used = time.perf_counter(), _processor_seconds()
     for command in way.commands:
         _finish(_start(command, folder), way, folder)
-    return time.perf_counter() - start
+    return Times(time.perf_counter() - start, _processor_seconds() - used)
+
+
+def seconds(way: Way, folder: Path) -> float:
+    return times(way, folder).elapsed
 
 
 def peak_megabytes(way: Way, folder: Path) -> float:
@@ -79,8 +94,10 @@ def compare(row: Row, folder: Path) -> str:
     """A row of the table: medians of interleaved runs, after one run of each that fills the caches."""
     memory = peak_megabytes(row.omppd, folder)
     seconds(row.peer, folder)
-    pairs = [(seconds(row.omppd, folder), seconds(row.peer, folder)) for _ in range(row.rounds)]
-    own, peer = (statistics.median(times) for times in zip(*pairs, strict=True))
-    ratio = statistics.median(one / other for one, other in pairs)
-    goal = f"{row.goal:g}" if row.goal else ""
-    return f"| {row.work} | {row.peer_name} | {own:.3f} | {peer:.3f} | {ratio:.2f} | {goal} | {memory:.0f} |"
+    pairs = [(times(row.omppd, folder), times(row.peer, folder)) for _ in range(row.rounds)]
+    cells = [row.work, row.peer_name]
+    cells += [f"{statistics.median(run.elapsed for run in runs):.3f}" for runs in zip(*pairs, strict=True)]
+    cells.append(f"{statistics.median(own.elapsed / peer.elapsed for own, peer in pairs):.2f}")
+    cells.append(f"{row.goal:g}" if row.goal else "")
+    cells += [f"{statistics.median(run.processor for run in runs):.3f}" for runs in zip(*pairs, strict=True)]
+    return f"| {' | '.join(cells)} | {memory:.0f} |"

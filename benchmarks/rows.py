@@ -59,6 +59,35 @@ def heavy_clang(folder: Path) -> Row:
     return Row("the same through Clang", "Clang's own three passes", 0.7, own, peer, 5)
 
 
+def _write_templates(folder: Path) -> None:
+    (folder / "library.h").write_text(sources.template_library(400))
+    (folder / "a.cpp").write_text(sources.template_user(with_regions=True))
+    (folder / "peer.cpp").write_text(sources.template_user(with_regions=False))
+
+
+def templates_gcc(folder: Path) -> Row:
+    _write_templates(folder)
+    own = Way([[*CXX, *OPENMP, GPUS, "-c", "a.cpp"]])
+    peer = Way([["g++", *OPENMP, f"-DTILE={tile}", "-c", "peer.cpp"] for tile in (16, 128, 64)])
+    return Row("lambdas launched through a large template library", "one g++ run per target", None, own, peer, 3)
+
+
+def templates_clang(folder: Path) -> Row:
+    _write_templates(folder)
+    own = Way([["omppdc++", "--omppd-compiler=clang++-22", *OPENMP, *CLANG_GPUS, "-c", "a.cpp"]])
+    peer = Way([["clang++-22", *OPENMP, *CLANG_GPUS, "-c", "peer.cpp"]])
+    return Row("those templates through Clang", "Clang's own three passes", None, own, peer, 3)
+
+
+def plain_clang(folder: Path) -> Row:
+    (folder / "a.c").write_text(sources.kernels(20))
+    own = Way([["omppdcc", "--omppd-compiler=clang-22", *OPENMP, *CLANG_GPUS, "-c", "a.c"]])
+    peer = Way([["clang-22", *OPENMP, *CLANG_GPUS, "-c", "a.c"]])
+    return Row(
+        "a C unit with 20 kernels and no variants, through Clang", "Clang's own three passes", None, own, peer, 5
+    )
+
+
 def _check(work: str, driver: list[str], source: str, rounds: int) -> Row:
     words = [*driver[1:], *OPENMP, GPUS, "-c", source]
     peer = Way([[sys.executable, str(Path(__file__).with_name("unchecked.py")), *words]])
@@ -149,8 +178,11 @@ ROWS = [
     no_work,
     tiny,
     plain_kernels,
+    plain_clang,
     heavy_gcc,
     heavy_clang,
+    templates_gcc,
+    templates_clang,
     check_heavy,
     check_small,
     relink,

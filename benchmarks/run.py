@@ -12,7 +12,8 @@ from scaling import SCALED, scale
 def main(chosen: list[str]) -> None:
     rows = [make for make in ROWS if not chosen or make.__name__ in chosen]
     if rows:
-        print("| work | peer | omppd, s | peer, s | ratio | goal | peak, MB |\n|---|---|--:|--:|--:|--:|--:|")
+        print("| work | peer | omppd, s | peer, s | ratio | goal | omppd, CPU s | peer, CPU s | peak, MB |")
+        print("|---|---|--:|--:|--:|--:|--:|--:|--:|")
     for make in rows:
         with tempfile.TemporaryDirectory() as folder:
             print(compare(make(Path(folder)), Path(folder)), flush=True)

@@ -72,6 +72,70 @@ double {name}(const std::string &text, int n) {{
 """
 
 
+def template_library(classes: int) -> str:
+    """A header-only library of expression templates and views, of which a program uses a little."""
+    views = "".join(
+        f"""
+template <class T, int Rank = {n % 4 + 1}> struct view{n} : expression<view{n}<T, Rank>> {{
+  using value_type = T;
+  static constexpr int rank = Rank;
+  T *cells;
+  int extents[Rank];
+  view{n}(T *cells, int count) : cells(cells) {{ for (int d = 0; d < Rank; d++) extents[d] = d ? 1 : count; }}
+  int size() const {{ int total = 1; for (int d = 0; d < Rank; d++) total *= extents[d]; return total; }}
+  T &operator()(int i) const {{ return cells[i]; }}
+  template <class E> view{n} &operator+=(const expression<E> &other) {{
+    for (int i = 0, count = size(); i < count; i++) cells[i] += other.self()(i);
+    return *this;
+  }}
+  T norm() const {{ T sum = 0; for (int i = 0; i < size(); i++) {{ T x = cells[i]; sum += x * x; }} return sum; }}
+  view{n} head(int count) const {{ view{n} part(cells, std::min(count, size())); return part; }}
+  void fill(T value) const {{ auto own = *this; parallel_for(size(), [=](int i) {{ own(i) = value; }}); }}
+}};
+template <class T, int Rank> T dot(const view{n}<T, Rank> &a, const view{n}<T, Rank> &b) {{
+  T sum = 0;
+  for (int i = 0; i < a.size(); i++) {{ const T product = a(i) * b(i); sum += product; }}
+  return sum;
+}}
+template <class T, int Rank> struct traits<view{n}<T, Rank>> {{ enum {{ cost = {n} + Rank }}; using scalar = T; }};
+"""
+        for n in range(classes)
+    )
+    return f"""#include <algorithm>
+#include <vector>
+template <class E> struct traits;
+template <class E> struct expression {{ const E &self() const {{ return static_cast<const E &>(*this); }} }};
+template <class A, class B> struct sum_of : expression<sum_of<A, B>> {{
+  A a;
+  B b;
+  sum_of(const A &a, const B &b) : a(a), b(b) {{}}
+  auto operator()(int i) const {{ return a(i) + b(i); }}
+}};
+template <class A, class B> sum_of<A, B> operator+(const expression<A> &a, const expression<B> &b) {{
+  return {{a.self(), b.self()}};
+}}
+template <class Body> void parallel_for(int count, Body body) {{
+#pragma omp target teams distribute parallel for
+  for (int i = 0; i < count; i++) body(i);
+}}
+{views}"""
+
+
+def template_user(with_regions: bool) -> str:
+    steps = "".join(
+        f"""
+double step{n}(std::vector<double> &x, std::vector<double> &y) {{
+  view{n}<double> a(x.data(), x.size()), b(y.data(), y.size());
+  a.fill({n});
+  parallel_for(a.size(), [=](int i) {{ b(i) = (a + b + a)(i) * (i % TILE); }});
+  return dot(a, b) + a.head(2).norm();
+}}
+"""
+        for n in range(4)
+    )
+    return f'#include "library.h"\n{tuning(with_regions)}{steps}'
+
+
 def inner_loop(with_variants: bool) -> str:
     """A hot function, chosen by a region or by hand."""
     chosen = "static inline unsigned mix(unsigned x) { return x * 2654435761u ^ x >> 13; }"

@@ -5,16 +5,18 @@ Its objects are only for timing.
 
 import sys
 
+from omppd.build.plan import HOST_TYPES, Plan, Planner
+from omppd.build.recipe import Recipe
 from omppd.cc import main
-from omppd.driver.attempts import HOST_TYPES, Attempts
 
-all_jobs = Attempts._jobs
-
-
-def jobs_without_types(*arguments: object) -> dict[str, object]:
-    return {label: job for label, job in all_jobs(*arguments).items() if label != HOST_TYPES}
+whole_plan = Planner.plan
 
 
-Attempts._jobs = jobs_without_types
-Attempts._check = lambda *_: None
+def plan_without_types(planner: Planner, recipe: Recipe) -> Plan:
+    """A round with no compile for the host's types has nothing to compare."""
+    plan = whole_plan(planner, recipe)
+    return plan._replace(requests={label: request for label, request in plan.requests.items() if label != HOST_TYPES})
+
+
+Planner.plan = plan_without_types
 main(sys.argv[1:], ["cc"])

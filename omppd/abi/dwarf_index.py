@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from omppd.binary.dwarf import At, Dwarf, Entry, Tag
-from omppd.text import decode, encode
 
 _CLASSES = (Tag.STRUCT, Tag.CLASS, Tag.UNION)
 _TYPES = (*_CLASSES, Tag.ENUMERATION, Tag.TYPEDEF, Tag.BASE)
@@ -27,19 +26,6 @@ def _names_in(symbol: str) -> tuple[str, ...]:
 
 def unmangled_name(symbol: str) -> str:
     return _names_in(symbol)[-1]
-
-
-def demangled(symbol: str) -> str:
-    """As C++ spells it, for a message; the symbol itself where the C++ library is not at hand."""
-    import ctypes
-
-    try:
-        demangle = ctypes.CDLL("libstdc++.so.6").__cxa_demangle
-    except OSError:
-        return symbol
-    demangle.restype = ctypes.c_char_p
-    spelled = demangle(encode(symbol), None, None, None)
-    return decode(spelled) if spelled else symbol
 
 
 def all_names_in(symbol: str) -> set[str]:

@@ -4,11 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
-from omppd.abi.dwarf_index import demangled
 from omppd.abi.facts import Construct
 from omppd.abi.types import LAMBDA, Types
 from omppd.diagnostics import Location
-from omppd.selector.directive import closing_parenthesis
 
 _KEYS: tuple[Callable[[Construct], Hashable], ...] = (
     lambda construct: (construct.key, construct.parent),
@@ -21,7 +19,8 @@ _KEYS: tuple[Callable[[Construct], Hashable], ...] = (
 # In a mangled name: a lambda's turn in its function, and the number of one that is numbered as it is first used.
 _LAMBDA_TURN = re.compile(r"(?<=E)(\d*)_")
 _LAMBDA_USE = re.compile(r"\d\$_(\d+)")
-_PARAMETERS = re.compile(r"(?<=[\w>])(?<!\{lambda)\(")
+# Behind the name of an instance whose lambdas could not be matched, so that it equals none of the host's.
+UNPAIRED = "?"
 
 
 def pair(host: Sequence[Construct], other: Sequence[Construct]) -> list[Construct | None]:
@@ -36,18 +35,6 @@ def pair(host: Sequence[Construct], other: Sequence[Construct]) -> list[Construc
                     groups[bool(construct.symbol), key(construct)][side].append(position)
         partners |= {mine[0]: theirs[0] for mine, theirs in groups.values() if len(mine) == len(theirs) == 1}
     return [other[partners[position]] if position in partners else None for position in range(len(host))]
-
-
-def have_same_template_arguments(one: str, other: str) -> bool:
-    """Of two symbols for one template. Its parameters may differ, and so may those of a function that holds a lambda."""
-    return one == other or _without_parameters(demangled(one)) == _without_parameters(demangled(other))
-
-
-def _without_parameters(name: str) -> str:
-    """`void run<f::{lambda(int)#1}>` for `void run<f(float)::{lambda(int)#1}>(int)`."""
-    while (opening := _PARAMETERS.search(name)) and (closing := closing_parenthesis(name, opening.start())):
-        name = name[: opening.start()] + name[closing + 1 :]
-    return name
 
 
 def with_host_lambdas(host: Sequence[Construct], other: Sequence[Construct], turns_differ: bool) -> list[Construct]:
@@ -66,7 +53,7 @@ def with_host_lambdas(host: Sequence[Construct], other: Sequence[Construct], tur
         for constructs in (mine, theirs):
             constructs.sort(key=lambda construct: _numbers(construct, turns_differ))
         for turn, construct in enumerate(theirs):
-            parents[construct.parent] = mine[turn].parent if len(mine) == len(theirs) else f"{construct.parent}?"
+            parents[construct.parent] = mine[turn].parent if len(mine) == len(theirs) else construct.parent + UNPAIRED
     return [construct._replace(parent=parents.get(construct.parent, construct.parent)) for construct in other]
 
 

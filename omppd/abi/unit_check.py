@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from omppd.abi.comparison import Comparison
-from omppd.abi.dwarf_index import demangled
+from omppd.abi.demangling import demangled, have_same_template_arguments
 from omppd.abi.facts import START, Construct, Facts, Slot, type_symbol
-from omppd.abi.pairing import have_same_template_arguments, pair, take_same_lambdas
+from omppd.abi.pairing import UNPAIRED, pair, take_same_lambdas
 from omppd.abi.report import Causes, Crossing, layout_mismatch, way_out
 from omppd.abi.types import UNKNOWN
 from omppd.diagnostics import Diagnostic, Location, Note
@@ -20,7 +20,11 @@ def records_agree(host: Construct, device: Construct) -> bool:
 
 
 def _is_other_instance(host: Construct, device: Construct) -> bool:
-    return bool(host.symbol) and host.is_in_template and not have_same_template_arguments(host.parent, device.parent)
+    return (
+        bool(host.symbol)
+        and host.is_in_template
+        and not have_same_template_arguments(host.parent, device.parent.removesuffix(UNPAIRED))
+    )
 
 
 def _describe(construct: Construct) -> str:
@@ -71,12 +75,9 @@ class UnitCheck:
         for host, device in self.pairs:
             if device and _is_other_instance(host, device) and not any(self._mismatches(self._crossings(host, device))):
                 text = f"the host launches {_describe(host)} with template arguments that {self._target} does not use"
-                notes = (
-                    Note(f"the host has {demangled(host.parent)}, and {self._target} has {demangled(device.parent)}"),
-                    Note(
-                        "give the template the same arguments for every target, and use what differs inside the kernel"
-                    ),
-                )
+                mine, theirs = demangled(host.parent), demangled(device.parent.removesuffix(UNPAIRED))
+                advice = "give the template the same arguments for every target, and use what differs inside the kernel"
+                notes = (Note(f"the host has {mine}, and {self._target} has {theirs}"), Note(advice))
                 found.append(Diagnostic("missing-kernel", text, host.location, notes, names=(host.key[0],)))
         return found
 

@@ -154,6 +154,9 @@ class _Fitting:
     def _nameless(self) -> list[Item]:
         return [item for item, cut in self._cuts.items() if loses_its_name(self._tokens, item, cut, self._rejected)]
 
+    def _unusable(self) -> list[Item]:
+        return [*self._nameless(), *(item for item, cut in self._cuts.items() if cut is Cut.DECLARE)]
+
     def _uses_of_dropped(self) -> list[Remark]:
         """Where the host's text, cut alike, uses what the device's has lost. Each names the item by its first token."""
         host, nameless = self._host.unit, self._nameless()
@@ -213,7 +216,7 @@ class _Fitting:
         firsts = {int(found[1]) for error in errors if (found := _DROPPED.search(error.text))}
         for error in errors:
             names.update(name for quoted in re.findall(r"'(.*?)'", error.text) for name in re.findall(r"\w+", quoted))
-        while causes := [item for item in self._nameless() if item.first in firsts or names & item.declares]:
+        while causes := [item for item in self._unusable() if item.first in firsts or names & item.declares]:
             for item in causes:
                 del self._cuts[item]
                 names |= self._tokens.mentions(item.first, item.last)

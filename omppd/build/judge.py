@@ -5,6 +5,7 @@ Each rule only ever adds to the recipe, or moves a pass on to its next extent, s
 
 from collections.abc import Callable, Iterable, Iterator
 
+from omppd.abi.demangling import enclosing_functions
 from omppd.abi.types import AGGREGATES
 from omppd.build.messages import error_lines, spurious_warnings, warnings_in
 from omppd.build.plan import HOST_TYPES, Planner
@@ -12,10 +13,12 @@ from omppd.build.recipe import Extent, Reason, Recipe, Retry
 from omppd.build.repairs import REPAIR_STAGES, repairs_for
 from omppd.build.rounds import Round
 from omppd.build.setup import Setup
-from omppd.build.variables import with_needed_variables
+from omppd.build.variables import with_needed_variables, with_read_only_clauses
 from omppd.diagnostics import Diagnostic, Place
+from omppd.kernels.constants.declarations import nested_bodies
 from omppd.kernels.cutting import marker_of
 from omppd.kernels.hints import host_code_at
+from omppd.kernels.index import index_of
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.markers import marker_in
 from omppd.kernels.sites import find_sites
@@ -53,6 +56,7 @@ class Judge:
                 (Reason.KERNEL_LOST, self._kernel_lost),
                 (Reason.CLOSURE_CONSTANT, self._closure_constant),
                 (Reason.VARIABLE_NEEDED, lambda round_: with_needed_variables(self._setup, round_)),
+                (Reason.CONSTANT_COPIED_BACK, with_read_only_clauses),
                 (Reason.RECORDS_DIFFER, self._records_differ),
             ]
         for reason, rule in rules:
@@ -178,10 +182,18 @@ def _markers(round_: Round, label: str) -> list[str]:
 
 
 def _closures(round_: Round) -> Iterator[Place]:
-    """The places of the classes that kernels receive. Those inside functions are lambdas and local classes."""
-    host = round_.facts[HOST]
+    """The places of the classes that kernels receive, or take as template arguments. Some are lambdas."""
+    host, unit = round_.facts[HOST], round_.plan.units[HOST]
+    if not unit.tokens.cxx:
+        return
     roots = [type_ for construct in host.constructs for type_ in construct.types.values()]
     for index in host.types.reachable(roots):
         type_ = host.types[index]
-        if type_.kind in AGGREGATES and type_.location and round_.plan.units[HOST].tokens.cxx:
+        if type_.kind in AGGREGATES and type_.location:
             yield type_.location[:2]
+    # A kernel that calls a lambda with no captures may receive nothing of it.
+    templates = {construct.parent for construct in host.constructs if construct.is_in_template}
+    for name in {name for symbol in templates for name in enclosing_functions(symbol)}:
+        for item in index_of(unit).by_name.get(name, ()):
+            if item.body >= 0 and (first := min(nested_bodies(unit.tokens, item.body, item.last), default=None)):
+                yield unit.tokens.location(first[0])[:2]

@@ -1,7 +1,7 @@
 """From a recipe to the compiles of one round.
 
 A device's text is its lowered one with, in this order: the host's values for its functions' constants; `declare target`
-for the variables that it needs; repairs; cuts; and the probes of the layout check.
+for the variables that it needs; clauses for constants; repairs; cuts; and the probes of the layout check.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +14,7 @@ from omppd.build.local_constants import host_constants
 from omppd.build.recipe import Extent, Recipe
 from omppd.build.setup import Setup
 from omppd.diagnostics import Diagnostic, Place
-from omppd.kernels.constants.device_copies import device_copies, without_host_copies
+from omppd.kernels.constants.device_copies import device_copies, read_only_clauses, without_host_copies
 from omppd.kernels.cutting import Cut, has_plain_body, marker_of, unneeded_bodies
 from omppd.kernels.hints import host_code_at, likely_on_device
 from omppd.kernels.index import index_of
@@ -120,6 +120,8 @@ class Planner:
             variables = [(item, name) for key, name in sorted(copies) if (item := index_of(unit).find(key))]
             edits = [*device_copies(unit, variables), *without_host_copies(unit, recipe.own_constants)]
             unit = self._parsed(apply_edits(unit.text, edits))
+        if recipe.read_only:
+            unit = self._parsed(apply_edits(unit.text, read_only_clauses(unit, recipe.read_only)))
         if repairs := recipe.repairs.get(label):
             broken = (site for site in find_sites(unit) if site.key in repairs)
             edits = [edit for site in broken for edit in repair_edits(unit, site, repairs[site.key])]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from omppd.diagnostics import Place
 from omppd.kernels.index import ItemKey
 from omppd.kernels.repair import Repair
-from omppd.kernels.sites import SiteKey
+from omppd.kernels.sites import SiteKey, StatementKey
 from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
 
@@ -27,6 +27,7 @@ class Reason(Enum):
     KERNEL_LOST = "a pass lacks a kernel or data directive that its text has"
     CLOSURE_CONSTANT = "a kernel receives a lambda or an object that uses a constant of the host's"
     VARIABLE_NEEDED = "device code uses a variable of which the device must have its own copy"
+    CONSTANT_COPIED_BACK = "a kernel would copy a constant back into read-only memory"
     RECORDS_DIFFER = "a kernel takes other arguments on a device than on the host"
 
 
@@ -55,6 +56,7 @@ class Recipe(NamedTuple):
     has_extern_probes: bool = True
     closures: frozenset[Place] = frozenset()  # of the lambdas and classes that kernels receive
     copies: Mapping[str, frozenset[Variable]] = MappingProxyType({})  # the variables that get `declare target`
+    read_only: frozenset[tuple[StatementKey, str]] = frozenset()  # the kernels that get `map(to:)` for a constant
     repairs: Repairs = MappingProxyType({})
     later_repairs: tuple[Repairs, ...] = ()  # to try if these are not enough
 

@@ -48,9 +48,18 @@ class Outcome(NamedTuple):
     def after_repair(self) -> list[Diagnostic]:
         # Variables that cross only now are checked like the rest.
         found = self.final.disagreements() if self.final is not self.unrepaired else []
-        for check in self.final.checks.values():
-            found += [check.capture_mismatch(*kernels, self.obstacle) for kernels in check.differing_records()]
+        for label, check in self.final.checks.items():
+            for kernels in check.differing_records():
+                mismatch = check.capture_mismatch(*kernels, self.obstacle)
+                passed = self.final.plan.passed_constants[label]
+                found += [cause for cause in passed if _explains(cause, mismatch)] or [mismatch]
         return found
+
+
+def _explains(constant: Diagnostic, mismatch: Diagnostic) -> bool:
+    """Whether the device's kernel takes a constant as an argument, and the host's compiler will not pass it."""
+    is_before = constant.location.file == mismatch.location.file and constant.location.line <= mismatch.location.line
+    return is_before and not set(constant.names).isdisjoint(mismatch.names[1:])
 
 
 def settle(setup: Setup, stops: Stops) -> Outcome:

@@ -7,10 +7,17 @@ from omppd.build.recipe import Recipe, Variable
 from omppd.build.rounds import Round
 from omppd.build.setup import Setup
 from omppd.diagnostics import Diagnostic, Note, Rejected
-from omppd.kernels.constants.device_copies import can_copy, is_constant, may_run_code, variables_named
+from omppd.kernels.constants.device_copies import (
+    can_copy,
+    is_constant,
+    may_be_read_only,
+    may_run_code,
+    variables_named,
+)
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.index import index_of
 from omppd.kernels.roots import declared_for_device
+from omppd.kernels.sites import find_sites, named_variables
 from omppd.syntax.outline import Item
 from omppd.targets.target import HOST
 
@@ -28,9 +35,9 @@ def with_needed_variables(setup: Setup, round_: Round) -> Recipe | None:
     wanted, computed = {}, set()
     for label in labels:
         used = list(_used_variables(round_, label))
-        found = used + _copies_of(round_, label, passed)
-        running = _initialized_at_run_time(setup, round_, label, found)
-        _refuse_unset(round_, label, [variable for variable in used if variable in running])
+        at_risk = [] if setup.build.devices_run_initializers else used
+        running = _initialized_at_run_time(setup, round_, label, at_risk + _copies_of(round_, label, passed))
+        _refuse_unset(round_, label, [variable for variable in at_risk if variable in running])
         # What the host computes when the program starts is no constant to a compiler, and stays an argument.
         computed |= {name for _, name in running}
         wanted[label] = used
@@ -43,6 +50,22 @@ def with_needed_variables(setup: Setup, round_: Round) -> Recipe | None:
         copies[label] = round_.recipe.copies.get(label, frozenset()) | new
     is_new = any(copies[label] != round_.recipe.copies.get(label, frozenset()) for label in copies)
     return round_.recipe._replace(copies=copies) if is_new else None
+
+
+def with_read_only_clauses(round_: Round) -> Recipe:
+    """By itself, a compiler copies a static constant back after the kernel, into memory that is read-only."""
+    host = round_.plan.units[HOST]
+    sites = {site.key: site for site in find_sites(host)}
+    found = set()
+    for kernel in filter(lambda construct: construct.symbol, round_.facts[HOST].constructs):
+        site = sites[kernel.key]
+        implicit = {slot.variable for slot in kernel.slots if slot.passing == "tofrom"} - {
+            *named_variables(site.directive)
+        }
+        # A clause could not name a variable that the kernel has to qualify.
+        implicit -= {host.tokens.words[at + 1] for at in range(site.token, site.last) if host.tokens.words[at] == "::"}
+        found |= {(site.statement_key, name) for name in implicit if may_be_read_only(host, site.token, name)}
+    return round_.recipe._replace(read_only=round_.recipe.read_only | found)
 
 
 def _arguments(round_: Round, label: str) -> set[str]:
@@ -75,11 +98,11 @@ def _used_variables(round_: Round, label: str) -> Iterator[tuple[Item, str]]:
 
 
 def _initialized_at_run_time(setup: Setup, round_: Round, label: str, variables: _Found) -> _Found:
-    """Of these, those that would stay zero on a device."""
+    """Of these, those whose initializers are no constants."""
     unit, specifier = round_.plan.units[label], setup.build.constant_initializer
     settled = {variable.item for variable in round_.recipe.copies.get(label, ())}
     doubtful = {item for item, _ in variables if may_run_code(unit, item) and index_of(unit).key(item) not in settled}
-    if not specifier or not doubtful:
+    if not doubtful:
         return []
     edits = [*round_.plan.fits[label].edits(unit), *(unit.tokens.before(item.start, specifier) for item in doubtful)]
     errors = [remark for remark in ask(setup.examiner(label), unit, edits) if remark.is_error]

@@ -7,6 +7,7 @@ from omppd.kernels.hints import likely_on_device
 from omppd.kernels.index import index_of, users_name
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.markers import stub_marker
+from omppd.kernels.roots import declared_for_device
 from omppd.kernels.sites import is_generic
 from omppd.kernels.slicing import Slice
 from omppd.syntax.outline import Item
@@ -98,6 +99,9 @@ def cut_edits(unit: Parsed, cuts: Cuts, rejected: Collection[int] = ()) -> list[
                 _hidden_from_callers(tokens, item),
                 tokens.blank(item.body, item.last, f"{{ {_stub(unit, item)} }}"),
             ]
+            if "static" in item.specifiers and not item.is_inline and item in declared_for_device(unit).items:
+                # Else it would be device code even if nothing calls it.
+                edits.append(tokens.quietly_before(item.start, "__inline__"))
         elif cut is Cut.SLICE:
             edits += _slice(unit, item, rejected)
         elif cut is Cut.DROP or (item.is_qualified and not item.is_specialization):

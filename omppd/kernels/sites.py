@@ -25,6 +25,7 @@ DATA_CLAUSES = (
     "present_or_copyout present_or_create attach detach"
 ).split()
 SiteKey = tuple[str, str, int, int]
+StatementKey = tuple[str, str, int]
 
 
 class Site(NamedTuple):
@@ -33,7 +34,7 @@ class Site(NamedTuple):
     directive: Directive
     location: Location  # its column is unique among the sites of its line
     key: SiteKey  # function, file, line and turn: equal in every pass that has the directive
-    statement_key: tuple[str, str, int]  # likewise for its statement, which `#if`s around the directive share
+    statement_key: StatementKey  # likewise for its statement, which `#if`s around the directive share
 
 
 def has_device_code(unit: Parsed) -> bool:

@@ -67,8 +67,9 @@ class UnitBuild(Protocol):
     host_flags_for_device_code: list[str]
     # Whether even a device pass with the host's text goes through `device`, and never `twin`.
     checks_every_pass: bool
-    # The specifier with which it rejects a variable whose initializer must run; none if its devices run initializers.
+    # The specifier with which it rejects a variable whose initializer must run when the program starts.
     constant_initializer: str
+    devices_run_initializers: bool
     # Warnings that it withholds inside a macro's expansion.
     macro_sensitive_warnings: Sequence[str]
 

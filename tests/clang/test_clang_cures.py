@@ -176,5 +176,5 @@ def test_a_function_of_a_plain_unit_reads_a_table(clang):
 def test_functions_that_only_a_gpus_pass_declares_may_be_nested(clang):
     calls = "__nv_sqrt(__nv_cbrt(__nv_tan(__nv_cos(__nv_exp2(__nv_floor(x))))))"
     regions = per_target(f"#define CURVE(x) {calls}", "#define CURVE(x) x")
-    clang.write("a.cpp", "#include <cmath>\n", regions, PLAIN.replace("6 * 7", "CURVE(2.5)"))
+    clang.write("a.cpp", "#include <cmath>\n", regions, PLAIN.replace("6 * 7", "CURVE(2)"))
     assert clang.cc("--offload-arch=sm_80", "-nogpulib", "-c", "a.cpp").stderr == ""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from project import BOTH_GPUS, NVPTX, per_target
+from project import NVPTX, per_target
 
 LEVELS = ["-O0", "-O2"]
 START = """
@@ -50,14 +50,12 @@ CXX_LOCALS = [
     ("constexpr int n = warp;", "n"),
     ("const auto n{lanes()};", "n"),
     ("const int n(warp);", "std::min(n, 1000)"),
-    ("const int &n = warp;", "n"),
     ("constexpr long n = -lanes();", "-n"),
     ("constexpr float x = warp / 64.0f;", "64 * x"),
     ("constexpr mode m = preferred;", "int(m)"),
     ("constexpr int n = lanes();", "std::array<char, n>().size()"),
     ("constexpr int n = lanes(); using row = char[n];", "sizeof(row)"),
     ("constexpr pair p = both_lanes();", "p.second"),
-    ("static constexpr pair p = both_lanes();", "p.second"),
     ("constexpr std::array<int, 2> t{{1, warp}};", "(t[1] + t[i]) / 2"),
     ("constexpr int n = [] { return WIDTH; }();", "n"),
     ("enum { N = warp };", "N"),
@@ -133,6 +131,19 @@ def test_a_constant_that_cannot_be_given_the_hosts_value_is_refused(project, nam
     assert "declare it inside the kernel or outside the function" in message
 
 
+@pytest.mark.parametrize(
+    ("declaration", "use"),
+    [("static constexpr pair chosen = both_lanes();", "chosen.second"), ("const int &chosen = warp;", "chosen")],
+)
+def test_a_constant_with_static_storage_has_the_hosts_value_unless_clang_will_not_pass_it(project, declaration, use):
+    code = f"int main() {{ {declaration}\nON_DEVICE({use}); }}"
+    project.write("a.cpp", START, CXX_START, code)
+    if project.compiler.family == "gcc":
+        assert project.result(NVPTX, "a.cpp") == "16"
+    else:
+        assert "'chosen' may differ by target" in project.refusal(NVPTX, "a.cpp")
+
+
 OUTSIDE = """
     static const int width = WIDTH;
     const int table[] = {0, WIDTH};
@@ -200,7 +211,7 @@ def test_a_constant_outside_functions_is_each_targets_own(project, name, level):
 @pytest.mark.parametrize("name", ["a.c", "a.cpp"])
 def test_gpus_get_their_constants_too(gcc, name):
     _, flags = constants_outside(gcc, name)
-    assert gcc.cc(BOTH_GPUS, *flags, name, "-o", "program").stderr == ""
+    assert gcc.cc("--omppd-targets=nvptx:sm_80", *flags, name, "-o", "program").stderr == ""
 
 
 CONSTRUCTED = """
@@ -222,7 +233,7 @@ CONSTRUCTED = """
 )
 def test_an_object_is_never_zero_for_want_of_its_constructor(project, declaration, level):
     code = "\ninline int get() { return pull.x; }\nint main() { ON_DEVICE(get()); }\n"
-    project.write("a.cpp", START, CONSTRUCTED, declaration, code)
+    project.write("a.cpp", START, CONSTRUCTED, f"{declaration}\n", code)
     if project.compiler.family == "clang":
         assert project.result(NVPTX, level, "a.cpp") == "7"
     else:

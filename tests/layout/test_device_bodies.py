@@ -16,6 +16,7 @@ HEADER = """
     struct grid {
       int size;
       grid();
+      int get() const { return size; }
       int member() const;
       static int shared();
       operator int() const;
@@ -45,7 +46,7 @@ LIBRARY = """
 USES = [
     "by_inline()",
     "by_template(1)",
-    "grid().size",
+    "grid().get()",
     "grid().member()",
     "grid::shared()",
     "int(grid())",

@@ -222,7 +222,7 @@ NAMESAKES = {
         "struct s { int operator+(int) { return 1; }\nint operator+(real) { return 2; } };",
         "s() + 0.5",
     ),
-    "constructor": ("struct s { int x; s(int) : x(1) {}\ns(real) : x(2) {} };", "s(0.5).x"),
+    "constructor": ("struct s { int x; int get() { return x; } s(int) : x(1) {}\ns(real) : x(2) {} };", "s(0.5).get()"),
     "hidden variable": (
         "const int n = 1;\nnamespace in { const real n = 2;\ninline int f() { return n; } }",
         "in::f()",
@@ -255,7 +255,7 @@ def test_device_code_never_falls_back_from_a_declaration_that_it_cannot_have(pro
     assert re.search(
         r"error: .*\breal\b", project.refusal(NVPTX, project.write("a.cpp", source % f"BOTH({expression})"))
     )
-    project.write("a.cpp", source % f"long on_host = {expression};\nBOTH(on_host > 1)")
+    project.write("a.cpp", source % f"long value = {expression};\nBOTH(value > 1)")
     assert project.result(NVPTX, "a.cpp") == "1 1"
 
 

@@ -8,11 +8,12 @@ A kernel's clause that would bring the host's copy, as `firstprivate(table)` doe
 
 from collections.abc import Collection, Iterable
 
-from omppd.kernels.constants.declarations import initializer_of, is_const_object
+from omppd.kernels.constants.declarations import Local, Stretch, initializer_of, is_const_object, locals_of
 from omppd.kernels.index import index_of
+from omppd.kernels.lambdas import lambdas_in
 from omppd.kernels.repair import item_clauses, variable_of, without_clauses
 from omppd.kernels.roots import declared_for_device, variables_of
-from omppd.kernels.sites import declare_for_device, find_sites
+from omppd.kernels.sites import StatementKey, declare_for_device, find_sites, named_variables
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, Declarator, declarators
 from omppd.syntax.locals import declares_locally
 from omppd.syntax.outline import Item
@@ -34,7 +35,8 @@ def _declarator(unit: Parsed, item: Item, name: str) -> tuple[Declarator, Declar
 
 
 def is_constant(unit: Parsed, item: Item, name: str) -> bool:
-    return is_const_object(unit.tokens, item.start, *_declarator(unit, item, name))
+    is_const = is_const_object(unit.tokens, item.start, *_declarator(unit, item, name))
+    return is_const and ("constexpr" in item.specifiers or not _has_mutable_member(unit, [(item.start, item.name_at)]))
 
 
 def can_copy(unit: Parsed, item: Item, name: str) -> bool:
@@ -90,6 +92,56 @@ def means_a_constant(unit: Parsed, token: int, name: str) -> bool:
         return False
     items = [item for item in index_of(unit).by_name.get(name, ()) if item.body < 0]
     return bool(items) and all(name in variables_of(unit, item) and is_constant(unit, item, name) for item in items)
+
+
+def may_be_read_only(unit: Parsed, token: int, name: str) -> bool:
+    """Whether the name, at this token, is that of a constant which a compiler may put in read-only memory."""
+    tokens, holder = unit.tokens, unit.item_at(token)
+    if not holder or not declares_locally(tokens, holder, name):
+        return means_a_constant(unit, token, name)
+    every = locals_of(unit, holder)
+    variables = {variable for local in every if not local.is_constant for variable in local.names}
+    named = [local for local in every if name in local.names]
+    is_fixed = all(_is_fixed(unit, local, variables) for local in named)
+    return is_fixed and not _has_mutable_member(unit, [local.whole for local in named])
+
+
+def _has_mutable_member(unit: Parsed, declarations: Iterable[Stretch]) -> bool:
+    """Whether any type that these declarations lead to has one, which a kernel may change."""
+    pending, seen = list(declarations), set[str]()
+    while pending:
+        names = unit.tokens.mentions(*pending.pop()) - seen
+        seen |= names
+        items = (item for name in names for item in index_of(unit).by_name.get(name, ()))
+        pending += [(item.start, item.last) for item in items if not item.is_function]
+    return "mutable" in seen
+
+
+def _is_fixed(unit: Parsed, local: Local, variables: set[str]) -> bool:
+    """GCC makes a `const` aggregate static if its initializer is a constant."""
+    tokens = unit.tokens
+    head = tokens.mentions(*local.head)
+    if not local.is_constant or not local.initializer or "&" in head or head.isdisjoint({"const", "constexpr"}):
+        return False
+    mentioned = tokens.mentions(*local.initializer)
+    named = (item for name in mentioned for item in index_of(unit).by_name.get(name, ()))
+    calls_code = any(item.is_function and "constexpr" not in item.specifiers for item in named)
+    is_computed = calls_code or not variables.isdisjoint(mentioned) or bool(lambdas_in(tokens, *local.initializer))
+    return "static" in head or not is_computed
+
+
+def read_only_clauses(unit: Parsed, constants: Collection[tuple[StatementKey, str]]) -> list[Edit]:
+    """`#pragma omp target` becomes `#pragma omp target map(to: table)`."""
+    edits = []
+    for site in find_sites(unit):
+        names = sorted(
+            {name for key, name in constants if key == site.statement_key} - {*named_variables(site.directive)}
+        )
+        if names and site.directive.is_kernel:
+            listed = ", ".join(names)
+            clause = f"map(to: {listed})" if site.directive.model == "omp" else f"copyin({listed})"
+            edits.append(unit.tokens.replace(site.token, f"{unit.tokens.words[site.token]} {clause}"))
+    return edits
 
 
 def without_host_copies(unit: Parsed, names: Collection[str]) -> list[Edit]:

@@ -53,14 +53,16 @@ def find_constants(host: Parsed, device: Parsed, closures: Collection[Place]) ->
 
 def _host_functions(unit: Parsed, closures: Collection[Place]) -> list[Item]:
     items = [unit.item_at(site.token) for site in find_sites(unit)]
+    lines: dict[str, list[int]] = defaultdict(list)
     for file, line in closures:
-        items += [item for item in unit.all_items if item.body >= 0 and _spans(unit.tokens, item, file, line)]
+        lines[file].append(line)
+    functions = [item for item in unit.all_items if item.body >= 0 and closures]
+    for item in functions:
+        first = unit.tokens.location(item.first)
+        if first.file in lines:
+            last = unit.tokens.location(item.last)
+            items += [item for line in lines[first.file] if first.line <= line <= last.line]
     return list(dict.fromkeys(filter(None, items)))
-
-
-def _spans(tokens: Tokens, item: Item, file: str, line: int) -> bool:
-    first = tokens.location(item.body)
-    return first.file == file and first.line <= line <= tokens.location(item.last).line
 
 
 class _Comparison:
@@ -130,7 +132,8 @@ class _Comparison:
         if is_spelled_alike and not doubtful:
             return
         has_lambda = bool(lambdas_in(tokens, *on_host.initializer))
-        is_unknowable = has_lambda or any(map(self._is_run_time_arithmetic, doubtful))
+        is_reference = bool(doubtful) and "&" in _words(self._host, on_host.head)[-3:]
+        is_unknowable = has_lambda or is_reference or any(map(self._is_run_time_arithmetic, doubtful))
         yield Constant(on_host, on_device, None if is_unknowable else doubtful)
 
     def _is_run_time_arithmetic(self, expression: Stretch) -> bool:

@@ -43,7 +43,8 @@ _FOR_TYPES = ("-O2", "-g", "-fstandalone-debug", "-w", "-Wno-error=implicit-func
 class ClangUnitBuild:
     native_serves_devices = False
     checks_every_pass = True
-    constant_initializer = ""
+    constant_initializer = "__attribute__((require_constant_initialization))"
+    devices_run_initializers = True
     macro_sensitive_warnings: Sequence[str] = _MACRO_SENSITIVE
 
     def __init__(

@@ -81,6 +81,7 @@ def naming_flags(side_files: SideFiles, unit: Unit) -> list[str]:
 class GccUnitBuild:
     checks_every_pass = False
     constant_initializer = "__constinit"
+    devices_run_initializers = False
     macro_sensitive_warnings: Sequence[str] = _MACRO_SENSITIVE
 
     def __init__(self, gcc: CompilerBase, unit: Unit, side_files: SideFiles, spool: str | None) -> None:

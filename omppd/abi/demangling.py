@@ -1,0 +1,58 @@
+"""What the symbol of a template's instance says about its arguments."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from omppd.selector.directive import closing_parenthesis
+from omppd.text import decode, encode
+
+_PARAMETERS = re.compile(r"(?<=[\w>])(?<!\{lambda)\(")
+_SCOPE_FOLLOWS = re.compile(r"(?: const| volatile| &&?)*::")
+
+
+@cache
+def demangled(symbol: str) -> str:
+    """As C++ spells it; the symbol itself where the C++ library is not at hand."""
+    import ctypes
+
+    try:
+        demangle = ctypes.CDLL("libstdc++.so.6").__cxa_demangle
+    except OSError:
+        return symbol
+    demangle.restype = ctypes.c_char_p
+    spelled = demangle(encode(symbol), None, None, None)
+    return decode(spelled) if spelled else symbol
+
+
+def have_same_template_arguments(one: str, other: str) -> bool:
+    """Of two symbols for one template. Its parameters may differ, as may those of a function that holds a lambda."""
+    return one == other or _without_parameters(demangled(one)) == _without_parameters(demangled(other))
+
+
+def _without_parameters(name: str) -> str:
+    """`void run<f::{lambda(int)#1}>` for `void run<f(float)::{lambda(int)#1}>(int)`."""
+    while (opening := _PARAMETERS.search(name)) and (closing := closing_parenthesis(name, opening.start())):
+        name = name[: opening.start()] + name[closing + 1 :]
+    return name
+
+
+def enclosing_functions(symbol: str) -> Iterator[str]:
+    """The functions whose lambdas or classes it names: `f` and `main` in `run<f<int>(float)::own, main::{lambda()#1}>`."""
+    name = demangled(symbol)
+    if re.search(r"\bmain::", name):
+        yield "main"
+    for opening in _PARAMETERS.finditer(name):
+        closing = closing_parenthesis(name, opening.start())
+        if closing and _SCOPE_FOLLOWS.match(name, closing + 1):
+            yield re.split(r"\W", _without_last_arguments(name[: opening.start()]))[-1]
+
+
+def _without_last_arguments(name: str) -> str:
+    """`ns::f` for `ns::f<g<int> >`."""
+    depth = 0
+    for position in reversed(range(len(name))):
+        if not depth and name[position] != ">":
+            return name[: position + 1]
+        depth += {">": 1, "<": -1}.get(name[position], 0)
+    return name
