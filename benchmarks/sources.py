@@ -78,7 +78,7 @@ def template_library(classes: int) -> str:
         f"""
 template <class T, int Rank = {n % 4 + 1}> struct view{n} : expression<view{n}<T, Rank>> {{
   using value_type = T;
-  static constexpr int rank = Rank;
+  enum {{ rank = Rank }};
   T *cells;
   int extents[Rank];
   view{n}(T *cells, int count) : cells(cells) {{ for (int d = 0; d < Rank; d++) extents[d] = d ? 1 : count; }}
