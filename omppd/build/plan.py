@@ -25,7 +25,7 @@ from omppd.kernels.sites import find_sites
 from omppd.passes.agreement import agrees, same_code
 from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
-from omppd.text import apply_edits
+from omppd.text import Edit, apply_edits
 from omppd.toolchains.interface import Compiled
 
 # Among the labels of a round's compiles: the host's text once more, cut like a device's, for its types.
@@ -75,7 +75,7 @@ class Planner:
         self.checked = [text for text in setup.devices if build.checks_every_pass or not agrees(host, text)]
         self.twins = [text for text in setup.devices if text not in self.checked and build.why_twin(text.target)]
         self._lowered = {text.target.label: text.lowered for text in (host, *self.checked)}
-        self._parsed = cache(lambda text: Parsed(text, host.lowered.dialect))
+        self._parsed: dict[str, Parsed] = {}
         self._worked_around = cache(lambda unit, workaround: workaround(unit) if workaround else unit)
         self.with_host_constants = cache(self._with_host_constants)
         self._fitted: dict[object, Fit] = {}
@@ -113,19 +113,24 @@ class Planner:
         if host.unit is device.unit:
             return device.unit, []
         edits, passed = host_constants(host, device, closures, label)
-        return self._parsed(apply_edits(device.unit.text, edits)) if edits else device.unit, passed
+        return self._with(device.unit, edits), passed
+
+    def _with(self, unit: Parsed, edits: list[Edit]) -> Parsed:
+        """Equal texts stay one object from round to round, so that each is read once."""
+        edited = unit.edited(edits)
+        return self._parsed.setdefault(edited.text, edited) if edits else unit
 
     def _edited(self, unit: Parsed, label: str, recipe: Recipe) -> Parsed:
         if copies := recipe.copies.get(label):
             variables = [(item, name) for key, name in sorted(copies) if (item := index_of(unit).find(key))]
             edits = [*device_copies(unit, variables), *without_host_copies(unit, recipe.own_constants)]
-            unit = self._parsed(apply_edits(unit.text, edits))
+            unit = self._with(unit, edits)
         if recipe.read_only:
-            unit = self._parsed(apply_edits(unit.text, read_only_clauses(unit, recipe.read_only)))
+            unit = self._with(unit, read_only_clauses(unit, recipe.read_only))
         if repairs := recipe.repairs.get(label):
             broken = (site for site in find_sites(unit) if site.key in repairs)
             edits = [edit for site in broken for edit in repair_edits(unit, site, repairs[site.key])]
-            unit = self._parsed(apply_edits(unit.text, edits))
+            unit = self._with(unit, edits)
         return unit
 
     def _fit(self, units: Mapping[str, Parsed], label: str, recipe: Recipe) -> Fit:

@@ -89,8 +89,9 @@ def extern_probes(unit: Parsed, items: Iterable[Item]) -> list[Edit]:
     probes = {}
     for item in items:
         is_overloaded = unit.tokens.cxx and (declarations[item.name] > 1 or item.name in unit.tokens.standard_words)
-        is_member = item.owner or item.is_qualified
-        if item.is_template or is_member or item.name in defined or (item.is_function and is_overloaded):
+        if item.owner or item.is_qualified or unit.tokens.is_in_standard_header(item.start):
+            continue
+        if item.is_template or item.name in defined or (item.is_function and is_overloaded):
             continue
         for symbol, type_ in _probed(unit.tokens, item):
             probe = f"static __typeof__({type_}) *{EXTERN_PROBE}{symbol} __attribute__((used));"
