@@ -1,6 +1,7 @@
 """A folder of sources, and the commands that a user would run in it."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -36,6 +37,16 @@ def region(selector, body):
 
 def per_target(on_nvptx, on_host):
     return region("device={arch(nvptx)}", on_nvptx) + region("device={kind(host)}", on_host)
+
+
+def copy_checkout(destination, *left_out):
+    """Without what building and testing leave in it. Only the `build` at its top is such a folder."""
+    by_name = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", *left_out)
+
+    def ignored(folder, names):
+        return by_name(folder, names) | ({"build"} if Path(folder) == ROOT else set())
+
+    shutil.copytree(ROOT, destination, symlinks=True, ignore=ignored)
 
 
 class Project:

@@ -1,11 +1,10 @@
 """The examples of the README and the manual, run as they are written."""
 
 import re
-import shutil
 
 import pytest
 
-from project import NVPTX, ROOT, region
+from project import NVPTX, ROOT, copy_checkout, region
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 THREADS = ROOT / "examples" / "threads.c"
@@ -78,8 +77,7 @@ def test_the_metadirective_doubles_its_array(project):
 
 
 def test_make_demo_works_in_a_fresh_copy(gcc):
-    left_out = shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
-    shutil.copytree(ROOT, gcc / "copy", symlinks=True, ignore=left_out)
+    copy_checkout(gcc / "copy")
     assert gcc.run("make", "--no-print-directory", "-C", "copy", "demo").stdout.split()[-3:] == ["16", "128", "64"]
 
 

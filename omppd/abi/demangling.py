@@ -38,7 +38,7 @@ def _without_parameters(name: str) -> str:
 
 
 def enclosing_functions(symbol: str) -> Iterator[str]:
-    """The functions whose lambdas or classes it names: `f` and `main` in `run<f<int>(float)::own, main::{lambda()#1}>`."""
+    """The functions whose lambdas or classes it names: `f` and `main` in `run<f(int)::own, main::{lambda()#1}>`."""
     name = demangled(symbol)
     if re.search(r"\bmain::", name):
         yield "main"

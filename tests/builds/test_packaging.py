@@ -4,14 +4,12 @@ import shutil
 import sys
 import zipfile
 
-from project import BIN, ROOT
-
-NOT_SOURCES = shutil.ignore_patterns(".*", "build", "__pycache__", "*.egg-info", "tests", "benchmarks", "docs")
+from project import BIN, ROOT, copy_checkout
 
 
 def test_a_wheel_and_a_git_url_install_all_that_a_build_needs(gcc):
     checkout = gcc / "checkout"
-    shutil.copytree(ROOT, checkout, symlinks=True, ignore=NOT_SOURCES)
+    copy_checkout(checkout, "tests", "benchmarks", "docs")
     git = ["git", "-C", checkout, "-c", "user.name=test", "-c", "user.email=test@example.org"]
     for step in (["init"], ["add", "."], ["commit", "-m", "All"]):
         gcc.run(*git, *step)

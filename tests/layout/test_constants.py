@@ -9,7 +9,7 @@ START = """
     #include <stdio.h>
     #include "per.h"
     #define WIDTH PER(16, 128)
-    #define ON_DEVICE(...) do { double r; PRAGMA(omp target map(from: r)) r = (__VA_ARGS__); printf("%g ", r); } while (0)
+    #define ON_DEVICE(...) { double r; PRAGMA(omp target map(from: r)) r = (__VA_ARGS__); printf("%g ", r); }
     enum { LANES = WIDTH };
     struct pair { int first, second; };
     typedef PER(float, double) real;

@@ -215,7 +215,8 @@ HOST_TYPE = region("device={kind(host)}", "typedef double real;")
 NAMESAKES = {
     "overload": ("inline int f(int) { return 1; }\ninline int f(real) { return 2; }", "f(0.5)"),
     "through a template": (
-        "inline int f(int) { return 1; }\ninline int f(real) { return 2; }\ntemplate <class T> int g(T x) { return f(x); }",
+        "inline int f(int) { return 1; }\ninline int f(real) { return 2; }\n"
+        "template <class T> int g(T x) { return f(x); }",
         "g(0.5)",
     ),
     "operator": (
