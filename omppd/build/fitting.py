@@ -177,6 +177,9 @@ class _Fitting:
             elif twin and has_plain_body(host.tokens, twin):
                 cuts[twin] = Cut.STUB
         remarks = ask(self._host.examine, host, [*cut_edits(host, cuts), *marks])
+        if any(remark.is_error for remark in remarks):
+            # The answer may be incomplete, so any of them may be in use.
+            return [Remark(True, f"omppd dropped {item.first}", []) for item in doubtful]
         uses = [remark for remark in remarks if _DROPPED.search(remark.text)]
         return [found for use in uses if (found := self._in_device_text(use))]
 

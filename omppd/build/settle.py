@@ -10,6 +10,7 @@ from omppd.build.plan import HOST_TYPES, Planner, Request, Role
 from omppd.build.recipe import Reason, Recipe
 from omppd.build.rounds import Compiles, Round
 from omppd.build.setup import Setup
+from omppd.build.variables import unset_variables
 from omppd.diagnostics import Diagnostic
 from omppd.targets.target import HOST
 from omppd.toolchains.interface import Compiled
@@ -44,6 +45,10 @@ class Outcome(NamedTuple):
                 words = set(re.findall(r"\w+", round_.compiled[label].messages))
                 found += [diagnostic for diagnostic in passed if not words.isdisjoint(diagnostic.names)]
         return found
+
+    def disagreements(self, setup: Setup) -> list[Diagnostic]:
+        """What is wrong with passes that compiled, before any repair."""
+        return self.unrepaired.disagreements() + unset_variables(setup, self.unrepaired)
 
     def after_repair(self) -> list[Diagnostic]:
         # Variables that cross only now are checked like the rest.

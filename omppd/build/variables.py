@@ -6,7 +6,7 @@ from omppd.build.questions import ask
 from omppd.build.recipe import Recipe, Variable
 from omppd.build.rounds import Round
 from omppd.build.setup import Setup
-from omppd.diagnostics import Diagnostic, Note, Rejected
+from omppd.diagnostics import Diagnostic, Note
 from omppd.kernels.constants.device_copies import (
     can_copy,
     is_constant,
@@ -15,41 +15,79 @@ from omppd.kernels.constants.device_copies import (
     variables_named,
 )
 from omppd.kernels.constants.differences import differences
+from omppd.kernels.hints import device_stretches, likely_on_device
 from omppd.kernels.index import index_of
-from omppd.kernels.roots import declared_for_device
+from omppd.kernels.roots import declared_for_device, exported_to_devices, variables_of
 from omppd.kernels.sites import find_sites, named_variables
 from omppd.syntax.outline import Item
+from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
 
+_NO_CONSTANT = "does not have a constant initializer"
 _Found = list[tuple[Item, str]]
 
 
-def with_needed_variables(setup: Setup, round_: Round) -> Recipe | None:
-    """None if every device has what it needs.
+def with_needed_variables(setup: Setup, round_: Round) -> Recipe:
+    """With `declare target` for more variables, if a device needs that.
 
     A constant that may differ is each target's own, so no kernel may take the host's as an argument. And no kernel can
     bring a device a constant that only a called function reads, or a variable that the host lacks.
     """
     labels = list(round_.checks)
     passed = {name for label in labels for name in _passed_constants(round_, label)}
-    wanted, computed = {}, set()
-    for label in labels:
-        used = list(_used_variables(round_, label))
-        at_risk = [] if setup.build.devices_run_initializers else used
-        running = _initialized_at_run_time(setup, round_, label, at_risk + _copies_of(round_, label, passed))
-        _refuse_unset(round_, label, [variable for variable in at_risk if variable in running])
-        # What the host computes when the program starts is no constant to a compiler, and stays an argument.
-        computed |= {name for _, name in running}
-        wanted[label] = used
+    wanted = {label: list(_used_variables(round_, label)) for label in labels}
+    # What the host computes when the program starts is no constant to a compiler, and stays an argument.
+    computed = {
+        name
+        for label in labels
+        for _, name in _computed_at_start(setup, round_, label, _copies_of(round_, label, passed))
+    }
     passed -= computed
-    copies = {}
+    copies = dict(round_.recipe.copies)
     for label in (HOST, *labels):
         unit = round_.plan.units[label]
         found = [*wanted.get(label, ()), *_copies_of(round_, label, passed)]
         new = {Variable(index_of(unit).key(item), name) for item, name in found if can_copy(unit, item, name)}
-        copies[label] = round_.recipe.copies.get(label, frozenset()) | new
-    is_new = any(copies[label] != round_.recipe.copies.get(label, frozenset()) for label in copies)
-    return round_.recipe._replace(copies=copies) if is_new else None
+        if new:
+            copies[label] = copies.get(label, frozenset()) | new
+    return round_.recipe._replace(copies=copies)
+
+
+def unset_variables(setup: Setup, round_: Round) -> list[Diagnostic]:
+    """The constants, and a device's own variables, that device code would read as zero for want of an initializer."""
+    if setup.build.devices_run_initializers or not setup.unit.cxx:
+        return []
+    host = round_.plan.units[HOST]
+    updated = {
+        name for site in find_sites(host) if site.directive.moves_data for name in named_variables(site.directive)
+    }
+    read = {label: list(_used_variables(round_, label)) for label in round_.checks}
+    if len(round_.checks) < len(setup.devices):
+        read[HOST] = _likely_read(host)
+    diagnostics = []
+    for label, variables in read.items():
+        unit = round_.plan.units[label]
+        on_device = [
+            (item, name) for item, name in variables if declared_for_device(unit).covers(item) and name not in updated
+        ]
+        for item, name in _computed_at_start(setup, round_, label, on_device):
+            text = f"device code reads '{name}', whose initializer runs when the program starts, and on the host alone"
+            note = Note("make it 'constexpr', or pass it to the kernel as an argument")
+            diagnostics.append(
+                Diagnostic("unsupported", text, unit.tokens.location(item.name_at), (note,), names=(name,))
+            )
+    return diagnostics
+
+
+def _likely_read(unit: Parsed) -> _Found:
+    """The `declare target` constants of a text of whose device code no compile tells."""
+    declared = [(item, name) for item in exported_to_devices(unit) for name in variables_of(unit, item)]
+    constants = [(item, name) for item, name in declared if is_constant(unit, item, name) and may_run_code(unit, item)]
+    if not constants:
+        return []
+    functions = [(item.body, item.last) for item in likely_on_device(unit) if item.body >= 0]
+    read = {name for stretch in (*device_stretches(unit), *functions) for name in unit.tokens.mentions(*stretch)}
+    return sorted(((item, name) for item, name in constants if name in read), key=lambda variable: variable[0].first)
 
 
 def with_read_only_clauses(round_: Round) -> Recipe:
@@ -97,24 +135,15 @@ def _used_variables(round_: Round, label: str) -> Iterator[tuple[Item, str]]:
                 yield item, name
 
 
-def _initialized_at_run_time(setup: Setup, round_: Round, label: str, variables: _Found) -> _Found:
+def _computed_at_start(setup: Setup, round_: Round, label: str, variables: _Found) -> _Found:
     """Of these, those whose initializers are no constants."""
-    unit, specifier = round_.plan.units[label], setup.build.constant_initializer
-    settled = {variable.item for variable in round_.recipe.copies.get(label, ())}
-    doubtful = {item for item, _ in variables if may_run_code(unit, item) and index_of(unit).key(item) not in settled}
+    unit = round_.plan.units[label]
+    doubtful = {item for item, _ in variables if may_run_code(unit, item)}
     if not doubtful:
         return []
-    edits = [*round_.plan.fits[label].edits(unit), *(unit.tokens.before(item.start, specifier) for item in doubtful)]
-    errors = [remark for remark in ask(setup.examiner(label), unit, edits) if remark.is_error]
+    edits = [unit.tokens.before(item.start, setup.build.constant_initializer) for item in doubtful]
+    if label in round_.plan.fits:
+        edits += round_.plan.fits[label].edits(unit)
+    errors = [remark for remark in ask(setup.examiner(label), unit, edits) if _NO_CONSTANT in remark.text]
     rejected = {unit.item_at(error.tokens[0]) for error in errors if error.tokens}
     return [(item, name) for item, name in variables if item in rejected]
-
-
-def _refuse_unset(round_: Round, label: str, variables: _Found) -> None:
-    tokens, diagnostics = round_.plan.units[label].tokens, []
-    for item, name in variables:
-        text = f"device code reads '{name}', whose initializer runs when the program starts, and never on {label}"
-        note = Note("make it 'constexpr', or pass it to the kernel as an argument")
-        diagnostics.append(Diagnostic("unsupported", text, tokens.location(item.name_at), (note,), names=(name,)))
-    if diagnostics:
-        raise Rejected(*diagnostics)

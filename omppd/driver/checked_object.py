@@ -32,7 +32,7 @@ def checked_object(session: Session, setup: Setup, texts: Texts, stage: str) -> 
         causes = "".join(diagnostic.render() for diagnostic in outcome.constants_not_passed())
         raise ToolFailed(failure.text + causes, failure.status)
     try:
-        allowances.enforce(outcome.unrepaired.disagreements())
+        allowances.enforce(outcome.disagreements(setup))
         allowances.enforce(outcome.after_repair())
     finally:
         session.say(merge_messages({label: compiled.messages for label, compiled in told.items()}))

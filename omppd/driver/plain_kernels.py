@@ -25,6 +25,8 @@ def complete(job: Job, completed: Completed, survey: Survey) -> bool:
         if job.build.holds_device_code(outputs.main):
             from omppd.driver.objects import uniform_object
 
+            if job.build.may_lack_initializers(outputs.main):
+                return False
             generic = not survey.may_differ
             job.deliver(outputs.main, uniform_object(job.session, job.unit, job.build, outputs.main, generic))
         elif not survey.may_differ:

@@ -16,6 +16,7 @@ from omppd.syntax.unit import Parsed
 from omppd.text import Edit, digest
 
 _MEANT_FOR_THE_COMPILER = {"constexpr", "consteval", "auto"}
+_CLONED = {"target_clones", "__target_clones__"}
 _ONE_STATEMENT_PRAGMAS = ("omp", "acc", "unroll", "nounroll", "ivdep", "loop")
 
 
@@ -61,7 +62,9 @@ def _is_own_to_unit(tokens: Tokens, item: Item) -> bool:
 
 
 def _can_stub_unseen(tokens: Tokens, item: Item) -> bool:
-    """A pragma such as `pack` has an effect beyond the body that holds it."""
+    """A pragma such as `pack` has an effect beyond its body, and GCC cannot clone what is hidden from its callers."""
+    if not _CLONED.isdisjoint(tokens.words[item.head : item.body]):
+        return False
     pragmas = (tokens.words[index].split()[1:3] for index in tokens.pragmas_in(item.body, item.last))
     return has_plain_body(tokens, item) and all(not set(words).isdisjoint(_ONE_STATEMENT_PRAGMAS) for words in pragmas)
 

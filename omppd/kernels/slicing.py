@@ -72,7 +72,10 @@ class Slice:
         return any(token in self._rejected for token in range(first, last + 1))
 
     def _keep(self, first: int, last: int) -> None:
-        self._needed |= self._tokens.mentions(first, last)
+        words = self._tokens.words
+        self._needed.update(words[index] for index in range(first, last + 1) if words[index - 1] != ".")
+        for pragma in self._tokens.pragmas_in(first, last):
+            self._needed |= self._tokens.mentions(pragma, pragma)
         self._keeps_a_lambda |= bool(lambdas_in(self._tokens, first, last))
 
     def _drop(self, first: int, last: int, replacement: str = "") -> None:

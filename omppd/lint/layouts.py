@@ -46,7 +46,7 @@ def _compare(subject: Subject, host: PassText, device: PassText, labels: Sequenc
     if outcome.unrepaired.failed:
         diagnostics = outcome.explained_failures(setup)
     else:
-        diagnostics = outcome.unrepaired.disagreements() + outcome.after_repair()
+        diagnostics = outcome.disagreements(setup) + outcome.after_repair()
     yield from (Finding(diagnostic, tuple(labels)) for diagnostic in dict.fromkeys(diagnostics))
     for label, compiled in outcome.told(setup).items():
         if compiled.status and not diagnostics:

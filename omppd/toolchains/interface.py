@@ -81,6 +81,9 @@ class UnitBuild(Protocol):
 
     def holds_device_code(self, object_path: str) -> bool: ...
 
+    def may_lack_initializers(self, object_path: str) -> bool:
+        """Whether the host's start-up code touches a variable that devices have too, and leave as it is."""
+
     def workaround(self, messages: str) -> Callable[[Parsed], Parsed] | None:
         """If the messages show a known crash of the compiler: how to write a text so as to avoid it."""
 

@@ -251,3 +251,35 @@ def test_a_table_of_pointers_to_constants_is_a_variable(project):
     )
     project.write("a.c", (project / "a.c").read_bytes(), 'int main(void) { names[0] = "z"; ON_DEVICE(first()); }\n')
     assert "'names'" in project.refusal(NVPTX, "-w", "a.c")
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_unit_with_no_variants_reads_no_zero_either(gcc, level):
+    declared = "#pragma omp declare target\nconst vector pull(7), unread(8);\n#pragma omp end declare target\n"
+    start = ['#include "both.h"\nstruct vector { int x; vector(int x) : x(x) {} };\n', declared]
+    message = gcc.refusal(NVPTX, level, gcc.write("a.cpp", *start, "int main() { BOTH(pull.x); }\n"))
+    assert "device code reads 'pull'" in message
+    assert "unread" not in message
+    gcc.write("a.cpp", *start, "int main() {\n#pragma omp target update to(pull)\nBOTH(pull.x); }\n")
+    assert gcc.result(NVPTX, level, "a.cpp") == "7 7"
+
+
+def test_moving_a_constant_leaves_the_device_its_own(project):
+    code = """
+        static const int table[] = {0, WIDTH};
+        int main(void) {
+          int i = one;
+        #pragma omp target enter data map(to: table)
+        #pragma omp target update to(table)
+          ON_DEVICE(table[i]);
+        }
+    """
+    assert project.result(NVPTX, project.write("a.c", START, code)) == "128"
+
+
+def test_a_local_class_that_is_only_a_template_argument_has_the_hosts_constants(project):
+    code = """
+        template <class Own> void by_type() { ON_DEVICE(Own().get()); }
+        int main() { constexpr int n = warp; struct own { int get() { return n; } }; by_type<own>(); }
+    """
+    assert project.result(NVPTX, project.write("a.cpp", START, CXX_START, code)) == "16"

@@ -339,3 +339,35 @@ def test_a_variable_is_no_constant_for_want_of_the_host_code_that_writes_it(proj
         """,
     )
     assert "'level'" in project.refusal(NVPTX, level, "-w", "a.c")
+
+
+def test_kernels_in_templates_that_nothing_names_are_not_lost(project):
+    project.write(
+        "a.cpp",
+        """
+        #include "both.h"
+        #include "per.h"
+        template <class T> struct guard { ~guard() { BOTH(PER(1, 2)); } };
+        template <class T> struct cursor { void operator++() { BOTH(PER(3, 4)); } };
+        using guarded = guard<int>;
+        cursor<int> start() { return {}; }
+        static void leave() { guarded scope; }
+        static void advance() { auto at = start(); ++at; }
+        int main() { leave(), advance(); }
+        """,
+    )
+    assert project.result(NVPTX, "a.cpp") == "1 2 3 4"
+
+
+def test_the_kernel_of_a_base_is_found_in_a_pass_that_has_renamed_the_base(project):
+    base = '#include "both.h"\n#include "per.h"\ninline void show() { BOTH(PER(1, 2)); }\n'
+    variant = region("device={arch(nvptx)}", "inline void show() { BOTH(3); }")
+    assert project.result(NVPTX, project.write("a.cpp", base, variant, "int main() { show(); }\n")) == "1 2"
+
+
+def test_a_function_with_clones_keeps_its_body(gcc):
+    cloned = '__attribute__((target_clones("avx2", "default"))) int f(void) { return 0; }\n'
+    gcc.write(
+        "a.c", '#include "both.h"\n#include "per.h"\n', cloned, "int main(void) { BOTH(PER(1, 2)); return f(); }\n"
+    )
+    assert gcc.result(NVPTX, "a.c") == "1 2"

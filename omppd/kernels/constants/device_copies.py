@@ -3,7 +3,7 @@
     const int table[] = {1, 2};     becomes    const int table[] = {1, 2};
                                                #pragma omp declare target (table)
 
-A kernel's clause that would bring the host's copy, as `firstprivate(table)` does, goes.
+A clause that would bring the host's copy, as `firstprivate(table)` does, goes.
 """
 
 from collections.abc import Collection, Iterable
@@ -20,6 +20,7 @@ from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 from omppd.text import Edit
 
+_ADDRESS_CLAUSES = ("is_device_ptr", "has_device_addr", "use_device_ptr", "use_device_addr", "deviceptr")
 _THREAD_LOCAL = {"_Thread_local", "thread_local", "__thread"}
 
 
@@ -145,13 +146,16 @@ def read_only_clauses(unit: Parsed, constants: Collection[tuple[StatementKey, st
 
 
 def without_host_copies(unit: Parsed, names: Collection[str]) -> list[Edit]:
-    """The kernels' clauses for these constants would bring the host's values."""
+    """These clauses would bring the host's values of the constants, or write them into a device's read-only memory."""
     edits = []
     for site in find_sites(unit):
         mentioned = unit.tokens.mentions(site.token, site.token).intersection(names)
         constants = {name for name in mentioned if means_a_constant(unit, site.token, name)}
-        if constants and site.directive.is_kernel:
-            clauses = item_clauses(site.directive)
-            dropped = [clause for clause in clauses if variable_of(clause).rpartition(":")[2].strip() in constants]
+        clauses = item_clauses(site.directive)
+        copying = [clause for clause in clauses if clause.name not in _ADDRESS_CLAUSES]
+        dropped = [clause for clause in copying if variable_of(clause).rpartition(":")[2].strip() in constants]
+        if dropped and dropped == clauses and site.directive.moves_data:
+            edits.append(unit.tokens.replace(site.token, ""))
+        else:
             edits += without_clauses(unit, site, dropped)
     return edits

@@ -69,6 +69,9 @@ class ClangUnitBuild:
         """A native compile is never given Clang's offload flags."""
         return False
 
+    def may_lack_initializers(self, object_path: str) -> bool:
+        return False
+
     def workaround(self, messages: str) -> Callable[[Parsed], Parsed] | None:
         return None
 

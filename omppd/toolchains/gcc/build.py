@@ -114,6 +114,12 @@ class GccUnitBuild:
             return False
         return any(section.name.startswith(".gnu.offload_") for section in Elf(data, object_path).sections)
 
+    def may_lack_initializers(self, object_path: str) -> bool:
+        from omppd.binary.elf import Elf
+        from omppd.toolchains.gcc.sections import start_up_touches_table
+
+        return self._unit.cxx and start_up_touches_table(Elf.open(object_path))
+
     def workaround(self, messages: str) -> Callable[[Parsed], Parsed] | None:
         if not self._unit.cxx or not re.search(r"\b(?:gimplify_adjust_omp_clauses|install_var_field)\b", messages):
             return None

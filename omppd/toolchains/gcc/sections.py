@@ -19,6 +19,7 @@ OPTIONS = f"{DEVICE_CODE}.opts"
 HOST_LTO = (".gnu.lto_*", ".gnu.debuglto_*")
 UNNAMED = "?"
 LINK_BIT = 1 << 63
+_START_UP_FUNCTIONS = ("_GLOBAL__sub_I", "_Z41__static_initialization_and_destruction")
 _SYMBOL_RECORD = re.compile(rb"([^\0]*)\0[^\0]*\0(.)(?s:.{13})", re.DOTALL)
 _DEFINED, _WEAK, _UNDEFINED, _COMMON = b"\0", b"\1", b"\2", b"\4"
 _OWN_FLAGS = re.compile(
@@ -104,6 +105,25 @@ def read_table(elf: Elf, table: str) -> list[TableEntry]:
         name, is_local = (symbol.name, symbol.local) if symbol else (UNNAMED, True)
         entries.append(TableEntry(name, word & ~LINK_BIT, word >= LINK_BIT, is_local))
     return entries
+
+
+def start_up_touches_table(elf: Elf) -> bool:
+    """Whether the functions that initialize a C++ unit's variables refer to one in its table."""
+    listed = {entry.symbol for entry in read_table(elf, "variables")}
+    if not listed:
+        return False
+    variables = [symbol for symbol in elf.symbols if symbol.name in listed]
+    for function in (symbol for symbol in elf.symbols if symbol.name.startswith(_START_UP_FUNCTIONS)):
+        for offset, (index, addend) in elf.relocations(elf.sections[function.section]).items():
+            named = elf.symbols[index]
+            # An instruction may refer to a static variable by its section, and from up to 8 bytes before its own end.
+            is_touched = any(
+                named.section == variable.section and -8 <= named.value + addend - variable.value < variable.size
+                for variable in variables
+            )
+            if is_touched and 0 <= offset - function.value < function.size:
+                return True
+    return False
 
 
 class Symbols(NamedTuple):
