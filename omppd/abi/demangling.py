@@ -7,7 +7,8 @@ from functools import cache
 from omppd.selector.directive import closing_parenthesis
 from omppd.text import decode, encode
 
-_PARAMETERS = re.compile(r"(?<=[\w>])(?<!\{lambda)\(")
+_PARAMETERS = re.compile(r"(?:(?<=[\w>])(?<!\{lambda)(?<!operator)|(?<=operator\(\)))\(")
+_LAST_NAME = re.compile(r"(?:operator\(\)|\b\w+)$")
 _SCOPE_FOLLOWS = re.compile(r"(?: const| volatile| &&?)*::")
 
 
@@ -37,15 +38,23 @@ def _without_parameters(name: str) -> str:
     return name
 
 
-def enclosing_functions(symbol: str) -> Iterator[str]:
-    """The functions whose lambdas or classes it names: `f` and `main` in `run<f(int)::own, main::{lambda()#1}>`."""
+def enclosing_functions(symbol: str) -> Iterator[tuple[str, str]]:
+    """The innermost scope and the name of each function whose lambdas or classes it names.
+
+    They are ("grid", "fill") and ("", "main") for `run<grid<int>::fill(int)::own, main::{lambda()#1}>`.
+    """
     name = demangled(symbol)
     if re.search(r"\bmain::", name):
-        yield "main"
+        yield "", "main"
     for opening in _PARAMETERS.finditer(name):
         closing = closing_parenthesis(name, opening.start())
-        if closing and _SCOPE_FOLLOWS.match(name, closing + 1):
-            yield re.split(r"\W", _without_last_arguments(name[: opening.start()]))[-1]
+        function = _LAST_NAME.search(_without_last_arguments(name[: opening.start()]))
+        if closing and function and _SCOPE_FOLLOWS.match(name, closing + 1):
+            before = function.string[: function.start()]
+            scope = (
+                _LAST_NAME.search(_without_last_arguments(before.removesuffix("::"))) if before.endswith("::") else None
+            )
+            yield scope[0] if scope else "", function[0]
 
 
 def _without_last_arguments(name: str) -> str:

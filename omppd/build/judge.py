@@ -193,7 +193,13 @@ def _closures(round_: Round) -> Iterator[Place]:
             yield type_.location[:2]
     # A kernel that calls a lambda with no captures may receive nothing of it.
     templates = {construct.parent for construct in host.constructs if construct.is_in_template}
-    for name in {name for symbol in templates for name in enclosing_functions(symbol)}:
+    for scope, name in {function for symbol in templates for function in enclosing_functions(symbol)}:
         for item in index_of(unit).by_name.get(name, ()):
-            if item.body >= 0 and (first := min(nested_bodies(unit.tokens, item.body, item.last), default=None)):
+            scopes = [*item.scope, *unit.tokens.words[item.start : item.name_at]]
+            is_meant = scope in scopes if scope else not (item.owner or item.is_qualified)
+            if (
+                item.body >= 0
+                and is_meant
+                and (first := min(nested_bodies(unit.tokens, item.body, item.last), default=None))
+            ):
                 yield unit.tokens.location(first[0])[:2]

@@ -96,7 +96,9 @@ def test_lambdas_and_templates(project, level):
           ON_DEVICE(std::array<char, n>().size());
         }
         template <int Factor> void scaled() { constexpr int n = Factor * warp; ON_DEVICE(n); }
+        struct step { void operator()() const { constexpr int n = warp; launch([] { return n; }); } };
         int main() {
+          step()();
           constexpr int n = warp;
           launch([=] { return n; });
           launch(made_on_host());
@@ -110,7 +112,7 @@ def test_lambdas_and_templates(project, level):
         }
         """,
     )
-    assert project.result(NVPTX, level, "-std=c++17", "a.cpp") == "16 16 128 128 128 128 16 1 4 16 32"
+    assert project.result(NVPTX, level, "-std=c++17", "a.cpp") == "16 16 16 128 128 128 128 16 1 4 16 32"
 
 
 @pytest.mark.parametrize(

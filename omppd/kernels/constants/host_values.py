@@ -15,7 +15,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from omppd.diagnostics import Diagnostic, Note, Place, Rejected
-from omppd.kernels.constants.declarations import HostFunction, Local, Stretch, expressions_of
+from omppd.kernels.constants.declarations import HostFunction, Local, Stretch, expressions_of, locals_of
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.index import counterpart
 from omppd.kernels.lambdas import lambdas_in
@@ -77,12 +77,17 @@ class _Comparison:
 
     def constants(self, host_item: Item, item: Item, closures: Collection[Place]) -> Iterator[Constant]:
         function = HostFunction(self._device, item, closures)
-        wanted = function.names_for_devices()
-        for on_host, on_device in self._paired(HostFunction(self._host, host_item, closures).locals, function.locals):
-            is_wanted = not wanted.isdisjoint(on_device.names) and function.is_computed_by_host(on_device)
+        names = function.names_for_devices()
+        candidates = (local for local in function.locals if local.is_constant and local.initializer)
+        wanted = [
+            local for local in candidates if not names.isdisjoint(local.names) and function.is_computed_by_host(local)
+        ]
+        if not wanted:
+            return
+        for on_host, on_device in self._paired(locals_of(self._host, host_item), function.locals):
             if not on_host:
                 self._unsettled |= on_device.names
-            elif is_wanted and on_device.is_constant and on_device.initializer:
+            elif on_device in wanted:
                 yield from self._constant(on_host, on_device)
             else:
                 self._note(on_host, on_device)
