@@ -54,7 +54,8 @@ def test_the_base_keeps_its_symbol_for_units_that_see_no_variant(project):
         void elsewhere(void *shared_here, void *from_c_here);
         int main() {
           using namespace lib;
-          std::printf("%s %d ", name(0).c_str(), -Grid() + from_c(0) + instantiated(0) + shared(0) + generic(0) + count());
+          int sum = -Grid() + from_c(0) + instantiated(0) + shared(0) + generic(0) + count();
+          std::printf("%s %d ", name(0).c_str(), sum);
           auto *volatile base = count;
           base() = 7;
           elsewhere((void *)shared, (void *)from_c);
@@ -99,7 +100,11 @@ def test_a_device_of_another_unit_reaches_the_base(project, file):
         END
         void elsewhere(void);
         int main(void) { BOTH(lanes()); elsewhere(); }"""
-    other = '#include "both.h"\nint lanes(void);\n#pragma omp declare target(lanes)\nvoid elsewhere(void) { BOTH(lanes()); }'
+    other = """
+        #include "both.h"
+        int lanes(void);
+        #pragma omp declare target(lanes)
+        void elsewhere(void) { BOTH(lanes()); }"""
     sources = [project.write(file, spelled(source)), project.write(f"other-{file}", other)]
     assert project.result(NVPTX, *sources) == "1 32 1 1"
 
