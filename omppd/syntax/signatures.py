@@ -3,6 +3,7 @@
 Equal signatures mean one function. Unequal ones prove nothing, since `size_t` is also `unsigned long`.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -74,6 +75,14 @@ def signature(tokens: Tokens, item: Item) -> Signature:
         head.member_qualifiers,
         tuple(same_words.get(word, word) for word in rest),
     )
+
+
+def distinct(tokens: Tokens, declarations: Iterable[Item]) -> list[Item]:
+    """The first of each signature."""
+    first: dict[Signature, Item] = {}
+    for item in declarations:
+        first.setdefault(signature(tokens, item), item)
+    return list(first.values())
 
 
 def _with_const_first(words: list[str]) -> _Spelling:

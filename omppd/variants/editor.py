@@ -102,7 +102,13 @@ class Editor:
             return
         self.declare_primaries(overload, variant.name)
         self.specify(variant.item, own_storage(self.tokens, variant))
-        for item in (variant.item, *overload.sequels_of_variants.get(variant.name, ())):
+        sequels = overload.sequels_of_variants.get(variant.name, [])
+        first = min(sequels, key=lambda item: item.first, default=variant.item)
+        if first.first < variant.item.first:
+            # The specialisation relied on the base's declaration.
+            copy = self.copy(overload.items[0]).named(variant.name).stored(specifiers_of(self.tokens, variant.item))
+            self.declare_before(first, f"{copy.throwing_like(Head(self.tokens, variant.item)).text};")
+        for item in (variant.item, *sequels):
             self.rename(item, variant.name)
 
     def declare_primaries(self, overload: Overload, name: str) -> None:

@@ -15,7 +15,7 @@ from omppd.variants.library import is_a_librarys_own, standard_bases
 from omppd.variants.mentions import is_called
 from omppd.variants.overloads import Overload, doubtful_pairs, overloads
 from omppd.variants.planning import Plan, Way, plan_all
-from omppd.variants.questions.pairs import same_functions
+from omppd.variants.questions.declarations import settle_declarations
 from omppd.variants.setting import Pass, Setting
 from omppd.variants.signatures import SignatureCheck, signature_checks
 
@@ -46,9 +46,17 @@ def lower_variants(unit: Parsed, lowered_pass: Pass) -> tuple[Parsed, list[Signa
 
 def _overloads(setting: Setting, families: list[Family]) -> list[Overload]:
     as_spelled = [overload for family in families for overload in overloads(setting, family)]
-    doubtful = [pair for family in families for pair in doubtful_pairs(setting.unit, family)]
-    same = same_functions(setting, as_spelled, doubtful) if doubtful and setting.of_pass.examine else []
-    return [overload for family in families for overload in overloads(setting, family, same)] if same else as_spelled
+    pairs = [pair for family in families for pair in doubtful_pairs(setting.unit, family)]
+    specializations = {
+        sequel: [item for item in candidates if not item.owner]
+        for overload in as_spelled
+        for sequel, candidates in overload.doubtful.items()
+        if not sequel.is_qualified
+    }
+    if not setting.of_pass.examine or not (pairs or specializations):
+        return as_spelled
+    known = settle_declarations(setting, as_spelled, pairs, specializations)
+    return [overload for family in families for overload in overloads(setting, family, known)]
 
 
 def _respell_addresses(editor: Editor, plan: Plan) -> None:

@@ -1,8 +1,8 @@
 """The functions of a family: which declarations are one function, and which variants it has."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
@@ -30,7 +30,8 @@ class Overload:
     # What refers back to those: definitions by a qualified name, explicit specialisations and instantiations.
     sequels: list[Item] = field(default_factory=list)
     sequels_of_variants: dict[str, list[Item]] = field(default_factory=dict)  # likewise, by the variant's name
-    has_doubtful_sequel: bool = False  # one that may be another overload's
+    # The sequels that may be another function's, each with all the declarations that it may follow.
+    doubtful: dict[Item, list[Item]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -56,6 +57,13 @@ class Overload:
     @property
     def base_definition(self) -> Item | None:
         return next((item for item in (*self.bases, *self.sequels) if item.body >= 0), None)
+
+
+class Known(NamedTuple):
+    """What the compiler has said of declarations that their spelling leaves in doubt."""
+
+    same: Sequence[tuple[Item, Item]] = ()  # pairs that are one function
+    primaries: Mapping[Item, Item] = {}  # the template that each explicit specialisation or instantiation is of
 
 
 def is_instantiation(tokens: Tokens, item: Item) -> bool:
@@ -103,13 +111,13 @@ def _may_be_one(unit: Parsed, one: Item, other: Item) -> bool:
     return len(mine.template_parameters) == len(theirs.template_parameters) and may_take_the_same(unit, mine, theirs)
 
 
-def overloads(setting: Setting, family: Family, same: Collection[tuple[Item, Item]] = ()) -> list[Overload]:
-    """`same` holds the doubtful pairs that the compiler has found to be one function."""
+def overloads(setting: Setting, family: Family, known: Known | None = None) -> list[Overload]:
+    known = known or Known()
     unit, tokens = setting.unit, setting.unit.tokens
     declarations = declarations_of(tokens, family)
     if not has_overloads(tokens, family):
         return [Overload(family, family.variants, declarations)]
-    leader = _leaders(tokens, same)
+    leader = _leaders(tokens, known.same)
     found: dict[Signature, Overload] = {}
     sequels = [item for item in declarations if is_sequel(tokens, item)]
     for variant in family.variants:
@@ -125,13 +133,26 @@ def overloads(setting: Setting, family: Family, same: Collection[tuple[Item, Ite
     taken = {item for overload in found.values() for item in overload.bases}
     plain = [item for item in declarations if not is_sequel(tokens, item)]
     for sequel in sequels:
-        if sequel not in taken and not _follow_variant(setting, list(found.values()), sequel):
-            candidates = _may_follow(unit, sequel, plain)
-            for overload in found.values():
-                if own := [item for item in candidates if item in overload.bases]:
-                    overload.sequels.append(sequel)
-                    overload.has_doubtful_sequel |= len(own) < len(candidates)
+        if sequel not in taken:
+            # One in a region goes with a variant that has the region's selector, if any fits.
+            selector = setting.region_at(sequel.start)
+            beside = [found.item for found in family.variants if found.selector == selector and not found.is_plain]
+            candidates = _may_follow(unit, sequel, beside) or _may_follow(unit, sequel, plain)
+            primary = known.primaries.get(sequel)
+            _attach(sequel, [primary] if primary else candidates, found.values())
     return list(found.values())
+
+
+def _attach(sequel: Item, candidates: list[Item], found: Iterable[Overload]) -> None:
+    for overload in found:
+        bases = [item for item in candidates if item in overload.bases]
+        variants = [variant for variant in overload.variants if variant.item in candidates and not variant.is_plain]
+        if bases:
+            overload.sequels.append(sequel)
+        elif variants:
+            overload.sequels_of_variants.setdefault(variants[0].name, []).append(sequel)
+        if 0 < len(bases or variants) < len(candidates):
+            overload.doubtful[sequel] = candidates
 
 
 def _leaders(tokens: Tokens, same: Collection[tuple[Item, Item]]) -> Callable[[Item], Signature]:
@@ -161,26 +182,15 @@ def _may_follow(unit: Parsed, sequel: Item, declarations: list[Item]) -> list[It
         for item in declarations
         if (Head(tokens, item).is_template if is_of_template else item.is_template)
         and (sequel.is_qualified or scope_of(tokens, item) == scope_of(tokens, sequel))
-        and any(len(found) == count or "..." in sum(found, ()) for found in [signature(tokens, item).parameters])
+        and _may_take(signature(tokens, item), count)
     ]
+
+
+def _may_take(template: Signature, count: int) -> bool:
+    return len(template.parameters) == count or any("..." in parameter for parameter in template.parameters)
 
 
 def _primary_beside(setting: Setting, family: Family, specialization: Item) -> bool:
     selector = setting.region_at(specialization.start)
     templates = (variant for variant in family.variants if variant.item.is_template and not variant.is_plain)
     return any(variant.selector == selector and not variant.item.is_specialization for variant in templates)
-
-
-def _follow_variant(setting: Setting, found: list[Overload], sequel: Item) -> bool:
-    """A sequel in a region goes with a variant that has the region's selector, if one fits."""
-    selector = setting.region_at(sequel.start)
-    beside: dict[Item, list[tuple[Overload, Variant]]] = defaultdict(list)
-    for overload in found:
-        for variant in overload.variants:
-            if variant.selector == selector and not variant.is_plain:
-                beside[variant.item].append((overload, variant))
-    for item in _may_follow(setting.unit, sequel, list(beside))[:1]:
-        overload, variant = beside[item][0]
-        overload.sequels_of_variants.setdefault(variant.name, []).append(sequel)
-        return True
-    return False

@@ -165,7 +165,7 @@ class _Planner:
         usual = self._usual(overload)
         if not winner_in_place(self._tokens, usual) and not can_forward(self._tokens, overload):
             raise _Obstacle("its arguments cannot be passed on")
-        if overload.has_doubtful_sequel:
+        if overload.doubtful:
             raise _Obstacle("a definition or specialisation of that name may be another overload's")
         return Plan(overload, Way.FRONT, usual, list(self._other_calls(overload, usual)), self._addresses(overload))
 

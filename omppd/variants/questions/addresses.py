@@ -19,12 +19,14 @@ from typing import NamedTuple
 from omppd.syntax.declarators import STARTS_EXPRESSION, after_angles
 from omppd.syntax.heads import Head, qualifier_start
 from omppd.syntax.outline import Item
-from omppd.syntax.signatures import is_member, scope_of, signature
+from omppd.syntax.signatures import distinct, is_member, scope_of, signature
 from omppd.syntax.tokens import Tokens, is_identifier
+from omppd.syntax.unit import Parsed
+from omppd.text import Edit
 from omppd.variants.families import Family, generated_name, name_stop
-from omppd.variants.mentions import Mention, is_imported
+from omppd.variants.mentions import Mention, is_imported, may_be_in_template
 from omppd.variants.overloads import Overload, declarations_of, is_sequel
-from omppd.variants.questions.asking import Message, Question, deprecation, holders, place_marker
+from omppd.variants.questions.asking import Message, Question, deleted_copy, deprecation, holders, place_marker
 from omppd.variants.setting import Setting
 
 _BEFORE_DECLARATOR = ("*", "&", "&&", ">", ",", "}", ")", "(", "...", ":", "::", ".", "->", "template")
@@ -63,7 +65,7 @@ def find_addresses(
         if message.mark is not None and message.place in uncalled and message.place is not None
     }
     addresses = Addresses({}, _doubtful(setting, messages, scopes, mentions, found))
-    overloaded = {token: scope for token, scope in found.items() if _is_overloaded(tokens, scope, token)}
+    overloaded = {token: scope for token, scope in found.items() if _is_overloaded(tokens, scope)}
     addresses.at_mentions.update({token: set(scope.overloads) for token, scope in found.items()})
     addresses.at_mentions.update(_picks(setting, overloads, overloaded, mentions) if overloaded else {})
     return addresses
@@ -94,7 +96,8 @@ def _with_decoys(
         )
         if first:
             decoy = generated_name(scope.family.name, "decoy")
-            variable = f"{'static' if first.owner else 'extern'} int {decoy} {deprecation(mark)};"
+            storage = "static" if first.owner else "extern"
+            variable = f"\n{place_marker(tokens.count + mark)}\n{storage} int {decoy} {deprecation(mark)};"
             editor.declare_before(first, f'extern "C++" {{ {variable} }}' if first.has_c_linkage else variable)
     for family in {scope.family.name: scope.family for scope in scopes}.values():
         decoy = generated_name(family.name, "decoy")
@@ -104,7 +107,7 @@ def _with_decoys(
         for item in family.bases:
             if item.name == family.name and item.name_at not in kept | renamed:
                 editor.rename(item, decoy)
-        _import_too(question, family, decoy)
+        _import_too(question, setting.unit, family, decoy)
         has_templates = any(Head(tokens, item).is_template for item in own)
         for mention in mentions[family.name]:
             if not mention.is_called or _may_declare(tokens, mention):
@@ -120,13 +123,22 @@ def _may_declare(tokens: Tokens, mention: Mention) -> bool:
     return before in _BEFORE_DECLARATOR or (is_identifier(before) and before not in STARTS_EXPRESSION)
 
 
-def _import_too(question: Question, family: Family, decoy: str) -> None:
-    tokens = question.tokens
-    for index in family.mentions:
-        if tokens.words[index][:1] != "#" and is_imported(tokens, index):
-            end = next(found for found in tokens.level(index, tokens.count + 1) if tokens.words[found] in (";", ""))
-            qualifier = tokens.joined(range(qualifier_start(tokens, index), index))
-            question.editor.add(tokens.behind(end, f"using {qualifier}{decoy};"))
+def _import_too(question: Question, unit: Parsed, family: Family, name: str) -> None:
+    """`using lib::f;` also brings in `lib::NAME`. Standard headers are not read, so `using std::f;` gets a stand-in."""
+    tokens = unit.tokens
+    scopes = {item.scope for item in declarations_of(tokens, family)} | {found.item.scope for found in family.variants}
+    is_library_read = family.name in unit.dialect.library_functions
+    imports = [index for index in family.mentions if tokens.words[index][:1] != "#" and is_imported(tokens, index)]
+    for index in imports:
+        item, qualifier = unit.item_at(index), tokens.joined(range(qualifier_start(tokens, index), index)).strip()
+        if not is_library_read and (qualifier.endswith("std::") or (qualifier == "::" and () not in scopes)):
+            if item and item.body < 0 and item.scope in scopes:
+                continue
+            qualifier = "::omppd_library::"
+        end = next(found for found in tokens.level(index, tokens.count + 1) if tokens.words[found] in (";", ""))
+        question.editor.add(tokens.behind(end, f"using {qualifier}{name};"))
+    if imports:
+        question.editor.add(Edit(0, 0, f"namespace omppd_library {{ void {name}(); }}\n"))
 
 
 def _replace(question: Question, mention: Mention, name: str, decoy: str, has_templates: bool) -> None:
@@ -154,7 +166,8 @@ def _doubtful(
     """Silence means "not the function" only if the compiler did look the name up, and could have said so there."""
     unit, tokens = setting.unit, setting.unit.tokens
     errors = [message for message in messages if message.severity == "error"]
-    clashes = {error.place for error in errors if re.search(r"ambiguous|conflict|redeclared|redeclaration", error.text)}
+    clashes = {error.place for error in errors if re.search(r"conflict|redeclared|redeclaration", error.text)}
+    ambiguous = {error.place for error in errors if "ambiguous" in error.text}
     # Past a syntax error, the compiler skips the rest of the statement.
     skipped = {(error.file, error.line) for error in errors if error.text.startswith("expected")}
     misplaced = {message.mark for message in messages if message.mark is not None and message.place is None}
@@ -163,24 +176,19 @@ def _doubtful(
         for mention in mentions[scope.family.name]:
             if mention.token in found or tokens.is_in_standard_header(mention.token):
                 continue
-            item = unit.item_at(mention.token)
-            may_depend = bool(item and item.is_template) and tokens.words[mention.token - 1] in (
-                "::",
-                ".",
-                "->",
-                "template",
-            )
-            is_lost = not mention.is_called and (
-                tokens.location(mention.token)[:2] in skipped or (may_depend and mark in misplaced)
-            )
-            if is_lost or mention.token in clashes:
+            # `&T::f` is looked up only when its template is instantiated, and is then reported at the wrong place.
+            is_of_object = tokens.words[mention.token - 1] in ("::", ".", "->", "template")
+            may_depend = scope.overloads[0].is_member and is_of_object and may_be_in_template(unit, mention.token)
+            is_skipped = tokens.location(mention.token)[:2] in skipped
+            is_lost = mention.token in ambiguous or is_skipped or (may_depend and mark in misplaced)
+            if (is_lost and not mention.is_called) or not clashes.isdisjoint([mention.token, tokens.count + mark]):
                 doubtful.add(scope.family.name)
     return doubtful
 
 
-def _is_overloaded(tokens: Tokens, scope: _Scope, token: int) -> bool:
+def _is_overloaded(tokens: Tokens, scope: _Scope) -> bool:
     functions = {function or signature(tokens, item) for item, function in scope.functions.items()}
-    return tokens.cxx and (len(functions) > 1 or any(map(tokens.is_in_standard_header, scope.family.mentions)))
+    return tokens.cxx and (len(functions) > 1 or scope.family.name in tokens.standard_functions)
 
 
 def _picks(
@@ -192,14 +200,15 @@ def _picks(
     """A mention that gets no answer stands in a template that nothing instantiates, or means a function whose result
     is deduced. It keeps the decoy's answer.
     """
-    question = Question(setting, overloads)
+    question, tokens = Question(setting, overloads), setting.unit.tokens
     functions = {item.name_at: function for scope in asked.values() for item, function in scope.functions.items()}
     for token, scope in asked.items():
         name, family = f"omppd_pick_{token}", scope.family
-        for item in dict.fromkeys([*scope.functions, *declarations_of(question.tokens, family)]):
-            if "friend" not in item.specifiers and not is_sequel(question.tokens, item):
-                _declare_deleted(question, item, name)
-        _import_too(question, family, name)
+        declared = [*scope.functions, *declarations_of(tokens, family)]
+        visible = (item for item in declared if "friend" not in item.specifiers and not is_sequel(tokens, item))
+        for item in distinct(tokens, visible):
+            question.editor.declare_before(item, deleted_copy(tokens, item, name))
+        _import_too(question, setting.unit, family, name)
         for mention in mentions[family.name]:
             if mention.token == token and not mention.is_called:
                 question.editor.respell(mention, family.name, name, with_qualifier=False)
@@ -209,11 +218,3 @@ def _picks(
         if picked and int(picked[1]) in asked and following.place is not None:
             picks.setdefault(int(picked[1]), set()).add(functions.get(following.place))
     return picks
-
-
-def _declare_deleted(question: Question, item: Item, name: str) -> None:
-    head = Head(question.tokens, item)
-    of_template = {position: found for position, found in head.defaults.items() if position < 0}
-    copy = head.copy().named(name).with_defaults(of_template).without(head.specifiers(["virtual", "extern", '"C"']))
-    code = f"{place_marker(item.name_at)}\n{copy.text} = delete;"
-    question.editor.declare_before(item, f'extern "C++" {{\n{code} }}' if item.has_c_linkage else code)

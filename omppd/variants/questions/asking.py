@@ -19,6 +19,7 @@ from typing import NamedTuple
 from omppd.errors import Refusal, ToolFailed
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
+from omppd.syntax.tokens import Tokens
 from omppd.text import Edit, Marker, apply_edits
 from omppd.variants.editor import Editor, declare_base
 from omppd.variants.families import GENERATED_SUFFIX
@@ -60,6 +61,15 @@ def place_marker(place: int) -> Marker:
 
 def deprecation(mark: int) -> str:
     return f'__attribute__((deprecated("omppd_mark_{mark}")))'
+
+
+def deleted_copy(tokens: Tokens, item: Item, name: str) -> str:
+    """A function like the item's that is an error to use. The error's note has the item's name for its place."""
+    head = Head(tokens, item)
+    of_template = {position: found for position, found in head.defaults.items() if position < 0}
+    copy = head.copy().named(name).with_defaults(of_template).without(head.specifiers(["virtual", "extern", '"C"']))
+    code = f"{place_marker(item.name_at)}\n{copy.text} = delete;"
+    return f'extern "C++" {{\n{code} }}' if item.has_c_linkage else code
 
 
 def messages_in(said: str) -> list[Message]:
