@@ -71,7 +71,10 @@ def names_parameter(tokens: Tokens, item: Item, test: str) -> bool:
 class Forwarders:
     """Those of one function."""
 
-    def __init__(self, editor: Editor, overload: Overload, callee_of: Callable[[Choice], str]) -> None:
+    def __init__(
+        self, editor: Editor, overload: Overload, callee_of: Callable[[Choice], str], checks_moves: bool = True
+    ) -> None:
+        self._checks_moves = checks_moves and may_move_argument(editor.tokens, overload)
         self._editor = editor
         self._tokens = editor.tokens
         self._overload = overload
@@ -91,8 +94,9 @@ class Forwarders:
         return f"{name}()"
 
     def _test_inside(self, choice: Choice) -> str:
-        assert choice.variant
         variant, tokens = choice.variant, self._tokens
+        if not variant:
+            return choice.test
         if not variant.is_plain:
             return self.test_anywhere(choice) if names_parameter(tokens, self._model.item, choice.test) else choice.test
         if variant.item is not self._model.item and names_parameter(tokens, variant.item, choice.test):
@@ -111,10 +115,10 @@ class Forwarders:
             copy.insert(self._model.item.start, "friend" if place.owner else "")
         self._editor.declare_behind(place, self._with_body(self._model, copy, chain))
 
-    def keep_specialization(self, item: Item, base_name: str) -> None:
+    def keep_specialization(self, item: Item, base_name: str, attributes: str) -> None:
         """No variant was declared for an explicit specialisation, so its calls still get it."""
         head = Head(self._tokens, item)
-        storage = f"__inline__ {self._tokens.joined(head.specifiers(CONSTANT_WORDS))}"
+        storage = f"{attributes} __inline__ {self._tokens.joined(head.specifiers(CONSTANT_WORDS))}"
         self._editor.declare_before(item, f"{self._editor.copy(item).stored(storage).text};")
         if item.body >= 0 or not self._is_defined_later(item):
             copy = self._editor.copy(item).stored(storage)
@@ -142,7 +146,7 @@ class Forwarders:
 
     def _definition(self, head: Head, copy: Copy, result: str) -> str:
         checks = []
-        for parameter in head.parameters if may_move_argument(self._tokens, self._overload) else ():
+        for parameter in head.parameters if self._checks_moves else ():
             name, pack = self._name_of(head, copy, parameter)
             is_unnoticed = f"__is_trivially_constructible(decltype({name}), decltype({name}) &&)"
             checks.append(f"static_assert({f'(... && {is_unnoticed})' if pack else is_unnoticed}, {_MOVED});")

@@ -12,14 +12,14 @@ that, like `static`, makes the compiler refuse any declaration of the base that 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from omppd.syntax.heads import Copy, Head
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import signature
 from omppd.syntax.tokens import Tokens
 from omppd.text import c_string, digest
-from omppd.variants.choices import Chain
+from omppd.variants.choices import Chain, Choice
 from omppd.variants.editor import UNUSED, Editor, declare_base, is_exported, is_private, specifiers_of
 from omppd.variants.families import Variant, generated_name
 from omppd.variants.forwarders import Forwarders, storage_of
@@ -38,6 +38,19 @@ def winner_in_place(tokens: Tokens, chain: Chain) -> Variant | None:
     return (
         variant if variant and len(chain) == 1 and not variant.is_plain and not is_exported(tokens, variant) else None
     )
+
+
+def callee_names(tokens: Tokens, overload: Overload, front: Chain | None) -> Callable[[Choice], str]:
+    """What the base and each variant are called, given what the front gets if there is one."""
+    winner, first = winner_in_place(tokens, front) if front else None, overload.items[0]
+    as_written = tokens.joined(range(first.name_at, first.name_stop))
+
+    def callee_of(choice: Choice) -> str:
+        if not choice.variant:
+            return base_name(overload) if front else as_written
+        return as_written if choice.variant is winner else choice.variant.name
+
+    return callee_of
 
 
 def has_static_local(tokens: Tokens, item: Item | None) -> bool:
@@ -73,7 +86,18 @@ def declare_early(editor: Editor, overload: Overload, items: list[Item]) -> Iter
 
 
 class Front:
-    def __init__(self, editor: Editor, overload: Overload, chain: Chain, forwarders: Forwarders) -> None:
+    def __init__(
+        self,
+        editor: Editor,
+        overload: Overload,
+        chain: Chain,
+        forwarders: Forwarders,
+        mark: str = "",
+        mark_of_specializations: str = "",
+    ) -> None:
+        """A question may want an attribute on the front, and another on the specialisations that stay in force."""
+        self._mark = mark
+        self._mark_of_specializations = mark_of_specializations
         self._editor = editor
         self._tokens = editor.tokens
         self._overload = overload
@@ -82,7 +106,7 @@ class Front:
         self._winner = winner_in_place(editor.tokens, chain)
         self._is_like_c = not editor.tokens.cxx or overload.has_c_linkage
 
-    def take_the_name(self, symbol: str, is_base_used: bool) -> None:
+    def take_the_name(self, symbol: str = "", is_base_used: bool = False) -> None:
         """`symbol` is the base's, if it must keep that."""
         editor, overload, winner = self._editor, self._overload, self._winner
         in_place = [variant for variant in overload.variants if winner and variant.name == winner.name]
@@ -105,7 +129,7 @@ class Front:
     @property
     def _tag(self) -> str:
         choices = [(choice.variant and choice.variant.name, choice.test) for choice in self._chain]
-        return f'__attribute__((abi_tag("omppd_{digest(choices).hex()[:8]}")))'
+        return f'__attribute__((abi_tag("omppd_{digest(choices).hex()[:8]}"))) {self._mark}'
 
     def _make_member(self) -> None:
         """A class needs no declaration ahead of a call, and allows none."""
@@ -195,7 +219,7 @@ class Front:
             editor.rename(item, name)
         for item in overload.sequels:
             if item.is_specialization and not self._has_own_specialization(item):
-                self._forwarders.keep_specialization(item, name)
+                self._forwarders.keep_specialization(item, name, self._mark_of_specializations)
         self._extend_directives(name)
 
     def _has_own_specialization(self, item: Item) -> bool:

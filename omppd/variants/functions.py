@@ -1,17 +1,13 @@
 """Function variants. The compiler resolves every call, and omppd supplies the ranking; `planning.py` says how."""
 
-from collections.abc import Callable
-
-from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.call_sites import CallSites
-from omppd.variants.choices import Choice
 from omppd.variants.editor import Editor, declare_base, full_name, marked_unused
 from omppd.variants.families import Family, find_families
 from omppd.variants.forwarders import Forwarders
-from omppd.variants.fronts import Front, base_name, winner_in_place
+from omppd.variants.fronts import Front, base_name, callee_names
 from omppd.variants.handing_over import hand_over
-from omppd.variants.library import is_a_librarys_own, standard_bases
+from omppd.variants.library import is_a_librarys_own, names_to_read
 from omppd.variants.mentions import is_called
 from omppd.variants.overloads import Overload, doubtful_pairs, overloads
 from omppd.variants.planning import Plan, Way, plan_all
@@ -25,7 +21,7 @@ def lower_variants(unit: Parsed, lowered_pass: Pass) -> tuple[Parsed, list[Signa
         return unit, []
     setting = Setting(unit, lowered_pass)
     families = find_families(setting)
-    if lowered_pass.examine and (names := standard_bases(setting, families)):
+    if lowered_pass.examine and (names := names_to_read(setting, families)):
         setting = Setting(Parsed(unit.text, unit.dialect._replace(library_functions=names)), lowered_pass)
         families = find_families(setting)
     tokens, editor = setting.unit.tokens, Editor(setting.unit.tokens)
@@ -71,7 +67,7 @@ def _carry_out(setting: Setting, editor: Editor, plan: Plan) -> None:
     if plan.way is Way.COMPILER:
         hand_over(setting, editor, overload)
         return
-    callee_of = _names(editor.tokens, plan)
+    callee_of = callee_names(editor.tokens, overload, plan.usual if plan.way is Way.FRONT else None)
     forwarders = Forwarders(editor, overload, callee_of)
     if plan.way is Way.FRONT:
         Front(editor, overload, plan.usual, forwarders).take_the_name(plan.symbol, plan.is_base_used)
@@ -84,24 +80,6 @@ def _carry_out(setting: Setting, editor: Editor, plan: Plan) -> None:
         call_sites.send(mention, chain)
     if not editor.tokens.cxx:
         _quieten_inline_callers(setting.unit, editor, overload)
-
-
-def _names(tokens: Tokens, plan: Plan) -> Callable[[Choice], str]:
-    """What the base and each variant are called once the plan is carried out."""
-    overload, has_front = plan.overload, plan.way is Way.FRONT
-    winner = winner_in_place(tokens, plan.usual) if has_front else None
-
-    def callee_of(choice: Choice) -> str:
-        if not choice.variant:
-            return base_name(overload) if has_front else _as_written(tokens, overload)
-        return _as_written(tokens, overload) if choice.variant is winner else choice.variant.name
-
-    return callee_of
-
-
-def _as_written(tokens: Tokens, overload: Overload) -> str:
-    item = overload.items[0]
-    return tokens.joined(range(item.name_at, item.name_stop))
 
 
 def _quieten_inline_callers(unit: Parsed, editor: Editor, overload: Overload) -> None:

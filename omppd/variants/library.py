@@ -2,22 +2,32 @@
 
 from omppd.syntax.tokens import is_identifier
 from omppd.variants.families import Family
+from omppd.variants.mentions import imports_of, mentions_of
 from omppd.variants.setting import Setting
 
 
-def standard_bases(setting: Setting, families: list[Family]) -> frozenset[str]:
-    """The names whose bases a standard header may declare. Those headers are otherwise left unread."""
+def names_to_read(setting: Setting, families: list[Family]) -> frozenset[str]:
+    """Those whose declarations in the standard headers matter. Such headers are otherwise left unread."""
     tokens = setting.unit.tokens
     names = set()
     for family in families:
         items = [variant.item for variant in family.variants if not variant.item.owner]
         if not items or not is_identifier(family.name) or all(tokens.is_in_system_header(item.start) for item in items):
             continue
-        if any(item.scope[:1] == ("std",) for item in items):
+        if any(item.scope[:1] == ("std",) for item in items) or _may_take_standard_address(setting, family):
             names |= {family.name} & tokens.standard_functions
         elif any(not item.scope and not item.is_template for item in items):
             names |= {family.name} & tokens.c_library_functions
     return frozenset(names)
+
+
+def _may_take_standard_address(setting: Setting, family: Family) -> bool:
+    """Behind `using std::pow;`, the address of `pow` may be that of the library's or of the user's."""
+    tokens = setting.unit.tokens
+    if not tokens.cxx or not family.bases or family.name not in tokens.standard_functions:
+        return False
+    is_visible = bool(imports_of(tokens, family)) or "using namespace std" in tokens.spelling(0, tokens.count)
+    return is_visible and not all(mention.is_called for mention in mentions_of(setting.unit, family))
 
 
 def is_a_librarys_own(setting: Setting, family: Family) -> bool:

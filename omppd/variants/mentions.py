@@ -54,6 +54,10 @@ def is_about_functions(tokens: Tokens, index: int) -> bool:
     return directive.name in _ABOUT_FUNCTIONS if directive else tokens.words[index].split()[:2] == ["#pragma", "weak"]
 
 
+def imports_of(tokens: Tokens, family: Family) -> list[int]:
+    return [index for index in family.mentions if tokens.words[index][:1] != "#" and is_imported(tokens, index)]
+
+
 def is_imported(tokens: Tokens, index: int) -> bool:
     """As by `using lib::f;`."""
     start = qualifier_start(tokens, index)

@@ -8,7 +8,7 @@ from omppd.driver.link_units import read_manifests
 from project import BOTH_GPUS, FIXTURES, HOST_ALONE, NVPTX, region
 
 STRICT = ["-Wall", "-Wextra", "-Werror"]
-PROGRAMS = {"calls.c": 34, "calls.cpp": 53, "addresses.cpp": 43, "members.cpp": 28}
+PROGRAMS = {"calls.c": 34, "calls.cpp": 54, "addresses.cpp": 45, "members.cpp": 28}
 
 
 def language_flags(file):

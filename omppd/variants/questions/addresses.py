@@ -12,21 +12,21 @@ then says which of them was picked.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from omppd.syntax.declarators import STARTS_EXPRESSION, after_angles
 from omppd.syntax.heads import Head, qualifier_start
 from omppd.syntax.outline import Item
-from omppd.syntax.signatures import distinct, is_member, scope_of, signature
+from omppd.syntax.signatures import distinct, is_member, scope_of
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
-from omppd.text import Edit
 from omppd.variants.families import Family, generated_name, name_stop
-from omppd.variants.mentions import Mention, is_imported, may_be_in_template
+from omppd.variants.mentions import Mention, imports_of, may_be_in_template
 from omppd.variants.overloads import Overload, declarations_of, is_sequel
-from omppd.variants.questions.asking import Message, Question, deleted_copy, deprecation, holders, place_marker
+from omppd.variants.questions.asking import Question, holders
+from omppd.variants.questions.marks import Message, deleted_copy, deprecation, place_marker
 from omppd.variants.setting import Setting
 
 _BEFORE_DECLARATOR = ("*", "&", "&&", ">", ",", "}", ")", "(", "...", ":", "::", ".", "->", "template")
@@ -64,11 +64,18 @@ def find_addresses(
         for message in messages
         if message.mark is not None and message.place in uncalled and message.place is not None
     }
-    addresses = Addresses({}, _doubtful(setting, messages, scopes, mentions, found))
-    overloaded = {token: scope for token, scope in found.items() if _is_overloaded(tokens, scope)}
-    addresses.at_mentions.update({token: set(scope.overloads) for token, scope in found.items()})
-    addresses.at_mentions.update(_picks(setting, overloads, overloaded, mentions) if overloaded else {})
-    return addresses
+    for message in messages:
+        # A using-directive has put other functions beside the decoy.
+        if "ambiguous" in message.text and message.place in uncalled and message.place is not None:
+            candidates = [scope for scope in scopes if scope.family.name == uncalled[message.place]]
+            found |= {message.place: candidates[0]} if len(candidates) == 1 else {}
+    meant: dict[int, set[Overload | None]] = {token: set(scope.overloads) for token, scope in found.items()}
+    # An error in a template keeps the compiler from those that it uses, so the answers may take several rounds.
+    unanswered = {token: scope for token, scope in found.items() if _is_overloaded(tokens, scope)}
+    while unanswered and (picks := _picks(setting, overloads, unanswered, mentions)):
+        meant |= picks
+        unanswered = {token: scope for token, scope in unanswered.items() if token not in picks}
+    return Addresses(meant, _doubtful(setting, messages, scopes, mentions, found))
 
 
 def _scopes(tokens: Tokens, overloads: Sequence[Overload], asked: Sequence[Overload]) -> list[_Scope]:
@@ -107,7 +114,8 @@ def _with_decoys(
         for item in family.bases:
             if item.name == family.name and item.name_at not in kept | renamed:
                 editor.rename(item, decoy)
-        _import_too(question, setting.unit, family, decoy)
+        # What is imported beside the decoy would clash with it. It is one more overload there, for `_picks` to tell.
+        _import_too(question, (at for at in imports_of(tokens, family) if not _is_beside(setting.unit, at, own)), decoy)
         has_templates = any(Head(tokens, item).is_template for item in own)
         for mention in mentions[family.name]:
             if not mention.is_called or _may_declare(tokens, mention):
@@ -123,22 +131,19 @@ def _may_declare(tokens: Tokens, mention: Mention) -> bool:
     return before in _BEFORE_DECLARATOR or (is_identifier(before) and before not in STARTS_EXPRESSION)
 
 
-def _import_too(question: Question, unit: Parsed, family: Family, name: str) -> None:
-    """`using lib::f;` also brings in `lib::NAME`. Standard headers are not read, so `using std::f;` gets a stand-in."""
-    tokens = unit.tokens
-    scopes = {item.scope for item in declarations_of(tokens, family)} | {found.item.scope for found in family.variants}
-    is_library_read = family.name in unit.dialect.library_functions
-    imports = [index for index in family.mentions if tokens.words[index][:1] != "#" and is_imported(tokens, index)]
+def _import_too(question: Question, imports: Iterable[int], name: str) -> None:
+    """Each `using lib::f;` also brings in `lib::NAME`."""
+    tokens = question.tokens
     for index in imports:
-        item, qualifier = unit.item_at(index), tokens.joined(range(qualifier_start(tokens, index), index)).strip()
-        if not is_library_read and (qualifier.endswith("std::") or (qualifier == "::" and () not in scopes)):
-            if item and item.body < 0 and item.scope in scopes:
-                continue
-            qualifier = "::omppd_library::"
         end = next(found for found in tokens.level(index, tokens.count + 1) if tokens.words[found] in (";", ""))
+        qualifier = tokens.joined(range(qualifier_start(tokens, index), index))
         question.editor.add(tokens.behind(end, f"using {qualifier}{name};"))
-    if imports:
-        question.editor.add(Edit(0, 0, f"namespace omppd_library {{ void {name}(); }}\n"))
+
+
+def _is_beside(unit: Parsed, index: int, functions: Iterable[Item]) -> bool:
+    """Whether a token stands in the namespace or class of one of these, outside any function."""
+    item = unit.item_at(index)
+    return item is not None and item.body < 0 and any(item.scope == function.scope for function in functions)
 
 
 def _replace(question: Question, mention: Mention, name: str, decoy: str, has_templates: bool) -> None:
@@ -187,8 +192,9 @@ def _doubtful(
 
 
 def _is_overloaded(tokens: Tokens, scope: _Scope) -> bool:
-    functions = {function or signature(tokens, item) for item, function in scope.functions.items()}
-    return tokens.cxx and (len(functions) > 1 or scope.family.name in tokens.standard_functions)
+    """The scope may also have the name by a using-declaration or a using-directive."""
+    others = [item for item in declarations_of(tokens, scope.family) if scope.functions.get(item) is None]
+    return tokens.cxx and (len(scope.overloads) > 1 or any(not is_sequel(tokens, item) for item in others))
 
 
 def _picks(
@@ -200,7 +206,7 @@ def _picks(
     """A mention that gets no answer stands in a template that nothing instantiates, or means a function whose result
     is deduced. It keeps the decoy's answer.
     """
-    question, tokens = Question(setting, overloads), setting.unit.tokens
+    question, tokens = Question(setting, overloads, looks_into_templates=True), setting.unit.tokens
     functions = {item.name_at: function for scope in asked.values() for item, function in scope.functions.items()}
     for token, scope in asked.items():
         name, family = f"omppd_pick_{token}", scope.family
@@ -208,7 +214,7 @@ def _picks(
         visible = (item for item in declared if "friend" not in item.specifiers and not is_sequel(tokens, item))
         for item in distinct(tokens, visible):
             question.editor.declare_before(item, deleted_copy(tokens, item, name))
-        _import_too(question, setting.unit, family, name)
+        _import_too(question, imports_of(tokens, family), name)
         for mention in mentions[family.name]:
             if mention.token == token and not mention.is_called:
                 question.editor.respell(mention, family.name, name, with_qualifier=False)

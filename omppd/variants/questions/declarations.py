@@ -19,7 +19,8 @@ from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import distinct
 from omppd.variants.overloads import Known, Overload
-from omppd.variants.questions.asking import Question, deleted_copy, place_marker
+from omppd.variants.questions.asking import Question
+from omppd.variants.questions.marks import deleted_copy, place_marker
 from omppd.variants.setting import Setting
 
 _CLASH = re.compile(r"cannot be overloaded|cannot be redeclared|multiple overloads|redeclar|redefin")

@@ -13,7 +13,8 @@ from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 from omppd.text import Edit, apply_edits, is_inside
 from omppd.variants.overloads import Overload
-from omppd.variants.questions.asking import Question, holders, messages_in
+from omppd.variants.questions.asking import Question, holders
+from omppd.variants.questions.marks import messages_in
 from omppd.variants.setting import Setting
 
 _POINTER = re.compile(r"omppd_symbol_(\d+)\"?(?::| =)(?:.|\n)*?[\s@\"](_Z[\w$.]+)")
@@ -25,7 +26,7 @@ def find_symbols(setting: Setting, overloads: Sequence[Overload], asked: Sequenc
     question = Question(setting, overloads)
     places = [_declare_pointer(question, overload, number) for number, overload in enumerate(asked)]
     last = max(_outermost(place).last for place in places)
-    edits = [*question.neutral_edits(), *_without_code(unit, last)]
+    edits = [*question.renaming_edits(), *_without_code(unit, last)]
     dropped: set[Item] = set()
     while True:
         removals = [unit.tokens.blank(item.first, item.last) for item in dropped]

@@ -12,7 +12,8 @@ from omppd.variants.families import Family, name_stop
 from omppd.variants.fronts import specializes_the_same
 from omppd.variants.mentions import Mention, arguments_of, may_be_in_template
 from omppd.variants.overloads import Overload, declarations_of, is_instantiation
-from omppd.variants.questions.asking import Message, Question, deprecation, holders
+from omppd.variants.questions.asking import Question, holders
+from omppd.variants.questions.marks import Message, deprecation, diagnosis
 from omppd.variants.setting import Setting
 
 
@@ -98,12 +99,10 @@ def _ask(
     mentions: Mapping[str, Sequence[Mention]],
     left_out: set[int],
 ) -> Uses:
-    question = Question(setting, overloads)
+    question = Question(setting, overloads, looks_into_templates=True)
     functions = list(dict.fromkeys(marked.values()))
-    attributes = {function: _attribute(setting, mark) for mark, function in enumerate(functions)}
-    for item, function in marked.items():
-        question.mark(item, attributes[function])
-    question.attributes = {function: attribute for function, attribute in attributes.items() if function}
+    attribute = diagnosis if setting.of_pass.compiler_locates_addresses else deprecation
+    question.mark(marked, {function: attribute(mark) for mark, function in enumerate(functions)})
     for name, listed in mentions.items():
         for mention in listed:
             question.put_at_place(mention.token, *_reported_at(setting, mention, name))
@@ -141,10 +140,3 @@ def _reported_at(setting: Setting, mention: Mention, name: str) -> tuple[int, in
     if not setting.of_pass.compiler_locates_addresses:
         return mention.token, max(stop, arguments_of(unit, mention.token, stop - 1) if tokens.cxx else stop)
     return mention.token if mention.is_called else _operand_start(tokens, mention.token), stop - 1
-
-
-def _attribute(setting: Setting, mark: int) -> str:
-    """Clang drops a deprecation that stands in a declaration with an error, but not this message."""
-    if setting.of_pass.compiler_locates_addresses:
-        return f'__attribute__((diagnose_if(1, "omppd_mark_{mark}", "warning")))'
-    return deprecation(mark)
