@@ -8,10 +8,11 @@ from omppd.explain.model import ELIDED, Candidate, Choice, Seen
 from omppd.selector.directive import split_outside_brackets
 from omppd.selector.model import Selector
 from omppd.selector.scoring import tried
+from omppd.syntax.calls import is_called
 from omppd.syntax.signatures import signature
 from omppd.syntax.tokens import Tokens
 from omppd.variants.families import Variant, find_families
-from omppd.variants.mentions import is_called, uses
+from omppd.variants.mentions import uses
 from omppd.variants.overloads import overloads
 
 

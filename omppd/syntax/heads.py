@@ -247,6 +247,9 @@ class Copy:
         self._suffix = ""
         self.without(head._other_declarators)
         self.without(head.specifiers(["_Noreturn"]))
+        # A result such as `struct pair { … }` must not be defined twice.
+        for index in self._tokens.level(head.item.start, head.item.name_at):
+            self.without(range(index, self._tokens.after(index)) if self._tokens.words[index] == "{" else ())
         if head.is_old_style:
             self.without(range(head.item.parameters + 1, self._tokens.partner[head.item.parameters]))
         for attribute in head.attributes():

@@ -227,5 +227,7 @@ def _add_members(tokens: Tokens, item: Item, before_name: list[int]) -> None:
     if tokens.cxx and tag >= 0 and tokens.words[tag] != "enum":
         name, body = tag_body(tokens, tag, item.last)
         if body >= 0:
-            scope = (*item.scope, tokens.words[name] if name >= 0 else "")
+            # `struct Outer::Inner { … }` stands outside `Outer`.
+            outer = [tokens.words[at - 1] for at in tokens.level(tag, name) if tokens.words[at] == "::"]
+            scope = (*item.scope, *filter(is_identifier, outer), tokens.words[name] if name >= 0 else "")
             item.members = _items(tokens, body + 1, tokens.partner[body], scope, item)

@@ -3,7 +3,8 @@
 Equal signatures mean one function. Unequal ones prove nothing, since `size_t` is also `unsigned long`.
 """
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from omppd.syntax.unit import Parsed
 
 _Spelling = tuple[str, ...]
 _INDIRECTIONS = ("*", "&", "&&", "[", "(")
+_STANDARD_SCALAR = re.compile(r"(?:u?int(?:\d+|ptr|max)|s?size|ptrdiff)_t")
 _SAYS_NOTHING = frozenset({"int", "signed", "__signed__"})
 
 
@@ -96,6 +98,12 @@ def _with_const_first(words: list[str]) -> _Spelling:
     return ("const", *rest) if qualifiers and split < len(words) else rest
 
 
+def is_scalar(unit: Parsed, spelling: Sequence[str]) -> bool:
+    """Whether a type is plainly a number, a pointer or `void`."""
+    plain = BUILTIN_TYPES | SPECIFIERS | {"std", "::", "enum"} | unit.scalar_names
+    return "*" in spelling[-1:] or all(word in plain or _STANDARD_SCALAR.fullmatch(word) for word in spelling)
+
+
 def may_take_the_same(unit: Parsed, one: Signature, other: Signature) -> bool:
     """False only where no typedef could make the two lists of parameters equal."""
     if len(one.parameters) != len(other.parameters) or one.member_qualifiers != other.member_qualifiers:
@@ -135,6 +143,11 @@ def declarations_defined_by(unit: Parsed, definition: Item, candidates: list[Ite
     ):
         fitting = list(filter(is_closer, fitting)) or fitting
     return fitting
+
+
+def is_named_through_alias(unit: Parsed, item: Item) -> bool:
+    """As `T::f` is behind `using T = S;`, and `L::f` behind `namespace L = lib;`."""
+    return item.is_qualified and not unit.scope_names.issuperset(_qualifiers(unit.tokens, item))
 
 
 def _named_scope(tokens: Tokens, item: Item) -> tuple[str, ...]:

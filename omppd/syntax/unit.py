@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from functools import cached_property
 
-from omppd.syntax.declarators import TAGS, tag_body
+from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, TAGS, tag_body
 from omppd.syntax.outline import Item, outline, with_members
 from omppd.syntax.statements import Constructs
 from omppd.syntax.tokens import Dialect, Tokens
@@ -42,6 +42,27 @@ class Parsed:
         """Those that `typedef` and `using` declare outside functions."""
         aliases = (item for item in self.all_items if item.specifiers & {"typedef", "using"})
         return frozenset(name for item in aliases for name in item.declares)
+
+    @cached_property
+    def scope_names(self) -> frozenset[str]:
+        """Of the namespaces and classes that hold a declaration."""
+        return frozenset(name for item in self.all_items for name in item.scope)
+
+    @cached_property
+    def template_names(self) -> frozenset[str]:
+        templates = (item for item in self.all_items if self.tokens.words[item.head] == "template")
+        return frozenset(name for item in templates for name in (*item.declares, item.name))
+
+    @cached_property
+    def scalar_names(self) -> frozenset[str]:
+        """The aliases that are made of keywords such as `float` alone, wherever they are declared."""
+        is_scalar: dict[str, bool] = {}
+        for item in self.all_items:
+            for name in item.declares if item.specifiers & {"typedef", "using"} else ():
+                others = set(self.tokens.words[item.start : item.last]) - {"using", "=", name}
+                is_plain = all(word in BUILTIN_TYPES | SPECIFIERS or is_scalar.get(word) for word in others)
+                is_scalar[name] = is_plain and is_scalar.get(name, True)
+        return frozenset(name for name in is_scalar if is_scalar[name]) - self.class_names
 
     def edited(self, edits: list[Edit]) -> "Parsed":
         return Parsed(apply_edits(self.text, edits), self.dialect) if edits else self

@@ -9,26 +9,31 @@ Only a call that the compiler has confirmed is changed.
 from collections.abc import Callable
 
 from omppd.syntax.heads import Head
+from omppd.syntax.outline import Item
+from omppd.syntax.scopes import local_scopes
 from omppd.syntax.signatures import scope_of
 from omppd.syntax.tokens import Tokens, is_identifier
+from omppd.syntax.unit import Parsed
 from omppd.variants.choices import Chain, Choice
 from omppd.variants.editor import Editor, full_name
 from omppd.variants.families import generated_name
-from omppd.variants.forwarders import Forwarders, can_forward, may_move_argument, names_parameter, storage_of
+from omppd.variants.forwarders import Forwarders, names_parameter, storage_of
 from omppd.variants.fronts import declare_early
 from omppd.variants.mentions import Mention
 from omppd.variants.overloads import Overload, declarations_of
 
 
-def can_call_directly(tokens: Tokens, overload: Overload, mention: Mention, chain: Chain) -> bool:
+def can_call_directly(unit: Parsed, overload: Overload, mention: Mention, chain: Chain) -> bool:
     """Whether an expression can name what is chosen. If not, the call goes through a forwarder."""
-    variants = [choice.variant for choice in chain if choice.variant]
+    tokens, variants = unit.tokens, [choice.variant for choice in chain if choice.variant]
     if any(Head(tokens, item).defaults for item in overload.bases) and variants:
         return False
     if overload.is_member:
-        # The variant may be private, so its name is used only to spare an argument a move.
-        is_worth_it = may_move_argument(tokens, overload) or not can_forward(tokens, overload)
-        return len(chain) == 1 and (is_worth_it or not variants)
+        # What a directive names may be private, or hidden in a derived class.
+        return len(chain) == 1 and not any(variant.is_plain for variant in variants)
+    caller = unit.item_at(mention.token)
+    if caller and not tokens.cxx and any(local_scopes(tokens, caller, variant.name) for variant in variants):
+        return False
     for variant in variants:
         is_known_place = not variant.is_plain or _scope_of_named(tokens, overload, variant.name) is not None
         if variant.item.head_stop > mention.token or not is_known_place:
@@ -73,8 +78,8 @@ class CallSites:
         self._forwarded: dict[Chain, str] = {}
 
     def send(self, mention: Mention, chain: Chain) -> None:
-        tokens, overload = self._tokens, self._overload
-        if not can_call_directly(tokens, overload, mention, chain):
+        overload = self._overload
+        if not can_call_directly(self._editor.unit, overload, mention, chain):
             code = self._in_full(self._forwarder(chain), mention)
         elif len(chain) == 1:
             code = self._direct(chain[0], mention)
@@ -86,15 +91,15 @@ class CallSites:
             code = f"({' '.join(branches)} {self._direct(chain[-1], mention)})"
         self._editor.respell(mention, overload.name, code, with_qualifier=not overload.is_member)
 
-    def _in_full(self, name: str, mention: Mention) -> str:
+    def _in_full(self, name: str, mention: Mention, beside: Item | None = None) -> str:
         is_in_pragma = self._tokens.words[mention.token][:1] == "#"
-        return name if is_in_pragma else full_name(self._tokens, self._overload, name)
+        return name if is_in_pragma else full_name(self._tokens, self._overload, name, beside)
 
     def _direct(self, choice: Choice, mention: Mention) -> str:
         name = self._callee_of(choice)
         if not choice.variant or not choice.variant.is_plain:
-            return self._in_full(name, mention)
-        if not self._tokens.cxx or self._overload.is_member or self._tokens.words[mention.token][:1] == "#":
+            return self._in_full(name, mention, choice.variant.item if choice.variant else None)
+        if not self._tokens.cxx or self._tokens.words[mention.token][:1] == "#":
             return name
         scope = _scope_of_named(self._tokens, self._overload, name) or ()
         return "::".join(["", *filter(None, scope), name.rpartition("::")[2]])

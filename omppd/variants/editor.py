@@ -6,8 +6,9 @@ from omppd.syntax.heads import CONSTANT_WORDS, INLINE_WORDS, Copy, Head, qualifi
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import is_member, scope_of
 from omppd.syntax.tokens import Tokens
+from omppd.syntax.unit import Parsed
 from omppd.text import Edit, c_string
-from omppd.variants.families import Variant, name_stop
+from omppd.variants.families import Family, Variant, name_stop
 from omppd.variants.mentions import Mention
 from omppd.variants.overloads import Overload, declarations_of, is_sequel
 
@@ -16,8 +17,9 @@ _EXPORTING_ATTRIBUTES = frozenset({"visibility", "__visibility__", "weak", "__we
 
 
 class Editor:
-    def __init__(self, tokens: Tokens) -> None:
-        self.tokens = tokens
+    def __init__(self, unit: Parsed) -> None:
+        self.unit = unit
+        self.tokens = unit.tokens
         # Where both stand at one offset, a whole declaration must come before a specifier of the next.
         self._declarations: list[Edit] = []
         self._changes: list[Edit] = []
@@ -78,6 +80,8 @@ class Editor:
         for index in range(item.body, item.last) if item.body >= 0 else ():
             if tokens.words[index] in own_names:
                 self.add(tokens.replace(index, c_string(item.name)))
+            elif tokens.words[index : index + 3] == ["__builtin_FUNCTION", "(", ")"]:
+                self.add(tokens.blank(index, index + 2, c_string(item.name)))
 
     def specify(self, item: Item, wanted: str) -> None:
         """Give a definition the `static` or `inline` that it lacks."""
@@ -95,13 +99,29 @@ class Editor:
                 self.remove(member.defaults.get(position, ()))
                 self.insert(member.parameter_at(position).stop, self.tokens.joined(default, self._spelled))
 
+    def give_access(self, member: Item, overload: Overload) -> None:
+        """Whoever may call a member may call its variant, wherever in the class its region stands."""
+        if overload.is_member and overload.bases:
+            own, wanted = access_of(self.tokens, member), access_of(self.tokens, overload.bases[0])
+            if own != wanted:
+                self.declare_before(member, f"{wanted}:")
+                self.declare_behind(member, f"{own}:")
+
     def set_apart(self, overload: Overload, variant: Variant) -> None:
         """Leave a variant as an ordinary function, with a name of its own."""
         if variant.is_plain:
             self.remove([variant.directive])
             return
         self.declare_primaries(overload, variant.name)
-        self.specify(variant.item, own_storage(self.tokens, variant))
+        self.give_access(variant.item, overload)
+        is_befriended = overload.is_befriended and not variant.item.owner
+        self.specify(variant.item, "inline" if is_befriended else own_storage(self.tokens, variant))
+        for friend in overload.bases if is_befriended else ():
+            if friend.owner:
+                copy = self.copy(friend).named(variant.name).stored(specifiers_of(self.tokens, variant.item))
+                self.declare_before(
+                    friend, f"{copy.with_defaults({}).throwing_like(Head(self.tokens, variant.item)).text};"
+                )
         sequels = overload.sequels_of_variants.get(variant.name, [])
         first = min(sequels, key=lambda item: item.first, default=variant.item)
         if first.first < variant.item.first:
@@ -121,6 +141,14 @@ class Editor:
             is_primary = item.is_template and not is_sequel(tokens, item) and not item.owner
             if is_primary and item.scope == first.scope and item.first < first.first:
                 self.declare_before(first, f"{self.copy(item).named(name).text};")
+
+
+def access_of(tokens: Tokens, member: Item) -> str:
+    assert member.owner
+    body = tokens.enclosing[member.start]
+    labels = [tokens.words[at] for at in tokens.level(body + 1, member.first) if tokens.words[at + 1] == ":"]
+    default = "private" if "class" in tokens.words[member.owner.start : body] else "public"
+    return next((word for word in reversed(labels) if word in ("public", "protected", "private")), default)
 
 
 def specifiers_of(tokens: Tokens, item: Item) -> str:
@@ -149,17 +177,20 @@ def own_storage(tokens: Tokens, variant: Variant) -> str:
     return "" if is_merged or is_exported(tokens, variant) else "static"
 
 
-def full_name(tokens: Tokens, overload: Overload, name: str) -> str:
+def full_name(tokens: Tokens, overload: Overload, name: str, beside: Item | None = None) -> str:
     """How any code can name a function that stands beside the overload. A member needs the caller's own qualifier."""
-    visible = [item for item in overload.items if not item.owner]
+    visible = [item for item in (beside, *overload.items) if item and not item.owner]
     if not tokens.cxx or not visible:
         return name
     return "::".join(["", *filter(None, scope_of(tokens, visible[0])), name])
 
 
-def marked_unused(editor: Editor, items: Iterable[Item]) -> None:
+def mark_unused(editor: Editor, family: Family) -> None:
     """Which of a family's functions are called now depends on the target."""
-    for item in dict.fromkeys(items):
+    local = [
+        item for item in (*family.bases, *family.named_variants) if "static" in item.specifiers or "" in item.scope
+    ]
+    for item in dict.fromkeys([*local, *(variant.item for variant in family.variants if not variant.is_plain)]):
         if item.is_function and not item.is_template and not item.owner and "template" not in item.specifiers:
             editor.insert(item.start, UNUSED)
 

@@ -12,11 +12,11 @@ import re
 from collections.abc import Callable
 
 from omppd.diagnostics import reject
-from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS
 from omppd.syntax.heads import CONSTANT_WORDS, Copy, Head, Parameter
 from omppd.syntax.outline import Item
-from omppd.syntax.signatures import signature
+from omppd.syntax.signatures import is_scalar, signature
 from omppd.syntax.tokens import Tokens
+from omppd.syntax.unit import Parsed
 from omppd.text import IDENTIFIER
 from omppd.variants.choices import Chain, Choice
 from omppd.variants.editor import UNUSED, Editor
@@ -24,29 +24,33 @@ from omppd.variants.families import generated_name
 from omppd.variants.overloads import Overload
 
 _FREE_NAME = re.compile(rf"(?<![\w.$])(?<!->)(?<!::){IDENTIFIER}")
-_SCALAR_WORDS = BUILTIN_TYPES | SPECIFIERS | {"std", "::", "enum"}
 _MOVED = '"omppd cannot reach a variant here without moving an argument again; pass it by reference [unsupported]"'
-_STANDARD_SCALAR = re.compile(r"(?:u?int(?:\d+|ptr|max)|s?size|ptrdiff)_t")
 
 
 def model_of(tokens: Tokens, overload: Overload) -> Head:
     """The declaration whose head a forwarder gets. A directive's condition may use the parameters' names."""
-    heads = [Head(tokens, item) for item in overload.bases or overload.items]
     with_directive = {variant.item for variant in overload.variants if variant.is_plain}
-    return max(heads, key=lambda head: (head.has_fixed_parameters, head.item in with_directive))
+
+    def fitness(head: Head) -> tuple[bool, ...]:
+        # Only a prototype may have `int list[*]`.
+        is_definable = head.has_fixed_parameters and "[ * ]" not in tokens.spelling(head.item.start, head.end)
+        return is_definable, head.item in overload.bases, head.item in with_directive
+
+    return max((Head(tokens, item) for item in overload.items), key=fitness)
 
 
 def can_forward(tokens: Tokens, overload: Overload) -> bool:
     return model_of(tokens, overload).has_fixed_parameters
 
 
-def may_move_argument(tokens: Tokens, overload: Overload) -> bool:
+def may_move_argument(unit: Parsed, overload: Overload) -> bool:
     """Whether a parameter may be a class that is passed by value, which a forwarder would move once more."""
+    tokens = unit.tokens
     for parameter in model_of(tokens, overload).parameters if tokens.cxx else ():
         words = [tokens.words[index] for index in range(parameter.first, parameter.default) if index != parameter.name]
         declarator = words[len(words) - words[::-1].index(">") :] if ">" in words else words
         is_indirect = not {"*", "&", "&&", "["}.isdisjoint(declarator)
-        if not is_indirect and not all(word in _SCALAR_WORDS or _STANDARD_SCALAR.fullmatch(word) for word in words):
+        if not is_indirect and not is_scalar(unit, words):
             return True
     return False
 
@@ -74,7 +78,7 @@ class Forwarders:
     def __init__(
         self, editor: Editor, overload: Overload, callee_of: Callable[[Choice], str], checks_moves: bool = True
     ) -> None:
-        self._checks_moves = checks_moves and may_move_argument(editor.tokens, overload)
+        self._checks_moves = checks_moves and may_move_argument(editor.unit, overload)
         self._editor = editor
         self._tokens = editor.tokens
         self._overload = overload
@@ -123,7 +127,7 @@ class Forwarders:
         if item.body >= 0 or not self._is_defined_later(item):
             copy = self._editor.copy(item).stored(storage)
             arguments = self._tokens.joined(range(head.name.stop, item.parameters))
-            call = f"{base_name}{arguments}({self._arguments(head, copy)})"
+            call = f"{base_name}{arguments}({', '.join(self._arguments(head, copy))})"
             self._editor.declare_behind(item, self._definition(head, copy, call))
 
     def _is_defined_later(self, item: Item) -> bool:
@@ -131,18 +135,22 @@ class Forwarders:
         return any(signature(self._tokens, other) == signature(self._tokens, item) for other in later)
 
     def _with_body(self, head: Head, copy: Copy, chain: Chain) -> str:
-        arguments, template_arguments = self._arguments(head, copy), self._template_arguments(head, copy)
         calls = []
         for choice in chain:
-            is_as_written = choice.variant is not None and choice.variant.is_plain
-            callee = self._callee_of(choice) + ("" if is_as_written else template_arguments)
-            if "&&" in head.member_qualifiers:
-                moved = f"static_cast<{' '.join(head.member_qualifiers[:-1])} {head.item.scope[-1]} &&>(*this)"
-                callee = f"{moved}.{'template ' if '<' in callee else ''}{callee}"
-            calls.append(
-                f"({self._test_inside(choice)}) ? {callee}({arguments}) :" if choice.test else f"{callee}({arguments})"
-            )
+            call = self._call(head, copy, choice)
+            calls.append(f"({self._test_inside(choice)}) ? {call} :" if choice.test else call)
         return self._definition(head, copy, " ".join(calls))
+
+    def _call(self, head: Head, copy: Copy, choice: Choice) -> str:
+        callee = self._callee_of(choice) + self._template_arguments(head, copy, choice)
+        arguments = self._arguments(head, copy)
+        if head.parameters and self._tokens.words[head.parameters[0].first] == "this":
+            this = arguments.pop(0)
+        elif "&&" in head.member_qualifiers:
+            this = f"static_cast<{' '.join(head.member_qualifiers[:-1])} {head.item.scope[-1]} &&>(*this)"
+        else:
+            return f"{callee}({', '.join(arguments)})"
+        return f"{this}.{'template ' if '<' in callee else ''}{callee}({', '.join(arguments)})"
 
     def _definition(self, head: Head, copy: Copy, result: str) -> str:
         checks = []
@@ -156,24 +164,43 @@ class Forwarders:
         """Its name, which the copy is given if it has none, and `...` for a pack."""
         words = self._tokens.words
         place = parameter.name if parameter.name >= 0 else head.place_for_name(parameter)
-        name = words[place] if parameter.name >= 0 else f"omppd_{parameter.first - head.item.head}"
+        name = f"omppd_{parameter.first - head.item.head}"
         if parameter.name < 0:
             copy.name_parameter(place, name)
+        elif any(variant.name == words[place] for variant in self._overload.variants):
+            # It would hide the variant.
+            copy.without([place]).name_parameter(place, name)
+        else:
+            name = words[place]
         return name, "..." if words[place - 1] == "..." else ""
 
-    def _arguments(self, head: Head, copy: Copy) -> str:
+    def _arguments(self, head: Head, copy: Copy) -> list[str]:
         named = [self._name_of(head, copy, parameter) for parameter in head.parameters]
         if not self._tokens.cxx:
-            return ", ".join(name for name, _ in named)
-        return ", ".join(f"static_cast<decltype({name}) &&>({name}){pack}" for name, pack in named)
+            return [name for name, _ in named]
+        return [f"static_cast<decltype({name}) &&>({name}){pack}" for name, pack in named]
 
-    def _template_arguments(self, head: Head, copy: Copy) -> str:
+    def _template_arguments(self, head: Head, copy: Copy, choice: Choice) -> str:
         """Those behind a pack cannot be given, and are deduced again."""
         if head.item.is_specialization:
             return self._tokens.joined(range(head.name.stop, head.item.parameters))
+        is_plain = choice.variant is not None and choice.variant.is_plain
         arguments = []
-        for parameter in head.template_parameters:
+        for parameter in self._undeduced(head, self._callee_of(choice)) if is_plain else head.template_parameters:
             arguments.append("".join(self._name_of(head, copy, parameter)))
             if arguments[-1].endswith("..."):
                 break
         return f"<{', '.join(arguments)}>" if arguments else ""
+
+    def _undeduced(self, head: Head, variant: str) -> list[Parameter]:
+        """The template parameters to pass to a template that a directive names with no arguments. It may have others
+        than its base, so it is left to deduce all that it can.
+        """
+        words, name = self._tokens.words, variant.rpartition(":")[2].strip()
+        named = [Head(self._tokens, item) for item in self._overload.family.named_variants if item.name == name]
+        room = max((len(found.template_parameters) for found in named), default=0)
+        deducible = words[head.item.parameters : self._tokens.partner[head.item.parameters]]
+        parameters = head.template_parameters[:room]
+        while parameters and (parameters[-1].name < 0 or words[parameters[-1].name] in deducible):
+            parameters = parameters[:-1]
+        return parameters

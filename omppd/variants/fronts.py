@@ -23,7 +23,7 @@ from omppd.variants.choices import Chain, Choice
 from omppd.variants.editor import UNUSED, Editor, declare_base, is_exported, is_private, specifiers_of
 from omppd.variants.families import Variant, generated_name
 from omppd.variants.forwarders import Forwarders, storage_of
-from omppd.variants.mentions import is_about_functions
+from omppd.variants.mentions import imports_of, is_about_functions
 from omppd.variants.overloads import Overload
 
 
@@ -137,8 +137,12 @@ class Front:
             self._forwarders.define(self._chain, self._overload.name, self._tag)
             return
         head = Head(self._tokens, self._winner.item)
-        self._editor.insert(head.item.start, self._tag)
+        # GCC would take a tagged `operator new` for one that its `operator delete` does not go with.
+        is_allocator = self._overload.name.startswith(("operator new", "operator delete"))
+        has_inline_base = all(base.body >= 0 for base in self._overload.bases)
+        self._editor.insert(head.item.start, self._mark if is_allocator and has_inline_base else self._tag)
         self._editor.give_defaults(head, self._overload)
+        self._editor.give_access(head.item, self._overload)
 
     def _added_storage(self, winner: Variant) -> str:
         overload, item = self._overload, winner.item
@@ -207,6 +211,8 @@ class Front:
         editor.declare_primaries(overload, name)
         if is_used:
             declare_base(editor, overload, name, label)
+        for item in (*overload.bases, *overload.sequels):
+            editor.rename(item, name)
         visible = [head for head in heads if "friend" not in head.item.specifiers]
         for head in visible if label else ():
             if head.item.body < 0:
@@ -215,12 +221,17 @@ class Front:
                 editor.declare_before(
                     head.item, f"{editor.copy(head.item).named(name).with_defaults({}).text} {label};"
                 )
-        for item in (*overload.bases, *overload.sequels):
-            editor.rename(item, name)
+        for item in overload.sequels:
+            if "friend" in item.specifiers:
+                editor.declare_before(item, f"{editor.copy(item).text};")
         for item in overload.sequels:
             if item.is_specialization and not self._has_own_specialization(item):
                 self._forwarders.keep_specialization(item, name, self._mark_of_specializations)
         self._extend_directives(name)
+        # A derived class may be what makes a member accessible.
+        for index in imports_of(tokens, overload.family) if overload.is_member and is_used else ():
+            if overload.items[0].scope[-1] == tokens.words[index - 2] and tokens.words[index + 1] == ";":
+                editor.add(tokens.behind(index + 1, f"using {tokens.words[index - 2]}::{name};"))
 
     def _has_own_specialization(self, item: Item) -> bool:
         variants = [choice.variant.name for choice in self._chain if choice.variant]

@@ -1,14 +1,14 @@
 """Function variants. The compiler resolves every call, and omppd supplies the ranking; `planning.py` says how."""
 
+from omppd.syntax.calls import is_called
 from omppd.syntax.unit import Parsed
 from omppd.variants.call_sites import CallSites
-from omppd.variants.editor import Editor, declare_base, full_name, marked_unused
+from omppd.variants.editor import Editor, declare_base, full_name, mark_unused
 from omppd.variants.families import Family, find_families
 from omppd.variants.forwarders import Forwarders
 from omppd.variants.fronts import Front, base_name, callee_names
 from omppd.variants.handing_over import hand_over
 from omppd.variants.library import is_a_librarys_own, names_to_read
-from omppd.variants.mentions import is_called
 from omppd.variants.overloads import Overload, doubtful_pairs, overloads
 from omppd.variants.planning import Plan, Way, plan_all
 from omppd.variants.questions.declarations import settle_declarations
@@ -24,7 +24,7 @@ def lower_variants(unit: Parsed, lowered_pass: Pass) -> tuple[Parsed, list[Signa
     if lowered_pass.examine and (names := names_to_read(setting, families)):
         setting = Setting(Parsed(unit.text, unit.dialect._replace(library_functions=names)), lowered_pass)
         families = find_families(setting)
-    tokens, editor = setting.unit.tokens, Editor(setting.unit.tokens)
+    tokens, editor = setting.unit.tokens, Editor(setting.unit)
     editor.remove(index for index in tokens.pragmas if tokens.words[index].startswith("#pragma omppd"))
     plans = plan_all(
         setting, _overloads(setting, [found for found in families if not is_a_librarys_own(setting, found)])
@@ -36,7 +36,7 @@ def lower_variants(unit: Parsed, lowered_pass: Pass) -> tuple[Parsed, list[Signa
         _carry_out(setting, editor, plan)
     checks = [check for plan in plans for check in signature_checks(editor, plan.overload)]
     for family in families:
-        marked_unused(editor, [*family.bases, *family.named_variants, *(variant.item for variant in family.variants)])
+        mark_unused(editor, family)
     return unit.edited(editor.edits), checks
 
 
@@ -47,7 +47,7 @@ def _overloads(setting: Setting, families: list[Family]) -> list[Overload]:
         sequel: [item for item in candidates if not item.owner]
         for overload in as_spelled
         for sequel, candidates in overload.doubtful.items()
-        if not sequel.is_qualified
+        if candidates and not sequel.is_qualified
     }
     if not setting.of_pass.examine or not (pairs or specializations):
         return as_spelled

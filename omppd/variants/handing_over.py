@@ -13,9 +13,8 @@ from omppd.diagnostics import reject
 from omppd.selector.directive import Clause, Directive
 from omppd.selector.model import Selector, Trait
 from omppd.selector.scoring import Ranked, tried
-from omppd.syntax.declarators import BUILTIN_TYPES
 from omppd.syntax.heads import CONSTANT_WORDS, STORAGE_WORDS, Head
-from omppd.syntax.signatures import return_type
+from omppd.syntax.signatures import is_scalar, return_type
 from omppd.variants.editor import Editor, declare_base, specifiers_of
 from omppd.variants.families import Variant
 from omppd.variants.fronts import declare_early
@@ -48,8 +47,8 @@ def calls_that_escape(setting: Setting, overload: Overload, mentions: list[Menti
         return "a variant stands behind it in its class"
     if setting.of_pass.compiler_replaces_every_call:
         return ""
-    if heads[0].item.is_operator:
-        return "it is an operator"
+    if overload.is_called_by_the_language:
+        return "it is an operator" if heads[0].item.is_operator else "the language calls it by itself"
     plain = [variant for variant in overload.variants if variant.is_plain and not variant.needs_the_compiler]
     if plain and any(head.defaults for head in heads):
         return "it has default arguments"
@@ -61,8 +60,8 @@ def is_safe_to_hand_over(setting: Setting, overload: Overload, mentions: list[Me
     """Whether every supported release of the compiler will take it. GCC 12 rejects a class for a result."""
     result = return_type(Head(setting.unit.tokens, overload.items[0]))
     is_static = all(not found.selector.in_set("user", "target_device") for found in overload.variants)
-    is_scalar = "*" in result[-1:] or BUILTIN_TYPES.issuperset(result)
-    return is_static and is_scalar and not calls_that_escape(setting, overload, mentions)
+    is_taken = is_scalar(setting.unit, result) or not setting.of_pass.compiler_replaces_every_call
+    return is_static and is_taken and not calls_that_escape(setting, overload, mentions)
 
 
 def hand_over(setting: Setting, editor: Editor, overload: Overload) -> None:

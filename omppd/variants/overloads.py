@@ -10,6 +10,7 @@ from omppd.syntax.signatures import (
     Signature,
     declarations_defined_by,
     is_member,
+    is_named_through_alias,
     may_take_the_same,
     scope_of,
     signature,
@@ -18,6 +19,8 @@ from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.families import Family, Variant
 from omppd.variants.setting import Setting
+
+_CALLED_IMPLICITLY = ("begin", "end", "get", "await_ready", "await_suspend", "await_resume")
 
 
 @dataclass(eq=False)
@@ -51,6 +54,11 @@ class Overload:
         return any("friend" in item.specifiers for item in self.items)
 
     @property
+    def is_called_by_the_language(self) -> bool:
+        """Operators are, and the functions of range `for`, structured bindings and coroutines."""
+        return self.items[0].is_operator or self.name in _CALLED_IMPLICITLY
+
+    @property
     def has_c_linkage(self) -> bool:
         return any(item.has_c_linkage for item in self.items)
 
@@ -72,10 +80,15 @@ def is_instantiation(tokens: Tokens, item: Item) -> bool:
 
 
 def declarations_of(tokens: Tokens, family: Family) -> list[Item]:
-    """Those of the family's other declarations that declare a function. In C, `handler f;` may be one."""
-    if tokens.cxx:
-        return [item for item in family.bases if item.is_function and item.name == family.name]
-    return [item for item in family.bases if item.name == family.name and "typedef" not in item.specifiers]
+    """Those of the family's other declarations that declare a function. `handler f;` does beside a variant `f`."""
+    scopes = {scope_of(tokens, variant.item) for variant in family.variants}
+    return [
+        item
+        for item in family.bases
+        if item.name == family.name
+        and "typedef" not in item.specifiers
+        and (item.is_function or (scope_of(tokens, item) in scopes and not item.is_qualified))
+    ]
 
 
 def is_sequel(tokens: Tokens, item: Item) -> bool:
@@ -108,7 +121,10 @@ def _may_be_one(unit: Parsed, one: Item, other: Item) -> bool:
     mine, theirs = signature(tokens, one), signature(tokens, other)
     if is_sequel(tokens, one) or is_sequel(tokens, other) or mine.scope != theirs.scope:
         return False
-    return len(mine.template_parameters) == len(theirs.template_parameters) and may_take_the_same(unit, mine, theirs)
+    is_same_kind = Head(tokens, one).is_template == Head(tokens, other).is_template
+    has_auto = any("auto" in parameter for parameter in (*mine.parameters, *theirs.parameters))
+    has_as_many = has_auto or len(mine.template_parameters) == len(theirs.template_parameters)
+    return is_same_kind and has_as_many and other.is_function and may_take_the_same(unit, mine, theirs)
 
 
 def overloads(setting: Setting, family: Family, known: Known | None = None) -> list[Overload]:
@@ -128,7 +144,7 @@ def overloads(setting: Setting, family: Family, known: Known | None = None) -> l
             found.setdefault(key, Overload(family, [], [])).variants.append(variant)
     for item in declarations:
         is_own_function = item.is_specialization and not item.is_qualified
-        if leader(item) in found and (is_own_function or not is_sequel(tokens, item)):
+        if item.is_function and leader(item) in found and (is_own_function or not is_sequel(tokens, item)):
             found[leader(item)].bases.append(item)
     taken = {item for overload in found.values() for item in overload.bases}
     plain = [item for item in declarations if not is_sequel(tokens, item)]
@@ -140,7 +156,24 @@ def overloads(setting: Setting, family: Family, known: Known | None = None) -> l
             candidates = _may_follow(unit, sequel, beside) or _may_follow(unit, sequel, plain)
             primary = known.primaries.get(sequel)
             _attach(sequel, [primary] if primary else candidates, found.values())
+    for overload in found.values():
+        _add_unusual(unit, overload, [item for item in declarations if item not in taken])
     return list(found.values())
+
+
+def _add_unusual(unit: Parsed, overload: Overload, others: list[Item]) -> None:
+    """Declarations that may be the base's, and that no renaming could follow. They leave the function in doubt."""
+    tokens, own = unit.tokens, signature(unit.tokens, overload.items[0])
+    for item in others:
+        if not item.is_function and scope_of(tokens, item) == own.scope:
+            # Its type is a typedef's.
+            overload.bases = sorted([*overload.bases, item], key=lambda base: base.first)
+        elif item.has_c_linkage and overload.has_c_linkage and scope_of(tokens, item) != own.scope:
+            # With C's linkage, it is the same function in any namespace.
+            overload.sequels.append(item)
+        elif not (is_named_through_alias(unit, item) and may_take_the_same(unit, own, signature(tokens, item))):
+            continue
+        overload.doubtful[item] = []
 
 
 def _attach(sequel: Item, candidates: list[Item], found: Iterable[Overload]) -> None:

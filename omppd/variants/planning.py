@@ -11,6 +11,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from omppd.diagnostics import reject
+from omppd.syntax.calls import is_cleanup, may_be_in_template
 from omppd.syntax.heads import CONSTANT_WORDS, Head
 from omppd.syntax.outline import Item
 from omppd.text import is_inside
@@ -20,15 +21,12 @@ from omppd.variants.editor import is_private
 from omppd.variants.forwarders import can_forward, may_move_argument
 from omppd.variants.fronts import has_static_local, is_global_template, must_keep_linkage, winner_in_place
 from omppd.variants.handing_over import calls_that_escape, is_safe_to_hand_over, needs_the_compiler
-from omppd.variants.mentions import Mention, is_cleanup, may_be_in_template, mentions_of
+from omppd.variants.mentions import Mention, mentions_of
 from omppd.variants.overloads import Overload, has_overloads, is_instantiation
 from omppd.variants.questions.addresses import Addresses, find_addresses
 from omppd.variants.questions.symbols import find_symbols
 from omppd.variants.questions.uses import Uses, find_uses, functions_by_item
 from omppd.variants.setting import Setting
-
-# Besides operators, the language calls these by itself: for range `for`, structured bindings and coroutines.
-_CALLED_IMPLICITLY = ("begin", "end", "get", "await_ready", "await_suspend", "await_resume")
 
 
 class Way(Enum):
@@ -80,29 +78,40 @@ class _Planner:
             ways = [self._by_call_sites]
         elif self._is_front_second_best(overload):
             ways.reverse()
-        obstacles, moving = [], []
+        obstacles, flawed = [], []
         for way in ways:
             try:
                 plan = way(overload)
             except _Obstacle as obstacle:
                 obstacles.append(str(obstacle))
                 continue
-            if not self._may_move_argument(plan):
+            if not self._may_move_argument(plan) and not self._adds_member_that_no_unit_defines(overload):
                 return plan
-            moving.append(plan)
-        if moving and not is_safe_to_hand_over(self._setting, overload, self._mentions(overload.name)):
-            # Its forwarders refuse any argument whose move could be noticed.
-            return moving[0]
+            flawed.append(plan)
+        if flawed and not is_safe_to_hand_over(self._setting, overload, self._mentions(overload.name)):
+            # Forwarders refuse any argument whose move could be noticed, and the linker any member that is missing.
+            return flawed[0]
         return self._by_compiler(overload, [*obstacles, "an argument would be moved once more"][0])
+
+    def _adds_member_that_no_unit_defines(self, overload: Overload) -> bool:
+        """A library that the plain compiler built may hold the instances of a class, with no member of omppd's."""
+        if not overload.is_member or not all(variant.is_plain for variant in overload.variants):
+            return False
+        instantiations = (item for item in self._setting.unit.items if is_instantiation(self._tokens, item))
+        return any(overload.items[0].scope[-1] in self._tokens.words[item.start : item.last] for item in instantiations)
 
     def _may_move_argument(self, plan: Plan) -> bool:
         tokens, overload = self._tokens, plan.overload
         has_forwarder = plan.way is Way.FRONT and not winner_in_place(tokens, plan.usual)
-        is_forwarded = any(not can_call_directly(tokens, overload, *call) for call in plan.calls)
-        return (has_forwarder or is_forwarded) and may_move_argument(tokens, overload)
+        is_forwarded = any(not can_call_directly(self._setting.unit, overload, *call) for call in plan.calls)
+        return (has_forwarder or is_forwarded) and may_move_argument(self._setting.unit, overload)
 
     def _check_kind(self, overload: Overload) -> None:
         """The specification allows these no variants. With no base, a region just holds one target's own."""
+        if overload.name.startswith(("operator new", "operator delete")) and not overload.is_member:
+            text = f"the whole program shares the global '{overload.name}', so a unit cannot give it a variant"
+            location = self._tokens.location(overload.variants[0].declared_at)
+            raise reject("unsupported", text, location, "let it call a function that has the variants")
         for item in overload.bases if overload.is_member else ():
             head = self._tokens.words[item.start : item.head_stop]
             is_special = item.name == item.scope[-1] or head[-2:] == ["=", "default"]
@@ -142,12 +151,12 @@ class _Planner:
         return chain_at(self._setting, overload, index)
 
     def _is_front_second_best(self, overload: Overload) -> bool:
-        """A front would be right for every call here, but might cost a move, or a symbol that other units rely on."""
+        """A front would be right for every call here, but might cost a move, or change what the base is known by."""
         tokens, usual = self._tokens, self._usual(overload)
         if not tokens.cxx or not self._setting.of_pass.examine:
             return False
         winner = winner_in_place(tokens, usual)
-        if not winner and may_move_argument(tokens, overload):
+        if not winner and may_move_argument(self._setting.unit, overload):
             return True
         if not overload.bases:
             return False
@@ -159,7 +168,17 @@ class _Planner:
         may_be_used = reaches_base(usual) or not all(mention.is_called for mention in self._mentions(overload.name))
         if not definition:
             return overload.bases[0].is_template and may_be_used and self._has_base(overload)
-        return may_be_used and (definition.is_inline or definition.is_template) and has_static_local(tokens, definition)
+        # A function that it calls may ask for its caller's name in a default argument.
+        if "__PRETTY_FUNCTION__" in tokens.words[definition.body : definition.last] or self._asks_for_callers:
+            return may_be_used or not is_private(definition)
+        # A renamed member keeps no symbol if its class defines it, and a renamed template none at all.
+        is_shared = definition.is_inline or definition.is_template
+        is_plain_member = overload.is_member and all(variant.is_plain for variant in overload.variants)
+        return may_be_used and is_shared and (is_plain_member or has_static_local(tokens, definition))
+
+    @cached_property
+    def _asks_for_callers(self) -> bool:
+        return not {"__builtin_FUNCTION", "source_location"}.isdisjoint(self._tokens.words)
 
     def _by_front(self, overload: Overload) -> Plan:
         usual = self._usual(overload)
@@ -191,24 +210,24 @@ class _Planner:
         for mention, chain in chains.items():
             if chain != usual and self._is_call_of(overload, mention):
                 if not can_forward(self._tokens, overload) and not can_call_directly(
-                    self._tokens, overload, mention, chain
+                    self._setting.unit, overload, mention, chain
                 ):
                     raise _Obstacle("its arguments cannot be passed on")
                 yield mention, chain
 
     def _may_be_called_implicitly(self, overload: Overload) -> bool:
         """The standard library calls a user's functions too, as it does `swap`."""
-        is_special = overload.items[0].is_operator or overload.name in _CALLED_IMPLICITLY
-        return self._tokens.cxx and (is_special or overload.name in self._tokens.standard_functions)
+        return self._tokens.cxx and (
+            overload.is_called_by_the_language or overload.name in self._tokens.standard_functions
+        )
 
     def _check_implicit_calls(self, overload: Overload, usual: Chain) -> None:
         tokens, dialect = self._tokens, self._setting.unit.dialect
-        is_special = overload.items[0].is_operator or overload.name in _CALLED_IMPLICITLY
         for file, line in self._uses_for(overload).elsewhere.get(overload, ()):
             places = list(tokens.on_line(file, line))
             is_standard = not places and is_inside(file, [*dialect.standard_folders, *dialect.own_folders])
             # Any other report is of an address, which some compilers misplace.
-            if (is_special or is_standard) and any(
+            if (overload.is_called_by_the_language or is_standard) and any(
                 self._chain_at(overload, at) != usual for at in places or [tokens.count]
             ):
                 raise _Obstacle(f"the call at {file}:{line} does not spell its name")
@@ -217,6 +236,8 @@ class _Planner:
         unit, tokens, uses = self._setting.unit, self._tokens, self._uses_for(overload)
         if is_cleanup(tokens, mention.token):
             return True
+        if overload in uses.unmarked:
+            raise _Obstacle("the compiler does not say where it is called")
         reported = uses.at_mentions.get(mention.token, ())
         functions = {found for found in reported if not found or found.name == overload.name}
         is_in_template, (file, line, _) = may_be_in_template(unit, mention.token), tokens.location(mention.token)
@@ -274,7 +295,8 @@ class _Planner:
     @cached_property
     def _all_addresses(self) -> Addresses:
         if self._setting.of_pass.compiler_locates_addresses:
-            return Addresses(self._uses_of(None, True).at_mentions, set())
+            uses = self._uses_of(None, True)
+            return Addresses(uses.at_mentions, {overload.name for overload in uses.unmarked if overload})
         asked = [overload for overload in self._overloads if self._suspects(overload)]
         mentions = {overload.name: self._mentions(overload.name) for overload in asked}
         return find_addresses(self._setting, self._overloads, asked, mentions)

@@ -83,6 +83,8 @@ class Setting:
                 regions.pop()
             elif words[1:2] == ["GCC"]:
                 pushed = _after_option_pragma(pushed, " ".join(words[2:]))
+            elif words[1:3] == ["clang", "attribute"]:
+                pushed = _after_attribute_pragma(pushed, " ".join(words[3:]))
             elif directive := tokens.directive(index):
                 context = context.after(directive)
             changes.append(_Change(index, context, *regions[-1], pushed))
@@ -144,9 +146,7 @@ class Setting:
             own = self._own_constructs(item) if item and item.body >= 0 else []
             front = ["target"] * (not context.target.is_host and "target" not in own)
             constructs = (*front, *own, *constructs)
-        attribute = ",".join(
-            filter(None, (change.pushed_targets[-1], self._target_attributes.get(item) if item else ""))
-        )
+        attribute = ",".join(filter(None, (change.pushed_targets[-1], self._target_attribute_at(index, item))))
         if attribute and context.target.isa_macros:
             context = context._replace(predefines=self.of_pass.with_target_attribute(attribute).predefines)
         return context._replace(constructs=constructs)
@@ -161,6 +161,7 @@ class Setting:
         """One token for each context that the text has. The first stands outside everything."""
         tokens = self.unit.tokens
         starts = [item.body for item in self.unit.all_items if item.body >= 0] + [index + 1 for index in tokens.pragmas]
+        starts += [body + 1 for body in self._local_target_attributes]
         by_context: dict[tuple[Context, bool], int] = {}
         for index in [tokens.count, *starts]:
             by_context.setdefault((self.context_at(index), self._is_in_kernel(index)), index)
@@ -169,16 +170,45 @@ class Setting:
     def _is_in_kernel(self, index: int) -> bool:
         return self.unit.constructs_at(index)[:1] == ("target",)
 
+    def _target_attribute_at(self, index: int, item: Item | None) -> str:
+        partner = self.unit.tokens.partner
+        around = [found for body, found in self._local_target_attributes.items() if body < index < partner[body]]
+        return around[-1] if around else self._target_attributes.get(item, "") if item else ""
+
+    @cached_property
+    def _written_target_attributes(self) -> dict[int, str]:
+        """What each `target("…")` says, by its token."""
+        tokens, words = self.unit.tokens, self.unit.tokens.words
+        return {
+            index: "".join(operand.strip('"') for operand in words[index + 2 : tokens.partner[index + 1]])
+            for index, word in enumerate(words)
+            if word in ("target", "__target__") and words[index + 1] == "(" and words[index + 2][:1] == '"'
+        }
+
+    @cached_property
+    def _local_target_attributes(self) -> dict[int, str]:
+        """Those of lambdas, and of the members of local classes, by the `{` of the body."""
+        tokens, found = self.unit.tokens, {}
+        for index, attribute in self._written_target_attributes.items():
+            item, inner = self.unit.item_at(index), tokens.enclosing[index]
+            outer = tokens.enclosing[inner]
+            is_attribute = tokens.words[outer - 1] == "__attribute__" or tokens.words[outer] == "["
+            if item and is_attribute and (not item.is_function or index > item.head_stop):
+                ends = (at for at in tokens.level(outer, item.last) if tokens.words[at] in ("{", ";"))
+                if tokens.words[body := next(ends, item.last)] == "{":
+                    found[body] = attribute
+        return found
+
     @cached_property
     def _target_attributes(self) -> dict[Item, str]:
         """A definition has the attribute that it or one of its declarations was given."""
-        unit, tokens, words = self.unit, self.unit.tokens, self.unit.tokens.words
+        unit, tokens = self.unit, self.unit.tokens
         functions = [item for item in unit.all_items if item.is_function]
-        found = {}
-        for item in functions:
-            for index in range(item.head, item.head_stop):
-                if words[index] in ("target", "__target__") and words[index + 1] == "(" and words[index + 2][:1] == '"':
-                    found[item] = "".join(word.strip('"') for word in words[index + 2 : tokens.partner[index + 1]])
+        found = {
+            item: attribute
+            for index, attribute in self._written_target_attributes.items()
+            if (item := unit.item_at(index)) and item.is_function and index < item.head_stop
+        }
         names = {item.name for item in found if item.body < 0}
         for item in functions:
             if item.name in names and item.body >= 0 and item not in found:
@@ -215,3 +245,12 @@ def _after_option_pragma(pushed: tuple[str, ...], pragma: str) -> tuple[str, ...
         return (*pushed[:-1], f"{pushed[-1]},{added}".strip(","))
     changed = {"push_options": (*pushed, pushed[-1]), "pop_options": pushed[:-1] or ("",)}
     return (*pushed[:-1], "") if pragma == "reset_options" else changed.get(pragma, pushed)
+
+
+def _after_attribute_pragma(pushed: tuple[str, ...], pragma: str) -> tuple[str, ...]:
+    """Follow `#pragma clang attribute push(__attribute__((target("avx2"))), apply_to=function)` and its `pop`."""
+    action = re.match(r"(?:\w+\s*\.\s*)?(push|pop)\b", pragma)
+    if action:
+        pushed = _after_option_pragma(pushed, f"{action[1]}_options")
+    target = re.search(r'target_*\s*(\(\s*"[^)]*\))', pragma)
+    return _after_option_pragma(pushed, f"target{target[1]}") if target else pushed

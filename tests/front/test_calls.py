@@ -8,7 +8,7 @@ from omppd.driver.link_units import read_manifests
 from project import BOTH_GPUS, FIXTURES, HOST_ALONE, NVPTX, region
 
 STRICT = ["-Wall", "-Wextra", "-Werror"]
-PROGRAMS = {"calls.c": 34, "calls.cpp": 54, "addresses.cpp": 45, "members.cpp": 28}
+PROGRAMS = {"calls.c": 39, "calls.cpp": 60, "addresses.cpp": 47, "members.cpp": 36}
 
 
 def language_flags(file):
@@ -87,6 +87,62 @@ def test_a_member_keeps_its_symbol_for_a_library_that_the_plain_compiler_built(p
     main = 'int main() { std::printf("%d %d", Grid().lanes(), (Grid().*&Grid::lanes)()); }\n'
     project.write("a.cpp", '#include <cstdio>\n#include "grid.h"\n', main)
     assert project.result(HOST_ALONE, "a.cpp", "grid.o") == "10 1"
+
+
+def test_a_library_that_the_plain_compiler_built_may_hold_the_instances_of_a_class(project):
+    header = """
+        template <class T> struct Box {
+          int fast() const { return 10; }
+        #pragma omp declare variant(fast) match(device={kind(host)})
+          int get() const { return 1; }
+        };
+        extern template struct Box<int>;
+        struct Grid {
+          static int fast() { return 10; }
+        #pragma omp declare variant(fast) match(device={kind(host)})
+          static int lanes() { return 1; }
+        };
+        void *address();"""
+    project.write("box.h", header)
+    project.write(
+        "box.cpp", '#include "box.h"\ntemplate struct Box<int>;\nvoid *address() { return (void *)Grid::lanes; }'
+    )
+    project.run(project.compiler.cxx, "-c", "box.cpp")
+    main = 'int main() { std::printf("%d %d", Box<int>().get() + Grid::lanes(), address() == Grid::lanes); }\n'
+    project.write("a.cpp", '#include <cstdio>\n#include "box.h"\n', main)
+    assert project.result(HOST_ALONE, "a.cpp", "box.o") == "20 1"
+
+
+def test_lambdas_and_clangs_pragma_may_have_a_target_attribute(clang):
+    source = """
+        #include <cstdio>
+        int wide() { return 2; }
+        #pragma omp declare variant(wide) match(device={isa("sse4.2")})
+        int lanes() { return 1; }
+        #pragma clang attribute push(__attribute__((target("sse4.2"))), apply_to=function)
+        int pushed() { return lanes(); }
+        #pragma clang attribute pop
+        int main() {
+          auto tuned = []() __attribute__((target("sse4.2"))) { return lanes(); };
+          std::printf("%d %d %d", pushed(), tuned(), lanes());
+        }"""
+    assert clang.result(HOST_ALONE, clang.write("a.cpp", spelled(source))) == "2 2 1"
+
+
+def test_clang_would_not_replace_the_calls_of_a_range_for_in_a_construct(clang):
+    source = """
+        struct Two { int items[2]; };
+        int *begin(Two &two) { return two.items; }
+        int *end(Two &two) { return two.items + 2; }
+        #pragma omp begin declare variant match(construct={parallel})
+        int *begin(Two &two) { return two.items + 1; }
+        END
+        void clear(Two &two) {
+        #pragma omp parallel
+        for (int &item : two) item = 0;
+        }"""
+    message = clang.refusal(HOST_ALONE, "-c", clang.write("a.cpp", spelled(source)))
+    assert "the call at a.cpp:9 does not spell its name" in message
 
 
 @pytest.mark.parametrize("file", ["a.c", "a.cpp"])

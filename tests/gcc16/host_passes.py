@@ -66,7 +66,7 @@ def test_dispatch_goes_to_the_compiler(gcc_16):
 
 
 def test_addresses_get_the_base_and_a_template_may_reach_two_overloads_in_a_construct(gcc_16):
-    for file, held in (("addresses.cpp", 45), ("calls.cpp", 32)):
+    for file, held in (("addresses.cpp", 47), ("calls.cpp", 35)):
         arguments = [HOST_ALONE, "-std=c++17", f"-Wl,-rpath,{TOOLS}/lib", FIXTURES / "front" / file]
         printed = gcc_16.result(*arguments)
         assert "host:" not in printed

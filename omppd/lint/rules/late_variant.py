@@ -6,8 +6,9 @@ from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
 from omppd.selector.scoring import tried
+from omppd.syntax.calls import is_called
 from omppd.variants.families import Family
-from omppd.variants.mentions import is_called, uses
+from omppd.variants.mentions import uses
 from omppd.variants.overloads import overloads
 
 

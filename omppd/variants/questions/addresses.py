@@ -16,14 +16,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from omppd.syntax.declarators import STARTS_EXPRESSION, after_angles
+from omppd.syntax.calls import after_arguments, may_be_in_template
+from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, STARTS_EXPRESSION, TAGS
 from omppd.syntax.heads import Head, qualifier_start
 from omppd.syntax.outline import Item
+from omppd.syntax.scopes import local_declarator
 from omppd.syntax.signatures import distinct, is_member, scope_of
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
 from omppd.variants.families import Family, generated_name, name_stop
-from omppd.variants.mentions import Mention, imports_of, may_be_in_template
+from omppd.variants.mentions import Mention, imports_of
 from omppd.variants.overloads import Overload, declarations_of, is_sequel
 from omppd.variants.questions.asking import Question, holders
 from omppd.variants.questions.marks import Message, deleted_copy, deprecation, place_marker
@@ -153,10 +155,10 @@ def _replace(question: Question, mention: Mention, name: str, decoy: str, has_te
         question.put_at_place(mention.token, mention.token, mention.token)
         return
     stop = name_stop(tokens, mention.token, name)
-    if has_templates and tokens.words[stop] == "<" and after_angles(tokens, stop) > stop + 1:
-        question.editor.remove(range(stop, after_angles(tokens, stop)))
+    if has_templates and (behind := after_arguments(question.unit, stop)) > stop:
+        question.editor.remove(range(stop, behind))
         question.editor.remove([mention.token - 1] if tokens.words[mention.token - 1] == "template" else [])
-        stop = after_angles(tokens, stop)
+        stop = behind
     # In C, GCC has read one token further when it reports a use.
     question.put_at_place(mention.token, mention.token, stop - 1 if tokens.cxx else stop)
 
@@ -184,11 +186,24 @@ def _doubtful(
             # `&T::f` is looked up only when its template is instantiated, and is then reported at the wrong place.
             is_of_object = tokens.words[mention.token - 1] in ("::", ".", "->", "template")
             may_depend = scope.overloads[0].is_member and is_of_object and may_be_in_template(unit, mention.token)
+            # A prototype inside a function would hide the decoy, though it declares the same function again.
+            if _is_prototype(unit, mention):
+                doubtful.add(scope.family.name)
             is_skipped = tokens.location(mention.token)[:2] in skipped
             is_lost = mention.token in ambiguous or is_skipped or (may_depend and mark in misplaced)
             if (is_lost and not mention.is_called) or not clashes.isdisjoint([mention.token, tokens.count + mark]):
                 doubtful.add(scope.family.name)
     return doubtful
+
+
+def _is_prototype(unit: Parsed, mention: Mention) -> bool:
+    tokens, item = unit.tokens, unit.item_at(mention.token)
+    local = local_declarator(tokens, item, mention.token) if item and item.body >= 0 and tokens.cxx else None
+    if not local:
+        return False
+    first = tokens.words[local[0].parameters + 1] if local[0].parameters >= 0 else ""
+    starts_type = first in {")", *BUILTIN_TYPES, *SPECIFIERS, *TAGS} or first in unit.class_names | unit.alias_names
+    return starts_type or tokens.words[local[0].first] == "extern"
 
 
 def _is_overloaded(tokens: Tokens, scope: _Scope) -> bool:

@@ -56,8 +56,9 @@ class Question:
         a template's name therefore means a forwarder to its base and all its variants.
         """
         self._setting = setting
+        self.unit = setting.unit
         self.tokens = setting.unit.tokens
-        self.editor = Editor(self.tokens)
+        self.editor = Editor(self.unit)
         self._overloads = overloads
         chains = ((found, _every_choice(setting, found)) for found in overloads if looks_into_templates)
         self._forwarded = {overload: chain for overload, chain in chains if chain}

@@ -17,7 +17,7 @@ from omppd.variants.questions.asking import Question, holders
 from omppd.variants.questions.marks import messages_in
 from omppd.variants.setting import Setting
 
-_POINTER = re.compile(r"omppd_symbol_(\d+)\"?(?::| =)(?:.|\n)*?[\s@\"](_Z[\w$.]+)")
+_POINTER = re.compile(r"^@?omppd_symbol_(\d+)(?::| =).*?[\s@\"](_Z[\w$.]+)", re.MULTILINE | re.DOTALL)
 
 
 def find_symbols(setting: Setting, overloads: Sequence[Overload], asked: Sequence[Overload]) -> dict[Overload, str]:

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from omppd.syntax.declarators import after_angles
+from omppd.syntax.calls import after_arguments, arguments_of, may_be_in_template
 from omppd.syntax.heads import qualifier_start
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.variants.families import Family, name_stop
 from omppd.variants.fronts import specializes_the_same
-from omppd.variants.mentions import Mention, arguments_of, may_be_in_template
+from omppd.variants.mentions import Mention
 from omppd.variants.overloads import Overload, declarations_of, is_instantiation
 from omppd.variants.questions.asking import Question, holders
 from omppd.variants.questions.marks import Message, deprecation, diagnosis
@@ -23,6 +23,7 @@ class Uses(NamedTuple):
     at_mentions: dict[int, set[Overload | None]]
     elsewhere: dict[Overload, set[tuple[str, int]]]  # files and lines, as of an operator's calls
     is_incomplete: bool  # an error in a template may have kept others from being instantiated
+    unmarked: set[Overload | None]  # the functions on which the compiler would not have the mark
 
 
 def functions_by_item(tokens: Tokens, family: Family, overloads: Sequence[Overload]) -> dict[Item, Overload | None]:
@@ -38,7 +39,9 @@ def functions_by_item(tokens: Tokens, family: Family, overloads: Sequence[Overlo
         found |= {item: overload for item in holders(overload) if item in found or not overload.bases}
         varied = [item for items in overload.sequels_of_variants.values() for item in items if item.is_specialization]
         for item in overload.sequels:
-            if item.is_specialization and any(specializes_the_same(tokens, item, other) for other in varied):
+            if item.has_c_linkage or (
+                item.is_specialization and any(specializes_the_same(tokens, item, other) for other in varied)
+            ):
                 found[item] = overload
         found = {item: function for item, function in found.items() if item not in varied}
     return found
@@ -89,7 +92,7 @@ def _leave_out(question: Question, mention: Mention, name: str) -> None:
     first = qualifier_start(tokens, mention.token)
     question.editor.respell(mention, name, "nullptr", with_qualifier=True)
     question.editor.remove([first - 1] if tokens.words[first - 1] == "&" else [])
-    question.editor.remove(range(stop, after_angles(tokens, stop)) if tokens.words[stop] == "<" else [])
+    question.editor.remove(range(stop, after_arguments(question.unit, stop)))
 
 
 def _ask(
@@ -109,8 +112,10 @@ def _ask(
             if mention.token in left_out:
                 _leave_out(question, mention, name)
     messages = question.ask()
-    errors = {message._replace(text="") for message in messages if message.severity == "error"}
-    uses = Uses(defaultdict(set), defaultdict(set), any(_is_in_template(setting, found) for found in errors))
+    errors = [message for message in messages if message.severity == "error"]
+    refused = {(error.file, error.line) for error in errors if "attribute" in error.text}
+    unmarked = {function for item, function in marked.items() if question.tokens.location(item.name_at)[:2] in refused}
+    uses = Uses(defaultdict(set), defaultdict(set), any(_is_in_template(setting, found) for found in errors), unmarked)
     for message in messages:
         if message.mark is None:
             continue
