@@ -34,7 +34,7 @@ def needs_the_compiler(setting: Setting, overload: Overload) -> bool:
     return has_dispatch and any("dispatch" in unit.constructs_at(index) for index in overload.family.mentions)
 
 
-def calls_that_escape(setting: Setting, overload: Overload, mentions: list[Mention]) -> str:
+def calls_that_escape(setting: Setting, overload: Overload, mentions: list[Mention], has_implicit_calls: bool) -> str:
     """Which calls the compiler would leave to the base, if any."""
     tokens = setting.unit.tokens
     heads = [Head(tokens, item) for item in overload.items]
@@ -47,8 +47,10 @@ def calls_that_escape(setting: Setting, overload: Overload, mentions: list[Menti
         return "a variant stands behind it in its class"
     if setting.of_pass.compiler_replaces_every_call:
         return ""
-    if overload.is_called_by_the_language:
+    if has_implicit_calls:
         return "it is an operator" if heads[0].item.is_operator else "the language calls it by itself"
+    if heads[0].is_template and heads[0].item in overload.bases and len(heads) > len(overload.bases):
+        return "it is a template, whose later variant the compiler would not instantiate"
     plain = [variant for variant in overload.variants if variant.is_plain and not variant.needs_the_compiler]
     if plain and any(head.defaults for head in heads):
         return "it has default arguments"
@@ -56,12 +58,12 @@ def calls_that_escape(setting: Setting, overload: Overload, mentions: list[Menti
     return "it is called before its directive" if is_early and not overload.is_member else ""
 
 
-def is_safe_to_hand_over(setting: Setting, overload: Overload, mentions: list[Mention]) -> bool:
-    """Whether every supported release of the compiler will take it. GCC 12 rejects a class for a result."""
+def is_taken_by_every_release(setting: Setting, overload: Overload) -> bool:
+    """GCC 12 rejects a class for a result, and no compiler before GCC 15 takes a run-time condition."""
     result = return_type(Head(setting.unit.tokens, overload.items[0]))
     is_static = all(not found.selector.in_set("user", "target_device") for found in overload.variants)
     is_taken = is_scalar(setting.unit, result) or not setting.of_pass.compiler_replaces_every_call
-    return is_static and is_taken and not calls_that_escape(setting, overload, mentions)
+    return is_static and is_taken
 
 
 def hand_over(setting: Setting, editor: Editor, overload: Overload) -> None:

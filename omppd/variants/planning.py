@@ -20,7 +20,7 @@ from omppd.variants.choices import BASE, Chain, Choice, chain_at, reaches_base
 from omppd.variants.editor import is_private
 from omppd.variants.forwarders import can_forward, may_move_argument
 from omppd.variants.fronts import has_static_local, is_global_template, must_keep_linkage, winner_in_place
-from omppd.variants.handing_over import calls_that_escape, is_safe_to_hand_over, needs_the_compiler
+from omppd.variants.handing_over import calls_that_escape, is_taken_by_every_release, needs_the_compiler
 from omppd.variants.mentions import Mention, mentions_of
 from omppd.variants.overloads import Overload, has_overloads, is_instantiation
 from omppd.variants.questions.addresses import Addresses, find_addresses
@@ -88,7 +88,7 @@ class _Planner:
             if not self._may_move_argument(plan) and not self._adds_member_that_no_unit_defines(overload):
                 return plan
             flawed.append(plan)
-        if flawed and not is_safe_to_hand_over(self._setting, overload, self._mentions(overload.name)):
+        if flawed and (not is_taken_by_every_release(self._setting, overload) or self._escaping(overload)):
             # Forwarders refuse any argument whose move could be noticed, and the linker any member that is missing.
             return flawed[0]
         return self._by_compiler(overload, [*obstacles, "an argument would be moved once more"][0])
@@ -192,11 +192,16 @@ class _Planner:
         return Plan(overload, Way.CALL_SITES, BASE, list(self._other_calls(overload, BASE)))
 
     def _by_compiler(self, overload: Overload, obstacle: str) -> Plan:
-        if escaping := calls_that_escape(self._setting, overload, self._mentions(overload.name)):
+        if escaping := self._escaping(overload):
             text = f"omppd cannot make every call of '{overload.name}' reach its variant: {obstacle}, and {escaping}"
             location = self._tokens.location(overload.variants[0].declared_at)
             raise reject("unsupported", text, location, "call it by a name that no other function has")
         return Plan(overload, Way.COMPILER)
+
+    def _escaping(self, overload: Overload) -> str:
+        is_implicit = overload.is_called_by_the_language and bool(self._setting.of_pass.examine)
+        has_implicit_calls = is_implicit and overload in self._uses_for(overload).elsewhere
+        return calls_that_escape(self._setting, overload, self._mentions(overload.name), has_implicit_calls)
 
     def _other_calls(self, overload: Overload, usual: Chain) -> Iterator[tuple[Mention, Chain]]:
         """The calls that get something else than the name leads to."""
