@@ -80,10 +80,10 @@ def _is_template(unit: Parsed, index: int) -> bool:
                 return tokens.words[parameter.first] == "template"
         item = item.owner
     is_known = name in unit.template_names or name in tokens.standard_words
-    return is_known and (tokens.words[index - 1] in ("::", ".", "->") or _local_at(unit, index) is None)
+    return is_known and (tokens.words[index - 1] in ("::", ".", "->") or local_at(unit, index) is None)
 
 
-def _local_at(unit: Parsed, index: int) -> int | None:
+def local_at(unit: Parsed, index: int) -> int | None:
     """The first token of the declaration of a local that this name may mean."""
     tokens, item = unit.tokens, unit.item_at(index)
     for earlier in range(item.start, index) if item else ():
@@ -137,7 +137,7 @@ def _holds_type(unit: Parsed, opening: int) -> bool:
     name = words[closing - 1]
     if name in unit.alias_names | unit.class_names or name in (")", ">"):
         return name != ")" or words[opening + 1] in ("decltype", "typeof", "__typeof__", "__typeof")
-    if (local := _local_at(unit, closing - 1)) is not None:
+    if (local := local_at(unit, closing - 1)) is not None:
         return words[local] == "typedef"
     return not any(name in other.declares for other in unit.all_items)
 

@@ -15,6 +15,7 @@ from omppd.text import digest
 from omppd.variants.setting import Setting
 
 GENERATED_SUFFIX = re.compile(r"__omppd_[0-9a-f]{8}")
+_OPERATORS_OF_TWO_TOKENS = ("++", "--", "||", ">>", ">>=", "<<=", "<=>", "->*", "new[", "delete[")
 
 
 def generated_name(name: str, *purpose: object) -> str:
@@ -115,8 +116,8 @@ def name_stop(tokens: Tokens, first: int, name: str) -> int:
         spelled += tokens.words[stop]
         stop += 1
     # `operator++` starts with the tokens of `operator+`.
-    goes_on = tokens.words[stop] in ("+", "-", "|", ">", "*", "[") and tokens.starts[stop] == tokens.end(stop - 1)
-    return stop if spelled == name and not (goes_on and stop - first > 1) else first
+    goes_on = spelled.removeprefix("operator") + tokens.words[stop] in _OPERATORS_OF_TWO_TOKENS
+    return stop if spelled == name and not goes_on else first
 
 
 def _selector_as_variant(setting: Setting, item: Item) -> Selector | None:

@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from omppd.diagnostics import reject
-from omppd.syntax.calls import is_cleanup, may_be_in_template
+from omppd.syntax.calls import is_cleanup, local_at, may_be_in_template
 from omppd.syntax.heads import CONSTANT_WORDS, Head
 from omppd.syntax.outline import Item
 from omppd.text import is_inside
@@ -246,7 +246,8 @@ class _Planner:
         reported = uses.at_mentions.get(mention.token, ())
         functions = {found for found in reported if not found or found.name == overload.name}
         is_in_template, (file, line, _) = may_be_in_template(unit, mention.token), tokens.location(mention.token)
-        if not functions and is_in_template and (uses.is_incomplete or self._may_choose_template(overload, mention)):
+        is_silence_doubtful = not functions and is_in_template and local_at(unit, mention.token) is None
+        if is_silence_doubtful and (uses.is_incomplete or self._may_choose_template(overload, mention)):
             raise _Obstacle(f"the compiler does not say what the call at {file}:{line} calls")
         # The standard library's functions carry no mark.
         is_shared = len(functions) > 1 or (is_in_template and overload.name in tokens.standard_functions)
