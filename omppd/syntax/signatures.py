@@ -122,7 +122,8 @@ def _plain_type(unit: Parsed, spelling: _Spelling) -> _Spelling | None:
     named = [word for word in words if word not in stars]
     if all(word in BUILTIN_TYPES for word in named):
         return (*sorted(word for word in named if word not in _SAYS_NOTHING), *stars)
-    is_class = len(named) == 1 and named[0] in unit.class_names - unit.alias_names - unit.tokens.standard_words
+    is_class = len(named) == 1 and named[0] in unit.class_names
+    is_class = is_class and named[0] not in unit.alias_names and named[0] not in unit.tokens.standard_words
     return (*named, *stars) if is_class else None
 
 

@@ -131,6 +131,10 @@ class Tokens:
         return ((start, stop, marker) for (start, marker), stop in zip(self.lines.markers, ends, strict=False))
 
     @cached_property
+    def vocabulary(self) -> frozenset[str]:
+        return frozenset(self.words)
+
+    @cached_property
     def directive_names(self) -> frozenset[str]:
         return frozenset(directive.name for index in self.pragmas if (directive := self.directive(index)))
 

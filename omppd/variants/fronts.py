@@ -138,9 +138,10 @@ class Front:
             return
         head = Head(self._tokens, self._winner.item)
         # GCC would take a tagged `operator new` for one that its `operator delete` does not go with.
-        is_allocator = self._overload.name.startswith(("operator new", "operator delete"))
         has_inline_base = all(base.body >= 0 for base in self._overload.bases)
-        self._editor.insert(head.item.start, self._mark if is_allocator and has_inline_base else self._tag)
+        self._editor.insert(
+            head.item.start, self._mark if self._overload.is_allocator and has_inline_base else self._tag
+        )
         self._editor.give_defaults(head, self._overload)
         self._editor.give_access(head.item, self._overload)
 

@@ -1,6 +1,9 @@
 """Libraries: the standard one, whose functions may have variants, and any that is included inside a region."""
 
+import re
+
 from omppd.syntax.tokens import is_identifier
+from omppd.syntax.unit import Parsed
 from omppd.variants.families import Family
 from omppd.variants.mentions import imports_of, mentions_of
 from omppd.variants.setting import Setting
@@ -26,8 +29,12 @@ def _may_take_standard_address(setting: Setting, family: Family) -> bool:
     tokens = setting.unit.tokens
     if not tokens.cxx or not family.bases or family.name not in tokens.standard_functions:
         return False
-    is_visible = bool(imports_of(tokens, family)) or "using namespace std" in tokens.spelling(0, tokens.count)
+    is_visible = bool(imports_of(tokens, family)) or _uses_namespace_std(setting.unit)
     return is_visible and not all(mention.is_called for mention in mentions_of(setting.unit, family))
+
+
+def _uses_namespace_std(unit: Parsed) -> bool:
+    return re.search(r"namespace\s+(?:::)?std\s*;", unit.text) is not None
 
 
 def is_a_librarys_own(setting: Setting, family: Family) -> bool:

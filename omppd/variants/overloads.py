@@ -59,6 +59,10 @@ class Overload:
         return self.items[0].is_operator or self.name in _CALLED_IMPLICITLY
 
     @property
+    def is_allocator(self) -> bool:
+        return self.name.startswith(("operator new", "operator delete"))
+
+    @property
     def has_c_linkage(self) -> bool:
         return any(item.has_c_linkage for item in self.items)
 
