@@ -81,6 +81,18 @@ class UnitCheck:
                 found.append(Diagnostic("missing-kernel", text, host.location, notes, names=(host.key[0],)))
         return found
 
+    def has_same_type(self, variable: str) -> bool:
+        """Whether a variable of this name crosses, and each time with a type that both passes spell alike."""
+        spellings = [
+            (
+                self._host.types.spelling(host.types[variable], True),
+                self._device.types.spelling(device.types[variable], True),
+            )
+            for host, device in self.pairs
+            if device and variable in host.types and variable in device.types
+        ]
+        return bool(spellings) and all(mine == theirs for mine, theirs in spellings)
+
     def differing_records(self) -> list[tuple[Construct, Construct]]:
         return [
             (host, device) for host, device in self.pairs if host.symbol and device and not records_agree(host, device)

@@ -26,7 +26,8 @@ from omppd.kernels.index import counterpart
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.roots import exported_to_devices
 from omppd.kernels.sites import find_sites, is_in_kernel
-from omppd.syntax.declarators import TAGS, declarators, list_entries, tag_body
+from omppd.syntax.declarators import TAGS, list_entries, tag_body
+from omppd.syntax.locals import local_declarations
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
@@ -104,7 +105,7 @@ class _Fitting:
             if item.body >= 0 and marker_of(self._unit, item) in self._needed:
                 continue
             if self._can_slice(item) and token not in before.rejected and before.cuts.get(item) is not Cut.STUB:
-                self._rejected.update([token, *self._uses_of_parameter(item, token)])
+                self._rejected.update([token, *self._uses_of_untyped(item, token)])
                 self._cut(item, Cut.SLICE)
                 return
             holder, cut = self._cut_for(item, token)
@@ -112,12 +113,17 @@ class _Fitting:
                 self._cut(holder, cut)
                 return
 
-    def _uses_of_parameter(self, item: Item, token: int) -> list[int]:
-        """A compiler that rejects a parameter skips the body, and so never reports the uses there."""
+    def _uses_of_untyped(self, item: Item, token: int) -> list[int]:
+        """A compiler that rejects the type of a parameter or a local says nothing about the uses of it."""
         words = self._tokens.words
-        parameters = declarators(self._tokens, item.parameters + 1, self._tokens.partner[item.parameters])
-        names = {words[part.name] for part in parameters if part.first <= token < part.name}
-        return [index for index in range(item.body, item.last) if words[index] in names]
+        names: set[str] = set()
+        for first, stop, declared, parts in local_declarations(self._tokens, item):
+            type_stop = parts[0].name if parts else first
+            is_deduced = "auto" in words[first:type_stop]
+            deciding = range(first, stop if is_deduced else type_stop)
+            if token in deciding or any(words[index] in names for index in deciding):
+                names |= declared
+        return [index for index in range(max(token, item.body), item.last) if words[index] in names]
 
     def _cut(self, item: Item, cut: Cut) -> None:
         """Of several cuts of one item, the deepest counts."""

@@ -3,10 +3,8 @@
 Each rule only ever adds to the recipe, or moves a pass on to its next extent, so the rounds come to an end.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
-from omppd.abi.demangling import enclosing_functions
-from omppd.abi.types import AGGREGATES
 from omppd.build.messages import error_lines, spurious_warnings, warnings_in
 from omppd.build.plan import HOST_TYPES, Planner
 from omppd.build.recipe import Extent, Reason, Recipe, Retry
@@ -14,11 +12,9 @@ from omppd.build.repairs import REPAIR_STAGES, repairs_for
 from omppd.build.rounds import Round
 from omppd.build.setup import Setup
 from omppd.build.variables import with_needed_variables, with_read_only_clauses
-from omppd.diagnostics import Diagnostic, Place
-from omppd.kernels.constants.declarations import nested_bodies
+from omppd.diagnostics import Diagnostic
 from omppd.kernels.cutting import marker_of
 from omppd.kernels.hints import host_code_at
-from omppd.kernels.index import index_of
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.markers import marker_in
 from omppd.kernels.sites import find_sites
@@ -154,7 +150,7 @@ class Judge:
     def _closure_constant(self, round_: Round) -> Recipe | None:
         """Only the compiler can tell which functions make, on the host, the lambdas that kernels run."""
         recipe, planner = round_.recipe, self._planner
-        closures = recipe.closures.union(_closures(round_))
+        closures = recipe.closures | round_.closures
         for label in round_.plan.checked:
             before, after = (
                 planner.with_host_constants(label, recipe.workaround, known)[0] for known in (recipe.closures, closures)
@@ -179,27 +175,3 @@ def _with_extent(recipe: Recipe, labels: Iterable[str], extent: Extent) -> Recip
 
 def _markers(round_: Round, label: str) -> list[str]:
     return [marker.name for marker in map(marker_in, round_.facts[label].needs) if marker]
-
-
-def _closures(round_: Round) -> Iterator[Place]:
-    """The places of the classes that kernels receive, or take as template arguments. Some are lambdas."""
-    host, unit = round_.facts[HOST], round_.plan.units[HOST]
-    if not unit.tokens.cxx:
-        return
-    roots = [type_ for construct in host.constructs for type_ in construct.types.values()]
-    for index in host.types.reachable(roots):
-        type_ = host.types[index]
-        if type_.kind in AGGREGATES and type_.location:
-            yield type_.location[:2]
-    # A kernel that calls a lambda with no captures may receive nothing of it.
-    templates = {construct.parent for construct in host.constructs if construct.is_in_template}
-    for scope, name in {function for symbol in templates for function in enclosing_functions(symbol)}:
-        for item in index_of(unit).by_name.get(name, ()):
-            scopes = [*item.scope, *unit.tokens.words[item.start : item.name_at]]
-            is_meant = scope in scopes if scope else not (item.owner or item.is_qualified)
-            if (
-                item.body >= 0
-                and is_meant
-                and (first := min(nested_bodies(unit.tokens, item.body, item.last), default=None))
-            ):
-                yield unit.tokens.location(first[0])[:2]

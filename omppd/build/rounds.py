@@ -1,14 +1,16 @@
 """Running one round's compiles side by side, and comparing what they report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from omppd.abi.facts import Construct, Facts
 from omppd.abi.unit_check import UnitCheck
+from omppd.build.closures import closure_places
 from omppd.build.located_facts import device_facts, host_facts, located, unchecked
 from omppd.build.plan import HOST_TYPES, Plan, Request, Role
 from omppd.build.recipe import Recipe
 from omppd.build.setup import Setup
-from omppd.diagnostics import Diagnostic
+from omppd.diagnostics import Diagnostic, Place
+from omppd.kernels.constants.instances import other_instances
 from omppd.passes.causes import Causes
 from omppd.targets.target import HOST
 from omppd.toolchains.interface import Compiled
@@ -24,6 +26,7 @@ class Round:
         self.facts: dict[str, Facts] = {}
         self.checks: dict[str, UnitCheck] = {}
         self.untyped: list[Construct] = []  # the host's kernels that the compile for its types lacks
+        self.closures: frozenset[Place] = frozenset()  # of the lambdas and classes that kernels receive
         self.keeps_records = True  # whether that compile has the real one's argument records
 
     @property
@@ -39,7 +42,15 @@ class Round:
         found: list[Diagnostic] = []
         for check in self.checks.values():
             found += [*check.missing_kernels(), *check.layouts(), *check.routines(), *check.other_instances()]
-        return found or list(map(unchecked, self.untyped))
+        return found or [*self._other_instances(), *map(unchecked, self.untyped)]
+
+    def _other_instances(self) -> Iterator[Diagnostic]:
+        """The texts show which variables may be of another instance. The compilers clear those that they describe."""
+        units = self.plan.units
+        for label, check in self.checks.items():
+            if units[HOST].tokens.cxx:
+                found = other_instances(units[HOST], units[label], self.closures, label)
+                yield from (diagnostic for diagnostic in found if not check.has_same_type(*diagnostic.names))
 
 
 class Compiles:
@@ -77,6 +88,7 @@ class Compiles:
             real, compiled[HOST_TYPES], units[HOST], devices.values()
         )
         round_.facts = {HOST: host, **devices}
+        round_.closures = frozenset(closure_places(host, units[HOST]))
         for label, facts in devices.items():
             causes = Causes(setup.sources, setup.host, setup.text(label))
             round_.checks[label] = UnitCheck(host, facts, label, causes, round_.recipe.own_constants)

@@ -98,10 +98,8 @@ def cut_edits(unit: Parsed, cuts: Cuts, rejected: Collection[int] = ()) -> list[
             edits.append(_attribute(tokens, item, "used"))
     for item, cut in cuts.items():
         if cut is Cut.STUB:
-            edits += [
-                _hidden_from_callers(tokens, item),
-                tokens.blank(item.body, item.last, f"{{ {_stub(unit, item)} }}"),
-            ]
+            stub = tokens.quietly_before(item.body, f"{{ {_stub(unit, item)} }}")
+            edits += [_hidden_from_callers(tokens, item), stub, tokens.blank(item.body, item.last)]
             if "static" in item.specifiers and not item.is_inline and item in declared_for_device(unit).items:
                 # Else it would be device code even if nothing calls it.
                 edits.append(tokens.quietly_before(item.start, "__inline__"))
@@ -137,7 +135,7 @@ def _stub(unit: Parsed, item: Item) -> str:
 def _slice(unit: Parsed, item: Item, rejected: Collection[int]) -> list[Edit]:
     tokens = unit.tokens
     sliced = Slice(tokens, item, find_launchers(unit)[item], rejected)
-    edits = [_hidden_from_callers(tokens, item), *sliced.edits, tokens.before(item.last, _stub(unit, item))]
+    edits = [_hidden_from_callers(tokens, item), *sliced.edits, tokens.quietly_before(item.last, _stub(unit, item))]
     if loses_its_name(tokens, item, Cut.SLICE, rejected):
         # Under its own name, the new head could clash with an overload or an earlier declaration.
         position, glue = item.start, f"static void {marker_of(unit, item)}_sliced("

@@ -71,7 +71,15 @@ def repair_edits(unit: Parsed, site: Site, repair: Repair) -> list[Edit]:
     uses += [f"volatile unsigned long omppd_use __attribute__((unused)) = sizeof {array};" for array in repair.sizes]
     never_run = "if (0) { " + " ".join(f"{{ {use} }}" for use in uses) + " }"
     edits += [tokens.before(body, "{ " + never_run), tokens.behind(statement_end(tokens, body), "}")]
-    return edits + _without_register(unit, site)
+    return edits + _kept_in_memory(tokens, site, repair.uses) + _without_register(unit, site)
+
+
+def _kept_in_memory(tokens: Tokens, site: Site, names: Sequence[str]) -> list[Edit]:
+    """At -O2, GCC 12 drops the store of a constant whose address only an OpenACC launch takes."""
+    if site.directive.model != "acc":
+        return []
+    reads = " ".join(f'__asm__ __volatile__("" : : "r"({_address(name)}) : "memory");' for name in names)
+    return [tokens.before(site.token, "{ " + reads), tokens.behind(site.last, "}")]
 
 
 def _with_data_clauses(directive: Directive, clauses: Sequence[Clause]) -> Directive:

@@ -285,3 +285,53 @@ def test_a_local_class_that_is_only_a_template_argument_has_the_hosts_constants(
         int main() { constexpr int n = warp; struct own { int get() { return n; } }; by_type<own>(); }
     """
     assert project.result(NVPTX, project.write("a.cpp", START, CXX_START, code)) == "16"
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("name", ["a.c", "a.cpp"])
+def test_openacc_kernels_get_the_same_values(gcc, name, level):
+    start = START.replace("omp target map(from: r)", "acc parallel copyout(r)")
+    *source, _ = with_locals([start, OUTSIDE], LOCALS)
+    calls = "".join(f"case{number}(i);" for number in range(len(LOCALS)))
+    gcc.write(name, *source, f"int main() {{ int i = one; {calls}\nON_DEVICE(width) ON_DEVICE(table[i]) }}\n")
+    gcc.run(*gcc.driver(name == "a.cpp"), "-fopenacc", NVPTX, level, name, "-o", "program")
+    assert gcc.prints().split() == ["16"] * len(LOCALS) + ["128"] * 2
+
+
+TILE = "template <int N> struct tile { int unused; constexpr int size() const { return N; } };\n"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "tile<WIDTH> made{}; ON_DEVICE(made.size());",
+        "constexpr auto made = tile<warp>{}; ON_DEVICE(made.size());",
+        "tile<LANES> made{}; launch([=] { return made.size(); });",
+    ],
+)
+def test_an_object_is_never_given_the_code_of_another_instance(project, code):
+    project.write("a.cpp", START, CXX_START, TILE, f"int main() {{ {code} }}")
+    assert "the host makes 'made' with template arguments" in project.refusal(NVPTX, "-O2", "-std=c++17", "a.cpp")
+
+
+def test_instances_that_are_the_hosts_or_the_kernels_own_are_accepted(project):
+    code = """
+        constexpr int same = 0 * warp + 4;
+        int main() {
+          constexpr int n = warp;
+          tile<n> by_local{};
+          tile<same> by_equal{};
+          using own = tile<WIDTH>;
+          ON_DEVICE(by_local.size()) ON_DEVICE(by_equal.size() + by_equal.unused) ON_DEVICE(own().size())
+        }
+    """
+    assert project.result(NVPTX, "-std=c++17", project.write("a.cpp", START, CXX_START, TILE, code)) == "16 4 128"
+
+
+def test_a_function_that_makes_lambdas_on_both_sides_is_refused(project):
+    code = """
+        inline auto make() { const int chosen = WIDTH; return [] { return chosen; }; }
+        int main() { launch(make());
+          ON_DEVICE(make()()); }
+    """
+    assert "'chosen' may differ" in project.refusal(NVPTX, project.write("a.cpp", START, CXX_START, code))

@@ -371,3 +371,27 @@ def test_a_function_with_clones_keeps_its_body(gcc):
         "a.c", '#include "both.h"\n#include "per.h"\n', cloned, "int main(void) { BOTH(PER(1, 2)); return f(); }\n"
     )
     assert gcc.result(NVPTX, "a.c") == "1 2"
+
+
+def test_a_kernel_may_use_what_the_host_got_from_an_object_of_its_own(project):
+    project.write(
+        "a.cpp",
+        HOST_TYPE,
+        """
+        #include "both.h"
+        struct model { real x; int size() const { return x; } };
+        int main() {
+          model made{3};
+          auto copy = made;
+          const int n = copy.size();
+          BOTH(n);
+        }
+        """,
+    )
+    assert project.result(NVPTX, "a.cpp") == "3 3"
+
+
+def test_stubs_draw_no_warning(gcc):
+    gcc.write("a.c", '#include "both.h"\n#include "per.h"\n', "static int f(void) { return 0; }\n")
+    gcc.write("a.c", (gcc / "a.c").read_bytes(), "int main(void) { BOTH(PER(1, 2)); return f(); }\n")
+    assert gcc.result(NVPTX, "-Wall", "-Wextra", "-Wnested-externs", "-Werror", "a.c") == "1 2"

@@ -17,8 +17,10 @@ from typing import NamedTuple
 from omppd.diagnostics import Diagnostic, Note, Place, Rejected
 from omppd.kernels.constants.declarations import HostFunction, Local, Stretch, expressions_of, locals_of
 from omppd.kernels.constants.differences import differences
+from omppd.kernels.hints import likely_on_device
 from omppd.kernels.index import counterpart
 from omppd.kernels.lambdas import lambdas_in
+from omppd.kernels.launchers import find_launchers
 from omppd.kernels.sites import find_sites
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
@@ -45,13 +47,19 @@ class Rewrite(NamedTuple):
 
 def find_constants(host: Parsed, device: Parsed, closures: Collection[Place]) -> list[Constant]:
     constants: list[Constant] = []
-    for item in _host_functions(device, closures):
+    launchers = find_launchers(device)
+    for item in host_functions(device, closures):
         if twin := counterpart(item, device, host):
-            constants += _Comparison(host, device).constants(twin, item, closures)
+            found = list(_Comparison(host, device).constants(twin, item, closures))
+            # Where a device runs the function too, it must keep its own values. An argument serves both.
+            if found and item not in launchers and item in likely_on_device(device):
+                found = [constant._replace(doubtful=None) for constant in found]
+            constants += found
     return constants
 
 
-def _host_functions(unit: Parsed, closures: Collection[Place]) -> list[Item]:
+def host_functions(unit: Parsed, closures: Collection[Place]) -> list[Item]:
+    """Those that hold a directive, or one of the lambdas and classes at `closures`."""
     items = [unit.item_at(site.token) for site in find_sites(unit)]
     lines: dict[str, list[int]] = defaultdict(list)
     for file, line in closures:
