@@ -1,0 +1,116 @@
+"""What the readers of both compilers share: collecting a function's operations, and the library's routines."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+from omppd.abi.flow.operations import (
+    MORE_ARGUMENTS,
+    NOTHING,
+    Function,
+    Kind,
+    Operation,
+    symbols_in,
+    without_dead_values,
+)
+from omppd.abi.types import UNKNOWN, VOID
+from omppd.diagnostics import Place
+
+_PREFIX = r"(?:__builtin_|llvm\.)?(?:__)?"
+_COPIES = re.compile(rf"{_PREFIX}(?:memcpy|memmove|mempcpy|strcpy|strncpy|stpcpy)(?:_chk|\..*)?")
+_ON_THE_STACK = re.compile(r"(?:__builtin_)?alloca\w*|__kmpc_alloc_shared")
+_ALLOCATES = re.compile(
+    r"(?:__builtin_)?(?:malloc|calloc|aligned_alloc|memalign|GOMP_alloc|omp_(?:aligned_)?c?alloc)"
+    r"|__kmpc_(?:aligned_)?alloc|_Zn[wa]m(?:St11align_val_t)?(?:RKSt9nothrow_t)?"
+)
+_REALLOCATES = re.compile(r"(?:__builtin_|omp_)?realloc")
+_STARTS_ARGUMENTS = re.compile(rf"{_PREFIX}va_start(?:\..*)?")
+_COPIES_ARGUMENTS = re.compile(rf"{_PREFIX}va_copy(?:\..*)?")
+# They keep no address, and return none but what they were given.
+_RUN_TIME = re.compile(
+    r"__builtin_|llvm\.|\.[A-Z]|GOMP_|GOACC_|__kmpc_|__tgt_|__cxa_|_Zd[la]Pv|__(?:nv|ocml|ockl|asan|ubsan|tsan)_"
+    r"|(?:omp_(?:get|set|is|in)_\w+|omp_free|free|memset|memcmp|printf|puts|putchar|abort|__assert_fail)$"
+)
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.place: Place = ("", 0)  # of the operations that follow
+        self._operations: list[Operation] = []
+
+    def emit(
+        self, kind: Kind, target: str, *operands: str, type_: int = VOID, part: int = VOID, amount: int = UNKNOWN
+    ) -> None:
+        is_constant = kind in (Kind.COPY, Kind.COMPUTE, Kind.SHIFT) and not (target and any(operands))
+        if not is_constant:
+            self._operations.append(Operation(kind, target, operands, self.place, type_, part, amount))
+
+    def value(self, kind: Kind, *operands: str, type_: int = VOID, part: int = VOID, amount: int = UNKNOWN) -> str:
+        """Emit an operation whose target needs no name of the compiler's."""
+        target = f"#{len(self._operations)}"
+        count = len(self._operations)
+        self.emit(kind, target, *operands, type_=type_, part=part, amount=amount)
+        return target if len(self._operations) > count else NOTHING
+
+    def anywhere_in(self, address: str) -> str:
+        return self.value(Kind.SHIFT, address)
+
+    def library_call(self, target: str, symbol: str, arguments: Sequence[str], size: int = UNKNOWN) -> bool:
+        """Emit what a routine of the C library or the OpenMP run time does. False if the symbol is none.
+
+        `size` is the third argument, if that is a constant.
+        """
+        if _COPIES.fullmatch(symbol) and len(arguments) > 1:
+            self.emit(Kind.TRANSFER, NOTHING, *arguments[:2], amount=size)
+            self.emit(Kind.COPY, target, arguments[0])
+        elif _ON_THE_STACK.fullmatch(symbol):
+            self.emit(Kind.LOCAL, target)
+        elif _ALLOCATES.fullmatch(symbol):
+            self.emit(Kind.ALLOCATE, target)
+        elif _REALLOCATES.fullmatch(symbol):
+            self.emit(Kind.ALLOCATE, target)
+            self.emit(Kind.COPY, target, *arguments[:1])
+        elif symbol.endswith("posix_memalign") and arguments:
+            self.emit(Kind.STORE, NOTHING, arguments[0], self.value(Kind.ALLOCATE))
+        elif _STARTS_ARGUMENTS.fullmatch(symbol):
+            area = self.value(Kind.LOCAL)
+            self.emit(Kind.STORE, NOTHING, self.anywhere_in(area), MORE_ARGUMENTS)
+            self.emit(Kind.STORE, NOTHING, self.anywhere_in(arguments[0]), area)
+        elif _COPIES_ARGUMENTS.fullmatch(symbol):
+            self.emit(Kind.TRANSFER, NOTHING, *arguments[:2])
+        elif _RUN_TIME.match(symbol):
+            self.emit(Kind.COMPUTE, target, *arguments)
+        else:
+            return False
+        return True
+
+    def function(self, parameters: Iterable[str], pointees: Iterable[int]) -> Function:
+        return Function(tuple(parameters), tuple(pointees), without_dead_values(self._operations))
+
+
+def reachable_functions(
+    roots: Iterable[str], read: Callable[[str], Function | None], mentions: Callable[[str], Iterable[str]]
+) -> dict[str, Function]:
+    """Read these symbols and all that they use. `mentions` gives the symbols in a variable's initializer."""
+    functions: dict[str, Function] = {}
+    pending = list(dict.fromkeys(roots))
+    seen = set(pending)
+    while pending:
+        symbol = pending.pop()
+        if function := read(symbol):
+            functions[symbol] = function
+            used = symbols_in(operand for operation in function.operations for operand in operation.operands)
+        else:
+            used = list(mentions(symbol))
+        new = [each for each in dict.fromkeys(used) if each not in seen]
+        seen.update(new)
+        pending += new
+    return functions
+
+
+def passed_as_values(functions: Iterable[Function]) -> set[str]:
+    """The symbols that these functions use other than by calling them."""
+    symbols: set[str] = set()
+    for function in functions:
+        for operation in function.operations:
+            symbols.update(symbols_in(operation.operands[1:] if operation.kind is Kind.CALL else operation.operands))
+    return symbols

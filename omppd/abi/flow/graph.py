@@ -1,0 +1,161 @@
+"""Sets of addresses that grow along edges until nothing changes. Each address crosses each edge once."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from enum import Enum
+from typing import NamedTuple
+
+from omppd.abi.types import VOID
+from omppd.diagnostics import Place
+
+ANYWHERE = -1  # the offset of what was stored at an unknown one
+# Copies of unknown size, going round in a circle, would move an offset on without end. Past this it becomes unknown.
+_FARTHEST = 256
+
+
+class State(Enum):
+    EXACT = "a pointer"
+    LOOSE = "a pointer into the device's memory, at an unknown offset"
+    STAGED = "a pointer to the device's copy of the host's memory"
+    DATA = "the bytes that were read from there"
+    NUMBER = "an integer computed from such bytes"
+
+
+class Memory:
+    """A variable, an allocation or a function; or all of the host's memory at once."""
+
+    def __init__(self, is_hosts: bool = False, is_lasting: bool = False, function: str = "") -> None:
+        self.is_hosts = is_hosts
+        self.is_lasting = is_lasting  # whether the host could read it after the kernel
+        self.function = function
+        self.cells: dict[int, Node] = {}  # what it holds, by offset
+        self.views: dict[tuple[int, int], Node] = {}  # the host's memory of which a part is a copy, by offset and type
+        self.cell_watchers: list[Callable[[int, Node], None]] = []
+        self.view_watchers: list[Callable[[tuple[int, int], Node], None]] = []
+
+
+class Address(NamedTuple):
+    memory: Memory
+    type: int = VOID  # with which that memory is declared
+    offset: int = 0
+    state: State = State.EXACT
+
+    @property
+    def is_pointer(self) -> bool:
+        return self.state not in (State.DATA, State.NUMBER)
+
+
+class Origin(NamedTuple):
+    name: str  # of a variable, a parameter or a function
+    description: str
+
+
+class Trail(NamedTuple):
+    """How an address first came to a node."""
+
+    origin: Origin
+    place: Place | None = None
+    earlier: "Trail | None" = None
+
+    def through(self, place: Place | None) -> "Trail":
+        return self if place in (None, self.place) else Trail(self.origin, place, self)
+
+    def places(self) -> Iterator[Place]:
+        trail: Trail | None = self
+        while trail and trail.place:
+            yield trail.place
+            trail = trail.earlier
+
+
+OWN = Trail(Origin("", "the device's own memory"))
+Watcher = Callable[[Address, Trail], None]
+
+
+class Node:
+    __slots__ = ("holds", "watchers")
+
+    def __init__(self) -> None:
+        self.holds: dict[Address, Trail] = {}
+        self.watchers: list[Watcher] = []
+
+
+class Graph:
+    def __init__(self) -> None:
+        self._pending: deque[tuple[Watcher, Address, Trail]] = deque()
+        self._edges: set[tuple[Node, Node]] = set()
+
+    def add(self, node: Node, address: Address, trail: Trail) -> None:
+        if address not in node.holds:
+            node.holds[address] = trail
+            self._pending.extend((watcher, address, trail) for watcher in node.watchers)
+
+    def watch(self, node: Node, watcher: Watcher) -> None:
+        """It will be told of every address that the node has, or gets."""
+        node.watchers.append(watcher)
+        self._pending.extend((watcher, address, trail) for address, trail in node.holds.items())
+
+    def connect(self, source: Node, target: Node, place: Place | None = None) -> None:
+        if source is not target and (source, target) not in self._edges:
+            self._edges.add((source, target))
+            self.watch(source, lambda address, trail: self.add(target, address, trail.through(place)))
+
+    def settle(self) -> None:
+        while self._pending:
+            watcher, address, trail = self._pending.popleft()
+            watcher(address, trail)
+
+    def cell(self, memory: Memory, offset: int) -> Node:
+        if offset not in memory.cells:
+            memory.cells[offset] = Node()
+            for watcher in list(memory.cell_watchers):
+                watcher(offset, memory.cells[offset])
+        return memory.cells[offset]
+
+    def view(self, memory: Memory, offset: int, type_: int) -> Node:
+        if (offset, type_) not in memory.views:
+            memory.views[offset, type_] = Node()
+            for watcher in list(memory.view_watchers):
+                watcher((offset, type_), memory.views[offset, type_])
+        return memory.views[offset, type_]
+
+    def read(self, address: Address, target: Node, place: Place | None) -> None:
+        """Whatever is stored at an address of the device's own goes to the node."""
+        if address.state is State.LOOSE:
+            self._each_cell(address.memory, lambda _, cell: self.connect(cell, target, place))
+        else:
+            for offset in (address.offset, ANYWHERE):
+                self.connect(self.cell(address.memory, offset), target, place)
+
+    def cell_at(self, address: Address) -> Node:
+        return self.cell(address.memory, ANYWHERE if address.state is State.LOOSE else address.offset)
+
+    def copy_memory(self, target: Address, source: Address, size: int, place: Place) -> None:
+        """Between two addresses of the device's own. A negative size is unknown."""
+        is_loose = State.LOOSE in (target.state, source.state)
+
+        def is_copied(offset: int) -> bool:
+            is_inside = source.offset <= offset and (size < 0 or offset < source.offset + size)
+            return is_inside or offset == ANYWHERE or source.state is State.LOOSE
+
+        def moved(offset: int) -> int:
+            new = offset - source.offset + target.offset
+            return ANYWHERE if is_loose or offset == ANYWHERE or (size < 0 and new > max(offset, _FARTHEST)) else new
+
+        def copy_cell(offset: int, cell: Node) -> None:
+            if is_copied(offset):
+                self.connect(cell, self.cell(target.memory, moved(offset)), place)
+
+        def copy_view(key: tuple[int, int], view: Node) -> None:
+            if is_copied(key[0]) and key != (source.offset, source.type):
+                offset = moved(key[0])
+                self.connect(view, self.view(target.memory, key[0] if offset == ANYWHERE else offset, key[1]), place)
+
+        self._each_cell(source.memory, copy_cell)
+        source.memory.view_watchers.append(copy_view)
+        for key, view in list(source.memory.views.items()):
+            copy_view(key, view)
+
+    def _each_cell(self, memory: Memory, watcher: Callable[[int, Node], None]) -> None:
+        memory.cell_watchers.append(watcher)
+        for offset, cell in list(memory.cells.items()):
+            watcher(offset, cell)

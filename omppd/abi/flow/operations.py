@@ -1,0 +1,94 @@
+"""Device code, reduced to what it does with addresses. Each compiler's reader gives this, and nothing more.
+
+    int mass(void *p) { return ((struct cell *)p)->mass; }
+
+becomes
+
+    MEMBER  t1 <- p    type: struct cell, part: float, amount: 4
+    LOAD    t2 <- t1   type: float
+
+An operand is the name of a value in its function, `@symbol` for the address of a function or variable, or NOTHING.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from omppd.abi.types import UNKNOWN, VOID
+from omppd.diagnostics import Place
+
+NOTHING = ""  # a constant, or a value that can be no address
+RESULT = "(result)"  # what a function returns is copied to this
+MORE_ARGUMENTS = "..."  # the last parameter of a variadic function
+
+
+class Kind(StrEnum):
+    COPY = "copy"  # the target is any of the operands
+    COMPUTE = "compute"  # the target is an integer made from the operands
+    LOCAL = "local"  # the target is the address of a new variable of `type`
+    ALLOCATE = "allocate"  # the target is the address of memory that outlasts the kernel
+    RECEIVE = "receive"  # the target is the kernel's argument of the operand's name, which points to `type`
+    MEMBER = "member"  # the target is the address of a member of type `part`, `amount` bytes into a `type`
+    INDEX = "index"  # the target is the address of another element of `type`
+    SHIFT = "shift"  # the target is the operand moved by `amount` bytes
+    LOAD = "load"  # the target is the `type` at the operand
+    STORE = "store"  # the second operand goes to the `type` at the first
+    TRANSFER = "transfer"  # `amount` bytes go to the first operand from the second, as a `type` or as VOID
+    CALL = "call"  # the first operand is called with the others
+
+
+class Operation(NamedTuple):
+    kind: Kind
+    target: str
+    operands: tuple[str, ...]
+    place: Place
+    type: int = VOID
+    part: int = VOID
+    amount: int = UNKNOWN
+
+
+class Function(NamedTuple):
+    """A struct that is passed or returned as one value is passed as its address."""
+
+    parameters: tuple[str, ...]
+    pointees: tuple[int, ...]  # what each parameter is declared to point to
+    operations: Sequence[Operation]
+    is_address_taken: bool = False  # whether a call by pointer may reach it
+
+
+class Variable(NamedTuple):
+    type: int
+    initial: tuple[str, ...] | None  # the addresses in its initializer; None where the compiler does not show it
+
+
+class Code(NamedTuple):
+    """The mappings are by symbol."""
+
+    functions: Mapping[str, Function]
+    variables: Mapping[str, Variable]
+
+
+def address_of(symbol: str) -> str:
+    return f"@{symbol}"
+
+
+def symbols_in(operands: Iterable[str]) -> list[str]:
+    return [operand[1:] for operand in operands if operand.startswith("@")]
+
+
+def without_dead_values(operations: Sequence[Operation]) -> list[Operation]:
+    """Most arithmetic makes counters and indices, which never become addresses."""
+    makers: dict[str, list[int]] = defaultdict(list)
+    kept, pending = set(), [RESULT]
+    for position, operation in enumerate(operations):
+        if operation.kind in (Kind.COPY, Kind.COMPUTE, Kind.LOCAL, Kind.SHIFT):
+            makers[operation.target].append(position)
+        else:
+            kept.add(position)
+            pending += operation.operands
+    while pending:
+        for position in makers.pop(pending.pop(), ()):
+            kept.add(position)
+            pending += operations[position].operands
+    return [operations[position] for position in sorted(kept)]

@@ -1,0 +1,126 @@
+"""The questions that the solver asks about types."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from omppd.abi.types import AGGREGATES, EITHER, INTEGER, UNKNOWN, VOID, Types
+
+_INTEGERS = ("signed", "unsigned", "bool", "enum", INTEGER)
+_SEQUENCES = ("array", "vector")
+
+
+class Shapes:
+    def __init__(self, types: Types) -> None:
+        self.types = types
+        self.starts = cache(self._starts)
+        self.is_declared = cache(self._is_declared)
+        self.is_bytes = cache(self._is_bytes)
+        self.pointee = cache(self._pointee)
+        self.element = cache(self._element)
+        self.sole_scalar = cache(self._sole_scalar)
+        self._identity = cache(self._find_identity)
+
+    def kind(self, index: int) -> str:
+        return self.types.definition(self.types.alternatives(index)[0]).kind
+
+    def is_integer(self, index: int) -> bool:
+        return self.kind(index) in _INTEGERS
+
+    def is_aggregate(self, index: int) -> bool:
+        return self.kind(index) in AGGREGATES
+
+    def _is_bytes(self, index: int) -> bool:
+        """Whether it says nothing of what memory holds: `void`, a character, or an array of them."""
+        type_ = self.types.definition(index)
+        if type_.kind == "array":
+            return self.is_bytes(type_.target)
+        is_character = type_.size == 1 and type_.kind in ("signed", "unsigned", INTEGER)
+        return type_.kind == "void" or is_character or (type_.kind == "enum" and type_.name == "byte")
+
+    def _find_identity(self, index: int) -> object:
+        """Equal for two types that the code may use for one another. IR does not tell one integer from another."""
+        type_ = self.types.definition(index)
+        if type_.kind in _INTEGERS:
+            return INTEGER, type_.size
+        if type_.kind in _SEQUENCES:
+            return type_.kind, type_.length, self._identity(type_.target)
+        if type_.kind in (*AGGREGATES, EITHER, "opaque"):
+            return self.types.resolved(index)
+        return type_.kind, type_.size
+
+    def _starts(self, index: int) -> tuple[int, ...]:
+        """The type, and each that begins where it does: its first member or element, and so on."""
+        index = self.types.resolved(index)
+        type_ = self.types[index]
+        if type_.kind in _SEQUENCES:
+            parts = [type_.target]
+        elif type_.kind in (*AGGREGATES, EITHER):
+            parts = [member.type for member in type_.members if member.offset < 8]
+        else:
+            parts = []
+        return tuple(dict.fromkeys([index, *(inner for part in parts for inner in self.starts(part))]))
+
+    def _is_declared(self, used: int, declared: int) -> bool:
+        """Whether memory that is declared with one type is used, as the other, without a cast."""
+        at_start = {self._identity(part) for part in self.starts(declared)}
+        for alternative in self.types.alternatives(used):
+            type_ = self.types.definition(alternative)
+            if type_.kind != "opaque" and self._identity(alternative) in at_start:
+                return True
+            # An array of variable length.
+            if type_.kind == "array" and type_.length == UNKNOWN and self.is_declared(type_.target, declared):
+                return True
+        return False
+
+    def _pointee(self, declared: int) -> int:
+        """What the pointer at the start of this type is declared to point to."""
+        parts = map(self.types.__getitem__, self.starts(declared))
+        targets = {self.types.resolved(part.target) for part in parts if part.kind == "pointer"}
+        return targets.pop() if len(targets) == 1 else VOID
+
+    def _element(self, index: int) -> int:
+        """Past arrays, and structs that only wrap one member, as `std::array` does."""
+        type_ = self.types.definition(index)
+        if type_.kind in _SEQUENCES:
+            return self.element(type_.target)
+        if type_.kind == "struct" and len(type_.members) == 1:
+            return self.element(type_.members[0].type)
+        return self.types.resolved(index)
+
+    def _sole_scalar(self, index: int) -> object:
+        """What tells the one kind of number that a type is made of, as `float4` is; None if it has several."""
+        type_ = self.types.definition(index)
+        if type_.kind in _SEQUENCES:
+            return self.sole_scalar(type_.target)
+        if type_.kind in (*AGGREGATES, EITHER):
+            scalars = {self.sole_scalar(member.type) for member in type_.members}
+            return scalars.pop() if len(scalars) == 1 else None
+        if type_.kind == "complex":
+            return "float", type_.size // 2
+        return self._identity(index)
+
+    def part_at(self, index: int, offset: int) -> tuple[int, int] | None:
+        """The outermost part that begins so many bytes in, and its offset with each array's index taken as 0."""
+        type_ = self.types.definition(index)
+        if offset == 0:
+            return self.types.resolved(index), 0
+        if type_.kind in _SEQUENCES and (size := self.types.size(type_.target)) > 0:
+            return self.part_at(type_.target, offset % size)
+        for member_type, start in self._members_over(index, offset, 1):
+            if found := self.part_at(member_type, offset - start):
+                return found[0], start + found[1]
+        return None
+
+    def first_part_of(self, index: int, size: int) -> int:
+        """The member of a struct that holds its first `size` bytes; the struct itself if no one member does."""
+        if 0 < size < self.types.size(index):
+            for member_type, _ in self._members_over(index, 0, size):
+                return self.first_part_of(member_type, size)
+        return self.types.resolved(index)
+
+    def _members_over(self, index: int, offset: int, size: int) -> Iterator[tuple[int, int]]:
+        type_ = self.types.definition(index)
+        for member in type_.members if type_.kind == "struct" else ():
+            start = member.offset // 8
+            if not member.width and start <= offset and offset + size <= start + self.types.size(member.type):
+                yield member.type, start

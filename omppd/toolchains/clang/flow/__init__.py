@@ -1,0 +1,1 @@
+"""Reading what device code does with addresses, from unoptimised LLVM IR."""

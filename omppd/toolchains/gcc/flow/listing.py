@@ -1,0 +1,116 @@
+"""The functions of GCC's `ssa` dump, split into declarations and statements.
+
+    ;; Function mass (_Z4massPv, funcdef_no=0, decl_uid=2371, cgraph_uid=1, symbol_order=0)
+    __attribute__((omp declare target))
+    float massD.2371 (void * pD.2370)
+    {
+      float _3;
+
+      <bb 2> :
+      [a.cpp:4:42] _3 = [a.cpp:4:42] MEM[(struct 4cellD.2366 *)p_2(D)].massD.2369;
+      [a.cpp:4:42] return _3;
+    }
+
+A name that ends in `D.` and a number is a variable in memory, a member, a function or a type. One that ends in `_` and a
+number is a value, assigned once; `(D)` marks the value that a parameter has at the start.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from omppd.diagnostics import Place
+from omppd.toolchains.gcc.dump import place_pattern
+
+DECLARED = r"[\w$.#]*?D\.\d+(?!\d|D\.\d|_\d)|<retval>"
+VALUE = r"(?:[\w$.#]|<retval>)*?_\d+(?![\w$#]|\.\d)(?:\((?:D|ab)\))*"
+_HEADER = re.compile(r"^;; Function .* \(\*?(\S+), funcdef_no.*", re.MULTILINE)
+_ON_DEVICE = re.compile(
+    r"^__attribute__\(\(.*\b(?:omp declare target|omp target entrypoint|oacc function)", re.MULTILINE
+)
+_KERNEL = re.compile(r"^__attribute__\(\(.*\bomp target entrypoint", re.MULTILINE)
+_UNNAMED_TYPE = re.compile(r"\b(struct|union) \n *\{\n[^{}]*\}")
+_PARAMETERS = re.compile(r"D\.\d+ \((.*)\)\n\{\n")
+_DECLARATION = re.compile(rf"(?P<type>.+?) (?P<name>{DECLARED}|{VALUE})(?P<bounds>(?:\[[^]]*\])*)(?: = (?P<value>.*))?")
+_REMARK = re.compile(r"(?: \[value-expr: .*\])?;(?: \[.*\])?$")
+_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
+_NO_OPERATION = ("# DEBUG", "<bb", "if (", "else", "goto ", "switch ", "}", "//", "GIMPLE_NOP", "resx", "eh_dispatch")
+
+
+class Declaration(NamedTuple):
+    name: str
+    type: str
+    is_static: bool = False
+    initializer: str = ""
+
+
+class Body(NamedTuple):
+    parameters: list[Declaration]
+    variables: list[Declaration]
+    statements: list[tuple[Place, str]]
+    is_kernel: bool
+
+
+def split_functions(dump: str) -> dict[str, str]:
+    """The text of each, by its symbol."""
+    _, *pieces = _HEADER.split(dump)
+    return dict(zip(pieces[::2], pieces[1::2], strict=True))
+
+
+def is_device_code(function: str) -> bool:
+    return _ON_DEVICE.search(function, 0, function.find("\n{\n")) is not None
+
+
+def without_number(name: str) -> str:
+    """`p` for `pD.2370` and for `p_2(D)`."""
+    return re.sub(r"(?:D\.\d+|_\d+(?:\((?:D|ab)\))*)$", "", name)
+
+
+def split_list(text: str) -> list[str]:
+    parts, depth, start = [], 0, 0
+    for mark in re.finditer(r"->|[][(){}<>]|, ", text):
+        depth += (mark[0] in "([{<") - (mark[0] in ")]}>")
+        if mark[0] == ", " and not depth:
+            parts.append(text[start : mark.start()])
+            start = mark.end()
+    return [*parts, text[start:]] if text else []
+
+
+def parse_body(function: str) -> Body:
+    """Raises ValueError for a text in a form that is not known."""
+    count = 1
+    # A struct with no name is written out in full, on several lines, wherever it is mentioned.
+    while count:
+        function, count = _UNNAMED_TYPE.subn(r"\1 <anon>", function)
+    head = _PARAMETERS.search(function)
+    declarations, block, code = function[head.end() if head else 0 :].partition("<bb ")
+    if not head or not block:
+        raise ValueError("no function")
+    places = place_pattern(code)
+    lines = [_REMARK.sub("", line.strip()) for line in places.sub("", declarations).splitlines()]
+    parameters = [_declaration(text) or Declaration("", text) for text in split_list(head[1])]
+    variables = [found for line in lines if line and (found := _declaration(line))]
+    is_kernel = _KERNEL.search(function, 0, head.start()) is not None
+    return Body(parameters, variables, list(_statements(block + code, places)), is_kernel)
+
+
+def _declaration(text: str) -> Declaration | None:
+    found = _DECLARATION.fullmatch(_STRING.sub('""', text))
+    if not found:
+        return None
+    type_ = found["type"].removeprefix("static ").removeprefix("extern ")
+    return Declaration(found["name"], type_ + found["bounds"], type_ != found["type"], found["value"] or "")
+
+
+def _statements(code: str, places: re.Pattern[str]) -> Iterator[tuple[Place, str]]:
+    place: Place = ("", 0)
+    for line in code.splitlines():
+        if "# DEBUG" in line:
+            continue
+        statement = _REMARK.sub("", _STRING.sub('""', places.sub("", line)).replace("[0:0] ", "").strip())
+        if statement and not statement.startswith(_NO_OPERATION) and not statement.endswith(":"):
+            # A statement with no place of its own belongs with the last that had one.
+            if tag := places.search(line):
+                file, number, _ = tag[0][1:].rsplit(":", 2)
+                place = (file, int(number)) if int(number) else place
+            yield place, statement

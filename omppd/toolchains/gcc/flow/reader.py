@@ -1,0 +1,406 @@
+"""The statements of a function in the `ssa` dump, as operations on addresses.
+
+    _3 = MEM[(struct cell *)p_2(D) + 8B].massD.2369;
+
+is a shift of `p` by 8 bytes, the member `mass` of a `struct cell` there, and a load.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from omppd.abi.flow.builder import Builder, passed_as_values, reachable_functions
+from omppd.abi.flow.operations import (
+    MORE_ARGUMENTS,
+    NOTHING,
+    RESULT,
+    Code,
+    Function,
+    Kind,
+    Variable,
+    address_of,
+    symbols_in,
+)
+from omppd.abi.types import AGGREGATES, UNKNOWN, VOID, Type
+from omppd.toolchains.gcc.flow.listing import (
+    DECLARED,
+    VALUE,
+    Body,
+    is_device_code,
+    parse_body,
+    split_functions,
+    split_list,
+    without_number,
+)
+from omppd.toolchains.gcc.flow.type_names import TypeNames
+
+_DECLARED = re.compile(DECLARED)
+_VALUE = re.compile(rf"(?!{DECLARED}){VALUE}")
+_ASSIGNMENT = re.compile(r"(?:(.+?) =(?:\{v\})? )?(.*)")
+_PHI = re.compile(r"# (\S+) = PHI <(.*)>")
+_CALL = re.compile(rf"(OBJ_TYPE_REF\(([^;]*);.*?->\w+\)|\*?(?:{DECLARED}|{VALUE})|\.[A-Z_]+) \((.*)\)")
+_TYPE_IN_BRACKETS = r"\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)"
+_CONVERSION = re.compile(rf"{_TYPE_IN_BRACKETS} (.*)")
+_MEMORY = re.compile(rf"MEM ?(?:<(.*?)> )?\[{_TYPE_IN_BRACKETS}(&?[^] ]+)(?: \+ (-?\d+)B)?(?: clique \d+ base \d+)?\]")
+_POINTED_AT = re.compile(rf"\(\*(\S+?)\)(?=[.[]|$)|\*(\S+)$|({VALUE}|\d+B)(?=->)")
+_WRAPPED = re.compile(r"(?:REALPART_EXPR|IMAGPART_EXPR|BIT_FIELD_REF) <(.*)>|VIEW_CONVERT_EXPR<(.*?)>\((.*)\)(\..*|\[.*)?")
+_COMPONENT = re.compile(rf"(?:\.|->)({DECLARED})|\[[^]]*\](?:\{{[^}}]*\}})?")
+_ATOMIC = re.compile(r"__(?:atomic|sync)_(\w+?)_(\d+)")
+_STARTS_THREADS = re.compile(r"(?:__builtin_)?GOMP_(?:parallel\w*|teams_reg|task|taskloop\w*)")
+_RECORD = ".omp_data_"
+# The members of GCC's own records have no offsets in debug information. Each gets room of its own, by its number.
+_ROOM = 1 << 24
+_BROADCAST = "(copyprivate)"
+
+
+class _Reference(NamedTuple):
+    address: str
+    type: int
+
+
+class Reader:
+    def __init__(self, dump: str, names: TypeNames) -> None:
+        self.names = names
+        self.texts = split_functions(dump)
+        self.variables: dict[str, Variable] = {}
+        self._unsure: list[str] = []
+
+    def code(self) -> Code:
+        """Raises ValueError for a dump in a form that is not known."""
+        roots = [symbol for symbol, text in self.texts.items() if is_device_code(text)]
+        functions = reachable_functions(roots, self._read, self._mentioned_by)
+        # What the other functions showed of members may settle which types these use.
+        for symbol in list(self._unsure):
+            functions[symbol] = self._read(symbol) or functions[symbol]
+        used = (operation.operands for function in functions.values() for operation in function.operations)
+        named = set(symbols_in(operand for operands in used for operand in operands))
+        passed = passed_as_values(functions.values())
+        # The dump does not show the initializers of tables, so any function may be in one. Kernels are in none.
+        for symbol, function in functions.items():
+            is_listed = symbol not in named or bool(self.variables) or symbol in passed
+            functions[symbol] = function._replace(is_address_taken=is_listed and "._omp_" not in symbol)
+        return Code(functions, self.variables)
+
+    def defined_as(self, symbol: str) -> str:
+        """A constructor or destructor for a whole object is often only another name for the one for a base."""
+        if symbol not in self.texts:
+            for found in re.finditer(r"(?<=[CD])1(?=[EIB])", symbol):
+                if (other := f"{symbol[: found.start()]}2{symbol[found.end() :]}") in self.texts:
+                    return other
+        return symbol
+
+    def _read(self, symbol: str) -> Function | None:
+        if symbol not in self.texts:
+            return None
+        self.names.was_unsure = False
+        function = _FunctionReader(self, symbol, parse_body(self.texts[symbol])).read()
+        if self.names.was_unsure:
+            self._unsure.append(symbol)
+        return function
+
+    def _mentioned_by(self, symbol: str) -> Iterable[str]:
+        return symbols_in(self.variables[symbol].initial or ()) if symbol in self.variables else ()
+
+
+class _FunctionReader:
+    def __init__(self, unit: Reader, symbol: str, body: Body) -> None:
+        self._unit = unit
+        self._names = unit.names
+        self._types = unit.names.types
+        self._body = body
+        self._out = Builder()
+        self._spellings: dict[str, list[str]] = defaultdict(list)  # of each name's types
+        for declaration in (*body.parameters, *body.variables):
+            self._spellings[declaration.name].append(declaration.type)
+            if _DECLARED.fullmatch(declaration.name):
+                self._spellings[without_number(declaration.name)].append(declaration.type)
+        self._described = unit.names.variables_of(symbol)
+        self._statics = {declaration.name for declaration in body.variables if declaration.is_static}
+        self._in_memory: set[str] = set()
+        self._untyped_arguments: set[str] = set()
+
+    def read(self) -> Function:
+        body, out = self._body, self._out
+        for declaration in body.variables:
+            if declaration.is_static:
+                mentioned = _DECLARED.findall(declaration.initializer)
+                initial = tuple(address_of(without_number(name)) for name in mentioned)
+                variable = Variable(self._type_of(declaration.name), initial)
+                self._unit.variables.setdefault(without_number(declaration.name), variable)
+        for out.place, statement in body.statements:
+            self._statement(statement)
+        parameters = [without_number(each.name) or each.name for each in body.parameters if each.name]
+        pointees = [self._names.pointee(self._type_of(each.name)) for each in body.parameters if each.name]
+        if any("va_start" in statement for _, statement in body.statements):
+            parameters.append(MORE_ARGUMENTS)
+        return out.function(parameters, pointees)
+
+    # Types
+
+    def _type_of(self, name: str) -> int:
+        """Of a variable or a value."""
+        plain = without_number(name)
+        spellings = self._spellings.get(name.partition("(")[0]) or self._spellings.get(plain or name, [])
+        spelled = self._types.either([self._names.spelled(spelling) for spelling in spellings])
+        described = self._described.get(plain) if len(self._spellings.get(plain, ())) == 1 else None
+        if described is None:
+            return spelled
+        # An object that is passed or returned by value may be a reference in the dump.
+        is_reference = self._kind(spelled) == "pointer" and self._kind(described) != "pointer"
+        if is_reference:
+            return self._names.pointer_to(described) if self._kind(described) in AGGREGATES else spelled
+        return described
+
+    def _kind(self, index: int) -> str:
+        return self._types.definition(self._types.alternatives(index)[0]).kind
+
+    def _narrowed(self, accessed: int, of_value: int) -> int:
+        """The type of a load or store, with what the type of its value says of it."""
+        value = self._types.definition(of_value)
+        if self._kind(accessed) in ("opaque", "void") and value.kind != "void":
+            return of_value
+        alike = [
+            index
+            for index in self._types.alternatives(accessed)
+            if (self._types.definition(index).kind, self._types.size(index)) == (value.kind, value.size)
+        ]
+        return self._types.either(alike) if alike else accessed
+
+    # Operands
+
+    def _operand(self, text: str) -> str:
+        """A value, an address or a constant; or a struct, which stands for its address."""
+        if _VALUE.fullmatch(text):
+            return self._value(text)
+        if text.startswith("&"):
+            reference = self._reference(text[1:])
+            return reference.address if reference else NOTHING
+        if self._is_function(text):
+            return address_of(self._unit.defined_as(without_number(text)))
+        reference = self._reference(text.removeprefix("WITH_SIZE_EXPR <").partition(", D.")[0])
+        return self._out.value(Kind.INDEX, reference.address, type_=reference.type) if reference else NOTHING
+
+    def _value(self, text: str) -> str:
+        name = text.partition("(")[0]
+        if "(D)" not in text:
+            return name
+        if any(without_number(each.name) == without_number(text) for each in self._body.parameters):
+            return without_number(text) or self._unnamed_parameter(name)
+        # What has no value at the start and yet is used points to the place for the result.
+        if name not in self._in_memory:
+            self._in_memory.add(name)
+            self._out.emit(Kind.LOCAL, name, type_=self._names.pointee(self._type_of(text)))
+        return name
+
+    def _unnamed_parameter(self, name: str) -> str:
+        self._out.emit(Kind.COPY, name, *(each.name for each in self._body.parameters if not without_number(each.name)))
+        return name
+
+    def _is_function(self, text: str) -> bool:
+        if not _DECLARED.fullmatch(text) or text in self._spellings or text == "<retval>":
+            return False
+        symbol = without_number(text)
+        return symbol in self._unit.texts
+
+    def _variable(self, name: str) -> _Reference:
+        symbol, out = without_number(name), self._out
+        if name in self._statics:
+            return _Reference(address_of(symbol), self._type_of(name))
+        if name not in self._spellings and name != "<retval>":
+            type_ = self._names.of_variable(symbol) or VOID
+            return _Reference(address_of(symbol), self._unit.variables.setdefault(symbol, Variable(type_, None)).type)
+        type_ = self._type_of(name)
+        if name not in self._in_memory:
+            self._in_memory.add(name)
+            out.emit(Kind.LOCAL, f"&{name}", type_=type_)
+            if any(each.name == name for each in self._body.parameters):
+                is_struct = re.search(r"\b(?:struct|union) [^*&]*$", self._spellings[name][0])
+                kind, amount = (Kind.TRANSFER, self._types.size(type_)) if is_struct else (Kind.STORE, UNKNOWN)
+                out.emit(kind, NOTHING, f"&{name}", symbol or name, type_=type_, amount=amount)
+        return _Reference(f"&{name}", type_)
+
+    def _reference(self, text: str, of_value: int = VOID) -> _Reference | None:
+        """None unless the text names memory. `of_value` is the type of what is loaded or stored."""
+        if wrapped := _WRAPPED.fullmatch(text):
+            inner = self._reference(split_list(wrapped[1] or wrapped[3])[0])
+            if inner and wrapped[4]:
+                return self._components(_Reference(inner.address, self._names.spelled(wrapped[2])), wrapped[4], of_value)
+            return inner
+        if found := _MEMORY.match(text):
+            base = self._at(self._operand(found[3]), int(found[4] or 0), found[1] or "", found[2])
+        elif found := _POINTED_AT.match(text):
+            pointer = found[1] or found[2] or found[3]
+            base = _Reference(self._operand(pointer), self._names.pointee(self._type_of(pointer)))
+        elif (found := _DECLARED.match(text)) and not self._is_function(text):
+            base = self._variable(found[0])
+        else:
+            return None
+        return self._components(base, text[found.end() :], of_value)
+
+    def _at(self, pointer: str, offset: int, accessed: str, cast: str) -> _Reference:
+        """`MEM <accessed> [(cast)pointer + offset]`. The first type is left out where it is what the cast points to."""
+        address = self._out.value(Kind.SHIFT, pointer, amount=max(offset, UNKNOWN)) if offset else pointer
+        pointee = self._names.pointee(self._names.spelled(cast))
+        if accessed and "{ref-all}" in cast:
+            # What is left of a small `memcpy`.
+            size = self._types.size(self._names.spelled(accessed))
+            return _Reference(address, self._bytes(size))
+        return _Reference(address, self._names.spelled(accessed) if accessed else pointee)
+
+    def _bytes(self, count: int) -> int:
+        return self._types.shared(Type("array", target=self._names.spelled("unsigned char"), length=count))
+
+    def _components(self, base: _Reference, text: str, of_value: int) -> _Reference | None:
+        position = 0
+        while found := _COMPONENT.match(text, position):
+            position = found.end()
+            hint = of_value if position == len(text) else VOID
+            base = self._member(base, found[1], hint) if found[1] else self._element(base)
+        return base if position == len(text) else None
+
+    def _element(self, array: _Reference) -> _Reference:
+        arrays = map(self._types.definition, self._types.alternatives(array.type))
+        element = self._types.either([each.target for each in arrays if each.kind in ("array", "vector")])
+        return _Reference(self._out.value(Kind.INDEX, array.address, type_=array.type), element)
+
+    def _member(self, holder: _Reference, name: str, of_value: int) -> _Reference:
+        types, out = self._types, self._out
+        if types[holder.type].name.startswith(_RECORD):
+            amount = int(name.rpartition(".")[2]) * _ROOM
+            return _Reference(out.value(Kind.MEMBER, holder.address, part=of_value, amount=amount), of_value)
+        found = self._names.member(holder.type, name)
+        type_ = types.either([index for index, _ in found]) if found else holder.type
+        part = types.either([member.type for _, member in found]) if found else of_value
+        if self._kind(type_) == "union":
+            return _Reference(out.value(Kind.INDEX, holder.address, type_=type_), part)
+        offsets = {member.offset // 8 for _, member in found}
+        amount = offsets.pop() if len(offsets) == 1 else UNKNOWN
+        return _Reference(out.value(Kind.MEMBER, holder.address, type_=type_, part=part, amount=amount), part)
+
+    def _all_operands(self, text: str) -> list[str]:
+        """Of an expression in any form."""
+        words = re.findall(rf"&[^ ,]+(?<![>)])|(?<![\w$.#])(?!{DECLARED}){VALUE}", text)
+        return [self._operand(word) for word in words]
+
+    # Statements
+
+    def _statement(self, statement: str) -> None:
+        out = self._out
+        if phi := _PHI.fullmatch(statement):
+            choices = (choice.rpartition("(")[0] for choice in split_list(phi[2]))
+            out.emit(Kind.COPY, self._value(phi[1]), *map(self._operand, choices))
+        elif statement.startswith("return"):
+            out.emit(Kind.COPY, RESULT, self._operand(statement.partition(" ")[2]))
+        elif statement.startswith("__asm__"):
+            _, _, outputs, inputs, *_ = ["", *statement.split(" :"), "", ""]
+            for output in self._all_operands(outputs):
+                out.emit(Kind.COMPUTE, output, *self._all_operands(inputs))
+        elif (parts := _ASSIGNMENT.fullmatch(statement)) and not parts[2].startswith("{CLOBBER"):
+            target, source = parts[1] or "", parts[2]
+            if not _MEMORY.match(source) and (call := _CALL.fullmatch(source)):
+                self._call(target, call[2] or call[1].removeprefix("*"), split_list(call[3]))
+            elif not self._receive(target, source):
+                self._assign(target, source)
+
+    def _receive(self, target: str, source: str) -> bool:
+        """A kernel loads each argument from its record, some as `void *` that it then copies to the variable."""
+        if not self._body.is_kernel:
+            return False
+        field = source.partition("->")[2] if source.startswith(f"{_RECORD}i") else ""
+        if not field and source.partition(" + ")[0] not in self._untyped_arguments:
+            return False
+        name = (without_number(field) or without_number(target)).partition(".")[0]
+        pointee = self._names.pointee(self._type_of(target))
+        if not name and pointee == VOID:
+            self._untyped_arguments.add(target)
+        argument = self._out.value(Kind.RECEIVE, name, type_=pointee)
+        if _VALUE.fullmatch(target):
+            self._out.emit(Kind.COPY, self._value(target), argument)
+        elif variable := self._reference(target):
+            self._out.emit(Kind.STORE, NOTHING, variable.address, argument, type_=variable.type)
+        return True
+
+    def _assign(self, target: str, source: str) -> None:
+        out = self._out
+        if _VALUE.fullmatch(target):
+            self._define(self._value(target), self._type_of(target), source)
+            return
+        of_value = self._type_of(source) if _VALUE.fullmatch(source) else VOID
+        to = self._reference(target, of_value)
+        if not to:
+            raise ValueError(target)
+        if not source.startswith("&") and (from_ := self._reference(source)):
+            type_ = to.type if self._kind(to.type) not in ("opaque", "void") else from_.type
+            out.emit(Kind.TRANSFER, NOTHING, to.address, from_.address, type_=type_, amount=self._types.size(type_))
+        else:
+            out.emit(Kind.STORE, NOTHING, to.address, self._operand(source), type_=self._narrowed(to.type, of_value))
+
+    def _define(self, target: str, type_: int, source: str) -> None:
+        out, kind = self._out, self._kind(type_)
+        base, plus, offset = source.partition(" + ")
+        if _VALUE.fullmatch(source) or self._is_function(source):
+            out.emit(Kind.COPY, target, self._operand(source))
+        elif source.startswith("&") and (reference := self._reference(source[1:])):
+            out.emit(Kind.COPY, target, reference.address)
+        elif reference := self._reference(source, type_):
+            out.emit(Kind.LOAD, target, reference.address, type_=self._narrowed(reference.type, type_))
+        elif kind == "pointer" and plus and " " not in offset:
+            self._advance(target, self._names.pointee(type_), base, offset)
+        elif kind == "pointer" and not _CONVERSION.fullmatch(source) and " & " not in source:
+            out.emit(Kind.COPY, target, *self._all_operands(source))
+        elif kind not in ("float", "bool"):
+            out.emit(Kind.COMPUTE, target, *self._all_operands(source))
+
+    def _advance(self, target: str, pointee: int, base: str, offset: str) -> None:
+        """The dump counts in bytes. It is a step from element to element where the pointer keeps its type."""
+        types, size = self._types, self._types.size(pointee)
+        from_type = self._names.pointee(self._type_of(base)) if _VALUE.fullmatch(base) else pointee
+        is_kept = types.resolved(from_type) == types.resolved(pointee) or types.size(from_type) == size
+        amount = int(offset) if offset.isdigit() and int(offset) < 1 << 63 else UNKNOWN
+        is_whole = amount == UNKNOWN or size <= 0 or amount % size == 0
+        if is_kept and is_whole and size != 1 and pointee != VOID:
+            # Debug information may lack the type; what is loaded there says more.
+            self._out.emit(Kind.INDEX, target, self._operand(base), type_=pointee if size > 0 else VOID)
+        else:
+            self._out.emit(Kind.SHIFT, target, self._operand(base), amount=amount)
+
+    def _call(self, target: str, callee: str, texts: list[str]) -> None:
+        out, arguments = self._out, [self._operand(text) for text in texts]
+        result = self._value(target) if _VALUE.fullmatch(target) else f"(call {target})"
+        symbol = "" if _VALUE.fullmatch(callee) else self._unit.defined_as(without_number(callee))
+        size = int(texts[2]) if len(texts) > 2 and texts[2].isdigit() else UNKNOWN
+        if not symbol:
+            out.emit(Kind.CALL, result, self._value(callee), *arguments)
+        elif symbol in self._unit.texts or not self._built_in(result, symbol, arguments, size):
+            out.emit(Kind.CALL, result, address_of(symbol), *arguments)
+        if target and not _VALUE.fullmatch(target) and (to := self._reference(target)):
+            is_struct = self._kind(to.type) in (*AGGREGATES, "opaque", "void")
+            kind = Kind.TRANSFER if is_struct else Kind.STORE
+            out.emit(kind, NOTHING, to.address, result, type_=to.type, amount=self._types.size(to.type))
+
+    def _built_in(self, result: str, symbol: str, arguments: list[str], size: int) -> bool:
+        out = self._out
+        if _STARTS_THREADS.fullmatch(symbol):
+            body, record = arguments[:2]
+            out.emit(Kind.CALL, NOTHING, body, record)
+            if "task" in symbol and arguments[2]:
+                copy = out.value(Kind.LOCAL)
+                out.emit(Kind.CALL, NOTHING, arguments[2], copy, record)
+                out.emit(Kind.CALL, NOTHING, body, copy)
+        elif symbol.endswith("GOMP_single_copy_end"):
+            out.emit(Kind.COPY, _BROADCAST, *arguments)
+        elif symbol.endswith("GOMP_single_copy_start"):
+            out.emit(Kind.COPY, result, _BROADCAST)
+        elif symbol == ".VA_ARG":
+            area = out.value(Kind.LOAD, out.anywhere_in(arguments[0]), type_=self._names.pointer_to(VOID))
+            out.emit(Kind.LOAD, result, out.anywhere_in(area), type_=self._names.pointer_to(VOID))
+        elif atomic := _ATOMIC.fullmatch(symbol):
+            type_ = self._types.shared(Type("integer", f"int{8 * int(atomic[2])}_t", int(atomic[2])))
+            out.emit(Kind.LOAD, result, arguments[0], type_=type_)
+            for value in arguments[1:]:
+                if value and atomic[1] != "load":
+                    out.emit(Kind.STORE, NOTHING, arguments[0], value, type_=type_)
+        else:
+            return out.library_call(result, symbol, arguments, size)
+        return True

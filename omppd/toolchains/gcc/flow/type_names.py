@@ -1,0 +1,161 @@
+"""The type that a spelling in the dump stands for.
+
+    struct N1n3VecIfEED.18652 *    a mangled name: n::Vec<float>
+    const struct Vec *             a qualified type has lost its scope and its arguments
+    struct <anon>D.18707           a lambda, or a type with no name or no linkage
+
+So a spelling may stand for several. A member's number is the same wherever it is used, which often tells them apart.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from omppd.abi.demangling import demangled
+from omppd.abi.dwarf_index import DwarfIndex
+from omppd.abi.dwarf_types import TypeReader
+from omppd.abi.types import AGGREGATES, UNKNOWN, VOID, Member, Type
+from omppd.binary.dwarf import At, Tag
+
+_QUALIFIERS = re.compile(r"\b(?:const|volatile|restrict|atomic|register)\b ?| ?\{ref-all\}|<address-space-\d+> ?")
+_ARRAY = re.compile(r"(.*?)((?:\[[^]]*\])+)")
+_VECTOR = re.compile(r"vector\((\d+)\) (.*)")
+_COMPLEX = re.compile(r"(?:complex|__complex__) (.*)")
+_NUMBERED = re.compile(r"(.*)D\.\d+")
+_FLOATS = {"float": 4, "double": 8, "long double": 16, "_Float16": 2, "_Float32": 4, "_Float64": 8, "_Float128": 16}
+_INTEGER_SIZES = {"char": 1, "short": 2, "__int128": 16, "long": 8, "sizetype": 8, "int": 4}
+_INTEGER_WORDS = {*_INTEGER_SIZES, "signed", "unsigned"}
+
+
+class TypeNames:
+    def __init__(self, reader: TypeReader, index: DwarfIndex, is_cxx: bool) -> None:
+        self.types = reader.types
+        self._reader = reader
+        self._index = index
+        self._is_cxx = is_cxx
+        self._owners: dict[str, int] = {}  # the struct that holds each numbered member, where that has been shown
+        self._claimed: dict[tuple[int, str], str] = {}  # the reverse, by struct and name
+        self.was_unsure = False
+        self.spelled = cache(self._spelled)
+        self._with_member = cache(self._structs_with_member)
+
+    def pointer_to(self, target: int) -> int:
+        return self.types.shared(Type("pointer", size=8, target=target))
+
+    def pointee(self, index: int) -> int:
+        pointers = map(self.types.definition, self.types.alternatives(index))
+        return self.types.either([pointer.target for pointer in pointers if pointer.kind == "pointer"])
+
+    def variables_of(self, symbol: str) -> dict[str, int]:
+        """The types of a function's parameters and variables, where the name leaves no doubt."""
+        found: dict[str, set[int]] = {}
+        function = self._index.find(symbol)
+        scopes = [function] if function else []
+        while scopes:
+            for entry in scopes.pop().children():
+                if entry.tag in (Tag.VARIABLE, Tag.PARAMETER):
+                    found.setdefault(entry.get(At.NAME, ""), set()).add(self._reader.read(entry.type))
+                elif entry.tag == Tag.BLOCK:
+                    scopes.append(entry)
+        return {name: types.pop() for name, types in found.items() if name and len(types) == 1}
+
+    def of_variable(self, symbol: str) -> int | None:
+        entry = self._index.find(symbol)
+        return self._reader.read(entry.type) if entry and entry.tag == Tag.VARIABLE else None
+
+    def _spelled(self, spelling: str) -> int:
+        types, text = self.types, _QUALIFIERS.sub("", spelling).strip()
+        if "(*" in text and not text.endswith("*"):
+            return self.pointer_to(VOID)
+        if text.endswith(("*", "&")):
+            return self.pointer_to(self.spelled(text[:-1].removesuffix("&")))
+        if array := _ARRAY.fullmatch(text):
+            element = self.spelled(array[1])
+            for bound in reversed(array[2][1:-1].split("][")):
+                element = types.shared(Type("array", target=element, length=int(bound) if bound.isdigit() else UNKNOWN))
+            return element
+        if vector := _VECTOR.fullmatch(text):
+            return types.shared(Type("vector", target=self.spelled(vector[2]), length=int(vector[1])))
+        if pair := _COMPLEX.fullmatch(text):
+            part = types.definition(self.spelled(pair[1]))
+            return types.shared(Type("complex", f"complex {part.name}", 2 * part.size))
+        return self._named(re.sub(r"^(?:struct|union|enum) ", "", text), text.startswith(("struct ", "union ")))
+
+    def _named(self, name: str, is_aggregate: bool) -> int:
+        full_name = ""
+        if numbered := _NUMBERED.fullmatch(name):
+            name = numbered[1]
+            if self._is_cxx and (spelled := demangled(f"_ZTS{name}")).startswith("typeinfo name for "):
+                full_name = spelled.removeprefix("typeinfo name for ")
+                name = _last_name(full_name)
+        if name == "void":
+            return VOID
+        if not is_aggregate and (arithmetic := _arithmetic(name)):
+            return self.types.shared(arithmetic)
+        found = [self._reader.read(entry) for entry in self._index.types_named(name)]
+        found = [index for index in found if self._is_aggregate(index) == is_aggregate] or found
+        exact = [index for index in found if _normalized(self.types[index].full_name) == _normalized(full_name)]
+        return self.types.either(exact or found) if found else self.types.shared(Type("opaque", name))
+
+    def _is_aggregate(self, index: int) -> bool:
+        return self.types.definition(index).kind in (*AGGREGATES, "opaque")
+
+    def member(self, holder: int, numbered_name: str) -> list[tuple[int, Member]]:
+        """Each struct that the holder may be, with its member of this name."""
+        name = _NUMBERED.sub(r"\1", numbered_name)
+        if numbered_name in self._owners:
+            candidates: Sequence[int] = [self._owners[numbered_name]]
+        elif self.types[holder].kind == "opaque" and self.types[holder].name.startswith(("<", "._anon")) and name:
+            candidates = self._with_member(name)
+        else:
+            candidates = self.types.alternatives(holder)
+        found = [(index, member) for index in candidates for member in self._members(index, name)]
+        found = [
+            (index, member)
+            for index, member in found
+            if not name or self._claimed.get((self.types.resolved(index), name), numbered_name) == numbered_name
+        ] or found
+        owners = {self.types.resolved(index) for index, _ in found}
+        if len(owners) == 1:
+            self._owners[numbered_name] = found[0][0]
+            self._claimed[owners.pop(), name] = numbered_name
+        else:
+            self.was_unsure |= bool(found)
+        return found
+
+    def _members(self, index: int, name: str) -> list[Member]:
+        """A base has no name in the dump, and a capture no underscores among omppd's types."""
+        type_ = self.types.definition(index)
+        members = type_.members if type_.kind in AGGREGATES else ()
+        names = (name, name.removeprefix("__"), name.replace("_vptr.", "_vptr$")) if name else ("", "(base)")
+        return next((found for each in names if (found := [one for one in members if one.name == each])), [])
+
+    def _structs_with_member(self, name: str) -> list[int]:
+        return [self._reader.read(entry) for entry in self._index.unlinked_types_with_member(name)]
+
+
+def _arithmetic(name: str) -> Type | None:
+    """Debug information lacks one that stands only in casts."""
+    if name in _FLOATS:
+        return Type("float", name, _FLOATS[name])
+    if name in ("bool", "_Bool"):
+        return Type("bool", name, 1)
+    words = set(name.split())
+    if not words or not words <= _INTEGER_WORDS:
+        return None
+    size = next((size for word, size in _INTEGER_SIZES.items() if word in words), 4)
+    return Type("unsigned" if words & {"unsigned", "sizetype"} else "signed", name, size)
+
+
+def _last_name(full_name: str) -> str:
+    """`Inner` for `n::Outer<a::b>::Inner<int>`."""
+    count = 1
+    while count:
+        full_name, count = re.subn(r"<[^<>]*>|\[abi:\w+\]", "", full_name)
+    return full_name.rpartition("::")[2]
+
+
+def _normalized(name: str) -> list[list[str]]:
+    """Debug information says `long unsigned int` and `4`, where a demangled name says `unsigned long` and `4ul`."""
+    parts = (re.findall(r"-?\d+|\w+|[*&]", part) for part in re.split(r"[<>,]|::", re.sub(r"(?<=\d)u?l*\b", "", name)))
+    return [sorted(word for word in words if word != "int" or len(words) == 1) for words in parts if words]
