@@ -1,0 +1,133 @@
+"""The link-time check of casts: whether the host's memory reaches a unit's hazards by way of other units."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from omppd.abi.flow.in_unit import Hazard
+from omppd.abi.flow.operations import Code, Function, Kind, Variable, address_of
+from omppd.abi.flow.shapes import Shapes
+from omppd.abi.flow.solver import Callee, Position, Solver, Use, World
+from omppd.abi.types import VOID, Types
+from omppd.diagnostics import Diagnostic, Note
+
+
+class Flow(NamedTuple):
+    """What an object records of a pass's device code."""
+
+    code: Code
+    types: Types
+    shared: Sequence[str]  # the variables that the host has too
+    prototypes: Mapping[str, tuple[int, ...]]
+    hazards: Sequence[Hazard]
+
+    def renumbered(self, number: Callable[[int], int], types: Types) -> "Flow":
+        functions = {
+            symbol: function._replace(
+                pointees=tuple(map(number, function.pointees)),
+                operations=[each._replace(type=number(each.type), part=number(each.part)) for each in function.operations],
+            )
+            for symbol, function in self.code.functions.items()
+        }
+        variables = {symbol: each._replace(type=number(each.type)) for symbol, each in self.code.variables.items()}
+        prototypes = {symbol: tuple(map(number, pointees)) for symbol, pointees in self.prototypes.items()}
+        return self._replace(code=Code(functions, variables), types=types, prototypes=prototypes)
+
+    def used_types(self) -> list[int]:
+        functions = self.code.functions.values()
+        found = [index for function in functions for each in function.operations for index in (each.type, each.part)]
+        found += [index for function in functions for index in function.pointees]
+        found += [index for pointees in self.prototypes.values() for index in pointees]
+        return list(dict.fromkeys([*found, *(variable.type for variable in self.code.variables.values())]))
+
+
+class Module(NamedTuple):
+    """One unit's code for one target."""
+
+    name: str
+    defines: Collection[str]
+    needs: Collection[str]
+    has_variables: bool
+    flow: Flow | None  # None where its object does not say what the code does
+
+
+class _Program:
+    """The code of all units as one. A symbol that is a unit's own gets the unit's number."""
+
+    def __init__(self, modules: Sequence[Module]) -> None:
+        self.types = Types()
+        self.functions: dict[str, Function] = {}
+        self.variables: dict[str, Variable] = {}
+        self.shared: set[str] = set()
+        self.prototypes: dict[str, tuple[int, ...]] = {}
+        self.owners: dict[str, Module] = {}
+        self.hazards: dict[Position, list[tuple[tuple[Position, ...], Module, Diagnostic]]] = defaultdict(list)
+        self.definers = {symbol: module for module in reversed(modules) for symbol in module.defines}
+        for number, module in enumerate(modules):
+            if module.flow:
+                self._add(module, module.flow, f"#{number}")
+
+    def _add(self, module: Module, flow: Flow, suffix: str) -> None:
+        start = self.types.extend(flow.types)
+        flow = flow.renumbered(lambda index: index + start if index != VOID else VOID, self.types)
+        own = (flow.code.functions.keys() | flow.code.variables.keys()) - {*module.defines, *module.needs}
+
+        def symbol_of(symbol: str) -> str:
+            return symbol + suffix if symbol in own else symbol
+
+        def renamed(operands: Sequence[str]) -> tuple[str, ...]:
+            return tuple(address_of(symbol_of(each[1:])) if each.startswith("@") else each for each in operands)
+
+        for symbol, function in flow.code.functions.items():
+            operations = [each._replace(operands=renamed(each.operands)) for each in function.operations]
+            self.functions[symbol_of(symbol)] = function._replace(operations=operations)
+            self.owners[symbol_of(symbol)] = module
+        for symbol, variable in flow.code.variables.items():
+            if symbol not in module.needs or symbol not in self.variables:
+                initial = None if variable.initial is None else renamed(variable.initial)
+                self.variables[symbol_of(symbol)] = variable._replace(initial=initial)
+        self.shared.update(map(symbol_of, flow.shared))
+        self.prototypes |= flow.prototypes
+        for hazard in flow.hazards:
+            for path in hazard.paths:
+                whole = tuple((symbol_of(symbol), position) for symbol, position in path)
+                self.hazards[whole[-1]].append((whole, module, hazard.diagnostic))
+
+
+def check_casts(modules: Sequence[Module], target: str) -> Iterator[Diagnostic]:
+    program = _Program(modules)
+    unseen = [module for module in modules if not module.flow]
+    needed_by_unseen = {symbol: module for module in unseen for symbol in module.needs}
+    can_reach_variables = any(module.has_variables for module in unseen)
+
+    def callee(symbol: str) -> Callee:
+        definer = program.definers.get(symbol)
+        is_seen_variable = definer and definer.flow and symbol in program.variables and symbol not in needed_by_unseen
+        if not definer or is_seen_variable:
+            return Callee.LIBRARY
+        return Callee.UNSEEN_WITH_VARIABLES if can_reach_variables else Callee.UNSEEN
+
+    code = Code(program.functions, program.variables)
+    solver = Solver(code, Shapes(program.types), World(program.shared, program.prototypes, callee))
+    for symbol, function in program.functions.items():
+        is_in_reach = function.is_address_taken and not needed_by_unseen.keys().isdisjoint(program.variables)
+        if symbol in needed_by_unseen or is_in_reach:
+            solver.call_from_elsewhere(symbol)
+        elif not function.parameters or any(each.kind is Kind.RECEIVE for each in function.operations):
+            solver.launch(symbol)
+    for use in solver.solve():
+        for path, module, diagnostic in program.hazards.get(use.path[-1], ()):
+            shorter = min(len(path), len(use.path))
+            if path[-shorter:] == use.path[-shorter:] and (use.is_cast or not use.is_staged):
+                note = Note(_how_it_comes(use, module, program, unseen, target))
+                yield diagnostic._replace(notes=(*diagnostic.notes[:-1], note, diagnostic.notes[-1]))
+
+
+def _how_it_comes(use: Use, module: Module, program: _Program, unseen: Sequence[Module], target: str) -> str:
+    start, origin = f"on {target}, that memory in {module.name}", use.trail.origin.description
+    if use.is_certain:
+        first = [*use.trail.places()][-1]
+        owner = program.owners[use.entry].name
+        return f"{start} comes from the host through {origin} at {first[0]}:{first[1]} in {owner}"
+    names = ", ".join(each.name for each in unseen) or "the library"
+    return f"{start} may come from the host through {origin}: omppd cannot see what the device code of {names} does"

@@ -1,0 +1,168 @@
+"""The compile-time check of casts. What depends on other units is left to the link, as a hazard."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from omppd.abi.comparison import Comparison
+from omppd.abi.demangling import demangled
+from omppd.abi.dwarf_index import unmangled_name
+from omppd.abi.facts import Construct, Facts
+from omppd.abi.flow.pairing import Mention, Mismatch, Pairing, Side
+from omppd.abi.flow.shapes import Shapes
+from omppd.abi.flow.solver import Callee, Position, Solver, Use, World
+from omppd.abi.report import Cast, Causes, Crossing, layout_mismatch
+from omppd.abi.types import VOID, Type
+from omppd.diagnostics import Diagnostic, Location, Place
+from omppd.targets.target import HOST
+
+
+class Hazard(NamedTuple):
+    """A mismatch, if the link finds that one of these operations touches the host's memory."""
+
+    paths: tuple[tuple[Position, ...], ...]
+    diagnostic: Diagnostic
+
+
+def prototypes_of(facts: Facts) -> dict[str, tuple[int, ...]]:
+    """What the parameters of each function that the unit shares with others point to."""
+    types, found = facts.types, {}
+    for symbol, entity in facts.entities.items():
+        if types.definition(entity.type).kind == "function":
+            parameters = (types.definition(member.type) for member in types.definition(entity.type).members)
+            found[symbol] = tuple(each.target if each.kind == "pointer" else VOID for each in parameters)
+    return found
+
+
+def solver_for(facts: Facts, shapes: Shapes, shared: Collection[str]) -> Solver:
+    """Of one unit, whose every other is unknown."""
+    code, needs = facts.code(), set(facts.needs)
+
+    def callee(symbol: str) -> Callee:
+        return Callee.UNSEEN_WITH_VARIABLES if symbol in needs or symbol not in code.variables else Callee.LIBRARY
+
+    return Solver(code, shapes, World(shared, prototypes_of(facts), callee))
+
+
+class CastCheck:
+    def __init__(
+        self,
+        host: Facts,
+        device: Facts,
+        kernels: Sequence[tuple[Construct, Construct]],
+        shared: Collection[str],
+        mentions: Callable[[Place], Sequence[Mention]],
+    ) -> None:
+        """`kernels` are the host's, each with the device's. `shared` are the symbols of the variables that both have."""
+        self._host = host
+        self._device = device
+        self._kernels = kernels
+        self._shared = shared
+        self._mentions = mentions
+        self._comparison = Comparison(host.types, device.types)
+
+    @cached_property
+    def _sides(self) -> list[Side]:
+        return [Side(facts.code(), Shapes(facts.types), facts.types_named) for facts in (self._host, self._device)]
+
+    @cached_property
+    def _pairing(self) -> Pairing:
+        return Pairing(self._sides[0], self._sides[1], self._mentions)
+
+    @cached_property
+    def _uses(self) -> list[list[Use]]:
+        """The host's and the device's."""
+        if not self._pairing.some_type_differs():
+            return [[], []]
+        host, device = (
+            solver_for(facts, side.shapes, self._shared)
+            for facts, side in zip((self._host, self._device), self._sides, strict=True)
+        )
+        for mine, theirs in self._kernels:
+            host.launch(mine.typed_as or mine.symbol)
+            device.launch(theirs.symbol)
+        # Other units may call what it defines, and whatever they find in its variables.
+        code = self._device.code()
+        called = [symbol for symbol in self._device.defines if symbol in code.functions]
+        if any(symbol in code.variables for symbol in (*self._device.defines, *self._device.needs)):
+            called += [symbol for symbol, function in code.functions.items() if function.is_address_taken]
+        names = set(map(unmangled_name, called))
+        for symbol in called:
+            mine, theirs = self._agreed_pointees(symbol)
+            host.call_from_elsewhere(symbol, mine)
+            device.call_from_elsewhere(symbol, theirs)
+        # In C++ a function has another symbol where the types of its parameters differ.
+        for symbol in self._host.code().functions:
+            if unmangled_name(symbol) in names:
+                host.call_from_elsewhere(symbol)
+        return [host.solve(), device.solve()]
+
+    def _agreed_pointees(self, symbol: str) -> tuple[list[int], list[int]]:
+        """What a function's parameters point to in each pass; VOID where the passes differ."""
+        mine, theirs = (side.code.functions.get(symbol) for side in self._sides)
+        agreed: tuple[list[int], list[int]] = ([], [])
+        if mine and theirs:
+            for pair in zip(mine.pointees, theirs.pointees, strict=False):
+                is_known = all(len(side.shapes.types.alternatives(each)) == 1 for side, each in zip(self._sides, pair, strict=True))
+                is_agreed = is_known and not self._comparison.difference(*pair)
+                for pointees, pointee in zip(agreed, pair, strict=True):
+                    pointees.append(pointee if is_agreed else VOID)
+        return agreed
+
+    @cached_property
+    def _mismatches(self) -> list[Mismatch]:
+        kernels = {theirs.symbol: mine.typed_as or mine.symbol for mine, theirs in self._kernels}
+        return self._pairing.mismatches(self._uses[0], self._uses[1], kernels)
+
+    def unknown_to_host(self) -> list[Type]:
+        """The types to which the device casts, and of which the host's pass has said nothing."""
+        cast = dict.fromkeys(use.type for use in self._uses[1] if use.is_cast)
+        return [type_ for index in cast for type_ in self._pairing.unknown_to_host(index)]
+
+    def findings(self, target: str, causes: Causes, explained: Collection[tuple[str, str]]) -> Iterator[Diagnostic]:
+        """`explained` are the kernels' symbols with the variables whose own types have been found to differ."""
+        kernels = {theirs.symbol: mine for mine, theirs in self._kernels}
+        told = set()
+        for mismatch in self._mismatches:
+            use = mismatch.use
+            kernel = kernels.get(use.entry)
+            key = (use.entry, use.trail.origin, mismatch.host, mismatch.device)
+            is_explained = any((entry, use.trail.origin.name) in explained for entry in ("", use.entry))
+            if use.is_certain and key not in told and not is_explained:
+                told.add(key)
+                user = f"the kernel in '{kernel.key[0]}'" if kernel else f"'{demangled(use.entry)}'"
+                how = f"because {user} uses memory from the host as this type at {_line(use)}"
+                how += f", reaching it through {use.trail.origin.description}"
+                yield from self._diagnostics(mismatch, how, kernel.location if kernel else None, target, causes)
+
+    def hazards(self, target: str, causes: Causes) -> list[Hazard]:
+        alike: dict[object, list[Mismatch]] = {}
+        for mismatch in self._mismatches:
+            if not mismatch.use.is_certain:
+                alike.setdefault((mismatch.use.place, mismatch.host, mismatch.device), []).append(mismatch)
+        found = []
+        for mismatches in alike.values():
+            how = f"because device code uses memory as this type at {_line(mismatches[0].use)}"
+            paths = tuple(dict.fromkeys(mismatch.use.path for mismatch in mismatches))
+            found += [Hazard(paths, each) for each in self._diagnostics(mismatches[0], how, None, target, causes)]
+        return found
+
+    def _diagnostics(
+        self, mismatch: Mismatch, how: str, location: Location | None, target: str, causes: Causes
+    ) -> Iterator[Diagnostic]:
+        use, comparison = mismatch.use, self._comparison
+        spelling = mismatch.mentioned or comparison.sides[1].spelling(mismatch.device)
+        mentioned = [mention.name for mention in self._mentions(use.place) if mention.operand]
+        crossing = Crossing(
+            use.trail.origin.name or unmangled_name(use.entry),
+            how,
+            location or Location(*use.place),
+            (HOST, target),
+            cast=Cast(spelling, Location(*use.place), (*filter(None, [mismatch.mentioned]), *mentioned)),
+        )
+        for difference in comparison.differences(mismatch.host, mismatch.device):
+            yield layout_mismatch(comparison, difference, crossing, causes)
+
+
+def _line(use: Use) -> str:
+    return f"{use.place[0]}:{use.place[1]}"
