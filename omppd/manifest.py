@@ -8,15 +8,17 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from omppd.abi.facts import Construct, Entity, Facts, Slot, TableEntry
+from omppd.abi.flow.across_units import Flow
+from omppd.abi.flow.stored import flow_from_json, flow_to_json
 from omppd.abi.link_check import Details, Typing
-from omppd.abi.stored import DETAILS, INDEX, fits
+from omppd.abi.stored import DETAILS, DETAILS_OF_FORMAT_1, INDEX, fits
 from omppd.abi.types import Types
 from omppd.diagnostics import Location
 from omppd.errors import Refusal
 
 SECTION = ".omppd.manifest"
 LINKED_SECTION = ".omppd.linked"
-FORMAT = 1
+FORMAT = 2
 _MAGIC = b"OMPPD\0"
 _HEADER = struct.Struct("<6sHQI")  # magic, format, length of the rest, its CRC-32
 _PART_LIMIT = 1 << 30
@@ -45,6 +47,8 @@ class Pass(NamedTuple):
     needs: Sequence[str]
     fingerprints: dict[str, str]
     details: int
+    flow: int = NO_PART  # the part that says what its code does with addresses
+    hazards: int = 0  # how many of its casts are wrong if other units give it the host's memory
 
 
 class Manifest(NamedTuple):
@@ -83,6 +87,10 @@ class Manifest(NamedTuple):
             _require(of.fingerprints.keys() <= facts.entities.keys())
         return facts
 
+    def flow(self, of: Pass) -> Flow | None:
+        with _damage_reported(self.source):
+            return None if of.flow == NO_PART else flow_from_json(json.loads(self.part(of.flow)))
+
     def without_code(self) -> "Manifest":
         """What a linked file keeps."""
         code = {found.code for found in self.passes}
@@ -99,8 +107,22 @@ class Parts(list[bytes]):
         return self.index(part)
 
     def add_facts(self, facts: Facts) -> int:
-        constructs = [construct[:6] for construct in facts.constructs]
-        return self.add(_json({"constructs": constructs, "entities": facts.entities, "types": facts.types.to_json()}))
+        types = Types()
+        roots = [index for construct in facts.constructs for index in construct.types.values()]
+        moved = types.copy_from(facts.types, [*roots, *(entity.type for entity in facts.entities.values())])
+        constructs = [
+            (
+                *(each.symbol, each.parent, each.location),
+                [(slot.variable, slot.passing, slot.clause, slot.extent, slot.implicit) for slot in each.slots],
+                {variable: moved[index] for variable, index in each.types.items()},
+            )
+            for each in facts.constructs
+        ]
+        entities = {symbol: entity._replace(type=moved[entity.type]) for symbol, entity in facts.entities.items()}
+        return self.add(_json({"constructs": constructs, "entities": entities, "types": types.to_json()}))
+
+    def add_flow(self, flow: Flow) -> int:
+        return self.add(_json(flow_to_json(flow)))
 
 
 def _json(value: object) -> bytes:
@@ -147,7 +169,7 @@ def decode(section: memoryview, file: str) -> Iterator[Manifest]:
                 )
                 raise Refusal(text, "upgrade omppd, or build the file again with this one")
             body = section[position + _HEADER.size :][:length]
-            _require((magic, version, length, checksum) == (_MAGIC, FORMAT, len(body), zlib.crc32(body)))
+            _require(version >= 1 and (magic, length, checksum) == (_MAGIC, len(body), zlib.crc32(body)))
             manifest = _decode_record(body)
         yield manifest
         position += _HEADER.size + length
@@ -167,7 +189,7 @@ def _decode_record(body: memoryview) -> Manifest:
         placed = {table: [Placed(*entry) for entry in found[table]] for table in _TABLES}
         _require(all(-1 <= entry.host_index < len(index[table]) for table in _TABLES for entry in placed[table]))
         passes.append(Pass(**found | placed))
-    used_parts = [index["details"], *(part for found in passes for part in (found.code, found.details))]
+    used_parts = [index["details"], *(part for found in passes for part in (found.code, found.details, found.flow))]
     _require(all(NO_PART <= part < len(parts) for part in used_parts))
     tables = {table: [TableEntry(*entry) for entry in index[table]] for table in _TABLES}
     return Manifest(**index | tables | {"passes": passes, "parts": parts})
@@ -175,16 +197,16 @@ def _decode_record(body: memoryview) -> Manifest:
 
 def _decode_facts(content: bytes) -> Facts:
     stored = json.loads(content)
-    _require(fits(stored, DETAILS))
+    _require(fits(stored, DETAILS) or fits(stored, DETAILS_OF_FORMAT_1))
     types = Types.from_json(stored["types"])
     constructs = [
-        Construct(symbol, parent, Location(*place), tuple(Slot(*slot) for slot in slots), variables, casts)
-        for symbol, parent, place, slots, variables, casts in stored["constructs"]
+        Construct(symbol, parent, Location(*place), tuple(Slot(*slot) for slot in slots), variables)
+        for symbol, parent, place, slots, variables, *_ in stored["constructs"]
     ]
     entities = {
         symbol: Entity(name, type_, Location(*place) if place else None)
         for symbol, (name, type_, place) in stored["entities"].items()
     }
-    roots = [type_ for construct in constructs for type_ in (*construct.types.values(), *construct.casts.values())]
+    roots = [type_ for construct in constructs for type_ in construct.types.values()]
     types.verify([*roots, *(entity.type for entity in entities.values())])
     return Facts(constructs, types, entities, {}, [], [], [], [])

@@ -3,12 +3,13 @@
 from collections import deque
 from typing import NamedTuple
 
-from omppd.abi.types import AGGREGATES, LAMBDA, UNKNOWN, Member, Type, Types
+from omppd.abi.types import AGGREGATES, EITHER, INTEGER, LAMBDA, UNKNOWN, Member, Type, Types
 
 Pair = tuple[int, int]
 # Floating types that share a size with another.
 _FORMATS = {"long double": "extended", "_Float64x": "extended", "__float80": "extended", "__bf16": "brain"}
 _POINTEE = "*"
+_WHOLE_NUMBERS = ("signed", "unsigned", "bool", "enum", INTEGER)
 
 
 class Difference(NamedTuple):
@@ -42,6 +43,8 @@ def _shared_names(mine: list[Member], theirs: list[Member]) -> set[str]:
 
 def _same_shape(left: Type, right: Type) -> bool:
     """Whether they are alike, but for what they hold or point to."""
+    if INTEGER in (left.kind, right.kind):
+        return left.kind in _WHOLE_NUMBERS and right.kind in _WHOLE_NUMBERS and left.size == right.size
     if left.kind != right.kind:
         return False
     if left.kind in ("array", "vector", "function"):
@@ -92,7 +95,7 @@ class Comparison:
         while pending:
             step = pending.popleft()
             one, other = self.definitions(step.types)
-            if step.types in self._equal or "opaque" in (one.kind, other.kind):
+            if step.types in self._equal or not {"opaque", EITHER}.isdisjoint((one.kind, other.kind)):
                 continue
             member = self._first_differing_member(step.types) if _same_shape(one, other) else None
             if member is not None or not _same_shape(one, other):
@@ -137,7 +140,7 @@ class Comparison:
     def _first_differing_member(self, types: Pair) -> int | None:
         left, right = self.definitions(types)
         if left.kind not in AGGREGATES:
-            return _first_differing_enumerator(left, right) if left.kind == "enum" else None
+            return _first_differing_enumerator(left, right) if left.kind == right.kind == "enum" else None
         mine, theirs = self.members(types)
         shared = _shared_names(mine, theirs)
         for position, (one, other) in enumerate(zip(mine, theirs, strict=False)):

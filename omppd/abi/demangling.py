@@ -15,6 +15,8 @@ _SCOPE_FOLLOWS = re.compile(r"(?: const| volatile| &&?)*::")
 @cache
 def demangled(symbol: str) -> str:
     """As C++ spells it; the symbol itself where the C++ library is not at hand."""
+    if not symbol.startswith("_Z"):
+        return symbol
     import ctypes
 
     try:
@@ -24,6 +26,13 @@ def demangled(symbol: str) -> str:
     demangle.restype = ctypes.c_char_p
     spelled = demangle(encode(symbol), None, None, None)
     return decode(spelled) if spelled else symbol
+
+
+def outer_variable(symbol: str) -> str | None:
+    """`gpu::tile` for `_ZN3gpu4tileE`. None for a static variable inside a function."""
+    if symbol.startswith("_ZZ") or "." in symbol:
+        return None
+    return re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", demangled(symbol))
 
 
 def have_same_template_arguments(one: str, other: str) -> bool:

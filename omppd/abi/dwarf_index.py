@@ -3,13 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 
-from omppd.binary.dwarf import At, Dwarf, Entry, Tag
+from omppd.binary.dwarf import At, Entry, Tag
 
 _CLASSES = (Tag.STRUCT, Tag.CLASS, Tag.UNION)
 _TYPES = (*_CLASSES, Tag.ENUMERATION, Tag.TYPEDEF, Tag.BASE)
 _LENGTH = re.compile(r"L?(\d+)")
 _UNNAMED_NAMESPACE = "_GLOBAL__N_1"
+_HAS_NO_LINKAGE = re.compile(r"<lambda|\(anonymous|\)::")  # in a template's arguments
 
 
 def _names_in(symbol: str) -> tuple[str, ...]:
@@ -28,6 +30,11 @@ def unmangled_name(symbol: str) -> str:
     return _names_in(symbol)[-1]
 
 
+def described_as(symbol: str) -> str:
+    """Debug information has one constructor or destructor for the several that are compiled."""
+    return re.sub(r"([CD])[012](?=[EI])", r"\g<1>4", symbol)
+
+
 def all_names_in(symbol: str) -> set[str]:
     """Those of a C++ symbol's scopes and template arguments too, and perhaps some that are none."""
     lengths = re.finditer(r"(?=(\d+))", symbol)
@@ -35,23 +42,22 @@ def all_names_in(symbol: str) -> set[str]:
 
 
 class DwarfIndex:
-    def __init__(self, dwarf: Dwarf, look_in_classes: bool) -> None:
-        """Classes are most of a C++ unit, and hold definitions only in the odd case of a lambda outside a function."""
-        self._look_in_classes = look_in_classes
+    def __init__(self, entries: Iterable[Entry]) -> None:
         self._by_symbol: dict[str, Entry] = {}
         # A C++ variable of internal linkage has no symbol in debug information.
         self._internal: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
         self._scopes: dict[int, tuple[str, ...]] = {}
         self.by_name: dict[str, list[Entry]] = defaultdict(list)  # functions and variables
-        self.types: dict[str, list[Entry]] = defaultdict(list)
+        self._types: dict[str, list[Entry]] = defaultdict(list)
         # Variables in functions, each with the function.
         self.locals: dict[str, list[tuple[Entry, Entry]]] = defaultdict(list)
-        self._add(dwarf.top_level(), None, ())
+        self._unlinked: list[Entry] = []  # the structs that have no mangled name
+        self._add(entries, None, ())
 
     def _add(self, entries: Iterable[Entry], function: Entry | None, scope: tuple[str, ...]) -> None:
         for entry in entries:
             if entry.tag in _TYPES:
-                self.types[entry.get(At.NAME, "").partition("<")[0]].append(entry)
+                self._types[entry.get(At.NAME, "").partition("<")[0]].append(entry)
             elif entry.tag == Tag.VARIABLE and function and not entry.get(At.EXTERNAL):
                 self.locals[entry.get(At.NAME, "")].append((entry, function))
             elif entry.tag in (Tag.VARIABLE, Tag.FUNCTION):
@@ -60,7 +66,12 @@ class DwarfIndex:
                 self._add(entry.children(), entry, scope)
             elif entry.tag == Tag.NAMESPACE:
                 self._add(entry.children(), function, (*scope, entry.get(At.NAME, _UNNAMED_NAMESPACE)))
-            elif entry.tag == Tag.BLOCK or (entry.tag in _CLASSES and (function or self._look_in_classes)):
+            elif entry.tag == Tag.BLOCK:
+                self._add(entry.children(), function, scope)
+            elif entry.tag in _CLASSES:
+                name = entry.get(At.NAME, "")
+                if function or not name or _UNNAMED_NAMESPACE in scope or _HAS_NO_LINKAGE.search(name):
+                    self._unlinked.append(entry)
                 self._add(entry.children(), function, scope)
 
     def _add_symbol(self, entry: Entry, scope: tuple[str, ...]) -> None:
@@ -76,4 +87,21 @@ class DwarfIndex:
 
     def find(self, symbol: str) -> Entry | None:
         candidates = self._internal.get(_names_in(symbol), [])
-        return self._by_symbol.get(symbol) or (candidates[0] if len(candidates) == 1 else None)
+        found = self._by_symbol.get(symbol) or self._by_symbol.get(described_as(symbol))
+        return found or (candidates[0] if len(candidates) == 1 else None)
+
+    def types_named(self, name: str) -> list[Entry]:
+        """In any scope, and with any template arguments."""
+        return self._types.get(name, []) if name else []
+
+    def unlinked_types_with_member(self, name: str) -> list[Entry]:
+        return self._unlinked_by_member.get(name, [])
+
+    @cached_property
+    def _unlinked_by_member(self) -> dict[str, list[Entry]]:
+        found = defaultdict(list)
+        for entry in self._unlinked:
+            for member in entry.children():
+                if member.tag == Tag.MEMBER:
+                    found[member.get(At.NAME, "")].append(entry)
+        return found

@@ -62,6 +62,7 @@ class TypeReader:
             UNKNOWN if size is None else size,
             entry.values.get(At.ALIGNMENT, UNKNOWN),
             location=self.location(entry),
+            scope=entry.scope if entry.get(At.NAME) and entry.tag in (Tag.TYPEDEF, *_KINDS) else "",
         )
         if entry.tag == Tag.BASE:
             order = " big-endian" * (entry.get(At.ENDIANITY) == 1)

@@ -1,8 +1,10 @@
 """What a compiler reported of one pass."""
 
 import re
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from omppd.abi.flow.operations import Code
 from omppd.abi.types import UNKNOWN, Types
 from omppd.diagnostics import Location
 
@@ -13,11 +15,32 @@ START = "start of section"
 class Slot(NamedTuple):
     """One entry of a kernel's argument record, or one thing that a data directive moves."""
 
-    variable: str
+    variable: str  # with its namespaces and classes
     passing: str  # how the kernel receives it; equal in two passes only if their records agree here
     clause: str  # as users would write it
     extent: int = UNKNOWN  # in bytes
     implicit: bool = False
+    member: str = ""  # the way to the part that is mapped, such as `.inner.tile` or `->items`
+    is_outer: bool = False  # whether C++ declares the variable outside functions
+
+    @property
+    def name(self) -> str:
+        """As its declaration has it: `tile` for `gpu::tile`."""
+        return re.sub(r"<.*>", "", self.variable).rpartition("::")[2]
+
+    @property
+    def expression(self) -> str:
+        """What names it in the kernel, whatever else has its name."""
+        return f"::{self.variable.removeprefix('::')}{self.member}" if self.is_outer else self.variable + self.member
+
+
+def distinctly_named(slots: Sequence[Slot]) -> tuple[Slot, ...]:
+    """Where a kernel takes both a local `x` and the `x` at file scope, the second is called `::x`."""
+    inner = {slot.variable for slot in slots if not slot.is_outer}
+    return tuple(
+        slot._replace(variable=f"::{slot.variable}") if slot.is_outer and slot.variable in inner else slot
+        for slot in slots
+    )
 
 
 class Construct(NamedTuple):
@@ -28,7 +51,6 @@ class Construct(NamedTuple):
     location: Location
     slots: tuple[Slot, ...]
     types: dict[str, int]  # of the variables that cross
-    casts: dict[str, int]  # the types to which its code casts an untyped pointer, by the place of the cast
     record: tuple[str, ...] = ()  # the fields of a kernel's argument record
     teams: int = 1  # that its launch asks for; 0 leaves the number to the run time
     shape: str = ""  # of an OpenACC launch
@@ -36,19 +58,15 @@ class Construct(NamedTuple):
     key: tuple[str, str, int, int] = ("", "", 0, 0)
     statement_key: tuple[str, str, int] = ("", "", 0)
     is_in_template: bool = False
+    typed_as: str = ""  # its symbol in the compile that gave its types and code, if that is another
 
 
 class Entity(NamedTuple):
-    """A variable or function that devices have, or a type that their code names."""
+    """A variable or function that devices have."""
 
     name: str
     type: int
     location: Location | None
-
-
-def type_symbol(name: str) -> str:
-    """What stands for a type among the symbols of entities."""
-    return f"omppd_type_{name.partition('<')[0]}"
 
 
 class Routine(NamedTuple):
@@ -78,3 +96,6 @@ class Facts(NamedTuple):
     defines: list[str]  # the external symbols that its device code defines
     needs: list[str]  # and those that it leaves to other units
     reads: frozenset[str] = frozenset()  # names among which are those of the variables that its device code uses
+    # These two are for a pass with types. They read the compiler's output only when called, and add to `types`.
+    code: Callable[[], Code] = lambda: Code({}, {})
+    types_named: Callable[[str], Sequence[int]] = lambda _: ()

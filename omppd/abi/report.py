@@ -13,11 +13,25 @@ _ROWS_AROUND = 6
 Causes = Callable[[Sequence[tuple[Location, int]]], list[Note]]
 
 
+class Cast(NamedTuple):
+    spelling: str  # of the type
+    location: Location
+    names: tuple[str, ...]  # that the source has for the type
+
+
 class Crossing(NamedTuple):
     name: str  # of the variable or function
     how: str  # completes "it crosses …"
     location: Location
     sides: tuple[str, str]
+    cast: Cast | None = None  # if the type is not the variable's own
+
+    def path(self, difference: Difference) -> str:
+        """The expression that has the type which differs."""
+        if not self.cast:
+            return self.name + difference.path
+        pointer = f"({self.cast.spelling} *){self.name}"
+        return f"({pointer})[0]{difference.path}" if difference.path else f"*{pointer}"
 
 
 def layout_rows(types: Types, index: int) -> list[str]:
@@ -60,9 +74,9 @@ def _side_by_side(comparison: Comparison, difference: Difference, sides: tuple[s
 def _layouts_differ(comparison: Comparison, difference: Difference, crossing: Crossing) -> tuple[str, list[Note]]:
     left, right = comparison.definitions(difference.types)
     named = comparison.sides[0].spelling(difference.types[0])
-    subject = f"the type of '{crossing.name}{difference.path}'" if "(unnamed)" in named else f"'{named}'"
+    subject = f"the type of '{crossing.path(difference)}'" if "(unnamed)" in named else f"'{named}'"
     if left.name == LAMBDA:
-        subject = f"what the lambda '{crossing.name}{difference.path}' captures"
+        subject = f"what the lambda '{crossing.path(difference)}' captures"
     table = _side_by_side(comparison, difference, crossing.sides)
     notes = [Note(f"the two layouts, with the first difference marked:{table}", left.location)]
     if right.location and right.location != left.location:
@@ -77,7 +91,7 @@ def _types_differ(comparison: Comparison, difference: Difference, crossing: Cros
     one, other = (f"'{types.spelling(index, resolve=True)}'" for types, index in sides)
     if one == other:
         one, other = (f"{one} ({layout_rows(*side)[-1]})" for side in sides)
-    return f"'{crossing.name}{difference.path}' is {one} for {crossing.sides[0]} but {other} for {crossing.sides[1]}"
+    return f"'{crossing.path(difference)}' is {one} for {crossing.sides[0]} but {other} for {crossing.sides[1]}"
 
 
 def _types_on_path(comparison: Comparison, difference: Difference) -> list[Type]:
@@ -113,16 +127,17 @@ def layout_mismatch(comparison: Comparison, difference: Difference, crossing: Cr
         text, notes = _layouts_differ(comparison, difference, crossing)
     else:
         text, notes = _types_differ(comparison, difference, crossing), []
-    path = f", as {crossing.name}{difference.path}" if difference.path else ""
+    path = f", as {crossing.path(difference)}" if difference.path else ""
     notes.append(Note(f"it crosses {crossing.how}{path}"))
-    notes += causes([*_suspect_ranges(comparison, difference), (crossing.location, crossing.location.line)])
+    places = [crossing.cast.location, crossing.location] if crossing.cast else [crossing.location]
+    notes += causes([*_suspect_ranges(comparison, difference), *((place, place.line) for place in places)])
     # Names that are reserved to the standard library mean nothing to users.
     type_names = [
         type_.name for type_ in _types_on_path(comparison, difference) if type_.name[:1] not in ("", "_", "(")
     ]
-    names = [*type_names, crossing.name]
+    names = [*type_names, *(crossing.cast.names if crossing.cast else ()), crossing.name]
     notes.append(way_out(names[0]))
-    names += [name.partition("<")[0] for name in names]
+    names += [name.partition("<")[0].rpartition("::")[2] for name in names]
     # A type is told once, however often it crosses.
     subject = (text, notes[0]) if _has_table(comparison, difference) else None
     return Diagnostic(

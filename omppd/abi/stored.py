@@ -20,22 +20,33 @@ _TABLE = [(str, int, bool, bool)]
 _PLACED = [(str, int, _Nullable(int))]
 _CODE = {"defines": [str], "needs": [str], "fingerprints": {str: str}, "details": int}
 _PASS = {"target": str, "embedded": bool, "triples": [str], "isa": str, "agrees": bool, "code": int}
+_FLOW = {"flow": _Omissible(int), "hazards": _Omissible(int)}
 INDEX = {
     **dict.fromkeys(("id", "source", "language", "compiler", "made_by"), str),
     **{"models": [str], "targets_given": bool, "generic": bool, "indirect": int, "parts": [int]},
     **{"kernels": _TABLE, "variables": _TABLE, **_CODE},
-    "passes": [{**_PASS, "kernels": _PLACED, "variables": _PLACED, **_CODE}],
+    "passes": [{**_PASS, "kernels": _PLACED, "variables": _PLACED, **_CODE, **_FLOW}],
 }
 _TYPE = {
     "kind": str,
-    "name": _Omissible(str),
+    **dict.fromkeys(("name", "scope"), _Omissible(str)),
     **dict.fromkeys(("size", "alignment", "target", "length"), _Omissible(int)),
     "members": _Omissible([(str, int, int, int, int)]),
     "location": _Omissible(_LOCATION),
 }
-DETAILS = {
-    "constructs": [(str, str, _LOCATION, [(str, str, str, int, bool)], {str: int}, {str: int})],
-    "entities": {str: (str, int, _Nullable(_LOCATION))},
+_CONSTRUCT = (str, str, _LOCATION, [(str, str, str, int, bool)], {str: int})
+_ENTITIES = {str: (str, int, _Nullable(_LOCATION))}
+DETAILS = {"constructs": [_CONSTRUCT], "entities": _ENTITIES, "types": [_TYPE]}
+# It had the types of casts behind each construct.
+DETAILS_OF_FORMAT_1 = DETAILS | {"constructs": [(*_CONSTRUCT, {str: int})]}
+_OPERATION = (str, str, [str], (str, int), int, int, int)
+_DIAGNOSTIC = (str, _LOCATION, [(str, _Nullable(_LOCATION))], [str])
+FLOW = {
+    "functions": {str: ([str], [int], [_OPERATION], bool)},
+    "variables": {str: (int, _Nullable([str]))},
+    "shared": [str],
+    "prototypes": {str: [int]},
+    "hazards": [([[(str, int)]], _DIAGNOSTIC)],
     "types": [_TYPE],
 }
 

@@ -10,6 +10,18 @@ VOID = 0  # first in every list
 UNKNOWN = -1
 AGGREGATES = ("struct", "union")
 LAMBDA = "(lambda)"  # the name of every closure type
+INTEGER = "integer"  # the kind of one that the compiler's output shows without its sign
+EITHER = "either"  # the kind of one that the compiler's output leaves in doubt; its members are the candidates
+_FLOAT_SIZES = {
+    "float": 4,
+    "double": 8,
+    "long double": 16,
+    "_Float16": 2,
+    "_Float32": 4,
+    "_Float64": 8,
+    "_Float128": 16,
+}
+_INTEGER_SIZES = {"char": 1, "short": 2, "__int128": 16, "long": 8, "sizetype": 8, "int": 4}
 
 
 class Member(NamedTuple):
@@ -31,16 +43,62 @@ class Type(NamedTuple):
     length: int = UNKNOWN  # of an array, or of a prototype's parameter list
     members: tuple[Member, ...] = ()  # also parameters, and enumerators with their values as offsets
     location: Location | None = None
+    scope: str = ""  # such as `n::Outer::`, or `f()::` inside a function
+
+    @property
+    def full_name(self) -> str:
+        return self.scope + self.name
+
+
+def arithmetic_type(name: str) -> Type | None:
+    """Debug information lacks one that stands only in casts."""
+    if name in _FLOAT_SIZES:
+        return Type("float", name, _FLOAT_SIZES[name])
+    if name in ("bool", "_Bool"):
+        return Type("bool", name, 1)
+    words = set(name.split())
+    if not words or not words <= {*_INTEGER_SIZES, "signed", "unsigned"}:
+        return None
+    size = next((size for word, size in _INTEGER_SIZES.items() if word in words), 4)
+    return Type("unsigned" if words & {"unsigned", "sizetype"} else "signed", name, size)
 
 
 class Types:
     def __init__(self, entries: Sequence[Type] = (Type("void", "void"),)) -> None:
         self.entries = list(entries)
         self._alignments: dict[int, int] = {}
+        self._shared: dict[Type, int] = {}
 
     def add(self, type_: Type) -> int:
         self.entries.append(type_)
         return len(self.entries) - 1
+
+    def shared(self, type_: Type) -> int:
+        """Like `add`, but equal types get one position."""
+        if type_ not in self._shared:
+            self._shared[type_] = self.add(type_)
+        return self._shared[type_]
+
+    def either(self, candidates: Sequence[int]) -> int:
+        """The one type among these, or one that stands for all of them."""
+        distinct = list(dict.fromkeys(each for index in candidates for each in self.alternatives(index)))
+        if len(distinct) <= 1:
+            return distinct[0] if distinct else VOID
+        sizes = set(map(self.size, distinct))
+        members = tuple(Member("", index, 0) for index in distinct)
+        return self.shared(Type(EITHER, size=sizes.pop() if len(sizes) == 1 else UNKNOWN, members=members))
+
+    def alternatives(self, index: int) -> list[int]:
+        return [member.type for member in self[index].members] if self[index].kind == EITHER else [index]
+
+    def copy_from(self, other: "Types", roots: Sequence[int]) -> dict[int, int]:
+        """Add these types of another list, and all that they reach. Returns each one's position here."""
+        copied = [index for index in other.reachable(roots) if index != VOID]
+        positions = {VOID: VOID} | {old: new for new, old in enumerate(copied, len(self.entries))}
+        for type_ in map(other.__getitem__, copied):
+            members = tuple(member._replace(type=positions[member.type]) for member in type_.members)
+            self.add(type_._replace(target=positions[type_.target], members=members))
+        return positions
 
     def __getitem__(self, index: int) -> Type:
         return self.entries[index]
@@ -103,6 +161,8 @@ class Types:
             return self.spelling(type_.target, resolve)
         if type_.kind == "pointer" and not type_.name:
             return f"{self.spelling(type_.target, resolve)} *".replace("* *", "**")
+        if type_.kind == EITHER:
+            return self.spelling(type_.members[0].type, resolve)
         if type_.kind == "vector":
             return f"vector({type_.length}) {self.spelling(type_.target, resolve)}"
         if type_.kind == "array":
@@ -135,15 +195,6 @@ class Types:
             members = [(member.name, numbers[member.type], member.offset, member.width) for member in type_.members]
             shapes.append((type_._replace(target=numbers[type_.target], members=(), location=None), members))
         return digest(shapes).hex()
-
-    def is_untyped(self, index: int) -> bool:
-        """Whether it holds or points to bytes that code must cast to use."""
-        type_ = self.definition(index)
-        if type_.kind not in ("pointer", "array"):
-            return type_.kind in ("signed", "unsigned") and any("intptr" in alias.name for alias in self.aliases(index))
-        target = self.definition(type_.target)
-        is_byte = target.size == 1 and target.kind in ("signed", "unsigned", "enum")
-        return target.kind == "void" or is_byte or self.is_untyped(type_.target)
 
     def verify(self, roots: Sequence[int]) -> None:
         """Raise ValueError unless the stored types, and these references to them, can be followed to an end."""

@@ -1,22 +1,21 @@
 """The compile-time check: one device pass against the host's."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from omppd.abi.comparison import Comparison
 from omppd.abi.demangling import demangled, have_same_template_arguments
-from omppd.abi.facts import START, Construct, Facts, Slot, type_symbol
+from omppd.abi.facts import START, Construct, Facts
+from omppd.abi.flow.in_unit import CastCheck, Hazard
+from omppd.abi.flow.pairing import Mention
 from omppd.abi.pairing import UNPAIRED, pair, take_same_lambdas
 from omppd.abi.report import Causes, Crossing, layout_mismatch, way_out
+from omppd.abi.slots import records_agree, slot_partners
 from omppd.abi.types import UNKNOWN
-from omppd.diagnostics import Diagnostic, Location, Note
+from omppd.diagnostics import Diagnostic, Location, Note, Place
 from omppd.targets.target import HOST
 
 # The host's type, the device's, and how it crosses.
 _Compared = tuple[int, int, Crossing]
-
-
-def records_agree(host: Construct, device: Construct) -> bool:
-    return host.record == device.record and [slot[:2] for slot in host.slots] == [slot[:2] for slot in device.slots]
 
 
 def _is_other_instance(host: Construct, device: Construct) -> bool:
@@ -38,7 +37,15 @@ def _clauses(construct: Construct) -> str:
 
 
 class UnitCheck:
-    def __init__(self, host: Facts, device: Facts, target: str, causes: Causes, own_constants: Collection[str]) -> None:
+    def __init__(
+        self,
+        host: Facts,
+        device: Facts,
+        target: str,
+        causes: Causes,
+        own_constants: Collection[str],
+        mentions: Callable[[Place], Sequence[Mention]],
+    ) -> None:
         """Each side has a copy of its own of `own_constants`, which therefore do not cross."""
         self._own_constants = own_constants
         self._host = host
@@ -50,6 +57,9 @@ class UnitCheck:
             (mine, theirs if theirs and take_same_lambdas(mine, host.types, theirs, device.types) else None)
             for mine, theirs in zip(host.constructs, pair(host.constructs, device.constructs), strict=True)
         ]
+        self.shared = self._shared_variables()
+        kernels = [(mine, theirs) for mine, theirs in self.pairs if mine.symbol and theirs]
+        self.casts = CastCheck(host, device, kernels, self.shared, mentions)
 
     def missing_kernels(self) -> list[Diagnostic]:
         advice = "keep the directive in every pass, and put what differs inside it or in a function's variants"
@@ -95,7 +105,9 @@ class UnitCheck:
 
     def differing_records(self) -> list[tuple[Construct, Construct]]:
         return [
-            (host, device) for host, device in self.pairs if host.symbol and device and not records_agree(host, device)
+            (host, device)
+            for host, device in self.pairs
+            if host.symbol and device and not records_agree(self._comparison.sides, host, device)
         ]
 
     def capture_mismatch(self, host: Construct, device: Construct, reason: str = "") -> Diagnostic:
@@ -106,17 +118,25 @@ class UnitCheck:
         if any(not slot.variable for slot in (*host.slots, *device.slots)):
             advice += "; write 'target' and 'teams' as two directives where only some targets have a launch clause"
         notes += [*self._causes_at(host.location), Note(advice)]
-        names = {slot.variable for slot in set(host.slots) ^ set(device.slots)}
+        names = {slot.name for slot in set(host.slots) ^ set(device.slots)}
         return Diagnostic("capture-mismatch", text, host.location, tuple(notes), names=(host.key[0], *sorted(names)))
 
     def layouts(self) -> Iterator[Diagnostic]:
+        # Extents and casts that differ with a variable's own type say nothing new.
+        explained: set[tuple[str, str]] = set()
         for host, device in self.pairs:
             if device:
                 found = list(self._mismatches(self._crossings(host, device)))
-                # Extents that differ with the types say nothing new.
-                explained = {name for diagnostic in found for name in diagnostic.names}
-                yield from (*found, *self._extents(host, device, explained))
-        yield from self._mismatches(self._variable_crossings())
+                names = {name for diagnostic in found for name in diagnostic.names}
+                explained |= {(device.symbol, name.rpartition("::")[2]) for name in names if device.symbol}
+                yield from (*found, *self._extents(host, device, names))
+        for diagnostic in self._mismatches(self._variable_crossings()):
+            explained |= {("", name) for name in diagnostic.names}
+            yield diagnostic
+        yield from self.casts.findings(self._target, self._causes, explained)
+
+    def hazards(self) -> list[Hazard]:
+        return self.casts.hazards(self._target, self._causes)
 
     def _mismatches(self, crossings: Iterable[_Compared]) -> Iterator[Diagnostic]:
         for mine, theirs, crossing in crossings:
@@ -132,46 +152,40 @@ class UnitCheck:
                 clause = next((slot.clause for slot in host.slots if slot.variable == name and slot.clause), "")
                 how = f"by {clause} in {_describe(host)}" if clause else f"in {_describe(host)}"
                 yield type_, device.types[name], self._crossing(name, how, host.location)
-        for place, theirs in device.casts.items():
-            if (mine := self._host_cast(host, place, theirs)) is not None:
-                how = f"because {_describe(host)} casts an untyped pointer to it at {place.rpartition('#')[0]}"
-                yield mine, theirs, self._crossing(f"({self._host.types.spelling(mine)})", how, host.location)
 
-    def _host_cast(self, host: Construct, place: str, theirs: int) -> int | None:
-        """The host's type for one that the device's code casts to: one of that name, else the one at that place."""
-        spelling = self._device.types.spelling(theirs)
-        at_place = host.casts.get(place)
-        candidates = [*([] if at_place is None else [at_place]), *host.casts.values()]
-        declared = self._host.entities.get(type_symbol(self._device.types[theirs].name))
-        candidates += [declared.type] if declared else []
-        return next((type_ for type_ in candidates if self._host.types.spelling(type_) == spelling), at_place)
+    def _shared_variables(self) -> list[str]:
+        """The symbols of those that both host and device have, with one value."""
+        local = {entry.symbol for entry in self._host.variable_table if entry.is_local}
+        found = []
+        for symbol in dict.fromkeys([*(entry.symbol for entry in self._host.variable_table), *self._device.needs]):
+            mine = self._host.entities.get(symbol)
+            is_own = mine and mine.name in self._own_constants and symbol in local
+            if mine and not is_own and self._host.types[mine.type].kind != "function":
+                found.append(symbol)
+        return found
 
     def _variable_crossings(self) -> Iterator[_Compared]:
-        local = {entry.symbol for entry in self._host.variable_table if entry.is_local}
-        for symbol in dict.fromkeys([*(entry.symbol for entry in self._host.variable_table), *self._device.needs]):
-            mine, theirs = self._host.entities.get(symbol), self._device.entities.get(symbol)
-            if mine and mine.name in self._own_constants and symbol in local:
-                continue
-            if mine and theirs and self._host.types[mine.type].kind != "function":
+        for symbol in self.shared:
+            mine, theirs = self._host.entities[symbol], self._device.entities.get(symbol)
+            if theirs:
                 place = mine.location or Location(symbol)
                 yield mine.type, theirs.type, self._crossing(mine.name, "as a variable that devices have too", place)
 
     def _extents(self, host: Construct, device: Construct, explained: set[str]) -> Iterator[Diagnostic]:
-        theirs: dict[tuple[str, str], list[Slot]] = {}
-        for slot in device.slots:
-            theirs.setdefault(slot[:2], []).append(slot)
-        for slot in host.slots:
-            other = theirs[slot[:2]].pop(0) if theirs.get(slot[:2]) else slot
+        for slot, other in slot_partners(host, device):
             if slot.extent == other.extent or UNKNOWN in (slot.extent, other.extent) or slot.variable in explained:
                 continue
             if slot.passing == START:
-                maps, expects = f"'{slot.variable}' from byte {slot.extent}", f"it from byte {other.extent}"
+                maps, expects = (
+                    f"'{slot.variable}{slot.member}' from byte {slot.extent}",
+                    f"it from byte {other.extent}",
+                )
             else:
-                maps, expects = f"{slot.extent} bytes of '{slot.variable}'", str(other.extent)
+                maps, expects = f"{slot.extent} bytes of '{slot.variable}{slot.member}'", str(other.extent)
             text = f"the host maps {maps} but {self._target} expects {expects}"
             how = Note(f"it crosses {f'by {slot.clause} ' if slot.clause else ''}in {_describe(host)}")
             notes = (how, *self._causes_at(host.location), way_out(slot.variable))
-            yield Diagnostic("layout-mismatch", text, host.location, notes, names=(slot.variable,))
+            yield Diagnostic("layout-mismatch", text, host.location, notes, names=(slot.variable, slot.name))
 
     def _causes_at(self, place: Location) -> list[Note]:
         return self._causes([(place, place.line)])

@@ -3,6 +3,7 @@
 A C++ unit has tens of thousands of entries and a kernel reaches a few; pyelftools relocates them all first.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
@@ -126,6 +127,17 @@ class Entry:
     def type(self) -> "Entry | None":
         return self.holder(At.TYPE).follow(At.TYPE)
 
+    @property
+    def scope(self) -> str:
+        """What stands before its name in C++, with `()` behind a function's."""
+        names = []
+        for entry in self._unit.enclosing(self.holder(At.NAME)):
+            if entry.tag == Tag.FUNCTION:
+                names.append(entry.get(At.NAME, "").partition("<")[0] + "()")
+            elif entry.get(At.NAME):
+                names.append(entry.get(At.NAME))
+        return "".join(f"{name}::" for name in names)
+
     def children(self) -> Iterator["Entry"]:
         position = self._end
         while self._nests and (child := self._unit.entry(position)):
@@ -148,6 +160,7 @@ class Dwarf:
         self._info, self._info_relocations = self._load("info")
         self._strings = {_STRING_OFFSET: self._load("str")[0], _LINE_STRING_OFFSET: self._load("line_str")[0]}
         self._entries: dict[int, Entry] = {}
+        self._children: dict[Entry | None, list[Entry]] = {}
         if self._info and self._info[4:6] != b"\x05\x00":
             raise Refusal("the compiler's type information is not 32-bit DWARF 5, so layouts cannot be checked")
         self._abbreviations = _read_abbreviations(self._load("abbrev")[0])
@@ -159,6 +172,19 @@ class Dwarf:
     def top_level(self) -> Iterator[Entry]:
         root = self.entry(12) if self._info else None
         return root.children() if root else iter(())
+
+    def enclosing(self, entry: Entry) -> list[Entry]:
+        """The namespaces, classes, functions and blocks around it, outermost first."""
+        found: list[Entry] = []
+        while True:
+            holder = found[-1] if found else None
+            if holder not in self._children:
+                self._children[holder] = list(holder.children() if holder else self.top_level())
+            children = self._children[holder]
+            child = children[bisect_right(children, entry.offset, key=lambda each: each.offset) - 1]
+            if child is entry:
+                return found
+            found.append(child)
 
     def entry(self, offset: int) -> Entry | None:
         if offset not in self._entries:

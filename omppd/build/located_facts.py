@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from omppd.abi.facts import Construct, Facts, type_symbol
+from omppd.abi.facts import Construct, Facts
 from omppd.abi.pairing import pair, with_host_lambdas
 from omppd.diagnostics import Diagnostic, Note, reject
 from omppd.kernels.constants.declarations import nested_bodies
@@ -88,7 +88,13 @@ def host_facts(real: Facts, for_types: Compiled, lowered: Parsed, devices: Itera
     if all(construct.symbol for construct in constructs):
         constructs += [construct for construct in typed.constructs if not construct.symbol]
     return HostFacts(
-        real._replace(constructs=constructs, types=typed.types, entities=typed.entities),
+        real._replace(
+            constructs=constructs,
+            types=typed.types,
+            entities=typed.entities,
+            code=typed.code,
+            types_named=typed.types_named,
+        ),
         [mine for mine, other in pairs if mine.symbol and not other],
         all(sorted(mine.record) == sorted(other.record) for mine, other in pairs if other),
     )
@@ -98,16 +104,14 @@ def _wanted_symbols(host: Facts, devices: Iterable[Facts]) -> list[str]:
     """The host's view of what only a device's code uses is needed too."""
     symbols = [entry.symbol for entry in host.variable_table]
     for device in devices:
-        symbols += device.needs
-        casts = (type_ for construct in device.constructs for type_ in construct.casts.values())
-        symbols += [type_symbol(device.types[type_].name) for type_ in casts]
+        symbols += [*device.needs, *device.defines]
     return list(dict.fromkeys(symbols))
 
 
 def _with_types(real: Construct, typed: Construct) -> Construct:
     """With debug information, a compiler may also say more of each argument."""
     slots = typed.slots if typed.record == real.record else real.slots
-    return real._replace(slots=slots, types=typed.types, casts=typed.casts)
+    return real._replace(slots=slots, types=typed.types, typed_as=typed.symbol)
 
 
 def unchecked(kernel: Construct) -> Diagnostic:

@@ -19,7 +19,7 @@ from omppd.kernels.cutting import Cut, has_plain_body, marker_of, unneeded_bodie
 from omppd.kernels.hints import host_code_at, likely_on_device
 from omppd.kernels.index import index_of
 from omppd.kernels.launchers import find_launchers
-from omppd.kernels.probes import directive_probes, extern_probes, stated_alignments
+from omppd.kernels.probes import directive_probes, extern_probes, stated_alignments, type_probes
 from omppd.kernels.repair import repair_edits
 from omppd.kernels.sites import find_sites
 from omppd.passes.agreement import agrees, same_code
@@ -155,7 +155,7 @@ class Planner:
         requests = {HOST: Request(Role.HOST, host_text, "", bool(texts), differs, recipe.silenced)}
         for label, text in texts.items():
             if label == HOST:
-                requests[HOST_TYPES] = Request(Role.TYPES, text)
+                requests[HOST_TYPES] = Request(Role.TYPES, text + type_probes(recipe.wanted_types))
             else:
                 requests[label] = Request(Role.DEVICE, text, self._kind(label))
         for twin in self.twins:

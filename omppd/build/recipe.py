@@ -28,6 +28,7 @@ class Reason(Enum):
     CLOSURE_CONSTANT = "a kernel receives a lambda or an object that uses a constant of the host's"
     VARIABLE_NEEDED = "device code uses a variable of which the device must have its own copy"
     CONSTANT_COPIED_BACK = "a kernel would copy a constant back into read-only memory"
+    TYPE_WANTED = "device code casts to a type that the host's pass declares and never uses"
     RECORDS_DIFFER = "a kernel takes other arguments on a device than on the host"
 
 
@@ -54,6 +55,8 @@ class Recipe(NamedTuple):
     warned_at: frozenset[Place] = frozenset()  # lines of host code that is cut although it compiles
     needed: frozenset[str] = frozenset()  # the markers of the functions that device code calls
     has_extern_probes: bool = True
+    wanted_types: tuple[str, ...] = ()  # that the host's pass is asked to lay out
+    lacked_types: frozenset[str] = frozenset()  # those that it turned out not to have
     closures: frozenset[Place] = frozenset()  # of the lambdas and classes that kernels receive
     copies: Mapping[str, frozenset[Variable]] = MappingProxyType({})  # the variables that get `declare target`
     read_only: frozenset[tuple[StatementKey, str]] = frozenset()  # the kernels that get `map(to:)` for a constant

@@ -8,7 +8,7 @@ from omppd.abi.facts import Construct
 from omppd.abi.types import UNKNOWN, Types
 from omppd.build.recipe import Repairs
 from omppd.build.rounds import Round
-from omppd.kernels.repair import Repair, item_clauses, may_write, variable_of
+from omppd.kernels.repair import Repair, item_clauses, item_of, may_write, variable_of
 from omppd.kernels.sites import Site, SiteKey, find_sites
 from omppd.selector.directive import Clause, parse_clauses
 from omppd.syntax.tokens import Tokens
@@ -55,16 +55,22 @@ def _repair(versions: Sequence[_Version], stage: str) -> Repair:
     clauses: dict[str, list[Clause]] = {}
     for version in versions:
         own = item_clauses(version.site.directive)
-        for variable in map(variable_of, own):
-            clauses.setdefault(variable, [clause for clause in own if variable_of(clause) == variable])
-    uses = tuple(sorted({slot.variable for slot in slots if _can_be_named(slot.variable)}))
+        for item in map(item_of, own):
+            clauses.setdefault(item, [clause for clause in own if item_of(clause) == item])
+    named = [slot for slot in slots if _can_be_named(slot.variable)]
+    # A use of a whole struct would map it whole, beside its members.
+    in_parts = {slot.variable for slot in named if slot.member}
+    uses = tuple(sorted({slot.expression for slot in named if slot.member or slot.variable not in in_parts}))
+    explicit = {variable_of(clause).rpartition("::")[2] for own in clauses.values() for clause in own}
     sizes: set[str] = set()
     has_hidden_values = stage == "implicit" and any(not slot.variable for slot in slots)
     # Implicit clauses follow the order of declaration, which may differ.
     for slot in slots if stage == "implicit" else ():
-        is_shared = slot.passing == "firstprivate" and _threads_share(versions, slot.variable)
-        if slot.implicit and slot.variable in uses and not is_shared:
-            clauses.setdefault(slot.variable, parse_clauses(slot.clause)[0])
+        is_shared = slot.passing == "firstprivate" and _threads_share(versions, slot.name)
+        if slot.implicit and slot.expression in uses and slot.name not in explicit and not is_shared:
+            name, _, argument = slot.clause.partition("(")
+            before, _, behind = argument.rpartition(slot.variable.removeprefix("::"))
+            clauses.setdefault(slot.expression, parse_clauses(f"{name}({before}{slot.expression}{behind}")[0])
     for version in versions if has_hidden_values else ():
         for name, type_ in version.kernel.types.items():
             sizes.update(_variable_arrays(version.types, type_, name))

@@ -9,6 +9,7 @@ from omppd.build.located_facts import device_facts, host_facts, located, uncheck
 from omppd.build.plan import HOST_TYPES, Plan, Request, Role
 from omppd.build.recipe import Recipe
 from omppd.build.setup import Setup
+from omppd.build.type_mentions import TypeMentions
 from omppd.diagnostics import Diagnostic, Place
 from omppd.kernels.constants.instances import other_instances
 from omppd.passes.causes import Causes
@@ -91,4 +92,5 @@ class Compiles:
         round_.closures = frozenset(closure_places(host, units[HOST]))
         for label, facts in devices.items():
             causes = Causes(setup.sources, setup.host, setup.text(label))
-            round_.checks[label] = UnitCheck(host, facts, label, causes, round_.recipe.own_constants)
+            mentions = TypeMentions(setup.sources, setup.host, setup.text(label))
+            round_.checks[label] = UnitCheck(host, facts, label, causes, round_.recipe.own_constants, mentions.at)

@@ -97,9 +97,7 @@ def with_read_only_clauses(round_: Round) -> Recipe:
     found = set()
     for kernel in filter(lambda construct: construct.symbol, round_.facts[HOST].constructs):
         site = sites[kernel.key]
-        implicit = {slot.variable for slot in kernel.slots if slot.passing == "tofrom"} - {
-            *named_variables(site.directive)
-        }
+        implicit = {slot.name for slot in kernel.slots if slot.passing == "tofrom"} - {*named_variables(site.directive)}
         # A clause could not name a variable that the kernel has to qualify.
         implicit -= {host.tokens.words[at + 1] for at in range(site.token, site.last) if host.tokens.words[at] == "::"}
         found |= {(site.statement_key, name) for name in implicit if may_be_read_only(host, site.token, name)}
@@ -108,7 +106,7 @@ def with_read_only_clauses(round_: Round) -> Recipe:
 
 def _arguments(round_: Round, label: str) -> set[str]:
     kernels = (construct for construct in round_.facts[label].constructs if construct.symbol)
-    return {slot.variable for kernel in kernels for slot in kernel.slots}
+    return {slot.name for kernel in kernels for slot in kernel.slots}
 
 
 def _passed_constants(round_: Round, label: str) -> Iterator[str]:

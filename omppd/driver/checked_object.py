@@ -1,7 +1,11 @@
 """The object of a unit whose passes are compiled and compared; or the refusal of what disagrees."""
 
+from omppd.abi.flow.across_units import Flow
+from omppd.abi.flow.builder import is_library_routine
+from omppd.abi.flow.in_unit import prototypes_of
 from omppd.build.messages import failure_of
 from omppd.build.plan import Planner
+from omppd.build.rounds import Round
 from omppd.build.settle import first_round, settle
 from omppd.build.setup import Setup
 from omppd.driver.objects import Built, make_object
@@ -42,6 +46,24 @@ def checked_object(session: Session, setup: Setup, texts: Texts, stage: str) -> 
     built = []
     for target in (text.target for text in setup.texts):
         agrees = target.label not in final.plan.differing
-        built.append(Built(target, final.compiled.get(target.label), final.facts.get(target.label), agrees))
+        built.append(
+            Built(
+                target,
+                final.compiled.get(target.label),
+                final.facts.get(target.label),
+                agrees,
+                _flow(session, final, target.label),
+            )
+        )
     unit, bundle = setup.unit._replace(source=source), texts.bundle
     return make_object(session, unit, setup.build, built[0], built[1:], stage, bundle.targets_given, bundle.generic)
+
+
+def _flow(session: Session, round_: Round, label: str) -> Flow | None:
+    """What the link needs of a checked pass, to follow memory from unit to unit."""
+    check, facts = round_.checks.get(label), round_.facts.get(label)
+    if not check or not facts or (not facts.defines and all(map(is_library_routine, facts.needs))):
+        return None
+    # Build systems drop flags at the link, so what the compile accepts is not asked again.
+    hazards = [hazard for hazard in check.hazards() if session.allowances.remaining([hazard.diagnostic])]
+    return Flow(facts.code(), facts.types, check.shared, prototypes_of(facts), hazards)

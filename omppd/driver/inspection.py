@@ -34,7 +34,7 @@ def _describe_unit(name: str, manifest: Manifest) -> dict[str, Any]:
     facts = manifest.facts(manifest) if manifest.details != NO_PART else Facts([], Types(), {}, {}, [], [], [], [])
     checked = {construct.symbol: construct for construct in facts.constructs}
     variables = [entry for entry in manifest.variables if entry.symbol]
-    roots = [type_ for found in facts.constructs for type_ in (*found.types.values(), *found.casts.values())]
+    roots = [type_ for found in facts.constructs for type_ in found.types.values()]
     roots += [facts.entities[entry.symbol].type for entry in variables if entry.symbol in facts.entities]
     crossing = [index for index in facts.types.reachable(roots) if facts.types[index].kind in (*AGGREGATES, "enum")]
     return {

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from omppd import __version__
 from omppd.abi.facts import Construct, Facts, TableEntry
+from omppd.abi.flow.across_units import Flow, unchecked_flow
 from omppd.abi.pairing import pair
 from omppd.driver.session import Session
 from omppd.errors import Refusal, ToolFailed
@@ -21,6 +22,7 @@ class Built(NamedTuple):
     compiled: Compiled | None  # None where the host pass's code serves
     checked: Facts | None  # None where it has the host's text
     agrees: bool = True
+    flow: Flow | None = None  # of a pass that is checked
 
 
 def uniform_object(session: Session, unit: Unit, build: UnitBuild, native_object: str, generic: bool) -> bytes:
@@ -90,6 +92,9 @@ def _code(built: Built, host: Facts) -> bytes | None:
 
 def _pass_record(built: Built, host: Facts, code: bytes | None, parts: Parts) -> Pass:
     facts = built.checked or (built.compiled.facts([]) if built.compiled else None)
+    flow = built.flow
+    if not built.checked and built.compiled and (untyped := built.compiled.untyped_code()):
+        flow = unchecked_flow(*untyped, host.variable_table)
     return Pass(
         target=built.target.label,
         embedded=built.target.embedded,
@@ -103,6 +108,8 @@ def _pass_record(built: Built, host: Facts, code: bytes | None, parts: Parts) ->
         needs=facts.needs if facts else [],
         fingerprints=_fingerprints(built.checked),
         details=parts.add_facts(built.checked) if built.checked else NO_PART,
+        flow=parts.add_flow(flow) if flow else NO_PART,
+        hazards=len(flow.hazards) if flow else 0,
     )
 
 

@@ -3,9 +3,8 @@
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from omppd.abi.facts import type_symbol
 from omppd.kernels.sites import Site, find_sites, named_variables
 from omppd.syntax.declarators import TAGS, tag_body
 from omppd.syntax.outline import Item
@@ -14,8 +13,9 @@ from omppd.syntax.unit import Parsed
 from omppd.text import Edit
 
 PROBE = "omppd_moved_"
-# Before the name of a variable or function that another unit defines, or before a `type_symbol`.
+# Before the name of a variable or function that another unit defines.
 EXTERN_PROBE = "omppd_extern_"
+TYPE_PROBE_FILE = "<omppd type {}>"
 _PACKED = frozenset({"packed", "__packed__"})
 _ALIGNED = frozenset({"aligned", "__aligned__", "alignas", "_Alignas"})
 
@@ -99,10 +99,23 @@ def extern_probes(unit: Parsed, items: Iterable[Item]) -> list[Edit]:
     return list(probes.values())
 
 
+def type_probes(names: Sequence[str]) -> str:
+    """To end a text with: a use of each of these types, which instantiates it. Messages about it name its position."""
+    probes = (
+        f'\n# 1 "{TYPE_PROBE_FILE.format(position)}" 3\n'
+        f"static struct {{ __typeof__({name}) type; }} *{EXTERN_PROBE}wanted_{position} __attribute__((used));\n"
+        for position, name in enumerate(names)
+    )
+    return "".join(probes)
+
+
 def _probed(tokens: Tokens, item: Item) -> Iterator[tuple[str, str]]:
     words = tokens.words
-    if item.name.isidentifier() and "typedef" in item.specifiers:
-        yield type_symbol(item.name), item.name
+    is_alias = words[item.start] == "using" and words[item.start + 2] == "="
+    if is_alias:
+        yield f"type_{words[item.start + 1]}", words[item.start + 1]
+    elif item.name.isidentifier() and "typedef" in item.specifiers:
+        yield f"type_{item.name}", item.name
     elif item.name.isidentifier() and ("extern" in item.specifiers or item.is_function):
         is_unusable = not {"delete", "deprecated", "__deprecated__", "auto"}.isdisjoint(words[item.head : item.last])
         if not is_unusable:
@@ -110,4 +123,4 @@ def _probed(tokens: Tokens, item: Item) -> Iterator[tuple[str, str]]:
     tag = item.start + (words[item.start] == "typedef")
     name, body = tag_body(tokens, tag, item.last) if words[tag] in TAGS - {"enum"} else (-1, -1)
     if name >= 0 and body >= 0 and words[name - 1] != "::":
-        yield type_symbol(words[name]), f"{words[tag]} {words[name]}"
+        yield f"type_{words[name]}", f"{words[tag]} {words[name]}"

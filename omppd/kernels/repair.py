@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from omppd.kernels.sites import DATA_CLAUSES, Site, base_variable, list_items, spelled_at
+from omppd.kernels.sites import DATA_CLAUSES, Site, base_variable, list_items, member_path, spelled_at
 from omppd.selector.directive import Clause, Directive
 from omppd.selector.expression import constant_value
 from omppd.syntax.statements import statement_end
@@ -22,7 +22,7 @@ _ASSEMBLY = {"asm", "__asm", "__asm__"}
 
 class Repair(NamedTuple):
     uses: tuple[str, ...]
-    clauses: tuple[Clause, ...]  # one item each; a pass that has its own clause for the variable keeps that
+    clauses: tuple[Clause, ...]  # one item each; a pass that has its own clause for the item keeps that
     sizes: tuple[str, ...]  # arrays of variable length
     evaluates_teams_inside: bool  # since the host passes on what it works out for a `teams` in the kernel
 
@@ -39,6 +39,11 @@ def item_clauses(directive: Directive) -> list[Clause]:
 
 def variable_of(clause: Clause) -> str:
     return base_variable(list_items(clause.argument or "")[1][0])
+
+
+def item_of(clause: Clause) -> str:
+    """`s.items` for `map(to: s.items[0:n])`."""
+    return variable_of(clause) + member_path(list_items(clause.argument or "")[1][0])
 
 
 def without_clauses(unit: Parsed, site: Site, dropped: Sequence[Clause]) -> list[Edit]:
@@ -85,10 +90,10 @@ def _kept_in_memory(tokens: Tokens, site: Site, names: Sequence[str]) -> list[Ed
 def _with_data_clauses(directive: Directive, clauses: Sequence[Clause]) -> Directive:
     own = item_clauses(directive)
     reduced = [item for argument in directive.arguments("reduction", "lastprivate") for item in list_items(argument)[1]]
-    named = {*map(variable_of, own), *map(base_variable, reduced)}
-    data = own + [clause for clause in clauses if variable_of(clause) not in named]
+    named = {*map(item_of, own), *map(base_variable, reduced)}
+    data = own + [clause for clause in clauses if item_of(clause) not in named]
     others = [clause for clause in directive.clauses if clause.name not in _ORDERED_CLAUSES]
-    return directive._replace(clauses=(*sorted(data, key=variable_of), *others))
+    return directive._replace(clauses=(*sorted(data, key=item_of), *others))
 
 
 def _without_default_none(directive: Directive) -> Directive:

@@ -146,6 +146,15 @@ def base_variable(list_item: str) -> str:
     return found[0] if found else ""
 
 
+def member_path(list_item: str) -> str:
+    """`->inner.x` for `p->inner.x[0:n]` or `(*p).inner.x`."""
+    count = 1
+    while count:
+        list_item, count = re.subn(r"\[[^][]*\]", "", list_item)
+    path = "".join(re.findall(rf"(?:\.|->){IDENTIFIER}", list_item.replace(" ", "")))
+    return re.sub(r"^\.", "->", path) if list_item.lstrip("( ").startswith("*") else path
+
+
 def named_variables(directive: Directive) -> list[str]:
     # In OpenMP, `device` takes a number.
     clauses = [*DATA_CLAUSES, "device"] if directive.model == "acc" else DATA_CLAUSES

@@ -10,6 +10,8 @@ from omppd.targets.target import Spec, Target
 
 if TYPE_CHECKING:
     from omppd.abi.facts import Facts, TableEntry
+    from omppd.abi.flow.operations import Code
+    from omppd.abi.types import Types
     from omppd.binary.elf import Elf
     from omppd.manifest import Manifest, Pass
     from omppd.syntax.unit import Parsed
@@ -40,6 +42,9 @@ class Compiled(Protocol):
 
     def facts(self, variables: Sequence[str]) -> Facts:
         """With the types of these variables too, where the pass has types."""
+
+    def untyped_code(self) -> tuple[Code, Types] | None:
+        """Of a device pass with the host's text: what it does with addresses, if other units may be concerned."""
 
     def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
         """What the object keeps of a device pass."""
@@ -187,6 +192,9 @@ class Toolchain(Preprocessor, Protocol):
 
     def adopt(self, elf: Elf, manifests: Sequence[Manifest]) -> str | None:
         """If the object has device code that no manifest covers: a copy that has a manifest for it."""
+
+    def recovered_code(self, unit: LinkUnit, target: LinkTarget) -> tuple[Code, Types] | None:
+        """What a unit's device code does with addresses, where its manifest does not say but its object shows."""
 
     def partial_link_flags(self) -> list[str]:
         """With which a link builds no image."""

@@ -1,14 +1,16 @@
 """The link-time check of casts: whether the host's memory reaches a unit's hazards by way of other units."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from omppd.abi.demangling import outer_variable
+from omppd.abi.facts import TableEntry
 from omppd.abi.flow.in_unit import Hazard
 from omppd.abi.flow.operations import Code, Function, Kind, Variable, address_of
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import Callee, Position, Solver, Use, World
-from omppd.abi.types import VOID, Types
+from omppd.abi.types import Types
 from omppd.diagnostics import Diagnostic, Note
 
 
@@ -21,11 +23,15 @@ class Flow(NamedTuple):
     prototypes: Mapping[str, tuple[int, ...]]
     hazards: Sequence[Hazard]
 
-    def renumbered(self, number: Callable[[int], int], types: Types) -> "Flow":
+    def moved_to(self, types: Types) -> "Flow":
+        """The types that it uses are added to that list."""
+        number = types.copy_from(self.types, self.used_types()).__getitem__
         functions = {
             symbol: function._replace(
                 pointees=tuple(map(number, function.pointees)),
-                operations=[each._replace(type=number(each.type), part=number(each.part)) for each in function.operations],
+                operations=[
+                    each._replace(type=number(each.type), part=number(each.part)) for each in function.operations
+                ],
             )
             for symbol, function in self.code.functions.items()
         }
@@ -39,6 +45,12 @@ class Flow(NamedTuple):
         found += [index for function in functions for index in function.pointees]
         found += [index for pointees in self.prototypes.values() for index in pointees]
         return list(dict.fromkeys([*found, *(variable.type for variable in self.code.variables.values())]))
+
+
+def unchecked_flow(code: Code, types: Types, host_variables: Sequence[TableEntry]) -> Flow:
+    """Of code that has the host's layouts, and so no hazard of its own."""
+    shared = [entry.symbol for entry in host_variables if outer_variable(entry.symbol)]
+    return Flow(code, types, shared, {}, [])
 
 
 class Module(NamedTuple):
@@ -68,8 +80,7 @@ class _Program:
                 self._add(module, module.flow, f"#{number}")
 
     def _add(self, module: Module, flow: Flow, suffix: str) -> None:
-        start = self.types.extend(flow.types)
-        flow = flow.renumbered(lambda index: index + start if index != VOID else VOID, self.types)
+        flow = flow.moved_to(self.types)
         own = (flow.code.functions.keys() | flow.code.variables.keys()) - {*module.defines, *module.needs}
 
         def symbol_of(symbol: str) -> str:
@@ -120,7 +131,10 @@ def check_casts(modules: Sequence[Module], target: str) -> Iterator[Diagnostic]:
             shorter = min(len(path), len(use.path))
             if path[-shorter:] == use.path[-shorter:] and (use.is_cast or not use.is_staged):
                 note = Note(_how_it_comes(use, module, program, unseen, target))
-                yield diagnostic._replace(notes=(*diagnostic.notes[:-1], note, diagnostic.notes[-1]))
+                notes = (*diagnostic.notes[:-1], note, diagnostic.notes[-1])
+                yield diagnostic._replace(
+                    notes=notes, subject=(diagnostic.text, diagnostic.notes[0], diagnostic.location.file)
+                )
 
 
 def _how_it_comes(use: Use, module: Module, program: _Program, unseen: Sequence[Module], target: str) -> str:

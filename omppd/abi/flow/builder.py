@@ -32,6 +32,10 @@ _RUN_TIME = re.compile(
 )
 
 
+def is_library_routine(symbol: str) -> bool:
+    return bool(_RUN_TIME.match(symbol)) or any(each.fullmatch(symbol) for each in (_COPIES, _ALLOCATES))
+
+
 class Builder:
     def __init__(self) -> None:
         self.place: Place = ("", 0)  # of the operations that follow

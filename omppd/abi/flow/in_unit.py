@@ -103,7 +103,9 @@ class CastCheck:
         agreed: tuple[list[int], list[int]] = ([], [])
         if mine and theirs:
             for pair in zip(mine.pointees, theirs.pointees, strict=False):
-                is_known = all(len(side.shapes.types.alternatives(each)) == 1 for side, each in zip(self._sides, pair, strict=True))
+                is_known = all(
+                    len(side.shapes.types.alternatives(each)) == 1 for side, each in zip(self._sides, pair, strict=True)
+                )
                 is_agreed = is_known and not self._comparison.difference(*pair)
                 for pointees, pointee in zip(agreed, pair, strict=True):
                     pointees.append(pointee if is_agreed else VOID)

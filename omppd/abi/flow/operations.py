@@ -38,6 +38,10 @@ class Kind(StrEnum):
     CALL = "call"  # the first operand is called with the others
 
 
+# One, where it is not listed.
+FEWEST_OPERANDS = {Kind.LOCAL: 0, Kind.ALLOCATE: 0, Kind.STORE: 2, Kind.TRANSFER: 2}
+
+
 class Operation(NamedTuple):
     kind: Kind
     target: str

@@ -83,7 +83,9 @@ class Pairing:
         ]
         return all(self._left_over(*alone)) or any(map(self._mentioned, theirs))
 
-    def mismatches(self, on_host: Sequence[Use], on_device: Sequence[Use], kernels: Mapping[str, str]) -> list[Mismatch]:
+    def mismatches(
+        self, on_host: Sequence[Use], on_device: Sequence[Use], kernels: Mapping[str, str]
+    ) -> list[Mismatch]:
         """`kernels` has the host's symbol for each of the device's."""
         found = [Mismatch(*pair, use) for use in on_device if use.is_cast for pair in self._by_name(use.type)]
         mine, theirs = _by_place(self._host.code, on_host), _by_place(self._device.code, on_device)
@@ -157,10 +159,13 @@ class Pairing:
 
     def _are_alike(self, host: int, device: int) -> bool:
         candidates = self._host.shapes.types.alternatives(host)
-        return all(
-            any(not self._differ(one, other) for one in candidates)
-            for other in self._device.shapes.types.alternatives(device)
-        ) or self._host.shapes.kind(host) == self._device.shapes.kind(device) == "pointer"
+        return (
+            all(
+                any(not self._differ(one, other) for one in candidates)
+                for other in self._device.shapes.types.alternatives(device)
+            )
+            or self._host.shapes.kind(host) == self._device.shapes.kind(device) == "pointer"
+        )
 
     def _left_over(self, host: Sequence[_Access], device: Sequence[_Access]) -> tuple[list[_Access], list[_Access]]:
         """Those of each side that the other has no equal for."""

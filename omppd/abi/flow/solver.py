@@ -15,7 +15,7 @@ from enum import Enum
 from functools import partial
 from typing import NamedTuple
 
-from omppd.abi.demangling import demangled
+from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.flow.graph import ANYWHERE, OWN, Address, Graph, Memory, Node, Origin, State, Trail, Watcher
 from omppd.abi.flow.operations import MORE_ARGUMENTS, RESULT, Code, Function, Kind, Operation
 from omppd.abi.flow.shapes import Shapes
@@ -114,7 +114,7 @@ class Solver:
             return
         instance, declared = self._new_instance(symbol, symbol, (), None), dict(enumerate(pointees))
         for position, name in enumerate(function.parameters):
-            origin = Origin(f"{position + 1}", f"argument {position + 1} of '{demangled(symbol)}'")
+            origin = Origin(unmangled_name(symbol), f"argument {position + 1} of '{unmangled_name(symbol)}'")
             address = Address(self._elsewhere, self._types.resolved(declared.get(position, VOID)))
             self._graph.add(instance.values[name], address, Trail(origin))
         self._graph.watch(instance.values[RESULT], self._call_back)
@@ -165,7 +165,7 @@ class Solver:
         variable = self._code.variables.get(symbol)
         if not variable:
             return Address(Memory(function=symbol)), OWN
-        name, type_ = demangled(symbol), self._types.resolved(variable.type)
+        name, type_ = unmangled_name(symbol), self._types.resolved(variable.type)
         if symbol in self._world.shared:
             return Address(self._host, type_), Trail(Origin(name, f"the variable '{name}'"))
         if self._world.callee(symbol) is not Callee.LIBRARY:
@@ -336,7 +336,8 @@ class Solver:
                 source = held._replace(state=State.EXACT)
                 is_element = self._shapes.kind(address.type) == "array" and held.memory.is_hosts
                 if address.memory.is_hosts or is_element or self._is_raw(type_, address):
-                    self._transfer(site, address, trail, source, held_trail, UNKNOWN)
+                    size = self._types.size(type_) if self._shapes.kind(type_) == "array" else UNKNOWN
+                    self._transfer(site, address, trail, source, held_trail, size)
             elif address.memory.is_hosts and held.memory.is_lasting:
                 self._share(site, held, Address(address.memory), trail)
             elif address.memory is self._elsewhere:
@@ -371,13 +372,10 @@ class Solver:
     def _share(self, site: _Site, own: Address, host: Address, trail: Trail) -> None:
         """From here on, whatever uses this part of the device's memory uses the host's."""
         shapes = self._shapes
-        if shapes.is_bytes(own.type):
-            shared = host._replace(state=State.STAGED)
-        elif any(shapes.is_declared(type_, host.type) for type_ in (own.type, shapes.element(own.type))):
-            shared = Address(host.memory, own.type, state=State.STAGED)
-        else:
+        is_bytes = shapes.is_bytes(own.type)
+        if not is_bytes and not shapes.is_declared(shapes.element(own.type), host.type):
             self._note_use(site, own.type, host, trail)
-            shared = Address(host.memory, own.type, state=State.STAGED)
+        shared = Address(host.memory, host.type if is_bytes else own.type, state=State.STAGED)
         self._graph.add(self._graph.view(own.memory, own.offset, own.type), shared, trail.through(site.place))
 
     # Calls
@@ -387,7 +385,7 @@ class Solver:
             self._call_symbol(site, symbol)
         elif callee.memory.is_hosts and self._is_first("by pointer", site.instance, site.position):
             for symbol in self._by_pointer[len(site.operation.operands) - 1]:
-                self._call_by_pointer(site, symbol)
+                self._call_by_pointer(site, symbol, self._common_instance(symbol, site.instance.entry))
             if callee.memory is self._elsewhere:
                 self._call_unseen(site, "", Callee.UNSEEN_WITH_VARIABLES)
 
@@ -398,17 +396,18 @@ class Solver:
         if not function:
             self._call_unseen(site, symbol, self._world.callee(symbol))
             return
-        is_direct = site.operation.operands[0].startswith("@")
-        if is_direct or len(function.parameters) in (len(site.operation.operands) - 1, *_variadic_counts(site, function)):
+        operands = site.operation.operands
+        if operands[0].startswith("@") or MORE_ARGUMENTS in function.parameters:
             callee = self._instance_for(site, symbol, function)
             for operand, name in _bound_parameters(site, function):
                 self._graph.connect(self._node(site, operand), callee.values[name], site.place)
             self._graph.connect(callee.values[RESULT], site.target, site.place)
+        elif len(function.parameters) == len(operands) - 1:
+            self._call_by_pointer(site, symbol, self._instance_for(site, symbol, function))
 
-    def _call_by_pointer(self, site: _Site, symbol: str) -> None:
-        """The pointer could be any function's. One that is declared for other memory than it would get is not meant."""
+    def _call_by_pointer(self, site: _Site, symbol: str, callee: _Instance) -> None:
+        """The pointer may be one of several functions'. One that is declared for other memory than it would get is not meant."""
         function, shapes = self._code.functions[symbol], self._shapes
-        callee = self._common_instance(symbol, site.instance.entry)
 
         def passed(parameter: Node, pointee: int, address: Address, trail: Trail) -> None:
             is_typed = address.is_pointer and not shapes.is_bytes(pointee) and not shapes.is_bytes(address.type)
@@ -445,8 +444,8 @@ class Solver:
             for operand in operands:
                 graph.watch(self._node(site, operand), partial(self._pass_through_library, site))
             return
-        name = f"'{demangled(symbol)}'" if symbol else "a function that is called by pointer"
-        hosts, given = Address(self._elsewhere), Trail(Origin(symbol, f"what {name} gives"))
+        name = f"'{unmangled_name(symbol)}'" if symbol else "a function that is called by pointer"
+        hosts, given = Address(self._elsewhere), Trail(Origin(unmangled_name(symbol), f"what {name} gives"))
         reached = Node()  # all that the function can get hold of
 
         def reach(address: Address, trail: Trail) -> None:
@@ -462,7 +461,9 @@ class Solver:
 
         def fill(own: Address, _: Trail) -> None:
             if own.is_pointer and not own.memory.is_hosts and not own.memory.function:
-                graph.watch(reached, lambda held, trail: self._share(site, own, hosts, trail) if held == hosts else None)
+                graph.watch(
+                    reached, lambda held, trail: self._share(site, own, hosts, trail) if held == hosts else None
+                )
 
         within = Node()
         graph.watch(within, reach)
@@ -486,10 +487,6 @@ class Solver:
         elif address.is_pointer:
             moved = Address(address.memory) if address.memory.is_hosts else address._replace(state=State.LOOSE)
             self._give(site, moved, trail)
-
-
-def _variadic_counts(site: _Site, function: Function) -> list[int]:
-    return [len(function.parameters)] if MORE_ARGUMENTS in function.parameters else []
 
 
 def _bound_parameters(site: _Site, function: Function) -> list[tuple[int, str]]:

@@ -17,6 +17,8 @@ from omppd.toolchains.interface import LinkAdditions, LinkJob, LinkTarget, LinkU
 from omppd.toolchains.probe import Probe
 
 if TYPE_CHECKING:
+    from omppd.abi.flow.operations import Code
+    from omppd.abi.types import Types
     from omppd.binary.elf import Elf
     from omppd.manifest import Manifest
 
@@ -95,6 +97,10 @@ class Clang(CompilerBase):
         from omppd.toolchains.clang.foreign import adopt
 
         return adopt(self, elf, manifests)
+
+    def recovered_code(self, unit: LinkUnit, target: LinkTarget) -> tuple[Code, Types] | None:
+        """Its compiles record all that omppd can read."""
+        return None
 
     def partial_link_flags(self) -> list[str]:
         return [QUIET]

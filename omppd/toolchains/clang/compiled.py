@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
-from omppd.abi.dwarf_index import all_names_in
+from omppd.abi.dwarf_index import all_names_in, unmangled_name
 from omppd.abi.facts import Facts, TableEntry
+from omppd.abi.flow.operations import Code
 from omppd.abi.types import Types
 from omppd.diagnostics import Location
 from omppd.errors import ToolFailed
@@ -39,6 +40,9 @@ class ClangPass:
 
     def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
         raise AssertionError("only a device pass has code for an image")
+
+    def untyped_code(self) -> tuple[Code, Types] | None:
+        return None
 
     def essence(self) -> bytes:
         return digest(read_bytes(self.path))
@@ -116,16 +120,23 @@ class TypesPass(ClangPass):
         variables: Sequence[str],
         defines: list[str],
         needs: list[str],
+        on_device: Sequence[str] = (),
     ) -> Facts:
         typing, teams = TypeFacts(self.module), launched_teams(self.module)
         own_variables = variable_table(self.module)
         entities = typing.entities([*variables, *defines, *needs, *(entry.symbol for entry in own_variables)])
-        on_device = [entities[entry.symbol] for entry in own_variables if entry.symbol in entities]
         constructs = [
-            typing.typed(construct_of(names[name], kernel, teams.get(name, 1)), name, on_device)
+            typing.typed(construct_of(names[name], kernel, teams.get(name, 1)), name, kernel)
             for name, kernel in kernels.items()
         ]
         table = [TableEntry(construct.symbol) for construct in constructs]
+        # A compile as the host defines every function, so there the devices say which of them matter.
+        names_wanted = set(map(unmangled_name, variables))
+        roots = [
+            *(symbol for symbol in defines if unmangled_name(symbol) in names_wanted),
+            *on_device,
+            *(entry.symbol for entry in own_variables),
+        ]
         return Facts(
             [*constructs, *typing.data_directives()],
             typing.types,
@@ -135,6 +146,8 @@ class TypesPass(ClangPass):
             own_variables,
             defines,
             needs,
+            code=cache(lambda: typing.code({names[name]: name for name in kernels}, roots)),
+            types_named=cache(typing.types_named),
         )
 
 
@@ -162,7 +175,7 @@ class DevicePass(ClangPass):
 
     def facts(self, variables: Sequence[str]) -> Facts:
         defines, needs = device_symbols(self._module)
-        facts = self._types.typed(self._kernels, self._names, variables, defines, needs)
+        facts = self._types.typed(self._kernels, self._names, variables, defines, needs, defines)
         return facts._replace(reads=frozenset().union(*map(all_names_in, self._module.globals.keys() & needs)))
 
     def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:

@@ -1,11 +1,19 @@
 """Types taken from the debug metadata of LLVM IR."""
 
-from omppd.abi.types import LAMBDA, UNKNOWN, VOID, Member, Type, Types
+import re
+from collections import defaultdict
+from functools import cached_property
+
+from omppd.abi.types import AGGREGATES, LAMBDA, UNKNOWN, VOID, Member, Type, Types
 from omppd.diagnostics import Location
 from omppd.errors import Refusal
-from omppd.toolchains.clang.ir import Module, Node
+from omppd.toolchains.clang.ir import Module, Node, unquoted
 
 _QUALIFIERS = ("const_type", "volatile_type", "restrict_type")
+_ALIASES = ("typedef", "template_alias")
+_NAMED_TYPE = re.compile(
+    r'!DI(?:Composite|Derived)Type\(tag: DW_TAG_(?:typedef|(?:structure|class|union|enumeration)_type)(?:, name: "([^"<]*))?'
+)
 _REFERENCES = ("reference_type", "rvalue_reference_type")
 _KINDS = {"structure_type": "struct", "class_type": "struct", "union_type": "union", "enumeration_type": "enum"}
 _ENCODINGS = {
@@ -49,6 +57,35 @@ class DebugTypes:
             reference = node.get("baseType", "null")
         return self.read(reference)
 
+    def named(self, name: str) -> list[str]:
+        """The types of this name, in any scope and with any template arguments."""
+        return self._by_name.get(name, [])
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for reference, text in self._module.metadata.items():
+            if named := _NAMED_TYPE.match(text):
+                found[unquoted(f'"{named[1] or ""}"')].append(reference)
+        return found
+
+    def definition(self, reference: str) -> str:
+        """Past typedefs and qualifiers."""
+        while _tag(node := self._module.node(reference)) in (*_QUALIFIERS, *_ALIASES):
+            reference = node.get("baseType", "null")
+        return reference
+
+    def is_aggregate(self, reference: str) -> bool:
+        return _KINDS.get(_tag(self._module.node(self.definition(reference)))) in AGGREGATES
+
+    def _scope(self, node: Node) -> str:
+        """What stands before its name in C++, with `()` behind a function's."""
+        scope = self._module.node(node.get("scope", "null"))
+        if scope.kind == "DISubprogram":
+            return scope.get("name", "").partition("<")[0] + "()::"
+        name = f"{scope['name']}::" if scope.get("name") else ""
+        return self._scope(scope) + name if "scope" in node else ""
+
     def location(self, node: Node) -> Location | None:
         if "file" not in node:
             return None
@@ -78,6 +115,7 @@ class DebugTypes:
         plain = Type(
             "opaque", node.get("name", ""), _number(node, "size") // 8, alignment, location=self.location(node)
         )
+        plain = plain._replace(scope=self._scope(node)) if plain.name else plain
         if tag in ("unspecified_type", "ptr_to_member_type"):
             return Type("pointer", plain.name or "pointer to member", plain.size or 8, 8)
         if node.kind == "DIBasicType":
@@ -88,11 +126,11 @@ class DebugTypes:
             # A last null stands for `...`, which is also how a function without a prototype shows.
             length = UNKNOWN if parameters == [VOID] else len(members)
             return Type("function", target=result, length=length, members=members)
-        if tag in ("typedef", "template_alias"):
+        if tag in _ALIASES:
             return plain._replace(kind="typedef", size=UNKNOWN, target=self._index(base))
         if tag == "atomic_type":
             # What one instruction can move is aligned for it. Debug information leaves that unsaid.
-            size = self._size(base)
+            size = self.size(base)
             return Type("typedef", alignment=size if size in (2, 4, 8, 16) else UNKNOWN, target=self._index(base))
         if tag in ("pointer_type", *_REFERENCES):
             return plain._replace(kind="pointer", name="", size=8, target=self._index(base))
@@ -106,9 +144,9 @@ class DebugTypes:
         name = LAMBDA if tag == "class_type" and not plain.name else plain.name
         return plain._replace(kind=_KINDS[tag], name=name, members=tuple(self._members(node)))
 
-    def _size(self, reference: str) -> int:
+    def size(self, reference: str) -> int:
         node = self._module.node(reference)
-        return _number(node, "size") // 8 or (self._size(node["baseType"]) if "baseType" in node else 0)
+        return _number(node, "size") // 8 or (self.size(node["baseType"]) if "baseType" in node else 0)
 
     def _array(self, node: Node, plain: Type) -> Type:
         lengths = [_number(self._module.node(bound), "count", UNKNOWN) for bound in self._elements(node)] or [UNKNOWN]

@@ -68,7 +68,7 @@ class Module:
         line = self.text[start : self.text.index("\n", start)]
         head = re.match(rf"(define|declare) ([^@]*)@({NAME})\(", line)
         assert head
-        close = head.end() + len(_up_to_closing(line[head.end() :]))
+        close = head.end() + len(up_to_closing(line[head.end() :]))
         declared = split_operands(line[head.end() : close])
         parameters = [Parameter(part, unquoted(part.rpartition(" %")[2]) if " %" in part else "") for part in declared]
         debug = re.search(r"!dbg (!\d+)", line)
@@ -94,7 +94,7 @@ class Module:
 
     def variables_of(self, function: Function) -> dict[str, "Node"]:
         """The debug information of its variables and parameters, by the name of the place that holds each."""
-        declared = re.findall(rf"dbg[._]declare\([^%!]*%({NAME})[^!]*(!\d+)", self.body(function))
+        declared = re.findall(rf"dbg[._]declare\([^%!\n]*%({NAME})[^!\n]*(!\d+)", self.body(function))
         return {unquoted(place): self.node(reference) for place, reference in declared}
 
     @cached_property
@@ -115,7 +115,7 @@ class Module:
         return self._nodes[reference]
 
 
-def _up_to_closing(text: str) -> str:
+def up_to_closing(text: str) -> str:
     depth = 1
     for mark in re.finditer(r'"[^"]*"|[()]', text):
         depth += (mark[0] == "(") - (mark[0] == ")")

@@ -75,17 +75,18 @@ def launched_teams(module: Module) -> dict[str, int]:
     }
 
 
+def slot_of(argument: Parameter) -> Slot:
+    variable = "" if _is_made_up(argument.name) else argument.name
+    passing, clause = ("address", "map") if "dereferenceable" in argument.declared else ("value", "firstprivate")
+    return Slot(variable, passing, f"{clause}({variable})" if variable else "")
+
+
 def construct_of(symbol: str, kernel: Kernel, teams: int) -> Construct:
     """Arguments stand in the order of first use. That does not matter: a device's are put in the host's order."""
-    slots = []
-    for argument in kernel.arguments:
-        by_address = "dereferenceable" in argument.declared
-        variable = "" if _is_made_up(argument.name) else argument.name
-        clause = f"map({variable})" if by_address else f"firstprivate({variable})"
-        slots.append(Slot(variable, "address" if by_address else "value", clause * bool(variable)))
+    slots = list(map(slot_of, kernel.arguments))
     slots = sorted(slots) if kernel.can_reorder else slots
     record = tuple(f"{slot.variable} {slot.passing}" for slot in slots)
-    return Construct(symbol, kernel.parent, kernel.location, tuple(slots), {}, {}, record=record, teams=teams)
+    return Construct(symbol, kernel.parent, kernel.location, tuple(slots), {}, record=record, teams=teams)
 
 
 def variable_table(module: Module) -> list[TableEntry]:

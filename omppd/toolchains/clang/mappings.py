@@ -7,7 +7,7 @@ from typing import NamedTuple
 from omppd.abi.facts import START, Slot
 from omppd.abi.types import UNKNOWN
 from omppd.diagnostics import Location
-from omppd.kernels.sites import base_variable
+from omppd.kernels.sites import base_variable, member_path
 from omppd.toolchains.clang.ir import Module
 from omppd.toolchains.clang.kernels import LAUNCH
 from omppd.toolchains.clang.marking import data_site
@@ -54,7 +54,9 @@ def _slots(module: Module, arrays: dict[str, str]) -> tuple[Slot, ...]:
         if item != "unknown" and not flags & (_PRIVATE | _LITERAL | _ATTACH):
             direction = _DIRECTIONS[flags & 3]
             variable, size = base_variable(item), sizes.get(position) or UNKNOWN
-            slots.append(Slot(variable, direction, f"map({direction}: {item})", size))
+            slots.append(Slot(variable, direction, f"map({direction}: {item})", size, member=member_path(item)))
             if size != UNKNOWN and (section := re.fullmatch(r"[^[]*\[(\d*):([1-9]\d*)\]", item)):
-                slots.append(Slot(variable, START, "", int(section[1] or 0) * size // int(section[2])))
-    return tuple(sorted(slots, key=lambda slot: slot.variable))
+                slots.append(
+                    Slot(variable, START, "", int(section[1] or 0) * size // int(section[2]), member=member_path(item))
+                )
+    return tuple(sorted(slots, key=lambda slot: (slot.variable, slot.member)))

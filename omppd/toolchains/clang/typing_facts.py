@@ -1,17 +1,19 @@
 """What crosses, with its types, from host IR with debug information."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from omppd.abi.dwarf_index import unmangled_name
-from omppd.abi.facts import Construct, Entity, type_symbol
-from omppd.abi.untyped import cast_types
+from omppd.abi.facts import Construct, Entity, Slot, distinctly_named
+from omppd.abi.flow.operations import Code
 from omppd.errors import Refusal
 from omppd.kernels.probes import EXTERN_PROBE, PROBE
-from omppd.toolchains.clang.casts import Casts
+from omppd.toolchains.clang.arguments import outer_arguments
 from omppd.toolchains.clang.debug_types import DebugTypes
+from omppd.toolchains.clang.flow.reader import Reader
 from omppd.toolchains.clang.ir import Module, Node
+from omppd.toolchains.clang.kernels import Kernel, slot_of
 from omppd.toolchains.clang.mappings import find_mappings
 
 
@@ -19,38 +21,56 @@ class TypeFacts:
     def __init__(self, module: Module) -> None:
         self._module = module
         self._reader = DebugTypes(module)
-        self._casts = Casts(module, self._reader)
         self._mappings = list(find_mappings(module))
+        self._launches = {found.kernel: found for found in reversed(self._mappings)}
         self.types = self._reader.types
+
+    def code(self, kernels: Mapping[str, str], roots: Iterable[str]) -> Code:
+        return Reader(self._module, self._reader).code(kernels, roots)
+
+    def types_named(self, name: str) -> list[int]:
+        return list(map(self._reader.read, self._reader.named(name)))
 
     def _variables(self, function: str) -> list[Node]:
         return list(self._module.variables_of(self._module.functions[function]).values())
 
-    def typed(self, kernel: Construct, name: str, device_variables: Sequence[Entity]) -> Construct:
+    def typed(self, construct: Construct, name: str, kernel: Kernel) -> Construct:
         """`name` is Clang's own for the kernel."""
         # With debug information, a kernel that takes arguments hands them on to a function that has their true types.
         function = next((found for found in (f"{name}_debug__", name) if found in self._module.functions), None)
         if not function:
-            raise Refusal(
-                f"{kernel.location}: this version of Clang gives no types for this kernel, so it cannot be checked"
-            )
-        crossing = {slot.variable for slot in kernel.slots if slot.variable}
-        arguments = [node for node in self._variables(function) if "arg" in node and node.get("name") in crossing]
+            text = "this version of Clang gives no types for this kernel, so it cannot be checked"
+            raise Refusal(f"{construct.location}: {text}")
+        described = {int(node["arg"]) - 1: node for node in self._variables(function) if "arg" in node}
+        start = len(self._module.functions[function].parameters) - len(kernel.arguments)
+        nodes = [described.get(position) for position in range(start, start + len(kernel.arguments))]
+        launch = self._launches.get(name)
+        outer = outer_arguments(self._module, launch.function if launch else "", name, nodes)
+        # IR numbers a name that is taken, which debug information does not.
+        passed = list(map(slot_of, kernel.arguments))
+        for position, (slot, node) in enumerate(zip(passed, nodes, strict=True)):
+            if slot.variable and node:
+                variable = outer.get(position) or node.get("name", slot.variable)
+                clause = slot.clause.replace(f"({slot.variable})", f"({variable})")
+                passed[position] = slot._replace(variable=variable, clause=clause, is_outer=position in outer)
+        arguments = distinctly_named(passed)
         # An argument has its variable's name and line, but not its alignment.
         parent = self._variables(kernel.parent) if kernel.parent in self._module.functions else []
         declared = {(node.get("name"), node.get("line")): node for node in parent}
         types = {
-            node["name"]: self._reader.aligned(
-                self._reader.read_referred(node["type"]), declared.get((node["name"], node.get("line")), node)
+            slot.variable: self._reader.aligned(
+                self._reader.read_referred(node["type"]), declared.get((node.get("name"), node.get("line")), node)
             )
-            for node in arguments
+            for slot, node in zip(arguments, nodes, strict=True)
+            if slot.variable and node
         }
-        maps = next((found.slots for found in self._mappings if found.kernel == name), ())
-        maps = tuple(slot for slot in maps if slot.variable in crossing)
+        maps = sorted(_of_arguments(launch.slots if launch else (), arguments), key=lambda slot: slot.expression)
         mapped = {slot.variable for slot in maps}
-        slots = (*maps, *(slot._replace(clause="") if slot.variable in mapped else slot for slot in kernel.slots))
-        casts = cast_types(self.types, types, device_variables, lambda untyped: self._casts.of_kernel(name, untyped))
-        return kernel._replace(slots=slots, types=types, casts=casts)
+        # Arguments are put in the host's order by their names in IR, so namesakes must be in that order already.
+        has_namesakes = len({slot.name for slot in arguments}) < len(arguments)
+        ordered = sorted(arguments) if kernel.can_reorder and not has_namesakes else arguments
+        slots = (*maps, *(slot._replace(clause="") if slot.variable in mapped else slot for slot in ordered))
+        return construct._replace(slots=slots, types=types)
 
     def data_directives(self) -> list[Construct]:
         # `target data` makes one call at its start and one at its end.
@@ -61,7 +81,7 @@ class TypeFacts:
         for (function, location), slots in reversed(directives.items()):
             probes = [node for node in self._variables(function) if node.get("name", "").startswith(PROBE)]
             types = {node["name"]: self.types[self._reader.read(node["type"])].target for node in probes}
-            constructs.append(Construct("", function, location, slots, types, {}))
+            constructs.append(Construct("", function, location, slots, types))
         return constructs
 
     @cached_property
@@ -74,8 +94,6 @@ class TypeFacts:
         return {node["name"].removeprefix(EXTERN_PROBE): node for node in nodes}
 
     def entities(self, symbols: Sequence[str]) -> dict[str, Entity]:
-        """These, and the types that were probed."""
-        symbols = [*symbols, *(name for name in self._extern_probes if name.startswith(type_symbol("")))]
         return {
             symbol: entity for symbol in symbols if (entity := self._entity(symbol.removesuffix("_decl_tgt_ref_ptr")))
         }
@@ -95,3 +113,12 @@ class TypeFacts:
             self._reader.aligned(self._reader.read(node["type"]), node),
             self._reader.location(node),
         )
+
+
+def _of_arguments(maps: Iterable[Slot], arguments: Sequence[Slot]) -> Iterable[Slot]:
+    """A mapping names its variable as the source does, with or without a scope."""
+    for slot in maps:
+        namesakes = [argument for argument in arguments if argument.variable and argument.name == slot.name]
+        exact = [argument for argument in namesakes if argument.variable.endswith(slot.variable)]
+        for argument in (exact or namesakes)[:1]:
+            yield slot._replace(variable=argument.variable, is_outer=argument.is_outer)

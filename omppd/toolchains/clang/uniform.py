@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from omppd.abi.facts import Facts, TableEntry
+from omppd.abi.flow.builder import is_library_routine
+from omppd.abi.flow.operations import Code
 from omppd.abi.types import Types
 from omppd.process import Runner
 from omppd.text import digest, read_text
@@ -76,6 +78,22 @@ class _DevicePass(ClangPass):
     def facts(self, variables: Sequence[str]) -> Facts:
         kernels = [TableEntry(self._host.names.get(name, name)) for name in find_kernels(self._module, None)]
         return Facts([], Types(), {}, {}, kernels, variable_table(self._module), *device_symbols(self._module))
+
+    def untyped_code(self) -> tuple[Code, Types] | None:
+        from omppd.toolchains.clang.debug_types import DebugTypes
+        from omppd.toolchains.clang.flow.reader import Reader
+
+        module = self._module
+        defines, needs = device_symbols(module)
+        if not defines and not any(self._may_pass_addresses(symbol) for symbol in needs):
+            return None
+        debug = DebugTypes(module)
+        return Reader(module, debug).code({name: name for name in find_kernels(module, None)}, defines), debug.types
+
+    def _may_pass_addresses(self, symbol: str) -> bool:
+        function = self._module.functions.get(symbol)
+        signature = [function.qualifiers, *(each.declared for each in function.parameters)] if function else ["ptr"]
+        return not is_library_routine(symbol) and re.search(r"ptr|i64|%", " ".join(signature)) is not None
 
     def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
         ir = renamed(self._module.text, self._host.names, self._host.unit_digest)

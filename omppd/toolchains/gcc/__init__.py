@@ -17,6 +17,8 @@ from omppd.toolchains.interface import LinkAdditions, LinkJob, LinkTarget, LinkU
 from omppd.toolchains.probe import Probe
 
 if TYPE_CHECKING:
+    from omppd.abi.flow.operations import Code
+    from omppd.abi.types import Types
     from omppd.binary.elf import Elf
     from omppd.manifest import Manifest
 
@@ -88,6 +90,11 @@ class Gcc(CompilerBase):
         from omppd.toolchains.gcc.foreign import adopt
 
         return adopt(self, elf, manifests)
+
+    def recovered_code(self, unit: LinkUnit, target: LinkTarget) -> tuple[Code, Types] | None:
+        from omppd.toolchains.gcc.flow.recovering import recovered_code
+
+        return recovered_code(self.runner, self._offload, unit, target)
 
     def partial_link_flags(self) -> list[str]:
         # Later releases would put a private copy of libgomp in the object.

@@ -201,7 +201,7 @@ class GccUnitBuild:
         if text is None and self._unit.preprocessed:
             text = read_text(self._spool or self._unit.source)
         if target.embedded:
-            return self._embedded(target, text, flags, keeps_debug=True)
+            return self._embedded(target, text, flags, ["accesses"], keeps_debug=True)
         if text is None:
             return self._twin_from_source(flags)
         return self._compile(self._for_gpu(text), flags, keeps_debug=True)

@@ -1,9 +1,10 @@
 """One pass that GCC has compiled."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from omppd.abi.facts import Facts, TableEntry
+from omppd.abi.flow.operations import Code
 from omppd.abi.types import Types
 from omppd.binary.elf import Elf, with_only
 from omppd.diagnostics import Location
@@ -72,11 +73,15 @@ class GccCompiled:
             return ""
 
     def _with_dump(self, facts: Facts, wanted: Sequence[str], is_slim: bool) -> Facts:
+        from omppd.abi.demangling import outer_variable
         from omppd.toolchains.gcc.dump import read_constructs, unreadable
-        from omppd.toolchains.gcc.gimple import names_in_device_code
-        from omppd.toolchains.gcc.typing_facts import TypeFacts
+        from omppd.toolchains.gcc.flow.used_names import names_in_device_code
+        from omppd.toolchains.gcc.typing_facts import TypeFacts, outer_symbols
 
-        reported = read_constructs(self._dump("records"))
+        accesses = self._dump("accesses")
+        outer = outer_symbols(accesses) if self._is_cxx else {}
+        names = {number: name for number, symbol in outer.items() if (name := outer_variable(symbol))}
+        reported = read_constructs(self._dump("records"), names)
         built = {entry.symbol for entry in facts.kernel_table}
         dumped = {construct.symbol for construct in reported}
         if not is_slim and built - dumped:
@@ -86,16 +91,31 @@ class GccCompiled:
         facts = facts._replace(constructs=constructs, kernel_table=kernels)
         if not self._has_types:
             return facts
-        typing = TypeFacts(self.elf, self.command, [entry.symbol for entry in kernels], lambda: self._dump("accesses"))
-        entities = typing.entities([*wanted, *facts.defines, *facts.needs])
-        shared = [entity for entity in entities.values() if typing.types[entity.type].kind != "function"]
-        constructs = [typing.typed(construct, shared) for construct in constructs]
-        # Without a table, the variables that matter are those that the host has too.
-        table = [TableEntry(symbol) for symbol in wanted] if is_slim else facts.variable_table
-        reads = names_in_device_code(self._dump("accesses"))
+        typing = TypeFacts(self.elf, self.command, accesses, self._is_cxx, outer.values())
         return facts._replace(
-            constructs=constructs, types=typing.types, entities=entities, variable_table=table, reads=reads
+            entities=typing.entities([*wanted, *facts.defines, *facts.needs]),
+            constructs=list(map(typing.typed, constructs)),
+            types=typing.types,
+            # Without a table, the variables that matter are those that the host has too.
+            variable_table=[TableEntry(symbol) for symbol in wanted] if is_slim else facts.variable_table,
+            reads=names_in_device_code(accesses),
+            code=cache(typing.code),
+            types_named=cache(typing.types_named),
         )
+
+    @property
+    def _is_cxx(self) -> bool:
+        return "c++" in self.command or "c++-cpp-output" in self.command
+
+    def untyped_code(self) -> tuple[Code, Types] | None:
+        from omppd.abi.flow.builder import is_library_routine
+        from omppd.toolchains.gcc.flow.reader import read_untyped_code
+
+        symbols = device_symbols(self.elf)
+        if not symbols.defines and all(map(is_library_routine, symbols.needs)):
+            return None
+        dump = self._dump("accesses")
+        return read_untyped_code(dump, self._is_cxx) if dump else None
 
     def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
         if not self._embedded:

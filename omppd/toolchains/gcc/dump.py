@@ -1,27 +1,39 @@
-"""Kernels, their argument records and data directives, read from GCC's `omplower` dump. No other output has them."""
+"""Kernels, their argument records and data directives, read from GCC's `omplower` dump. No other output has them.
+
+    .omp_data_arr.3D.2762.tileD.2708 = D.2778;
+    .omp_data_arr.3D.2762.D.2727 = &sD.2541.aD.2524;
+    [a.cpp:6:9] #pragma omp target firstprivate(tileD.2507) map(to:sD.2541.aD.2524 [len: 4]) [child fn: main._omp_fn.0…
+
+The number behind `D.` tells a declaration from others of its name, and is the same in every dump of one compile.
+"""
 
 import re
+from collections import defaultdict
+from collections.abc import Mapping
 
-from omppd.abi.facts import START, Construct, Slot
+from omppd.abi.facts import START, Construct, Slot, distinctly_named
 from omppd.abi.types import UNKNOWN
 from omppd.diagnostics import Location
 from omppd.errors import Refusal
 from omppd.selector.directive import Clause, parse_clauses
 
-DUMP_FLAGS = {"records": "-fdump-tree-omplower-lineno", "accesses": "-fdump-tree-ssa-lineno"}
+DUMP_FLAGS = {"records": "-fdump-tree-omplower-lineno-uid", "accesses": "-fdump-tree-ssa-lineno-uid-asmname"}
 _POSITION = r":\d+:\d+(?: discrim \d+)?\] "
 _FUNCTION = re.compile(r"^;; Function .* \(\*?(\S+), funcdef_no", re.MULTILINE)
 _DIRECTIVE = re.compile(r"^ *\[(.*?):(\d+):(\d+)(?: discrim \d+)?\] #pragma omp target (.*)", re.MULTILINE)
+_NUMBER = re.compile(r"(?<=[\w$#>])D\.\d+(?!\d|D\.\d)")
+_NUMBERED = re.compile(r"([\w$#.]*?)D\.(\d+)(?!\d|D\.\d)")
 _CHILD = re.compile(r" ?\[child fn: (?P<symbol>\S+) \(\{?(?P<record>[^\s,)]+).*")
-_FIELD = re.compile(r"(\.omp_data_arr\.\d+)\.(\S+) = ")
+_FIELD = re.compile(r"(\.omp_data_arr\.\d+)D\.\d+\.(\S+) = ")
 _MAP = re.compile(
     r"(?P<kind>[\w, ]+):(?P<expression>.*?)"
-    r"(?: \[(?:len|pointer assign, bias|bias|pointer set, len): (?P<size>[^]]*)\])?(?: ?\[[a-z_ ]{8,}\])*"
+    r"(?: \[(?:len|(?:pointer assign, )?(?:zero-length array section, )?bias|pointer set, len): (?P<size>[^]]*)\])?(?: ?\[[a-z_ ]{8,}\])*"
 )
 _ACCESS_TYPE = re.compile(r"MEM ?(?:<.*>)? ?\[\((?:[^()]|\([^()]*\))*\)")
-_NAME = re.compile(r"[^\W\d][\w$#]*(?:\.\d+)?")
 _TEMPORARY = re.compile(r"D\.\d+|_\d+")
 _OTHER_DIRECTIVES = re.compile(r"(?:data|update|enter data|exit data|oacc_(?!parallel|kernels|serial)\w+)\b")
+COMPUTED_START = "variable start"
+_ATTACHES = ("attach", "detach", "attach_detach", "always_pointer")
 _SHAPE_CLAUSES = ("num_gangs", "num_workers", "vector_length")
 _OPENACC_CLAUSES = {"tofrom": "copy", "to": "copyin", "from": "copyout", "alloc": "create", "present": "present"}
 
@@ -39,33 +51,36 @@ def place_pattern(function: str) -> re.Pattern[str]:
     return re.compile(rf"\[(?:{names}){_POSITION}")
 
 
-def read_constructs(dump: str) -> list[Construct]:
+def read_constructs(dump: str, outer: Mapping[str, str]) -> list[Construct]:
+    """`outer` has the full names of C++ variables outside functions, by their numbers."""
     constructs = []
     _, *functions = _FUNCTION.split(dump)
     for symbol, body in zip(functions[::2], functions[1::2], strict=True):
         if "#pragma omp target" in body:
-            records: dict[str, list[str]] = {}
+            records: dict[str, list[str]] = defaultdict(list)
             for record, field in _FIELD.findall(body):
-                records.setdefault(record, []).append(_plain_name(field))
+                records[record].append(_plain_name(_NUMBER.sub("", field)))
             place = place_pattern(body)
             for file, line, column, rest in _DIRECTIVE.findall(body):
                 location = Location(file, int(line), int(column))
-                constructs.append(_construct(place.sub("", rest), location, symbol, records))
+                constructs.append(_construct(place.sub("", rest), location, symbol, records, outer))
     return constructs
 
 
-def _construct(text: str, location: Location, parent: str, records: dict[str, list[str]]) -> Construct:
+def _construct(
+    text: str, location: Location, parent: str, records: dict[str, list[str]], outer: Mapping[str, str]
+) -> Construct:
     clauses, unparsed = parse_clauses(_CHILD.sub("", text))
-    slots = _slots(clauses, text.startswith("oacc"), location)
+    slots = _slots(clauses, text.startswith("oacc"), location, outer)
     if _OTHER_DIRECTIVES.match(text):
-        return Construct("", parent, location, tuple(slot for slot, _ in slots), {}, {})
-    child = _CHILD.search(text)
+        return Construct("", parent, location, distinctly_named([slot for slot, _ in slots]), {})
+    child = _CHILD.search(_NUMBER.sub("", text))
     if unparsed or not child or (child["record"] != "???" and child["record"] not in records):
         raise unreadable("this kernel", location)
     record = tuple(records.get(child["record"], ()))
     # A `declare target` variable has a clause, but no place in the record.
-    passed = tuple(slot for slot, is_whole in slots if not is_whole or slot.variable in record)
-    return Construct(child["symbol"], parent, location, passed, {}, {}, record, _teams(clauses), _shape(clauses))
+    passed = distinctly_named([slot for slot, is_whole in slots if not is_whole or slot.name in record])
+    return Construct(child["symbol"], parent, location, passed, {}, record, _teams(clauses), _shape(clauses))
 
 
 def _shape(clauses: list[Clause]) -> str:
@@ -84,45 +99,59 @@ def _plain_name(name: str) -> str:
     return "" if _TEMPORARY.fullmatch(name) else name.partition(".")[0]
 
 
-def _variable(expression: str) -> str:
-    found = _NAME.search(_ACCESS_TYPE.sub("", expression))
-    return _plain_name(found[0]) if found else ""
+def _item(expression: str, outer: Mapping[str, str]) -> Slot:
+    """The variable and the members in `(*sD.12).innerD.9.tileD.7[2]`. A base class is a member with no name."""
+    expression = re.sub(r"\[[^][]*\]", "", _ACCESS_TYPE.sub("*", expression))
+    found = _NUMBERED.search(expression)
+    if not found or re.search(r"(?<![\w$.])_\d", expression[: found.end()]):
+        return Slot("", "", "")
+    members = re.findall(r"(\.|->)([\w$#]*?)D\.\d+", expression[found.end() :])
+    path = "".join(separator + name for separator, name in members)
+    path = re.sub(r"(\.|->)\.+", r"\1", path).removesuffix(".").removesuffix("->")
+    is_through_pointer = path.startswith(".") and not expression.startswith(found[0])
+    variable = outer.get(found[2]) or _plain_name(found[1])
+    member = f"->{path[1:]}" if is_through_pointer else path
+    return Slot(variable, "", "", member=member if variable else "", is_outer=found[2] in outer)
 
 
-def _slots(clauses: list[Clause], is_openacc: bool, location: Location) -> list[tuple[Slot, bool]]:
+def _slots(
+    clauses: list[Clause], is_openacc: bool, location: Location, outer: Mapping[str, str]
+) -> list[tuple[Slot, bool]]:
     """Each with whether it maps a whole variable."""
     slots: list[tuple[Slot, bool]] = []
     for name, argument in clauses:
         if name in ("firstprivate", "is_device_ptr", "has_device_addr") and argument:
-            variable = _variable(argument)
-            clause = f"{name}({variable})" if variable else ""
-            slots.append((Slot(variable, name, clause, implicit=name == "firstprivate"), False))
+            item = _item(argument, outer)
+            clause = f"{name}({item.variable})" if item.variable else ""
+            slots.append((item._replace(passing=name, clause=clause, implicit=name == "firstprivate"), False))
         elif name in ("map", "to", "from") and argument:
             found = _MAP.fullmatch(argument if name == "map" else f"{name}:{argument}")
             if not found or " [" in _ACCESS_TYPE.sub("", found["expression"]):
-                raise unreadable(f"the clause {name}({argument})", location)
-            slot = _map_slot(found, name, is_openacc)
-            if slots and not slots[-1][0].variable and found["kind"].startswith("firstprivate"):
+                raise unreadable(f"the clause {name}({_NUMBER.sub('', argument)})", location)
+            item, is_pointer = _item(found["expression"], outer), found["kind"].startswith("firstprivate")
+            is_whole = bool(item.variable and not item.member and _NUMBERED.fullmatch(found["expression"]))
+            if slots and not slots[-1][0].variable and (is_pointer or found["kind"] in _ATTACHES):
                 # A section is mapped through a temporary. The pointer that follows it says whose it is.
                 section = slots.pop()[0]
-                slots.append(
-                    (section._replace(variable=slot.variable, clause=section.clause.replace("?", slot.variable)), False)
-                )
-            slots.append((slot, found["expression"] == slot.variable and not found["kind"].startswith("firstprivate")))
+                clause = section.clause.replace("?", item.variable + item.member)
+                slots.append((item._replace(passing=section.passing, clause=clause, extent=section.extent), False))
+            slots.append((_map_slot(found, item, name, is_openacc), is_whole and not is_pointer))
     return slots
 
 
-def _map_slot(found: re.Match[str], clause_name: str, is_openacc: bool) -> Slot:
-    kind, variable, size = found["kind"], _variable(found["expression"]), found["size"] or ""
+def _map_slot(found: re.Match[str], item: Slot, clause_name: str, is_openacc: bool) -> Slot:
+    kind, size = found["kind"], found["size"] or ""
     extent = int(size) if size.isdigit() else UNKNOWN
     if kind.startswith("firstprivate"):
-        return Slot(variable, START if size.isdigit() else "variable start", "", extent)
+        return item._replace(passing=START if size.isdigit() else COMPUTED_START, extent=extent)
     direction = kind.removeprefix("force_").rpartition(",")[2]
     if direction not in _OPENACC_CLAUSES:
-        return Slot(variable, kind, "")
-    item = variable if found["expression"] == variable else f"{variable or '?'}[{':0' if extent == 0 else '…'}]"
+        return item._replace(passing=kind)
+    spelled, is_section = item.variable + item.member or "?", not item.variable or "[" in found["expression"]
+    if is_section or found["expression"].startswith(("*", "(*")):
+        spelled += "[:0]" if extent == 0 else "[…]"
     if is_openacc:
-        clause = f"{_OPENACC_CLAUSES[direction]}({item})"
+        clause = f"{_OPENACC_CLAUSES[direction]}({spelled})"
     else:
-        clause = f"map({direction}: {item})" if clause_name == "map" else f"{direction}({item})"
-    return Slot(variable, kind, clause, extent, implicit="…" not in item)
+        clause = f"map({direction}: {spelled})" if clause_name == "map" else f"{direction}({spelled})"
+    return item._replace(passing=kind, clause=clause, extent=extent, implicit="…" not in spelled and not item.member)

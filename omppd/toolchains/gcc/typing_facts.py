@@ -2,57 +2,55 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from omppd.abi.dwarf_index import DwarfIndex, unmangled_name
+from omppd.abi.demangling import outer_variable
+from omppd.abi.dwarf_index import DwarfIndex, described_as, unmangled_name
 from omppd.abi.dwarf_types import TypeReader
-from omppd.abi.facts import Construct, Entity
-from omppd.abi.types import Type
-from omppd.abi.untyped import Untyped, cast_types
+from omppd.abi.facts import START, Construct, Entity, Slot
+from omppd.abi.flow.operations import Code
 from omppd.binary.dwarf import At, Dwarf, Entry, Tag
 from omppd.binary.elf import Elf
 from omppd.kernels.probes import EXTERN_PROBE, PROBE
-from omppd.toolchains.gcc.casts import Flow, Use
-from omppd.toolchains.gcc.dump import unreadable
-from omppd.toolchains.gcc.gimple import Functions
+from omppd.toolchains.gcc.dump import COMPUTED_START, unreadable
+from omppd.toolchains.gcc.flow.reader import read_code
+from omppd.toolchains.gcc.flow.type_names import TypeNames
 
-# One that stands only in a cast gets no debug information.
-_ARITHMETIC = {
-    "float": ("float", 4),
-    "double": ("float", 8),
-    "long double": ("float", 16),
-    "complex float": ("complex", 8),
-    "complex double": ("complex", 16),
-    "short int": ("signed", 2),
-    "int": ("signed", 4),
-    "long int": ("signed", 8),
-    "long long int": ("signed", 8),
-    "__int128": ("signed", 16),
-    "short unsigned int": ("unsigned", 2),
-    "unsigned int": ("unsigned", 4),
-    "long unsigned int": ("unsigned", 8),
-    "long long unsigned int": ("unsigned", 8),
-    "__int128 unsigned": ("unsigned", 16),
-}
+_OUTER = re.compile(r"(?<![\w$.#])(?<!->)([^\W\d][\w$]*?)D\.(\d+)(?![\w$]| \()")
+
+
+def outer_symbols(accesses: str) -> dict[str, str]:
+    """The symbols of the C++ variables outside functions that launchers use, by their numbers.
+
+    Only the `ssa` dump has them: `tile.20_30 = _ZN3gpu4tileED.2507;`
+    """
+    found = {}
+    for function in accesses.split("\n;; Function "):
+        if "GOMP_target_" in function or "GOACC_" in function:
+            head, _, code = function.partition("<bb ")
+            own = {number for _, number in _OUTER.findall(head)}
+            used = _OUTER.findall(code)
+            found |= {number: symbol for symbol, number in used if number not in own and outer_variable(symbol)}
+    return found
 
 
 class TypeFacts:
-    def __init__(
-        self, elf: Elf, flags: Sequence[str], kernels: Sequence[str], read_accesses: Callable[[], str]
-    ) -> None:
+    def __init__(self, elf: Elf, flags: Sequence[str], accesses: str, is_cxx: bool, outer: Iterable[str]) -> None:
+        """`accesses` is the `ssa` dump, and `outer` are its `outer_symbols`."""
         dwarf = Dwarf(elf, ".gnu.debuglto_")
         self._reader = TypeReader([_unmapped(file, flags) for file in dwarf.files])
         self.types = self._reader.types
-        self._read_accesses = read_accesses
-        self._index = DwarfIndex(dwarf, look_in_classes=False)
-        if not all(map(self._index.find, kernels)):
-            self._index = DwarfIndex(dwarf, look_in_classes=True)
+        self._index = DwarfIndex(dwarf.top_level())
+        self._accesses = accesses
+        self._is_cxx = is_cxx
+        self._symbols = {outer_variable(symbol): symbol for symbol in outer}
 
-    @cached_property
-    def _functions(self) -> Functions:
-        return Functions(self._read_accesses())
+    def code(self) -> Code:
+        return read_code(self._accesses, TypeNames(self._reader, self._index, self._is_cxx))
+
+    def types_named(self, name: str) -> list[int]:
+        return list(map(self._reader.read, self._index.types_named(name)))
 
     def entities(self, symbols: Iterable[str]) -> dict[str, Entity]:
         return {symbol: entity for symbol in symbols if (entity := self._entity(symbol))}
@@ -67,24 +65,34 @@ class TypeFacts:
             return Entity(name, reader.read(pointer.type), reader.location(probes[-1]))
         return None
 
-    def typed(self, construct: Construct, device_variables: Sequence[Entity]) -> Construct:
+    def typed(self, construct: Construct) -> Construct:
         if not construct.symbol:
             return construct._replace(types=self._probes(construct))
         function = self._index.find(construct.symbol)
         if not function:
             raise unreadable("this kernel's types", construct.location)
-        # The outlined function has a copy of each variable that it receives.
-        crossing = {slot.variable for slot in construct.slots}
-        copies = [
-            child for child in function.children() if child.tag == Tag.VARIABLE and child.get(At.NAME) in crossing
-        ]
-        types = {copy.get(At.NAME): self._reader.read_declared(copy) for copy in copies}
-        if not types and crossing - {"", *(variable.name for variable in device_variables)}:
+        # The outlined function has a copy of each variable that it receives and uses.
+        copies: dict[str, list[Entry]] = {}
+        for child in function.children():
+            if child.tag == Tag.VARIABLE:
+                copies.setdefault(child.get(At.NAME, "").partition("<")[0], []).append(child)
+        types = {}
+        variables = {slot.variable: slot for slot in construct.slots if slot.name in copies}
+        for slot in sorted(variables.values(), key=lambda slot: not slot.is_outer):
+            if copy := self._take_copy(slot, copies[slot.name]):
+                types[slot.variable] = self._reader.read_declared(copy)
+        is_used = (slot.variable and slot.passing in (START, COMPUTED_START) for slot in construct.slots)
+        if not copies and any(is_used):
             raise unreadable("this kernel's variables", construct.location)
-        casts = cast_types(
-            self.types, types, device_variables, lambda found: self._by_place(self._uses(construct, found))
-        )
-        return construct._replace(types=types, casts=casts)
+        return construct._replace(types={name: types[name] for name in variables if name in types})
+
+    def _take_copy(self, slot: Slot, namesakes: list[Entry]) -> Entry | None:
+        """A copy has its variable's name and place, but not its scope."""
+        declared = self._index.find(self._symbols.get(slot.variable.removeprefix("::"), "")) if slot.is_outer else None
+        if declared and len(namesakes) > 1:
+            places = [self._reader.location(each) for each in (declared, declared.holder(At.NAME))]
+            namesakes.sort(key=lambda copy: (self._reader.location(copy) in places, copy.type is declared.type))
+        return namesakes.pop() if namesakes else None
 
     def _probes(self, directive: Construct) -> dict[str, int]:
         found = {}
@@ -103,43 +111,6 @@ class TypeFacts:
                 found.setdefault(int(line[1]), []).append((name, candidates))
         return found
 
-    def _uses(self, kernel: Construct, untyped: Untyped) -> list[Use]:
-        # What a lambda captures has lost its underscores.
-        members = untyped.members | {f"__{name}" for name in untyped.members}
-        try:
-            flow = Flow(self._functions, untyped.globals, members)
-            return flow.uses(self._functions.by_symbol[kernel.symbol], untyped.variables)
-        except (KeyError, ValueError):
-            raise unreadable("this kernel's code", kernel.location) from None
-
-    def _by_place(self, uses: list[Use]) -> dict[str, int]:
-        turns: Counter[str] = Counter()
-        casts = {}
-        for use in uses:
-            for type_ in self._named(use.name) if use.argument is None else self._pointees(use.name, use.argument):
-                if self.types.size(type_) != 1 or self.types.definition(type_).members:
-                    turns[use.place] += 1
-                    casts[f"{use.place}#{turns[use.place]}"] = type_
-        return casts
-
-    def _named(self, spelling: str) -> list[int]:
-        """The dump leaves out namespaces and template arguments, so a name may stand for several types."""
-        name = spelling.partition("[")[0]
-        found = [self._reader.read(entry) for entry in self._index.types.get(name, [])]
-        if not found and name in _ARITHMETIC:
-            found = [self.types.add(Type(_ARITHMETIC[name][0], name, _ARITHMETIC[name][1]))]
-        for bound in reversed(re.findall(r"\[(\d+)\]", spelling)):
-            found = [self.types.add(Type("array", target=element, length=int(bound))) for element in found]
-        return found
-
-    def _pointees(self, function: str, position: int) -> list[int]:
-        """What the functions of a name take a pointer to."""
-        entries = self._index.by_name.get(function.rpartition("::")[2], [])
-        signatures = [self.types[self._reader.read(entry)] for entry in entries if entry.tag == Tag.FUNCTION]
-        parameters = [member.type for signature in signatures for member in signature.members[position : position + 1]]
-        pointers = [self.types.definition(type_) for type_ in parameters if not self.types.is_untyped(type_)]
-        return [pointer.target for pointer in pointers if pointer.kind == "pointer"]
-
 
 def _unmapped(file: str, flags: Sequence[str]) -> str:
     """Messages need a file's own path, and not the one that a prefix map puts in debug information."""
@@ -154,5 +125,4 @@ def _is(function: Entry, symbol: str) -> bool:
     linkage_name = function.get(At.LINKAGE_NAME)
     if not linkage_name:
         return bool(function.get(At.NAME, "").partition("<")[0] in symbol)
-    # Debug information has one constructor or destructor for the several that are compiled.
-    return bool(linkage_name == symbol or linkage_name == re.sub(r"([CD])[012](?=[EI])", r"\g<1>4", symbol))
+    return linkage_name in (symbol, described_as(symbol))

@@ -35,9 +35,7 @@ SHAPES = {
         "a@::cell",
         needs_cxx=True,
     ),
-    "inner": Shape(
-        "struct outer@ { struct cell { PER(, int pad;) int value; }; };", "outer@::cell", needs_cxx=True
-    ),
+    "inner": Shape("struct outer@ { struct cell { PER(, int pad;) int value; }; };", "outer@::cell", needs_cxx=True),
     "derived": Shape(
         "struct base@ { PER(int, double) id; }; struct cell@ : base@ { int value; };", "cell@", needs_cxx=True
     ),
@@ -65,7 +63,9 @@ CARRIERS = {
     "void": Carrier(_ALLOCATED, "is_device_ptr(copy)", "copy", _FETCHED),
     "handle": Carrier(f"{_ALLOCATED} size_t handle = (size_t)copy;", "", "handle", _FETCHED),
     "header": Carrier(f"struct header *first = (struct header *)storage;{_MAPPED}", "", "first", _UNMAPPED),
-    "member": Carrier(f"{_ALLOCATED} struct parcel parcel = {{0, (int *)copy}};", "map(to: parcel)", "parcel.data", _FETCHED),
+    "member": Carrier(
+        f"{_ALLOCATED} struct parcel parcel = {{0, (int *)copy}};", "map(to: parcel)", "parcel.data", _FETCHED
+    ),
     "number": Carrier(f"{_ALLOCATED} long table[2] = {{0, (long)copy}};", "map(to: table)", "table[1]", _FETCHED),
     "global": Carrier(
         "memcpy(arena@, storage, 256);\n#pragma omp target update to(arena@)\n",
@@ -100,7 +100,8 @@ ROUTES = {
     "by value": Step("void *TO = unwrap(wrap(FROM));"),
     "pointer": Step("void *(*TO_call)(void *) = same; void *TO = TO_call(FROM);"),
     "recursion": Step(
-        "void *TO = down@_TO(FROM, one);", "static void *down@_TO(void *p, int n) { return n ? down@_TO(p, n - 1) : p; }"
+        "void *TO = down@_TO(FROM, one);",
+        "static void *down@_TO(void *p, int n) { return n ? down@_TO(p, n - 1) : p; }",
     ),
     "other unit": Step("void *TO = same_elsewhere(FROM);"),
     "plain unit": Step("void *TO = same_in_plain_unit(FROM);"),
@@ -134,9 +135,7 @@ USES = {
         "\n#pragma omp parallel for num_threads(2) reduction(+: seen)\n"
         "for (int i = 0; i < 2; i++) seen += i * VALUE(((T *)at)[1]);"
     ),
-    "variants": Step(
-        "\n#ifdef __nvptx__\nseen = VALUE(((T *)at)[1]);\n#else\nseen = 0 + VALUE(((T *)at)[1]);\n#endif"
-    ),
+    "variants": Step("\n#ifdef __nvptx__\nseen = VALUE(((T *)at)[1]);\n#else\nseen = 0 + VALUE(((T *)at)[1]);\n#endif"),
     "device alone": Step("\n#if defined __nvptx__ || !defined _OPENMP\nseen = VALUE(((T *)at)[1]);\n#endif"),
     "other unit": Step("seen = read@(at);", "int read@(void *);", "int read@(void *p) { return VALUE(((T *)p)[1]); }"),
     "template": Step(

@@ -13,7 +13,7 @@ of a `struct cell` at offset 4, and a load.
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -59,7 +59,7 @@ class Reader:
         self._variables: dict[str, Variable] = {}
         self._kernels: dict[str, str] = {}
 
-    def code(self, kernels: dict[str, str], roots: Iterable[str]) -> Code:
+    def code(self, kernels: Mapping[str, str], roots: Iterable[str]) -> Code:
         """`kernels` are Clang's names, by omppd's. `roots` are the other functions and variables that devices have."""
         # With debug information, a kernel that takes arguments hands them on to a function that has their true types.
         self._kernels = {
@@ -172,8 +172,8 @@ class _FunctionReader:
         variables = dict(self._declared)
         for _, operation, rest, _ in self._instructions:
             names = [unquoted(name) for name in _LOCAL.findall(rest)] if operation == "store" else []
-            if len(names) == 2 and "arg" in (node := self._declared.get(self._same.get(names[1], names[1]), {})):
-                variables.setdefault(names[0], node)  # type: ignore[arg-type]
+            if len(names) == 2 and (node := self._declared.get(self._same.get(names[1], names[1]))) and "arg" in node:
+                variables.setdefault(names[0], node)
         return variables
 
     def _pointee(self, parameter: ir.Parameter, variable: ir.Node | None) -> int:

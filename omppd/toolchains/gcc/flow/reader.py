@@ -10,6 +10,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from omppd.abi.dwarf_index import DwarfIndex
+from omppd.abi.dwarf_types import TypeReader
 from omppd.abi.flow.builder import Builder, passed_as_values, reachable_functions
 from omppd.abi.flow.operations import (
     MORE_ARGUMENTS,
@@ -22,7 +24,9 @@ from omppd.abi.flow.operations import (
     address_of,
     symbols_in,
 )
-from omppd.abi.types import AGGREGATES, UNKNOWN, VOID, Type
+from omppd.abi.types import AGGREGATES, INTEGER, UNKNOWN, VOID, Type, Types
+from omppd.diagnostics import Location
+from omppd.toolchains.gcc.dump import unreadable
 from omppd.toolchains.gcc.flow.listing import (
     DECLARED,
     VALUE,
@@ -42,9 +46,12 @@ _PHI = re.compile(r"# (\S+) = PHI <(.*)>")
 _CALL = re.compile(rf"(OBJ_TYPE_REF\(([^;]*);.*?->\w+\)|\*?(?:{DECLARED}|{VALUE})|\.[A-Z_]+) \((.*)\)")
 _TYPE_IN_BRACKETS = r"\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)"
 _CONVERSION = re.compile(rf"{_TYPE_IN_BRACKETS} (.*)")
+_CONVERTED = re.compile(rf"(?:\([\w .]*\) |VIEW_CONVERT_EXPR<[\w .]*>\()?((?!{DECLARED}){VALUE})\)?")
 _MEMORY = re.compile(rf"MEM ?(?:<(.*?)> )?\[{_TYPE_IN_BRACKETS}(&?[^] ]+)(?: \+ (-?\d+)B)?(?: clique \d+ base \d+)?\]")
-_POINTED_AT = re.compile(rf"\(\*(\S+?)\)(?=[.[]|$)|\*(\S+)$|({VALUE}|\d+B)(?=->)")
-_WRAPPED = re.compile(r"(?:REALPART_EXPR|IMAGPART_EXPR|BIT_FIELD_REF) <(.*)>|VIEW_CONVERT_EXPR<(.*?)>\((.*)\)(\..*|\[.*)?")
+_POINTED_AT = re.compile(rf"\(\*(\S+?)\)(?=[.[]|$)|\*({VALUE}|\d+B)|({VALUE}|\d+B)(?=->)")
+_WRAPPED = re.compile(
+    r"(?:REALPART_EXPR|IMAGPART_EXPR|BIT_FIELD_REF) <(.*)>|VIEW_CONVERT_EXPR<(.*?)>\((.*)\)(\..*|\[.*)?"
+)
 _COMPONENT = re.compile(rf"(?:\.|->)({DECLARED})|\[[^]]*\](?:\{{[^}}]*\}})?")
 _ATOMIC = re.compile(r"__(?:atomic|sync)_(\w+?)_(\d+)")
 _STARTS_THREADS = re.compile(r"(?:__builtin_)?GOMP_(?:parallel\w*|teams_reg|task|taskloop\w*)")
@@ -59,7 +66,20 @@ class _Reference(NamedTuple):
     type: int
 
 
-class Reader:
+def read_untyped_code(dump: str, is_cxx: bool) -> tuple[Code, Types]:
+    """Of a compile without debug information. Its types are only those that the dump spells out."""
+    names = TypeNames(TypeReader([]), DwarfIndex([]), is_cxx)
+    return read_code(dump, names), names.types
+
+
+def read_code(dump: str, names: TypeNames) -> Code:
+    try:
+        return _Reader(dump, names).code()
+    except ValueError as error:
+        raise unreadable(f"device code ({error})", Location("<device pass>")) from None
+
+
+class _Reader:
     def __init__(self, dump: str, names: TypeNames) -> None:
         self.names = names
         self.texts = split_functions(dump)
@@ -67,7 +87,6 @@ class Reader:
         self._unsure: list[str] = []
 
     def code(self) -> Code:
-        """Raises ValueError for a dump in a form that is not known."""
         roots = [symbol for symbol, text in self.texts.items() if is_device_code(text)]
         functions = reachable_functions(roots, self._read, self._mentioned_by)
         # What the other functions showed of members may settle which types these use.
@@ -104,7 +123,7 @@ class Reader:
 
 
 class _FunctionReader:
-    def __init__(self, unit: Reader, symbol: str, body: Body) -> None:
+    def __init__(self, unit: _Reader, symbol: str, body: Body) -> None:
         self._unit = unit
         self._names = unit.names
         self._types = unit.names.types
@@ -119,6 +138,9 @@ class _FunctionReader:
         self._statics = {declaration.name for declaration in body.variables if declaration.is_static}
         self._in_memory: set[str] = set()
         self._untyped_arguments: set[str] = set()
+        # GCC turns a `memcpy` of one number into a move of bytes and a conversion, which alone has the number's type.
+        self._bytes_from: dict[str, str] = {}  # the address of each value's bytes
+        self._bytes_of: dict[str, int] = {}  # the type that each value was converted from
 
     def read(self) -> Function:
         body, out = self._body, self._out
@@ -225,7 +247,9 @@ class _FunctionReader:
         if wrapped := _WRAPPED.fullmatch(text):
             inner = self._reference(split_list(wrapped[1] or wrapped[3])[0])
             if inner and wrapped[4]:
-                return self._components(_Reference(inner.address, self._names.spelled(wrapped[2])), wrapped[4], of_value)
+                return self._components(
+                    _Reference(inner.address, self._names.spelled(wrapped[2])), wrapped[4], of_value
+                )
             return inner
         if found := _MEMORY.match(text):
             base = self._at(self._operand(found[3]), int(found[4] or 0), found[1] or "", found[2])
@@ -308,6 +332,8 @@ class _FunctionReader:
         if not self._body.is_kernel:
             return False
         field = source.partition("->")[2] if source.startswith(f"{_RECORD}i") else ""
+        if source.startswith(f"*{_RECORD}i"):
+            field = source.partition("(D).")[2]
         if not field and source.partition(" + ")[0] not in self._untyped_arguments:
             return False
         name = (without_number(field) or without_number(target)).partition(".")[0]
@@ -334,17 +360,28 @@ class _FunctionReader:
             type_ = to.type if self._kind(to.type) not in ("opaque", "void") else from_.type
             out.emit(Kind.TRANSFER, NOTHING, to.address, from_.address, type_=type_, amount=self._types.size(type_))
         else:
+            if "{ref-all}" in target and of_value != VOID and (source in self._bytes_of or without_number(source)):
+                out.value(Kind.INDEX, to.address, type_=self._bytes_of.get(source, of_value))
             out.emit(Kind.STORE, NOTHING, to.address, self._operand(source), type_=self._narrowed(to.type, of_value))
 
     def _define(self, target: str, type_: int, source: str) -> None:
         out, kind = self._out, self._kind(type_)
         base, plus, offset = source.partition(" + ")
+        if converted := _CONVERTED.fullmatch(source):
+            if without_number(target) and converted[1] in self._bytes_from:
+                out.value(Kind.INDEX, self._bytes_from[converted[1]], type_=type_)
+            elif converted[1] in self._bytes_from:
+                self._bytes_from[target] = self._bytes_from[converted[1]]
+            if converted[1] in self._bytes_of or without_number(converted[1]):
+                self._bytes_of[target] = self._bytes_of.get(converted[1]) or self._type_of(converted[1])
         if _VALUE.fullmatch(source) or self._is_function(source):
             out.emit(Kind.COPY, target, self._operand(source))
         elif source.startswith("&") and (reference := self._reference(source[1:])):
             out.emit(Kind.COPY, target, reference.address)
         elif reference := self._reference(source, type_):
             out.emit(Kind.LOAD, target, reference.address, type_=self._narrowed(reference.type, type_))
+            if "{ref-all}" in source:
+                self._bytes_from[target] = reference.address
         elif kind == "pointer" and plus and " " not in offset:
             self._advance(target, self._names.pointee(type_), base, offset)
         elif kind == "pointer" and not _CONVERSION.fullmatch(source) and " & " not in source:
@@ -396,7 +433,7 @@ class _FunctionReader:
             area = out.value(Kind.LOAD, out.anywhere_in(arguments[0]), type_=self._names.pointer_to(VOID))
             out.emit(Kind.LOAD, result, out.anywhere_in(area), type_=self._names.pointer_to(VOID))
         elif atomic := _ATOMIC.fullmatch(symbol):
-            type_ = self._types.shared(Type("integer", f"int{8 * int(atomic[2])}_t", int(atomic[2])))
+            type_ = self._types.shared(Type(INTEGER, f"int{8 * int(atomic[2])}_t", int(atomic[2])))
             out.emit(Kind.LOAD, result, arguments[0], type_=type_)
             for value in arguments[1:]:
                 if value and atomic[1] != "load":

@@ -14,7 +14,7 @@ from functools import cache
 from omppd.abi.demangling import demangled
 from omppd.abi.dwarf_index import DwarfIndex
 from omppd.abi.dwarf_types import TypeReader
-from omppd.abi.types import AGGREGATES, UNKNOWN, VOID, Member, Type
+from omppd.abi.types import AGGREGATES, UNKNOWN, VOID, Member, Type, arithmetic_type
 from omppd.binary.dwarf import At, Tag
 
 _QUALIFIERS = re.compile(r"\b(?:const|volatile|restrict|atomic|register)\b ?| ?\{ref-all\}|<address-space-\d+> ?")
@@ -22,9 +22,6 @@ _ARRAY = re.compile(r"(.*?)((?:\[[^]]*\])+)")
 _VECTOR = re.compile(r"vector\((\d+)\) (.*)")
 _COMPLEX = re.compile(r"(?:complex|__complex__) (.*)")
 _NUMBERED = re.compile(r"(.*)D\.\d+")
-_FLOATS = {"float": 4, "double": 8, "long double": 16, "_Float16": 2, "_Float32": 4, "_Float64": 8, "_Float128": 16}
-_INTEGER_SIZES = {"char": 1, "short": 2, "__int128": 16, "long": 8, "sizetype": 8, "int": 4}
-_INTEGER_WORDS = {*_INTEGER_SIZES, "signed", "unsigned"}
 
 
 class TypeNames:
@@ -32,7 +29,7 @@ class TypeNames:
         self.types = reader.types
         self._reader = reader
         self._index = index
-        self._is_cxx = is_cxx
+        self._is_cxx = is_cxx  # only then are names mangled
         self._owners: dict[str, int] = {}  # the struct that holds each numbered member, where that has been shown
         self._claimed: dict[tuple[int, str], str] = {}  # the reverse, by struct and name
         self.was_unsure = False
@@ -88,9 +85,9 @@ class TypeNames:
             if self._is_cxx and (spelled := demangled(f"_ZTS{name}")).startswith("typeinfo name for "):
                 full_name = spelled.removeprefix("typeinfo name for ")
                 name = _last_name(full_name)
-        if name == "void":
+        if name in ("void", "v"):
             return VOID
-        if not is_aggregate and (arithmetic := _arithmetic(name)):
+        if not is_aggregate and (arithmetic := arithmetic_type(name)):
             return self.types.shared(arithmetic)
         found = [self._reader.read(entry) for entry in self._index.types_named(name)]
         found = [index for index in found if self._is_aggregate(index) == is_aggregate] or found
@@ -132,19 +129,6 @@ class TypeNames:
 
     def _structs_with_member(self, name: str) -> list[int]:
         return [self._reader.read(entry) for entry in self._index.unlinked_types_with_member(name)]
-
-
-def _arithmetic(name: str) -> Type | None:
-    """Debug information lacks one that stands only in casts."""
-    if name in _FLOATS:
-        return Type("float", name, _FLOATS[name])
-    if name in ("bool", "_Bool"):
-        return Type("bool", name, 1)
-    words = set(name.split())
-    if not words or not words <= _INTEGER_WORDS:
-        return None
-    size = next((size for word, size in _INTEGER_SIZES.items() if word in words), 4)
-    return Type("unsigned" if words & {"unsigned", "sizetype"} else "signed", name, size)
 
 
 def _last_name(full_name: str) -> str:
