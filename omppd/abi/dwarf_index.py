@@ -90,6 +90,11 @@ class DwarfIndex:
         found = self._by_symbol.get(symbol) or self._by_symbol.get(described_as(symbol))
         return found or (candidates[0] if len(candidates) == 1 else None)
 
+    def static_function(self, symbol: str) -> Entry | None:
+        """In C++ it has no symbol in debug information, so only one that is not overloaded can be found."""
+        found = self.by_name.get(unmangled_name(symbol), []) if symbol.startswith("_ZL") else []
+        return found[0] if len(found) == 1 and found[0].tag == Tag.FUNCTION else None
+
     def types_named(self, name: str) -> list[Entry]:
         """In any scope, and with any template arguments."""
         return self._types.get(name, []) if name else []

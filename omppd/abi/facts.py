@@ -10,6 +10,7 @@ from omppd.diagnostics import Location
 
 # The passing of a pointer that the kernel derives from a mapped section. Its extent is where the section starts.
 START = "start of section"
+SECTION = "section"  # the passing of one that a mapper maps
 
 
 class Slot(NamedTuple):
@@ -58,6 +59,7 @@ class Construct(NamedTuple):
     key: tuple[str, str, int, int] = ("", "", 0, 0)
     statement_key: tuple[str, str, int] = ("", "", 0)
     is_in_template: bool = False
+    by_mappers: tuple[Slot, ...] = ()  # what `declare mapper` adds to its slots
     typed_as: str = ""  # its symbol in the compile that gave its types and code, if that is another
 
 

@@ -41,8 +41,14 @@ def _offsets(types: Types, construct: Construct, slot: Slot) -> list[int] | None
 def slot_partners(host: Construct, device: Construct) -> Iterator[tuple[Slot, Slot]]:
     """Each of the host's slots with the device's that moves the same thing in the same way, where there is one."""
     theirs: dict[tuple[str, str], list[Slot]] = {}
-    for slot in device.slots:
+    for slot in (*device.slots, *device.by_mappers):
         theirs.setdefault((slot.expression, slot.passing), []).append(slot)
-    for slot in host.slots:
+    for slot in (*host.slots, *host.by_mappers):
         if partners := theirs.get((slot.expression, slot.passing)):
             yield slot, partners.pop(0)
+
+
+def unmapped_sections(host: Construct, device: Construct) -> list[Slot]:
+    """What the device's mappers map, and neither the host's mappers nor its clauses do."""
+    mapped = {slot.expression.replace("->", ".") for slot in (*host.slots, *host.by_mappers)}
+    return [slot for slot in device.by_mappers if slot.clause and slot.expression.replace("->", ".") not in mapped]

@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from omppd.abi.comparison import Comparison
 from omppd.abi.demangling import demangled, have_same_template_arguments
-from omppd.abi.facts import START, Construct, Facts
+from omppd.abi.facts import START, Construct, Facts, Slot
 from omppd.abi.flow.in_unit import CastCheck, Hazard
 from omppd.abi.flow.pairing import Mention
 from omppd.abi.pairing import UNPAIRED, pair, take_same_lambdas
 from omppd.abi.report import Causes, Crossing, layout_mismatch, way_out
-from omppd.abi.slots import records_agree, slot_partners
+from omppd.abi.slots import records_agree, slot_partners, unmapped_sections
 from omppd.abi.types import UNKNOWN
 from omppd.diagnostics import Diagnostic, Location, Note, Place
 from omppd.targets.target import HOST
@@ -116,7 +116,7 @@ class UnitCheck:
         notes += [Note(reason)] * bool(reason)
         advice = "declare each variable that the kernel uses for every target, and give it the same clause"
         if any(not slot.variable for slot in (*host.slots, *device.slots)):
-            advice += "; write 'target' and 'teams' as two directives where only some targets have a launch clause"
+            advice += "; write 'target' and 'teams' as two directives where the targets' launch clauses differ"
         notes += [*self._causes_at(host.location), Note(advice)]
         names = {slot.name for slot in set(host.slots) ^ set(device.slots)}
         return Diagnostic("capture-mismatch", text, host.location, tuple(notes), names=(host.key[0], *sorted(names)))
@@ -183,9 +183,15 @@ class UnitCheck:
             else:
                 maps, expects = f"{slot.extent} bytes of '{slot.variable}{slot.member}'", str(other.extent)
             text = f"the host maps {maps} but {self._target} expects {expects}"
-            how = Note(f"it crosses {f'by {slot.clause} ' if slot.clause else ''}in {_describe(host)}")
-            notes = (how, *self._causes_at(host.location), way_out(slot.variable))
-            yield Diagnostic("layout-mismatch", text, host.location, notes, names=(slot.variable, slot.name))
+            yield self._wrong_extent(text, host, slot)
+        for slot in unmapped_sections(host, device):
+            text = f"{self._target} expects a section of '{slot.variable}{slot.member}', which the host does not map"
+            yield self._wrong_extent(text, host, slot)
+
+    def _wrong_extent(self, text: str, host: Construct, slot: Slot) -> Diagnostic:
+        how = Note(f"it crosses {f'by {slot.clause} ' if slot.clause else ''}in {_describe(host)}")
+        notes = (how, *self._causes_at(host.location), way_out(slot.name))
+        return Diagnostic("layout-mismatch", text, host.location, notes, names=(slot.variable, slot.name))
 
     def _causes_at(self, place: Location) -> list[Note]:
         return self._causes([(place, place.line)])

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from omppd.build.messages import error_lines, spurious_warnings, warnings_in
 from omppd.build.plan import HOST_TYPES, Planner
 from omppd.build.recipe import Extent, Reason, Recipe, Retry
-from omppd.build.repairs import REPAIR_STAGES, repairs_for
+from omppd.build.repairs import REPAIR_STAGES, repairs_for, with_more_uses
 from omppd.build.rounds import Round
 from omppd.build.setup import Setup
 from omppd.build.variables import with_needed_variables, with_read_only_clauses
@@ -167,10 +167,12 @@ class Judge:
         recipe = round_.recipe
         if not round_.records_differ or (not recipe.repairs and self._stops(round_.disagreements())):
             return None
+        if recipe.repairs and not recipe.later_repairs:
+            return recipe._replace(repairs=with_more_uses(round_))
         stages = (
             recipe.later_repairs if recipe.repairs else tuple(repairs_for(round_, stage) for stage in REPAIR_STAGES)
         )
-        return recipe._replace(repairs=stages[0], later_repairs=stages[1:]) if stages else None
+        return recipe._replace(repairs=stages[0], later_repairs=stages[1:])
 
 
 def _type_wanted(round_: Round) -> Recipe:

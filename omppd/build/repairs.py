@@ -8,7 +8,7 @@ from omppd.abi.facts import Construct
 from omppd.abi.types import UNKNOWN, Types
 from omppd.build.recipe import Repairs
 from omppd.build.rounds import Round
-from omppd.kernels.repair import Repair, item_clauses, item_of, may_write, variable_of
+from omppd.kernels.repair import Repair, computed_launch_clauses, item_clauses, item_of, may_write, variable_of
 from omppd.kernels.sites import Site, SiteKey, find_sites
 from omppd.selector.directive import Clause, parse_clauses
 from omppd.syntax.tokens import Tokens
@@ -35,6 +35,17 @@ def repairs_for(round_: Round, stage: str) -> Repairs:
         for version in versions:
             repairs[version.label][version.site.key] = repair
     return dict(repairs)
+
+
+def with_more_uses(round_: Round) -> Repairs:
+    """A repair may itself make a pass take a variable, as when a `thread_limit` is worked out inside the kernel."""
+    repairs = {label: dict(by_site) for label, by_site in round_.recipe.repairs.items()}
+    for versions in _broken_kernels(round_).values():
+        uses = _repair(versions, "uses").uses
+        for version in versions:
+            if repair := repairs.get(version.label, {}).get(version.site.key):
+                repairs[version.label][version.site.key] = repair._replace(uses=tuple(sorted({*repair.uses, *uses})))
+    return repairs
 
 
 def _broken_kernels(round_: Round) -> Mapping[SiteKey, list[_Version]]:
@@ -75,7 +86,8 @@ def _repair(versions: Sequence[_Version], stage: str) -> Repair:
         for name, type_ in version.kernel.types.items():
             sizes.update(_variable_arrays(version.types, type_, name))
     ordered = tuple(clause for own in clauses.values() for clause in own)
-    return Repair(uses, ordered, tuple(sorted(sizes)), has_hidden_values)
+    launch = [clause for version in versions for clause in computed_launch_clauses(version.site.directive)]
+    return Repair(uses, ordered, tuple(sorted(sizes)), has_hidden_values, tuple(dict.fromkeys(launch)))
 
 
 def _can_be_named(variable: str) -> bool:

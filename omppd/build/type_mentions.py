@@ -26,7 +26,8 @@ class TypeMentions:
     @cached_property
     def _lines(self) -> dict[Place, str]:
         """Of the device's text, but for system headers."""
-        text, lines = self._passes[1].lowered.text, defaultdict(str)
+        text = self._passes[1].lowered.text
+        lines: dict[Place, str] = defaultdict(str)
         line_map = self._passes[1].lowered.tokens.lines
         ends = [offset for offset, _ in line_map.directives[1:]] + [len(text)]
         for (offset, directive), end in zip(line_map.directives, ends, strict=True):

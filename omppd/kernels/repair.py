@@ -2,6 +2,9 @@
 
 A compiler builds the record from the variables that the body mentions, in the order of the clauses. So each pass gets
 the same data clauses in the same order, and a use, which never runs, of every variable that any pass captures.
+
+    #pragma omp target map(r)        becomes    #pragma omp target map(r) map(to: s.gpu_tile)
+    r = a;                                      { if (0) { use of &a, &::gpu::tile, &s.gpu_tile } r = a; }
 """
 
 import re
@@ -17,6 +20,7 @@ from omppd.syntax.unit import Parsed
 from omppd.text import Edit
 
 _ORDERED_CLAUSES = (*DATA_CLAUSES, "firstprivate")
+_LAUNCH_CLAUSES = ("num_teams", "thread_limit")
 _ASSEMBLY = {"asm", "__asm", "__asm__"}
 
 
@@ -25,6 +29,13 @@ class Repair(NamedTuple):
     clauses: tuple[Clause, ...]  # one item each; a pass that has its own clause for the item keeps that
     sizes: tuple[str, ...]  # arrays of variable length
     evaluates_teams_inside: bool  # since the host passes on what it works out for a `teams` in the kernel
+    launch_clauses: tuple[Clause, ...]  # the host passes these values on too; a pass that has its own keeps that
+
+
+def computed_launch_clauses(directive: Directive) -> list[Clause]:
+    """Those of a `teams` whose values are known only at run time."""
+    clauses = directive.clauses if "teams" in directive.words else ()
+    return [each for each in clauses if each.name in _LAUNCH_CLAUSES and constant_value(each.argument or "") is None]
 
 
 def item_clauses(directive: Directive) -> list[Clause]:
@@ -65,6 +76,7 @@ def may_write(tokens: Tokens, site: Site, name: str) -> bool:
 def repair_edits(unit: Parsed, site: Site, repair: Repair) -> list[Edit]:
     tokens = unit.tokens
     directive = _without_default_none(_with_data_clauses(site.directive, repair.clauses))
+    directive = _with_launch_clauses(directive, repair.launch_clauses)
     edits = [tokens.replace(site.token, spelled_at(site, directive))]
     body = _inside(tokens, site.token, directive)
     if inner := _only_construct_inside(tokens, body, directive):
@@ -96,6 +108,11 @@ def _with_data_clauses(directive: Directive, clauses: Sequence[Clause]) -> Direc
     return directive._replace(clauses=(*sorted(data, key=item_of), *others))
 
 
+def _with_launch_clauses(directive: Directive, clauses: Sequence[Clause]) -> Directive:
+    added = {each.name: each for each in clauses if "teams" in directive.words and not directive.arguments(each.name)}
+    return directive._replace(clauses=(*directive.clauses, *added.values()))
+
+
 def _without_default_none(directive: Directive) -> Directive:
     """With it, an added use would be an error."""
     return directive._replace(clauses=tuple(found for found in directive.clauses if found != Clause("default", "none")))
@@ -103,10 +120,11 @@ def _without_default_none(directive: Directive) -> Directive:
 
 def _evaluated_in_kernel(teams: Directive) -> Directive:
     """The host works out no expression that holds a call."""
-    clauses = list(teams.clauses)
-    for position, (name, value) in enumerate(clauses):
-        if name in ("num_teams", "thread_limit") and value and ":" not in value and constant_value(value) is None:
-            clauses[position] = Clause(name, f"__builtin_expect({value}, 1)")
+    computed = [each for each in computed_launch_clauses(teams) if ":" not in (each.argument or "").replace("::", "")]
+    clauses = (
+        Clause(each.name, f"__builtin_expect({each.argument}, 1)") if each in computed else each
+        for each in teams.clauses
+    )
     return teams._replace(clauses=tuple(clauses))
 
 

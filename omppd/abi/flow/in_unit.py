@@ -53,7 +53,7 @@ class CastCheck:
         shared: Collection[str],
         mentions: Callable[[Place], Sequence[Mention]],
     ) -> None:
-        """`kernels` are the host's, each with the device's. `shared` are the symbols of the variables that both have."""
+        """`kernels` are the host's, each with the device's. Both have the variables in `shared`."""
         self._host = host
         self._device = device
         self._kernels = kernels
@@ -88,9 +88,8 @@ class CastCheck:
             called += [symbol for symbol, function in code.functions.items() if function.is_address_taken]
         names = set(map(unmangled_name, called))
         for symbol in called:
-            mine, theirs = self._agreed_pointees(symbol)
-            host.call_from_elsewhere(symbol, mine)
-            device.call_from_elsewhere(symbol, theirs)
+            for solver, pointees in zip((host, device), self._agreed_pointees(symbol), strict=True):
+                solver.call_from_elsewhere(symbol, pointees)
         # In C++ a function has another symbol where the types of its parameters differ.
         for symbol in self._host.code().functions:
             if unmangled_name(symbol) in names:
@@ -125,7 +124,7 @@ class CastCheck:
         """`explained` are the kernels' symbols with the variables whose own types have been found to differ."""
         kernels = {theirs.symbol: mine for mine, theirs in self._kernels}
         told = set()
-        for mismatch in self._mismatches:
+        for mismatch in sorted(self._mismatches, key=lambda each: each.use.entry not in kernels):
             use = mismatch.use
             kernel = kernels.get(use.entry)
             key = (use.entry, use.trail.origin, mismatch.host, mismatch.device)
@@ -154,13 +153,13 @@ class CastCheck:
     ) -> Iterator[Diagnostic]:
         use, comparison = mismatch.use, self._comparison
         spelling = mismatch.mentioned or comparison.sides[1].spelling(mismatch.device)
-        mentioned = [mention.name for mention in self._mentions(use.place) if mention.operand]
+        mentioned = self._pairing.names_on_trail(use)
         crossing = Crossing(
             use.trail.origin.name or unmangled_name(use.entry),
             how,
             location or Location(*use.place),
             (HOST, target),
-            cast=Cast(spelling, Location(*use.place), (*filter(None, [mismatch.mentioned]), *mentioned)),
+            cast=Cast(spelling, Location(*use.place), tuple(mentioned)),
         )
         for difference in comparison.differences(mismatch.host, mismatch.device):
             yield layout_mismatch(comparison, difference, crossing, causes)

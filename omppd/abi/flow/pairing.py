@@ -89,6 +89,9 @@ class Pairing:
         """`kernels` has the host's symbol for each of the device's."""
         found = [Mismatch(*pair, use) for use in on_device if use.is_cast for pair in self._by_name(use.type)]
         mine, theirs = _by_place(self._host.code, on_host), _by_place(self._device.code, on_device)
+        # The parts of a type that has been found would only repeat it.
+        named = {mismatch.use.place for mismatch in found}
+        theirs = {place: [] if accesses[0].uses[0].place in named else accesses for place, accesses in theirs.items()}
         alone: dict[Hashable, tuple[list[_Access], list[_Access]]] = defaultdict(lambda: ([], []))
         for side, (one, other) in enumerate(((mine, theirs), (theirs, mine))):
             for access in (access for place in one if place not in other for access in one[place]):
@@ -183,13 +186,15 @@ class Pairing:
     ) -> Iterator[Mismatch]:
         mine, theirs = self._left_over(host, device)
         for access in theirs:
-            for other in mine:
+            kind = self._device.shapes.kind(access.type)
+            for other in sorted(mine, key=lambda each: self._host.shapes.kind(each.type) != kind):
                 if is_fine(other, access) or (len(host) != len(device) and self._has_bytes(other, access)):
                     continue
                 certainties = {use.is_certain for use in other.casts}
                 uses = access.casts or [use for use in access.uses if use.is_certain in certainties]
                 yield from (Mismatch(*self._differing_alternatives(other.type, access.type), use) for use in uses)
                 if uses:
+                    mine.remove(other)
                     break
 
     def _differing_alternatives(self, host: int, device: int) -> tuple[int, int]:
@@ -243,6 +248,10 @@ class Pairing:
                 if self._differ(mine[scope], theirs[scope]) and not self._is_run_of(mine[scope], theirs[scope]):
                     found.append((mention, mine[scope], theirs[scope]))
         return found
+
+    def names_on_trail(self, use: Use) -> list[str]:
+        """Of the types that the passes define differently, those that the source names on the way to a use."""
+        return [mention.name for place in use.trail.places() for mention, _, _ in self._mentioned(place)]
 
     def _by_mention(self, access: _Access, is_paired: bool) -> Iterator[Mismatch]:
         shapes, types = self._device.shapes, self._device.shapes.types

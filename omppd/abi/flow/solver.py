@@ -2,8 +2,8 @@
 
 Every value has a set of addresses. An address is of the device's own memory only where the code shows that: a local, a
 static variable that the host lacks, or an allocation. Whatever a kernel receives, loads from the host's memory or makes
-from the host's integers is the host's. A part of the device's memory that is a byte-for-byte copy of the host's, or that
-is copied there, counts as the host's too.
+from the host's integers is the host's. A part of the device's memory that is a byte-for-byte copy of the host's, or
+that is copied there, counts as the host's too.
 
 Order within a function is ignored. A call gets a copy of its callee while the budget of its caller lasts, so a small
 helper may serve both kinds of memory, and the work stays in proportion to the code.
@@ -325,6 +325,14 @@ class Solver:
             return shapes.is_integer(type_)
         return shapes.kind(own.type) == "struct" or not shapes.is_declared(type_, own.type)
 
+    def _moves_bytes(self, type_: int, target: Address, source: Address) -> bool:
+        """Whether storing what was just loaded may be one step of a copy, as a loop over bytes or words is."""
+        shapes = self._shapes
+        if target.memory.is_hosts:
+            is_piece = not shapes.is_bytes(source.type) and not shapes.is_declared(type_, source.type)
+            return is_piece or shapes.is_bytes(type_)
+        return self._is_raw(type_, target) or (source.memory.is_hosts and shapes.kind(target.type) == "array")
+
     def _store(self, site: _Site, address: Address, trail: Trail) -> None:
         type_, value = site.operation.type, self._node(site, 1)
         self._note_use(site, type_, address, trail)
@@ -334,8 +342,7 @@ class Solver:
         def stored(held: Address, held_trail: Trail) -> None:
             if held.state is State.DATA:
                 source = held._replace(state=State.EXACT)
-                is_element = self._shapes.kind(address.type) == "array" and held.memory.is_hosts
-                if address.memory.is_hosts or is_element or self._is_raw(type_, address):
+                if self._moves_bytes(type_, address, source):
                     size = self._types.size(type_) if self._shapes.kind(type_) == "array" else UNKNOWN
                     self._transfer(site, address, trail, source, held_trail, size)
             elif address.memory.is_hosts and held.memory.is_lasting:
@@ -406,7 +413,7 @@ class Solver:
             self._call_by_pointer(site, symbol, self._instance_for(site, symbol, function))
 
     def _call_by_pointer(self, site: _Site, symbol: str, callee: _Instance) -> None:
-        """The pointer may be one of several functions'. One that is declared for other memory than it would get is not meant."""
+        """A pointer may stand for several functions. One that is declared for another struct gets no such memory."""
         function, shapes = self._code.functions[symbol], self._shapes
 
         def passed(parameter: Node, pointee: int, address: Address, trail: Trail) -> None:

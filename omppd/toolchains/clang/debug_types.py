@@ -12,7 +12,8 @@ from omppd.toolchains.clang.ir import Module, Node, unquoted
 _QUALIFIERS = ("const_type", "volatile_type", "restrict_type")
 _ALIASES = ("typedef", "template_alias")
 _NAMED_TYPE = re.compile(
-    r'!DI(?:Composite|Derived)Type\(tag: DW_TAG_(?:typedef|(?:structure|class|union|enumeration)_type)(?:, name: "([^"<]*))?'
+    r"!DI(?:Composite|Derived)Type\(tag: DW_TAG_(?:typedef|(?:structure|class|union|enumeration)_type)"
+    r'(?:, name: "([^"<]*))?'
 )
 _REFERENCES = ("reference_type", "rvalue_reference_type")
 _KINDS = {"structure_type": "struct", "class_type": "struct", "union_type": "union", "enumeration_type": "enum"}

@@ -70,18 +70,17 @@ class TypeFacts:
         has_namesakes = len({slot.name for slot in arguments}) < len(arguments)
         ordered = sorted(arguments) if kernel.can_reorder and not has_namesakes else arguments
         slots = (*maps, *(slot._replace(clause="") if slot.variable in mapped else slot for slot in ordered))
-        return construct._replace(slots=slots, types=types)
+        by_mappers = tuple(_of_arguments(launch.by_mappers if launch else (), arguments))
+        return construct._replace(slots=slots, types=types, by_mappers=by_mappers)
 
     def data_directives(self) -> list[Construct]:
         # `target data` makes one call at its start and one at its end.
-        directives = {
-            (found.function, found.location): found.slots for found in reversed(self._mappings) if found.location
-        }
+        directives = {(found.function, found.location): found for found in reversed(self._mappings) if found.location}
         constructs = []
-        for (function, location), slots in reversed(directives.items()):
+        for (function, location), mapping in reversed(directives.items()):
             probes = [node for node in self._variables(function) if node.get("name", "").startswith(PROBE)]
             types = {node["name"]: self.types[self._reader.read(node["type"])].target for node in probes}
-            constructs.append(Construct("", function, location, slots, types))
+            constructs.append(Construct("", function, location, mapping.slots, types, by_mappers=mapping.by_mappers))
         return constructs
 
     @cached_property

@@ -27,7 +27,8 @@ _CHILD = re.compile(r" ?\[child fn: (?P<symbol>\S+) \(\{?(?P<record>[^\s,)]+).*"
 _FIELD = re.compile(r"(\.omp_data_arr\.\d+)D\.\d+\.(\S+) = ")
 _MAP = re.compile(
     r"(?P<kind>[\w, ]+):(?P<expression>.*?)"
-    r"(?: \[(?:len|(?:pointer assign, )?(?:zero-length array section, )?bias|pointer set, len): (?P<size>[^]]*)\])?(?: ?\[[a-z_ ]{8,}\])*"
+    r"(?: \[(?:len|(?:pointer assign, )?(?:zero-length array section, )?bias|pointer set, len): (?P<size>[^]]*)\])?"
+    r"(?: ?\[[a-z_ ]{8,}\])*"
 )
 _ACCESS_TYPE = re.compile(r"MEM ?(?:<.*>)? ?\[\((?:[^()]|\([^()]*\))*\)")
 _TEMPORARY = re.compile(r"D\.\d+|_\d+")

@@ -25,7 +25,7 @@ def outer_symbols(accesses: str) -> dict[str, str]:
 
     Only the `ssa` dump has them: `tile.20_30 = _ZN3gpu4tileED.2507;`
     """
-    found = {}
+    found: dict[str, str] = {}
     for function in accesses.split("\n;; Function "):
         if "GOMP_target_" in function or "GOACC_" in function:
             head, _, code = function.partition("<bb ")

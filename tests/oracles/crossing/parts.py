@@ -1,4 +1,4 @@
-"""The pieces of a case. In each, `@` is the case's number, `T` its type, and `VALUE(x)` the number that an `x` holds."""
+"""The pieces of a case. `@` is the case's number, `T` its type, and `VALUE(x)` the number that an `x` holds."""
 
 from typing import NamedTuple
 
@@ -66,7 +66,7 @@ CARRIERS = {
     "member": Carrier(
         f"{_ALLOCATED} struct parcel parcel = {{0, (int *)copy}};", "map(to: parcel)", "parcel.data", _FETCHED
     ),
-    "number": Carrier(f"{_ALLOCATED} long table[2] = {{0, (long)copy}};", "map(to: table)", "table[1]", _FETCHED),
+    "number": Carrier(f"{_ALLOCATED} long numbers[2] = {{0, (long)copy}};", "map(to: numbers)", "numbers[1]", _FETCHED),
     "global": Carrier(
         "memcpy(arena@, storage, 256);\n#pragma omp target update to(arena@)\n",
         "",
@@ -111,19 +111,20 @@ ROUTES = {
     "object": Step("void *TO = holder(FROM).get();", needs_cxx=True),
 }
 
-# Each reads element 1 at `at` into `seen`, or adds to it.
+# Each reads element 1 of `at` into `seen`, or writes it. In a kernel, Clang rejects a member of `((T *)at)[1]`.
 USES = {
-    "read": Step("seen = VALUE(((T *)at)[1]);"),
+    "read": Step("{ T *cell = (T *)at + 1; seen = VALUE(*cell); }"),
     "constant": Step("const T *cells = (const T *)at;\nseen = VALUE(cells[one]);"),
-    "write": Step("VALUE(((T *)at)[1]) = 40 + one;"),
+    "write": Step("T *cells = (T *)at; VALUE(cells[1]) = 40 + one;"),
     "assign": Step("T own = ((T *)at)[1];\nseen = VALUE(own);"),
     "memcpy": Step("T own[2]; memcpy(own, at, sizeof own);\nseen = VALUE(own[1]);"),
     "one memcpy": Step("T own; memcpy(&own, (char *)at + sizeof own, sizeof own);\nseen = VALUE(own);"),
     "memcpy back": Step("T own[2]; memset(own, 0, sizeof own); VALUE(own[1]) = 41;\nmemcpy(at, own, sizeof own);"),
     "byte loop": Step(
-        "T own[2];\nfor (unsigned i = 0; i < sizeof own; i++) ((char *)own)[i] = ((char *)at)[i];\nseen = VALUE(own[1]);"
+        "T own[2];\nfor (unsigned i = 0; i < sizeof own; i++) ((char *)own)[i] = ((char *)at)[i];\n"
+        "seen = VALUE(own[1]);"
     ),
-    "buffer": Step("long buffer[32]; memcpy(buffer, at, 128);\nseen = VALUE(((T *)buffer)[1]);"),
+    "buffer": Step("long buffer[32]; memcpy(buffer, at, 128);\nT *cells = (T *)buffer; seen = VALUE(cells[1]);"),
     "by value": Step("seen = take@(((T *)at)[1]);", "static int take@(T x) { return VALUE(x); }"),
     "helper": Step("seen = read@(at);", "static int read@(const void *p) { return VALUE(((const T *)p)[1]); }"),
     "table": Step(
@@ -133,10 +134,14 @@ USES = {
     ),
     "threads": Step(
         "\n#pragma omp parallel for num_threads(2) reduction(+: seen)\n"
-        "for (int i = 0; i < 2; i++) seen += i * VALUE(((T *)at)[1]);"
+        "for (int i = 0; i < 2; i++) { T *cells = (T *)at; seen += i * VALUE(cells[1]); }"
     ),
-    "variants": Step("\n#ifdef __nvptx__\nseen = VALUE(((T *)at)[1]);\n#else\nseen = 0 + VALUE(((T *)at)[1]);\n#endif"),
-    "device alone": Step("\n#if defined __nvptx__ || !defined _OPENMP\nseen = VALUE(((T *)at)[1]);\n#endif"),
+    "variants": Step(
+        "\n#ifdef __nvptx__\n{ T *cell = (T *)at + 1; seen = VALUE(*cell); }\n#else\n{ T *cells = (T *)at; seen = VALUE(cells[1]); }\n#endif"
+    ),
+    "device alone": Step(
+        "\n#if defined __nvptx__ || !defined _OPENMP\n{ T *cell = (T *)at + 1; seen = VALUE(*cell); }\n#endif"
+    ),
     "other unit": Step("seen = read@(at);", "int read@(void *);", "int read@(void *p) { return VALUE(((T *)p)[1]); }"),
     "template": Step(
         "seen = VALUE(second@<T>(at));",

@@ -1,6 +1,6 @@
-"""Each case is refused, or prints what its twin with one layout prints. Only a type that differs and crosses is refused.
+"""Each case is refused, or prints what its twin with one layout prints.
 
-The twin is the same source, built by the plain compiler without OpenMP.
+Only a type that differs and crosses may be refused. The twin is the same source, built without OpenMP.
 OMPPD_ORACLE_SEEDS=N, or FIRST-LAST, asks for the long mode: each of those seeds in both languages at both levels.
 """
 

@@ -35,7 +35,8 @@ _CALLEE = re.compile(rf'(?:([%@])({NAME})|asm [^"]*"[^"]*", "[^"]*")\((.*)\)')
 _TYPE = re.compile(rf"ptr(?: addrspace\(\d+\))?|%{NAME}|\w+")
 _COPIES = ("addrspacecast", "bitcast", "freeze", "ptrtoint", "inttoptr")
 _ARITHMETIC = (
-    "add sub mul udiv sdiv urem srem shl lshr ashr and or xor zext sext trunc extractelement insertelement shufflevector"
+    "add sub mul udiv sdiv urem srem shl lshr ashr and or xor zext sext trunc "
+    "extractelement insertelement shufflevector"
 ).split()
 _FORKS = ("__kmpc_fork_call", "__kmpc_fork_teams")
 _TASK_ALLOCATORS = ("__kmpc_omp_task_alloc", "__kmpc_omp_target_task_alloc")

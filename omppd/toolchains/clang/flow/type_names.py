@@ -25,6 +25,9 @@ _FLOATS = {
     "fp128": ("__float128", 16),
 }
 _SEQUENCE = re.compile(r"[\[<](\d+) x (.*)[\]>]")
+_VARIABLE = re.compile(rf"%({NAME}) = alloca (%{NAME})")
+_BY_VALUE = re.compile(rf"\b(?:byval|byref|sret)\((%{NAME})\)")
+_MEMBER_OF_THIS = re.compile(rf"getelementptr [a-z ]*(%{NAME}), ptr %this1, i32 0,")
 _DEFINITION = re.compile(rf"^(%{NAME}) = type (.*)", re.MULTILINE)
 
 
@@ -94,11 +97,10 @@ class TypeNames:
         spelling = whole if whole in self._definitions else spelling
         if shown := self._of_variables.get(spelling):
             return self._debug.read(shown)
-        others = set(self._of_variables.values())
         named = [each for each in self._debug.named(_last_name(spelling)) if self._debug.is_aggregate(each)]
         size = self.layout(spelling).size
         found = [each for each in named if self._debug.size(each) == size] or named
-        found = [each for each in found if self._debug.definition(each) not in others] or found
+        found = [each for each in found if self._debug.definition(each) not in self._claimed] or found
         indexes = list(map(self._debug.read, found))
         alike = [index for index in indexes if self._debug_marks(index) == self._ir_marks(spelling)]
         if alike or (indexes and _last_name(spelling)):
@@ -108,16 +110,32 @@ class TypeNames:
 
     @cached_property
     def _of_variables(self) -> dict[str, str]:
-        """The debug information of each struct of which some function has a variable."""
-        shown = {}
-        for function in self._module.functions.values():
-            body = self._module.body(function)
-            if "= alloca %" in body:
-                variables = self._module.variables_of(function)
-                for name, spelling in re.findall(rf"%({NAME}) = alloca (%{NAME})", body):
-                    if unquoted(name) in variables and self._debug.is_aggregate(variables[unquoted(name)]["type"]):
-                        shown[spelling] = self._debug.definition(variables[unquoted(name)]["type"])
+        """The debug information of each struct of which some function has a variable, or is a member."""
+        module, debug, shown = self._module, self._debug, {}
+        for function in module.functions.values():
+            body = module.body(function)
+            places = _VARIABLE.findall(body)
+            places += [
+                (each.name, found[1]) for each in function.parameters if (found := _BY_VALUE.search(each.declared))
+            ]
+            of_this = _MEMBER_OF_THIS.findall(body)
+            variables = module.variables_of(function) if places or of_this else {}
+            for name, spelling in places:
+                if unquoted(name) in variables and debug.is_aggregate(variables[unquoted(name)]["type"]):
+                    shown[spelling] = debug.definition(variables[unquoted(name)]["type"])
+            if of_this and "this.addr" in variables:
+                pointer = module.node(debug.definition(variables["this.addr"]["type"]))
+                own = debug.definition(pointer.get("baseType", "null"))
+                # A first base needs no instruction either, so `this` may be used as that.
+                name = module.node(own).get("name", "").partition("<")[0]
+                for spelling in of_this:
+                    if _last_name(spelling) == name and self.layout(spelling).size == debug.size(own):
+                        shown.setdefault(spelling, own)
         return shown
+
+    @cached_property
+    def _claimed(self) -> set[str]:
+        return set(self._of_variables.values())
 
     def _marks_in_ir(self, spelling: str) -> frozenset[tuple[int, str, int]]:
         """Where it has floating numbers and pointers, leaving out unions and all but an array's first element."""

@@ -11,8 +11,8 @@
       [a.cpp:4:42] return _3;
     }
 
-A name that ends in `D.` and a number is a variable in memory, a member, a function or a type. One that ends in `_` and a
-number is a value, assigned once; `(D)` marks the value that a parameter has at the start.
+A name that ends in `D.` and a number is a variable in memory, a member, a function or a type. One that ends in `_`
+and a number is a value, assigned once; `(D)` marks the value that a parameter has at the start.
 """
 
 import re

@@ -24,7 +24,7 @@ from omppd.abi.flow.operations import (
     address_of,
     symbols_in,
 )
-from omppd.abi.types import AGGREGATES, INTEGER, UNKNOWN, VOID, Type, Types
+from omppd.abi.types import AGGREGATES, EITHER, INTEGER, UNKNOWN, VOID, Type, Types
 from omppd.diagnostics import Location
 from omppd.toolchains.gcc.dump import unreadable
 from omppd.toolchains.gcc.flow.listing import (
@@ -96,10 +96,18 @@ class _Reader:
         named = set(symbols_in(operand for operands in used for operand in operands))
         passed = passed_as_values(functions.values())
         # The dump does not show the initializers of tables, so any function may be in one. Kernels are in none.
+        has_table = any(self._may_list_functions(variable) for variable in self.variables.values())
         for symbol, function in functions.items():
-            is_listed = symbol not in named or bool(self.variables) or symbol in passed
+            is_listed = symbol not in named or has_table or symbol in passed
             functions[symbol] = function._replace(is_address_taken=is_listed and "._omp_" not in symbol)
         return Code(functions, self.variables)
+
+    def _may_list_functions(self, variable: Variable) -> bool:
+        types = self.names.types
+        is_typed = variable.type != VOID and all(
+            types[index].kind != "function" for index in types.reachable([variable.type])
+        )
+        return variable.initial is None and not is_typed
 
     def defined_as(self, symbol: str) -> str:
         """A constructor or destructor for a whole object is often only another name for the one for a base."""
@@ -293,7 +301,7 @@ class _FunctionReader:
         if types[holder.type].name.startswith(_RECORD):
             amount = int(name.rpartition(".")[2]) * _ROOM
             return _Reference(out.value(Kind.MEMBER, holder.address, part=of_value, amount=amount), of_value)
-        found = self._names.member(holder.type, name)
+        found = self._names.member(holder.type, name, out.place[1])
         type_ = types.either([index for index, _ in found]) if found else holder.type
         part = types.either([member.type for _, member in found]) if found else of_value
         if self._kind(type_) == "union":
@@ -338,6 +346,9 @@ class _FunctionReader:
             return False
         name = (without_number(field) or without_number(target)).partition(".")[0]
         pointee = self._names.pointee(self._type_of(target))
+        if self._types[pointee].kind in ("opaque", EITHER) and name in self._described:
+            described = self._described[name]
+            pointee = self._names.pointee(described) if self._kind(described) == "pointer" else described
         if not name and pointee == VOID:
             self._untyped_arguments.add(target)
         argument = self._out.value(Kind.RECEIVE, name, type_=pointee)

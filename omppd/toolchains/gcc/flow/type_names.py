@@ -14,7 +14,7 @@ from functools import cache
 from omppd.abi.demangling import demangled
 from omppd.abi.dwarf_index import DwarfIndex
 from omppd.abi.dwarf_types import TypeReader
-from omppd.abi.types import AGGREGATES, UNKNOWN, VOID, Member, Type, arithmetic_type
+from omppd.abi.types import AGGREGATES, LAMBDA, UNKNOWN, VOID, Member, Type, arithmetic_type
 from omppd.binary.dwarf import At, Tag
 
 _QUALIFIERS = re.compile(r"\b(?:const|volatile|restrict|atomic|register)\b ?| ?\{ref-all\}|<address-space-\d+> ?")
@@ -46,7 +46,7 @@ class TypeNames:
     def variables_of(self, symbol: str) -> dict[str, int]:
         """The types of a function's parameters and variables, where the name leaves no doubt."""
         found: dict[str, set[int]] = {}
-        function = self._index.find(symbol)
+        function = self._index.find(symbol) or self._index.static_function(symbol)
         scopes = [function] if function else []
         while scopes:
             for entry in scopes.pop().children():
@@ -97,8 +97,8 @@ class TypeNames:
     def _is_aggregate(self, index: int) -> bool:
         return self.types.definition(index).kind in (*AGGREGATES, "opaque")
 
-    def member(self, holder: int, numbered_name: str) -> list[tuple[int, Member]]:
-        """Each struct that the holder may be, with its member of this name."""
+    def member(self, holder: int, numbered_name: str, line: int) -> list[tuple[int, Member]]:
+        """Each struct that the holder may be, with its member of this name. The member is used on this line."""
         name = _NUMBERED.sub(r"\1", numbered_name)
         if numbered_name in self._owners:
             candidates: Sequence[int] = [self._owners[numbered_name]]
@@ -112,6 +112,9 @@ class TypeNames:
             for index, member in found
             if not name or self._claimed.get((self.types.resolved(index), name), numbered_name) == numbered_name
         ] or found
+        # A capture is declared where it is first used.
+        here = [(index, member) for index, member in found if member.line == line and self.types[index].name == LAMBDA]
+        found = here or found
         owners = {self.types.resolved(index) for index, _ in found}
         if len(owners) == 1:
             self._owners[numbered_name] = found[0][0]
