@@ -85,7 +85,7 @@ class Shapes:
             return self.element(type_.target)
         if type_.kind == "struct" and len(type_.members) == 1:
             return self.element(type_.members[0].type)
-        return self.types.resolved(index)
+        return index
 
     def _sole_scalar(self, index: int) -> object:
         """What tells the one kind of number that a type is made of, as `float4` is; None if it has several."""
@@ -103,7 +103,7 @@ class Shapes:
         """The outermost part that begins so many bytes in, and its offset with each array's index taken as 0."""
         type_ = self.types.definition(index)
         if offset == 0:
-            return self.types.resolved(index), 0
+            return index, 0
         if type_.kind in _SEQUENCES and (size := self.types.size(type_.target)) > 0:
             return self.part_at(type_.target, offset % size)
         for member_type, start in self._members_over(index, offset, 1):
@@ -116,7 +116,7 @@ class Shapes:
         if 0 < size < self.types.size(index):
             for member_type, _ in self._members_over(index, 0, size):
                 return self.first_part_of(member_type, size)
-        return self.types.resolved(index)
+        return index
 
     def _members_over(self, index: int, offset: int, size: int) -> Iterator[tuple[int, int]]:
         type_ = self.types.definition(index)

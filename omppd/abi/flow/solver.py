@@ -27,6 +27,8 @@ _COPY_BUDGET = 400
 # A cast of a member's address to its own struct could move an offset on without end.
 _FARTHEST_CAST = 256
 
+_ADDRESS_SIZE = 8
+
 Position = tuple[str, int]  # a function's symbol, and which of its operations
 
 
@@ -115,7 +117,7 @@ class Solver:
         instance, declared = self._new_instance(symbol, symbol, (), None), dict(enumerate(pointees))
         for position, name in enumerate(function.parameters):
             origin = Origin(unmangled_name(symbol), f"argument {position + 1} of '{unmangled_name(symbol)}'")
-            address = Address(self._elsewhere, self._types.resolved(declared.get(position, VOID)))
+            address = Address(self._elsewhere, declared.get(position, VOID))
             self._graph.add(instance.values[name], address, Trail(origin))
         self._graph.watch(instance.values[RESULT], self._call_back)
 
@@ -165,7 +167,7 @@ class Solver:
         variable = self._code.variables.get(symbol)
         if not variable:
             return Address(Memory(function=symbol)), OWN
-        name, type_ = unmangled_name(symbol), self._types.resolved(variable.type)
+        name, type_ = unmangled_name(symbol), variable.type
         if symbol in self._world.shared:
             return Address(self._host, type_), Trail(Origin(name, f"the variable '{name}'"))
         if self._world.callee(symbol) is not Callee.LIBRARY:
@@ -197,11 +199,11 @@ class Solver:
                         graph.watch(self._node(site, operand), partial(self._compute, site, operand))
                 case Kind.LOCAL | Kind.ALLOCATE:
                     memory = Memory(is_lasting=operation.kind is Kind.ALLOCATE)
-                    graph.add(site.target, Address(memory, self._types.resolved(operation.type)), OWN)
+                    graph.add(site.target, Address(memory, operation.type), OWN)
                 case Kind.RECEIVE:
                     name = operation.operands[0]
                     trail = Trail(Origin(name, f"'{name}'" if name else "an argument"))
-                    graph.add(site.target, Address(self._host, self._types.resolved(operation.type)), trail)
+                    graph.add(site.target, Address(self._host, operation.type), trail)
                 case Kind.SHIFT:
                     graph.watch(self._node(site, 0), partial(self._shift, site))
                 case Kind.INDEX:
@@ -283,7 +285,7 @@ class Solver:
     def _member(self, site: _Site, address: Address, trail: Trail) -> None:
         operation = site.operation
         self._note_use(site, operation.type, address, trail)
-        part = address._replace(type=self._types.resolved(operation.part))
+        part = address._replace(type=operation.part)
         if address.memory.is_hosts or address.state is State.LOOSE:
             self._give(site, part, trail)
         elif operation.amount == UNKNOWN or (
@@ -345,7 +347,7 @@ class Solver:
                 if self._moves_bytes(type_, address, source):
                     size = self._types.size(type_) if self._shapes.kind(type_) == "array" else UNKNOWN
                     self._transfer(site, address, trail, source, held_trail, size)
-            elif address.memory.is_hosts and held.memory.is_lasting:
+            elif address.memory.is_hosts and held.memory.is_lasting and self._types.size(type_) >= _ADDRESS_SIZE:
                 self._share(site, held, Address(address.memory), trail)
             elif address.memory is self._elsewhere:
                 self._call_back(held, held_trail)
@@ -380,8 +382,9 @@ class Solver:
         """From here on, whatever uses this part of the device's memory uses the host's."""
         shapes = self._shapes
         is_bytes = shapes.is_bytes(own.type)
-        if not is_bytes and not shapes.is_declared(shapes.element(own.type), host.type):
-            self._note_use(site, own.type, host, trail)
+        if not is_bytes:
+            element = shapes.element(own.type)
+            self._note_use(site, element if shapes.is_declared(element, host.type) else own.type, host, trail)
         shared = Address(host.memory, host.type if is_bytes else own.type, state=State.STAGED)
         self._graph.add(self._graph.view(own.memory, own.offset, own.type), shared, trail.through(site.place))
 
@@ -453,29 +456,31 @@ class Solver:
             return
         name = f"'{unmangled_name(symbol)}'" if symbol else "a function that is called by pointer"
         hosts, given = Address(self._elsewhere), Trail(Origin(unmangled_name(symbol), f"what {name} gives"))
-        reached = Node()  # all that the function can get hold of
+        within, reached = Node(), Node()  # what the function can get hold of, and what it can give back
+        visited: set[Memory] = set()
 
         def reach(address: Address, trail: Trail) -> None:
             if address.memory.is_hosts:
                 graph.add(reached, hosts, given)
             elif address.memory.function:
                 self._call_back(address, trail)
-            elif address.is_pointer and address.memory is not self._initial:
+            elif address.is_pointer and address.memory is not self._initial and address.memory not in visited:
+                visited.add(address.memory)
                 loose = address._replace(state=State.LOOSE)
-                graph.add(reached, loose, trail)
                 graph.read(loose, within, None)
                 graph.connect(reached, graph.cell_at(loose), site.place)
+                # Otherwise all that it gives counts as the host's already.
+                if callee is Callee.UNSEEN:
+                    graph.add(reached, loose, trail)
 
         def fill(own: Address, _: Trail) -> None:
             if own.is_pointer and not own.memory.is_hosts and not own.memory.function:
-                graph.watch(
-                    reached, lambda held, trail: self._share(site, own, hosts, trail) if held == hosts else None
-                )
+                graph.watch(reached, lambda held, trail: self._share(site, own, held, trail) if held == hosts else None)
 
-        within = Node()
         graph.watch(within, reach)
-        graph.add(reached, Address(Memory()), OWN)
-        if callee is Callee.UNSEEN_WITH_VARIABLES:
+        if callee is Callee.UNSEEN:
+            graph.add(reached, Address(Memory()), OWN)
+        else:
             graph.add(reached, hosts, given)
         for operand in operands:
             graph.connect(self._node(site, operand), within)

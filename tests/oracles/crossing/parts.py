@@ -144,7 +144,7 @@ USES = {
     ),
     "other unit": Step("seen = read@(at);", "int read@(void *);", "int read@(void *p) { return VALUE(((T *)p)[1]); }"),
     "template": Step(
-        "seen = VALUE(second@<T>(at));",
+        "T cell = second@<T>(at); seen = VALUE(cell);",
         "template <class V> static V second@(void *p) { return static_cast<V *>(p)[1]; }",
         needs_cxx=True,
     ),

@@ -8,6 +8,7 @@ is a shift of `p` by 8 bytes, the member `mass` of a `struct cell` there, and a 
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from omppd.abi.dwarf_index import DwarfIndex
@@ -47,7 +48,7 @@ _CALL = re.compile(rf"(OBJ_TYPE_REF\(([^;]*);.*?->\w+\)|\*?(?:{DECLARED}|{VALUE}
 _TYPE_IN_BRACKETS = r"\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)"
 _CONVERSION = re.compile(rf"{_TYPE_IN_BRACKETS} (.*)")
 _CONVERTED = re.compile(rf"(?:\([\w .]*\) |VIEW_CONVERT_EXPR<[\w .]*>\()?((?!{DECLARED}){VALUE})\)?")
-_MEMORY = re.compile(rf"MEM ?(?:<(.*?)> )?\[{_TYPE_IN_BRACKETS}(&?[^] ]+)(?: \+ (-?\d+)B)?(?: clique \d+ base \d+)?\]")
+_MEMORY = re.compile(rf"MEM ?(?:<(.*?)> )?\[{_TYPE_IN_BRACKETS}(&?[^] ]+)(?: \+ (-?\d+)B?)?(?: clique \d+ base \d+)?\]")
 _POINTED_AT = re.compile(rf"\(\*(\S+?)\)(?=[.[]|$)|\*({VALUE}|\d+B)|({VALUE}|\d+B)(?=->)")
 _WRAPPED = re.compile(
     r"(?:REALPART_EXPR|IMAGPART_EXPR|BIT_FIELD_REF) <(.*)>|VIEW_CONVERT_EXPR<(.*?)>\((.*)\)(\..*|\[.*)?"
@@ -95,19 +96,32 @@ class _Reader:
         used = (operation.operands for function in functions.values() for operation in function.operations)
         named = set(symbols_in(operand for operands in used for operand in operands))
         passed = passed_as_values(functions.values())
-        # The dump does not show the initializers of tables, so any function may be in one. Kernels are in none.
-        has_table = any(self._may_list_functions(variable) for variable in self.variables.values())
         for symbol, function in functions.items():
-            is_listed = symbol not in named or has_table or symbol in passed
-            functions[symbol] = function._replace(is_address_taken=is_listed and "._omp_" not in symbol)
+            is_taken = symbol not in named or symbol in passed or self._fits_a_table(function)
+            functions[symbol] = function._replace(is_address_taken=is_taken and "._omp_" not in symbol)
         return Code(functions, self.variables)
 
-    def _may_list_functions(self, variable: Variable) -> bool:
+    @cached_property
+    def _tables(self) -> list[Variable]:
+        """The dump does not show the initializers of variables outside functions."""
+        return [variable for variable in self.variables.values() if variable.initial is None]
+
+    @cached_property
+    def _listed_signatures(self) -> set[tuple[str, ...]]:
         types = self.names.types
-        is_typed = variable.type != VOID and all(
-            types[index].kind != "function" for index in types.reachable([variable.type])
-        )
-        return variable.initial is None and not is_typed
+        reached = map(types.__getitem__, types.reachable([table.type for table in self._tables]))
+        functions = (type_ for type_ in reached if type_.kind == "function")
+        return {self._signature(self.names.pointee(each.type) for each in type_.members) for type_ in functions}
+
+    def _signature(self, pointees: Iterable[int]) -> tuple[str, ...]:
+        return tuple(self.names.types.spelling(pointee, resolve=True).partition("<")[0] for pointee in pointees)
+
+    def _fits_a_table(self, function: Function) -> bool:
+        """A table of virtual functions has no type."""
+        is_member = function.parameters[:1] == ("this",)
+        if is_member and any(table.type == VOID for table in self._tables):
+            return True
+        return self._signature(function.pointees) in self._listed_signatures
 
     def defined_as(self, symbol: str) -> str:
         """A constructor or destructor for a whole object is often only another name for the one for a base."""
@@ -266,6 +280,8 @@ class _FunctionReader:
             base = _Reference(self._operand(pointer), self._names.pointee(self._type_of(pointer)))
         elif (found := _DECLARED.match(text)) and not self._is_function(text):
             base = self._variable(found[0])
+        elif text.startswith(("MEM", "*", "(*")):
+            raise ValueError(text)
         else:
             return None
         return self._components(base, text[found.end() :], of_value)
@@ -289,6 +305,8 @@ class _FunctionReader:
             position = found.end()
             hint = of_value if position == len(text) else VOID
             base = self._member(base, found[1], hint) if found[1] else self._element(base)
+        if text[position:].startswith((".", "->", "[")):
+            raise ValueError(text)
         return base if position == len(text) else None
 
     def _element(self, array: _Reference) -> _Reference:
