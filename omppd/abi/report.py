@@ -14,7 +14,7 @@ Causes = Callable[[Sequence[tuple[Location, int]]], list[Note]]
 
 
 class Cast(NamedTuple):
-    spelling: str  # of the type
+    pointer: str  # such as `(real *)pool`
     location: Location
     names: tuple[str, ...]  # that the source has for the type
 
@@ -30,8 +30,8 @@ class Crossing(NamedTuple):
         """The expression that has the type which differs."""
         if not self.cast:
             return self.name + difference.path
-        pointer = f"({self.cast.spelling} *){self.name}"
-        return f"({pointer})[0]{difference.path}" if difference.path else f"*{pointer}"
+        pointer = self.cast.pointer
+        return f"(*{pointer}){difference.path}" if difference.path else f"*{pointer}"
 
 
 def layout_rows(types: Types, index: int) -> list[str]:

@@ -140,8 +140,7 @@ def check_casts(modules: Sequence[Module], target: str) -> Iterator[Diagnostic]:
 def _how_it_comes(use: Use, module: Module, program: _Program, unseen: Sequence[Module], target: str) -> str:
     start, origin = f"on {target}, that memory in {module.name}", use.trail.origin.description
     if use.is_certain:
-        first = [*use.trail.places()][-1]
-        owner = program.owners[use.entry].name
-        return f"{start} comes from the host through {origin} at {first[0]}:{first[1]} in {owner}"
+        file, line = [*use.trail.places()][-1]
+        return f"{start} comes from the host through {origin}, at {file}:{line} in {program.owners[use.entry].name}"
     names = ", ".join(each.name for each in unseen) or "the library"
     return f"{start} may come from the host through {origin}: omppd cannot see what the device code of {names} does"

@@ -15,6 +15,7 @@ from omppd.abi.flow.operations import (
 from omppd.abi.types import UNKNOWN, VOID
 from omppd.diagnostics import Place
 
+_NOWHERE: Place = ("", 0)
 _PREFIX = r"(?:__builtin_|llvm\.)?(?:__)?"
 _COPIES = re.compile(rf"{_PREFIX}(?:memcpy|memmove|mempcpy|strcpy|strncpy|stpcpy)(?:_chk|\..*)?")
 _ON_THE_STACK = re.compile(r"(?:__builtin_)?alloca\w*|__kmpc_alloc_shared")
@@ -38,7 +39,7 @@ def is_library_routine(symbol: str) -> bool:
 
 class Builder:
     def __init__(self) -> None:
-        self.place: Place = ("", 0)  # of the operations that follow
+        self.place = _NOWHERE  # of the operations that follow
         self._operations: list[Operation] = []
 
     def emit(
@@ -88,7 +89,11 @@ class Builder:
         return True
 
     def function(self, parameters: Iterable[str], pointees: Iterable[int]) -> Function:
-        return Function(tuple(parameters), tuple(pointees), without_dead_values(self._operations))
+        # What a function does on entry has no line of its own.
+        start = next((each.place for each in self._operations if each.place != _NOWHERE), _NOWHERE)
+        kept = without_dead_values(self._operations)
+        operations = [each._replace(place=start) if each.place == _NOWHERE else each for each in kept]
+        return Function(tuple(parameters), tuple(pointees), operations)
 
 
 def reachable_functions(

@@ -154,12 +154,13 @@ class CastCheck:
         use, comparison = mismatch.use, self._comparison
         spelling = mismatch.mentioned or comparison.sides[1].spelling(mismatch.device)
         mentioned = self._pairing.names_on_trail(use)
+        operand = use.trail.origin.name if use.is_certain and use.trail.origin.name else "…"
         crossing = Crossing(
             use.trail.origin.name or unmangled_name(use.entry),
             how,
             location or Location(*use.place),
             (HOST, target),
-            cast=Cast(spelling, Location(*use.place), tuple(mentioned)),
+            cast=Cast(f"({spelling} *){operand}", Location(*use.place), tuple(mentioned)),
         )
         for difference in comparison.differences(mismatch.host, mismatch.device):
             yield layout_mismatch(comparison, difference, crossing, causes)

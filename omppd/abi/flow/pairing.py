@@ -161,13 +161,16 @@ class Pairing:
     # By place and by origin
 
     def _are_alike(self, host: int, device: int) -> bool:
-        candidates = self._host.shapes.types.alternatives(host)
+        """Where a type is in doubt, both sides must have the same candidates."""
+        if self._host.shapes.kind(host) == self._device.shapes.kind(device) == "pointer":
+            return True
+        return self._unequalled(host, device) == ([], [])
+
+    def _unequalled(self, host: int, device: int) -> tuple[list[int], list[int]]:
+        mine, theirs = self._host.shapes.types.alternatives(host), self._device.shapes.types.alternatives(device)
         return (
-            all(
-                any(not self._differ(one, other) for one in candidates)
-                for other in self._device.shapes.types.alternatives(device)
-            )
-            or self._host.shapes.kind(host) == self._device.shapes.kind(device) == "pointer"
+            [one for one in mine if all(self._differ(one, other) for other in theirs)],
+            [other for other in theirs if all(self._differ(one, other) for one in mine)],
         )
 
     def _left_over(self, host: Sequence[_Access], device: Sequence[_Access]) -> tuple[list[_Access], list[_Access]]:
@@ -198,10 +201,11 @@ class Pairing:
                     break
 
     def _differing_alternatives(self, host: int, device: int) -> tuple[int, int]:
-        mine, theirs = self._host.shapes.types.alternatives(host), self._device.shapes.types.alternatives(device)
-        own = [other for other in theirs if all(self._differ(one, other) for one in mine)] or theirs
-        lacked = [one for one in mine if all(self._differ(one, other) for other in theirs)] or mine
-        return lacked[0], own[0]
+        mine, theirs = self._unequalled(host, device)
+        return (
+            (mine or self._host.shapes.types.alternatives(host))[0],
+            (theirs or self._device.shapes.types.alternatives(device))[0],
+        )
 
     def _has_bytes(self, host: _Access, device: _Access) -> bool:
         return self._host.shapes.is_bytes(host.type) or self._device.shapes.is_bytes(device.type)
@@ -255,8 +259,9 @@ class Pairing:
 
     def _by_mention(self, access: _Access, is_paired: bool) -> Iterator[Mismatch]:
         shapes, types = self._device.shapes, self._device.shapes.types
-        # Where both passes have the line, only a difference between two integers can have gone unseen.
-        if is_paired and not shapes.is_integer(access.type):
+        # Where both passes have the line, a difference goes unseen only between integers or in a type that is in doubt.
+        is_in_doubt = len(types.alternatives(access.type)) > 1
+        if is_paired and not is_in_doubt and not shapes.is_integer(access.type):
             return
         arguments = {
             " ".join(argument.split())
@@ -267,7 +272,7 @@ class Pairing:
             for mention, host, device in (each for place in use.trail.places() for each in self._mentioned(place)):
                 is_used = shapes.is_declared(access.type, device) and shapes.is_declared(device, access.type)
                 is_used = is_used or types.definition(device).full_name in arguments
-                is_unseen = not is_paired or self._host.shapes.types.size(host) == types.size(device)
+                is_unseen = is_in_doubt or not is_paired or self._host.shapes.types.size(host) == types.size(device)
                 if is_used and is_unseen and (use.is_cast or mention.operand == use.trail.origin.name):
                     yield Mismatch(host, device, use, mention.name)
 

@@ -90,9 +90,7 @@ def draw_cases(seed, cxx):
         kind = rng.choice(["crosses", "crosses", "crosses", "own", "own", "agrees"])
         steps = tuple(next(routes) for _ in range(rng.randrange(3)))
         own_memory = next(own) if kind == "own" else ""
-        # omppd cannot tell which function of one type a table holds, so it takes each to get the host's memory.
-        use = next(name for name in uses if name != "table" or not own_memory)
-        cases.append(Case(number, next(shapes), kind != "agrees", next(carriers), own_memory, steps, use))
+        cases.append(Case(number, next(shapes), kind != "agrees", next(carriers), own_memory, steps, next(uses)))
     return cases
 
 

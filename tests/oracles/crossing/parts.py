@@ -107,7 +107,7 @@ ROUTES = {
     "plain unit": Step("void *TO = same_in_plain_unit(FROM);"),
     "lambda": Step("void *TO = [&] { return (void *)FROM; }();", needs_cxx=True),
     "template": Step("char *TO_at = (char *)FROM; void *TO = std::min(TO_at, TO_at + 1);", needs_cxx=True),
-    "pair": Step("void *TO = std::make_pair(one, (void *)FROM).second;", needs_cxx=True),
+    "pair": Step("auto TO_pair = std::make_pair(one, (void *)FROM); void *TO = TO_pair.second;", needs_cxx=True),
     "object": Step("void *TO = holder(FROM).get();", needs_cxx=True),
 }
 
@@ -127,10 +127,9 @@ USES = {
     "buffer": Step("long buffer[32]; memcpy(buffer, at, 128);\nT *cells = (T *)buffer; seen = VALUE(cells[1]);"),
     "by value": Step("seen = take@(((T *)at)[1]);", "static int take@(T x) { return VALUE(x); }"),
     "helper": Step("seen = read@(at);", "static int read@(const void *p) { return VALUE(((const T *)p)[1]); }"),
-    "table": Step(
-        "seen = table@[one - 1](at, 0, 0);",
-        "static int read@(void *p, int a, int b) { return VALUE(((T *)p)[1]) + a + b; }\n"
-        "static int (*const table@[])(void *, int, int) = {read@};",
+    "by pointer": Step(
+        "int (*const calls[])(void *, int) = {read@, 0}; seen = calls[one - 1](at, 0);",
+        "static int read@(void *p, int more) { return VALUE(((T *)p)[1]) + more; }",
     ),
     "threads": Step(
         "\n#pragma omp parallel for num_threads(2) reduction(+: seen)\n"

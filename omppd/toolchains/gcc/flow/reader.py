@@ -201,14 +201,9 @@ class _FunctionReader:
 
     def _narrowed(self, accessed: int, of_value: int) -> int:
         """The type of a load or store, with what the type of its value says of it."""
-        value = self._types.definition(of_value)
-        if self._kind(accessed) in ("opaque", "void") and value.kind != "void":
+        if self._kind(accessed) in ("opaque", "void") and of_value != VOID:
             return of_value
-        alike = [
-            index
-            for index in self._types.alternatives(accessed)
-            if (self._types.definition(index).kind, self._types.size(index)) == (value.kind, value.size)
-        ]
+        alike = [index for index in self._types.alternatives(accessed) if self._names.is_like(index, of_value)]
         return self._types.either(alike) if alike else accessed
 
     # Operands
@@ -319,7 +314,7 @@ class _FunctionReader:
         if types[holder.type].name.startswith(_RECORD):
             amount = int(name.rpartition(".")[2]) * _ROOM
             return _Reference(out.value(Kind.MEMBER, holder.address, part=of_value, amount=amount), of_value)
-        found = self._names.member(holder.type, name, out.place[1])
+        found = self._names.member(holder.type, name, out.place[1], of_value)
         type_ = types.either([index for index, _ in found]) if found else holder.type
         part = types.either([member.type for _, member in found]) if found else of_value
         if self._kind(type_) == "union":

@@ -97,8 +97,8 @@ class TypeNames:
     def _is_aggregate(self, index: int) -> bool:
         return self.types.definition(index).kind in (*AGGREGATES, "opaque")
 
-    def member(self, holder: int, numbered_name: str, line: int) -> list[tuple[int, Member]]:
-        """Each struct that the holder may be, with its member of this name. The member is used on this line."""
+    def member(self, holder: int, numbered_name: str, line: int, of_value: int) -> list[tuple[int, Member]]:
+        """Each struct that the holder may be, with its member of this name. It is used on this line, for such a value."""
         name = _NUMBERED.sub(r"\1", numbered_name)
         if numbered_name in self._owners:
             candidates: Sequence[int] = [self._owners[numbered_name]]
@@ -115,6 +115,7 @@ class TypeNames:
         # A capture is declared where it is first used.
         here = [(index, member) for index, member in found if member.line == line and self.types[index].name == LAMBDA]
         found = here or found
+        found = [(index, member) for index, member in found if self.is_like(member.type, of_value)] or found
         owners = {self.types.resolved(index) for index, _ in found}
         if len(owners) == 1:
             self._owners[numbered_name] = found[0][0]
@@ -122,6 +123,10 @@ class TypeNames:
         else:
             self.was_unsure |= bool(found)
         return found
+
+    def is_like(self, one: int, other: int) -> bool:
+        types = self.types
+        return (types.definition(one).kind, types.size(one)) == (types.definition(other).kind, types.size(other))
 
     def _members(self, index: int, name: str) -> list[Member]:
         """A base has no name in the dump, and a capture no underscores among omppd's types."""
