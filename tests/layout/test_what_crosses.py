@@ -29,13 +29,13 @@ def assert_refused_as_marked(project, name, *flags):
     assert not missed | false_alarms, f"missed: {sorted(missed)}\nfalse alarms: {sorted(false_alarms)}\n{message}"
 
 
-@pytest.mark.parametrize("name", ["types.c", "crossings.c", "casts.c", "classes.cpp"])
+@pytest.mark.parametrize("name", ["types.c", "crossings.c", "casts.c", "casts.cpp", "classes.cpp"])
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_exactly_what_differs_is_refused(project, name, level):
     assert_refused_as_marked(project, name, NVPTX, level)
 
 
-@pytest.mark.parametrize("name", ["crossings.c", "casts.c", "classes.cpp"])
+@pytest.mark.parametrize("name", ["crossings.c", "casts.c", "casts.cpp", "classes.cpp"])
 def test_passes_for_gpus_are_checked_alike(gcc, name):
     assert_refused_as_marked(gcc, name, BOTH_GPUS, "-O1")
 
@@ -43,3 +43,10 @@ def test_passes_for_gpus_are_checked_alike(gcc, name):
 @pytest.mark.parametrize("targets", [NVPTX, BOTH_GPUS])
 def test_openacc(gcc, targets):
     assert_refused_as_marked(gcc, "openacc.c", targets, "-fopenacc", "-O2")
+
+
+@pytest.mark.parametrize("name", ["own_memory.c", "own_memory.cpp"])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_the_devices_own_memory_may_have_any_type(project, name, level):
+    kernels = re.findall(r"^  KERNEL\((\w+)", (LAYOUT / name).read_text(), re.MULTILINE)
+    assert project.result(NVPTX, "-w", level, LAYOUT / name).split() == [f"{kernel}=10" for kernel in kernels]

@@ -381,11 +381,11 @@ class Solver:
     def _share(self, site: _Site, own: Address, host: Address, trail: Trail) -> None:
         """From here on, whatever uses this part of the device's memory uses the host's."""
         shapes = self._shapes
-        is_bytes = shapes.is_bytes(own.type)
-        if not is_bytes:
-            element = shapes.element(own.type)
-            self._note_use(site, element if shapes.is_declared(element, host.type) else own.type, host, trail)
-        shared = Address(host.memory, host.type if is_bytes else own.type, state=State.STAGED)
+        # An array of what the host's memory holds may have any length.
+        is_same = not shapes.is_bytes(own.type) and shapes.is_declared(shapes.element(own.type), host.type)
+        if not shapes.is_bytes(own.type):
+            self._note_use(site, shapes.element(own.type) if is_same else own.type, host, trail)
+        shared = Address(host.memory, own.type if is_same else host.type, state=State.STAGED)
         self._graph.add(self._graph.view(own.memory, own.offset, own.type), shared, trail.through(site.place))
 
     # Calls

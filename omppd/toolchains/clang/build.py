@@ -153,8 +153,11 @@ class ClangUnitBuild:
             *_FOR_TYPES,
             *self._as_host(),
         ]
+        # Debug information must name each file as the text does, and not from a folder that it shares with this one.
+        flags = [flag for flag in flags if not flag.startswith(("-ffile-prefix-map", "-fdebug-prefix-map"))]
         flags += [
             QUIET,
+            "-fdebug-compilation-dir=.",
             "-fno-discard-value-names",
             "-Xclang",
             "-disable-llvm-passes",

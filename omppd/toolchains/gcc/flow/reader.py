@@ -400,7 +400,7 @@ class _FunctionReader:
                 self._bytes_of[target] = self._bytes_of.get(converted[1]) or self._type_of(converted[1])
         if _VALUE.fullmatch(source) or self._is_function(source):
             out.emit(Kind.COPY, target, self._operand(source))
-        elif source.startswith("&") and (reference := self._reference(source[1:])):
+        elif source.startswith("&") and (reference := self._reference(source[1:], self._names.pointee(type_))):
             out.emit(Kind.COPY, target, reference.address)
         elif reference := self._reference(source, type_):
             out.emit(Kind.LOAD, target, reference.address, type_=self._narrowed(reference.type, type_))

@@ -32,6 +32,7 @@ class TypeNames:
         self._is_cxx = is_cxx  # only then are names mangled
         self._owners: dict[str, int] = {}  # the struct that holds each numbered member, where that has been shown
         self._claimed: dict[tuple[int, str], str] = {}  # the reverse, by struct and name
+        self._unnamed: dict[int, set[int]] = {}  # the numbers of each struct's members that have no name
         self.was_unsure = False
         self.spelled = cache(self._spelled)
         self._with_member = cache(self._structs_with_member)
@@ -87,6 +88,8 @@ class TypeNames:
                 name = _last_name(full_name)
         if name in ("void", "v"):
             return VOID
+        # GCC's own name for the integer in which it moves 16 bytes.
+        name = "__int128 unsigned" if name == "uint128_t" else name
         if not is_aggregate and (arithmetic := arithmetic_type(name)):
             return self.types.shared(arithmetic)
         found = [self._reader.read(entry) for entry in self._index.types_named(name)]
@@ -119,14 +122,24 @@ class TypeNames:
         owners = {self.types.resolved(index) for index, _ in found}
         if len(owners) == 1:
             self._owners[numbered_name] = found[0][0]
-            self._claimed[owners.pop(), name] = numbered_name
-        else:
-            self.was_unsure |= bool(found)
-        return found
+            self._claimed[min(owners), name] = numbered_name
+        self.was_unsure |= len(found) > 1
+        return self._base(found, numbered_name) if len(found) > 1 and len(owners) == 1 else found
+
+    def _base(self, bases: list[tuple[int, Member]], numbered_name: str) -> list[tuple[int, Member]]:
+        """Bases and other members with no name are numbered in their order, which tells once all have been seen."""
+        seen = self._unnamed.setdefault(self.types.resolved(bases[0][0]), set())
+        seen.add(number := int(numbered_name.rpartition(".")[2]))
+        in_order = sorted(bases, key=lambda base: base[1].offset)
+        is_complete = len(seen) == len(bases) == len({member.offset for _, member in bases})
+        return [in_order[sorted(seen).index(number)]] if is_complete else bases
 
     def is_like(self, one: int, other: int) -> bool:
         types = self.types
-        return (types.definition(one).kind, types.size(one)) == (types.definition(other).kind, types.size(other))
+        mine, theirs = types.definition(one), types.definition(types.alternatives(other)[0])
+        if mine.kind in AGGREGATES:
+            return mine.name.partition("<")[0] == theirs.name.partition("<")[0]
+        return (mine.kind, types.size(one)) == (theirs.kind, types.size(other))
 
     def _members(self, index: int, name: str) -> list[Member]:
         """A base has no name in the dump, and a capture no underscores among omppd's types."""

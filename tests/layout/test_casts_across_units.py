@@ -1,0 +1,141 @@
+"""A unit's device functions cast what they are given. Only the link knows whether that is the host's memory."""
+
+import pytest
+
+from project import BOTH_GPUS, FIXTURES, NVPTX
+
+LIBRARY = """
+    #include <stdlib.h>
+    #include "per.h"
+    struct state { PER(, long pad;) int value; };
+    #pragma omp declare target
+    void *make(int value) { struct state *made = malloc(sizeof *made); made->value = value; return made; }
+    int typed(struct state *state) { return state->value; }
+    int untyped(void *state) { return typed(state); }
+    static int callback(void *state) { return typed(state); }
+    int (*reader(void))(void *) { return callback; }
+    #pragma omp end declare target
+"""
+USER = """
+    #include <stdio.h>
+    #pragma omp declare target
+    struct state;
+    void *make(int);
+    int typed(struct state *), untyped(void *), (*reader(void))(void *);
+    #pragma omp end declare target
+    int main(void) {
+      long cells[4] = {5, 6}, *pool = cells;
+      int r;
+    #pragma omp target map(pool[0:4]) map(from: r)
+      r = %s;
+      printf("%%d", r);
+    }
+"""
+DIFFERING = "#ifdef __nvptx__\n#define ZERO 0 * 1\n#else\n#define ZERO 0\n#endif\n"
+
+
+def user(project, expression, differs):
+    return project.write("user.c", DIFFERING if differs else "#define ZERO 0\n", USER % f"ZERO + {expression}")
+
+
+@pytest.mark.parametrize("differs", [False, True], ids=["compiled once", "compiled per target"])
+def test_only_the_hosts_memory_is_refused(project, differs):
+    project.cc(NVPTX, "-c", project.write("library.c", LIBRARY))
+    own = "untyped(make(pool[0])) + untyped(make(2)) + reader()(make(3))"
+    assert project.result(NVPTX, user(project, own, differs), "library.o") == "10"
+    for expression in ("untyped(pool)", "reader()(pool)"):
+        message = project.refusal(NVPTX, user(project, expression, differs), "library.o")
+        assert "error: 'struct state' differs between host and nvptx:sm_80@cpu [layout-mismatch]" in message
+        assert "that memory in library.o comes from the host through 'pool', at user.c:" in message
+        assert "--omppd-allow=layout-mismatch:state" in message
+
+
+@pytest.mark.parametrize("differs", [False, True], ids=["compiled once", "compiled per target"])
+def test_a_type_that_the_caller_has_only_declared(project, differs):
+    project.cc(NVPTX, "-c", project.write("library.c", LIBRARY))
+    message = project.refusal(NVPTX, user(project, "typed((struct state *)pool)", differs), "library.o")
+    assert "error: 'struct state' differs between" in message
+    if differs:
+        assert project.result(NVPTX, user(project, "typed(make(pool[1]))", differs), "library.o") == "6"
+
+
+def test_a_gpus_compiler_shows_the_code_of_a_unit_that_compiled_once(gcc):
+    gcc.cc(BOTH_GPUS, "-O2", "-c", gcc.write("library.c", LIBRARY))
+    gcc.cc("--omppd-targets=nvptx:sm_80", "-O2", user(gcc, "untyped(make(pool[0]))", differs=False), "library.o")
+    gcc.run("gcc", "-fopenmp", "-c", user(gcc, "untyped(pool)", differs=False))
+    message = gcc.refusal("user.o", "library.o")
+    assert "on nvptx:sm_80, that memory in library.o comes from the host" in message
+    assert "amdgcn" not in message
+
+
+def test_the_difference_may_be_accepted_in_the_compile_or_in_the_link(project):
+    allow = "--omppd-allow=layout-mismatch:state"
+    project.cc(NVPTX, "-c", project.write("library.c", LIBRARY), user(project, "untyped(pool)", differs=False))
+    project.cc("user.o", "library.o", allow)
+    project.cc(NVPTX, "-c", "library.c", allow)
+    assert project.result("user.o", "library.o") == "6"
+
+
+def test_memory_that_another_unit_gives(project):
+    giver = """
+        #include <stdlib.h>
+        #pragma omp declare target
+        double pool[8];
+        void *shared(void) { return pool; }
+        void *fresh(void) { return malloc(64); }
+        void clear(void *to, int size) { while (size--) ((char *)to)[size] = 0; }
+        void fetch(void *to, int size) { while (size--) ((char *)to)[size] = ((char *)pool)[size]; }
+        #pragma omp end declare target
+    """
+    taker = """
+        #include "both.h"
+        #include "per.h"
+        struct cell { PER(, long pad;) int value; };
+        #pragma omp declare target
+        void *shared(void), *fresh(void), clear(void *, int), fetch(void *, int);
+        #pragma omp end declare target
+        static int run(void) { struct cell own, *cell = &own; STEP; return cell->value + 1; }
+        int main(void) { BOTH(run()); }
+    """
+    project.cc(NVPTX, "-c", project.write("giver.c", giver))
+    project.write("taker.c", taker)
+    for step in ("clear(cell, sizeof own)", "cell = fresh(); cell->value = 0"):
+        assert project.result(NVPTX, f"-DSTEP={step}", "taker.c", "giver.o") == "1 1"
+    for step in ("fetch(cell, sizeof own)", "cell = shared()"):
+        assert "through the variable 'pool'" in project.refusal(NVPTX, f"-DSTEP={step}", "taker.c", "giver.o")
+
+
+def test_member_functions_are_compared_with_their_callers(project):
+    header = """
+        struct cell {
+        #if defined TUNED && defined __nvptx__
+          long pad;
+        #endif
+          int value;
+        #pragma omp declare target
+          explicit cell(int);
+          int get(int) const;
+          int get() const;
+        #pragma omp end declare target
+        };
+    """
+    project.write("cell.h", header)
+    members = "cell::cell(int from) : value(from) {}\nint cell::get() const { return value; }\n"
+    project.write(
+        "cell.cpp", f'#include "cell.h"\n#pragma omp declare target\n{members}#pragma omp end declare target\n'
+    )
+    main = "static int own() { return cell(7).get(); }\nint main() { BOTH(own()); }\n"
+    project.write("main.cpp", '#include "both.h"\n#include "cell.h"\n', main)
+    assert project.result(NVPTX, "-w", "-DTUNED", "main.cpp", "cell.cpp") == "7 7"
+    for tuned, plain in (("main", "cell"), ("cell", "main")):
+        project.cc(NVPTX, "-DTUNED", "-c", f"{tuned}.cpp")
+        project.cc(NVPTX, "-c", f"{plain}.cpp")
+        assert "'struct cell' differs between cell.o and main.o" in project.refusal("main.o", "cell.o", cxx=True)
+
+
+def test_an_object_of_format_1_links_and_its_code_counts_as_unknown(project):
+    old = FIXTURES / f"layout/format1-{project.compiler.family}.o"
+    plain = "int untyped(void *from) { return *(long *)from + ZERO; }\n#pragma omp declare target(untyped)\n"
+    assert project.result(NVPTX, old, project.write("plain.c", DIFFERING, plain)) == "5"
+    message = project.refusal(NVPTX, old, project.write("library.c", LIBRARY))
+    assert "may come from the host through argument 1 of 'untyped': omppd cannot see what the device code of" in message
