@@ -1,8 +1,6 @@
 """The object of a unit whose passes are compiled and compared; or the refusal of what disagrees."""
 
-from omppd.abi.flow.across_units import Flow
-from omppd.abi.flow.builder import is_library_routine
-from omppd.abi.flow.in_unit import prototypes_of
+from omppd.abi.flow.across_units import Flow, flow_of
 from omppd.build.messages import failure_of
 from omppd.build.plan import Planner
 from omppd.build.rounds import Round
@@ -62,8 +60,8 @@ def checked_object(session: Session, setup: Setup, texts: Texts, stage: str) -> 
 def _flow(session: Session, round_: Round, label: str) -> Flow | None:
     """What the link needs of a checked pass, to follow memory from unit to unit."""
     check, facts = round_.checks.get(label), round_.facts.get(label)
-    if not check or not facts or (not facts.defines and all(map(is_library_routine, facts.needs))):
+    if not check or not facts:
         return None
     # Build systems drop flags at the link, so what the compile accepts is not asked again.
     hazards = [hazard for hazard in check.hazards() if session.allowances.remaining([hazard.diagnostic])]
-    return Flow(facts.code(), facts.types, check.shared, prototypes_of(facts), hazards)
+    return flow_of(facts, check.shared, hazards)

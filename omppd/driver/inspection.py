@@ -3,6 +3,7 @@
 from typing import Any
 
 from omppd.abi.facts import Construct, Facts
+from omppd.abi.flow.across_units import cast_types
 from omppd.abi.report import layout_rows
 from omppd.abi.types import AGGREGATES, Types
 from omppd.binary import archive
@@ -36,7 +37,11 @@ def _describe_unit(name: str, manifest: Manifest) -> dict[str, Any]:
     variables = [entry for entry in manifest.variables if entry.symbol]
     roots = [type_ for found in facts.constructs for type_ in found.types.values()]
     roots += [facts.entities[entry.symbol].type for entry in variables if entry.symbol in facts.entities]
-    crossing = [index for index in facts.types.reachable(roots) if facts.types[index].kind in (*AGGREGATES, "enum")]
+    described = [_describe_type(facts.types, index) for index in _with_members(facts.types, roots)]
+    for flow in filter(None, map(manifest.flow, manifest.passes if manifest.details != NO_PART else ())):
+        known = {each["name"] for each in described}
+        cast = (_describe_type(flow.types, index) for index in _with_members(flow.types, cast_types(flow)))
+        described += [each for each in cast if each["name"] not in known]
     return {
         "object": name,
         "source": manifest.source,
@@ -49,8 +54,12 @@ def _describe_unit(name: str, manifest: Manifest) -> dict[str, Any]:
             if entry.symbol
         ],
         "variables": [{"symbol": entry.symbol, "size": entry.size} for entry in variables],
-        "types": [_describe_type(facts.types, index) for index in crossing],
+        "types": described,
     }
+
+
+def _with_members(types: Types, roots: list[int]) -> list[int]:
+    return [index for index in types.reachable(roots) if types[index].kind in (*AGGREGATES, "enum")]
 
 
 def _describe_pass(found: Pass) -> dict[str, Any]:

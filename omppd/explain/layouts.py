@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from omppd.abi.facts import Facts
-from omppd.abi.flow.in_unit import solver_for
-from omppd.abi.flow.shapes import Shapes
+from omppd.abi.flow.across_units import cast_types, flow_of
 from omppd.abi.report import layout_rows
 from omppd.abi.types import AGGREGATES
 from omppd.build.located_facts import located
@@ -37,11 +36,8 @@ def explain_layouts(setup: Setup) -> tuple[list[Layout], list[str]]:
 
 def _crossing(facts: Facts, variables: Sequence[str]) -> dict[str, int]:
     types = facts.types
-    solver = solver_for(facts, Shapes(types), variables)
-    for construct in facts.constructs:
-        solver.launch(construct.symbol)
     roots = [index for construct in facts.constructs for index in construct.types.values()]
-    roots += [use.type for use in solver.solve() if use.is_certain and use.is_cast]
+    roots += cast_types(flow_of(facts, variables))
     roots += [facts.entities[symbol].type for symbol in variables if symbol in facts.entities]
     reached = types.reachable(roots)
     aliases = {types[index].target: types[index].name for index in reached if types[index].kind == "typedef"}

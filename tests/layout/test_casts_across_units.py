@@ -46,7 +46,7 @@ def test_only_the_hosts_memory_is_refused(project, differs):
     for expression in ("untyped(pool)", "reader()(pool)"):
         message = project.refusal(NVPTX, user(project, expression, differs), "library.o")
         assert "error: 'struct state' differs between host and nvptx:sm_80@cpu [layout-mismatch]" in message
-        assert "that memory in library.o comes from the host through 'pool', at user.c:" in message
+        assert "that memory in library.o comes from the host through 'pool' in user.c" in message
         assert "--omppd-allow=layout-mismatch:state" in message
 
 

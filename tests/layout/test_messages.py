@@ -144,15 +144,15 @@ def test_a_static_local_on_the_device_may_have_its_own_size(project):
 @pytest.mark.parametrize(
     "description",
     [
-        "map(tofrom:r [len: 4]) [outlined: f._omp_fn.0]",
-        "map(tofrom:r [len: 4]) [child fn: f._omp_fn.0 (.omp_record.1, .sizes)]",
-        "map(tofrom:r [bytes: 4]) [child fn: f._omp_fn.0 (.omp_data_arr.1, .sizes)]",
+        "map(tofrom:rD.7 [len: 4]) [outlined: f._omp_fn.0]",
+        "map(tofrom:rD.7 [len: 4]) [child fn: f._omp_fn.0 (.omp_record.1, .sizes)]",
+        "map(tofrom:rD.7 [bytes: 4]) [child fn: f._omp_fn.0 (.omp_data_arr.1, .sizes)]",
         "map(r) [child fn: f._omp_fn.0 (.omp_data_arr.1, .sizes)]",
     ],
 )
 def test_a_dump_in_an_unknown_form_stops_the_build(description):
-    dump = ";; Function f (f, funcdef_no=0)\n  .omp_data_arr.1.r = &r;\n  [a.c:1:9] #pragma omp target %s\n"
-    known = "map(tofrom:r [len: 4]) [child fn: f._omp_fn.0 (.omp_data_arr.1, .sizes)]"
-    assert read_constructs(dump % known)[0].slots[0].extent == 4
+    dump = ";; Function f (f, funcdef_no=0)\n  .omp_data_arr.1D.9.rD.8 = &rD.7;\n  [a.c:1:9] #pragma omp target %s\n"
+    known = "map(tofrom:rD.7 [len: 4]) [child fn: f._omp_fn.0 (.omp_data_arr.1, .sizes)]"
+    assert read_constructs(dump % known, {})[0].slots[0].extent == 4
     with pytest.raises(Refusal, match="cannot read what this version of GCC reports"):
-        read_constructs(dump % description)
+        read_constructs(dump % description, {})

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from omppd.abi.demangling import outer_variable
-from omppd.abi.facts import TableEntry
-from omppd.abi.flow.in_unit import Hazard
+from omppd.abi.facts import Facts, TableEntry
+from omppd.abi.flow.in_unit import Hazard, prototypes_of
 from omppd.abi.flow.operations import Code, Function, Kind, Variable, address_of
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import Callee, Position, Solver, Use, World
@@ -45,6 +45,10 @@ class Flow(NamedTuple):
         found += [index for function in functions for index in function.pointees]
         found += [index for pointees in self.prototypes.values() for index in pointees]
         return list(dict.fromkeys([*found, *(variable.type for variable in self.code.variables.values())]))
+
+
+def flow_of(facts: Facts, shared: Sequence[str], hazards: Sequence[Hazard] = ()) -> Flow:
+    return Flow(facts.code(), facts.types, shared, prototypes_of(facts), hazards)
 
 
 def unchecked_flow(code: Code, types: Types, host_variables: Sequence[TableEntry]) -> Flow:
@@ -105,6 +109,20 @@ class _Program:
                 self.hazards[whole[-1]].append((whole, module, hazard.diagnostic))
 
 
+def is_kernel(function: Function) -> bool:
+    """Or any other function that takes nothing, which may be started as one at no loss."""
+    return not function.parameters or any(operation.kind is Kind.RECEIVE for operation in function.operations)
+
+
+def cast_types(flow: Flow) -> list[int]:
+    """The types to which one unit's kernels cast the host's memory."""
+    solver = Solver(flow.code, Shapes(flow.types), World(flow.shared, flow.prototypes, lambda _: Callee.LIBRARY))
+    for symbol, function in flow.code.functions.items():
+        if is_kernel(function):
+            solver.launch(symbol)
+    return list(dict.fromkeys(use.type for use in solver.solve() if use.is_cast))
+
+
 def check_casts(modules: Sequence[Module], target: str) -> Iterator[Diagnostic]:
     program = _Program(modules)
     unseen = [module for module in modules if not module.flow]
@@ -124,7 +142,7 @@ def check_casts(modules: Sequence[Module], target: str) -> Iterator[Diagnostic]:
         is_in_reach = function.is_address_taken and not needed_by_unseen.keys().isdisjoint(program.variables)
         if symbol in needed_by_unseen or is_in_reach:
             solver.call_from_elsewhere(symbol)
-        elif not function.parameters or any(each.kind is Kind.RECEIVE for each in function.operations):
+        elif is_kernel(function):
             solver.launch(symbol)
     for use in solver.solve():
         for path, module, diagnostic in program.hazards.get(use.path[-1], ()):
@@ -140,7 +158,6 @@ def check_casts(modules: Sequence[Module], target: str) -> Iterator[Diagnostic]:
 def _how_it_comes(use: Use, module: Module, program: _Program, unseen: Sequence[Module], target: str) -> str:
     start, origin = f"on {target}, that memory in {module.name}", use.trail.origin.description
     if use.is_certain:
-        file, line = [*use.trail.places()][-1]
-        return f"{start} comes from the host through {origin}, at {file}:{line} in {program.owners[use.entry].name}"
+        return f"{start} comes from the host through {origin} in {program.owners[use.entry].name}"
     names = ", ".join(each.name for each in unseen) or "the library"
     return f"{start} may come from the host through {origin}: omppd cannot see what the device code of {names} does"

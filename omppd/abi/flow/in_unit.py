@@ -34,7 +34,7 @@ def prototypes_of(facts: Facts) -> dict[str, tuple[int, ...]]:
     return found
 
 
-def solver_for(facts: Facts, shapes: Shapes, shared: Collection[str]) -> Solver:
+def _solver_for(facts: Facts, shapes: Shapes, shared: Collection[str]) -> Solver:
     """Of one unit, whose every other is unknown."""
     code, needs = facts.code(), set(facts.needs)
 
@@ -75,7 +75,7 @@ class CastCheck:
         if not self._pairing.some_type_differs():
             return [[], []]
         host, device = (
-            solver_for(facts, side.shapes, self._shared)
+            _solver_for(facts, side.shapes, self._shared)
             for facts, side in zip((self._host, self._device), self._sides, strict=True)
         )
         for mine, theirs in self._kernels:

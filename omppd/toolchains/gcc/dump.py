@@ -46,8 +46,8 @@ def unreadable(what: str, place: Location) -> Refusal:
 
 def place_pattern(function: str) -> re.Pattern[str]:
     """Matches the `[FILE:LINE:COLUMN] ` before a statement or operand, whatever brackets the file's name holds."""
-    files = set(re.findall(rf"^ *\[(.*?){_POSITION}", function, re.MULTILINE))
-    unbalanced = [re.escape(file) for file in files if file.count("[") != file.count("]")]
+    files = set(re.findall(rf"^ *\[(.*?(?:{_POSITION}[^[\n]*?)*){_POSITION}", function, re.MULTILINE))
+    unbalanced = [re.escape(file) for file in sorted(files) if file.count("[") != file.count("]")]
     names = "|".join([*unbalanced, r"(?:[^][]|\[[^][]*\])*"])
     return re.compile(rf"\[(?:{names}){_POSITION}")
 
