@@ -101,7 +101,7 @@ class TypeNames:
         return self.types.definition(index).kind in (*AGGREGATES, "opaque")
 
     def member(self, holder: int, numbered_name: str, line: int, of_value: int) -> list[tuple[int, Member]]:
-        """Each struct that the holder may be, with its member of this name. It is used on this line, for such a value."""
+        """Each struct that the holder may be, with its member of this name, as used on this line for such a value."""
         name = _NUMBERED.sub(r"\1", numbered_name)
         if numbered_name in self._owners:
             candidates: Sequence[int] = [self._owners[numbered_name]]
