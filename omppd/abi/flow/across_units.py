@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from omppd.abi.demangling import outer_variable
 from omppd.abi.facts import Facts, TableEntry
+from omppd.abi.flow.accesses import Path, Position, Use
 from omppd.abi.flow.in_unit import Hazard, prototypes_of
 from omppd.abi.flow.operations import Code, Function, Kind, Variable, address_of
 from omppd.abi.flow.shapes import Shapes
-from omppd.abi.flow.solver import Callee, Position, Solver, Use, World
+from omppd.abi.flow.solver import Solver, World
+from omppd.abi.flow.unseen_calls import Callee
 from omppd.abi.types import Types
 from omppd.diagnostics import Diagnostic, Note
 
@@ -77,7 +79,7 @@ class _Program:
         self.shared: set[str] = set()
         self.prototypes: dict[str, tuple[int, ...]] = {}
         self.owners: dict[str, Module] = {}
-        self.hazards: dict[Position, list[tuple[tuple[Position, ...], Module, Diagnostic]]] = defaultdict(list)
+        self.hazards: dict[Position, list[tuple[Path, Module, Diagnostic]]] = defaultdict(list)
         self.definers = {symbol: module for module in reversed(modules) for symbol in module.defines}
         for number, module in enumerate(modules):
             if module.flow:

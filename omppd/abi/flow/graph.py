@@ -1,4 +1,8 @@
-"""Sets of addresses that grow along edges until nothing changes. Each address crosses each edge once."""
+"""Sets of addresses that grow along edges until nothing changes.
+
+Each address crosses each edge once. A set that grows large takes variables of one type to be one variable, so the work
+stays in proportion to the edges.
+"""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -11,6 +15,8 @@ from omppd.diagnostics import Place
 ANYWHERE = -1  # the offset of what was stored at an unknown one
 # Copies of unknown size, going round in a circle, would move an offset on without end. Past this it becomes unknown.
 _FARTHEST = 256
+
+_LARGE = 8
 
 
 class State(Enum):
@@ -28,10 +34,18 @@ class Memory:
         self.is_hosts = is_hosts
         self.is_lasting = is_lasting  # whether the host could read it after the kernel
         self.function = function
+        self.merged_into: Memory | None = None
         self.cells: dict[int, Node] = {}  # what it holds, by offset
         self.views: dict[tuple[int, int], Node] = {}  # the host's memory of which a part is a copy, by offset and type
         self.cell_watchers: list[Callable[[int, Node], None]] = []
         self.view_watchers: list[Callable[[tuple[int, int], Node], None]] = []
+
+    def merged(self) -> "Memory":
+        """The memory that holds its cells now."""
+        memory = self
+        while memory.merged_into:
+            memory = memory.merged_into
+        return memory
 
 
 class Address(NamedTuple):
@@ -82,12 +96,34 @@ class Node:
 class Graph:
     def __init__(self) -> None:
         self._pending: deque[tuple[Watcher, Address, Trail]] = deque()
+        self._first_alike: dict[tuple[object, ...], Memory] = {}
         self._edges: set[tuple[Node, Node]] = set()
 
     def add(self, node: Node, address: Address, trail: Trail) -> None:
-        if address not in node.holds:
-            node.holds[address] = trail
-            self._pending.extend((watcher, address, trail) for watcher in node.watchers)
+        if address in node.holds:
+            return
+        memory = address.memory
+        if len(node.holds) >= _LARGE and not memory.is_hosts and not memory.function:
+            alike = self._first_alike.setdefault((node, memory.is_lasting, *address[1:]), memory)
+            if alike is not memory:
+                self._merge(alike.merged(), memory.merged())
+                return
+        node.holds[address] = trail
+        self._pending.extend((watcher, address, trail) for watcher in node.watchers)
+
+    def _merge(self, kept: Memory, other: Memory) -> None:
+        if kept is other:
+            return
+        other.merged_into = kept
+        pairs = [(cell, self.cell(kept, offset)) for offset, cell in other.cells.items()]
+        pairs += [(view, self.view(kept, *key)) for key, view in other.views.items()]
+        for one, another in pairs:
+            self.connect(one, another)
+            self.connect(another, one)
+        for cell_watcher in other.cell_watchers:
+            self._each_cell(kept, cell_watcher)
+        for view_watcher in other.view_watchers:
+            self._each_view(kept, view_watcher)
 
     def watch(self, node: Node, watcher: Watcher) -> None:
         """It will be told of every address that the node has, or gets."""
@@ -105,6 +141,7 @@ class Graph:
             watcher(address, trail)
 
     def cell(self, memory: Memory, offset: int) -> Node:
+        memory = memory.merged()
         if offset not in memory.cells:
             memory.cells[offset] = Node()
             for watcher in list(memory.cell_watchers):
@@ -112,6 +149,7 @@ class Graph:
         return memory.cells[offset]
 
     def view(self, memory: Memory, offset: int, type_: int) -> Node:
+        memory = memory.merged()
         if (offset, type_) not in memory.views:
             memory.views[offset, type_] = Node()
             for watcher in list(memory.view_watchers):
@@ -125,6 +163,9 @@ class Graph:
         else:
             for offset in (address.offset, ANYWHERE):
                 self.connect(self.cell(address.memory, offset), target, place)
+
+    def view_at(self, address: Address) -> Node:
+        return self.view(address.memory, address.offset, address.type)
 
     def cell_at(self, address: Address) -> Node:
         return self.cell(address.memory, ANYWHERE if address.state is State.LOOSE else address.offset)
@@ -151,11 +192,16 @@ class Graph:
                 self.connect(view, self.view(target.memory, key[0] if offset == ANYWHERE else offset, key[1]), place)
 
         self._each_cell(source.memory, copy_cell)
-        source.memory.view_watchers.append(copy_view)
-        for key, view in list(source.memory.views.items()):
-            copy_view(key, view)
+        self._each_view(source.memory, copy_view)
 
     def _each_cell(self, memory: Memory, watcher: Callable[[int, Node], None]) -> None:
+        memory = memory.merged()
         memory.cell_watchers.append(watcher)
         for offset, cell in list(memory.cells.items()):
             watcher(offset, cell)
+
+    def _each_view(self, memory: Memory, watcher: Callable[[tuple[int, int], Node], None]) -> None:
+        memory = memory.merged()
+        memory.view_watchers.append(watcher)
+        for key, view in list(memory.views.items()):
+            watcher(key, view)

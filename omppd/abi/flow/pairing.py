@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 from omppd.abi.comparison import Comparison
 from omppd.abi.dwarf_index import unmangled_name
+from omppd.abi.flow.accesses import Use
 from omppd.abi.flow.operations import Code, Kind
 from omppd.abi.flow.shapes import Shapes
-from omppd.abi.flow.solver import Use
 from omppd.abi.types import VOID, Type, arithmetic_type
 from omppd.diagnostics import Place
 

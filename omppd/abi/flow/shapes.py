@@ -12,6 +12,7 @@ _SEQUENCES = ("array", "vector")
 class Shapes:
     def __init__(self, types: Types) -> None:
         self.types = types
+        self.kind = cache(self._kind)
         self.starts = cache(self._starts)
         self.is_declared = cache(self._is_declared)
         self.is_bytes = cache(self._is_bytes)
@@ -20,7 +21,7 @@ class Shapes:
         self.sole_scalar = cache(self._sole_scalar)
         self._identity = cache(self._find_identity)
 
-    def kind(self, index: int) -> str:
+    def _kind(self, index: int) -> str:
         return self.types.definition(self.types.alternatives(index)[0]).kind
 
     def is_integer(self, index: int) -> bool:

@@ -1,0 +1,104 @@
+"""A call of a function whose code is not at hand."""
+
+from collections.abc import Mapping
+from enum import Enum
+from functools import partial
+
+from omppd.abi.dwarf_index import unmangled_name
+from omppd.abi.flow.accesses import Accesses, Site
+from omppd.abi.flow.graph import OWN, Address, Graph, Memory, Node, Origin, State, Trail, Watcher
+from omppd.abi.flow.shapes import Shapes
+from omppd.abi.types import VOID
+
+
+class Callee(Enum):
+    LIBRARY = "it returns at most what it was given"
+    UNSEEN = "it may do anything with its arguments"
+    UNSEEN_WITH_VARIABLES = "it may also reach variables that the host has"
+
+
+class UnseenCalls:
+    def __init__(
+        self,
+        graph: Graph,
+        accesses: Accesses,
+        shapes: Shapes,
+        prototypes: Mapping[str, tuple[int, ...]],
+        escapes: Watcher,
+    ) -> None:
+        """`escapes` is told of each function that such a function gets."""
+        self._graph = graph
+        self._accesses = accesses
+        self._shapes = shapes
+        self._prototypes = prototypes
+        self._escapes = escapes
+
+    def call(self, site: Site, symbol: str, callee: Callee) -> None:
+        arguments, pointees = site.operands[1:], self._prototypes.get(symbol, ())
+        if len(pointees) != len(arguments):
+            pointees = (VOID,) * len(arguments)
+        # Only through an untyped parameter can it copy the host's bytes into a variable of any type.
+        untyped = []
+        for argument, pointee in zip(arguments, pointees, strict=True):
+            if self._shapes.is_bytes(pointee):
+                untyped.append(argument)
+            else:
+                self._graph.watch(argument, partial(self._note_argument, site, pointee))
+        if callee is Callee.LIBRARY:
+            for argument in arguments:
+                self._graph.watch(argument, partial(self._pass_through, site))
+        else:
+            reached = self._reached(site, symbol, callee)
+            self._graph.connect(reached, site.target, site.place)
+            for argument in untyped:
+                self._graph.watch(argument, partial(self._fill, site, reached))
+
+    def _note_argument(self, site: Site, pointee: int, address: Address, trail: Trail) -> None:
+        if address.is_pointer:
+            self._accesses.note_use(site, pointee, address, trail)
+
+    def _pass_through(self, site: Site, address: Address, trail: Trail) -> None:
+        if address.memory.function:
+            self._escapes(address, trail)
+        elif address.is_pointer:
+            moved = Address(address.memory) if address.memory.is_hosts else address._replace(state=State.LOOSE)
+            self._accesses.give(site, moved, trail)
+
+    def _reached(self, site: Site, symbol: str, callee: Callee) -> Node:
+        """What it may return, and may store in all of the device's memory that it can get hold of."""
+        graph, name = self._graph, unmangled_name(symbol)
+        hosts = Address(self._accesses.elsewhere)
+        given = Trail(Origin(name, f"what '{name}' gives" if name else "what a call by pointer gives"))
+        within, reached = Node(), Node()
+        visited = {self._accesses.initial}
+
+        def reach(address: Address, trail: Trail) -> None:
+            if address.memory.is_hosts:
+                graph.add(reached, hosts, given)
+            elif address.memory.function:
+                self._escapes(address, trail)
+            elif address.is_pointer and address.memory not in visited:
+                visited.add(address.memory)
+                loose = address._replace(state=State.LOOSE)
+                graph.read(loose, within, None)
+                graph.connect(reached, graph.cell_at(loose), site.place)
+                # Otherwise all that it gives counts as the host's already.
+                if callee is Callee.UNSEEN:
+                    graph.add(reached, loose, trail)
+
+        if callee is Callee.UNSEEN:
+            graph.add(reached, Address(Memory()), OWN)
+        else:
+            graph.add(reached, hosts, given)
+        graph.watch(within, reach)
+        for argument in site.operands[1:]:
+            graph.connect(argument, within)
+        return reached
+
+    def _fill(self, site: Site, reached: Node, own: Address, _: Trail) -> None:
+        def share(held: Address, trail: Trail) -> None:
+            if held.memory.is_hosts:
+                self._accesses.share(site, own, held, trail)
+
+        if own.is_pointer and not own.memory.is_hosts and not own.memory.function:
+            self._graph.watch(reached, share)
