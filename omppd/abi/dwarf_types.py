@@ -21,13 +21,26 @@ class TypeReader:
         self._files = files
         self.types = Types()
         self._indexes: dict[int, int] = {}
+        self._unreadable: dict[int, Refusal] = {}
         self._pending: list[tuple[int, Entry]] = []
 
     def read(self, entry: Entry | None) -> int:
+        """A type that crosses, all of which must be known."""
+        index = self.read_known(entry)
+        for part in self.types.reachable([index]) if self._unreadable else ():
+            if part in self._unreadable:
+                raise self._unreadable[part]
+        return index
+
+    def read_known(self, entry: Entry | None) -> int:
+        """What cannot be read of it is left opaque."""
         index = self._index(entry)
         while self._pending:
             position, pending = self._pending.pop()
-            self.types.entries[position] = self._convert(pending)
+            try:
+                self.types.entries[position] = self._convert(pending)
+            except Refusal as refusal:
+                self._unreadable[position] = refusal
         return index
 
     def read_declared(self, declaration: Entry) -> int:

@@ -56,9 +56,9 @@ class Accesses:
         self._escapes = escapes
         self.host = Memory(is_hosts=True)
         self.elsewhere = Memory(is_hosts=True)  # what another unit gives, which may be the host's
-        self.initial = Memory()  # stands for what an initializer that is not shown points to
         self.uses: dict[object, Use] = {}
         self.numbers: list[tuple[Site, Node, Address, Trail]] = []  # that wait for `pass_numbers`
+        self._loaded: dict[tuple[Node, int], Node] = {}  # what a load finds in memory that is declared alike
         self._copies: set[tuple[Address, Address, int]] = set()
 
     def each_place(self, pointer: Node, watcher: Watcher) -> None:
@@ -157,14 +157,16 @@ class Accesses:
             self.give(site, address._replace(state=State.DATA), trail)
 
         def loaded(held: Address, held_trail: Trail) -> None:
-            if held.memory is not self.initial:
+            if held.memory is not self._graph.initial:
                 self.give(site, held, held_trail)
             elif is_pointer:
                 self.give(site, Address(self.host, shapes.pointee(address.type)), held_trail)
 
-        contents = Node()
-        self._graph.read(address, contents, None)
-        self._graph.watch(contents, loaded)
+        pointee = shapes.pointee(address.type)
+        if (site.target, pointee) not in self._loaded:
+            self._loaded[site.target, pointee] = Node()
+            self._graph.watch(self._loaded[site.target, pointee], loaded)
+        self._graph.read(address, self._loaded[site.target, pointee])
 
     def _is_raw(self, type_: int, own: Address) -> bool:
         """Whether a load or store moves a piece of a variable's representation, rather than a value."""

@@ -1,7 +1,8 @@
 """Sets of addresses that grow along edges until nothing changes.
 
-Each address crosses each edge once. A set that grows large takes variables of one type to be one variable, so the work
-stays in proportion to the edges.
+Each address crosses each edge once, and no set grows past a fixed size, so the work stays in proportion to the edges.
+A set that is large takes variables of one type to be one variable. One that is full forgets types and offsets as well.
+Both can only make more memory count as the host's.
 """
 
 from collections import deque
@@ -16,7 +17,8 @@ ANYWHERE = -1  # the offset of what was stored at an unknown one
 # Copies of unknown size, going round in a circle, would move an offset on without end. Past this it becomes unknown.
 _FARTHEST = 256
 
-_LARGE = 8
+_LARGE = 6
+_FULL = 16
 
 
 class State(Enum):
@@ -35,6 +37,8 @@ class Memory:
         self.is_lasting = is_lasting  # whether the host could read it after the kernel
         self.function = function
         self.merged_into: Memory | None = None
+        self.is_flat = False  # whether one cell and one view stand for all
+        self.contents: Node | None = None  # all that its cells hold
         self.cells: dict[int, Node] = {}  # what it holds, by offset
         self.views: dict[tuple[int, int], Node] = {}  # the host's memory of which a part is a copy, by offset and type
         self.cell_watchers: list[Callable[[int, Node], None]] = []
@@ -96,20 +100,44 @@ class Node:
 class Graph:
     def __init__(self) -> None:
         self._pending: deque[tuple[Watcher, Address, Trail]] = deque()
+        self.initial = Memory()  # stands for what an initializer that is not shown points to
         self._first_alike: dict[tuple[object, ...], Memory] = {}
         self._edges: set[tuple[Node, Node]] = set()
 
     def add(self, node: Node, address: Address, trail: Trail) -> None:
         if address in node.holds:
             return
-        memory = address.memory
-        if len(node.holds) >= _LARGE and not memory.is_hosts and not memory.function:
+        if len(node.holds) >= _LARGE and not address.memory.function:
+            address = self._widened(node, address)
+        if address not in node.holds:
+            node.holds[address] = trail
+            self._pending.extend((watcher, address, trail) for watcher in node.watchers)
+
+    def _widened(self, node: Node, address: Address) -> Address:
+        """An address that stands for this one, and that the set probably has already."""
+        memory, is_full = address.memory, len(node.holds) >= _FULL
+        if memory.is_hosts:
+            return Address(memory, state=State.EXACT if address.is_pointer else State.DATA) if is_full else address
+        if is_full:
+            address = Address(memory, state=State.LOOSE if address.is_pointer else State.DATA)
+        if memory is not self.initial:
             alike = self._first_alike.setdefault((node, memory.is_lasting, *address[1:]), memory)
-            if alike is not memory:
-                self._merge(alike.merged(), memory.merged())
-                return
-        node.holds[address] = trail
-        self._pending.extend((watcher, address, trail) for watcher in node.watchers)
+            self._merge(alike.merged(), memory.merged())
+            address = address._replace(memory=alike)
+        if is_full:
+            self._flatten(memory.merged())
+        return address
+
+    def _flatten(self, memory: Memory) -> None:
+        if not memory.is_flat:
+            memory.is_flat = True
+            self._unite([(cell, self.cell(memory, ANYWHERE)) for cell in list(memory.cells.values())])
+            self._unite([(view, self.view(memory, 0, VOID)) for view in list(memory.views.values())])
+
+    def _unite(self, pairs: list[tuple[Node, Node]]) -> None:
+        for one, other in pairs:
+            self.connect(one, other)
+            self.connect(other, one)
 
     def _merge(self, kept: Memory, other: Memory) -> None:
         if kept is other:
@@ -117,9 +145,9 @@ class Graph:
         other.merged_into = kept
         pairs = [(cell, self.cell(kept, offset)) for offset, cell in other.cells.items()]
         pairs += [(view, self.view(kept, *key)) for key, view in other.views.items()]
-        for one, another in pairs:
-            self.connect(one, another)
-            self.connect(another, one)
+        self._unite(pairs)
+        if other.is_flat:
+            self._flatten(kept)
         for cell_watcher in other.cell_watchers:
             self._each_cell(kept, cell_watcher)
         for view_watcher in other.view_watchers:
@@ -142,6 +170,7 @@ class Graph:
 
     def cell(self, memory: Memory, offset: int) -> Node:
         memory = memory.merged()
+        offset = ANYWHERE if memory.is_flat else offset
         if offset not in memory.cells:
             memory.cells[offset] = Node()
             for watcher in list(memory.cell_watchers):
@@ -150,19 +179,24 @@ class Graph:
 
     def view(self, memory: Memory, offset: int, type_: int) -> Node:
         memory = memory.merged()
+        offset, type_ = (0, VOID) if memory.is_flat else (offset, type_)
         if (offset, type_) not in memory.views:
             memory.views[offset, type_] = Node()
             for watcher in list(memory.view_watchers):
                 watcher((offset, type_), memory.views[offset, type_])
         return memory.views[offset, type_]
 
-    def read(self, address: Address, target: Node, place: Place | None) -> None:
+    def read(self, address: Address, target: Node) -> None:
         """Whatever is stored at an address of the device's own goes to the node."""
-        if address.state is State.LOOSE:
-            self._each_cell(address.memory, lambda _, cell: self.connect(cell, target, place))
-        else:
+        memory = address.memory.merged()
+        if address.state is not State.LOOSE:
             for offset in (address.offset, ANYWHERE):
-                self.connect(self.cell(address.memory, offset), target, place)
+                self.connect(self.cell(memory, offset), target)
+            return
+        if not memory.contents:
+            memory.contents = contents = Node()
+            self._each_cell(memory, lambda _, cell: self.connect(cell, contents))
+        self.connect(memory.contents, target)
 
     def view_at(self, address: Address) -> Node:
         return self.view(address.memory, address.offset, address.type)
@@ -187,7 +221,7 @@ class Graph:
                 self.connect(cell, self.cell(target.memory, moved(offset)), place)
 
         def copy_view(key: tuple[int, int], view: Node) -> None:
-            if is_copied(key[0]) and key != (source.offset, source.type):
+            if is_copied(key[0]) and key != (source.offset, source.type) and not source.memory.merged().is_flat:
                 offset = moved(key[0])
                 self.connect(view, self.view(target.memory, key[0] if offset == ANYWHERE else offset, key[1]), place)
 

@@ -124,7 +124,7 @@ class Solver:
         memory = Memory()
         cell = self._graph.cell(memory, ANYWHERE)
         if variable.initial is None:
-            self._graph.add(cell, Address(self._accesses.initial), Trail(Origin(name, f"what '{name}' points to")))
+            self._graph.add(cell, Address(self._graph.initial), Trail(Origin(name, f"what '{name}' points to")))
         for operand in variable.initial or ():
             # Not at once, since a chain of initializers may be long.
             self._graph.watch(self._symbols[symbol], partial(self._initialize, cell, operand[1:]))

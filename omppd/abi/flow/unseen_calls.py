@@ -70,7 +70,7 @@ class UnseenCalls:
         hosts = Address(self._accesses.elsewhere)
         given = Trail(Origin(name, f"what '{name}' gives" if name else "what a call by pointer gives"))
         within, reached = Node(), Node()
-        visited = {self._accesses.initial}
+        visited = {graph.initial}
 
         def reach(address: Address, trail: Trail) -> None:
             if address.memory.is_hosts:
@@ -80,7 +80,7 @@ class UnseenCalls:
             elif address.is_pointer and address.memory not in visited:
                 visited.add(address.memory)
                 loose = address._replace(state=State.LOOSE)
-                graph.read(loose, within, None)
+                graph.read(loose, within)
                 graph.connect(reached, graph.cell_at(loose), site.place)
                 # Otherwise all that it gives counts as the host's already.
                 if callee is Callee.UNSEEN:

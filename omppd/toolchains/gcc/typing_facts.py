@@ -50,7 +50,7 @@ class TypeFacts:
         return read_code(self._accesses, TypeNames(self._reader, self._index, self._is_cxx))
 
     def types_named(self, name: str) -> list[int]:
-        return list(map(self._reader.read, self._index.types_named(name)))
+        return list(map(self._reader.read_known, self._index.types_named(name)))
 
     def entities(self, symbols: Iterable[str]) -> dict[str, Entity]:
         return {symbol: entity for symbol in symbols if (entity := self._entity(symbol))}

@@ -52,14 +52,14 @@ class TypeNames:
         while scopes:
             for entry in scopes.pop().children():
                 if entry.tag in (Tag.VARIABLE, Tag.PARAMETER):
-                    found.setdefault(entry.get(At.NAME, ""), set()).add(self._reader.read(entry.type))
+                    found.setdefault(entry.get(At.NAME, ""), set()).add(self._reader.read_known(entry.type))
                 elif entry.tag == Tag.BLOCK:
                     scopes.append(entry)
         return {name: types.pop() for name, types in found.items() if name and len(types) == 1}
 
     def of_variable(self, symbol: str) -> int | None:
         entry = self._index.find(symbol)
-        return self._reader.read(entry.type) if entry and entry.tag == Tag.VARIABLE else None
+        return self._reader.read_known(entry.type) if entry and entry.tag == Tag.VARIABLE else None
 
     def _spelled(self, spelling: str) -> int:
         types, text = self.types, _QUALIFIERS.sub("", spelling).strip()
@@ -92,7 +92,7 @@ class TypeNames:
         name = "__int128 unsigned" if name == "uint128_t" else name
         if not is_aggregate and (arithmetic := arithmetic_type(name)):
             return self.types.shared(arithmetic)
-        found = [self._reader.read(entry) for entry in self._index.types_named(name)]
+        found = [self._reader.read_known(entry) for entry in self._index.types_named(name)]
         found = [index for index in found if self._is_aggregate(index) == is_aggregate] or found
         exact = [index for index in found if _normalized(self.types[index].full_name) == _normalized(full_name)]
         return self.types.either(exact or found) if found else self.types.shared(Type("opaque", name))
@@ -149,7 +149,7 @@ class TypeNames:
         return next((found for each in names if (found := [one for one in members if one.name == each])), [])
 
     def _structs_with_member(self, name: str) -> list[int]:
-        return [self._reader.read(entry) for entry in self._index.unlinked_types_with_member(name)]
+        return [self._reader.read_known(entry) for entry in self._index.unlinked_types_with_member(name)]
 
 
 def _last_name(full_name: str) -> str:
