@@ -12,12 +12,12 @@ from omppd.build.repairs import REPAIR_STAGES, repairs_for, with_more_uses
 from omppd.build.rounds import Round
 from omppd.build.setup import Setup
 from omppd.build.variables import with_needed_variables, with_read_only_clauses
+from omppd.build.wanted_types import with_wanted_types, without_rejected_types
 from omppd.diagnostics import Diagnostic
 from omppd.kernels.cutting import marker_of
 from omppd.kernels.hints import host_code_at
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.markers import marker_in
-from omppd.kernels.probes import TYPE_PROBE_FILE
 from omppd.kernels.sites import find_sites
 from omppd.targets.target import HOST
 
@@ -55,7 +55,7 @@ class Judge:
                 (Reason.VARIABLE_NEEDED, lambda round_: with_needed_variables(self._setup, round_)),
                 (Reason.CONSTANT_COPIED_BACK, with_read_only_clauses),
                 (Reason.RECORDS_DIFFER, self._records_differ),
-                (Reason.TYPE_WANTED, _type_wanted),
+                (Reason.TYPE_WANTED, with_wanted_types),
             ]
         for reason, rule in rules:
             recipe = rule(round_)
@@ -102,7 +102,7 @@ class Judge:
             return None
         has_failed_for_types = HOST_TYPES in compiled and compiled[HOST_TYPES].status
         if has_failed_for_types and recipe.wanted_types:
-            return _without_rejected_types(recipe, compiled[HOST_TYPES].messages)
+            return without_rejected_types(recipe, compiled[HOST_TYPES].messages)
         if has_failed_for_types and not recipe.has_extern_probes:
             return _with_extent(recipe, [HOST], Extent.WHOLE)
         if has_failed_for_types or any(map(round_.plan.is_clean, self._failed_devices(round_))):
@@ -173,29 +173,6 @@ class Judge:
             recipe.later_repairs if recipe.repairs else tuple(repairs_for(round_, stage) for stage in REPAIR_STAGES)
         )
         return recipe._replace(repairs=stages[0], later_repairs=stages[1:])
-
-
-def _type_wanted(round_: Round) -> Recipe:
-    """A compiler describes only the types that code uses, and the host's code may be in another unit."""
-    recipe, host = round_.recipe, round_.plan.units[HOST]
-    unknown = [type_ for check in round_.checks.values() for type_ in check.casts.unknown_to_host()]
-    words = set(host.tokens.words) if unknown else set()
-    names = [
-        type_.full_name if host.tokens.cxx or type_.kind == "typedef" else f"{type_.kind} {type_.name}"
-        for type_ in unknown
-        if type_.name.partition("<")[0] in words and "(" not in type_.full_name
-    ]
-    new = [name for name in names if name not in recipe.lacked_types]
-    return recipe._replace(wanted_types=tuple(dict.fromkeys([*recipe.wanted_types, *new])))
-
-
-def _without_rejected_types(recipe: Recipe, messages: str) -> Recipe:
-    wanted = recipe.wanted_types
-    rejected = [name for position, name in enumerate(wanted) if TYPE_PROBE_FILE.format(position) in messages] or wanted
-    return recipe._replace(
-        wanted_types=tuple(name for name in wanted if name not in rejected),
-        lacked_types=recipe.lacked_types.union(rejected),
-    )
 
 
 def _with_extent(recipe: Recipe, labels: Iterable[str], extent: Extent) -> Recipe:

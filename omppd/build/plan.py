@@ -155,7 +155,9 @@ class Planner:
         requests = {HOST: Request(Role.HOST, host_text, "", bool(texts), differs, recipe.silenced)}
         for label, text in texts.items():
             if label == HOST:
-                requests[HOST_TYPES] = Request(Role.TYPES, text + type_probes(recipe.wanted_types))
+                requests[HOST_TYPES] = Request(
+                    Role.TYPES, text + type_probes(recipe.wanted_types, self._setup.unit.cxx)
+                )
             else:
                 requests[label] = Request(Role.DEVICE, text, self._kind(label))
         for twin in self.twins:

@@ -28,7 +28,7 @@ class Reason(Enum):
     CLOSURE_CONSTANT = "a kernel receives a lambda or an object that uses a constant of the host's"
     VARIABLE_NEEDED = "device code uses a variable of which the device must have its own copy"
     CONSTANT_COPIED_BACK = "a kernel would copy a constant back into read-only memory"
-    TYPE_WANTED = "device code casts to a type that the host's pass declares and never uses"
+    TYPE_WANTED = "device code uses a type that the host's pass declares and never uses"
     RECORDS_DIFFER = "a kernel takes other arguments on a device than on the host"
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from omppd.abi.facts import Construct, Facts
+from omppd.abi.namesakes import HostView
+from omppd.abi.types import Type
 from omppd.abi.unit_check import UnitCheck
 from omppd.build.closures import closure_places
 from omppd.build.located_facts import device_facts, host_facts, located, unchecked
@@ -28,6 +30,7 @@ class Round:
         self.checks: dict[str, UnitCheck] = {}
         self.untyped: list[Construct] = []  # the host's kernels that the compile for its types lacks
         self.closures: frozenset[Place] = frozenset()  # of the lambdas and classes that kernels receive
+        self.unknown_types: list[Type] = []  # in the signatures of what devices call, and not in the host's facts
         self.keeps_records = True  # whether that compile has the real one's argument records
 
     @property
@@ -88,6 +91,10 @@ class Compiles:
         host, round_.untyped, round_.keeps_records = host_facts(
             real, compiled[HOST_TYPES], units[HOST], devices.values()
         )
+        for facts in devices.values():
+            view = HostView(host, facts)
+            host = host._replace(entities=host.entities | view.entities())
+            round_.unknown_types += view.unknown
         round_.facts = {HOST: host, **devices}
         round_.closures = frozenset(closure_places(host, units[HOST]))
         for label, facts in devices.items():

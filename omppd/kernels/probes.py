@@ -16,6 +16,12 @@ PROBE = "omppd_moved_"
 # Before the name of a variable or function that another unit defines.
 EXTERN_PROBE = "omppd_extern_"
 TYPE_PROBE_FILE = "<omppd type {}>"
+# An explicit instantiation may name a private type too.
+_WANTED_IN_CXX = """
+# 1 "<omppd>" 3
+template <class T, int N> struct omppd_wanted { static T *pointer[sizeof(T) > 0]; };
+template <class T, int N> __attribute__((used)) T *omppd_wanted<T, N>::pointer[sizeof(T) > 0];
+"""
 _PACKED = frozenset({"packed", "__packed__"})
 _ALIGNED = frozenset({"aligned", "__aligned__", "alignas", "_Alignas"})
 
@@ -99,14 +105,20 @@ def extern_probes(unit: Parsed, items: Iterable[Item]) -> list[Edit]:
     return list(probes.values())
 
 
-def type_probes(names: Sequence[str]) -> str:
-    """To end a text with: a use of each of these types, which instantiates it. Messages about it name its position."""
-    probes = (
-        f'\n# 1 "{TYPE_PROBE_FILE.format(position)}" 3\n'
-        f"static struct {{ __typeof__({name}) type; }} *{EXTERN_PROBE}wanted_{position} __attribute__((used));\n"
-        for position, name in enumerate(names)
-    )
-    return "".join(probes)
+def type_probes(names: Sequence[str], cxx: bool) -> str:
+    """To end a text with: a use of each of these types. A message about one names its position.
+
+    struct cell    becomes    static struct cell *omppd_wanted_0;
+    box<int>       becomes    template struct omppd_wanted<box<int>, 0>;
+    """
+    text = _WANTED_IN_CXX if cxx and names else ""
+    for position, name in enumerate(names):
+        text += f'\n# 1 "{TYPE_PROBE_FILE.format(position)}" 3\n'
+        if cxx:
+            text += f"template struct omppd_wanted<{name}, {position}>;\n"
+        else:
+            text += f"static {name} *omppd_wanted_{position} __attribute__((used));\n"
+    return text
 
 
 def _probed(tokens: Tokens, item: Item) -> Iterator[tuple[str, str]]:

@@ -139,3 +139,33 @@ def test_an_object_of_format_1_links_and_its_code_counts_as_unknown(project):
     assert project.result(NVPTX, old, project.write("plain.c", DIFFERING, plain)) == "5"
     message = project.refusal(NVPTX, old, project.write("library.c", LIBRARY))
     assert "may come from the host through argument 1 of 'untyped': omppd cannot see what the device code of" in message
+
+
+@pytest.mark.parametrize("call", ["own.get()", "read(own)"])
+def test_a_member_or_overload_that_only_the_device_calls(project, call):
+    header = """
+        struct cell {
+          PAD int value;
+        #pragma omp declare target
+          int get() const;
+        #pragma omp end declare target
+        };
+        #pragma omp declare target
+        int read(const cell &), read(int);
+        #pragma omp end declare target
+    """
+    project.write("cell.h", header)
+    bodies = "int cell::get() const { return value; }\nint read(const cell &from) { return from.value; }\n"
+    project.cc(NVPTX, "-DPAD=", "-c", project.write("cell.cpp", '#include "cell.h"\n', bodies))
+    main = f"""
+        #include "both.h"
+        #include "per.h"
+        #include "cell.h"
+        #ifdef __nvptx__
+        static int run() {{ cell own; own.value = 7; return {call}; }}
+        #endif
+        int main() {{ BOTH(PER(0, run())); }}
+    """
+    assert project.result(NVPTX, "-w", "-DPAD=", project.write("main.cpp", main), "cell.o") == "0 7"
+    message = project.refusal(NVPTX, "-w", "-DPAD=PER(, int pad;)", "main.cpp", "cell.o")
+    assert "'struct cell' differs between cell.o and main.cpp" in message

@@ -19,6 +19,7 @@ from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.flow.accesses import Use
 from omppd.abi.flow.operations import Code, Kind
 from omppd.abi.flow.shapes import Shapes
+from omppd.abi.namesakes import namesakes
 from omppd.abi.types import VOID, Type, arithmetic_type
 from omppd.diagnostics import Place
 
@@ -121,15 +122,7 @@ class Pairing:
                 yield each
 
     def _namesakes(self, type_: Type) -> list[int]:
-        types = self._host.shapes.types
-        found = self._host.named(type_.name.partition("<")[0])
-        return [
-            index
-            for index in found
-            if types[index].full_name == type_.full_name
-            and (types[index].kind == "typedef") == (type_.kind == "typedef")
-            and types.definition(index).kind != "opaque"
-        ] or [index for index in found if types[index].full_name == type_.full_name and types.size(index) >= 0]
+        return namesakes(type_, self._host.shapes.types, self._host.named)
 
     def _differences_by_name(self, index: int) -> list[tuple[int, int]]:
         for part in self._named_parts(index):
