@@ -1,12 +1,13 @@
 """What a compiler reported of one pass."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 from omppd.abi.flow.operations import Code
 from omppd.abi.types import UNKNOWN, Types
-from omppd.diagnostics import Location
+from omppd.diagnostics import Location, Place
 
 # The passing of a pointer that the kernel derives from a mapped section. Its extent is where the section starts.
 START = "start of section"
@@ -59,6 +60,7 @@ class Construct(NamedTuple):
     key: tuple[str, str, int, int] = ("", "", 0, 0)
     statement_key: tuple[str, str, int] = ("", "", 0)
     is_in_template: bool = False
+    declarations: Mapping[str, Place] = MappingProxyType({})  # of the variables that a kernel receives
     by_mappers: tuple[Slot, ...] = ()  # what `declare mapper` adds to its slots
     typed_as: str = ""  # its symbol in the compile that gave its types and code, if that is another
 

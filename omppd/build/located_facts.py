@@ -111,7 +111,13 @@ def _wanted_symbols(host: Facts, devices: Iterable[Facts]) -> list[str]:
 def _with_types(real: Construct, typed: Construct) -> Construct:
     """With debug information, a compiler may also say more of each argument."""
     slots = typed.slots if typed.record == real.record else real.slots
-    return real._replace(slots=slots, types=typed.types, by_mappers=typed.by_mappers, typed_as=typed.symbol)
+    return real._replace(
+        slots=slots,
+        types=typed.types,
+        declarations=typed.declarations,
+        by_mappers=typed.by_mappers,
+        typed_as=typed.symbol,
+    )
 
 
 def unchecked(kernel: Construct) -> Diagnostic:

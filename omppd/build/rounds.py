@@ -7,6 +7,7 @@ from omppd.abi.namesakes import HostView
 from omppd.abi.types import Type
 from omppd.abi.unit_check import UnitCheck
 from omppd.build.closures import closure_places
+from omppd.build.hidden_variables import with_hidden_variables
 from omppd.build.located_facts import device_facts, host_facts, located, unchecked
 from omppd.build.plan import HOST_TYPES, Plan, Request, Role
 from omppd.build.recipe import Recipe
@@ -91,7 +92,8 @@ class Compiles:
         host, round_.untyped, round_.keeps_records = host_facts(
             real, compiled[HOST_TYPES], units[HOST], devices.values()
         )
-        for facts in devices.values():
+        for label, facts in devices.items():
+            devices[label] = with_hidden_variables(facts, units[label], host, units[HOST])
             view = HostView(host, facts)
             host = host._replace(entities=host.entities | view.entities())
             round_.unknown_types += view.unknown

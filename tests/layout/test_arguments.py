@@ -190,3 +190,35 @@ def test_what_a_mapper_maps_is_compared(clang, item, expected):
 def test_a_mapper_that_agrees_builds(clang):
     flags = ["-DITEM=r.cells[0:4]"]
     assert clang.result(NVPTX, *flags, clang.write("a.c", MAPPERS)) == "4"
+
+
+@pytest.mark.parametrize("hidden_on", ["PER(, int tile = 7;)", "PER(int tile = 7;, )"])
+@pytest.mark.parametrize("outer", [("int tile = 3;", ""), ("", "int tile = 3;")], ids=["global", "local"])
+def test_a_variable_that_one_pass_hides_is_another(project, outer, hidden_on):
+    source = f"""
+        #include "per.h"
+        {outer[0]}
+        int main(void) {{
+          int r; {outer[1]}
+          {{
+            {hidden_on}
+        #pragma omp target map(from: r)
+            r = tile;
+          }}
+          return r;
+        }}"""
+    message = project.refusal(NVPTX, "-w", project.write("a.c", source))
+    assert "[capture-mismatch]" in message
+    assert "the 'tile' of line" in message
+
+
+def test_a_variable_that_each_pass_declares_in_its_own_way_is_one(project):
+    source = """
+        #include "both.h"
+        #include "per.h"
+        int main(void) {
+          PER(int tile = 3;, )
+          PER(, int tile = 7;)
+          BOTH(tile + PER(0, 1));
+        }"""
+    assert project.result(NVPTX, project.write("a.c", source)) == "3 4"

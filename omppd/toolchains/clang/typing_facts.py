@@ -70,8 +70,12 @@ class TypeFacts:
         has_namesakes = len({slot.name for slot in arguments}) < len(arguments)
         ordered = sorted(arguments) if kernel.can_reorder and not has_namesakes else arguments
         slots = (*maps, *(slot._replace(clause="") if slot.variable in mapped else slot for slot in ordered))
+        locations = {
+            slot.variable: node and self._reader.location(node) for slot, node in zip(arguments, nodes, strict=True)
+        }
+        declarations = {variable: location[:2] for variable, location in locations.items() if variable and location}
         by_mappers = tuple(_of_arguments(launch.by_mappers if launch else (), arguments))
-        return construct._replace(slots=slots, types=types, by_mappers=by_mappers)
+        return construct._replace(slots=slots, types=types, declarations=declarations, by_mappers=by_mappers)
 
     def data_directives(self) -> list[Construct]:
         # `target data` makes one call at its start and one at its end.

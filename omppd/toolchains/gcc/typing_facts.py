@@ -76,15 +76,19 @@ class TypeFacts:
         for child in function.children():
             if child.tag == Tag.VARIABLE:
                 copies.setdefault(child.get(At.NAME, "").partition("<")[0], []).append(child)
-        types = {}
+        types, declarations = {}, {}
         variables = {slot.variable: slot for slot in construct.slots if slot.name in copies}
         for slot in sorted(variables.values(), key=lambda slot: not slot.is_outer):
             if copy := self._take_copy(slot, copies[slot.name]):
                 types[slot.variable] = self._reader.read_declared(copy)
+                if location := self._reader.location(copy):
+                    declarations[slot.variable] = location[:2]
         is_used = (slot.variable and slot.passing in (START, COMPUTED_START) for slot in construct.slots)
         if not copies and any(is_used):
             raise unreadable("this kernel's variables", construct.location)
-        return construct._replace(types={name: types[name] for name in variables if name in types})
+        return construct._replace(
+            types={name: types[name] for name in variables if name in types}, declarations=declarations
+        )
 
     def _take_copy(self, slot: Slot, namesakes: list[Entry]) -> Entry | None:
         """A copy has its variable's name and place, but not its scope."""
