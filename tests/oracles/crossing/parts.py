@@ -136,7 +136,8 @@ USES = {
         "for (int i = 0; i < 2; i++) { T *cells = (T *)at; seen += i * VALUE(cells[1]); }"
     ),
     "variants": Step(
-        "\n#ifdef __nvptx__\n{ T *cell = (T *)at + 1; seen = VALUE(*cell); }\n#else\n{ T *cells = (T *)at; seen = VALUE(cells[1]); }\n#endif"
+        "\n#ifdef __nvptx__\n{ T *cell = (T *)at + 1; seen = VALUE(*cell); }\n"
+        "#else\n{ T *cells = (T *)at; seen = VALUE(cells[1]); }\n#endif"
     ),
     "device alone": Step(
         "\n#if defined __nvptx__ || !defined _OPENMP\n{ T *cell = (T *)at + 1; seen = VALUE(*cell); }\n#endif"

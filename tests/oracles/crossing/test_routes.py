@@ -8,8 +8,8 @@ import os
 import re
 
 import pytest
-from oracles.crossing.cases import draw_cases, write_program
 
+from oracles.crossing.cases import draw_cases, write_program
 from project import NVPTX
 
 

@@ -33,6 +33,8 @@ _UNNAMED_TYPE = re.compile(r"\b(struct|union) \n *\{\n[^{}]*\}")
 _PARAMETERS = re.compile(r"D\.\d+ \((.*)\)\n\{\n")
 _DECLARATION = re.compile(rf"(?P<type>.+?) (?P<name>{DECLARED}|{VALUE})(?P<bounds>(?:\[[^]]*\])*)(?: = (?P<value>.*))?")
 _REMARK = re.compile(r"(?: \[value-expr: .*\])?;(?: \[.*\])?$")
+# The mark of a name that `asm` gave. It is no dereference, since only values are dereferenced.
+_ASSEMBLER_NAME = re.compile(rf"\*(?=[\w$])(?!{VALUE}|\d+B)")
 _STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
 _NO_OPERATION = ("# DEBUG", "<bb", "if (", "else", "goto ", "switch ", "}", "//", "GIMPLE_NOP", "resx", "eh_dispatch")
 
@@ -108,6 +110,7 @@ def _statements(code: str, places: re.Pattern[str]) -> Iterator[tuple[Place, str
         if "# DEBUG" in line:
             continue
         statement = _REMARK.sub("", _STRING.sub('""', places.sub("", line)).replace("[0:0] ", "").strip())
+        statement = _ASSEMBLER_NAME.sub("", statement)
         if statement and not statement.startswith(_NO_OPERATION) and not statement.endswith(":"):
             # A statement with no place of its own belongs with the last that had one.
             if tag := places.search(line):

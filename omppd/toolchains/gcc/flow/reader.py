@@ -44,7 +44,7 @@ _DECLARED = re.compile(DECLARED)
 _VALUE = re.compile(rf"(?!{DECLARED}){VALUE}")
 _ASSIGNMENT = re.compile(r"(?:(.+?) =(?:\{v\})? )?(.*)")
 _PHI = re.compile(r"# (\S+) = PHI <(.*)>")
-_CALL = re.compile(rf"(OBJ_TYPE_REF\(([^;]*);.*?->\w+\)|\*?(?:{DECLARED}|{VALUE})|\.[A-Z_]+) \((.*)\)")
+_CALL = re.compile(rf"(OBJ_TYPE_REF\(([^;]*);.*?->\w+\)|{DECLARED}|{VALUE}|\.[A-Z_]+) \((.*)\)")
 _TYPE_IN_BRACKETS = r"\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)"
 _CONVERSION = re.compile(rf"{_TYPE_IN_BRACKETS} (.*)")
 _CONVERTED = re.compile(rf"(?:\([\w .]*\) |VIEW_CONVERT_EXPR<[\w .]*>\()?((?!{DECLARED}){VALUE})\)?")
@@ -344,7 +344,7 @@ class _FunctionReader:
         elif (parts := _ASSIGNMENT.fullmatch(statement)) and not parts[2].startswith("{CLOBBER"):
             target, source = parts[1] or "", parts[2]
             if not _MEMORY.match(source) and (call := _CALL.fullmatch(source)):
-                self._call(target, call[2] or call[1].removeprefix("*"), split_list(call[3]))
+                self._call(target, call[2] or call[1], split_list(call[3]))
             elif not self._receive(target, source):
                 self._assign(target, source)
 
