@@ -205,6 +205,8 @@ class Types:
             parts = [type_.target, *(member.type for member in type_.members)]
             if not all(0 <= part < len(self.entries) for part in parts):
                 raise ValueError
+            if type_.kind == EITHER and not type_.members:
+                raise ValueError
             parts = parts[1:] if type_.kind == "void" and index == VOID else parts
             spelled[index] = [] if type_.kind in AGGREGATES else parts
             held[index] = [] if type_.kind in ("pointer", "function") else parts

@@ -9,8 +9,10 @@ import pytest
 
 from omppd import manifest
 from omppd.abi.comparison import Comparison
+from omppd.abi.flow.across_units import Module, check_casts
 from omppd.binary.elf import Elf, amended
 from omppd.driver.inspection import describe_file
+from omppd.driver.link_units import read_manifests
 from omppd.errors import Refusal
 from project import BOTH_GPUS, FIXTURES, NVPTX
 
@@ -150,3 +152,19 @@ def fuzz(count, seed, folder):
 
 def test_wrong_contents_under_a_right_checksum_never_crash(tmp_path):
     assert 500 < fuzz(1000, 1, tmp_path) < 1000
+
+
+def test_a_wrong_flow_under_a_right_checksum_never_crashes(gcc):
+    gcc.cc(NVPTX, "-w", "-c", "--omppd-allow=layout-mismatch", FIXTURES / "layout/casts.cpp")
+    (unit,) = read_manifests(Elf.open(str(gcc / "casts.o")))
+    (own,) = unit.passes
+    stored, rng, refused = json.loads(unit.part(own.flow)), random.Random(1), 0
+    for _ in range(150):
+        parts = list(unit.parts)
+        parts[own.flow] = zlib.compress(json.dumps(mutated(stored, rng)).encode())
+        try:
+            flow = unit._replace(parts=parts).flow(own)
+            list(check_casts([Module("a.o", own.defines, own.needs, True, flow)], own.target))
+        except Refusal:
+            refused += 1
+    assert 50 < refused < 150
