@@ -1,5 +1,6 @@
 """Which repair each pass's kernels need."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -69,16 +70,17 @@ def _repair(versions: Sequence[_Version], stage: str) -> Repair:
         for item in map(item_of, own):
             clauses.setdefault(item, [clause for clause in own if item_of(clause) == item])
     named = [slot for slot in slots if _can_be_named(slot.variable)]
-    # A use of a whole struct would map it whole, beside its members.
-    in_parts = {slot.variable for slot in named if slot.member}
-    uses = tuple(sorted({slot.expression for slot in named if slot.member or slot.variable not in in_parts}))
+    # Other members come with their clauses; one of `this` is mapped wherever the body names it.
+    members = {slot.expression for slot in named if slot.variable == "this" and re.fullmatch(r"->\w+", slot.member)}
+    variables = {slot._replace(member="").expression for slot in named if slot.variable != "this" or not members}
+    uses = tuple(sorted(variables | members))
     explicit = {variable_of(clause).rpartition("::")[2] for own in clauses.values() for clause in own}
     sizes: set[str] = set()
     has_hidden_values = stage == "implicit" and any(not slot.variable for slot in slots)
     # Implicit clauses follow the order of declaration, which may differ.
     for slot in slots if stage == "implicit" else ():
         is_shared = slot.passing == "firstprivate" and _threads_share(versions, slot.name)
-        if slot.implicit and slot.expression in uses and slot.name not in explicit and not is_shared:
+        if slot.implicit and slot.expression in variables and slot.name not in explicit and not is_shared:
             name, _, argument = slot.clause.partition("(")
             before, _, behind = argument.rpartition(slot.variable.removeprefix("::"))
             clauses.setdefault(slot.expression, parse_clauses(f"{name}({before}{slot.expression}{behind}")[0])

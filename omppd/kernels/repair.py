@@ -4,7 +4,7 @@ A compiler builds the record from the variables that the body mentions, in the o
 the same data clauses in the same order, and a use, which never runs, of every variable that any pass captures.
 
     #pragma omp target map(r)        becomes    #pragma omp target map(r) map(to: s.gpu_tile)
-    r = a;                                      { if (0) { use of &a, &::gpu::tile, &s.gpu_tile } r = a; }
+    r = a;                                      { if (0) { use of &a, &::gpu::tile, &s } r = a; }
 """
 
 import re

@@ -222,3 +222,24 @@ def test_a_variable_that_each_pass_declares_in_its_own_way_is_one(project):
           BOTH(tile + PER(0, 1));
         }"""
     assert project.result(NVPTX, project.write("a.c", source)) == "3 4"
+
+
+def test_sections_behind_members_and_elements_are_repaired(project):
+    source = """
+        #include <cstdio>
+        #include "per.h"
+        struct holder { int *first, *second; };
+        namespace all { holder one, *current = &one, several[2]; }
+        int main(int count, char **) {
+          int low[2] = {1, 2}, high[2] = {3, 4}, more = 10, a, b, c;
+          holder *local = &all::one;
+          all::one = all::several[1] = {low, high};
+        #pragma omp target map(from: a) map(all::current[0:1], all::current->first[0:2])
+          a = all::current->first[1] + PER(0, more);
+        #pragma omp target map(from: b) map(local[0:1], local->PER(first, second)[0:2])
+          b = local->PER(first, second)[1];
+        #pragma omp target map(from: c) map(all::several[0:2], all::several[count].second[0:2])
+          c = all::several[count].second[1] + PER(0, more);
+          std::printf("%d %d %d", a, b, c);
+        }"""
+    assert project.result(NVPTX, "-w", project.write("a.cpp", source)) == "12 4 14"

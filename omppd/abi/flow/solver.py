@@ -22,6 +22,8 @@ from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.unseen_calls import Callee, UnseenCalls
 from omppd.abi.types import VOID
 
+_DEEPEST_COPY = 8
+
 
 class World(NamedTuple):
     """What lies outside the code."""
@@ -211,7 +213,11 @@ class Solver:
     def _instance_for(self, caller: _Instance, site: Site, symbol: str) -> _Instance:
         cost = len(self._code.functions[symbol].operations) + 1
         budget = caller.budget or _Budget()
-        if cost > budget.operations or any(symbol == function for function, _ in site.path):
+        if (
+            cost > budget.operations
+            or len(site.path) > _DEEPEST_COPY
+            or any(symbol == function for function, _ in site.path)
+        ):
             return self._common_instance(symbol, caller.entry)
         budget.operations -= cost
         return self._to_build(_Instance(symbol, caller.entry, site.path, budget))

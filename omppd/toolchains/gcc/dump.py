@@ -72,6 +72,10 @@ def _construct(
     text: str, location: Location, parent: str, records: dict[str, list[str]], outer: Mapping[str, str]
 ) -> Construct:
     clauses, unparsed = parse_clauses(_CHILD.sub("", text))
+    # A temporary that holds a variable has only its name, which the directive has elsewhere with its number.
+    outer = {
+        key: outer[number] for name, number in _NUMBERED.findall(text) if number in outer for key in (name, number)
+    }
     slots = _slots(clauses, text.startswith("oacc"), location, outer)
     if _OTHER_DIRECTIVES.match(text):
         return Construct("", parent, location, distinctly_named([slot for slot, _ in slots]), {})
@@ -104,15 +108,19 @@ def _item(expression: str, outer: Mapping[str, str]) -> Slot:
     """The variable and the members in `(*sD.12).innerD.9.tileD.7[2]`. A base class is a member with no name."""
     expression = re.sub(r"\[[^][]*\]", "", _ACCESS_TYPE.sub("*", expression))
     found = _NUMBERED.search(expression)
-    if not found or re.search(r"(?<![\w$.])_\d", expression[: found.end()]):
+    # A pointer may have been read into a temporary first, as in `p.28_1->itemsD.3228`.
+    if copy := re.search(r"([\w$]*?)(?:\.\d+)?_\d+(?![\w$]|\.\d)", expression[: found.start() if found else 0]):
+        found = copy if copy[1] else None
+    if not found:
         return Slot("", "", "")
+    key = _plain_name(found[1]) if copy or "." in found[1] else found[2]
     members = re.findall(r"(\.|->)([\w$#]*?)D\.\d+", expression[found.end() :])
     path = "".join(separator + name for separator, name in members)
     path = re.sub(r"(\.|->)\.+", r"\1", path).removesuffix(".").removesuffix("->")
     is_through_pointer = path.startswith(".") and not expression.startswith(found[0])
-    variable = outer.get(found[2]) or _plain_name(found[1])
+    variable = outer.get(key) or _plain_name(found[1])
     member = f"->{path[1:]}" if is_through_pointer else path
-    return Slot(variable, "", "", member=member if variable else "", is_outer=found[2] in outer)
+    return Slot(variable, "", "", member=member if variable else "", is_outer=key in outer)
 
 
 def _slots(
