@@ -36,6 +36,11 @@ class Slot(NamedTuple):
         return f"::{self.variable.removeprefix('::')}{self.member}" if self.is_outer else self.variable + self.member
 
 
+def at_elements(passing: str, expression: str) -> str:
+    """With the constant subscripts on the way to a member, since `rows[1].x` is another slot than `rows[2].x`."""
+    return passing + "".join(re.findall(r"\[[1-9]\d*\]", expression))
+
+
 def distinctly_named(slots: Sequence[Slot]) -> tuple[Slot, ...]:
     """Where a kernel takes both a local `x` and the `x` at file scope, the second is called `::x`."""
     inner = {slot.variable for slot in slots if not slot.is_outer}

@@ -243,3 +243,15 @@ def test_sections_behind_members_and_elements_are_repaired(project):
           std::printf("%d %d %d", a, b, c);
         }"""
     assert project.result(NVPTX, "-w", project.write("a.cpp", source)) == "12 4 14"
+
+
+@pytest.mark.parametrize("item", ["s.cells[PER(0, 4):2]", "s.cells[PER(1, 4)]"])
+def test_another_element_of_a_member_is_refused(project, item):
+    source = f"""
+        #include "per.h"
+        struct {{ int cells[8]; }} s;
+        void run(void) {{
+        #pragma omp target map({item})
+          s.cells[PER(1, 4)] = 1;
+        }}"""
+    assert "-mismatch]" in project.refusal(NVPTX, "-c", project.write("a.c", source))

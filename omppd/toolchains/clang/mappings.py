@@ -14,7 +14,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from omppd.abi.facts import SECTION, START, Slot
+from omppd.abi.facts import SECTION, START, Slot, at_elements
 from omppd.abi.types import UNKNOWN
 from omppd.diagnostics import Location
 from omppd.kernels.sites import base_variable, member_path
@@ -78,6 +78,7 @@ def _slots(module: Module, arrays: dict[str, str], mappers: dict[int, str]) -> l
         if item != "unknown" and not flags & (_PRIVATE | _LITERAL | _ATTACH):
             direction = _DIRECTIONS[flags & 3]
             slot = Slot(base_variable(item), direction, f"map({direction}: {item})", member=member_path(item))
+            slot = slot._replace(passing=at_elements(direction, item)) if slot.member else slot
             slots += _with_extents(slot, item, sizes.get(position) or UNKNOWN)
             if position in mappers:
                 added += _of_mapper(module, mappers[position], slot, set())

@@ -11,7 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 
-from omppd.abi.facts import START, Construct, Slot, distinctly_named
+from omppd.abi.facts import START, Construct, Slot, at_elements, distinctly_named
 from omppd.abi.types import UNKNOWN
 from omppd.diagnostics import Location
 from omppd.errors import Refusal
@@ -163,4 +163,5 @@ def _map_slot(found: re.Match[str], item: Slot, clause_name: str, is_openacc: bo
         clause = f"{_OPENACC_CLAUSES[direction]}({spelled})"
     else:
         clause = f"map({direction}: {spelled})" if clause_name == "map" else f"{direction}({spelled})"
-    return item._replace(passing=kind, clause=clause, extent=extent, implicit="…" not in spelled and not item.member)
+    passing = at_elements(kind, found["expression"]) if item.member else kind
+    return item._replace(passing=passing, clause=clause, extent=extent, implicit="…" not in spelled and not item.member)
