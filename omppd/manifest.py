@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from omppd.abi.facts import Construct, Entity, Facts, Slot, TableEntry
-from omppd.abi.flow.across_units import Flow
+from omppd.abi.flow.record import Flow
 from omppd.abi.flow.stored import flow_from_json, flow_to_json
 from omppd.abi.link_check import Details, Typing
 from omppd.abi.stored import DETAILS, DETAILS_OF_FORMAT_1, INDEX, fits

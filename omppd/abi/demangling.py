@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from omppd.abi.facts import is_static_local
 from omppd.selector.directive import closing_parenthesis
 from omppd.text import decode, encode
 
@@ -30,7 +31,7 @@ def demangled(symbol: str) -> str:
 
 def outer_variable(symbol: str) -> str | None:
     """`gpu::tile` for `_ZN3gpu4tileE`. None for a static variable inside a function."""
-    if symbol.startswith("_ZZ") or "." in symbol:
+    if is_static_local(symbol):
         return None
     return re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", demangled(symbol))
 

@@ -78,6 +78,10 @@ class Entity(NamedTuple):
     location: Location | None
 
 
+def is_static_local(symbol: str) -> bool:
+    return symbol.startswith("_ZZ") or "." in symbol
+
+
 class Routine(NamedTuple):
     levels: tuple[str, ...]  # of the OpenACC routines that have one name
     location: Location

@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from omppd.abi.comparison import Comparison
 from omppd.abi.demangling import demangled, have_same_template_arguments
 from omppd.abi.facts import START, Construct, Facts, Slot
-from omppd.abi.flow.in_unit import CastCheck, Hazard
+from omppd.abi.flow.in_unit import CastCheck
 from omppd.abi.flow.pairing import Mention
+from omppd.abi.flow.record import Hazard
 from omppd.abi.pairing import UNPAIRED, pair, take_same_lambdas
 from omppd.abi.report import Causes, Crossing, layout_mismatch, way_out
 from omppd.abi.slots import records_agree, slot_partners, unmapped_sections

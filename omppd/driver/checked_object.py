@@ -1,6 +1,7 @@
 """The object of a unit whose passes are compiled and compared; or the refusal of what disagrees."""
 
-from omppd.abi.flow.across_units import Flow, flow_of
+from omppd.abi.flow.across_units import flow_of
+from omppd.abi.flow.record import Flow
 from omppd.build.messages import failure_of
 from omppd.build.plan import Planner
 from omppd.build.rounds import Round

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 
-from omppd.abi.flow.across_units import Module, check_casts, unchecked_flow
 from omppd.abi.link_check import Party, check_link
 from omppd.driver import options
 from omppd.driver.command import Argument
@@ -68,28 +67,10 @@ def _check(session: Session, units: Sequence[LinkUnit], targets: Sequence[LinkTa
         found for target in targets for found in check_link(_parties(units, target), target.label)
     )
     at_risk = [target for target in targets if any(own.hazards for unit in units if (own := unit.pass_for(target)))]
-    session.allowances.enforce(
-        found for target in at_risk for found in check_casts(_modules(session, units, target), target.label)
-    )
+    if at_risk:
+        from omppd.driver.link_casts import wrong_casts
 
-
-def _modules(session: Session, units: Sequence[LinkUnit], target: LinkTarget) -> list[Module]:
-    """Those whose device code has a hazard, or shares a symbol with another's."""
-    codes = [unit.code_for(target) for unit in units]
-    between = {symbol for code in codes for symbol in code.defines} & {
-        symbol for code in codes for symbol in code.needs
-    }
-
-    def module(unit: LinkUnit) -> Module | None:
-        manifest, own, code = unit.manifest, unit.pass_for(target), unit.code_for(target)
-        if between.isdisjoint([*code.defines, *code.needs]) and not (own and own.hazards):
-            return None
-        flow = manifest.flow(own) if own else None
-        if not flow and (recovered := session.toolchain.recovered_code(unit, target)):
-            flow = unchecked_flow(*recovered, manifest.variables)
-        return Module(unit.name, code.defines, code.needs, bool(manifest.variables), flow)
-
-    return list(filter(None, session.runner.map(module, units)))
+        session.allowances.enforce(found for target in at_risk for found in wrong_casts(session, units, target))
 
 
 def _parties(units: Sequence[LinkUnit], target: LinkTarget) -> list[Party]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from omppd import __version__
 from omppd.abi.facts import Construct, Facts, TableEntry
-from omppd.abi.flow.across_units import Flow, unchecked_flow
+from omppd.abi.flow.record import Flow, unchecked_flow
 from omppd.abi.pairing import pair
 from omppd.driver.session import Session
 from omppd.errors import Refusal, ToolFailed

@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from omppd.abi.flow.graph import Address, Graph, Memory, Node, State, Trail, Watcher
-from omppd.abi.flow.operations import Operation
+from omppd.abi.flow.operations import Operation, Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.types import UNKNOWN, VOID
 from omppd.diagnostics import Place
@@ -17,9 +17,6 @@ from omppd.diagnostics import Place
 # A cast of a member's address to its own struct could move an offset on without end.
 _FARTHEST_CAST = 256
 _ADDRESS_SIZE = 8
-
-Position = tuple[str, int]  # a function's symbol, and which of its operations
-Path = tuple[Position, ...]  # the calls that lead to an operation, as far as they are told apart; then the operation
 
 
 class Site(NamedTuple):

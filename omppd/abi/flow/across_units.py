@@ -1,14 +1,14 @@
 """The link-time check of casts: whether the host's memory reaches a unit's hazards by way of other units."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from omppd.abi.demangling import outer_variable
-from omppd.abi.facts import Facts, TableEntry
-from omppd.abi.flow.accesses import Path, Position, Use
-from omppd.abi.flow.in_unit import Hazard, prototypes_of
-from omppd.abi.flow.operations import Code, Function, Kind, Variable, address_of
+from omppd.abi.facts import Facts
+from omppd.abi.flow.accesses import Use
+from omppd.abi.flow.in_unit import prototypes_of
+from omppd.abi.flow.operations import Code, Function, Kind, Path, Position, Variable, address_of
+from omppd.abi.flow.record import Flow, Hazard
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import Solver, World
 from omppd.abi.flow.unseen_calls import Callee
@@ -16,47 +16,8 @@ from omppd.abi.types import Types
 from omppd.diagnostics import Diagnostic, Note
 
 
-class Flow(NamedTuple):
-    """What an object records of a pass's device code."""
-
-    code: Code
-    types: Types
-    shared: Sequence[str]  # the variables that the host has too
-    prototypes: Mapping[str, tuple[int, ...]]
-    hazards: Sequence[Hazard]
-
-    def moved_to(self, types: Types) -> "Flow":
-        """The types that it uses are added to that list."""
-        number = types.copy_from(self.types, self.used_types()).__getitem__
-        functions = {
-            symbol: function._replace(
-                pointees=tuple(map(number, function.pointees)),
-                operations=[
-                    each._replace(type=number(each.type), part=number(each.part)) for each in function.operations
-                ],
-            )
-            for symbol, function in self.code.functions.items()
-        }
-        variables = {symbol: each._replace(type=number(each.type)) for symbol, each in self.code.variables.items()}
-        prototypes = {symbol: tuple(map(number, pointees)) for symbol, pointees in self.prototypes.items()}
-        return self._replace(code=Code(functions, variables), types=types, prototypes=prototypes)
-
-    def used_types(self) -> list[int]:
-        functions = self.code.functions.values()
-        found = [index for function in functions for each in function.operations for index in (each.type, each.part)]
-        found += [index for function in functions for index in function.pointees]
-        found += [index for pointees in self.prototypes.values() for index in pointees]
-        return list(dict.fromkeys([*found, *(variable.type for variable in self.code.variables.values())]))
-
-
 def flow_of(facts: Facts, shared: Sequence[str], hazards: Sequence[Hazard] = ()) -> Flow:
     return Flow(facts.code(), facts.types, shared, prototypes_of(facts), hazards)
-
-
-def unchecked_flow(code: Code, types: Types, host_variables: Sequence[TableEntry]) -> Flow:
-    """Of code that has the host's layouts, and so no hazard of its own."""
-    shared = [entry.symbol for entry in host_variables if outer_variable(entry.symbol)]
-    return Flow(code, types, shared, {}, [])
 
 
 class Module(NamedTuple):

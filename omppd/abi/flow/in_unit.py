@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from omppd.abi.comparison import Comparison
 from omppd.abi.demangling import demangled
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.facts import Construct, Facts
-from omppd.abi.flow.accesses import Path, Use
+from omppd.abi.flow.accesses import Use
 from omppd.abi.flow.pairing import Mention, Mismatch, Pairing, Side
+from omppd.abi.flow.record import Hazard
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import Solver, World
 from omppd.abi.flow.unseen_calls import Callee
@@ -17,13 +17,6 @@ from omppd.abi.report import Cast, Causes, Crossing, layout_mismatch
 from omppd.abi.types import VOID, Type
 from omppd.diagnostics import Diagnostic, Location, Place
 from omppd.targets.target import HOST
-
-
-class Hazard(NamedTuple):
-    """A mismatch, if the link finds that one of these operations touches the host's memory."""
-
-    paths: tuple[Path, ...]
-    diagnostic: Diagnostic
 
 
 def prototypes_of(facts: Facts) -> dict[str, tuple[int, ...]]:

@@ -22,6 +22,9 @@ NOTHING = ""  # a constant, or a value that can be no address
 RESULT = "(result)"  # what a function returns is copied to this
 MORE_ARGUMENTS = "..."  # the last parameter of a variadic function
 
+Position = tuple[str, int]  # a function's symbol, and which of its operations
+Path = tuple[Position, ...]  # the calls that lead to an operation, as far as they are told apart; then the operation
+
 
 class Kind(StrEnum):
     COPY = "copy"  # the target is any of the operands

@@ -15,9 +15,9 @@ from functools import partial
 from typing import NamedTuple
 
 from omppd.abi.dwarf_index import unmangled_name
-from omppd.abi.flow.accesses import Accesses, Path, Site, Use
+from omppd.abi.flow.accesses import Accesses, Site, Use
 from omppd.abi.flow.graph import ANYWHERE, OWN, Address, Graph, Memory, Node, Origin, Trail
-from omppd.abi.flow.operations import MORE_ARGUMENTS, RESULT, Code, Function, Kind
+from omppd.abi.flow.operations import MORE_ARGUMENTS, RESULT, Code, Function, Kind, Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.unseen_calls import Callee, UnseenCalls
 from omppd.abi.types import VOID

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from omppd.abi.flow.across_units import Flow
-from omppd.abi.flow.in_unit import Hazard
 from omppd.abi.flow.operations import FEWEST_OPERANDS, Code, Function, Kind, Operation, Variable
+from omppd.abi.flow.record import Flow, Hazard
 from omppd.abi.stored import FLOW, fits
 from omppd.abi.types import Types
 from omppd.diagnostics import Diagnostic, Location, Note

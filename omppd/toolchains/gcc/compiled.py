@@ -109,11 +109,12 @@ class GccCompiled:
 
     def untyped_code(self) -> tuple[Code, Types] | None:
         from omppd.abi.flow.builder import is_library_routine
-        from omppd.toolchains.gcc.flow.reader import read_untyped_code
 
         symbols = device_symbols(self.elf)
         if not symbols.defines and all(map(is_library_routine, symbols.needs)):
             return None
+        from omppd.toolchains.gcc.flow.reader import read_untyped_code
+
         dump = self._dump("accesses")
         return read_untyped_code(dump, self._is_cxx) if dump else None
 
