@@ -311,11 +311,19 @@ class _FunctionReader:
         arguments = list(map(self._operand, texts))
         function = self._unit.module.functions.get(symbol)
         if not call[1]:
-            out.emit(Kind.COMPUTE, result, *arguments)
+            self._assembly(result, arguments, texts)
         elif not symbol:
             out.emit(Kind.CALL, result, unquoted(call[2]), *arguments)
         elif (function and function.is_defined) or not self._built_in(result, symbol, arguments, texts):
             out.emit(Kind.CALL, result, address_of(symbol), *arguments)
+
+    def _assembly(self, result: str, arguments: list[str], texts: list[str]) -> None:
+        """Any output may be made from any input. An output in memory is marked with its type."""
+        in_memory = [argument for argument, text in zip(arguments, texts, strict=True) if "elementtype(" in text]
+        made = self._out.value(Kind.COMPUTE, *(argument for argument in arguments if argument not in in_memory))
+        self._out.emit(Kind.COPY, result, made)
+        for output in in_memory:
+            self._out.emit(Kind.STORE, NOTHING, output, made)
 
     def _built_in(self, result: str, symbol: str, arguments: list[str], texts: list[str]) -> bool:
         out = self._out

@@ -35,6 +35,8 @@ _DECLARATION = re.compile(rf"(?P<type>.+?) (?P<name>{DECLARED}|{VALUE})(?P<bound
 _REMARK = re.compile(r"(?: \[value-expr: .*\])?;(?: \[.*\])?$")
 # The mark of a name that `asm` gave. It is no dereference, since only values are dereferenced.
 _ASSEMBLER_NAME = re.compile(rf"\*(?=[\w$])(?!{VALUE}|\d+B)")
+# The text of an `asm` is printed as it is, with its line breaks and quotation marks.
+_ASSEMBLY = re.compile(r'(__asm__[ \w]*\()".*?"(?= :[ ")]|\);$)', re.DOTALL | re.MULTILINE)
 _STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
 _NO_OPERATION = ("# DEBUG", "<bb", "if (", "else", "goto ", "switch ", "}", "//", "GIMPLE_NOP", "resx", "eh_dispatch")
 
@@ -80,7 +82,7 @@ def split_list(text: str) -> list[str]:
 
 def parse_body(function: str) -> Body:
     """Raises ValueError for a text in a form that is not known."""
-    count = 1
+    function, count = _ASSEMBLY.sub(r'\1""', function), 1
     # A struct with no name is written out in full, on several lines, wherever it is mentioned.
     while count:
         function, count = _UNNAMED_TYPE.subn(r"\1 <anon>", function)

@@ -379,7 +379,7 @@ class _FunctionReader:
         of_value = self._type_of(source) if _VALUE.fullmatch(source) else VOID
         to = self._reference(target, of_value)
         if not to:
-            raise ValueError(target)
+            raise ValueError(f"{target} = {source}")
         if not source.startswith("&") and (from_ := self._reference(source)):
             type_ = to.type if self._kind(to.type) not in ("opaque", "void") else from_.type
             out.emit(Kind.TRANSFER, NOTHING, to.address, from_.address, type_=type_, amount=self._types.size(type_))
