@@ -30,6 +30,11 @@ def unmangled_name(symbol: str) -> str:
     return _names_in(symbol)[-1]
 
 
+def is_template_instance(symbol: str) -> bool:
+    """Or a member of one: its leading names end where template arguments begin."""
+    return symbol.startswith("_Z") and f"{unmangled_name(symbol)}I" in symbol
+
+
 def described_as(symbol: str) -> str:
     """Debug information has one constructor or destructor for the several that are compiled."""
     return re.sub(r"([CD])[012](?=[EI])", r"\g<1>4", symbol)
@@ -76,7 +81,8 @@ class DwarfIndex:
 
     def _add_symbol(self, entry: Entry, scope: tuple[str, ...]) -> None:
         name, is_definition = entry.get(At.NAME, ""), At.DECLARATION not in entry.values
-        symbol = entry.get(At.LINKAGE_NAME) or name
+        # The kernels of a function with an `asm` label have a star before their names.
+        symbol = (entry.get(At.LINKAGE_NAME) or name).removeprefix("*")
         if symbol not in self._by_symbol or is_definition:
             self._by_symbol[symbol] = entry
         self.by_name[name].append(entry)

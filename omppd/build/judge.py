@@ -5,6 +5,7 @@ Each rule only ever adds to the recipe, or moves a pass on to its next extent, s
 
 from collections.abc import Callable, Iterable
 
+from omppd.abi.dwarf_index import all_names_in, is_template_instance
 from omppd.build.messages import error_lines, spurious_warnings, warnings_in
 from omppd.build.plan import HOST_TYPES, Planner
 from omppd.build.recipe import Extent, Reason, Recipe, Retry
@@ -50,6 +51,7 @@ class Judge:
             rules += [
                 (Reason.HOST_CODE_IN_THE_WAY, self._rejected_body_needed),
                 (Reason.BODY_NEEDED, self._body_needed),
+                (Reason.INSTANCE_LOST, self._instance_lost),
                 (Reason.KERNEL_LOST, self._kernel_lost),
                 (Reason.CLOSURE_CONSTANT, self._closure_constant),
                 (Reason.VARIABLE_NEEDED, lambda round_: with_needed_variables(self._setup, round_)),
@@ -131,6 +133,17 @@ class Judge:
     def _body_needed(self, round_: Round) -> Recipe | None:
         markers = (marker for label in round_.plan.checked for marker in _markers(round_, label))
         return round_.recipe._replace(needed=round_.recipe.needed.union(markers))
+
+    def _instance_lost(self, round_: Round) -> Recipe | None:
+        """GCC does not instantiate a member that is only a template's argument, so a cut body may be what did."""
+        labels = []
+        for label in round_.plan.checked:
+            instances = filter(is_template_instance, round_.facts[label].needs)
+            names = {name for symbol in instances for name in all_names_in(symbol)}
+            items = round_.plan.units[label].all_items if names else ()
+            if any(item.is_template and item.body >= 0 and item.name in names for item in items):
+                labels.append(label)
+        return _with_extent(round_.recipe, labels, Extent.WHOLE)
 
     def _kernel_lost(self, round_: Round) -> Recipe | None:
         """It may stand in a branch that this pass never takes, or in a template whose callers were cut."""

@@ -72,7 +72,8 @@ class Planner:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         build, host = setup.build, setup.host
-        self.checked = [text for text in setup.devices if build.checks_every_pass or not agrees(host, text)]
+        checks_all = build.checks_every_pass or not setup.takes_shortcuts
+        self.checked = [text for text in setup.devices if checks_all or not agrees(host, text)]
         self.twins = [text for text in setup.devices if text not in self.checked and build.why_twin(text.target)]
         self._lowered = {text.target.label: text.lowered for text in (host, *self.checked)}
         self._parsed: dict[str, Parsed] = {}

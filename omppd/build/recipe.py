@@ -24,6 +24,7 @@ class Reason(Enum):
     SLICE_REJECTED = "a device's pass may fail only because its launchers were sliced"
     PROBE_REJECTED = "the compiler may have rejected a declaration that omppd added for the layout check"
     BODY_NEEDED = "device code calls a function whose body was cut"
+    INSTANCE_LOST = "device code lacks an instance of a template that the text defines"
     KERNEL_LOST = "a pass lacks a kernel or data directive that its text has"
     CLOSURE_CONSTANT = "a kernel receives a lambda or an object that uses a constant of the host's"
     VARIABLE_NEEDED = "device code uses a variable of which the device must have its own copy"

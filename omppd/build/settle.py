@@ -7,7 +7,7 @@ from typing import NamedTuple
 from omppd.build.judge import Judge, Stops
 from omppd.build.messages import error_lines
 from omppd.build.plan import HOST_TYPES, Planner, Request, Role
-from omppd.build.recipe import Reason, Recipe
+from omppd.build.recipe import Extent, Reason, Recipe
 from omppd.build.rounds import Compiles, Round
 from omppd.build.setup import Setup
 from omppd.build.variables import unset_variables
@@ -67,10 +67,15 @@ def _explains(constant: Diagnostic, mismatch: Diagnostic) -> bool:
     return is_before and not set(constant.names).isdisjoint(mismatch.names[1:])
 
 
+def _first_recipe(setup: Setup) -> Recipe:
+    whole = {text.target.label: Extent.WHOLE for text in setup.texts}
+    return Recipe() if setup.takes_shortcuts else Recipe(extents=whole)
+
+
 def settle(setup: Setup, stops: Stops) -> Outcome:
     planner, compiles = Planner(setup), Compiles(setup)
     judge = Judge(setup, planner, stops)
-    recipe, rounds, retries = Recipe(), [], []
+    recipe, rounds, retries = _first_recipe(setup), [], []
     while True:
         rounds.append(compiles.run(recipe, planner.plan(recipe)))
         retry = judge.retry(rounds[-1])
@@ -95,7 +100,7 @@ def _first_error(compiled: Mapping[str, Compiled]) -> str:
 
 def first_round(setup: Setup) -> Iterator[tuple[str, str]]:
     """Each device's label, and why it has the compile that it has."""
-    plan = Planner(setup).plan(Recipe())
+    plan = Planner(setup).plan(_first_recipe(setup))
     first_with: dict[Request, str] = {}
     for text in setup.devices:
         label = text.target.label

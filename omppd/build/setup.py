@@ -19,6 +19,7 @@ class Setup(NamedTuple):
     build: UnitBuild
     runner: Runner
     wants_object: bool = True  # else the host's pass does without its host code too
+    takes_shortcuts: bool = True  # else each device's text is compiled, and with every body that compiles
 
     @property
     def host(self) -> PassText:

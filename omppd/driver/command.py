@@ -7,7 +7,8 @@ from omppd.errors import Refusal
 
 _OWN = "--omppd-"
 _OWN_WITH_VALUE = ("targets", "compiler", "selectors", "allow")
-_OWN_SWITCHES = ("plan", "fingerprint")
+_OWN_QUESTIONS = ("plan", "fingerprint")
+_OWN_SWITCHES = (*_OWN_QUESTIONS, "no-shortcuts")
 # Earliest first: the earliest stop wins, in whatever order they are given.
 _STAGES = {"-M": "rules", "-MM": "rules", "-E": "text", "-fsyntax-only": "syntax", "-S": "assembly", "-c": "object"}
 _MODELS = {"omp": "openmp", "acc": "openacc"}
@@ -163,8 +164,12 @@ class Command:
         return bool(self.own_values("plan"))
 
     @property
+    def takes_shortcuts(self) -> bool:
+        return not self.own_values("no-shortcuts")
+
+    @property
     def asks_omppd(self) -> bool:
-        return any(name in _OWN_SWITCHES for name, _ in self._own)
+        return any(name in _OWN_QUESTIONS for name, _ in self._own)
 
     @property
     def is_query(self) -> bool:

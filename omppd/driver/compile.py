@@ -53,12 +53,15 @@ class Compile:
             self.survey.follow_includes(includer, job.piped or b"")
 
     def run(self) -> None:
-        if self.job.command.only_plans:
+        if self.job.command.only_plans and (self.job.command.takes_shortcuts or not self._is_readable):
             self._plan()
         elif not self._is_readable:
             with discarded_on_failure(self.job.outputs.main):
                 completed = self.native.run()
             self.job.report(completed)
+        elif not self.job.command.takes_shortcuts:
+            self.survey.assume_the_worst()
+            self._pass_by_pass(may_be_native=False)
         elif self.needs_passes() or not self._optimistically():
             self._pass_by_pass(may_be_native=True)
 

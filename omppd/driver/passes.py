@@ -70,6 +70,7 @@ def _compile(job: Job, texts: Texts, listings: Listings) -> None:
     build = with_macro_records(job.build, job.unit, texts.host)
     compiled = bundle.texts if texts.has_device_code else [texts.host]
     setup = Setup(job.unit, compiled, texts.sources, session.toolchain, build, session.runner)
+    setup = setup._replace(takes_shortcuts=job.command.takes_shortcuts)
     if session.only_plans:
         show_plan(session, setup, texts.has_device_code)
         return

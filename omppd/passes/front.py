@@ -140,8 +140,8 @@ class Front:
             with_target_attribute=lambda attribute: self.context(target, attribute),
             compiler_has_dispatch=self._preprocessor.has_dispatch,
             compiler_has_begin_declare_target=self._preprocessor.has_begin_declare_target,
-            compiler_replaces_every_call=self._preprocessor.replaces_operator_calls,
-            compiler_locates_addresses=self._preprocessor.vendor == "llvm",
+            compiler_replaces_every_call=self._preprocessor.replaces_every_call,
+            compiler_locates_addresses=self._preprocessor.locates_addresses,
             examine=partial(self._examine, target) if self._has_compiler else None,
         )
         return Setting(self._parsed(elided.text), lowered_pass)

@@ -30,7 +30,8 @@ class Preprocessor(Protocol):
     machine: str
     has_dispatch: bool
     has_begin_declare_target: bool  # and the clause `enter`
-    replaces_operator_calls: bool  # whether its `declare variant` applies to `a + b`
+    replaces_every_call: bool  # whether its `declare variant` applies to `a + b`
+    locates_addresses: bool  # whether a diagnostic of its own can tell an address from a call
 
     def standard_folders(self, cxx: bool) -> Sequence[str]:
         """Where it finds headers with no flags given."""

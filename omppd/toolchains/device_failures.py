@@ -12,7 +12,9 @@ from omppd.text import read_text
 from omppd.toolchains.interface import LinkTarget, LinkUnit
 
 _UNRESOLVED = re.compile(
-    r"(?:unresolved symbol|undefined (?:\w+ )?symbol:|[Uu]ndefined reference to) [`'‘]?([^\s'’(<]+)"
+    r"(?:unresolved symbol|undefined (?:\w+ )?symbol:|[Uu]ndefined reference to) [`'‘]?"
+    # The name of a template's instance comes behind its result's type.
+    r"(?:[\w:*& ]+ (?=[\w:]+<))?([^\s'’(<\[]+)"
 )
 _WIDE_FLOAT = r"unsupported mode .[XT][FC].|\d+-bit-precision floating-point numbers unsupported"
 _DEVICE_DIRECTIVE = re.compile(r"[Pp]ragma.*(?:target|acc)")

@@ -18,7 +18,7 @@ from omppd.syntax.heads import Copy, Head
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import signature
 from omppd.syntax.tokens import Tokens
-from omppd.text import c_string, digest
+from omppd.text import Edit, c_string, digest
 from omppd.variants.choices import Chain, Choice
 from omppd.variants.editor import UNUSED, Editor, declare_base, is_exported, is_private, specifiers_of
 from omppd.variants.families import Variant, generated_name
@@ -183,26 +183,32 @@ class Front:
         for item, copy in declare_early(self._editor, overload, items):
             is_first = item is items[0]
             storage = self._storage()
+            if is_first and not item.owner:
+                self._declare_routine(item, storage.replace(UNUSED, ""))
             if item.owner:
                 storage = " ".join(word for word in storage.split() if word not in ("static", UNUSED))
             copy.stored(f"{storage} {self._tag}" if is_first and not has_label else storage)
             if self._winner:
                 copy.throwing_like(Head(tokens, self._winner.item))
             label = f"__asm__({c_string(own_symbol)})" if is_first and has_label else ""
-            self._editor.declare_before(item, f"{self._routine(item)}{copy.text} {label};")
+            self._editor.declare_before(item, f"{copy.text} {label};")
 
     @property
     def _overloaded(self) -> bool:
         return not self._overload.has_c_linkage and (self._tokens.cxx or len(self._overload.family.variants) > 1)
 
-    def _routine(self, item: Item) -> str:
-        """OpenACC wants to be told of each function that a kernel calls."""
-        attached = (
-            index
-            for index in range(item.first, item.head)
-            if (found := self._tokens.directive(index)) and found.model == "acc"
-        )
-        return "".join(f"{self._tokens.words[index]}\n" for index in attached) if not self._winner else ""
+    def _declare_routine(self, first: Item, storage: str) -> None:
+        """OpenACC wants to be told of a function before its first use, and GCC takes `unused` for one."""
+        tokens = self._tokens
+        sources = [self._winner.item] if self._winner else self._overload.bases
+        pragmas = (index for item in sources for index in range(item.first, item.head))
+        routine = next((index for index in pragmas if (found := tokens.directive(index)) and found.model == "acc"), -1)
+        if routine >= 0:
+            tag = "" if self._is_like_c else self._tag
+            copy = self._editor.copy(first).with_defaults({}).stored(f"{storage} {tag}")
+            if self._winner:
+                copy.throwing_like(Head(tokens, self._winner.item))
+            self._editor.declare_before(first, f"{tokens.words[routine]}\n{copy.text};")
 
     def _rename_base(self, symbol: str, is_used: bool) -> None:
         editor, tokens, overload = self._editor, self._tokens, self._overload
@@ -240,13 +246,21 @@ class Front:
         return any(specializes_the_same(self._tokens, item, sequel) for sequel in own)
 
     def _extend_directives(self, name: str) -> None:
-        """What `declare target(f)` says of the front, it must say of the base too."""
+        """What `declare target(f)` says of the front, it must say of the base too.
+
+        `#pragma weak` and `device_type` are about the base alone: a host can call its variant of a `nohost` function.
+        """
         tokens, overload = self._tokens, self._overload
+        listed = re.compile(rf"(?<=[\s(,:]){re.escape(overload.name)}(?=\s*(?:[),=]|$))")
         for index in overload.family.mentions if overload.bases else ():
-            if tokens.words[index][:1] == "#" and is_about_functions(tokens, index):
-                line = re.sub(rf"(?<=[\s(,:]){re.escape(overload.name)}(?=\s*(?:[),=]|$))", name, tokens.words[index])
-                is_for_symbol = line.split()[1] == "weak"
-                self._editor.add(tokens.replace(index, line) if is_for_symbol else tokens.behind(index, line))
+            line, start = tokens.words[index], tokens.starts[index]
+            if line[:1] != "#" or not is_about_functions(tokens, index):
+                continue
+            if line.split()[1] == "weak" or re.search(r"device_type\s*\(\s*(?:no)?host", line):
+                for found in listed.finditer(line):
+                    self._editor.add(Edit(start + found.start(), start + found.end(), name))
+            else:
+                self._editor.add(tokens.behind(index, listed.sub(name, line)))
 
 
 def specializes_the_same(tokens: Tokens, one: Item, other: Item) -> bool:

@@ -59,8 +59,13 @@ def calls_that_escape(setting: Setting, overload: Overload, mentions: list[Menti
 
 
 def is_taken_by_every_release(setting: Setting, overload: Overload) -> bool:
-    """GCC 12 rejects a class for a result, and no compiler before GCC 15 takes a run-time condition."""
-    result = return_type(Head(setting.unit.tokens, overload.items[0]))
+    """GCC 12 rejects a class for a result, and no compiler before GCC 15 takes a run-time condition. Clang crashes on
+    a static member of a class template.
+    """
+    first = overload.items[0]
+    if overload.is_member and first.is_template and "static" in first.specifiers:
+        return False
+    result = return_type(Head(setting.unit.tokens, first))
     is_static = all(not found.selector.in_set("user", "target_device") for found in overload.variants)
     is_taken = is_scalar(setting.unit, result) or not setting.of_pass.compiler_replaces_every_call
     return is_static and is_taken

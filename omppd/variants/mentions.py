@@ -18,6 +18,8 @@ from omppd.variants.families import Family, name_stop
 _BEFORE_OTHER_NAMES = (".", "->", "struct", "union", "enum", "goto")
 # They name a function to say something about it. Any other directive holds expressions.
 _ABOUT_FUNCTIONS = ("declare target", "routine")
+# In `reduction(task, add: sum)`, `add` is no function's name.
+_BEFORE_REDUCTION_NAME = re.compile(r"reduction\s*\((?:\s*\w+\s*,)?(?:\s*\w*\s*::)*\s*$")
 
 
 class Mention(NamedTuple):
@@ -68,7 +70,8 @@ def is_imported(tokens: Tokens, index: int) -> bool:
 def _in_clauses(tokens: Tokens, pragma: int, name: str) -> Iterator[Mention]:
     line, start = tokens.words[pragma], tokens.starts[pragma]
     for found in re.finditer(rf"(?<![\w$]){re.escape(name)}(?![\w$])(?=(\s*(?:<[^()]*>\s*)?\()?)", line):
-        if line.count("(", 0, found.start()) > line.count(")", 0, found.start()) and parse_directive(line):
+        is_in_clause = line.count("(", 0, found.start()) > line.count(")", 0, found.start())
+        if is_in_clause and not _BEFORE_REDUCTION_NAME.search(line, 0, found.start()) and parse_directive(line):
             yield Mention(pragma, start + found.start(), start + found.end(), found[1] is not None)
 
 

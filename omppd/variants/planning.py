@@ -13,6 +13,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from omppd.diagnostics import Rejected, reject
+from omppd.syntax.classes import is_virtual
 from omppd.variants.bases import (
     has_base,
     is_mangled,
@@ -173,7 +174,7 @@ def _check_kind(setting: Setting, overload: Overload) -> None:
     for item in overload.bases if overload.is_member else ():
         head = setting.unit.tokens.words[item.start : item.head_stop]
         is_special = item.name == item.scope[-1] or head[-2:] == ["=", "default"]
-        if is_special or not {"virtual", "override", "final"}.isdisjoint(head):
+        if is_special or is_virtual(setting.unit, item):
             text = "a constructor, a destructor or a virtual or defaulted function cannot have a variant"
             raise _refusal(setting, overload, text, way_out)
 

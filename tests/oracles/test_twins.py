@@ -3,24 +3,20 @@
 OMPPD_ORACLE_SEEDS=N, or FIRST-LAST, asks for the long mode: each of those seeds at both levels, whole and in part.
 """
 
-import os
-
 import pytest
 
 from oracles import judge
 from oracles.programs import CASES, LANGUAGES, few_numbers, make_program
+from oracles.seeds import long_seeds
 
 LEVELS = ["-O0", "-O2"]
 
 
 def runs():
-    asked = os.environ.get("OMPPD_ORACLE_SEEDS")
-    if not asked:
+    if not long_seeds():
         # These two differ in the order of the link, and in whether the second unit has kernels.
         return [(12, "-O0", "whole"), (17, "-O2", "whole")]
-    first, _, last = asked.rpartition("-")
-    seeds = range(int(first or 1), int(last) + 1)
-    return [(seed, level, extent) for seed in seeds for level in LEVELS for extent in ("whole", "part")]
+    return [(seed, level, extent) for seed in long_seeds() for level in LEVELS for extent in ("whole", "part")]
 
 
 @pytest.mark.parametrize(("seed", "level", "extent"), runs())

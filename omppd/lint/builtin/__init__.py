@@ -14,7 +14,8 @@ class BuiltinPreprocessor:
     vendor = "gnu"
     has_dispatch = True
     has_begin_declare_target = True
-    replaces_operator_calls = True
+    replaces_every_call = True
+    locates_addresses = False
 
     def __init__(self, unread_headers: set[str]) -> None:
         """The system headers that the unit includes are added to `unread_headers`."""

@@ -31,7 +31,8 @@ class Clang(CompilerBase):
     vendor = "llvm"
     has_dispatch = False
     has_begin_declare_target = True
-    replaces_operator_calls = False
+    replaces_every_call = False
+    locates_addresses = True
 
     def __init__(self, driver: str, found: Probe, runner: Runner) -> None:
         super().__init__(driver, found, runner)

@@ -28,7 +28,8 @@ _OWN_FOLDER = re.compile(r"/include/(?:[^/]+/)?c\+\+/|/lib\w*/gcc(?:-cross)?/[^/
 class Gcc(CompilerBase):
     family = "gcc"
     vendor = "gnu"
-    replaces_operator_calls = True
+    replaces_every_call = True
+    locates_addresses = False
 
     def __init__(self, driver: str, found: Probe, runner: Runner) -> None:
         super().__init__(driver, found, runner)

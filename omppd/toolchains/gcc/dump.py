@@ -23,7 +23,8 @@ _FUNCTION = re.compile(r"^;; Function .* \(\*?(\S+), funcdef_no", re.MULTILINE)
 _DIRECTIVE = re.compile(r"^ *\[(.*?):(\d+):(\d+)(?: discrim \d+)?\] #pragma omp target (.*)", re.MULTILINE)
 _NUMBER = re.compile(r"(?<=[\w$#>])D\.\d+(?!\d|D\.\d)")
 _NUMBERED = re.compile(r"([\w$#.]*?)D\.(\d+)(?!\d|D\.\d)")
-_CHILD = re.compile(r" ?\[child fn: (?P<symbol>\S+) \(\{?(?P<record>[^\s,)]+).*")
+# A star marks a name that comes from an `asm` label, and is no part of the symbol.
+_CHILD = re.compile(r" ?\[child fn: \*?(?P<symbol>\S+) \(\{?(?P<record>[^\s,)]+).*")
 _FIELD = re.compile(r"(\.omp_data_arr\.\d+)D\.\d+\.(\S+) = ")
 _MAP = re.compile(
     r"(?P<kind>[\w, ]+):(?P<expression>.*?)"

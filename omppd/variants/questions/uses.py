@@ -81,6 +81,8 @@ def _operand_start(tokens: Tokens, name: int) -> int:
     """The first token of `(&lib::f)`."""
     first = qualifier_start(tokens, name)
     while tokens.words[first - 1] in ("&", "*", "("):
+        if tokens.words[first - 2 : first] in ([".", "*"], ["->", "*"]):
+            break
         first -= 1
     return first
 
