@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from omppd.kernels.index import index_of
 from omppd.syntax.declarators import declarators
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
@@ -45,6 +46,9 @@ def variables_of(unit: Parsed, item: Item) -> list[str]:
         return []
     # A constructor's arguments read like parameters, but no function returns a `const` class in practice.
     may_be_constructed = unit.tokens.cxx and "const" in item.specifiers and item.specifiers.isdisjoint({"*", "&"})
+    if "constexpr" in item.specifiers and item.parameters >= 0 and not item.owner:
+        # A `constexpr` function is of no use without its body.
+        may_be_constructed = all(other.body < 0 for other in index_of(unit).by_name.get(item.name, ()))
     parts = declarators(unit.tokens, item.start, item.last)
     return [unit.tokens.words[part.name] for part in parts if part.parameters < 0 or may_be_constructed]
 

@@ -335,3 +335,26 @@ def test_a_function_that_makes_lambdas_on_both_sides_is_refused(project):
           ON_DEVICE(make()()); }
     """
     assert "'chosen' may differ" in project.refusal(NVPTX, project.write("a.cpp", START, CXX_START, code))
+
+
+def test_a_constexpr_object_is_not_taken_for_a_function(project):
+    source = """
+        struct boxed { int v; constexpr explicit boxed(int x) : v(x) {} };
+        constexpr boxed own(WIDTH), named(LANES);
+        constexpr int twice(int);
+        constexpr int twice(int x) { return 2 * x; }
+        int unbox(const boxed &box) { return box.v; }
+        int main() { ON_DEVICE(unbox(own)); ON_DEVICE(twice(unbox(named))); }
+    """
+    assert project.result(NVPTX, project.write("a.cpp", START, source)) == "128 256"
+
+
+def test_an_instance_that_only_host_code_asks_for_reaches_the_device(project):
+    source = """
+        struct tile { template <int N> int lanes() const { return N + WIDTH; } };
+        template <int (tile::*member)() const> int through() { return (tile{}.*member)(); }
+        template <class T> void launch() { ON_DEVICE(through<&tile::lanes<1>>()); }
+        int on_host() { return tile{}.lanes<1>(); }
+        int main() { launch<int>(); }
+    """
+    assert project.result(NVPTX, project.write("a.cpp", START, source)) == "129"

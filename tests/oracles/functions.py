@@ -155,6 +155,8 @@ class Function:
             case.learn("address")
         if case.has("address !overloaded !template !shared-name"):
             case.learn("single")
+        if case.has("member template"):
+            case.learn("member-template")
         if case.has("!operator !member !friend"):
             case.learn("free")
 
@@ -174,6 +176,9 @@ class Function:
             selectors[0] = case.one_of(ranking.OFF_HOST, ranking.ANYWHERE, ranking.ON_HOST)
         case.perhaps("by-construct", "!constexpr !operator", 0.25)
         case.perhaps("at-run-time", "!constexpr", 0.2)
+        if case.has("moves") and (case.has("at-run-time") or case.has("plain-directive")):
+            # A forwarder would move the argument once more.
+            case.learn("may-be-refused")
         if case.has("by-construct"):
             selectors.append(case.one_of(*ranking.BY_CONSTRUCT))
         if case.has("at-run-time"):

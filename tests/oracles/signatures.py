@@ -118,9 +118,14 @@ SIGNATURES = [
     Signature("noexcept", "c++", "noexcept", suffix=" noexcept"),
     Signature("rvalue reference", "c++", parameters="Counted &&x", arguments=("Counted(X)",), value="x.v"),
     Signature(
-        "class by value", "c++", parameters="Counted x", arguments=("Counted(X)", "lvalue(Counted(X))"), value="x.v"
+        "class by value",
+        "c++",
+        "moves",
+        parameters="Counted x",
+        arguments=("Counted(X)", "lvalue(Counted(X))"),
+        value="x.v",
     ),
-    Signature("class that cannot move", "c++", parameters="Pinned x", arguments=("Pinned(X)",), value="x.v"),
+    Signature("class that cannot move", "c++", "moves", parameters="Pinned x", arguments=("Pinned(X)",), value="x.v"),
     Signature("class result", "c++", result="Counted", returned="Counted(VALUE)", as_int="value_of(RESULT)"),
     Signature("braced argument", "c++ !binary", parameters="Pair x", arguments=("{X, 1}",), value="x.first"),
     Signature(

@@ -168,7 +168,7 @@ ADDRESSES = [
     Form("returned address", "address", "r = THROUGH(get@@(), x);", "LOCAL Pointer@ get@@(void) { return ADDRESS; }"),
     Form(
         "address as a template argument",
-        "c++ address",
+        "c++ address !member-template",  # GCC 12 by itself does not instantiate one that only a template names
         "r = with@@<ADDRESS>(x);",
         "template <Pointer@ p> int with@@(int x) { return THROUGH(p, x); }",
     ),

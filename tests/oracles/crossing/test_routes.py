@@ -4,21 +4,19 @@ Only a type that differs and crosses may be refused. The twin is the same source
 OMPPD_ORACLE_SEEDS=N, or FIRST-LAST, asks for the long mode: each of those seeds in both languages at both levels.
 """
 
-import os
 import re
 
 import pytest
 
 from oracles.crossing.cases import draw_cases, write_program
+from oracles.seeds import long_seeds
 from project import NVPTX
 
 
 def runs():
-    asked = os.environ.get("OMPPD_ORACLE_SEEDS")
-    if not asked:
+    if not long_seeds():
         return [(1, "c", "-O2"), (2, "c++", "-O0")]
-    first, _, last = asked.rpartition("-")
-    seeds = range(int(first or 1), int(last) + 1)
+    seeds = long_seeds()
     return [(seed, language, level) for seed in seeds for language in ("c", "c++") for level in ("-O0", "-O2")]
 
 

@@ -1,0 +1,112 @@
+"""A base loses its name to its variant. Whatever else spells that name, or is named after it, still works."""
+
+import pytest
+
+from front_half import spelled
+from project import BOTH_GPUS, HOST_ALONE, NVPTX
+
+KERNEL_IN_BASE = """
+    #include <stdio.h>
+    int lanes(void) { return 1; }
+    GPU
+    int lanes(void) { return 32; }
+    END
+    void fill(int *out) {
+    #pragma omp target map(from: out[0:1])
+      *out = lanes();
+    }
+    GPU
+    void fill(int *out) { *out = 2 * lanes(); }
+    END
+    int main(void) {
+      int launched, inside;
+      fill(&launched);
+    #pragma omp target map(from: inside)
+      fill(&inside);
+      printf("%d %d", launched, inside);
+    }"""
+
+
+@pytest.mark.parametrize("file", ["a.c", "a.cpp"])
+def test_a_base_may_hold_a_kernel(project, file):
+    assert project.result(NVPTX, project.write(file, spelled(KERNEL_IN_BASE))) == "32 64"
+
+
+def test_that_kernel_reaches_real_gpus(gcc):
+    gcc.cc(BOTH_GPUS, gcc.write("a.c", spelled(KERNEL_IN_BASE)), "-o", "program")
+    assert b"fill$_omp_fn$0" in (gcc / "program").read_bytes()
+
+
+@pytest.mark.parametrize("file", ["a.c", "a.cpp"])
+def test_a_variant_may_be_an_openacc_routine(gcc, file):
+    source = """
+        #include <stdio.h>
+        #pragma acc routine seq
+        int scale(int x) { return x; }
+        GPU
+        #pragma acc routine seq
+        int scale(int x) { return 10 * x; }
+        END
+        int main(void) {
+          int on_device;
+        #pragma acc parallel copyout(on_device)
+          on_device = scale(1);
+          printf("%d %d", scale(1), on_device);
+        }"""
+    assert gcc.result(NVPTX, "-fopenacc", "-Wall", "-Werror", gcc.write(file, spelled(source))) == "1 10"
+
+
+def test_a_reduction_may_have_the_name_of_a_function(project):
+    source = """
+        #include <cstdio>
+        struct Sum { int v; };
+        inline Sum add(Sum a, Sum b) { return {a.v + b.v}; }
+        HOST
+        inline Sum add(Sum a, Sum b) { return {a.v + 10 * b.v}; }
+        END
+        #pragma omp declare reduction(add: Sum: omp_out = add(omp_out, omp_in))
+        int main() {
+          Sum sum{0};
+        #pragma omp parallel for reduction(add: sum) num_threads(2)
+          for (int i = 0; i < 4; i++) sum.v += 1;
+          std::printf("%d", sum.v);
+        }"""
+    assert project.result(HOST_ALONE, project.write("a.cpp", spelled(source))) == "40"
+
+
+def test_members_in_templates(project):
+    source = """
+        #include <cstdio>
+        struct Tile {
+          int lanes() { return 1; }
+          HOST
+          int lanes() { return 10; }
+          END
+        };
+        template <class T> int through_pointer(T tile) { return (tile.*&T::lanes)(); }
+        template <class T> struct Scale {
+          static T fast(T x) { return 10 * x; }
+        #pragma omp declare variant(fast) match(device={kind(host)})
+          static T by(T x) { return x; }
+        };
+        int main() { std::printf("%d %d %d", Tile().lanes(), through_pointer(Tile()), Scale<int>::by(2)); }"""
+    assert project.result(HOST_ALONE, project.write("a.cpp", spelled(source))) == "10 1 20"
+
+
+OVERRIDER = """
+    #include <cstdio>
+    struct Shape { virtual int sides(int) const { return 0; } };
+    struct Polygon : Shape {};
+    struct Square : public Polygon {
+      int sides(PARAMETER) const { return 1; }
+      HOST
+      int sides(PARAMETER) const { return 4; }
+      END
+    };
+    int main() { std::printf("%d", Square().sides(0)); }"""
+
+
+def test_a_function_is_virtual_by_overriding_too(project):
+    overrides, hides = (spelled(OVERRIDER.replace("PARAMETER", parameter)) for parameter in ("int", "long"))
+    assert "virtual or defaulted function cannot" in project.refusal(HOST_ALONE, project.write("a.cpp", overrides))
+    assert project.result(HOST_ALONE, project.write("b.cpp", hides)) == "4"
