@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from omppd.syntax.declarators import TAGS, tag_body
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import signature
+from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 
 
@@ -24,21 +26,22 @@ def _says_virtual(unit: Parsed, member: Item) -> bool:
 
 
 def _ancestors(unit: Parsed, member: Item) -> Iterator[Item]:
-    classes = [item for item in unit.all_items if item.members]
-    pending = [member.owner] if member.owner else []
-    while pending:
-        derived = pending.pop()
-        names = set(_base_names(unit, derived))
-        bases = [item for item in classes if item.last < derived.first and item.members[0].scope[-1] in names]
-        classes = [item for item in classes if item not in bases]
-        pending += bases
-        yield from bases
+    """Going by names alone, so a class that an alias or a template's parameter stands for is missed."""
+    tokens = unit.tokens
+    wanted = set(_base_names(tokens, member.owner)) if member.owner else set()
+    # A base class stands before the classes that derive from it.
+    for item in reversed(unit.all_items) if wanted else ():
+        if item.last < member.first and tokens.words[item.start] in TAGS:
+            name, body = tag_body(tokens, item.start, item.last)
+            if body >= 0 and name >= 0 and tokens.words[name] in wanted:
+                wanted.update(_base_names(tokens, item))
+                yield item
 
 
-def _base_names(unit: Parsed, derived: Item) -> Iterator[str]:
+def _base_names(tokens: Tokens, derived: Item) -> Iterator[str]:
     """The words of its list of bases, without those of their template arguments."""
-    head, depth = unit.tokens.words[derived.start : derived.members[0].first], 0
-    for word in head[head.index(":") : head.index("{")] if ":" in head and "{" in head else ():
+    head, depth = tokens.words[derived.start : tag_body(tokens, derived.start, derived.last)[1]], 0
+    for word in head[head.index(":") :] if ":" in head else ():
         depth += word.count("<") - word.count(">")
         if not depth:
             yield word

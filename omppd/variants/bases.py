@@ -52,6 +52,14 @@ def would_show_new_name(setting: Setting, overload: Overload, may_be_used: bool)
     return may_be_used and is_in_every_unit and (_is_plain_member(overload) or has_static_local(tokens, definition))
 
 
+def would_label_a_kernel(tokens: Tokens, overload: Overload) -> bool:
+    """GCC names a kernel for its function, and writes invalid PTX if that has an `asm` label. Templates get none."""
+    definitions = (item for item in (*overload.items, *overload.sequels) if item.body >= 0)
+    bodies = (item for item in definitions if item.is_specialization or not item.is_template)
+    pragmas = (index for item in bodies for index in range(item.body, item.last) if tokens.words[index][:1] == "#")
+    return any(directive and directive.is_kernel for directive in map(tokens.directive, pragmas))
+
+
 def may_be_instantiated_elsewhere(unit: Parsed, overload: Overload) -> bool:
     """A library that the plain compiler built may hold the instances of a class, and then no member that omppd adds."""
     instantiations = (item for item in unit.items if is_instantiation(unit.tokens, item))

@@ -20,6 +20,7 @@ from omppd.variants.bases import (
     is_ordinary,
     may_be_instantiated_elsewhere,
     needs_symbol,
+    would_label_a_kernel,
     would_show_new_name,
 )
 from omppd.variants.call_sites import can_call_directly
@@ -102,7 +103,11 @@ class _Planner:
     def _is_front_second_best(self, overload: Overload) -> bool:
         """A front would be right for every call here, but might cost a move, or change what a function is known by."""
         tokens, usual = self._tokens, self._usual(overload)
-        if not tokens.cxx or not self._inquiry.has_compiler:
+        if not self._inquiry.has_compiler:
+            return False
+        if would_label_a_kernel(tokens, overload):
+            return True
+        if not tokens.cxx:
             return False
         winner = winner_in_place(tokens, usual)
         if not winner and may_move_argument(self._unit, overload):

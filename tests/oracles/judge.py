@@ -91,11 +91,11 @@ def build(project, program, *flags, folder="real"):
     return Built(run.stdout, [project / name for name in objects])
 
 
-def build_seed(project, seed, language, *flags, folder="real"):
+def build_seed(project, seed, language, numbers, *flags):
     """For comparing two builds of one seed. Cases that omppd may refuse are left out."""
-    program = make_program(seed, language)
+    program = make_program(seed, language, numbers)
     program = program.without({case.name for case in program.cases if case.has("may-be-refused")})
-    return build(project, program, *flags, folder=folder)
+    return build(project, program, *flags)
 
 
 def faults(project, program, *flags):

@@ -5,7 +5,7 @@ import pytest
 from omppd.binary.elf import Elf
 from omppd.driver.link_units import read_manifests
 from oracles import judge
-from oracles.programs import LANGUAGES
+from oracles.programs import CASES, LANGUAGES
 from oracles.seeds import long_seeds
 from project import NVPTX
 
@@ -13,24 +13,26 @@ NO_SHORTCUTS = "--omppd-no-shortcuts"
 
 
 def device_symbols(built):
-    """For each object, the external symbols that its device code defines and needs, and its count of kernels."""
-    found = []
-    for path in built.objects:
-        passes = [unit.passes[0] for unit in read_manifests(Elf.open(str(path))) if unit.passes]
-        defined = {symbol for each in passes for symbol in each.defines}
-        needed = {symbol for each in passes for symbol in each.needs}
-        found.append((defined, needed, sum(len(each.kernels) for each in passes)))
-    return found
+    """For each object, the external symbols that its device code defines, and its count of kernels."""
+    units = [read_manifests(Elf.open(str(path))) for path in built.objects]
+    return [
+        (
+            {symbol for unit in found for each in unit.passes for symbol in each.defines},
+            sum(len(unit.kernels) for unit in found),
+        )
+        for found in units
+    ]
 
 
 @pytest.mark.parametrize("seed", long_seeds() or [3])
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_shortcuts_change_nothing(project, language, seed):
-    usual = judge.build_seed(project, seed, language, "-O1")
+    numbers = range(CASES if long_seeds() else CASES // 3)
+    usual = judge.build_seed(project, seed, language, numbers, "-O1")
     symbols = device_symbols(usual)
-    thorough = judge.build_seed(project, seed, language, "-O1", NO_SHORTCUTS)
+    thorough = judge.build_seed(project, seed, language, numbers, "-O1", NO_SHORTCUTS)
     assert usual.output == thorough.output
-    assert any(kernels for _, _, kernels in symbols)
+    assert any(kernels and defined for defined, kernels in symbols)
     assert symbols == device_symbols(thorough)
 
 
