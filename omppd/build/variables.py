@@ -112,7 +112,7 @@ def _arguments(round_: Round, label: str) -> set[str]:
 def _passed_constants(round_: Round, label: str) -> Iterator[str]:
     host, device = round_.plan.units[HOST], round_.plan.units[label]
     for name in _arguments(round_, HOST) | _arguments(round_, label):
-        if _copies_of(round_, label, {name}) and differences(host, device).may_differ([name]):
+        if _copies_of(round_, label, {name}) and differences(host, device, with_bodies=True).may_differ([name]):
             yield name
 
 

@@ -358,3 +358,44 @@ def test_an_instance_that_only_host_code_asks_for_reaches_the_device(project):
         int main() { launch<int>(); }
     """
     assert project.result(NVPTX, project.write("a.cpp", START, source)) == "129"
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_constant_outside_functions_points_to_the_devices_functions(project, level):
+    source = """
+        static int lanes() { return WIDTH; }
+        struct tile { int lanes() const { return WIDTH; } };
+        struct operations { int (*count)(); };
+        static int (*const table[])() = {lanes};
+        constexpr operations ops{lanes};
+        constexpr int (tile::*member)() const = &tile::lanes;
+        int main() { int i = one; ON_DEVICE(table[i - 1]()); ON_DEVICE(ops.count()); ON_DEVICE((tile().*member)()); }
+    """
+    assert project.result(NVPTX, level, project.write("a.cpp", START, source)) == "128 128 128"
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_local_object_is_constructed_by_the_host(project, level):
+    source = """
+        struct by_default { int first = 1, lanes = WIDTH; };
+        struct by_constructor { int lanes; constexpr by_constructor() : lanes(LANES) {} };
+        struct holder { by_default inner; };
+        int main() {
+          const by_default empty{}, partial{2};
+          constexpr by_constructor bare;
+          const holder nested{};
+          const auto [bound, other] = pair{WIDTH, 1};
+          const int copy = bound + other - 1;
+          ON_DEVICE(empty.lanes); ON_DEVICE(partial.lanes); ON_DEVICE(bare.lanes); ON_DEVICE(nested.inner.lanes);
+          ON_DEVICE(copy);
+        }
+    """
+    assert project.result(NVPTX, level, "-std=c++17", project.write("a.cpp", START, source)) == "16 16 16 16 16"
+
+
+def test_an_enumerator_does_not_differ_for_its_neighbours(project):
+    source = """
+        enum { BEFORE = WIDTH, TWO = 2, THREE, AFTER = WIDTH };
+        int main(void) { enum { N = THREE }; ON_DEVICE(sizeof(char[N])); }
+    """
+    assert project.result(NVPTX, project.write("a.c", START, source)) == "3"

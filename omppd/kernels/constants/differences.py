@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 from omppd.kernels.index import index_of
-from omppd.syntax.declarators import TAGS
+from omppd.syntax.declarators import TAGS, list_entries, tag_body
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 
@@ -19,8 +19,9 @@ _EVALUATED = {"constexpr", "consteval", "auto"}
 
 
 class _Declarations:
-    def __init__(self, unit: Parsed) -> None:
+    def __init__(self, unit: Parsed, with_bodies: bool) -> None:
         self._unit = unit
+        self._with_bodies = with_bodies
         self._words = unit.tokens.words
         self._by_name = index_of(unit).by_name
 
@@ -36,14 +37,27 @@ class _Declarations:
         else:
             items = self._by_name.get(name, [])
         imports = [spelling for spelling in self.imports if spelling[-2] == name]
-        return [*map(self._spelled, items), *imports]
+        return [*(self._enumerator(item, name) or self._spelled(item) for item in items), *imports]
+
+    def _enumerator(self, item: Item, name: str) -> Spelling:
+        """`enum { B = 1, C` for the `C` of `enum { A = W, B = 1, C, D = W };`. Nothing if `name` is no enumerator."""
+        tokens = self._unit.tokens
+        tag = item.start + (self._words[item.start] == "typedef")
+        body = tag_body(tokens, tag, item.last)[1] if self._words[tag] == "enum" else -1
+        since = body + 1
+        for first, equals, stop in list_entries(tokens, since, tokens.partner[body]) if body >= 0 else ():
+            since = first if equals < stop else since
+            if self._words[first] == name:
+                underlying = self._words[tag:body] if ":" in self._words[tag:body] else ["enum"]
+                return (*item.scope, *underlying, "{", *self._words[since:stop])
+        return ()
 
     def _spelled(self, item: Item) -> Spelling:
         return (*item.scope, *self._essential_words(item))
 
     def _essential_words(self, item: Item) -> list[str]:
         """Without the bodies that only run, and so give no constant and no type."""
-        if item.body >= 0 and item.specifiers.isdisjoint(_EVALUATED):
+        if item.body >= 0 and not self._with_bodies and item.specifiers.isdisjoint(_EVALUATED):
             return self._words[item.head : item.body]
         words, position = [], item.head
         for member in item.members:
@@ -53,9 +67,9 @@ class _Declarations:
 
 
 class Differences:
-    def __init__(self, host: Parsed, device: Parsed) -> None:
-        self._host = _Declarations(host)
-        self._device = _Declarations(device)
+    def __init__(self, host: Parsed, device: Parsed, with_bodies: bool) -> None:
+        self._host = _Declarations(host, with_bodies)
+        self._device = _Declarations(device, with_bodies)
         self._same: set[str] = set()
         self._different: set[str] = set()
 
@@ -101,5 +115,6 @@ def names_among(words: Iterable[str]) -> set[str]:
 
 
 @lru_cache(maxsize=16)
-def differences(host: Parsed, device: Parsed) -> Differences:
-    return Differences(host, device)
+def differences(host: Parsed, device: Parsed, with_bodies: bool = False) -> Differences:
+    """A function's body counts for a constant that may hold its address."""
+    return Differences(host, device, with_bodies)

@@ -15,6 +15,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from omppd.diagnostics import Diagnostic, Note, Place, Rejected
+from omppd.kernels.constants.construction import may_construct_differently
 from omppd.kernels.constants.declarations import HostFunction, Local, Stretch, expressions_of, locals_of
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.hints import likely_on_device
@@ -86,12 +87,14 @@ class _Comparison:
     def constants(self, host_item: Item, item: Item, closures: Collection[Place]) -> Iterator[Constant]:
         function = HostFunction(self._device, item, closures)
         names = function.names_for_devices()
-        candidates = (local for local in function.locals if local.is_constant and local.initializer)
+        candidates = (local for local in function.locals if local.is_constant)
         wanted = [
             local for local in candidates if not names.isdisjoint(local.names) and function.is_computed_by_host(local)
         ]
+        wanted = [local for local in wanted if local.initializer or self._is_constructed_differently(local)]
         if not wanted:
             return
+        self._unsettled.update(_bound_names(self._device.tokens, item))
         for on_host, on_device in self._paired(locals_of(self._host, host_item), function.locals):
             if not on_host:
                 self._unsettled |= on_device.names
@@ -134,8 +137,14 @@ class _Comparison:
         words = [word for word in tokens.words[first : last + 1] if word not in own]
         return not self._unsettled.isdisjoint(words) or self._outside.may_differ(words)
 
+    def _is_constructed_differently(self, local: Local) -> bool:
+        head = _words(self._device, local.head)
+        is_object = self._device.tokens.cxx and not local.is_enumeration and {"*", "&", "&&"}.isdisjoint(head)
+        return is_object and may_construct_differently(self._host, self._device, head)
+
     def _constant(self, on_host: Local, on_device: Local) -> Iterator[Constant]:
-        if not on_host.is_constant or not on_host.initializer or not on_device.initializer:
+        is_comparable = on_host.is_constant and not self._is_constructed_differently(on_device)
+        if not is_comparable or not on_host.initializer or not on_device.initializer:
             yield Constant(on_host, on_device, None)
             return
         tokens = self._host.tokens
@@ -155,6 +164,13 @@ class _Comparison:
         is_arithmetic = all(word in _ARITHMETIC or word.isidentifier() or word[0].isdigit() for word in words)
         has_call = any(word.isidentifier() and behind == "(" for word, behind in pairwise(words))
         return is_arithmetic and not has_call and "sizeof" not in words and not self._variables.isdisjoint(words)
+
+
+def _bound_names(tokens: Tokens, item: Item) -> Iterator[str]:
+    """`a` and `b` for `auto [a, b] = …`. They are among no declaration's names."""
+    for index in range(item.body, item.last) if tokens.cxx else ():
+        if tokens.words[index] == "[" and tokens.words[index - 1] in ("auto", "const", "&"):
+            yield from filter(str.isidentifier, tokens.words[index : tokens.partner[index]])
 
 
 def _line(unit: Parsed, local: Local) -> Place:
@@ -179,8 +195,7 @@ def with_host_values(
     """`values` spell the host's value of each doubtful expression that has one."""
     rewrite = Rewrite([], [])
     for on_host, on_device, doubtful in constants:
-        assert on_device.initializer
-        if doubtful is not None and values.keys() >= set(doubtful):
+        if on_device.initializer and doubtful is not None and values.keys() >= set(doubtful):
             initializer = _initializer(host.tokens, on_host, {found: values[found] for found in doubtful})
             first, last = on_device.initializer
             has_equals = device.tokens.words[first - 1] == "="
@@ -208,7 +223,8 @@ def _as_argument(tokens: Tokens, local: Local) -> list[Edit]:
     """One expression that is no constant keeps the compiler from using any part of the variable as one."""
     expressions = expressions_of(tokens, local)
     if not expressions:
-        return []
+        specifiers = tokens.level(local.declaration.first, local.declaration.parts[0].name)
+        return [tokens.replace(index, "") for index in specifiers if tokens.words[index] in ("const", "constexpr")]
     first, last = expressions[0]
     edits = [tokens.quietly_before(first, _NOT_CONSTANT), tokens.behind(last, ")")]
     for index in tokens.level(local.declaration.first, local.declaration.parts[0].name):
