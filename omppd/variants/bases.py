@@ -1,13 +1,17 @@
 """What other code knows a base by, and so what a front that takes its name must leave as it is."""
 
+import re
+from functools import lru_cache
+
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.editor import is_private
-from omppd.variants.fronts import has_static_local
 from omppd.variants.overloads import Overload, has_overloads, is_instantiation
 from omppd.variants.setting import Setting
+
+_USED = {"used", "__used__"}
 
 
 def has_base(setting: Setting, overload: Overload) -> bool:
@@ -47,9 +51,27 @@ def would_show_new_name(setting: Setting, overload: Overload, may_be_used: bool)
     asks_for_callers = not unit.tokens.vocabulary.isdisjoint({"__builtin_FUNCTION", "source_location"})
     if asks_for_callers or "__PRETTY_FUNCTION__" in tokens.words[definition.body : definition.last]:
         return may_be_used or not is_private(definition)
-    # Units that see no variant have the base under its own name, with its own address and static variables.
-    is_in_every_unit = definition.is_inline or definition.is_template
-    return may_be_used and is_in_every_unit and (_is_plain_member(overload) or has_static_local(tokens, definition))
+    # Units that see no variant have the base under its own name, with its own address and static variables. An `asm`
+    # label is no way out: GCC cannot give AMD's assembler an inline function that has one.
+    is_local = "static" in definition.specifiers and not overload.is_member
+    return may_be_used and (definition.is_inline or definition.is_template) and not is_local
+
+
+def is_symbol_spelled(tokens: Tokens, overload: Overload) -> bool:
+    """Whether an attribute, a pragma or assembly may ask for the base by its symbol, which no edit follows."""
+    if any(not _USED.isdisjoint(tokens.words[item.head : item.head_stop]) for item in overload.bases):
+        return True
+    spellings = (overload.name, f"{len(overload.name)}{overload.name}")
+    words = _words_for_symbols(tokens)
+    return spellings[0] in words or any(word.startswith("_Z") and spellings[1] in word for word in words)
+
+
+@lru_cache(maxsize=8)
+def _words_for_symbols(tokens: Tokens) -> set[str]:
+    in_pragmas = (tokens.words[index] for index in tokens.pragmas)
+    lines = [line for line in in_pragmas if re.match(r"#pragma\s+(weak|redefine_extname)\b", line)]
+    strings = [word for word in tokens.vocabulary if word[:1] == '"' and "_Z" in word]
+    return set(re.findall(r"\w+", " ".join(lines + strings)))
 
 
 def would_label_a_kernel(tokens: Tokens, overload: Overload) -> bool:

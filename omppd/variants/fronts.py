@@ -13,7 +13,9 @@ that, like `static`, makes the compiler refuse any declaration of the base that 
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
+from omppd.syntax.declarators import TAGS
 from omppd.syntax.heads import Copy, Head
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import signature
@@ -26,6 +28,8 @@ from omppd.variants.forwarders import Forwarders, storage_of
 from omppd.variants.mentions import imports_of, is_about_functions
 from omppd.variants.overloads import Overload
 
+_BEFORE_LAMBDA = {"=", "(", ",", "{", "}", ";", "return"}
+
 
 def base_name(overload: Overload) -> str:
     """All of a family's bases share one, so that they overload each other as before."""
@@ -35,9 +39,11 @@ def base_name(overload: Overload) -> str:
 def winner_in_place(tokens: Tokens, chain: Chain) -> Variant | None:
     """The variant that can be the front itself: one in a region, which every call gets."""
     variant = chain[0].variant
-    return (
-        variant if variant and len(chain) == 1 and not variant.is_plain and not is_exported(tokens, variant) else None
-    )
+    if not variant or len(chain) > 1 or variant.is_plain or is_exported(tokens, variant):
+        return None
+    # GCC wants this attribute on every declaration, and a front has earlier ones.
+    head = tokens.words[variant.item.head : variant.item.head_stop]
+    return variant if {"gnu_inline", "__gnu_inline__"}.isdisjoint(head) else None
 
 
 def callee_names(tokens: Tokens, overload: Overload, front: Chain | None) -> Callable[[Choice], str]:
@@ -53,14 +59,17 @@ def callee_names(tokens: Tokens, overload: Overload, front: Chain | None) -> Cal
     return callee_of
 
 
-def has_static_local(tokens: Tokens, item: Item | None) -> bool:
-    return item is not None and not {"static", "thread_local"}.isdisjoint(tokens.words[item.body : item.last])
+def has_own_entities(tokens: Tokens, item: Item) -> bool:
+    """Static variables, classes and lambdas: in a `static` function, each unit would have its own."""
+    body = tokens.words[item.body : item.last]
+    has_lambda = any(word == "[" and before in _BEFORE_LAMBDA for before, word in pairwise(body))
+    return has_lambda or not {"static", "thread_local", *TAGS}.isdisjoint(body)
 
 
 def must_keep_linkage(tokens: Tokens, overload: Overload, winner: Variant) -> bool:
     """Whether a variant would mean something else if it were made `static`."""
     return (
-        overload.is_befriended or has_static_local(tokens, winner.item) or winner.name in overload.sequels_of_variants
+        overload.is_befriended or has_own_entities(tokens, winner.item) or winner.name in overload.sequels_of_variants
     )
 
 

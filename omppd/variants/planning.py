@@ -18,6 +18,7 @@ from omppd.variants.bases import (
     has_base,
     is_mangled,
     is_ordinary,
+    is_symbol_spelled,
     may_be_instantiated_elsewhere,
     needs_symbol,
     would_label_a_kernel,
@@ -32,6 +33,7 @@ from omppd.variants.mentions import Mention
 from omppd.variants.overloads import Overload
 from omppd.variants.questions.inquiry import Inquiry, Obstacle
 from omppd.variants.questions.symbols import find_symbols
+from omppd.variants.questions.uses import may_be_template_argument
 from omppd.variants.setting import Setting
 
 
@@ -105,17 +107,21 @@ class _Planner:
         tokens, usual = self._tokens, self._usual(overload)
         if not self._inquiry.has_compiler:
             return False
-        if would_label_a_kernel(tokens, overload):
+        if would_label_a_kernel(tokens, overload) or is_symbol_spelled(tokens, overload):
             return True
         if not tokens.cxx:
             return False
         winner = winner_in_place(tokens, usual)
         if not winner and may_move_argument(self._unit, overload):
             return True
-        if winner and overload.bases and is_global_template(overload) and must_keep_linkage(tokens, overload, winner):
+        becomes_static = (overload.bases and is_global_template(overload)) or overload.has_c_linkage
+        if winner and becomes_static and must_keep_linkage(tokens, overload, winner):
             return True
-        may_be_used = reaches_base(usual) or not all(mention.is_called for mention in self._inquiry.mentions(overload))
-        return would_show_new_name(self._setting, overload, may_be_used)
+        uncalled = [mention for mention in self._inquiry.mentions(overload) if not mention.is_called]
+        # An instance's symbol spells its arguments' names, whatever their labels.
+        if has_base(self._setting, overload) and any(may_be_template_argument(tokens, found) for found in uncalled):
+            return True
+        return would_show_new_name(self._setting, overload, reaches_base(usual) or bool(uncalled))
 
     def _is_flawed(self, plan: Plan) -> bool:
         """Whether it has a forwarder that may move an argument once more, or that no unit may define."""

@@ -110,3 +110,91 @@ def test_a_function_is_virtual_by_overriding_too(project):
     overrides, hides = (spelled(OVERRIDER.replace("PARAMETER", parameter)) for parameter in ("int", "long"))
     assert "virtual or defaulted function cannot" in project.refusal(HOST_ALONE, project.write("a.cpp", overrides))
     assert project.result(HOST_ALONE, project.write("b.cpp", hides)) == "4"
+
+
+SHARED_BY_UNITS = """
+    #include <cstdio>
+    int plain();
+    template <class T> int generic() { return 1; }
+    template <class T> int keyed() { return 0; }
+    extern "C" int counted();
+    template <int (*)()> int &count_of() { static int count; return count; }
+    template <class T> int &count_by(T) { static int count; return count; }
+    #ifdef VARIANTS
+    HOST
+    int plain() { return 2; }
+    template <class T> int generic() { return 2; }
+    template <class T> int keyed() { return ++count_by([] {}); }
+    extern "C" inline int counted() { static int calls; return ++calls; }
+    END
+    #endif
+    int (*generic_elsewhere())();
+    int count_elsewhere(), calls_elsewhere();"""
+
+
+def test_units_agree_on_what_is_named_after_a_function(project):
+    project.write("lib.h", spelled(SHARED_BY_UNITS))
+    first = """
+        #define VARIANTS
+        #include "lib.h"
+        int main() {
+          count_of<plain>() = 7;
+          int calls = keyed<int>() + counted();
+          std::printf("%d %d %d ", plain() + generic<int>(), count_elsewhere(), generic_elsewhere() == &generic<int>);
+          std::printf("%d %d", calls, calls_elsewhere());
+        }"""
+    second = '#define VARIANTS\n#include "lib.h"\nint calls_elsewhere() { return keyed<int>() + counted(); }\n'
+    third = """
+        #include "lib.h"
+        int plain() { return 1; }
+        int count_elsewhere() { return count_of<plain>(); }
+        int (*generic_elsewhere())() { return generic<int>; }"""
+    sources = [project.write(f"{number}.cpp", spelled(text)) for number, text in enumerate([first, second, third])]
+    assert project.result(HOST_ALONE, "-O1", *sources) == "4 7 1 2 4"
+
+
+def test_a_base_may_be_asked_for_by_its_symbol(project):
+    in_c = """
+        #include <stdio.h>
+        #pragma redefine_extname renamed renamed64
+        int renamed(void), other_name(void), from_cxx(void);
+        int renamed64(void) { return 3; }
+        #pragma weak other_name = aliased
+        int aliased(void) { return 1; }
+        int forced(void) { return 1; }
+        HOST
+        int aliased(void) { return 20; }
+        int renamed(void) { return 30; }
+        extern inline __attribute__((gnu_inline, always_inline)) int forced(void) { return 40; }
+        END
+        int main(void) {
+          int (*volatile base)(void) = renamed;
+          printf("%d %d %d %d", other_name(), base(), aliased() + renamed() + forced(), from_cxx());
+        }"""
+    in_cxx = """
+        __attribute__((used)) inline int kept() { return 1; }
+        static int local() { return 5; }
+        extern "C" int from_cxx() __attribute__((alias("_ZL5localv")));
+        HOST
+        inline int kept() { return 2; }
+        static int local() { return 6; }
+        END
+        int both() { return kept() + local(); }"""
+    project.cc(HOST_ALONE, "-c", project.write("a.c", spelled(in_c)))
+    project.write("c.cpp", "int kept();\nint use = kept();\n")
+    assert project.result(HOST_ALONE, "a.o", project.write("b.cpp", spelled(in_cxx)), "c.cpp") == "1 3 90 5"
+
+
+def test_the_address_of_an_inline_base_reaches_real_gpus(gcc):
+    source = """
+        inline int lanes(int x) { return x + 12345; }
+        GPU
+        inline int lanes(int x) { return 32 * x; }
+        END
+        int main(int count, char **) {
+        #pragma omp target map(count)
+          { int (*volatile base)(int) = lanes; count = base(count) + lanes(count); }
+          return count;
+        }"""
+    gcc.cc(BOTH_GPUS, "-O2", gcc.write("a.cpp", spelled(source)), "-o", "program")
+    assert b"12345" in (gcc / "program").read_bytes()

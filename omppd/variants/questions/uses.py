@@ -61,7 +61,7 @@ def find_uses(
         mention.token
         for listed in mentions.values()
         for mention in listed
-        if setting.of_pass.compiler_locates_addresses and _may_be_template_argument(tokens, mention)
+        if setting.of_pass.compiler_locates_addresses and may_be_template_argument(tokens, mention)
     }
     reported: set[int] = set()
     while reported < (reported := arguments & uses.at_mentions.keys()) < arguments:
@@ -70,7 +70,7 @@ def find_uses(
     return uses
 
 
-def _may_be_template_argument(tokens: Tokens, mention: Mention) -> bool:
+def may_be_template_argument(tokens: Tokens, mention: Mention) -> bool:
     if mention.is_called or not tokens.cxx or tokens.words[mention.token][:1] == "#":
         return False
     first = _operand_start(tokens, mention.token)
