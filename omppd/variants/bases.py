@@ -8,6 +8,8 @@ from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.editor import is_private
+from omppd.variants.fronts import has_own_entities
+from omppd.variants.mentions import imports_of
 from omppd.variants.overloads import Overload, has_overloads, is_instantiation
 from omppd.variants.setting import Setting
 
@@ -54,7 +56,12 @@ def would_show_new_name(setting: Setting, overload: Overload, may_be_used: bool)
     # Units that see no variant have the base under its own name, with its own address and static variables. An `asm`
     # label is no way out: GCC cannot give AMD's assembler an inline function that has one.
     is_local = "static" in definition.specifiers and not overload.is_member
-    return may_be_used and (definition.is_inline or definition.is_template) and not is_local
+    is_in_every_unit = (definition.is_inline or definition.is_template) and not is_local
+    # Access that is granted to a name, by `friend` or `using`, reaches a variant only if that takes the name.
+    is_friend = overload.is_befriended or any("friend" in item.specifiers for item in overload.sequels)
+    is_granted = is_friend or (overload.is_member and bool(imports_of(tokens, overload.family)))
+    is_pressing = not is_granted or _is_plain_member(overload) or has_own_entities(tokens, definition)
+    return may_be_used and is_in_every_unit and is_pressing
 
 
 def is_symbol_spelled(tokens: Tokens, overload: Overload) -> bool:

@@ -157,10 +157,10 @@ def test_a_base_may_be_asked_for_by_its_symbol(project):
     in_c = """
         #include <stdio.h>
         #pragma redefine_extname renamed renamed64
-        int renamed(void), other_name(void), from_cxx(void);
+        int renamed(void), from_cxx(void);
         int renamed64(void) { return 3; }
-        #pragma weak other_name = aliased
         int aliased(void) { return 1; }
+        #pragma weak other_name = aliased
         int forced(void) { return 1; }
         HOST
         int aliased(void) { return 20; }
@@ -169,7 +169,7 @@ def test_a_base_may_be_asked_for_by_its_symbol(project):
         END
         int main(void) {
           int (*volatile base)(void) = renamed;
-          printf("%d %d %d %d", other_name(), base(), aliased() + renamed() + forced(), from_cxx());
+          printf("%d %d %d", base(), aliased() + renamed() + forced(), from_cxx());
         }"""
     in_cxx = """
         __attribute__((used)) inline int kept() { return 1; }
@@ -181,8 +181,8 @@ def test_a_base_may_be_asked_for_by_its_symbol(project):
         END
         int both() { return kept() + local(); }"""
     project.cc(HOST_ALONE, "-c", project.write("a.c", spelled(in_c)))
-    project.write("c.cpp", "int kept();\nint use = kept();\n")
-    assert project.result(HOST_ALONE, "a.o", project.write("b.cpp", spelled(in_cxx)), "c.cpp") == "1 3 90 5"
+    project.write("c.cpp", 'int kept();\nextern "C" int other_name();\nint use = kept() + other_name();\n')
+    assert project.result(HOST_ALONE, "a.o", project.write("b.cpp", spelled(in_cxx)), "c.cpp") == "3 90 5"
 
 
 def test_the_address_of_an_inline_base_reaches_real_gpus(gcc):
@@ -198,3 +198,28 @@ def test_the_address_of_an_inline_base_reaches_real_gpus(gcc):
         }"""
     gcc.cc(BOTH_GPUS, "-O2", gcc.write("a.cpp", spelled(source)), "-o", "program")
     assert b"12345" in (gcc / "program").read_bytes()
+
+
+def test_a_variant_has_the_access_that_is_granted_to_its_name(project):
+    source = """
+        #include <cstdio>
+        template <class T> class Box;
+        template <class T> int peek(Box<T>);
+        template <class T> class Box { int content = 1; friend int peek<>(Box); };
+        template <class T> int peek(Box<T> box) { return box.content; }
+        HOST
+        template <class T> int peek(Box<T> box) { return 10 * box.content; }
+        END
+        struct Tile {
+          int lanes() { return 2; }
+          HOST
+          int lanes() { return 20; }
+          END
+        };
+        struct Grid : private Tile { using Tile::lanes; };
+        int main() {
+          auto base = peek<int>;
+          int (Tile::*member)() = &Grid::lanes;
+          std::printf("%d %d %d %d", peek(Box<int>()), base({}), Grid().lanes(), (Tile().*member)());
+        }"""
+    assert project.result(HOST_ALONE, project.write("a.cpp", spelled(source))) == "10 1 20 2"
