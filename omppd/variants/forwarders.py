@@ -184,6 +184,10 @@ class Forwarders:
         """Those behind a pack cannot be given, and are deduced again."""
         if head.item.is_specialization:
             return self._tokens.joined(range(head.name.stop, head.item.parameters))
+        # Only its arguments can find a friend, and before C++20 only if the call has no `<`.
+        is_hidden = all(item.owner and "friend" in item.specifiers for item in self._overload.items)
+        if is_hidden and not self._without_deducible(head, head.template_parameters):
+            return ""
         is_plain = choice.variant is not None and choice.variant.is_plain
         arguments = []
         for parameter in self._undeduced(head, self._callee_of(choice)) if is_plain else head.template_parameters:
@@ -196,11 +200,14 @@ class Forwarders:
         """The template parameters to pass to a template that a directive names with no arguments. It may have others
         than its base, so it is left to deduce all that it can.
         """
-        words, name = self._tokens.words, variant.rpartition(":")[2].strip()
+        name = variant.rpartition(":")[2].strip()
         named = [Head(self._tokens, item) for item in self._overload.family.named_variants if item.name == name]
         room = max((len(found.template_parameters) for found in named), default=0)
+        return self._without_deducible(head, head.template_parameters[:room])
+
+    def _without_deducible(self, head: Head, parameters: list[Parameter]) -> list[Parameter]:
+        words = self._tokens.words
         deducible = words[head.item.parameters : self._tokens.partner[head.item.parameters]]
-        parameters = head.template_parameters[:room]
         while parameters and (parameters[-1].name < 0 or words[parameters[-1].name] in deducible):
             parameters = parameters[:-1]
         return parameters

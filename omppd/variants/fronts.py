@@ -133,7 +133,8 @@ class Front:
                 )
         self._rename_base(symbol, is_base_used)
         if not winner and not overload.is_member:
-            self._forwarders.define(self._chain, overload.name)
+            # Clang heeds a mark on a friend template only where that is defined.
+            self._forwarders.define(self._chain, overload.name, self._mark if overload.items[-1].owner else "")
 
     @property
     def _tag(self) -> str:

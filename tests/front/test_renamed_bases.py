@@ -223,3 +223,21 @@ def test_a_variant_has_the_access_that_is_granted_to_its_name(project):
           std::printf("%d %d %d %d", peek(Box<int>()), base({}), Grid().lanes(), (Tile().*member)());
         }"""
     assert project.result(HOST_ALONE, project.write("a.cpp", spelled(source))) == "10 1 20 2"
+
+
+def test_a_friend_template_operator_is_chosen_at_run_time(project):
+    source = """
+        #include <cstdio>
+        int enabled = 1;
+        struct Key {
+          template <class T> friend int operator+(Key, T &&x) { return 100 + x; }
+        #pragma omp begin declare variant match(user={condition(enabled)})
+          template <class T> friend int operator+(Key, T &&x) { return 200 + x; }
+          END
+        };
+        int main() {
+          int first = Key() + 2;
+          enabled = 0;
+          std::printf("%d %d", first, Key() + 2);
+        }"""
+    assert project.result(HOST_ALONE, "-std=c++17", project.write("a.cpp", spelled(source))) == "202 102"
