@@ -8,9 +8,9 @@ from omppd.abi.facts import Construct, Facts
 from omppd.abi.pairing import pair, with_host_lambdas
 from omppd.diagnostics import Diagnostic, Note, reject
 from omppd.kernels.constants.declarations import nested_bodies
-from omppd.kernels.lambdas import lambda_turns_differ
 from omppd.kernels.probes import probe_name
 from omppd.kernels.sites import Site, find_sites, is_generic, named_variables, routine_levels
+from omppd.syntax.lambdas import lambda_turns_differ
 from omppd.syntax.unit import Parsed
 from omppd.toolchains.interface import Compiled
 from omppd.variants.families import GENERATED_SUFFIX

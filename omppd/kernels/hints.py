@@ -11,11 +11,11 @@ from functools import lru_cache
 
 from omppd.diagnostics import Place
 from omppd.kernels.index import index_of
-from omppd.kernels.lambdas import lambdas_in
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.roots import exported_to_devices
 from omppd.kernels.sites import find_sites, without_host_clauses
 from omppd.selector.directive import Directive
+from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.locals import declares_locally
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed

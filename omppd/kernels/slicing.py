@@ -17,7 +17,6 @@ import re
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 
-from omppd.kernels.lambdas import lambdas_in
 from omppd.kernels.sites import without_host_clauses
 from omppd.selector.directive import Directive
 from omppd.syntax.declarators import (
@@ -29,6 +28,7 @@ from omppd.syntax.declarators import (
     is_attribute,
     starts_declaration,
 )
+from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.outline import Item
 from omppd.syntax.statements import after_label, condition_of, statement_end, statements_in
 from omppd.syntax.tokens import Tokens, is_identifier

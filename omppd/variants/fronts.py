@@ -13,10 +13,10 @@ that, like `static`, makes the compiler refuse any declaration of the base that 
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 
 from omppd.syntax.declarators import TAGS
 from omppd.syntax.heads import Copy, Head
+from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import signature
 from omppd.syntax.tokens import Tokens
@@ -27,8 +27,6 @@ from omppd.variants.families import Variant, generated_name
 from omppd.variants.forwarders import Forwarders, storage_of
 from omppd.variants.mentions import imports_of, is_about_functions
 from omppd.variants.overloads import Overload
-
-_BEFORE_LAMBDA = {"=", "(", ",", "{", "}", ";", "return"}
 
 
 def base_name(overload: Overload) -> str:
@@ -62,7 +60,7 @@ def callee_names(tokens: Tokens, overload: Overload, front: Chain | None) -> Cal
 def has_own_entities(tokens: Tokens, item: Item) -> bool:
     """Static variables, classes and lambdas: in a `static` function, each unit would have its own."""
     body = tokens.words[item.body : item.last]
-    has_lambda = any(word == "[" and before in _BEFORE_LAMBDA for before, word in pairwise(body))
+    has_lambda = bool(lambdas_in(tokens, item.body, item.last))
     return has_lambda or not {"static", "thread_local", *TAGS}.isdisjoint(body)
 
 

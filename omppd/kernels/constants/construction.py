@@ -1,7 +1,6 @@
 """Whether a class gives its objects other values in a device's pass, with no initializer to show it.
 
-struct Tile { int lanes = WIDTH; };
-const Tile tile{};
+In `const Tile tile{};`, `Tile` may have the member `int lanes = WIDTH;`.
 """
 
 from collections.abc import Iterable

@@ -10,11 +10,11 @@ from collections.abc import Collection, Iterable
 
 from omppd.kernels.constants.declarations import Local, Stretch, initializer_of, is_const_object, locals_of
 from omppd.kernels.index import index_of
-from omppd.kernels.lambdas import lambdas_in
 from omppd.kernels.repair import item_clauses, variable_of, without_clauses
 from omppd.kernels.roots import declared_for_device, variables_of
 from omppd.kernels.sites import StatementKey, declare_for_device, find_sites, named_variables
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, Declarator, declarators
+from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.locals import declares_locally
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed

@@ -20,9 +20,9 @@ from omppd.kernels.constants.declarations import HostFunction, Local, Stretch, e
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.hints import likely_on_device
 from omppd.kernels.index import counterpart
-from omppd.kernels.lambdas import lambdas_in
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.sites import find_sites
+from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed

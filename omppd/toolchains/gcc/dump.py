@@ -19,7 +19,7 @@ from omppd.selector.directive import Clause, parse_clauses
 
 DUMP_FLAGS = {"records": "-fdump-tree-omplower-lineno-uid", "accesses": "-fdump-tree-ssa-lineno-uid-asmname"}
 _POSITION = r":\d+:\d+(?: discrim \d+)?\] "
-_FUNCTION = re.compile(r"^;; Function .* \(\*?(\S+), funcdef_no", re.MULTILINE)
+FUNCTION_HEADER = re.compile(r"^;; Function .* \(\*?(\S+), funcdef_no.*", re.MULTILINE)
 _DIRECTIVE = re.compile(r"^ *\[(.*?):(\d+):(\d+)(?: discrim \d+)?\] #pragma omp target (.*)", re.MULTILINE)
 _NUMBER = re.compile(r"(?<=[\w$#>])D\.\d+(?!\d|D\.\d)")
 _NUMBERED = re.compile(r"([\w$#.]*?)D\.(\d+)(?!\d|D\.\d)")
@@ -56,7 +56,7 @@ def place_pattern(function: str) -> re.Pattern[str]:
 def read_constructs(dump: str, outer: Mapping[str, str]) -> list[Construct]:
     """`outer` has the full names of C++ variables outside functions, by their numbers."""
     constructs = []
-    _, *functions = _FUNCTION.split(dump)
+    _, *functions = FUNCTION_HEADER.split(dump)
     for symbol, body in zip(functions[::2], functions[1::2], strict=True):
         if "#pragma omp target" in body:
             records: dict[str, list[str]] = defaultdict(list)

@@ -20,11 +20,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.diagnostics import Place
-from omppd.toolchains.gcc.dump import place_pattern
+from omppd.toolchains.gcc.dump import FUNCTION_HEADER, place_pattern
 
 DECLARED = r"[\w$.#]*?D\.\d+(?!\d|D\.\d|_\d)|<retval>"
 VALUE = r"(?:[\w$.#]|<retval>)*?_\d+(?![\w$#]|\.\d)(?:\((?:D|ab)\))*"
-_HEADER = re.compile(r"^;; Function .* \(\*?(\S+), funcdef_no.*", re.MULTILINE)
 _ON_DEVICE = re.compile(
     r"^__attribute__\(\(.*\b(?:omp declare target|omp target entrypoint|oacc function)", re.MULTILINE
 )
@@ -57,7 +56,7 @@ class Body(NamedTuple):
 
 def split_functions(dump: str) -> dict[str, str]:
     """The text of each, by its symbol."""
-    _, *pieces = _HEADER.split(dump)
+    _, *pieces = FUNCTION_HEADER.split(dump)
     return dict(zip(pieces[::2], pieces[1::2], strict=True))
 
 
