@@ -4,9 +4,9 @@ import gc
 import os
 import sys
 
-from omppd import environment
-from omppd.driver.command import Command
-from omppd.errors import Refusal, reported
+from omppd.command.arguments import Command
+from omppd.support import environment
+from omppd.support.errors import Refusal, reported
 
 
 def main(arguments: list[str], compiler: list[str]) -> None:
@@ -66,6 +66,6 @@ def _why_idle(command: Command) -> str:
     if command.models and command.sources:
         return ""
 
-    from omppd.driver.link_inputs import may_hold_device_code
+    from omppd.survey.link_inputs import may_hold_device_code
 
     return "" if may_hold_device_code(command) else "no input holds device code"

@@ -13,8 +13,8 @@ from omppd.abi.flow.stored import flow_from_json, flow_to_json
 from omppd.abi.link_check import Details, Typing
 from omppd.abi.stored import DETAILS, DETAILS_OF_FORMAT_1, INDEX, fits
 from omppd.abi.types import Types
-from omppd.diagnostics import Location
-from omppd.errors import Refusal
+from omppd.support.diagnostics import Location
+from omppd.support.errors import Refusal
 
 SECTION = ".omppd.manifest"
 LINKED_SECTION = ".omppd.linked"

@@ -4,12 +4,12 @@ from contextlib import chdir
 from unittest.mock import patch
 
 from omppd.cli.options import session_for
-from omppd.passes.front import Front
-from omppd.passes.survey import Survey
 from omppd.regions.source import Sources
+from omppd.support.text import without_markers
+from omppd.survey.sources import Survey
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import parse_spec
-from omppd.text import without_markers
+from omppd.unit.front import Front
 
 BEGIN_GPU = "#pragma omp begin declare variant match(device={kind(gpu)})"
 BEGIN_HOST = "#pragma omp begin declare variant match(device={kind(host)})"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 
 from omppd.abi.facts import is_static_local
-from omppd.selector.directive import closing_parenthesis
-from omppd.text import decode, encode
+from omppd.openmp.directive import closing_parenthesis
+from omppd.support.text import decode, encode
 
 _PARAMETERS = re.compile(r"(?:(?<=[\w>])(?<!\{lambda)(?<!operator)|(?<=operator\(\)))\(")
 _LAST_NAME = re.compile(r"(?:operator\(\)|\b\w+)$")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from omppd.abi.types import LAMBDA, UNKNOWN, VOID, Member, Type, Types
 from omppd.binary.dwarf import At, Entry, Tag
-from omppd.diagnostics import Location
-from omppd.errors import Refusal
+from omppd.support.diagnostics import Location
+from omppd.support.errors import Refusal
 
 _QUALIFIERS = (Tag.CONST, Tag.VOLATILE, Tag.RESTRICT)
 _POINTERS = (Tag.POINTER, Tag.REFERENCE, Tag.RVALUE_REFERENCE)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from omppd.abi.flow.operations import Code
 from omppd.abi.types import UNKNOWN, Types
-from omppd.diagnostics import Location, Place
+from omppd.support.diagnostics import Location, Place
 
 # The passing of a pointer that the kernel derives from a mapped section. Its extent is where the section starts.
 START = "start of section"

@@ -7,7 +7,7 @@ from omppd.abi.comparison import Comparison
 from omppd.abi.facts import Entity
 from omppd.abi.report import Crossing, layout_mismatch
 from omppd.abi.types import Types
-from omppd.diagnostics import Diagnostic, Location, Note
+from omppd.support.diagnostics import Diagnostic, Location, Note
 
 Details = tuple[Types, Mapping[str, Entity]]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 from omppd.abi.facts import Construct
 from omppd.abi.types import LAMBDA, Types
-from omppd.diagnostics import Location
+from omppd.support.diagnostics import Location
 
 _KEYS: tuple[Callable[[Construct], Hashable], ...] = (
     lambda construct: (construct.key, construct.parent),

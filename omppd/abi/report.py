@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from omppd.abi.comparison import Comparison, Difference, laid_out
 from omppd.abi.types import AGGREGATES, LAMBDA, Member, Type, Types
-from omppd.diagnostics import Diagnostic, Location, Note
+from omppd.support.diagnostics import Diagnostic, Location, Note
 
 _ROWS_AROUND = 6
 # Given source ranges as (first line, last line number), the regions and macros that make them differ.

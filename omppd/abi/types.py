@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from omppd.diagnostics import Location
-from omppd.text import digest
+from omppd.support.diagnostics import Location
+from omppd.support.text import digest
 
 VOID = 0  # first in every list
 UNKNOWN = -1

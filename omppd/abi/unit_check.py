@@ -12,7 +12,7 @@ from omppd.abi.pairing import UNPAIRED, pair, take_same_lambdas
 from omppd.abi.report import Causes, Crossing, layout_mismatch, way_out
 from omppd.abi.slots import records_agree, slot_partners, unmapped_sections
 from omppd.abi.types import UNKNOWN
-from omppd.diagnostics import Diagnostic, Location, Note, Place
+from omppd.support.diagnostics import Diagnostic, Location, Note, Place
 from omppd.targets.target import HOST
 
 # The host's type, the device's, and how it crosses.

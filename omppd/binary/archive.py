@@ -3,7 +3,7 @@
 import mmap
 import os
 
-from omppd.errors import Refusal
+from omppd.support.errors import Refusal
 
 _REGULAR, _THIN = b"!<arch>\n", b"!<thin>\n"
 _SMALLEST_MAPPED = 1 << 18

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from omppd.binary.elf import Elf, string_at
-from omppd.errors import Refusal
+from omppd.support.errors import Refusal
 
 
 class Tag(IntEnum):

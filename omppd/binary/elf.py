@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from omppd.errors import Refusal
+from omppd.support.errors import Refusal
 
 MAGIC = b"\x7fELF\x02\x01"
 _RELOCATABLE = 1

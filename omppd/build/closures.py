@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from omppd.abi.demangling import enclosing_functions
 from omppd.abi.facts import Facts
 from omppd.abi.types import AGGREGATES
-from omppd.diagnostics import Place
 from omppd.kernels.constants.declarations import nested_bodies
 from omppd.kernels.index import index_of
+from omppd.support.diagnostics import Place
 from omppd.syntax.unit import Parsed
 
 

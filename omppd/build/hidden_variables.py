@@ -13,7 +13,7 @@ Nothing can name both in the kernel, so there is no repair. Two declarations of 
 
 from omppd.abi.facts import Construct, Facts
 from omppd.abi.pairing import pair
-from omppd.diagnostics import Place
+from omppd.support.diagnostics import Place
 from omppd.syntax.unit import Parsed
 
 

@@ -14,12 +14,12 @@ from omppd.build.rounds import Round
 from omppd.build.setup import Setup
 from omppd.build.variables import with_needed_variables, with_read_only_clauses
 from omppd.build.wanted_types import with_wanted_types, without_rejected_types
-from omppd.diagnostics import Diagnostic
 from omppd.kernels.cutting import marker_of
 from omppd.kernels.hints import host_code_at
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.markers import marker_in
 from omppd.kernels.sites import find_sites
+from omppd.support.diagnostics import Diagnostic
 from omppd.targets.target import HOST
 
 # Whether these findings end the build, so that a repair would be wasted.

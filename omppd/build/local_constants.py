@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 
 from omppd.build.fitting import Side
 from omppd.build.questions import ask
-from omppd.diagnostics import Place
 from omppd.kernels.constants.declarations import Stretch, expressions_of
 from omppd.kernels.constants.host_values import Constant, Rewrite, find_constants, with_host_values
 from omppd.kernels.constants.value_probes import Value, read_values, value_probes
+from omppd.support.diagnostics import Place
 
 _Values = dict[Stretch, list[Value]]
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from omppd.abi.facts import Construct, Facts
 from omppd.abi.pairing import pair, with_host_lambdas
-from omppd.diagnostics import Diagnostic, Note, reject
 from omppd.kernels.constants.declarations import nested_bodies
 from omppd.kernels.probes import probe_name
 from omppd.kernels.sites import Site, find_sites, is_generic, named_variables, routine_levels
+from omppd.support.diagnostics import Diagnostic, Note, reject
 from omppd.syntax.lambdas import lambda_turns_differ
 from omppd.syntax.unit import Parsed
 from omppd.toolchains.interface import Compiled

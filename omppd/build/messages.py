@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from omppd.build.documents import structured_warnings
-from omppd.diagnostics import Location
-from omppd.errors import ToolFailed
-from omppd.passes.causes import words_at
-from omppd.passes.front import PassText
-from omppd.passes.messages import merge_messages, plain
 from omppd.regions.source import Sources
+from omppd.support.diagnostics import Location
+from omppd.support.errors import ToolFailed
 from omppd.toolchains.interface import Compiled
+from omppd.unit.causes import words_at
+from omppd.unit.front import PassText
+from omppd.unit.messages import merge_messages, plain
 
 _WARNING = re.compile(r"^(.*?):(\d+):\d+: .*\[(?:-Werror,)?-W(?:error=)?([\w+-]+)=?\]$", re.MULTILINE)
 _ERROR = re.compile(r"^(.*?:\d+):\d+: (?:fatal )?error: (.*)", re.MULTILINE)

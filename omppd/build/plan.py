@@ -13,7 +13,6 @@ from omppd.build.fitting import Fit, Side, fit
 from omppd.build.local_constants import host_constants
 from omppd.build.recipe import Extent, Recipe
 from omppd.build.setup import Setup
-from omppd.diagnostics import Diagnostic, Place
 from omppd.kernels.constants.device_copies import device_copies, read_only_clauses, without_host_copies
 from omppd.kernels.cutting import Cut, has_plain_body, marker_of, unneeded_bodies
 from omppd.kernels.hints import host_code_at, likely_on_device
@@ -22,11 +21,12 @@ from omppd.kernels.launchers import find_launchers
 from omppd.kernels.probes import directive_probes, extern_probes, stated_alignments, type_probes
 from omppd.kernels.repair import repair_edits
 from omppd.kernels.sites import find_sites
-from omppd.passes.agreement import agrees, same_code
+from omppd.support.diagnostics import Diagnostic, Place
+from omppd.support.text import Edit, apply_edits
 from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
-from omppd.text import Edit, apply_edits
 from omppd.toolchains.interface import Compiled
+from omppd.unit.agreement import agrees, same_code
 
 # Among the labels of a round's compiles: the host's text once more, cut like a device's, for its types.
 HOST_TYPES = "host types"

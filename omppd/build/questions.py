@@ -16,8 +16,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from omppd.process import Completed
+from omppd.support.text import Edit, apply_edits, decode, effective_edits, encode, parse_marker
 from omppd.syntax.unit import Parsed
-from omppd.text import Edit, apply_edits, decode, effective_edits, encode, parse_marker
 
 # Compiles a text for its messages alone.
 Examiner = Callable[[str], Completed]

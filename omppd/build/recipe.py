@@ -5,10 +5,10 @@ from enum import Enum
 from types import MappingProxyType
 from typing import NamedTuple
 
-from omppd.diagnostics import Place
 from omppd.kernels.index import ItemKey
 from omppd.kernels.repair import Repair
 from omppd.kernels.sites import SiteKey, StatementKey
+from omppd.support.diagnostics import Place
 from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
 

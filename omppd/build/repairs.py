@@ -11,7 +11,7 @@ from omppd.build.recipe import Repairs
 from omppd.build.rounds import Round
 from omppd.kernels.repair import Repair, computed_launch_clauses, item_clauses, item_of, may_write, variable_of
 from omppd.kernels.sites import Site, SiteKey, find_sites
-from omppd.selector.directive import Clause, parse_clauses
+from omppd.openmp.directive import Clause, parse_clauses
 from omppd.syntax.tokens import Tokens
 from omppd.targets.target import HOST
 

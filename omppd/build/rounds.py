@@ -13,11 +13,11 @@ from omppd.build.plan import HOST_TYPES, Plan, Request, Role
 from omppd.build.recipe import Recipe
 from omppd.build.setup import Setup
 from omppd.build.type_mentions import TypeMentions
-from omppd.diagnostics import Diagnostic, Place
 from omppd.kernels.constants.instances import other_instances
-from omppd.passes.causes import Causes
+from omppd.support.diagnostics import Diagnostic, Place
 from omppd.targets.target import HOST
 from omppd.toolchains.interface import Compiled
+from omppd.unit.causes import Causes
 
 
 class Round:

@@ -11,7 +11,7 @@ from omppd.build.recipe import Extent, Reason, Recipe
 from omppd.build.rounds import Compiles, Round
 from omppd.build.setup import Setup
 from omppd.build.variables import unset_variables
-from omppd.diagnostics import Diagnostic
+from omppd.support.diagnostics import Diagnostic
 from omppd.targets.target import HOST
 from omppd.toolchains.interface import Compiled
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from omppd.build.questions import Examiner
-from omppd.passes.front import PassText
-from omppd.passes.unit import Preprocessor, Unit
 from omppd.process import Runner
 from omppd.regions.source import Sources
 from omppd.toolchains.interface import UnitBuild
+from omppd.unit.front import PassText
+from omppd.unit.source import Preprocessor, Unit
 
 
 class Setup(NamedTuple):

@@ -5,10 +5,10 @@ from collections import defaultdict
 from functools import cache, cached_property
 
 from omppd.abi.flow.pairing import Mention
-from omppd.diagnostics import Place
-from omppd.passes.front import PassText
 from omppd.regions.source import Sources
-from omppd.text import IDENTIFIER
+from omppd.support.diagnostics import Place
+from omppd.support.text import IDENTIFIER
+from omppd.unit.front import PassText
 
 # `(real *)pool`, `static_cast<real *>(pool)`, `real const &x`, `Vec<real>`, and `(pointer)pool`.
 _IN_TYPE = re.compile(

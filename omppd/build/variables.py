@@ -6,7 +6,6 @@ from omppd.build.questions import ask
 from omppd.build.recipe import Recipe, Variable
 from omppd.build.rounds import Round
 from omppd.build.setup import Setup
-from omppd.diagnostics import Diagnostic, Note
 from omppd.kernels.constants.device_copies import (
     can_copy,
     is_constant,
@@ -19,6 +18,7 @@ from omppd.kernels.hints import device_stretches, likely_on_device
 from omppd.kernels.index import index_of
 from omppd.kernels.roots import declared_for_device, exported_to_devices, variables_of
 from omppd.kernels.sites import find_sites, named_variables
+from omppd.support.diagnostics import Diagnostic, Note
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST

@@ -7,7 +7,7 @@ from signal import SIGINT
 import click
 
 from omppd import __version__
-from omppd.errors import Interrupted, reported
+from omppd.support.errors import Interrupted, reported
 
 _COMMANDS = (
     "cmake-toolchain",

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from omppd.driver.inspection import describe_file
+from omppd.link.inspection import describe_file
 
 
 @click.command("inspect")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from omppd.driver.session import Session
+    from omppd.session import Session
 
 compiler = click.option("--compiler", metavar="PROGRAM", help="The compiler to ask. Default: cc, or c++ for C++.")
 selectors = click.option(
@@ -21,11 +21,11 @@ def session_for(
     file: str | None, targets: str, program: str | None, folders: Sequence[str], user_flags: Sequence[str]
 ) -> Iterator["Session"]:
     """A session as for a compile of `file`."""
-    from omppd.driver.command import Command
-    from omppd.driver.session import Session
-    from omppd.environment import find_compiler
-    from omppd.errors import Refusal
+    from omppd.command.arguments import Command
     from omppd.process import Runner
+    from omppd.session import Session
+    from omppd.support.environment import find_compiler
+    from omppd.support.errors import Refusal
 
     own = [f"--omppd-selectors={folder}" for folder in folders]
     source = [f"./{file}" if file.startswith(("-", "@")) else file] if file else []

@@ -1,11 +1,11 @@
 import click
 
 from omppd.cli import options
-from omppd.passes.front import Front
-from omppd.passes.survey import Survey
 from omppd.regions.source import Sources
+from omppd.support.text import without_markers
+from omppd.survey.sources import Survey
 from omppd.targets.target import HOST
-from omppd.text import without_markers
+from omppd.unit.front import Front
 
 
 @click.command("preprocess")

@@ -1,9 +1,9 @@
 import click
 
-from omppd.diagnostics import nearest
-from omppd.errors import Refusal
 from omppd.lint import reference
 from omppd.lint.rules import ALL, BY_NAME
+from omppd.support.diagnostics import nearest
+from omppd.support.errors import Refusal
 
 
 @click.command("rule")

@@ -3,8 +3,8 @@ import textwrap
 import click
 
 from omppd.cli import options
-from omppd.driver.session import Session
-from omppd.errors import Refusal
+from omppd.session import Session
+from omppd.support.errors import Refusal
 from omppd.targets.catalog import SHIPPED, Catalog
 from omppd.targets.target import HOST, Spec
 

@@ -1,1 +1,1 @@
-"""A command line, turned into compiles and links."""
+"""One command from start to end: its sources side by side, and then its link."""

@@ -3,9 +3,9 @@
 import os
 
 import omppd
-from omppd import cache, environment
-from omppd.driver import options
-from omppd.driver.command import Command
+from omppd.command import options
+from omppd.command.arguments import Command
+from omppd.support import cache, environment
 
 
 def fingerprint(command: Command, compiler: str) -> str:
@@ -23,9 +23,9 @@ def _package_files() -> list[str]:
 
 
 def _compute(command: Command, compiler: str) -> tuple[str, list[str]]:
-    from omppd.driver.session import Session
     from omppd.process import Runner
-    from omppd.text import digest, read_bytes
+    from omppd.session import Session
+    from omppd.support.text import digest, read_bytes
 
     with Runner() as runner:
         session = Session(command, [compiler], runner)

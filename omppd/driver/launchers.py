@@ -7,9 +7,9 @@ see temporary files with new names each time.
 import os
 import sys
 
-from omppd import environment
-from omppd.driver.command import Command
+from omppd.command.arguments import Command
 from omppd.driver.fingerprint import fingerprint
+from omppd.support import environment
 
 # The others take only compilers that they know. They stay inside, where they get the native compiles.
 _TAKE_ANY_COMPILER = ("ccache", "distcc")

@@ -1,11 +1,11 @@
 """A compile-and-link with no device code and no variants, which the compiler does whole, under its own file names."""
 
-from omppd.driver.compile import Compile, SourceChanged
-from omppd.driver.console import Console
-from omppd.driver.job import Job
-from omppd.driver.link_inputs import may_hold_device_code
-from omppd.driver.outputs import discard, discarded_on_failure
-from omppd.errors import ToolFailed
+from omppd.command.outputs import discard, discarded_on_failure
+from omppd.compile.job import Job
+from omppd.compile.routes import Compile, SourceChanged
+from omppd.support.console import Console
+from omppd.support.errors import ToolFailed
+from omppd.survey.link_inputs import may_hold_device_code
 
 
 def build_natively(jobs: list[Job]) -> bool:

@@ -2,13 +2,13 @@
 
 import os
 
-from omppd.driver import options
-from omppd.driver.command import Argument, Command
-from omppd.driver.console import Console
-from omppd.driver.job import Job, is_piped, read_pipe
-from omppd.driver.sources import compile_all
-from omppd.errors import Refusal
+from omppd.command import options
+from omppd.command.arguments import Argument, Command
+from omppd.compile.job import Job, is_piped, read_pipe
+from omppd.driver.side_by_side import compile_all
 from omppd.process import Runner
+from omppd.support.console import Console
+from omppd.support.errors import Refusal
 
 
 def run(command: Command, compiler: list[str], idle_reason: str) -> int:
@@ -65,7 +65,7 @@ def _compile_and_link(command: Command, compiler: list[str], runner: Runner, job
         return
     compile_all(jobs, runner)
 
-    from omppd.driver.link import link
-    from omppd.driver.session import Session
+    from omppd.link.steps import link
+    from omppd.session import Session
 
     link(Session(command, compiler, runner), {job.source: job.outputs.main for job in jobs})

@@ -6,11 +6,11 @@ from hashlib import sha256
 from importlib.resources import files as package_files
 from itertools import zip_longest
 
-from omppd.diagnostics import Location
 from omppd.explain.listing import anchor, listing
 from omppd.explain.markup import Html, joined, tag
 from omppd.explain.model import Candidate, Choice, Explanation, Layout, Macro, Region, place
-from omppd.text import encode
+from omppd.support.diagnostics import Location
+from omppd.support.text import encode
 
 _HUES = (218, 160, 32, 280, 190, 325, 85, 55)
 

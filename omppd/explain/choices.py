@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from omppd.diagnostics import Location
 from omppd.explain.model import ELIDED, Candidate, Choice, Seen
-from omppd.selector.directive import split_outside_brackets
-from omppd.selector.model import Selector
-from omppd.selector.scoring import tried
+from omppd.openmp.directive import split_outside_brackets
+from omppd.openmp.model import Selector
+from omppd.openmp.scoring import tried
+from omppd.support.diagnostics import Location
 from omppd.syntax.calls import is_called
 from omppd.syntax.signatures import signature
 from omppd.syntax.tokens import Tokens

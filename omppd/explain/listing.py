@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from omppd.explain.markup import Html, joined, tag
 from omppd.explain.model import KEPT, Explanation, Macro, Region
-from omppd.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING
+from omppd.support.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING
 
 _KEYWORDS = frozenset(
     "auto bool break case char class const constexpr continue default do double else enum extern float for goto if "

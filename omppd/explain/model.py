@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from omppd.diagnostics import Location
-from omppd.passes.front import PassText
+from omppd.support.diagnostics import Location
+from omppd.unit.front import PassText
 from omppd.variants.setting import Setting
 
 KEPT, ELIDED, UNREACHED = "kept", "elided", "not reached"

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from omppd.explain.model import ELIDED, KEPT, UNREACHED, Region, Seen, Verdict, place
-from omppd.passes.causes import encloses
+from omppd.openmp.matching import Context
+from omppd.openmp.model import DEVICE_TRAITS, Trait
 from omppd.regions.elide import Extent
-from omppd.selector.matching import Context
-from omppd.selector.model import DEVICE_TRAITS, Trait
+from omppd.unit.causes import encloses
 
 _TARGET_TRAITS = (*DEVICE_TRAITS, "vendor")
 

@@ -10,10 +10,10 @@ from omppd.kernels.markers import stub_marker
 from omppd.kernels.roots import declared_for_device
 from omppd.kernels.sites import is_generic
 from omppd.kernels.slicing import Slice
+from omppd.support.text import Edit, digest
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
-from omppd.text import Edit, digest
 
 _MEANT_FOR_THE_COMPILER = {"constexpr", "consteval", "auto"}
 _CLONED = {"target_clones", "__target_clones__"}

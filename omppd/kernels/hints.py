@@ -9,17 +9,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Set
 from functools import lru_cache
 
-from omppd.diagnostics import Place
 from omppd.kernels.index import index_of
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.roots import exported_to_devices
 from omppd.kernels.sites import find_sites, without_host_clauses
-from omppd.selector.directive import Directive
+from omppd.openmp.directive import Directive
+from omppd.support.diagnostics import Place
+from omppd.support.text import IDENTIFIER
 from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.locals import declares_locally
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
-from omppd.text import IDENTIFIER
 
 # The language itself calls these, in range `for` and structured bindings.
 _CALLED_IMPLICITLY = ("begin", "end", "get")

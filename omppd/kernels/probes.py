@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from omppd.kernels.sites import Site, find_sites, named_variables
+from omppd.support.text import Edit
 from omppd.syntax.declarators import TAGS, tag_body
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
-from omppd.text import Edit
 
 PROBE = "omppd_moved_"
 # Before the name of a variable or function that another unit defines.

@@ -12,12 +12,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from omppd.kernels.sites import DATA_CLAUSES, Site, base_variable, list_items, member_path, spelled_at
-from omppd.selector.directive import Clause, Directive
-from omppd.selector.expression import constant_value
+from omppd.openmp.directive import Clause, Directive
+from omppd.openmp.expression import constant_value
+from omppd.support.text import Edit
 from omppd.syntax.statements import statement_end
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
-from omppd.text import Edit
 
 _ORDERED_CLAUSES = (*DATA_CLAUSES, "firstprivate")
 _LAUNCH_CLAUSES = ("num_teams", "thread_limit")

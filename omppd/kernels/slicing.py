@@ -18,7 +18,8 @@ from bisect import bisect_left
 from collections.abc import Collection, Sequence
 
 from omppd.kernels.sites import without_host_clauses
-from omppd.selector.directive import Directive
+from omppd.openmp.directive import Directive
+from omppd.support.text import IDENTIFIER, Edit
 from omppd.syntax.declarators import (
     BUILTIN_TYPES,
     SPECIFIERS,
@@ -32,7 +33,6 @@ from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.outline import Item
 from omppd.syntax.statements import after_label, condition_of, statement_end, statements_in
 from omppd.syntax.tokens import Tokens, is_identifier
-from omppd.text import IDENTIFIER, Edit
 
 _DECIDED_BY_INITIALIZER = {"constexpr", "static", "auto", "__auto_type", "thread_local", "_Thread_local"}
 _STANDARD_SCALARS = {

@@ -10,10 +10,10 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from omppd.passes.unit import Preprocessor, Unit
 from omppd.process import Completed
+from omppd.support.text import is_inside, parse_marker
 from omppd.targets.target import Target
-from omppd.text import is_inside, parse_marker
+from omppd.unit.source import Preprocessor, Unit
 
 _MARKER = re.compile(r'\n# \d+ "[^\n]*')
 _ENTERS_OR_LEAVES = re.compile(r'\n# \d+ "([^\n"]*(?:(?<=\\)"[^\n"]*)*)" ([12])( 3)?')

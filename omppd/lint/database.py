@@ -8,12 +8,12 @@ import sys
 from contextlib import chdir
 from typing import Any
 
-from omppd.driver.command import Command
-from omppd.environment import LAUNCHERS
-from omppd.errors import Refusal
+from omppd.command.arguments import Command
 from omppd.lint.job import Job, language_of, relevant_flags
 from omppd.lint.report import Failure
-from omppd.text import read_text
+from omppd.support.environment import LAUNCHERS
+from omppd.support.errors import Refusal
+from omppd.support.text import read_text
 
 NAME = "compile_commands.json"
 _PREFIXES = (*LAUNCHERS, "env", "nice", "time", "buildcache")

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from omppd.errors import Refusal
 from omppd.lint.job import HEADER, Job, language_of
 from omppd.lint.report import Failure
-from omppd.text import is_inside
+from omppd.support.errors import Refusal
+from omppd.support.text import is_inside
 
 _BINARY = re.compile(r".*\.(?:o|a|so[.\d]*)")
 

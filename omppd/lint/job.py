@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from omppd.driver import options
-from omppd.driver.command import Command
-from omppd.errors import Refusal
-from omppd.text import read_text
+from omppd.command import options
+from omppd.command.arguments import Command
+from omppd.support.errors import Refusal
+from omppd.support.text import read_text
 
 DEFAULT_TARGETS = "nvptx,amdgcn"
 HEADER = "header"

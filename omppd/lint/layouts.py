@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from omppd.diagnostics import Rejected
-from omppd.errors import Refusal
 from omppd.lint.analysis.type_changes import types_can_differ
 from omppd.lint.report import Finding
 from omppd.lint.subject import Subject
-from omppd.passes.agreement import agrees
-from omppd.passes.front import PassText
+from omppd.support.diagnostics import Rejected
+from omppd.support.errors import Refusal
 from omppd.targets.target import HOST
+from omppd.unit.agreement import agrees
+from omppd.unit.front import PassText
 
 
 def layout_findings(subject: Subject) -> Iterator[Finding]:

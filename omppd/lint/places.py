@@ -3,11 +3,11 @@
 import os
 import re
 
-from omppd.diagnostics import Location, Note
 from omppd.lint.report import Excerpt, Finding
 from omppd.lint.rules import BY_NAME
 from omppd.regions.source import Source, Sources
-from omppd.text import is_inside
+from omppd.support.diagnostics import Location, Note
+from omppd.support.text import is_inside
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|$)|//.*")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from omppd.diagnostics import Diagnostic
+from omppd.support.diagnostics import Diagnostic
 
 
 class Excerpt(NamedTuple):

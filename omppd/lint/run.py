@@ -9,8 +9,6 @@ from functools import partial
 
 import click
 
-from omppd.diagnostics import Allowances
-from omppd.errors import Interrupted, Refusal
 from omppd.lint.inputs import Inputs
 from omppd.lint.job import Job, Settings
 from omppd.lint.report import Report, UnitReport
@@ -18,6 +16,8 @@ from omppd.lint.rules import ALL
 from omppd.lint.rules.missing_pass import check_binaries
 from omppd.lint.target_lists import anchored
 from omppd.lint.unit_check import check_unit
+from omppd.support.diagnostics import Allowances
+from omppd.support.errors import Interrupted, Refusal
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import parse_list
 

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from omppd.diagnostics import Diagnostic, Rejected
-from omppd.errors import ToolFailed
 from omppd.kernels.sites import has_device_code
 from omppd.lint.report import Finding
 from omppd.lint.view import View
 from omppd.lint.workbench import Workbench
-from omppd.passes.messages import merge_messages
+from omppd.openmp.matching import keeps_region
 from omppd.regions.elide import Elided
-from omppd.selector.matching import keeps_region
+from omppd.support.diagnostics import Diagnostic, Rejected
+from omppd.support.errors import ToolFailed
 from omppd.targets.target import Target
+from omppd.unit.messages import merge_messages
 
 _Outcome = Elided | Rejected | ToolFailed
 

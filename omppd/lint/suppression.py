@@ -2,8 +2,8 @@
 
 import re
 
-from omppd.diagnostics import Diagnostic
 from omppd.regions.source import Source
+from omppd.support.diagnostics import Diagnostic
 
 _ENTRY = r"[\w-]+(?::[\w:$.+-]+)?"
 _COMMENT = re.compile(rf"(?://|/\*)\s*omppd-allow\s*[:=]\s*({_ENTRY}(?:\s*,\s*{_ENTRY})*)")

@@ -3,8 +3,8 @@
 import os
 import re
 
-from omppd.driver import options
-from omppd.driver.command import Command
+from omppd.command import options
+from omppd.command.arguments import Command
 from omppd.lint.job import DEFAULT_TARGETS, Settings
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, parse_list

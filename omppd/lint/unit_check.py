@@ -3,8 +3,6 @@
 import os
 from collections.abc import Iterable
 
-from omppd.diagnostics import Allowances
-from omppd.errors import Refusal
 from omppd.lint.job import Job, Settings
 from omppd.lint.places import placed, shown_path
 from omppd.lint.report import Failure, Finding, UnitReport
@@ -12,6 +10,8 @@ from omppd.lint.rules import ALL
 from omppd.lint.subject import Subject
 from omppd.lint.suppression import is_suppressed
 from omppd.lint.workbench import Workbench, opened
+from omppd.support.diagnostics import Allowances
+from omppd.support.errors import Refusal
 
 
 def check_unit(job: Job, settings: Settings, base: str) -> UnitReport:

@@ -4,11 +4,11 @@ from bisect import bisect_right
 from functools import cached_property
 from typing import NamedTuple
 
-from omppd.diagnostics import Diagnostic, Location
 from omppd.lint.report import Finding
-from omppd.passes.front import PassText
 from omppd.regions.elide import Extent
-from omppd.text import LineMap
+from omppd.support.diagnostics import Diagnostic, Location
+from omppd.support.text import LineMap
+from omppd.unit.front import PassText
 from omppd.variants.families import Family, find_families
 from omppd.variants.setting import Setting
 

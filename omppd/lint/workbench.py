@@ -7,23 +7,23 @@ from contextlib import chdir, contextmanager
 from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING, cast
 
-from omppd.driver import options
-from omppd.driver.command import Command
-from omppd.errors import Refusal
+from omppd.command import options
+from omppd.command.arguments import Command
 from omppd.lint.abridged import Abridging
 from omppd.lint.job import Job, Settings
 from omppd.lint.target_lists import specs_for
-from omppd.passes.front import Front, PassText
-from omppd.passes.survey import Survey
-from omppd.passes.unit import Preprocessor, Unit
 from omppd.process import Runner
 from omppd.regions.source import Sources
+from omppd.support.errors import Refusal
+from omppd.support.text import encode, parse_marker, read_text
+from omppd.survey.sources import Survey
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, Target
-from omppd.text import encode, parse_marker, read_text
+from omppd.unit.front import Front, PassText
+from omppd.unit.source import Preprocessor, Unit
 
 if TYPE_CHECKING:
-    from omppd.driver.session import Session
+    from omppd.session import Session
     from omppd.toolchains.interface import UnitBuild
 
 _ENTERED = re.compile(r'\n(# 1 "[^\n]*" 1[ \d]*)(?=\n)')
@@ -63,8 +63,8 @@ class Workbench:
         return self._whole_front.lower(target, self._whole_front.elide(target, self.survey.files))
 
     def _ask_compiler(self, command: Command, specs: Sequence[Spec], folders: Sequence[str]) -> list[Target]:
-        from omppd.driver.session import Session
-        from omppd.environment import find_compiler
+        from omppd.session import Session
+        from omppd.support.environment import find_compiler
 
         source = command.sources[-1]
         default = self.job.compiler or ("c++" if source.language == "c++" else "cc")

@@ -10,9 +10,9 @@ import _signal
 import _thread
 import os
 
-from omppd import environment
-from omppd.errors import Interrupted, Refusal, ToolFailed
 from omppd.process.slots import Slots
+from omppd.support import environment
+from omppd.support.errors import Interrupted, Refusal, ToolFailed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from omppd.selector.directive import closing_parenthesis, parse_directive, split_outside_brackets
-from omppd.text import CHARACTER, NUMBER, RAW_STRING, STRING, Edit, LineMap, apply_edits, blanked, directives
+from omppd.openmp.directive import closing_parenthesis, parse_directive, split_outside_brackets
+from omppd.support.text import CHARACTER, NUMBER, RAW_STRING, STRING, Edit, LineMap, apply_edits, blanked, directives
 
 _NAMESPACE = r"(?:omp|__omp__)\s*"
 _HINT = re.compile(rf"{_NAMESPACE}::?\s*(?:__)?(?:directive|sequence)")

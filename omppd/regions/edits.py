@@ -4,13 +4,13 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from omppd.diagnostics import Location, reject
 from omppd.regions.blanking import Depth, Span, blank, by_inclusion
 from omppd.regions.guess import Guess, guess_spans
 from omppd.regions.source import Sources
 from omppd.regions.trace import Inclusion
 from omppd.regions.verdicts import Verdicts
 from omppd.regions.view import View
+from omppd.support.diagnostics import Location, reject
 
 
 class Editor:

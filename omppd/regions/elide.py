@@ -9,8 +9,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from omppd.diagnostics import Diagnostic, Location, Rejected, reject
-from omppd.errors import ToolFailed
+from omppd.openmp.clause import SelectorReader
+from omppd.openmp.directive import parse_directive
+from omppd.openmp.matching import Context, keeps_region
+from omppd.openmp.model import Selector
 from omppd.process import Completed
 from omppd.regions.attributes import attributes_as_pragmas
 from omppd.regions.blanking import Depth
@@ -19,12 +21,10 @@ from omppd.regions.source import Sources
 from omppd.regions.trace import Macro, Pragma, Trace, read_trace
 from omppd.regions.verdicts import Verdicts
 from omppd.regions.view import View
-from omppd.selector.clause import SelectorReader
-from omppd.selector.directive import parse_directive
-from omppd.selector.matching import Context, keeps_region
-from omppd.selector.model import Selector
+from omppd.support.diagnostics import Diagnostic, Location, Rejected, reject
+from omppd.support.errors import ToolFailed
+from omppd.support.text import Edit, apply_edits, blanked, digest, is_inside
 from omppd.targets.target import Vocabulary
-from omppd.text import Edit, apply_edits, blanked, digest, is_inside
 
 ROUND_LIMIT = 500
 

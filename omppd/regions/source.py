@@ -7,8 +7,8 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from omppd.errors import Refusal
-from omppd.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING, read_text
+from omppd.support.errors import Refusal
+from omppd.support.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING, read_text
 
 SIZE_LIMIT = 256 << 20
 _SPLICE = r"\\[ \t]*\n"

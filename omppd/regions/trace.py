@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from omppd.diagnostics import Location
-from omppd.text import IDENTIFIER, directives, parse_marker
+from omppd.support.diagnostics import Location
+from omppd.support.text import IDENTIFIER, directives, parse_marker
 
 _DEFINITION = re.compile(r"#(define|undef) ([\w$]+)")
 # When a macro gives the name of a directive that GCC does not know, it prints no space before the name.

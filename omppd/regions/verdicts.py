@@ -3,13 +3,13 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from omppd.diagnostics import Location, Rejected, reject
+from omppd.openmp.clause import SelectorReader
+from omppd.openmp.directive import Directive, parse_directive
+from omppd.openmp.matching import Context, keeps_region
+from omppd.openmp.model import Selector
 from omppd.regions.blanking import END_OF_FILE, Span
 from omppd.regions.trace import Inclusion, Leave, Pragma, Trace
-from omppd.selector.clause import SelectorReader
-from omppd.selector.directive import Directive, parse_directive
-from omppd.selector.matching import Context, keeps_region
-from omppd.selector.model import Selector
+from omppd.support.diagnostics import Location, Rejected, reject
 
 NESTING_LIMIT = 256
 

@@ -6,7 +6,7 @@ The preprocessor finds the same headers by the same names there, and nothing is 
 import os
 from contextlib import suppress
 
-from omppd.text import c_string, write_file
+from omppd.support.text import c_string, write_file
 
 
 class View:

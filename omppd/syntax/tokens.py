@@ -7,9 +7,20 @@ from functools import cached_property, lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from omppd.diagnostics import Location, reject
-from omppd.selector.directive import Directive, parse_directive
-from omppd.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING, Edit, LineMap, Marker, blanked, is_inside
+from omppd.openmp.directive import Directive, parse_directive
+from omppd.support.diagnostics import Location, reject
+from omppd.support.text import (
+    CHARACTER,
+    IDENTIFIER,
+    NUMBER,
+    RAW_STRING,
+    STRING,
+    Edit,
+    LineMap,
+    Marker,
+    blanked,
+    is_inside,
+)
 
 NESTING_LIMIT = 1024
 _TOKEN = re.compile(

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from functools import cached_property
 
-from omppd.diagnostics import nearest
-from omppd.errors import Refusal
+from omppd.support.diagnostics import nearest
+from omppd.support.errors import Refusal
 from omppd.targets import trait_file
 from omppd.targets.target import HOST, Spec, Target, Vocabulary
 from omppd.targets.trait_file import Traits

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from omppd.errors import Refusal
+from omppd.support.errors import Refusal
 
 HOST = "host"
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from omppd import cache
-from omppd.diagnostics import nearest
-from omppd.errors import Refusal
-from omppd.text import read_bytes
+from omppd.support import cache
+from omppd.support.diagnostics import nearest
+from omppd.support.errors import Refusal
+from omppd.support.text import read_bytes
 
 SIZE_LIMIT = 1 << 20
 Traits = dict[str, Any]

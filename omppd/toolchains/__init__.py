@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from omppd.errors import Refusal
 from omppd.process import Runner
+from omppd.support.errors import Refusal
 
 if TYPE_CHECKING:
     from omppd.binary.elf import Elf

@@ -2,7 +2,7 @@
 
 from omppd.manifest import LINKED_SECTION, NO_PART, SECTION, Pass, encode
 from omppd.process import Runner
-from omppd.text import c_string
+from omppd.support.text import c_string
 from omppd.toolchains.interface import GUARD, LinkJob, LinkTarget, LinkUnit, unit_symbol
 
 # `R` keeps the reference alive under --gc-sections, so that every linker reports it.

@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
-from omppd import cache, environment
-from omppd.errors import Refusal
-from omppd.passes.unit import FORCED_INCLUDE_OPTIONS, SEARCH_OPTIONS, Unit
 from omppd.process import Runner
+from omppd.support import cache, environment
+from omppd.support.errors import Refusal
+from omppd.support.text import digest, read_bytes
 from omppd.targets.target import Target
-from omppd.text import digest, read_bytes
 from omppd.toolchains.probe import Probe, ask_once, search_folders
+from omppd.unit.source import FORCED_INCLUDE_OPTIONS, SEARCH_OPTIONS, Unit
 
 _SIDE_FILE_FLAGS_WITH_VALUE = ("-dumpdir", "-dumpbase", "-dumpbase-ext", "-aux-info", "-MJ", "--serialize-diagnostics")
 _REPORTING_FLAGS = ("-v", "--verbose", "-Q", "-time")

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Sequence
 
 from omppd.abi.dwarf_index import unmangled_name
-from omppd.diagnostics import Location
-from omppd.errors import Refusal
 from omppd.kernels.markers import marker_in
-from omppd.text import read_text
+from omppd.support.diagnostics import Location
+from omppd.support.errors import Refusal
+from omppd.support.text import read_text
 from omppd.toolchains.interface import LinkTarget, LinkUnit
 
 _UNRESOLVED = re.compile(

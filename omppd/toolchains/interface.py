@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from omppd.passes.unit import Preprocessor, Unit
 from omppd.targets.target import Spec, Target
+from omppd.unit.source import Preprocessor, Unit
 
 if TYPE_CHECKING:
     from omppd.abi.facts import Facts, TableEntry

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from omppd import cache, environment
-from omppd.errors import Refusal, ToolFailed
 from omppd.process import Runner
+from omppd.support import cache, environment
+from omppd.support.errors import Refusal, ToolFailed
 
 _NEUTRAL = {"LC_ALL": "C", "CPATH": "", "C_INCLUDE_PATH": "", "CPLUS_INCLUDE_PATH": ""}
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from omppd.selector.scoring import tried
+from omppd.openmp.scoring import tried
 from omppd.variants.families import Variant
 from omppd.variants.overloads import Overload
 from omppd.variants.setting import Setting

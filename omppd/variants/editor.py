@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
+from omppd.support.text import Edit, c_string
 from omppd.syntax.heads import CONSTANT_WORDS, INLINE_WORDS, Copy, Head, qualifier_start
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import is_member, scope_of
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
-from omppd.text import Edit, c_string
 from omppd.variants.families import Family, Variant, name_stop
 from omppd.variants.mentions import Mention
 from omppd.variants.overloads import Overload, declarations_of, is_sequel

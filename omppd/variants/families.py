@@ -5,13 +5,13 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
 
-from omppd.diagnostics import reject
-from omppd.selector.directive import Clause
-from omppd.selector.model import Selector
+from omppd.openmp.directive import Clause
+from omppd.openmp.model import Selector
+from omppd.support.diagnostics import reject
+from omppd.support.text import digest
 from omppd.syntax.declarators import declarators
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens, is_identifier
-from omppd.text import digest
 from omppd.variants.setting import Setting
 
 GENERATED_SUFFIX = re.compile(r"__omppd_[0-9a-f]{8}")

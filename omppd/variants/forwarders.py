@@ -11,13 +11,13 @@ gives
 import re
 from collections.abc import Callable
 
-from omppd.diagnostics import reject
+from omppd.support.diagnostics import reject
+from omppd.support.text import IDENTIFIER
 from omppd.syntax.heads import CONSTANT_WORDS, Copy, Head, Parameter
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import is_scalar, signature
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
-from omppd.text import IDENTIFIER
 from omppd.variants.choices import Chain, Choice
 from omppd.variants.editor import UNUSED, Editor
 from omppd.variants.families import generated_name

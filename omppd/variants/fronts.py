@@ -14,13 +14,13 @@ that, like `static`, makes the compiler refuse any declaration of the base that 
 import re
 from collections.abc import Callable, Iterator
 
+from omppd.support.text import Edit, c_string, digest
 from omppd.syntax.declarators import TAGS
 from omppd.syntax.heads import Copy, Head
 from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import signature
 from omppd.syntax.tokens import Tokens
-from omppd.text import Edit, c_string, digest
 from omppd.variants.choices import Chain, Choice
 from omppd.variants.editor import UNUSED, Editor, declare_base, is_exported, is_private, specifiers_of
 from omppd.variants.families import Variant, generated_name

@@ -9,10 +9,10 @@ variants otherwise than the rest do: an operator inside `parallel`, say.
                                             __attribute__((weak)) int f_variant(int x) { return 2 * x; }
 """
 
-from omppd.diagnostics import reject
-from omppd.selector.directive import Clause, Directive
-from omppd.selector.model import Selector, Trait
-from omppd.selector.scoring import Ranked, tried
+from omppd.openmp.directive import Clause, Directive
+from omppd.openmp.model import Selector, Trait
+from omppd.openmp.scoring import Ranked, tried
+from omppd.support.diagnostics import reject
 from omppd.syntax.heads import CONSTANT_WORDS, STORAGE_WORDS, Head
 from omppd.syntax.signatures import is_scalar, return_type
 from omppd.variants.editor import Editor, declare_base, specifiers_of

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from omppd.selector.directive import parse_directive
+from omppd.openmp.directive import parse_directive
 from omppd.syntax.calls import is_called
 from omppd.syntax.heads import qualifier_start
 from omppd.syntax.scopes import declarators_by_name, local_declarator

@@ -2,15 +2,15 @@
 
 from typing import NamedTuple
 
-from omppd.diagnostics import Location, reject
-from omppd.selector.directive import Directive, parse_directive, split_outside_brackets
-from omppd.selector.model import Selector
-from omppd.selector.scoring import tried
+from omppd.openmp.directive import Directive, parse_directive, split_outside_brackets
+from omppd.openmp.model import Selector
+from omppd.openmp.scoring import tried
+from omppd.support.diagnostics import Location, reject
+from omppd.support.text import Edit, apply_edits
 from omppd.syntax.declarators import starts_declaration
 from omppd.syntax.statements import statement_end
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
-from omppd.text import Edit, apply_edits
 from omppd.variants.setting import Pass, Setting
 
 NESTING_LIMIT = 32

@@ -2,8 +2,8 @@
 
 import re
 
-from omppd.diagnostics import reject
-from omppd.selector.directive import Directive
+from omppd.openmp.directive import Directive
+from omppd.support.diagnostics import reject
 from omppd.syntax.unit import Parsed
 from omppd.variants.setting import Pass, no_dispatch
 

@@ -12,7 +12,7 @@ from functools import cache
 from types import MappingProxyType
 from typing import NamedTuple
 
-from omppd.diagnostics import Rejected, reject
+from omppd.support.diagnostics import Rejected, reject
 from omppd.syntax.classes import is_virtual
 from omppd.variants.bases import (
     has_base,

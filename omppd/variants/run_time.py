@@ -1,9 +1,9 @@
 """Tests of `target_device` traits. Each pass knows its own answer, so the host asks the device with a tiny kernel."""
 
-from omppd.diagnostics import Location, reject
-from omppd.selector.matching import Context, property_verdicts
-from omppd.selector.model import Selector, Trait
-from omppd.text import Marker, digest
+from omppd.openmp.matching import Context, property_verdicts
+from omppd.openmp.model import Selector, Trait
+from omppd.support.diagnostics import Location, reject
+from omppd.support.text import Marker, digest
 
 _DECLARATIONS = """\
 extern int omppd_default_device(void) __asm__("omp_get_default_device");

@@ -6,17 +6,17 @@ from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from omppd.diagnostics import Location, Rejected, reject
+from omppd.openmp.clause import SelectorReader
+from omppd.openmp.directive import Clause, Directive
+from omppd.openmp.matching import Context
+from omppd.openmp.model import BadSelector, Selector
+from omppd.openmp.scoring import Ranked, rank
 from omppd.process import Completed
-from omppd.selector.clause import SelectorReader
-from omppd.selector.directive import Clause, Directive
-from omppd.selector.matching import Context
-from omppd.selector.model import BadSelector, Selector
-from omppd.selector.scoring import Ranked, rank
+from omppd.support.diagnostics import Location, Rejected, reject
+from omppd.support.text import is_inside
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import declarations_defined_by
 from omppd.syntax.unit import Parsed
-from omppd.text import is_inside
 from omppd.variants.run_time import RunTimeTests
 
 _REGION_BEGIN = re.compile(r"#pragma omppd begin ([0-9]{1,9})")

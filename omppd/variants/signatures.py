@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from omppd.diagnostics import Diagnostic, Location, Note
+from omppd.support.diagnostics import Diagnostic, Location, Note
+from omppd.support.text import digest
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import return_type
 from omppd.syntax.tokens import Tokens
-from omppd.text import digest
 from omppd.variants.editor import Editor
 from omppd.variants.families import Variant
 from omppd.variants.overloads import Overload

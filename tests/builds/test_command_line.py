@@ -5,9 +5,9 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from omppd.driver import options
-from omppd.driver.command import Command
-from omppd.driver.response_files import split_words
+from omppd.command import options
+from omppd.command.arguments import Command
+from omppd.command.response_files import split_words
 
 
 def test_the_table_is_consistent():

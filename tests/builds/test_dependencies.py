@@ -5,7 +5,7 @@ import os
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from omppd.driver.rules import escaped, prerequisites
+from omppd.command.dependency_files import escaped, prerequisites
 from project import NVPTX, per_target, region
 
 BOARD = "kind: [nohost, fpga]\narch: [acme1]\ndefines: {LANES: 8}\n"

@@ -4,8 +4,8 @@ import sys
 
 from project import BIN, NVPTX, ROOT
 
-ENTRY = {"omppd", "omppd.cc", "omppd.environment", "omppd.errors", "omppd.driver"}
-ENTRY |= {"omppd.driver.command", "omppd.driver.options"}
+ENTRY = {"omppd", "omppd.cc", "omppd.support.environment", "omppd.support.errors", "omppd.support"}
+ENTRY |= {"omppd.command", "omppd.command.arguments", "omppd.command.options"}
 HOST_ONLY = """
     #include <math.h>
     #include <omp.h>
@@ -41,7 +41,7 @@ def test_a_call_with_no_work_imports_only_the_entry(gcc):
     assert imported(gcc, "omppd", "wrap", "gcc", "-c", "a.c") == ENTRY | {"omppd.entry"}
     for_link = imported(gcc, "omppdcc", "-fopenmp", "a.o", "-lm")
     assert of_others(for_link) == set()
-    assert len(for_link - ENTRY) <= 5
+    assert len(for_link - ENTRY) <= 6
 
 
 def test_a_unit_with_no_device_code_needs_no_toolchain(project):
@@ -56,6 +56,6 @@ def test_plain_kernels_need_no_front_half(gcc):
     gcc.write("a.c", '#include "both.h"\nint main(void) { BOTH(1); }\n')
     modules = imported(gcc, "omppdcc", "-fopenmp", "--omppd-targets=nvptx:sm_80,amdgcn:gfx906", "-c", "a.c")
     assert "omppd.manifest" in modules
-    front_half = ("omppd.syntax", "omppd.variants", "omppd.kernels", "omppd.regions", "omppd.selector")
+    front_half = ("omppd.syntax", "omppd.variants", "omppd.kernels", "omppd.regions", "omppd.openmp")
     assert not [name for name in modules if name.startswith(front_half)]
     assert modules.isdisjoint({"yaml", "click", "subprocess", "threading", "shutil", "tempfile", "dataclasses"})

@@ -2,7 +2,7 @@
 
 import pytest
 
-from omppd.passes.survey import Survey
+from omppd.survey.sources import Survey
 from project import NVPTX, per_target
 
 MAIN = '#include "both.h"\nint main(void) { BOTH(N); }\n'

@@ -4,7 +4,7 @@ import pytest
 
 from front_half import spelled
 from omppd.binary.elf import Elf
-from omppd.driver.link_units import read_manifests
+from omppd.link.units import read_manifests
 from project import BOTH_GPUS, FIXTURES, HOST_ALONE, NVPTX, region
 
 STRICT = ["-Wall", "-Wextra", "-Werror"]

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from front_half import BEGIN_GPU, END, pass_texts, seen, spelled, words
-from omppd.errors import Refusal
+from omppd.support.errors import Refusal
 
 MACROS = """
 #define OPEN _Pragma("omp begin declare variant match(device={kind(gpu)})")

@@ -3,7 +3,7 @@
 import pytest
 
 from front_half import seen
-from omppd.errors import Refusal
+from omppd.support.errors import Refusal
 from project import BOTH_GPUS, FIXTURES, NVPTX
 
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from omppd.selector.matching import Context, keeps_region, match
-from omppd.selector.model import BadSelector
-from omppd.selector.nesting import nested
-from omppd.selector.parser import parse_selector
-from omppd.selector.scoring import rank
+from omppd.openmp.matching import Context, keeps_region, match
+from omppd.openmp.model import BadSelector
+from omppd.openmp.nesting import nested
+from omppd.openmp.parser import parse_selector
+from omppd.openmp.scoring import rank
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec
 from project import HOST_ALONE

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from omppd.errors import Refusal
+from omppd.support.errors import Refusal
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import parse_spec
 from project import ROOT

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from front_half import seen, spelled
-from omppd.errors import Refusal
+from omppd.support.errors import Refusal
 from project import AMDGCN, FIXTURES, HOST_ALONE, NVPTX, region
 
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]

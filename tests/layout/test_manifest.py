@@ -11,9 +11,9 @@ from omppd import manifest
 from omppd.abi.comparison import Comparison
 from omppd.abi.flow.across_units import Module, check_casts
 from omppd.binary.elf import Elf, amended
-from omppd.driver.inspection import describe_file
-from omppd.driver.link_units import read_manifests
-from omppd.errors import Refusal
+from omppd.link.inspection import describe_file
+from omppd.link.units import read_manifests
+from omppd.support.errors import Refusal
 from project import BOTH_GPUS, FIXTURES, NVPTX
 
 SOURCE = FIXTURES / "layout/format1.c"

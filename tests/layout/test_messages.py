@@ -2,8 +2,8 @@
 
 import pytest
 
-from omppd.errors import Refusal
-from omppd.toolchains.gcc.dump import read_constructs
+from omppd.support.errors import Refusal
+from omppd.toolchains.gcc.compile.dump import read_constructs
 from project import NVPTX, per_target
 
 PARTICLES = """

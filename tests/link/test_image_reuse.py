@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from omppd.cache import SIZE_LIMIT
+from omppd.support.cache import SIZE_LIMIT
 from project import per_target
 
 SOURCE = """

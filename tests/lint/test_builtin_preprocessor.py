@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from omppd.diagnostics import Rejected
-from omppd.errors import ToolFailed
 from omppd.lint.job import Job, Settings, language_of
 from omppd.lint.workbench import opened
+from omppd.support.diagnostics import Rejected
+from omppd.support.errors import ToolFailed
 from project import FIXTURES
 
 SOURCES = sorted(

@@ -9,8 +9,8 @@ import shutil
 
 import pytest
 
-from omppd.diagnostics import RULES
 from omppd.lint.rules import ALL
+from omppd.support.diagnostics import RULES
 from project import FIXTURES, ROOT
 
 NEED_A_COMPILER = {"layout-mismatch", "capture-mismatch", "missing-kernel", "routine-mismatch"}

@@ -3,7 +3,7 @@
 import pytest
 
 from omppd.binary.elf import Elf
-from omppd.driver.link_units import read_manifests
+from omppd.link.units import read_manifests
 from oracles import judge
 from oracles.programs import CASES, LANGUAGES
 from oracles.seeds import long_seeds

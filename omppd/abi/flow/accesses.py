@@ -12,7 +12,7 @@ from omppd.abi.flow.graph import Address, Graph, Memory, Node, State, Trail, Wat
 from omppd.abi.flow.operations import Operation, Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.types import UNKNOWN, VOID
-from omppd.diagnostics import Place
+from omppd.support.diagnostics import Place
 
 # A cast of a member's address to its own struct could move an offset on without end.
 _FARTHEST_CAST = 256

@@ -13,7 +13,7 @@ from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import Solver, World
 from omppd.abi.flow.unseen_calls import Callee
 from omppd.abi.types import Types
-from omppd.diagnostics import Diagnostic, Note
+from omppd.support.diagnostics import Diagnostic, Note
 
 
 def flow_of(facts: Facts, shared: Sequence[str], hazards: Sequence[Hazard] = ()) -> Flow:

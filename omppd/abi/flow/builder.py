@@ -13,7 +13,7 @@ from omppd.abi.flow.operations import (
     without_dead_values,
 )
 from omppd.abi.types import UNKNOWN, VOID
-from omppd.diagnostics import Place
+from omppd.support.diagnostics import Place
 
 _NOWHERE: Place = ("", 0)
 _PREFIX = r"(?:__builtin_|llvm\.)?(?:__)?"

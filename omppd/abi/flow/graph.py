@@ -11,7 +11,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from omppd.abi.types import VOID
-from omppd.diagnostics import Place
+from omppd.support.diagnostics import Place
 
 ANYWHERE = -1  # the offset of what was stored at an unknown one
 # Copies of unknown size, going round in a circle, would move an offset on without end. Past this it becomes unknown.

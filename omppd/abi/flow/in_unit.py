@@ -15,7 +15,7 @@ from omppd.abi.flow.solver import Solver, World
 from omppd.abi.flow.unseen_calls import Callee
 from omppd.abi.report import Cast, Causes, Crossing, layout_mismatch
 from omppd.abi.types import VOID, Type
-from omppd.diagnostics import Diagnostic, Location, Place
+from omppd.support.diagnostics import Diagnostic, Location, Place
 from omppd.targets.target import HOST
 
 

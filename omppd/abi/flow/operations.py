@@ -16,7 +16,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from omppd.abi.types import UNKNOWN, VOID
-from omppd.diagnostics import Place
+from omppd.support.diagnostics import Place
 
 NOTHING = ""  # a constant, or a value that can be no address
 RESULT = "(result)"  # what a function returns is copied to this

@@ -21,7 +21,7 @@ from omppd.abi.flow.operations import Code, Kind
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.namesakes import namesakes
 from omppd.abi.types import VOID, Type, arithmetic_type
-from omppd.diagnostics import Place
+from omppd.support.diagnostics import Place
 
 _TYPED = (Kind.MEMBER, Kind.INDEX, Kind.LOAD, Kind.STORE, Kind.TRANSFER, Kind.LOCAL)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from omppd.abi.facts import TableEntry, is_static_local
 from omppd.abi.flow.operations import Code, Path
 from omppd.abi.types import Types
-from omppd.diagnostics import Diagnostic
+from omppd.support.diagnostics import Diagnostic
 
 
 class Hazard(NamedTuple):

@@ -6,7 +6,7 @@ from omppd.abi.flow.operations import FEWEST_OPERANDS, Code, Function, Kind, Ope
 from omppd.abi.flow.record import Flow, Hazard
 from omppd.abi.stored import FLOW, fits
 from omppd.abi.types import Types
-from omppd.diagnostics import Diagnostic, Location, Note
+from omppd.support.diagnostics import Diagnostic, Location, Note
 
 
 def flow_to_json(flow: Flow) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from omppd.diagnostics import Place
 from omppd.kernels.index import index_of
 from omppd.kernels.sites import find_sites, is_in_kernel
+from omppd.support.diagnostics import Place
 from omppd.syntax.declarators import TAGS, TYPE_OPERATORS, Declarator, list_entries, step, tag_body
 from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.locals import LocalDeclaration, local_declarations

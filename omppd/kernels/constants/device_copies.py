@@ -13,12 +13,12 @@ from omppd.kernels.index import index_of
 from omppd.kernels.repair import item_clauses, variable_of, without_clauses
 from omppd.kernels.roots import declared_for_device, variables_of
 from omppd.kernels.sites import StatementKey, declare_for_device, find_sites, named_variables
+from omppd.support.text import Edit
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, Declarator, declarators
 from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.locals import declares_locally
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
-from omppd.text import Edit
 
 _ADDRESS_CLAUSES = ("is_device_ptr", "has_device_addr", "use_device_ptr", "use_device_addr", "deviceptr")
 _THREAD_LOCAL = {"_Thread_local", "thread_local", "__thread"}

@@ -14,7 +14,6 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from omppd.diagnostics import Diagnostic, Note, Place, Rejected
 from omppd.kernels.constants.construction import may_construct_differently
 from omppd.kernels.constants.declarations import HostFunction, Local, Stretch, expressions_of, locals_of
 from omppd.kernels.constants.differences import differences
@@ -22,11 +21,12 @@ from omppd.kernels.hints import likely_on_device
 from omppd.kernels.index import counterpart
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.sites import find_sites
+from omppd.support.diagnostics import Diagnostic, Note, Place, Rejected
+from omppd.support.text import Edit
 from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
-from omppd.text import Edit
 
 _NOT_CONSTANT = '(__extension__ ({ __asm__ __volatile__(""); }),'
 _ARITHMETIC = set("+ - * / % ( ) << > & | ^ ~".split())

@@ -5,11 +5,11 @@ The host makes a `tile<16>`, and the kernel would run the code of `tile<128>` on
 
 from collections.abc import Collection, Iterator
 
-from omppd.diagnostics import Diagnostic, Note, Place
 from omppd.kernels.constants.declarations import HostFunction, Local, locals_of
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.constants.host_values import host_functions
 from omppd.kernels.index import counterpart, index_of
+from omppd.support.diagnostics import Diagnostic, Note, Place
 from omppd.syntax.declarators import TAGS, after_angles, tag_body
 from omppd.syntax.unit import Parsed
 

@@ -13,8 +13,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from omppd.kernels.constants.declarations import Stretch
+from omppd.support.text import Edit
 from omppd.syntax.tokens import Tokens
-from omppd.text import Edit
 
 # A kind is a position in this list. An object of a class has a digest for its bits, which serves only to compare.
 _KINDS = (

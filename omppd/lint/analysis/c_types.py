@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from omppd.selector.expression import constant_value
+from omppd.openmp.expression import constant_value
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, TAGS, WITH_OPERAND, declarators
 from omppd.syntax.tokens import is_identifier
 from omppd.syntax.unit import Parsed

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.lint.analysis.c_types import Declaration, declarations
-from omppd.selector.expression import constant_value
+from omppd.openmp.expression import constant_value
 from omppd.syntax.declarators import TAGS, declared_names, starts_declaration, tag_body
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens

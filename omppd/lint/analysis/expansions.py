@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 
 from omppd.lint.view import View
-from omppd.passes.causes import differing_macros
 from omppd.regions.source import Sources
-from omppd.text import IDENTIFIER, NUMBER
+from omppd.support.text import IDENTIFIER, NUMBER
+from omppd.unit.causes import differing_macros
 
 _WORD = re.compile(rf"{IDENTIFIER}|{NUMBER}")
 _PIECE = re.compile(rf"{_WORD.pattern}|\S")

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from omppd.kernels.sites import base_variable, list_items
-from omppd.selector.directive import Directive, split_outside_brackets
-from omppd.selector.expression import constant_value
+from omppd.openmp.directive import Directive, split_outside_brackets
+from omppd.openmp.expression import constant_value
 from omppd.syntax.outline import Item
 from omppd.syntax.scopes import local_declarator
 from omppd.syntax.statements import statement_end

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator
 
 from omppd.kernels.sites import find_sites
 from omppd.lint.view import View
+from omppd.support.text import IDENTIFIER
 from omppd.syntax.declarators import after_angles, starts_declaration
 from omppd.syntax.outline import Item, with_members
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
-from omppd.text import IDENTIFIER
 
 _GIVES_TYPES_OR_CONSTANTS = {"constexpr", "consteval", "auto", "decltype"}
 # In a declaration, what can make the compiler evaluate a number that follows.

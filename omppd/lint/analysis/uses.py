@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from omppd.diagnostics import Location
+from omppd.support.diagnostics import Location
+from omppd.support.text import IDENTIFIER
 from omppd.syntax.declarators import SPECIFIERS, STARTS_EXPRESSION, TAGS
 from omppd.syntax.outline import Item
 from omppd.syntax.scopes import local_declarator
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
-from omppd.text import IDENTIFIER
 
 _DECLARES_NOTHING_BEHIND_IT = STARTS_EXPRESSION | SPECIFIERS | TAGS | {"public", "private", "protected"}
 # Their arguments may name what is no variable, or a variant that this target never calls.

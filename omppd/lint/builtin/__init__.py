@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Sequence
 
 from omppd.lint.builtin.predefined import predefined_macros
-from omppd.passes.unit import FORCED_INCLUDE_OPTIONS, Unit
 from omppd.process import Completed
 from omppd.targets.target import Target
+from omppd.unit.source import FORCED_INCLUDE_OPTIONS, Unit
 
 
 class BuiltinPreprocessor:

@@ -9,7 +9,7 @@ from pcpp import Preprocessor
 from pcpp.evaluator import Value, p_expression_binop
 from pcpp.parser import LexToken
 
-from omppd.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING
+from omppd.support.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING
 
 _TOKEN = re.compile(
     rf"(?P<CPP_WS>\s+)|(?P<CPP_STRING>{RAW_STRING}|(?:u8|[uUL])?{STRING})|(?P<CPP_CHAR>(?:u8|[uUL])?{CHARACTER})"

@@ -2,7 +2,7 @@
 
 import re
 
-from omppd.passes.unit import Unit
+from omppd.unit.source import Unit
 
 _ALWAYS = {
     **dict.fromkeys(("__STDC__", "__STDC_HOSTED__", "__linux__", "__unix__", "__ELF__", "__LP64__", "_LP64"), "1"),

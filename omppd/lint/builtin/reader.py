@@ -12,7 +12,7 @@ from omppd.lint.builtin.macros import Macros, Problem, spelling
 from omppd.lint.builtin.search import Header, Search, may_be_missing
 from omppd.process import Completed
 from omppd.regions.source import Source
-from omppd.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING, Marker, c_string, read_text
+from omppd.support.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING, Marker, c_string, read_text
 
 _INCLUDE_DEPTH_LIMIT = 200
 _LONGEST_GAP = 8

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from omppd.passes.unit import SEARCH_OPTIONS, Unit
+from omppd.unit.source import SEARCH_OPTIONS, Unit
 
 # Programs often name these in quotes.
 _SYSTEM_HEADERS = frozenset(

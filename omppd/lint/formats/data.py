@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from omppd.diagnostics import Location
 from omppd.lint.report import Finding, Report
-from omppd.text import encode
+from omppd.support.diagnostics import Location
+from omppd.support.text import encode
 
 
 def as_json(document: object) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 from urllib.parse import quote
 
 from omppd import __version__
-from omppd.diagnostics import Location
 from omppd.lint.formats.data import as_json
 from omppd.lint.reference import as_markdown, as_text
 from omppd.lint.report import Finding, Report
 from omppd.lint.rules import ALL
 from omppd.lint.rules.rule import Rule
+from omppd.support.diagnostics import Location
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _ROOT = "%SRCROOT%"

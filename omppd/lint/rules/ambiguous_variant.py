@@ -1,11 +1,11 @@
 from collections.abc import Iterator, Sequence
 
-from omppd.diagnostics import Diagnostic, Note
 from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
-from omppd.selector.scoring import Ranked
+from omppd.openmp.scoring import Ranked
+from omppd.support.diagnostics import Diagnostic, Note
 from omppd.variants.families import Variant
 from omppd.variants.mentions import uses
 from omppd.variants.overloads import overloads

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from omppd.diagnostics import Diagnostic, Location, Note
 from omppd.lint.analysis.c_types import TypeReader
 from omppd.lint.analysis.definitions import Definition, block_items, definitions_in
 from omppd.lint.report import Finding
@@ -12,6 +11,7 @@ from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import MacroEvent, View, describe_region
 from omppd.regions.elide import Extent
+from omppd.support.diagnostics import Diagnostic, Location, Note
 from omppd.syntax.outline import Item
 from omppd.variants.overloads import overloads
 

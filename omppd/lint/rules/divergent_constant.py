@@ -2,15 +2,15 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from omppd.diagnostics import Diagnostic, Note
 from omppd.lint.analysis.expansions import expanded_tokens, per_target_macros
 from omppd.lint.analysis.memory import Memory
 from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
+from omppd.support.diagnostics import Diagnostic, Note
+from omppd.support.text import IDENTIFIER
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS
-from omppd.text import IDENTIFIER
 
 
 def check(subject: Subject) -> Iterator[Finding]:

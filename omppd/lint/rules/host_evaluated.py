@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
-from omppd.passes.launch_clauses import host_evaluated
+from omppd.unit.launch_clauses import host_evaluated
 
 
 def check(subject: Subject) -> Iterator[Finding]:

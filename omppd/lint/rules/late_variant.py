@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 
-from omppd.diagnostics import Diagnostic, Note
 from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
-from omppd.selector.scoring import tried
+from omppd.openmp.scoring import tried
+from omppd.support.diagnostics import Diagnostic, Note
 from omppd.syntax.calls import is_called
 from omppd.variants.families import Family
 from omppd.variants.mentions import uses

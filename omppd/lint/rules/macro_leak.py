@@ -2,15 +2,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from omppd.diagnostics import Diagnostic, Location, Note
 from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
-from omppd.passes.causes import differing_macros, encloses, words_at
-from omppd.passes.front import PassText
 from omppd.regions.trace import Macro, read_trace
+from omppd.support.diagnostics import Diagnostic, Location, Note
 from omppd.syntax.tokens import Tokens
+from omppd.unit.causes import differing_macros, encloses, words_at
+from omppd.unit.front import PassText
 
 _ERROR = re.compile(r"^(.*?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)", re.MULTILINE)
 

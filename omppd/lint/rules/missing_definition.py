@@ -2,7 +2,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from omppd.diagnostics import Diagnostic, Location, Note
 from omppd.lint.analysis.device_code import likely_device_code
 from omppd.lint.analysis.uses import undeclared_uses
 from omppd.lint.report import Finding
@@ -10,6 +9,7 @@ from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
 from omppd.regions.elide import Extent
+from omppd.support.diagnostics import Diagnostic, Location, Note
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, STARTS_EXPRESSION, TAGS, WITH_OPERAND
 
 _DEFINE = re.compile(r"\s*#\s*define\s+(\w+)")

@@ -1,11 +1,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from omppd.diagnostics import Allowances, Diagnostic, Location, Note
-from omppd.errors import Refusal
 from omppd.lint.job import Settings
 from omppd.lint.report import Failure, Finding, UnitReport
 from omppd.lint.rules.rule import Rule
+from omppd.support.diagnostics import Allowances, Diagnostic, Location, Note
+from omppd.support.errors import Refusal
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, parse_list, parse_spec
 
@@ -13,7 +13,7 @@ from omppd.targets.target import Spec, parse_list, parse_spec
 def check_binaries(paths: Sequence[str], settings: Settings) -> Iterator[UnitReport]:
     units: dict[str, list[dict[str, Any]]] = {}
     for path in paths:
-        from omppd.driver.inspection import describe_file
+        from omppd.link.inspection import describe_file
 
         try:
             units[path] = describe_file(path)["units"]

@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 
-from omppd.diagnostics import Diagnostic, Note
 from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
-from omppd.selector.matching import Context, keeps_region
-from omppd.selector.model import Selector
-from omppd.selector.names import unknown_names
+from omppd.openmp.matching import Context, keeps_region
+from omppd.openmp.model import Selector
+from omppd.openmp.names import unknown_names
+from omppd.support.diagnostics import Diagnostic, Note
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import HOST, Spec
 

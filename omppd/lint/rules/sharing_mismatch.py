@@ -2,12 +2,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from omppd.diagnostics import Diagnostic, Location, Note
 from omppd.lint.analysis.sharing import PRIVATE, SHARED, writes
 from omppd.lint.report import Finding
 from omppd.lint.rules.rule import Rule
 from omppd.lint.subject import Subject
 from omppd.lint.view import View
+from omppd.support.diagnostics import Diagnostic, Location, Note
 from omppd.variants.families import GENERATED_SUFFIX
 
 

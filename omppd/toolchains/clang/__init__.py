@@ -6,15 +6,15 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from omppd.passes.unit import Unit
 from omppd.process import Completed, Runner
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, Target
-from omppd.toolchains.clang.build import ClangUnitBuild
+from omppd.toolchains.clang.compile.commands import ClangUnitBuild
 from omppd.toolchains.clang.offload import QUIET, Offloading, without_isa_flags
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.interface import LinkAdditions, LinkJob, LinkTarget, LinkUnit, SideFiles
 from omppd.toolchains.probe import Probe
+from omppd.unit.source import Unit
 
 if TYPE_CHECKING:
     from omppd.abi.flow.operations import Code
@@ -62,7 +62,7 @@ class Clang(CompilerBase):
         return Completed(completed.status, _with_plain_start(output), messages)
 
     def examine(self, unit: Unit, target: Target, text: str, wants_assembly: bool) -> Completed:
-        from omppd.toolchains.clang.examining import examine
+        from omppd.toolchains.clang.compile.examining import examine
 
         return examine(self, self._offloading, unit, target, text, wants_assembly)
 
@@ -95,7 +95,7 @@ class Clang(CompilerBase):
         return ClangUnitBuild(self, self._offloading, unit, side_files, spool)
 
     def adopt(self, elf: Elf, manifests: Sequence[Manifest]) -> str | None:
-        from omppd.toolchains.clang.foreign import adopt
+        from omppd.toolchains.clang.link.foreign import adopt
 
         return adopt(self, elf, manifests)
 
@@ -107,12 +107,12 @@ class Clang(CompilerBase):
         return [QUIET]
 
     def link_additions(self, job: LinkJob) -> LinkAdditions:
-        from omppd.toolchains.clang.link import link_additions
+        from omppd.toolchains.clang.link.additions import link_additions
 
         return link_additions(self, self._offloading, job)
 
     def verify_linked(self, path: str, units: Sequence[LinkUnit]) -> None:
-        from omppd.toolchains.clang.link import verify_linked
+        from omppd.toolchains.clang.link.additions import verify_linked
 
         verify_linked(path, units)
 

@@ -5,7 +5,7 @@ import struct
 from typing import NamedTuple
 
 from omppd.binary.elf import Elf
-from omppd.errors import Refusal
+from omppd.support.errors import Refusal
 
 SECTION = ".llvm.offloading"
 _SECTION_TYPE = 0x6FFF4C0B

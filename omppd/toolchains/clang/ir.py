@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
-from omppd.text import decode, encode
+from omppd.support.text import decode, encode
 
 NAME = r'(?:[-\w$.]+|"[^"]*")'
 _GLOBAL = re.compile(rf"^@({NAME}) = (.*)$", re.MULTILINE)

@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Sequence
 
-from omppd.errors import Refusal, ToolFailed
-from omppd.passes.unit import Unit
+from omppd.support.errors import Refusal, ToolFailed
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, Target
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.interface import LinkTarget
+from omppd.unit.source import Unit
 
 # Each of omppd's steps gets the user's flags, and needs only some.
 QUIET = "-Qunused-arguments"

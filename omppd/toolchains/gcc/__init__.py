@@ -6,15 +6,15 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from omppd.passes.unit import Unit
 from omppd.process import Completed, Runner
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, Target
 from omppd.toolchains.common import CompilerBase
-from omppd.toolchains.gcc.build import GccUnitBuild, naming_flags
+from omppd.toolchains.gcc.compile.commands import GccUnitBuild, naming_flags
 from omppd.toolchains.gcc.offload import AMDGCN, OffloadCompilers, gpu_of
 from omppd.toolchains.interface import LinkAdditions, LinkJob, LinkTarget, LinkUnit, SideFiles
 from omppd.toolchains.probe import Probe
+from omppd.unit.source import Unit
 
 if TYPE_CHECKING:
     from omppd.abi.flow.operations import Code
@@ -57,7 +57,7 @@ class Gcc(CompilerBase):
         return self.runner.run([self.driver, *flags, *words, "-E", "-dD", "-x", language, locate(unit.source)])
 
     def examine(self, unit: Unit, target: Target, text: str, wants_assembly: bool) -> Completed:
-        from omppd.toolchains.gcc.examining import examine
+        from omppd.toolchains.gcc.compile.examining import examine
 
         return examine(self, unit, text, wants_assembly)
 
@@ -88,7 +88,7 @@ class Gcc(CompilerBase):
         return GccUnitBuild(self, unit, side_files, spool)
 
     def adopt(self, elf: Elf, manifests: Sequence[Manifest]) -> str | None:
-        from omppd.toolchains.gcc.foreign import adopt
+        from omppd.toolchains.gcc.link.foreign import adopt
 
         return adopt(self, elf, manifests)
 
@@ -102,11 +102,11 @@ class Gcc(CompilerBase):
         return ["-foffload=disable", "-fno-openmp", "-fno-openacc"]
 
     def link_additions(self, job: LinkJob) -> LinkAdditions:
-        from omppd.toolchains.gcc.link import link_additions
+        from omppd.toolchains.gcc.link.additions import link_additions
 
         return link_additions(self, self._offload, job)
 
     def verify_linked(self, path: str, units: Sequence[LinkUnit]) -> None:
-        from omppd.toolchains.gcc.link import verify_linked
+        from omppd.toolchains.gcc.link.additions import verify_linked
 
         verify_linked(path, units)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from omppd import cache, environment
-from omppd.errors import Refusal
 from omppd.process import Runner
+from omppd.support import cache, environment
+from omppd.support.errors import Refusal
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, Target
 from omppd.toolchains.interface import LinkTarget

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from omppd.abi.facts import TableEntry
 from omppd.binary.elf import FUNCTION, OBJECT, SECTION, Elf, Section, Symbol
-from omppd.text import decode
+from omppd.support.text import decode
 
 # By the word that omppd uses in symbols.
 TABLES = {"kernels": ".gnu.offload_funcs", "variables": ".gnu.offload_vars", "indirect": ".gnu.offload_ind_funcs"}

@@ -6,10 +6,10 @@ The copy need not compile: a device's text may use names that only the host has,
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from omppd.errors import Refusal, ToolFailed
+from omppd.support.errors import Refusal, ToolFailed
+from omppd.support.text import Edit, apply_edits
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
-from omppd.text import Edit, apply_edits
 from omppd.variants.choices import Chain, Choice, chain_at
 from omppd.variants.editor import Editor, declare_base
 from omppd.variants.families import GENERATED_SUFFIX

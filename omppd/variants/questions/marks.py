@@ -15,10 +15,10 @@ use. So a message says exactly which place uses which declaration:
 import re
 from typing import NamedTuple
 
+from omppd.support.text import Marker
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
-from omppd.text import Marker
 
 _MESSAGE = re.compile(r"^(.*?):(\d+)(?::\d+)?: (warning|error|note): (.*)", re.MULTILINE)
 _PLACE = re.compile(r"omppd_place_(\d+)")

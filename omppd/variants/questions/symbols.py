@@ -7,11 +7,11 @@ omppd_symbol_0:
 import re
 from collections.abc import Iterator, Sequence
 
-from omppd.diagnostics import reject
+from omppd.support.diagnostics import reject
+from omppd.support.text import Edit, apply_edits, is_inside
 from omppd.syntax.heads import CONSTANT_WORDS, Head
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
-from omppd.text import Edit, apply_edits, is_inside
 from omppd.variants.overloads import Overload
 from omppd.variants.questions.asking import Question, holders
 from omppd.variants.questions.marks import messages_in

@@ -20,9 +20,9 @@ from typing import NamedTuple
 from omppd.abi.flow.builder import Builder, passed_as_values, reachable_functions
 from omppd.abi.flow.operations import MORE_ARGUMENTS, NOTHING, RESULT, Code, Function, Kind, Variable, address_of
 from omppd.abi.types import UNKNOWN, VOID
-from omppd.diagnostics import Place
+from omppd.support.diagnostics import Place
 from omppd.toolchains.clang import ir
-from omppd.toolchains.clang.debug_types import DebugTypes
+from omppd.toolchains.clang.compile.debug_types import DebugTypes
 from omppd.toolchains.clang.flow.type_names import TypeNames
 from omppd.toolchains.clang.ir import NAME, Module, split_operands, unquoted
 

@@ -13,7 +13,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from omppd.abi.types import AGGREGATES, INTEGER, VOID, Member, Type
-from omppd.toolchains.clang.debug_types import DebugTypes
+from omppd.toolchains.clang.compile.debug_types import DebugTypes
 from omppd.toolchains.clang.ir import NAME, Module, split_operands, unquoted
 
 _FLOATS = {

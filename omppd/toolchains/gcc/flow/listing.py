@@ -19,8 +19,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from omppd.diagnostics import Place
-from omppd.toolchains.gcc.dump import FUNCTION_HEADER, place_pattern
+from omppd.support.diagnostics import Place
+from omppd.toolchains.gcc.compile.dump import FUNCTION_HEADER, place_pattern
 
 DECLARED = r"[\w$.#]*?D\.\d+(?!\d|D\.\d|_\d)|<retval>"
 VALUE = r"(?:[\w$.#]|<retval>)*?_\d+(?![\w$#]|\.\d)(?:\((?:D|ab)\))*"

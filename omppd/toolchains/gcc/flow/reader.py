@@ -26,8 +26,8 @@ from omppd.abi.flow.operations import (
     symbols_in,
 )
 from omppd.abi.types import AGGREGATES, EITHER, INTEGER, UNKNOWN, VOID, Type, Types
-from omppd.diagnostics import Location
-from omppd.toolchains.gcc.dump import unreadable
+from omppd.support.diagnostics import Location
+from omppd.toolchains.gcc.compile.dump import unreadable
 from omppd.toolchains.gcc.flow.listing import (
     DECLARED,
     VALUE,

@@ -5,9 +5,9 @@ import os
 from omppd.abi.flow.operations import Code
 from omppd.abi.types import Types
 from omppd.process import Runner
-from omppd.text import read_text
+from omppd.support.text import read_text
 from omppd.toolchains.gcc.flow.reader import read_untyped_code
-from omppd.toolchains.gcc.gpu_code import MODEL_FLAGS, GpuCode
+from omppd.toolchains.gcc.link.gpu_code import MODEL_FLAGS, GpuCode
 from omppd.toolchains.gcc.offload import OffloadCompilers, gpu_of
 from omppd.toolchains.interface import LinkTarget, LinkUnit
 

@@ -1,0 +1,1 @@
+"""A compiler's command line: its options, and the files that it names."""

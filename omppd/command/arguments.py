@@ -1,0 +1,200 @@
+"""A compiler's command line, parsed once. Cheap to import: every call comes through here."""
+
+import os
+
+from omppd.command import options
+from omppd.support.errors import Refusal
+
+_OWN = "--omppd-"
+_OWN_WITH_VALUE = ("targets", "compiler", "selectors", "allow")
+_OWN_QUESTIONS = ("plan", "fingerprint")
+_OWN_SWITCHES = (*_OWN_QUESTIONS, "no-shortcuts")
+# Earliest first: the earliest stop wins, in whatever order they are given.
+_STAGES = {"-M": "rules", "-MM": "rules", "-E": "text", "-fsyntax-only": "syntax", "-S": "assembly", "-c": "object"}
+_MODELS = {"omp": "openmp", "acc": "openacc"}
+
+
+class Argument:
+    """An option with its value, or an input. `words` keep the user's spelling."""
+
+    __slots__ = ("is_language_given", "language", "option", "role", "value", "words")
+
+    def __init__(self, words: list[str], role: str, option: str, value: str = "", language: str = "") -> None:
+        self.words = words
+        self.role = role
+        self.option = option
+        self.value = value
+        self.language = language  # of a source; empty for an input of the linker
+        self.is_language_given = False  # by -x
+
+    @property
+    def is_c_or_cxx(self) -> bool:
+        return self.language in options.C_LANGUAGES
+
+
+class Command:
+    def __init__(self, words: list[str]) -> None:
+        expanded = words
+        if any(word[:1] == "@" for word in words):
+            from omppd.command.response_files import expand
+
+            expanded = expand(words)
+        self.arguments: list[Argument] = []
+        self.own_words: list[str] = []
+        self._own: list[tuple[str, str]] = []
+        self._is_incomplete = False
+        self._parse(expanded)
+        self._options = {argument.option for argument in self.arguments}
+        # A response file may be there because the command would be too long without it.
+        if self.own_words == [word for word in words if word.startswith(_OWN)]:
+            self.passed_through = [word for word in words if not word.startswith(_OWN)]
+        else:
+            self.passed_through = [word for argument in self.arguments for word in argument.words]
+        self.sources = [argument for argument in self.arguments if argument.language]
+        self.stage = next((stage for option, stage in _STAGES.items() if option in self._options), "link")
+        if self.stage == "link" and self.sources and all("header" in source.language for source in self.sources):
+            self.stage = "object"
+        self.models = tuple(model for model, switch in _MODELS.items() if self.is_on(switch))
+
+    def _parse(self, words: list[str]) -> None:
+        language, index = "", 0
+        while index < len(words):
+            word = words[index]
+            if word.startswith(_OWN):
+                self._own.append(_own_flag(word))
+                self.own_words.append(word)
+                index += 1
+                continue
+            if word[:1] == "-" and word != "-":
+                argument = self._option(words[index : index + 4])
+                if argument.role == options.LANGUAGE:
+                    language = "" if argument.value == "none" else argument.value
+            else:
+                argument = Argument([word], options.INPUT, "", word, language or _implied_language(word, words))
+                argument.is_language_given = bool(language)
+            self.arguments.append(argument)
+            index += len(argument.words)
+
+    def _option(self, words: list[str]) -> Argument:
+        """The option that starts `words`."""
+        word = words[0]
+        name, equals, joined = word.partition("=")
+        option = options.ALIASES.get(name, word)
+        role = options.ROLES.get(option, options.COMPILE)
+        if name in options.ALIASES and equals:
+            return Argument([word], role, option, joined)
+        # CMake names a precompiled header so: -Xclang -include-pch -Xclang FILE -Xclang -include -Xclang HEADER.
+        if len(words) == 4 and words[::2] == ["-Xclang", "-Xclang"] and words[1] in ("-include", "-include-pch"):
+            return Argument(words, options.PREPROCESS, words[1], words[3])
+        if option in options.TAKES_NEXT_WORD or word.startswith(options.TAKING_NEXT_WORD):
+            self._is_incomplete |= len(words) == 1
+            return Argument(words[:2], role, option, words[:2][-1])
+        if word.startswith(("-Wp,-MD,", "-Wp,-MMD,")):
+            return Argument([word], options.DEPENDENCY, *word.split(",")[1:3])
+        if option not in options.ROLES and word.startswith(options.PREFIXES):
+            option = next(prefix for prefix in options.PREFIXES if word.startswith(prefix))
+            return Argument([word], options.ROLES[option], option, word[len(option) :])
+        return Argument([word], role, option)
+
+    def has(self, *wanted: str) -> bool:
+        return not self._options.isdisjoint(wanted)
+
+    def has_family(self, *prefixes: str) -> bool:
+        return any(option.startswith(prefixes) for option in self._options)
+
+    def values(self, option: str) -> list[str]:
+        return [argument.value for argument in self.arguments if argument.option == option]
+
+    def words(self, *roles: str) -> list[str]:
+        return [word for argument in self.arguments if argument.role in roles for word in argument.words]
+
+    def is_on(self, switch: str) -> bool:
+        """Whether the last of `-fSWITCH`, `-fSWITCH=…` and `-fno-SWITCH` turns it on."""
+        spellings = (f"-f{switch}", f"-fno-{switch}")
+        for argument in reversed(self.arguments):
+            if argument.option.partition("=")[0] in spellings:
+                return not argument.option.startswith("-fno-")
+        return False
+
+    def own_values(self, flag: str) -> list[str]:
+        return [value for name, value in self._own if name == flag]
+
+    def preprocessor_flags(self) -> tuple[tuple[str, str], ...]:
+        """Each as an option and its value. What `-Wp,` and `-Xpreprocessor` hand on comes last, as in the compiler."""
+        flags, handed_on = [], []
+        for argument in self.arguments:
+            if argument.option in ("-Wp,", "-Xpreprocessor"):
+                handed_on += argument.value.split(",") if argument.option == "-Wp," else [argument.value]
+            elif argument.role == options.PREPROCESS:
+                takes_value = argument.option in options.TAKES_NEXT_WORD
+                flags.append((argument.option, argument.value) if takes_value else (argument.words[0], ""))
+        for argument in Command(handed_on).arguments if handed_on else ():
+            if argument.role == options.PREPROCESS and argument.option in options.TAKES_NEXT_WORD:
+                flags.append((argument.option, argument.value))
+            else:
+                flags += [("-Xpreprocessor", word) for word in argument.words]
+        return tuple(flags)
+
+    def is_preprocessed(self, source: Argument) -> bool:
+        return source.language.endswith("cpp-output") or self.is_on("preprocessed")
+
+    def colour_flags(self) -> list[str]:
+        """A compiler whose messages are collected would see no terminal."""
+        is_terminal = os.isatty(2) and os.environ.get("TERM", "dumb") != "dumb"
+        is_declined = os.environ.get("GCC_COLORS") == "" or bool(os.environ.get("NO_COLOR"))
+        choices = [argument.option for argument in self.arguments if argument.option.startswith(options.COLOUR)]
+        is_open = not choices or choices[-1] == "-fdiagnostics-color=auto"
+        return ["-fdiagnostics-color=always"] if is_terminal and is_open and not is_declined else []
+
+    @property
+    def output(self) -> str | None:
+        return next(reversed(self.values("-o")), None)
+
+    @property
+    def saves_temporaries(self) -> bool:
+        return self.has_family("-save-temps", "--save-temps")
+
+    @property
+    def has_structured_diagnostics(self) -> bool:
+        formats = self.values("-fdiagnostics-format=")
+        return bool(formats) and formats[-1] in ("json", "json-stderr", "sarif", "sarif-stderr")
+
+    @property
+    def only_plans(self) -> bool:
+        return bool(self.own_values("plan"))
+
+    @property
+    def takes_shortcuts(self) -> bool:
+        return not self.own_values("no-shortcuts")
+
+    @property
+    def asks_omppd(self) -> bool:
+        return any(name in _OWN_QUESTIONS for name, _ in self._own)
+
+    @property
+    def is_query(self) -> bool:
+        """Whether it builds nothing: it asks the compiler something, or is a mistake for the compiler to report."""
+        asks = self.has(*options.QUERIES) or self.has_family(*options.QUERY_FAMILIES)
+        has_inputs = bool(self.words(options.INPUT)) or self.has("-l", "-Wl,", "-Xlinker")
+        has_one_output_for_many = self.stage not in ("link", "syntax") and self.output and len(self.sources) > 1
+        return asks or self._is_incomplete or bool(has_one_output_for_many) or not has_inputs
+
+
+def _implied_language(path: str, words: list[str]) -> str:
+    if path == "-":
+        return "c" if any(word in ("-E", "-M", "-MM") for word in words) else ""
+    return options.LANGUAGES_BY_SUFFIX.get(path.rpartition(".")[2], "") if "." in path else ""
+
+
+def _own_flag(word: str) -> tuple[str, str]:
+    name, equals, value = word.removeprefix(_OWN).partition("=")
+    if name in _OWN_WITH_VALUE and not value:
+        raise Refusal(f"{_OWN}{name} needs a value, in the same word: {_OWN}{name}=VALUE")
+    if name in _OWN_SWITCHES and equals:
+        raise Refusal(f"{_OWN}{name} takes no value")
+    if name not in _OWN_WITH_VALUE + _OWN_SWITCHES:
+        from omppd.support.diagnostics import nearest
+
+        known = [_OWN + flag for flag in _OWN_WITH_VALUE + _OWN_SWITCHES]
+        raise Refusal(f"unknown flag '{_OWN}{name}'{nearest(_OWN + name, known)}", f"omppd has {', '.join(known)}")
+    return name, value

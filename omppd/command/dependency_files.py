@@ -1,0 +1,67 @@
+"""Dependency files: the make rules that say what an output was made from. Cheap to import."""
+
+from __future__ import annotations
+
+from omppd.command.arguments import Command
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
+
+def escaped(path: str) -> str:
+    """Backslashes are doubled only where they stand before a blank."""
+    spelled, backslashes = [], 0
+    for character in path:
+        if character in " \t":
+            spelled.append("\\" * (backslashes + 1))
+        spelled.append({"#": "\\#", "$": "$$"}.get(character, character))
+        backslashes = backslashes + 1 if character == "\\" else 0
+    return "".join(spelled)
+
+
+def _words(line: str) -> list[str]:
+    line = line.replace("$$", "$").replace("\\#", "#")
+    if "\\" not in line and "\t" not in line:
+        return [word for word in line.split(" ") if word]
+    words: list[list[str]] = [[]]
+    backslashes = 0
+    for character in line:
+        if character == "\\":
+            backslashes += 1
+            continue
+        is_blank = character in " \t"
+        words[-1].append("\\" * (backslashes // 2 if is_blank else backslashes))
+        if is_blank and backslashes % 2 == 0:
+            words.append([])
+        else:
+            words[-1].append(character)
+        backslashes = 0
+    words[-1].append("\\" * backslashes)
+    return [word for word in map("".join, words) if word]
+
+
+def prerequisites(rules: str) -> list[str]:
+    """Those of the first rule."""
+    rule = rules.replace("\r\n", "\n").replace("\\\n", " ").partition("\n")[0]
+    return _words(rule.partition(": ")[2])
+
+
+def _shown(path: str) -> str:
+    while path.startswith("./"):
+        path = path[2:].lstrip("/")
+    return escaped(path)
+
+
+def write_rules(command: Command, default_target: str, files: Iterable[str], trait_files: Sequence[str]) -> str:
+    """`files` start with the source."""
+    named = [
+        escaped(argument.value) if argument.option == "-MQ" else argument.value
+        for argument in command.arguments
+        if argument.option in ("-MT", "-MQ")
+    ]
+    paths = list(dict.fromkeys(map(_shown, [*files, *trait_files])))
+    # A trait file may move with omppd's installation, which should cause a rebuild and no error.
+    optional = paths[1:] if command.has("-MP") else map(_shown, dict.fromkeys(trait_files))
+    targets = " ".join(named) or _shown(default_target)
+    return f"{targets}: " + " \\\n ".join(paths) + "\n" + "".join(f"{path}:\n" for path in optional)

@@ -1,0 +1,87 @@
+"""The files that compiling one source writes, named as the compiler would name them. Cheap to import."""
+
+import os
+
+from omppd.command.arguments import Argument, Command
+from omppd.process import Runner
+from omppd.support.errors import Refusal
+
+_SUFFIXES = {"object": ".o", "assembly": ".s"}
+
+
+def _without_suffix(path: str) -> str:
+    return os.path.splitext(path)[0]
+
+
+class Outputs:
+    """Coverage notes, split DWARF and their like are named `side_prefix + side_stem` and a suffix of their own."""
+
+    def __init__(self, command: Command, source: Argument, runner: Runner) -> None:
+        stem, self.source_suffix = os.path.splitext(os.path.basename(source.value))
+        named = command.output if command.output not in (os.devnull, "-") else None
+        self.stage = "object" if command.stage == "link" else command.stage
+        if command.stage == "link":
+            program = (named or "a").removesuffix(".exe")
+            program = "a" if program == "a.out" else program
+            is_namesake = len(command.sources) == 1 and os.path.basename(program) == stem
+            self.side_prefix, self.side_stem = program.removesuffix(stem) if is_namesake else program + "-", stem
+            self.main = f"{self.side_prefix}{stem}.o" if command.saves_temporaries else runner.temporary(stem + ".o")
+        else:
+            folder, base = os.path.split(named or stem + self.source_suffix)
+            self.side_prefix, self.side_stem = os.path.join(folder, ""), _without_suffix(base)
+            default = stem + _SUFFIXES[self.stage] if self.stage in _SUFFIXES else "-"
+            self.main = os.devnull if self.stage == "syntax" else command.output or default
+        # `-Wp,-MD,FILE` carries its file, and GCC then names the target after the source.
+        carried = [value for value in command.values("-MD") + command.values("-MMD") if value]
+        self.rules = self._rules_file(command, stem, carried)
+        is_named_by_output = command.stage not in ("rules", "text") and not carried
+        self.rule_target = (command.output if is_named_by_output else None) or stem + ".o"
+
+    def _rules_file(self, command: Command, stem: str, carried: list[str]) -> str | None:
+        explicit = next(reversed(command.values("-MF") + carried), None)
+        if not command.has("-MD", "-MMD"):
+            return explicit or self.main if command.stage == "rules" else None
+        if command.output:
+            return explicit or _without_suffix(command.output) + ".d"
+        return explicit or (self.side_prefix if command.stage == "link" else "") + stem + ".d"
+
+
+def is_ordinary(path: str) -> bool:
+    """Whether it may be replaced or removed, unlike /dev/null or a pipe."""
+    if path == "-" or path.startswith(("/dev/fd/", "/dev/std", "/proc/")):
+        return False
+    return os.path.isfile(path) or not os.path.exists(path)
+
+
+def discard(*paths: str | None) -> None:
+    for path in paths:
+        if path and is_ordinary(path):
+            try:
+                os.unlink(path)
+            except OSError:
+                continue
+
+
+class discarded_on_failure:
+    def __init__(self, *paths: str | None) -> None:
+        self._paths = paths
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, failure_kind: type | None, *_: object) -> None:
+        if failure_kind:
+            discard(*self._paths)
+
+
+def write_whole(path: str, content: bytes) -> None:
+    """Or not at all."""
+    partial = os.path.join(os.path.dirname(path), f".omppd-{os.urandom(6).hex()}") if is_ordinary(path) else path
+    try:
+        with discarded_on_failure(partial):
+            with open(partial, "wb") as file:
+                file.write(content)
+            if partial != path:
+                os.replace(partial, path)
+    except OSError as error:
+        raise Refusal(f"cannot write {path}: {error.strerror}") from None

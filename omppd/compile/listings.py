@@ -1,0 +1,97 @@
+"""What `-E`, `-M` and `-save-temps` show of a unit whose passes differ."""
+
+import copy
+from collections.abc import Iterator
+
+from omppd.command.dependency_files import write_rules
+from omppd.compile.job import Job
+from omppd.compile.texts import Texts
+from omppd.support.errors import Refusal
+from omppd.support.text import Marker, encode, without_markers
+from omppd.toolchains.interface import UnitBuild
+from omppd.unit.bundle import write_bundle
+from omppd.unit.front import PassText
+from omppd.unit.source import PIPE, Unit
+
+# They leave directives for a later preprocessor, which would obey those of every region.
+_PARTIAL_LISTINGS = ("-fdirectives-only", "-frewrite-includes", "-dI", "-dU")
+_MACRO_RECORD_FLAGS = ("-g3", "-ggdb3", "-fdebug-macro")
+
+
+class Listings:
+    def __init__(self, job: Job, texts: Texts) -> None:
+        self._job = job
+        self._texts = texts
+
+    def _files(self, with_system: bool) -> list[str]:
+        """Those that any pass read, starting with the source."""
+        stand_ins = self._texts.stand_ins
+        files = (
+            stand_ins.get(file, file)
+            for text in self._texts.bundle.texts
+            for file, is_system in text.elided.files.items()
+            if file != PIPE and (with_system or not is_system or file in stand_ins)
+        )
+        return list(dict.fromkeys(files))
+
+    def _trait_files(self) -> list[str]:
+        return list(
+            dict.fromkeys(text.target.trait_file for text in self._texts.bundle.texts if text.target.trait_file)
+        )
+
+    def rules(self) -> str:
+        command = self._job.command
+        files = self._files(with_system=not command.has("-MM", "-MMD"))
+        return write_rules(command, self._job.outputs.rule_target, files, self._trait_files())
+
+    def text(self) -> str:
+        command, host = self._job.command, self._texts.host
+        if command.has("-dM"):
+            macros = host.elided.macros.items()
+            return "".join(f"#define {name}{macro.definition}\n" for name, macro in macros if macro.is_defined)
+        for flag in filter(command.has, _PARTIAL_LISTINGS):
+            problem = f"{self._job.unit.source} differs by target, which {flag} cannot show [unsupported]"
+            raise Refusal(problem, f"leave out {flag}, or use 'omppd preprocess' for one target's text")
+        shown = (self._texts.host_with(["-C"]) if command.has("-C", "-CC") else host).lowered.text
+        if command.has("-dD", "-dN"):
+            shown += "".join(_definitions(host, self._job.unit.source, with_bodies=command.has("-dD")))
+        return without_markers(shown) if self._texts.shows_host_alone else self._record(shown)
+
+    def _record(self, shown: str) -> str:
+        others = [file for file in self._files(with_system=True) if file not in self._texts.host.elided.files]
+        return write_bundle(self._texts.bundle, shown, [*others, *self._trait_files()])
+
+    def save_texts(self) -> None:
+        outputs, suffix = self._job.outputs, ".ii" if self._job.unit.cxx else ".i"
+        is_in_working_folder = self._job.command.has("-save-temps=cwd")
+        stem = ("" if is_in_working_folder else outputs.side_prefix) + outputs.side_stem
+        host, *devices = self._texts.bundle.texts
+        self._job.deliver(stem + suffix, encode(self._record(host.lowered.text)))
+        for text in devices:
+            tag = text.target.label.replace(":", "-").replace("@", "-")
+            self._job.deliver(f"{stem}-{tag}{suffix}", encode(text.lowered.text))
+
+
+def _definitions(host: PassText, source: str, with_bodies: bool = True) -> Iterator[str]:
+    """The macros that remain, each at its file and line. They follow the text, where nothing can expand them again."""
+    yield f"\n{Marker(1, source)}\n"
+    for name, macro in host.elided.macros.items():
+        file, line = macro.location[:2]
+        if not macro.is_defined or (file.startswith("<") and file not in (PIPE, "<command-line>", "<command line>")):
+            continue
+        definition = f"#define {name}{macro.definition if with_bodies else ''}\n"
+        if file == source:
+            yield f"{Marker(line, file)}\n{definition}{Marker(1, source)}\n"
+        else:
+            entry = Marker(max(line, 1), file, enters=True, system=True)
+            yield f"{entry}\n{definition}{Marker(1, source, returns=True)}\n"
+
+
+def with_macro_records(build: UnitBuild, unit: Unit, host: PassText) -> UnitBuild:
+    """Under -g3 the host pass gets the definitions back, for the debugger."""
+    if not any(flag in _MACRO_RECORD_FLAGS for flag in unit.flags):
+        return build
+    definitions = "".join(_definitions(host, unit.source))
+    recording = copy.copy(build)
+    recording.host = lambda text, *rest: build.host(text + definitions, *rest)  # type: ignore[method-assign]
+    return recording

@@ -1,0 +1,32 @@
+"""Gathering the device code of a link's units, to learn whether the host's memory reaches a cast that differs."""
+
+from collections.abc import Iterator, Sequence
+
+from omppd.abi.flow.across_units import Module, check_casts
+from omppd.abi.flow.record import unchecked_flow
+from omppd.session import Session
+from omppd.support.diagnostics import Diagnostic
+from omppd.toolchains.interface import LinkTarget, LinkUnit
+
+
+def wrong_casts(session: Session, units: Sequence[LinkUnit], target: LinkTarget) -> Iterator[Diagnostic]:
+    return check_casts(_modules(session, units, target), target.label)
+
+
+def _modules(session: Session, units: Sequence[LinkUnit], target: LinkTarget) -> list[Module]:
+    """Those whose device code has a hazard, or shares a symbol with another's."""
+    codes = [unit.code_for(target) for unit in units]
+    between = {symbol for code in codes for symbol in code.defines} & {
+        symbol for code in codes for symbol in code.needs
+    }
+
+    def module(unit: LinkUnit) -> Module | None:
+        manifest, own, code = unit.manifest, unit.pass_for(target), unit.code_for(target)
+        if between.isdisjoint([*code.defines, *code.needs]) and not (own and own.hazards):
+            return None
+        flow = manifest.flow(own) if own else None
+        if not flow and (recovered := session.toolchain.recovered_code(unit, target)):
+            flow = unchecked_flow(*recovered, manifest.variables)
+        return Module(unit.name, code.defines, code.needs, bool(manifest.variables), flow)
+
+    return list(filter(None, session.runner.map(module, units)))

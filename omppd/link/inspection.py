@@ -1,0 +1,104 @@
+"""What a file's manifests record, as plain data."""
+
+from typing import Any
+
+from omppd.abi.facts import Construct, Facts
+from omppd.abi.flow.across_units import cast_types
+from omppd.abi.report import layout_rows
+from omppd.abi.types import AGGREGATES, Types
+from omppd.binary import archive
+from omppd.binary.elf import MAGIC, Elf
+from omppd.link.units import read_manifests
+from omppd.manifest import FORMAT, NO_PART, Manifest, Pass
+from omppd.support.errors import Refusal
+from omppd.survey.link_inputs import device_members
+
+
+def describe_file(path: str) -> dict[str, Any]:
+    data = archive.map_file(path)
+    if not data or not (archive.is_archive(data) or data[:4] == MAGIC[:4]):
+        raise Refusal(f"{path} is not an object, an archive, a shared library or an executable")
+    if data[: len(MAGIC)] == MAGIC:
+        # A truncated file would otherwise pass for one with no device code.
+        Elf(memoryview(data), path)
+    members = [(name, read_manifests(Elf(content, name))) for _, name, content in device_members(path)]
+    return {
+        "file": path,
+        "format": FORMAT,
+        "units": [_describe_unit(name, manifest) for name, manifests in members for manifest in manifests],
+        "foreign": [name for name, manifests in members if not manifests],
+    }
+
+
+def _describe_unit(name: str, manifest: Manifest) -> dict[str, Any]:
+    """A unit whose passes are all equal records no types."""
+    facts = manifest.facts(manifest) if manifest.details != NO_PART else Facts([], Types(), {}, {}, [], [], [], [])
+    checked = {construct.symbol: construct for construct in facts.constructs}
+    variables = [entry for entry in manifest.variables if entry.symbol]
+    roots = [type_ for found in facts.constructs for type_ in found.types.values()]
+    roots += [facts.entities[entry.symbol].type for entry in variables if entry.symbol in facts.entities]
+    described = [_describe_type(facts.types, index) for index in _with_members(facts.types, roots)]
+    for flow in filter(None, map(manifest.flow, manifest.passes if manifest.details != NO_PART else ())):
+        known = {each["name"] for each in described}
+        cast = (_describe_type(flow.types, index) for index in _with_members(flow.types, cast_types(flow)))
+        described += [each for each in cast if each["name"] not in known]
+    return {
+        "object": name,
+        "source": manifest.source,
+        "made_by": manifest.made_by,
+        "serves_any_gpu": manifest.generic,
+        "passes": list(map(_describe_pass, manifest.passes)),
+        "kernels": [
+            _describe_kernel(entry.symbol, checked.get(entry.symbol), facts.types)
+            for entry in manifest.kernels
+            if entry.symbol
+        ],
+        "variables": [{"symbol": entry.symbol, "size": entry.size} for entry in variables],
+        "types": described,
+    }
+
+
+def _with_members(types: Types, roots: list[int]) -> list[int]:
+    return [index for index in types.reachable(roots) if types[index].kind in (*AGGREGATES, "enum")]
+
+
+def _describe_pass(found: Pass) -> dict[str, Any]:
+    own = [variable.symbol for variable in found.variables if variable.host_index < 0 and not found.agrees]
+    return {"target": found.target, "agrees_with_host": found.agrees, "own_variables": own}
+
+
+def _describe_kernel(symbol: str, kernel: Construct | None, types: Types) -> dict[str, Any]:
+    if not kernel:
+        return {"symbol": symbol, "location": None, "arguments": []}
+    clauses = {slot.variable: slot.clause for slot in reversed(kernel.slots) if slot.clause}
+    arguments = [
+        {"name": variable, "clause": clauses.get(variable, variable), "type": types.spelling(type_)}
+        for variable, type_ in kernel.types.items()
+    ]
+    return {"symbol": symbol, "location": str(kernel.location), "arguments": arguments}
+
+
+def _describe_type(types: Types, index: int) -> dict[str, Any]:
+    type_ = types[index]
+    alias = next(
+        (entry.name for entry in types.entries if entry.kind == "typedef" and entry.target == index and entry.name), ""
+    )
+    members = [
+        {"name": member.name, "value": member.offset}
+        if type_.kind == "enum"
+        else {
+            "name": member.name,
+            "type": types.spelling(member.type),
+            "bit_offset": member.offset,
+            "bit_width": member.width or None,
+        }
+        for member in type_.members
+    ]
+    return {
+        "name": types.spelling(index) if type_.name or not alias else alias,
+        "location": type_.location and str(type_.location),
+        "size": types.size(index),
+        "alignment": types.alignment(index),
+        "members": members,
+        "rows": layout_rows(types, index),
+    }

@@ -1,0 +1,65 @@
+"""Which targets a link builds, and whether each unit has them."""
+
+from collections.abc import Iterator, Sequence
+
+from omppd.session import Session
+from omppd.support.diagnostics import Diagnostic, Location, Note
+from omppd.targets.target import Spec, Target, parse_spec
+from omppd.toolchains.interface import LinkTarget, LinkUnit
+
+
+def _from_target(target: Target) -> LinkTarget:
+    return LinkTarget(target.label, target.embedded, tuple(target.triples), target.isa)
+
+
+def _recorded(units: Sequence[LinkUnit]) -> list[LinkTarget]:
+    passes = (found for unit in units for found in unit.manifest.passes)
+    return list(
+        dict.fromkeys(LinkTarget(found.target, found.embedded, tuple(found.triples), found.isa) for found in passes)
+    )
+
+
+def _has_a_say(unit: LinkUnit) -> bool:
+    """A unit that would serve any GPU, and was given no list, leaves the choice to others."""
+    return unit.manifest.targets_given or not unit.manifest.generic
+
+
+def _given(session: Session, specs: Sequence[Spec], recorded: Sequence[LinkTarget]) -> list[LinkTarget]:
+    """Without an ISA, the ones that the objects were compiled for are meant."""
+    targets = []
+    for spec in specs:
+        target = _from_target(session.resolve([spec])[0])
+        family = parse_spec(target.label)._replace(isa="")
+        relatives = [found for found in recorded if parse_spec(found.label)._replace(isa="") == family]
+        targets += relatives if relatives and not spec.isa else [target]
+    return list(dict.fromkeys(targets))
+
+
+def choose_targets(session: Session, units: Sequence[LinkUnit]) -> list[LinkTarget]:
+    """The list that is given; else the targets of the objects named; else those of the library members pulled in."""
+    own = [unit for unit in units if not unit.is_shared]
+    deciding = list(filter(_has_a_say, own))
+    shared = [unit for unit in units if unit.is_shared]
+    if session.given_specs is not None:
+        return _given(session, session.given_specs, _recorded(deciding) or _recorded(shared))
+    if deciding:
+        return _recorded([unit for unit in deciding if not unit.is_member]) or _recorded(deciding)
+    if not own:
+        return []
+    # The images of a shared library are built, so the program follows them.
+    return _recorded(shared[:1]) or [_from_target(target) for target in session.targets]
+
+
+def missing_passes(units: Sequence[LinkUnit], targets: Sequence[LinkTarget]) -> Iterator[Diagnostic]:
+    for unit in units:
+        manifest = unit.manifest
+        lacking = [target.label for target in targets if not unit.serves(target)]
+        if lacking:
+            has = ", ".join(found.target for found in manifest.passes) or "the host alone"
+            wanted = ",".join(target.label for target in targets)
+            how = "by the compiler alone" if unit.is_foreign else f"for {has}"
+            notes = [Note(f"it was compiled {how}; compile {manifest.source} with --omppd-targets={wanted}")]
+            text = f"this link builds {', '.join(lacking)}, for which {unit.name} has no pass"
+            yield Diagnostic(
+                "missing-pass", text, Location(unit.name), tuple(notes), names=(unit.name, manifest.source)
+            )

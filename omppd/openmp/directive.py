@@ -1,0 +1,149 @@
+"""The outline of an OpenMP or OpenACC directive: its name, and its clauses as text."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from omppd.support.text import CHARACTER, NUMBER, STRING
+
+_PRAGMA = re.compile(r"#\s*pragma\s+(omp|acc)\b")
+_WORD = re.compile(r"[\s,]*(\w+)\s*")
+_PUNCTUATION = re.compile(rf"{STRING}|\b{NUMBER}|{CHARACTER}|::|[][(){{}},:?]")
+_LEAVES = (
+    "target teams distribute parallel for simd loop taskloop master masked sections single task taskgroup critical "
+    "atomic ordered scope section tile unroll dispatch kernels serial host_data data assume"
+)
+_OTHER_FIRST_WORDS = (
+    "allocate allocators assumes barrier begin cancel cancellation declare depobj end error flush fuse groupprivate "
+    "interchange interop metadirective nothing requires reverse scan split stripe task_iteration taskgraph taskwait "
+    "taskyield threadprivate"
+)
+# The words that can follow each word of a directive's name. Any other word starts the clauses.
+_CONTINUATIONS = {
+    "begin": "declare declare_variant declare_target metadirective assumes",
+    "end": "declare declare_variant declare_target metadirective assumes",
+    "declare": "variant target simd reduction mapper",
+    "target": "data enter exit update teams parallel simd loop",
+    "enter": "data",
+    "exit": "data",
+    "teams": "distribute loop",
+    "distribute": "parallel simd",
+    "parallel": "for loop sections master masked",
+    "for": "simd",
+    "master": "taskloop",
+    "masked": "taskloop",
+    "taskloop": "simd",
+    "kernels": "loop",
+    "serial": "loop",
+}
+
+
+class Clause(NamedTuple):
+    name: str
+    argument: str | None = None
+
+    def __str__(self) -> str:
+        return self.name if self.argument is None else f"{self.name}({self.argument})"
+
+
+class Directive(NamedTuple):
+    model: str  # omp or acc
+    words: tuple[str, ...]
+    argument: str | None  # as in `declare variant(f)`
+    clauses: tuple[Clause, ...]
+    unparsed: str = ""
+
+    @property
+    def name(self) -> str:
+        return " ".join(self.words)
+
+    def arguments(self, *names: str) -> list[str]:
+        return [clause.argument or "" for clause in self.clauses if clause.name in names]
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self.words) and self.words[0] in f"{_LEAVES} {_OTHER_FIRST_WORDS}".split()
+
+    @property
+    def moves_data(self) -> bool:
+        words = self.words[1:] if self.words[:1] == ("target",) else self.words if self.model == "acc" else ()
+        return words[:1] in (("data",), ("enter",), ("exit",), ("update",))
+
+    @property
+    def is_kernel(self) -> bool:
+        if self.model == "acc":
+            return self.words[:1] in (("parallel",), ("kernels",), ("serial",))
+        return self.words[:1] == ("target",) and not self.moves_data
+
+    @property
+    def governs_statement(self) -> bool:
+        if self.name == "ordered":
+            return not self.arguments("depend", "doacross")
+        return self.name == "metadirective" or all(word in _LEAVES.split() for word in self.words or ("",))
+
+    @property
+    def precedes_declaration(self) -> bool:
+        return self.name in ("declare variant", "declare simd")
+
+    @property
+    def governs_loop(self) -> bool:
+        return any(word in ("for", "simd", "loop", "distribute", "taskloop") for word in self.words)
+
+    def __str__(self) -> str:
+        head = Clause(self.name, self.argument)
+        return " ".join([f"#pragma {self.model} {head}", *map(str, self.clauses), self.unparsed]).rstrip()
+
+
+def split_outside_brackets(text: str, separator: str) -> list[str]:
+    """Split at each `,` or `:` that no bracket encloses."""
+    parts, start, depth = [], 0, 0
+    for mark in _PUNCTUATION.finditer(text):
+        depth += (mark[0] in ("(", "[", "{")) - (mark[0] in (")", "]", "}"))
+        if mark[0] == separator and not depth:
+            parts.append(text[start : mark.start()].strip())
+            start = mark.end()
+    return [*parts, text[start:].strip()]
+
+
+def closing_parenthesis(text: str, opening: int) -> int | None:
+    """The `)` or `]` that closes the one at `opening`."""
+    opener, closer = ("(", ")") if text[opening] == "(" else ("[", "]")
+    depth = 0
+    for mark in _PUNCTUATION.finditer(text, opening):
+        depth += (mark[0] == opener) - (mark[0] == closer)
+        if not depth:
+            return mark.start()
+    return None
+
+
+def parse_clauses(text: str) -> tuple[list[Clause], str]:
+    """The clauses that `text` starts with, and the rest."""
+    clauses, position = [], 0
+    while word := _WORD.match(text, position):
+        if text[word.end() : word.end() + 1] != "(":
+            clauses.append(Clause(word[1]))
+            position = word.end()
+        elif (close := closing_parenthesis(text, word.end())) is not None:
+            clauses.append(Clause(word[1], text[word.end() + 1 : close].strip()))
+            position = close + 1
+        else:
+            break
+    return clauses, text[position:].strip()
+
+
+@lru_cache(maxsize=4096)
+def parse_directive(line: str) -> Directive | None:
+    pragma = _PRAGMA.match(line)
+    if not pragma:
+        return None
+    clauses, unparsed = parse_clauses(line[pragma.end() :])
+    words: list[str] = []
+    argument = None
+    while clauses and argument is None:
+        is_complete = words[-2:] == ["declare", "target"]
+        if words and (is_complete or clauses[0].name not in _CONTINUATIONS.get(words[-1], "").split()):
+            break
+        word, argument = clauses.pop(0)
+        # OpenMP 6.0 joins the words of a name with underscores.
+        words += word.split("_") if word.startswith(("declare_", "target_")) else [word]
+    return Directive(pragma[1], tuple(words), argument, tuple(clauses), unparsed)

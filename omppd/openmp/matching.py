@@ -1,0 +1,113 @@
+"""Whether a selector fits a context."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from omppd.openmp.directive import Directive
+from omppd.openmp.expression import constant_value
+from omppd.openmp.model import CONSTRUCTS, DEVICE_TRAITS, EXTENSIONS, REQUIREMENTS, Selector, Trait
+from omppd.targets.target import Target
+
+
+class Context(NamedTuple):
+    target: Target
+    compiler_vendor: str
+    # Whether the compiler predefines a macro. Asked only for the isa of a host processor, since it costs a process.
+    predefines: Callable[[str], bool]
+    requirements: frozenset[str] = frozenset()  # clauses of the `requires` directives so far, without spaces
+    constructs: tuple[str, ...] = ()  # outermost first
+
+    def after(self, directive: Directive) -> "Context":
+        """The context once `directive` has been read."""
+        if directive.name != "requires":
+            return self
+        clauses = {"".join(str(clause).split()) for clause in directive.clauses}
+        return self._replace(requirements=self.requirements | clauses)
+
+    def has(self, trait: str, name: str) -> bool:
+        target = self.target
+        if trait == "kind":
+            return name == "any" or name in target.kinds
+        if trait == "arch":
+            return name in target.archs
+        if trait == "isa":
+            macro = dict(target.isa_macros).get(name)
+            return name in target.isas or (macro is not None and self.predefines(macro))
+        if trait == "vendor":
+            return name == self.compiler_vendor or name in target.vendors
+        if trait == "requires":
+            return name in self.requirements
+        if trait == "atomic_default_mem_order":
+            orders = [clause for clause in self.requirements if clause.startswith(trait)]
+            return f"{trait}({name})" in orders if orders else name == "relaxed"
+        return False
+
+
+class Match(NamedTuple):
+    """A selector that can hold. It does when its run-time parts, if it has any, do."""
+
+    condition: str = ""  # an expression in the source's language
+    target_device: tuple[Trait, ...] = ()
+
+    @property
+    def is_static(self) -> bool:
+        return not self.condition and not self.target_device
+
+
+def property_verdicts(trait: Trait, context: Context) -> list[bool]:
+    """Whether each item of a device or implementation trait holds."""
+    if trait.name == "extension":
+        return [False for name in trait.properties if name not in EXTENSIONS]
+    if (trait.set == "implementation") == (trait.name in DEVICE_TRAITS) or not trait.properties:
+        return [trait.set == "implementation" and trait.name in REQUIREMENTS and trait.name in context.requirements]
+    verdicts = [context.has(trait.name, name) for name in trait.properties]
+    # Even under match_any and match_none, an isa list is one item.
+    return [all(verdicts)] if trait.name == "isa" else verdicts
+
+
+def _holds(mode: str, verdicts: list[bool]) -> bool:
+    return any(verdicts) if mode == "match_any" else not any(verdicts) if mode == "match_none" else all(verdicts)
+
+
+def _static_verdicts(selector: Selector, context: Context) -> list[bool]:
+    traits = selector.in_set("device", "implementation")
+    return [verdict for trait in traits for verdict in property_verdicts(trait, context)]
+
+
+def keeps_region(selector: Selector, context: Context) -> bool:
+    """Only the device and implementation sets can elide a region."""
+    verdicts = _static_verdicts(selector, context)
+    return _holds(selector.match_mode, verdicts) or (not verdicts and len(selector) > 1)
+
+
+def construct_positions(wanted: Sequence[str], constructs: Sequence[str]) -> list[int] | None:
+    """The most valuable embedding of `wanted` in `constructs`, which is the rightmost."""
+    positions, index = [], len(constructs)
+    for name in reversed(wanted):
+        index -= 1
+        while index >= 0 and constructs[index] != name:
+            index -= 1
+        if index < 0 or name not in CONSTRUCTS:
+            return None
+        positions.append(index)
+    return positions
+
+
+def match(selector: Selector, context: Context) -> Match | None:
+    verdicts = _static_verdicts(selector, context)
+    if selector.constructs:
+        verdicts.append(construct_positions(selector.constructs, context.constructs) is not None)
+    condition = ""
+    for trait in selector.in_set("user"):
+        value = constant_value(trait.properties[0]) if trait.name == "condition" else 0
+        if value is None:
+            condition = trait.properties[0]
+        else:
+            verdicts.append(value != 0)
+    mode, target_device = selector.match_mode, tuple(selector.in_set("target_device"))
+    holds = _holds(mode, verdicts)
+    if mode == "match_any":
+        return Match(target_device=target_device) if holds else Match(condition, target_device) if condition else None
+    if not holds:
+        return None
+    return Match(f"!({condition})" if condition and mode == "match_none" else condition, target_device)

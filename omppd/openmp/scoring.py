@@ -1,0 +1,81 @@
+"""The specification's scores, and the order in which candidates are tried."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from omppd.openmp.expression import constant_value
+from omppd.openmp.matching import Context, Match, construct_positions, match
+from omppd.openmp.model import DEVICE_TRAITS, BadSelector, Selector, Trait
+
+
+class Ranked(NamedTuple):
+    position: int  # among the selectors given
+    score: int
+    match: Match
+
+
+def rank(selectors: Sequence[Selector], context: Context) -> list[Ranked]:
+    """The selectors that can match, best first; a tie goes to the first given."""
+    matches = {position: found for position, selector in enumerate(selectors) if (found := match(selector, context))}
+    outdone = _strict_subsets({position: selectors[position] for position in matches})
+    ranked = [
+        Ranked(position, 0 if position in outdone else score(selectors[position], context), found)
+        for position, found in matches.items()
+    ]
+    return sorted(ranked, key=lambda candidate: -candidate.score)
+
+
+def tried(ranked: Sequence[Ranked]) -> Sequence[Ranked]:
+    """The candidates that can be reached: those up to the first with no run-time part."""
+    return next((ranked[: index + 1] for index, entry in enumerate(ranked) if entry.match.is_static), ranked)
+
+
+def score(selector: Selector, context: Context) -> int:
+    total = 1 + sum(2**position for position in construct_positions(selector.constructs, context.constructs) or ())
+    for trait in selector:
+        if trait.score:
+            total += _explicit_score(trait)
+        elif trait.name in DEVICE_TRAITS and not _says_nothing(trait):
+            total += 2 ** (len(context.constructs) + DEVICE_TRAITS.index(trait.name))
+    return total
+
+
+def _explicit_score(trait: Trait) -> int:
+    value = constant_value(trait.score or "0")
+    if value is None:
+        raise BadSelector(f"omppd cannot evaluate score({trait.score}); use integer literals or macros")
+    return value
+
+
+def _says_nothing(trait: Trait) -> bool:
+    return trait.name == "kind" and trait.properties == ("any",)
+
+
+def _items(selector: Selector) -> set[tuple[str, str, str, int]]:
+    return {
+        (trait.set, trait.name, name, _explicit_score(trait))
+        for trait in selector
+        if not _says_nothing(trait)
+        for name in trait.properties or ("",)
+    }
+
+
+def _strict_subsets(selectors: dict[int, Selector]) -> set[int]:
+    """The selectors that another one says all of, and more."""
+    items = {position: _items(selector) for position, selector in selectors.items()}
+    holders: dict[object, list[int]] = defaultdict(list)
+    for position, found in items.items():
+        for item in found:
+            holders[item].append(position)
+
+    def is_subset(smaller: int, larger: int) -> bool:
+        is_in_order = construct_positions(selectors[smaller].constructs, selectors[larger].constructs) is not None
+        return items[smaller] < items[larger] and is_in_order
+
+    everyone = list(items)
+    # A superset has each of the items, so the holders of the rarest are the only candidates.
+    rivals = {
+        position: min(map(holders.__getitem__, found), key=len, default=everyone) for position, found in items.items()
+    }
+    return {position for position in items if any(is_subset(position, other) for other in rivals[position])}

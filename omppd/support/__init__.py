@@ -1,0 +1,1 @@
+"""Errors, diagnostics, text, the cache and the environment. Knows nothing of OpenMP."""

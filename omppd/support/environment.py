@@ -1,0 +1,116 @@
+"""What children inherit, and how the wrapped compiler is found. Cheap to import: every call comes through here."""
+
+import _signal
+import os
+
+from omppd.support.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import NoReturn
+
+# How many calls of omppd stand above this process. A compiler that leads back to omppd gets the real compiler instead.
+NESTED = "OMPPD_NESTED"
+# Python ignores these, and an ignored signal is inherited.
+IGNORED_BY_PYTHON = (_signal.SIGPIPE, _signal.SIGXFSZ)
+LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
+WRAPPERS = ("omppdcc", "omppdc++")
+# Flags and variables that change which programs and standard headers a driver uses.
+_CHOOSING_WITH_VALUE = ("-B", "--sysroot", "-isysroot", "-specs", "--specs", "-target", "--config", "-resource-dir")
+_CHOOSING = (*_CHOOSING_WITH_VALUE, "--target=", "-stdlib=", "--gcc-toolchain=", "--gcc-install-dir=", "-m32", "-mx32")
+_VARIABLES = "PATH GCC_EXEC_PREFIX COMPILER_PATH OMPI_CC OMPI_CXX OMPI_FC MPICH_CC MPICH_CXX MPICH_FC".split()
+
+
+def nesting() -> int:
+    depth = os.environ.get(NESTED, "")
+    return int(depth) if depth.isdecimal() else 0
+
+
+def is_below_distcc() -> bool:
+    """distcc refuses to run below itself."""
+    return "_DISTCC_SAFEGUARD" in os.environ
+
+
+def as_inherited() -> dict[str, str]:
+    environment = dict(os.environ)
+    # In the C locale Python exports LC_CTYPE=C.UTF-8, which would change the compiler's quotation marks.
+    if environment.get("LC_CTYPE") == "C.UTF-8" and os.path.exists("/proc/self/environ"):
+        del environment["LC_CTYPE"]
+        with open("/proc/self/environ", "rb") as inherited:
+            for entry in inherited.read().split(b"\0"):
+                if entry.startswith(b"LC_CTYPE="):
+                    environment["LC_CTYPE"] = os.fsdecode(entry.partition(b"=")[2])
+    return environment
+
+
+def for_children() -> dict[str, str]:
+    return {**as_inherited(), NESTED: str(nesting() + 1)}
+
+
+def compiler_position(command: "Sequence[str]") -> int:
+    """Behind any launchers. `distcc -c a.c` names no compiler, so there it is the launcher's own position."""
+    position = 0
+    while (
+        position + 1 < len(command)
+        and os.path.basename(command[position]) in LAUNCHERS
+        and not command[position + 1].startswith(("-", "@"))
+    ):
+        position += 1
+    return position
+
+
+def find_on_path(name: str) -> list[str]:
+    """Every executable that `name` could mean, best first."""
+    folders = os.environ.get("PATH", os.defpath).split(":")
+    paths = [name] if "/" in name else [f"{folder or '.'}/{name}" for folder in folders]
+    return [path for path in paths if os.access(path, os.X_OK) and os.path.isfile(path)]
+
+
+def _real_name(path: str) -> str:
+    return os.path.basename(os.path.realpath(path) if os.path.islink(path) else path)
+
+
+def find_compiler(name: str, past_launchers: bool = False) -> str:
+    """How to call the compiler `name` without calling omppd: by that name where it is safe, else by its path.
+
+    ccache and distcc may stand on PATH under the compiler's name.
+    """
+    past_launchers = past_launchers or nesting() > 0 or is_below_distcc()
+    avoided = WRAPPERS + LAUNCHERS if past_launchers else WRAPPERS
+    paths = find_on_path(name)
+    candidates = [path for path in paths if _real_name(path) not in avoided]
+    # A script that calls omppd cannot be told from a compiler, except that the call keeps coming back.
+    if remaining := candidates[max(nesting() - 1, 0) :]:
+        return name if remaining[0] == paths[0] else remaining[0]
+    if candidates:
+        raise Refusal(f"the compiler '{name}' leads back to omppd", "name the real one with --omppd-compiler=PROGRAM")
+    base = os.path.basename(name)
+    if base in WRAPPERS + LAUNCHERS or (paths and base != name):
+        return find_compiler("cc" if base in LAUNCHERS else base.removeprefix("omppd"), past_launchers)
+    raise Refusal(
+        f"cannot find the compiler '{name}'",
+        "install it (on Debian and Ubuntu: apt install gcc g++), or name another with --omppd-compiler=PROGRAM",
+    )
+
+
+def flags_choosing_programs(flags: "Sequence[str]") -> list[str]:
+    pairs = zip(["", *flags], flags, strict=False)
+    return [word for previous, word in pairs if word.startswith(_CHOOSING) or previous in _CHOOSING_WITH_VALUE]
+
+
+def compiler_key(name: str) -> tuple[object, ...]:
+    """Changes when the name comes to mean another program."""
+    statuses = [os.stat(path) for path in find_on_path(name)]
+    programs = [(status.st_ino, status.st_size, status.st_mtime_ns) for status in statuses]
+    return (name, programs, *map(os.environ.get, _VARIABLES))
+
+
+def become(command: list[str], variables: dict[str, str]) -> "NoReturn":
+    """Replace this process by `command`."""
+    for number in IGNORED_BY_PYTHON:
+        _signal.signal(number, _signal.SIG_DFL)
+    paths = find_on_path(command[0])
+    if not paths:
+        raise Refusal(f"cannot find the program '{command[0]}'")
+    os.execve(paths[0], command, variables)

@@ -1,0 +1,1 @@
+"""A quick look at the inputs, which says whether omppd has any work."""

@@ -1,0 +1,136 @@
+"""The files that a link reads. Cheap to import: every link comes through here."""
+
+import os
+
+from omppd.binary import archive
+from omppd.command import options
+from omppd.command.arguments import Argument, Command
+
+# Section names: omppd's own, and those of the compilers' device code.
+_DEVICE_SECTIONS = (b".omppd.", b".gnu.offload_", b".llvm.offloading")
+# A program with no kernel still sees the embedded device through routines whose names start so.
+_DEVICE_ROUTINES = (
+    b"\0omp_get_num_devices",
+    b"\0omp_get_default_device",
+    b"\0omp_get_initial_device",
+    b"\0omp_target_",
+    b"\0GOMP_target_",
+    b"\0GOACC_",
+    b"\0acc_get_",
+    b"\0acc_malloc",
+    b"\0acc_copyin",
+    b"\0acc_create",
+)
+_SCRIPT_LIMIT = 1 << 20
+_BITCODE = b"BC\xc0\xde"
+_STATIC = ("-Bstatic", "-dn", "-non_shared", "-static")
+_DYNAMIC = ("-Bdynamic", "-dy", "-call_shared")
+# Linker options whose next word is a file that the link does not read as an input.
+_TAKES_OTHER_FILE: tuple[str, ...] = ("-o", "-Map", "-soname", "-h", "--out-implib", "-R", "--just-symbols", "-plugin")
+_TAKES_OTHER_FILE += ("--version-script", "--dynamic-list", "--dependency-file", "--retain-symbols-file")
+
+
+def _linker_words(argument: Argument) -> list[str]:
+    if argument.option == "-Wl,":
+        return argument.value.split(",")
+    if argument.option in ("-l", "-L"):
+        return [argument.option + argument.value]
+    is_linker_input = argument.role == options.INPUT and not argument.language
+    return [argument.value] if is_linker_input or argument.option in ("-Xlinker", "-T") else []
+
+
+def _search_folders(words: list[str]) -> list[str]:
+    named = []
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        if word[:2] == "-L":
+            named.append(word[2:] or following)
+        elif word.startswith("--library-path"):
+            named.append(word.partition("=")[2] or following)
+    machine = f"{os.uname().machine}-linux-gnu"
+    standard = [f"/usr/{root}{name}" for root in ("local/", "") for name in (f"lib/{machine}", "lib64", "lib")]
+    return [*named, *filter(None, os.environ.get("LIBRARY_PATH", "").split(":")), *standard]
+
+
+def _library(name: str, folders: list[str], is_static: bool) -> str | None:
+    files = [name[1:]] if name[:1] == ":" else [f"lib{name}.a"] if is_static else [f"lib{name}.so", f"lib{name}.a"]
+    return next(filter(os.path.isfile, (os.path.join(folder, file) for folder in folders for file in files)), None)
+
+
+def _listed_in(path: str, folders: list[str], is_static: bool) -> list[str]:
+    """The files that a linker script or a linker's response file names. Any word of it may be one."""
+    data = archive.map_file(path)
+    if not data or len(data) > _SCRIPT_LIMIT or archive.is_archive(data) or data.find(b"\0") >= 0:
+        return []
+    found = []
+    for word in os.fsdecode(data[:].translate(bytes.maketrans(b"(),\"'", b"     "))).split():
+        beside = [word, *(os.path.join(folder, word) for folder in (os.path.dirname(path), *folders) if "." in word)]
+        is_library = word[:2] == "-l"
+        found.append(
+            _library(word[2:], folders, is_static) if is_library else next(filter(os.path.isfile, beside), None)
+        )
+    return list(filter(None, found))
+
+
+def input_files(command: Command) -> list[tuple[Argument, str, str]]:
+    """Each argument that makes the linker read a file, the word in it that does, and the file.
+
+    The word is empty for a file that is named inside another.
+    """
+    spelled = [(argument, word) for argument in command.arguments for word in _linker_words(argument)]
+    words = [word for _, word in spelled]
+    folders = _search_folders(words)
+    is_static = command.has("-static", "-static-pie", "-r")
+    found = []
+    for (argument, word), previous in zip(spelled, ["", *words], strict=False):
+        is_static = word in _STATIC or (is_static and word not in _DYNAMIC)
+        if word.startswith(("-l", "--library=")) or previous in ("-l", "--library"):
+            path = _library(word.removeprefix("--library=").removeprefix("-l"), folders, is_static)
+        else:
+            path = word.removeprefix("@") if word[:1] != "-" and previous not in _TAKES_OTHER_FILE else None
+        if path and os.path.isfile(path):
+            found.append((argument, word, path))
+            found += [(argument, "", listed) for listed in _listed_in(path, folders, is_static)]
+    return found
+
+
+def _section_names(data: archive.Contents, start: int) -> bytes:
+    def number(offset: int, width: int) -> int:
+        return int.from_bytes(data[start + offset : start + offset + width], "little")
+
+    if data[start : start + 6] != b"\x7fELF\x02\x01":
+        return b""
+    table, index = number(40, 8), number(62, 2)
+    entry = table + 64 * (number(table + 40, 4) if index == 0xFFFF else index)
+    return data[start + number(entry + 24, 8) : start + number(entry + 24, 8) + number(entry + 32, 8)]
+
+
+def device_members(path: str) -> list[tuple[int, str, memoryview]]:
+    """The ELF files in `path` that hold device code: each one's position in its archive or -1, its name, its bytes."""
+    data = archive.map_file(path)
+    if not data:
+        return []
+    if not archive.is_archive(data):
+        return [(-1, path, memoryview(data))] if _holds_device_code(data, 0, len(data)) else []
+    return [
+        (position, f"{path}({name})", memoryview(holder)[start:end])
+        for position, (name, holder, start, end) in enumerate(archive.members(data, path))
+        if _holds_device_code(holder, start, end)
+    ]
+
+
+def _holds_device_code(data: archive.Contents, start: int, end: int) -> bool:
+    if data[start : start + 4] == _BITCODE:
+        return data.find(b"llvm.embedded.object", start, end) >= 0
+    names = _section_names(data, start)
+    return any(section in names for section in _DEVICE_SECTIONS)
+
+
+def asks_for_devices(paths: list[str]) -> bool:
+    objects = (data for path in paths if path.endswith((".o", ".a")) and (data := archive.map_file(path)))
+    return any(data.find(routine) >= 0 for data in objects for routine in _DEVICE_ROUTINES)
+
+
+def may_hold_device_code(command: Command) -> bool:
+    paths = list(dict.fromkeys(path for _, _, path in input_files(command)))
+    may_embed = "cpu" in "".join(command.own_values("targets"))
+    return any(map(device_members, paths)) or (may_embed and asks_for_devices(paths))

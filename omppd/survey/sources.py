@@ -1,0 +1,221 @@
+"""A quick look at raw files, which says whether a unit can need more than the compiler's own work.
+
+It may say yes wrongly, never no. Macros can put a directive or a name together from words that stand far apart, so it
+goes by the words of the whole unit. Cheap to import: every OpenMP compile comes through here.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+
+from omppd.support import cache
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Sequence
+    from typing import Protocol
+
+    class Includer(Protocol):
+        @property
+        def source(self) -> str: ...
+
+        @property
+        def preprocessor_flags(self) -> Sequence[tuple[str, str]]: ...
+
+
+_WORDS_ALONE = bytes(byte if bytes([byte]).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
+_VARIANT_WORDS = (b"metadirective", b"declare_variant")
+_DIRECTIVE_WORDS = b"omp acc declare variant match target declare_target _Pragma".split()
+_PIECES_OF_A_MACRO = 4  # as in __ gfx 906 __
+
+
+def _spliced(text: bytes) -> bytes:
+    first, *pieces = text.replace(b"??/", b"\\").split(b"\\")
+    joined = [first]
+    for piece in pieces:
+        rest = piece.lstrip(b" \t")
+        is_splice = rest.startswith((b"\n", b"\r"))
+        joined.append(rest.removeprefix(b"\r").removeprefix(b"\n") if is_splice else b"\\" + piece)
+    return b"".join(joined)
+
+
+def _words(text: bytes) -> set[bytes]:
+    return set(text.translate(_WORDS_ALONE).split())
+
+
+def _included_names(text: bytes) -> Iterator[tuple[str, bool]]:
+    """Each header's name, and whether it stands in quotes."""
+    for rest in text.split(b"include")[1:]:
+        line = rest.partition(b"\n")[0].removeprefix(b"_next").lstrip()
+        if closing := {b'"': b'"', b"<": b">"}.get(line[:1]):
+            name, is_closed, _ = line[1:].partition(closing)
+            if is_closed and b"\0" not in name:
+                yield os.fsdecode(name), closing == b'"'
+
+
+def _version(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+class Survey:
+    def __init__(self, macros: Iterable[str], standard_folders: Sequence[str], own_folders: Sequence[str]) -> None:
+        """`macros` are those that some pass defines and the plain compiler does not."""
+        self._macros = sorted(map(str.encode, macros))
+        self._own_folders = tuple(os.path.join(folder, "") for folder in own_folders)
+        self._standard_folders = tuple(os.path.join(folder, "") for folder in standard_folders)
+        self._versions: dict[str, tuple[int, int, int]] = {}
+        self._words: set[bytes] = set()
+        self._signs: set[bytes] = set()
+        self._texts: list[bytes] = []  # that have not had a close look
+        self._is_blind = False
+        self.may_use_precompiled_header = False
+
+    @property
+    def files(self) -> list[str]:
+        return list(self._versions)
+
+    @property
+    def may_differ(self) -> bool:
+        if self._is_blind or any(self._can_spell(macro, _PIECES_OF_A_MACRO) for macro in self._macros):
+            return True
+        if self._has_sign(b"pragma omppd", b"omppd"):
+            return True
+        if b"omp" not in self._words:
+            return False
+        is_scattered = {b"declare", b"match"} <= self._words and self._has_sign(b"variant", b"variant")
+        return (
+            is_scattered
+            or any(self._can_spell(word, 2) for word in _VARIANT_WORDS)
+            or self._has_sign(b"declare variant", b"variant")
+            or self._has_sign(b"omp dispatch", b"dispatch")
+        )
+
+    def may_have_device_code(self, models: Sequence[str]) -> bool:
+        words = self._words
+        has_target = (
+            "omp" in models and b"omp" in words and (b"declare_target" in words or self._has_sign(b"target", b"target"))
+        )
+        has_acc = "acc" in models and self._has_sign(b"acc" if b"_Pragma" in words else b"pragma acc", b"acc")
+        return self._is_blind or has_target or has_acc
+
+    @property
+    def shows_a_kernel(self) -> bool:
+        """A cheap hint, and no more."""
+        return any(b"omp target" in text for text in self._texts)
+
+    def assume_the_worst(self) -> None:
+        """For a unit whose files are not all known."""
+        self._is_blind = True
+
+    def _can_spell(self, name: bytes, pieces: int) -> bool:
+        """Whether the unit has this word, or could paste it together."""
+        return name in self._words or (
+            pieces > 1
+            and any(
+                name[:cut] in self._words and self._can_spell(name[cut:], pieces - 1) for cut in range(1, len(name))
+            )
+        )
+
+    def _has_sign(self, sign: bytes, word: bytes) -> bool:
+        """A close look is dear, so only the texts with `word`, which the sign needs, get one."""
+        if word in self._words and sign not in self._signs:
+            for text in [text for text in self._texts if word in text]:
+                from omppd.survey.signs import signs
+
+                self._texts.remove(text)
+                self._signs |= signs(text)
+        return sign in self._signs
+
+    def look_at_text(self, text: bytes) -> None:
+        text = _spliced(text)
+        self._words |= _words(text)
+        self._texts.append(text)
+
+    def look_at(self, paths: Iterable[str], must_exist: bool = False) -> None:
+        """What standard headers hold is remembered, since most units read the same ones."""
+        key = ("standard headers", cache.stamp(__file__), self._macros, self._standard_folders)
+        remembered = cache.recall(key) or {}
+        learnt = {}
+        for path in paths:
+            name = os.path.realpath(path) if ".." in path else path
+            if name.startswith(self._own_folders):
+                continue
+            try:
+                if not self._is_new(path):
+                    continue
+                if not name.startswith(self._standard_folders):
+                    self.look_at_text(self._read(path))
+                    continue
+                if name not in remembered or remembered[name][0] != self._versions[path]:
+                    learnt[name] = remembered[name] = (self._versions[path], *self._summary(self._read(path)))
+            except OSError:
+                # The compiler has read it, so its name was misread, or it has gone since.
+                self._is_blind |= must_exist
+                continue
+            self._words.update(remembered[name][1])
+            self._signs.update(remembered[name][2])
+        if learnt:
+            cache.store(key, remembered)
+
+    def _is_new(self, path: str) -> bool:
+        if path in self._versions:
+            return False
+        status = os.stat(path)
+        if stat.S_ISREG(status.st_mode):
+            self._versions[path] = _version(status)
+        return path in self._versions
+
+    @staticmethod
+    def _read(path: str) -> bytes:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+
+    def _summary(self, text: bytes) -> tuple[list[bytes], list[bytes]]:
+        from omppd.survey.signs import signs
+
+        text = _spliced(text)
+        return list(_words(text).intersection([*self._macros, *_VARIANT_WORDS, *_DIRECTIVE_WORDS])), list(signs(text))
+
+    def follow_includes(self, unit: Includer, piped: bytes = b"") -> None:
+        """Look ahead at the source and what it plainly includes from the user's folders, however its `#if`s go."""
+        flags = unit.preprocessor_flags
+        forced = [(value, True) for option, value in flags if option in ("-include", "-imacros")]
+        folders = [value for option, value in flags if option[:2] in ("-I", "-i") and os.path.isdir(value)]
+        self.may_use_precompiled_header = any(option == "-include-pch" for option, _ in flags)
+        self.look_at_text(piped)
+        pending = [("", [*forced, *_included_names(piped)]), self._follow(unit.source)]
+        tried: set[str] = set()
+        while pending:
+            folder, names = pending.pop()
+            for name, is_quoted in names:
+                for place in [folder, *folders] if is_quoted else folders:
+                    path = os.path.join(place, name)
+                    if path in self._versions:
+                        break
+                    if path not in tried:
+                        tried.add(path)
+                        self.may_use_precompiled_header |= os.access(path + ".gch", os.F_OK)
+                        if os.access(path, os.R_OK):
+                            pending.append(self._follow(os.path.normpath(path) if os.path.dirname(name) else path))
+                            break
+
+    def _follow(self, path: str) -> tuple[str, list[tuple[str, bool]]]:
+        try:
+            text = self._read(path) if not path.startswith(self._own_folders) and self._is_new(path) else b""
+        except OSError:
+            text = b""
+        self.look_at_text(text)
+        return os.path.dirname(path), list(_included_names(text))
+
+    def changed_file(self, start: int, end: int) -> str | None:
+        """One that was written between these times, or is no longer as it was when the survey saw it."""
+        for path, version in self._versions.items():
+            if path.startswith(self._standard_folders) and version[2] < start:
+                continue
+            try:
+                if start <= version[2] <= end or _version(os.stat(path)) != version:
+                    return path
+            except OSError:
+                return path
+        return None

@@ -1,0 +1,1 @@
+"""Compiling a unit's passes with Clang, and reading what its IR says of them."""

@@ -1,0 +1,205 @@
+"""The three kinds of pass that Clang compiles from a preprocessed text."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
+
+from omppd.abi.dwarf_index import all_names_in, unmangled_name
+from omppd.abi.facts import Facts, TableEntry
+from omppd.abi.flow.operations import Code
+from omppd.abi.types import Types
+from omppd.process import Completed, Runner
+from omppd.support.diagnostics import Location
+from omppd.support.errors import ToolFailed
+from omppd.support.text import digest, read_bytes, read_text
+from omppd.toolchains.clang.compile.editing import in_host_order, lasting_names, renamed, spare_variables
+from omppd.toolchains.clang.compile.kernels import (
+    Kernel,
+    construct_of,
+    device_symbols,
+    find_kernels,
+    launched_teams,
+    variable_table,
+)
+from omppd.toolchains.clang.compile.marking import unmarked_messages
+from omppd.toolchains.clang.compile.pipeline import Pipeline
+from omppd.toolchains.clang.compile.typing_facts import TypeFacts
+from omppd.toolchains.clang.ir import Module
+
+
+class ClangPass:
+    status = 0
+    messages = ""
+    path = ""
+
+    def _note(self, completed: Completed) -> bool:
+        """Whether the step succeeded."""
+        self.status = completed.status
+        self.messages += unmarked_messages(completed.stderr)
+        return not completed.status
+
+    def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
+        raise AssertionError("only a device pass has code for an image")
+
+    def untyped_code(self) -> tuple[Code, Types] | None:
+        return None
+
+    def essence(self) -> bytes:
+        return digest(read_bytes(self.path))
+
+    def models(self) -> list[str]:
+        return ["omp"]
+
+    def indirect_functions(self) -> int:
+        return 0
+
+
+class HostPass(ClangPass):
+    def __init__(self, runner: Runner, pipeline: Pipeline) -> None:
+        self._runner = runner
+        self.pipeline = pipeline
+        self.path = runner.temporary("host.o")
+        self.ir = ""
+        self.unit_digest = ""
+        self.names: dict[str, str] = {}  # the lasting name of each kernel, by Clang's
+        self.arguments: dict[str, Sequence[str]] = {}  # of each kernel, in order
+        self._facts = Facts([], Types(), {}, {}, [], [], [], [])
+
+    def compile(self, text_path: str, cxx: bool, sites: Mapping[int, Location], unit_digest: str) -> None:
+        ir_path = self._runner.temporary("host.ll")
+        if not self._note(self.pipeline.to_ir(text_path, cxx, ir_path)):
+            return
+        self.finish(Module(read_text(ir_path)), sites, unit_digest)
+
+    def source_to_ir(self, stdin: str | None) -> Module | None:
+        path = self._runner.temporary("host.ll")
+        return Module(read_text(path)) if self._note(self.pipeline.source_to_ir(path, stdin)) else None
+
+    def finish(self, module: Module, sites: Mapping[int, Location] | None, unit_digest: str) -> None:
+        """From unoptimised IR to the object."""
+        kernels, teams = find_kernels(module, sites), launched_teams(module)
+        self.names = names = lasting_names(kernels, unit_digest)
+        self.unit_digest = unit_digest
+        self.ir = renamed(module.text, names, unit_digest)
+        self.arguments = {
+            names[name]: [argument.name for argument in kernel.arguments] for name, kernel in kernels.items()
+        }
+        # A kernel that is never launched, as under `if(0)`, needs no device code.
+        constructs = [
+            construct_of(names[name], kernel, teams[name]) for name, kernel in kernels.items() if name in teams
+        ]
+        table = [TableEntry(construct.symbol) for construct in constructs]
+        self._facts = self._facts._replace(
+            constructs=constructs, kernel_table=table, variable_table=variable_table(module)
+        )
+        self._note(self.pipeline.from_ir(self.ir, self.path))
+
+    def facts(self, variables: Sequence[str]) -> Facts:
+        return self._facts
+
+
+class TypesPass(ClangPass):
+    def __init__(self, completed: Completed, ir_path: str, text_path: str, sites: Mapping[int, Location]) -> None:
+        self._note(completed)
+        self.path = ir_path
+        self.text_path = text_path
+        self.sites = sites
+
+    @cached_property
+    def module(self) -> Module:
+        return Module("" if self.status else read_text(self.path))
+
+    def facts(self, variables: Sequence[str]) -> Facts:
+        kernels = find_kernels(self.module, self.sites)
+        return self.typed(kernels, {name: name for name in kernels}, variables, *device_symbols(self.module))
+
+    def typed(
+        self,
+        kernels: Mapping[str, Kernel],
+        names: Mapping[str, str],
+        variables: Sequence[str],
+        defines: list[str],
+        needs: list[str],
+        on_device: Sequence[str] = (),
+    ) -> Facts:
+        typing, teams = TypeFacts(self.module), launched_teams(self.module)
+        own_variables = variable_table(self.module)
+        entities = typing.entities([*variables, *defines, *needs, *(entry.symbol for entry in own_variables)])
+        constructs = [
+            typing.typed(construct_of(names[name], kernel, teams.get(name, 1)), name, kernel)
+            for name, kernel in kernels.items()
+        ]
+        table = [TableEntry(construct.symbol) for construct in constructs]
+        # A compile as the host defines every function, so there the devices say which of them matter.
+        names_wanted = set(map(unmangled_name, variables))
+        roots = [
+            *(symbol for symbol in defines if unmangled_name(symbol) in names_wanted),
+            *on_device,
+            *(entry.symbol for entry in own_variables),
+        ]
+        return Facts(
+            [*constructs, *typing.data_directives()],
+            typing.types,
+            entities,
+            {},
+            table,
+            own_variables,
+            defines,
+            needs,
+            code=cache(lambda: typing.code({names[name]: name for name in kernels}, roots)),
+            types_named=cache(typing.types_named),
+        )
+
+
+class DevicePass(ClangPass):
+    def __init__(self, runner: Runner, pipeline: Pipeline, types: TypesPass, hosts: Sequence[HostPass]) -> None:
+        self._runner = runner
+        self._pipeline = pipeline
+        self._types = types
+        self._hosts = hosts  # every compile of the host so far; a repair makes several
+        self.path = runner.temporary("device.ll")
+        self._module = Module("")
+        self._kernels: dict[str, Kernel] = {}
+        self._names: dict[str, str] = {}
+        self._codes: dict[str, bytes] = {}
+        self._lock = threading.Lock()  # targets that share this pass ask for its code side by side
+
+    def compile(self, cxx: bool, unit_digest: str) -> None:
+        if self._note(self._pipeline.to_ir(self._types.text_path, cxx, self.path)) and self._types.status:
+            # The device's own messages say more, so those of its compile as a host count only where it has none.
+            self.status, self.messages = self._types.status, self._types.messages
+        if not self.status:
+            self._module = Module(read_text(self.path))
+            self._kernels = find_kernels(self._module, self._types.sites)
+            self._names = lasting_names(self._kernels, unit_digest)
+
+    def facts(self, variables: Sequence[str]) -> Facts:
+        defines, needs = device_symbols(self._module)
+        facts = self._types.typed(self._kernels, self._names, variables, defines, needs, defines)
+        return facts._replace(reads=frozenset().union(*map(all_names_in, self._module.globals.keys() & needs)))
+
+    def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
+        names = {name: host_kernel_names.get(own, own) for name, own in self._names.items()}
+        host = next(host for host in reversed(self._hosts) if host.arguments.keys() >= {*host_kernel_names.values()})
+        orders = {name: host.arguments.get(final, ()) for name, final in names.items()}
+        ir = renamed(in_host_order(self._module, self._kernels, orders), names, host.unit_digest) + spare_variables(
+            self._module, host_variables
+        )
+        with self._lock:
+            if ir not in self._codes:
+                self._codes[ir] = device_code(self._runner, self._pipeline, ir)
+        return self._codes[ir]
+
+
+def device_code(runner: Runner, pipeline: Pipeline, ir: str) -> bytes:
+    output = runner.temporary("device.bin")
+    completed = pipeline.from_ir(ir, output)
+    if completed.status:
+        messages = completed.stderr.replace(runner.scratch, "<temporary>")
+        raise ToolFailed(messages + _gpu_assembly_note(messages), completed.status)
+    return read_bytes(output)
+
+
+def _gpu_assembly_note(messages: str) -> str:
+    note = "omppd: note: in a device pass; GPU assembly cannot run on the embedded device (@cpu), only on its own GPU\n"
+    return note if "<inline asm>" in messages else ""

@@ -1,0 +1,96 @@
+"""Edits to a pass's IR, which make it repeatable and fit it to the host's."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from omppd.abi.facts import TableEntry
+from omppd.support.text import Edit, apply_edits, encode
+from omppd.toolchains.clang.compile.kernels import KERNEL_NAME, PREFIX, Kernel
+from omppd.toolchains.clang.ir import Module, unquoted
+
+_ANY_KERNEL = re.compile(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_[\w$]*")
+_STRING = re.compile(r'^@(\S+) = (.*?)\[\d+ x i8\] c("[^"]*")', re.MULTILINE)
+_SOURCE_LOCATION = re.compile(r"i32 \d+, ptr ((?:addrspacecast \(ptr addrspace\(\d\) )?@(\S+?))( |\b)")
+_MARKED_FILE = re.compile(r'(!DIFile\(filename: "[^"]*)/"')
+
+
+def lasting_names(kernels: Mapping[str, Kernel], unit_digest: str) -> dict[str, str]:
+    """Names in Clang's form that depend on no inode, and that no other unit has."""
+    names = {}
+    turns: Counter[str] = Counter()
+    for name, kernel in kernels.items():
+        stem = f"{PREFIX}{unit_digest[:8]}_{unit_digest[8:16]}_{kernel.parent}_l{kernel.location.line}"
+        names[name] = f"{stem}_{turns[stem]}" if turns[stem] else stem
+        turns[stem] += 1
+    return names
+
+
+def renamed(ir: str, names: Mapping[str, str], host_digest: str) -> str:
+    """Every name that starts with a kernel's changes, in strings too; and the marked files get their names back."""
+
+    def rename(found: re.Match[str]) -> str:
+        ends = (line.end() for line in re.finditer(r"_l\d+", found[0]))
+        if end := next((end for end in ends if found[0][:end] in names), None):
+            return names[found[0][:end]] + found[0][end:]
+        # The entry of an `indirect` function is named like a kernel, and must be so alike in every pass.
+        function = KERNEL_NAME.fullmatch(found[0])
+        return f"{PREFIX}{host_digest}_{function[1]}" if function else found[0]
+
+    lengths = {}
+
+    def resize(found: re.Match[str]) -> str:
+        literal = re.sub(r'^(";.*)/(;[^;]*;\d+;\d+;;\\00")$', r"\1\2", found[3])
+        lengths[found[1]] = len(encode(unquoted(literal)))
+        return f"@{found[1]} = {found[2]}[{lengths[found[1]]} x i8] c{literal}"
+
+    def relocate(found: re.Match[str]) -> str:
+        return _SOURCE_LOCATION.sub(
+            lambda use: f"i32 {lengths[use[2]] - 1}, ptr {use[1]}{use[3]}" if use[2] in lengths else use[0], found[0]
+        )
+
+    ir = _STRING.sub(resize, _ANY_KERNEL.sub(rename, _MARKED_FILE.sub(r'\1"', ir)))
+    return re.sub(
+        r"constant %struct\.ident_t \{.*\}", relocate, re.sub(r"^!omp_offload\.info = .*", "", ir, flags=re.MULTILINE)
+    )
+
+
+def in_host_order(module: Module, kernels: Mapping[str, Kernel], host_arguments: Mapping[str, Sequence[str]]) -> str:
+    """Only the run time calls a kernel, so its parameters can be reordered where it is defined."""
+    edits = []
+    for name, kernel in kernels.items():
+        own, wanted = {argument.name: argument for argument in kernel.arguments}, host_arguments.get(name, ())
+        if kernel.can_reorder and sorted(wanted) == sorted(own):
+            order = iter(wanted)
+            parameters = [
+                own[next(order)] if parameter.name in own else parameter for parameter in kernel.function.parameters
+            ]
+            edits.append(
+                Edit(*kernel.function.parameter_span, ", ".join(parameter.declared for parameter in parameters))
+            )
+    return apply_edits(module.text, edits)
+
+
+def spare_variables(module: Module, host_variables: Sequence[TableEntry]) -> str:
+    """The run time refuses an image that lacks a variable of the host's table, as one from a host's region is."""
+    space = "addrspace(1) " if 'target triple = "amdgcn' in module.text else ""
+    missing = (entry for entry in host_variables if not entry.is_local and entry.symbol not in module.globals)
+    return "".join(
+        f'@"{entry.symbol}" = weak protected {space}global [{entry.size} x i8] zeroinitializer, align 16\n'
+        for entry in missing
+    )
+
+
+def with_teams(ir: str, kernel: str, teams: int) -> str:
+    """Host IR whose launch of a kernel asks for this many teams; 1 launches it as having no `teams`."""
+    value = -1 if teams == 1 else teams
+    call = re.search(
+        rf"(@__tgt_target_kernel\(ptr @\S+, i64 \S+, i32 )\S+(, i32 \S+, ptr @\"?\.{re.escape(kernel)}\.region_id)", ir
+    )
+    if not call:
+        return ir
+    # The launch's record ends with its teams and its threads.
+    start = max(0, call.start() - 4096)
+    stored = list(re.finditer(r"store \[3 x i32\] (.*?), ptr", ir[start : call.start()]))[-2]
+    record = Edit(start + stored.start(1), start + stored.end(1), f"[i32 {value}, i32 0, i32 0]")
+    return apply_edits(ir, [record, Edit(call.start(), call.end(), f"{call[1]}{value}{call[2]}")])

@@ -1,0 +1,116 @@
+"""Kernels, their arguments and the offload entries, as unoptimised IR shows them."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from omppd.abi.facts import Construct, Slot, TableEntry
+from omppd.support.diagnostics import Location
+from omppd.support.errors import Refusal
+from omppd.toolchains.clang.ir import NAME, Function, Module, Parameter, unquoted
+from omppd.toolchains.common import CompilerBase
+
+PREFIX = "__omp_offloading_"
+KERNEL_NAME = re.compile(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_(.*)_l(\d+)(?:_\d+)?")
+LAUNCH = re.compile(
+    rf"@__tgt_target_kernel\(ptr @\S+, i64 \S+, i32 (\S+), i32 \S+, ptr @(\"?)\.({PREFIX}\S+?)\.region_id\2,"
+)
+# The run time passes it to every kernel by itself.
+_LAUNCH_ENVIRONMENT = "dyn_ptr"
+_ENTRY = re.compile(
+    rf"ptr @({NAME}), ptr @(\.offloading\.entry_name[.\d]*|\.omp_offloading\.entry_name[.\d]*), i64 (\d+)"
+)
+_LOCAL = re.compile(r"\b(?:internal|private|linkonce\w*|weak\w*|available_externally|appending)\b")
+_RUN_TIME = ("llvm.", "__kmpc_", "__tgt_", PREFIX)
+
+
+class Kernel(NamedTuple):
+    function: Function
+    parent: str
+    location: Location
+
+    @property
+    def arguments(self) -> list[Parameter]:
+        return [parameter for parameter in self.function.parameters if parameter.name != _LAUNCH_ENVIRONMENT]
+
+    @property
+    def can_reorder(self) -> bool:
+        """Clang numbers the names that it makes up in their order, so those cannot be paired by name."""
+        return not any(map(_is_made_up, (argument.name for argument in self.arguments)))
+
+
+def _is_made_up(name: str) -> bool:
+    return not name.isidentifier() or re.fullmatch(r"vla\d*", name) is not None
+
+
+def find_kernels(module: Module, sites: Mapping[int, Location] | None) -> dict[str, Kernel]:
+    """Without the `sites` of a marked text, a kernel's location has only its line."""
+    kernels = {}
+    for function in module.functions_named(PREFIX):
+        found = KERNEL_NAME.fullmatch(function.name)
+        if found and function.is_defined:
+            location = Location("", int(found[2])) if sites is None else sites.get(int(found[2]))
+            if not location:
+                raise Refusal(f"omppd cannot tell which directive this version of Clang calls {function.name}")
+            kernels[function.name] = Kernel(function, found[1], location)
+    return kernels
+
+
+def kernel_list(clang: CompilerBase, host: Module) -> str:
+    """A file of bitcode with the one part of a host's IR that a device's compile reads."""
+    listed = re.search(r"^!omp_offload\.info = .*", host.text, re.MULTILINE)
+    lines = []
+    if listed:
+        lines = [listed[0], *(f"{entry} = {host.metadata[entry]}" for entry in re.findall(r"!\d+", listed[0]))]
+    source = clang.runner.write("kernels.ll", "".join(f"{line}\n" for line in lines))
+    clang.runner.check([clang.driver, "-w", "-c", "-emit-llvm", source, "-o", f"{source}.bc"])
+    return f"{source}.bc"
+
+
+def launched_teams(module: Module) -> dict[str, int]:
+    """-1 launches a kernel that has no `teams`."""
+    return {
+        name: 1 if teams == "-1" else int(teams) if teams.isdigit() else 0
+        for teams, _, name in LAUNCH.findall(module.text)
+    }
+
+
+def slot_of(argument: Parameter) -> Slot:
+    variable = "" if _is_made_up(argument.name) else argument.name
+    passing, clause = ("address", "map") if "dereferenceable" in argument.declared else ("value", "firstprivate")
+    return Slot(variable, passing, f"{clause}({variable})" if variable else "")
+
+
+def construct_of(symbol: str, kernel: Kernel, teams: int) -> Construct:
+    """Arguments stand in the order of first use. That does not matter: a device's are put in the host's order."""
+    slots = list(map(slot_of, kernel.arguments))
+    slots = sorted(slots) if kernel.can_reorder else slots
+    record = tuple(f"{slot.variable} {slot.passing}" for slot in slots)
+    return Construct(symbol, kernel.parent, kernel.location, tuple(slots), {}, record=record, teams=teams)
+
+
+def variable_table(module: Module) -> list[TableEntry]:
+    entries = []
+    for line in re.findall(r"^@.*offloading\.entry\..*__tgt_offload_entry .*", module.text, re.MULTILINE):
+        found = _ENTRY.search(line)
+        if found and not module.string(found[2]).startswith(PREFIX):
+            entries.append(TableEntry(module.string(found[2]), int(found[3]), is_local=False))
+    # A static variable gets no entry, but devices have it all the same.
+    listed = map(unquoted, re.findall(r'^!\d+ = !\{i32 1, !("[^"]*"), i32 [02], i32 \d+\}', module.text, re.MULTILINE))
+    return entries + [TableEntry(name) for name in listed if module.globals.get(name, "").startswith("internal")]
+
+
+def device_symbols(module: Module) -> tuple[list[str], list[str]]:
+    """The external symbols that it defines, and those that it leaves to other units."""
+    symbols = [(name, function.is_defined, function.qualifiers) for name, function in module.functions.items()]
+    for name, definition in module.globals.items():
+        qualifiers = re.split(r"\b(?:global|constant|alias)\b", definition)[0]
+        symbols.append((name, "external" not in qualifiers.split(), qualifiers))
+    external = [
+        (name, is_defined)
+        for name, is_defined, qualifiers in symbols
+        if not _LOCAL.search(qualifiers) and not name.startswith(_RUN_TIME)
+    ]
+    return [name for name, is_defined in external if is_defined], [
+        name for name, is_defined in external if not is_defined
+    ]

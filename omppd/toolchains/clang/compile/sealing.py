@@ -1,0 +1,70 @@
+"""Turning the host pass's object into omppd's."""
+
+from omppd import manifest as manifests
+from omppd.manifest import Manifest
+from omppd.support.errors import Refusal, ToolFailed
+from omppd.support.text import encode, read_bytes, read_text
+from omppd.toolchains.assembly import manifest_section
+from omppd.toolchains.clang.compile.compiled import HostPass
+from omppd.toolchains.clang.compile.editing import with_teams
+from omppd.toolchains.clang.images import SECTION, with_section_type
+from omppd.toolchains.common import CompilerBase
+from omppd.toolchains.interface import unit_symbol
+
+
+def seal(clang: CompilerBase, host: HostPass, manifest: Manifest | None, stage: str) -> bytes:
+    ir = _with_gpu_launches(host.ir, manifest) if manifest else host.ir
+    path = host.path
+    if stage == "assembly" or ir != host.ir:
+        path = clang.runner.temporary("host")
+        completed = host.pipeline.from_ir(ir, path, as_assembly=stage == "assembly")
+        if completed.status:
+            raise ToolFailed(completed.stderr, completed.status)
+    if not manifest:
+        return read_bytes(path)
+    if stage == "assembly":
+        symbol = unit_symbol(manifest.id)
+        return encode(
+            f"{read_text(path)}.globl {symbol}\n.set {symbol}, 0\n{manifest_section(manifests.encode(manifest))}"
+        )
+    return with_manifest(clang, path, [manifest], _code_for_plain_links(manifest))
+
+
+def _code_for_plain_links(manifest: Manifest) -> bytes:
+    """Where passes agree, Clang can link the object by itself."""
+    parts = dict.fromkeys(found.code for found in manifest.passes)
+    return b"".join(map(manifest.part, parts)) if all(found.agrees for found in manifest.passes) else b""
+
+
+def with_manifest(clang: CompilerBase, path: str, records: list[Manifest], device_code: bytes = b"") -> bytes:
+    """The last record is new to the object."""
+    sections = {manifests.SECTION: b"".join(map(manifests.encode, records))} | (
+        {SECTION: device_code} if device_code else {}
+    )
+    flags = [f"--add-symbol={unit_symbol(records[-1].id)}=0,global"]
+    for name, content in sections.items():
+        action = "update" if len(records) > 1 else "add"
+        flags += [
+            f"--{action}-section={name}={clang.runner.write('section', content)}",
+            f"--set-section-flags={name}=readonly,exclude",
+        ]
+    output = clang.runner.temporary("sealed.o")
+    clang.runner.check([clang.tool("objcopy"), *flags, path, output])
+    return with_section_type(read_bytes(output)) if device_code else read_bytes(output)
+
+
+def _with_gpu_launches(ir: str, manifest: Manifest) -> str:
+    """The host's launch says how many teams a GPU starts. The embedded device starts its own."""
+    gpus = [found for found in manifest.passes if not found.embedded]
+    for index, kernel in enumerate(manifest.kernels):
+        asked = [placed.teams for found in gpus for placed in found.kernels if placed.host_index == index]
+        if len({teams is None for teams in asked}) > 1:
+            text = (
+                f"{manifest.source}: the kernel {kernel.symbol} has 'teams' on one GPU and not on another [unsupported]"
+            )
+            raise Refusal(
+                text, "Clang launches a kernel alike on every GPU; give each 'teams', with num_teams(1) if need be"
+            )
+        if asked and asked[0] is not None:
+            ir = with_teams(ir, kernel.symbol, asked[0] if len(set(asked)) == 1 else 0)
+    return ir

@@ -1,0 +1,81 @@
+"""A device's text made fit to compile as the host, which is the only way that Clang shows what a kernel maps.
+
+No line moves, and every operand stays, so that kernels keep their names and their arguments.
+"""
+
+import re
+from collections.abc import Collection
+
+from omppd.openmp.directive import closing_parenthesis
+from omppd.support.text import STRING, Edit, LineMap, apply_edits, blanked
+
+_GPU_BUILTINS = r"__(?:nvvm|nv|ocml|ockl)_\w+|__builtin_(?:amdgcn|nvptx|ptx|r600)_\w+"
+_DEVICE_HEADER = re.compile(r"/(?:openmp_wrappers/.*|__clang_\w+\.h|(?:gpu|nvptx|amdgpu)intrin\.h)$")
+_REGION = re.compile(r"#pragma omp (begin|end) declare variant")
+_ASSEMBLY = re.compile(r"\b(?:__asm__|__asm|asm)(?:\s|__volatile__|volatile|inline|goto)*\(")
+_TEMPLATE = re.compile(rf"(?:{STRING}|\s|(?<=\n)#.*)*:")
+_UNDECLARED = re.compile(r"error: (?:use of undeclared identifier|call to undeclared function) '(\w+)'")
+_IN_C = "extern long omppd_stand_in(int, ...);"
+_IN_CXX = (
+    "struct omppd_any { template <class T> operator T *() const; operator long() const; };"
+    " omppd_any omppd_stand_in(int, ...);"
+)
+
+
+def undeclared_names(messages: str) -> set[str]:
+    return set(_UNDECLARED.findall(messages))
+
+
+def with_stand_ins(text: str, cxx: bool, functions: Collection[str]) -> str:
+    """GPU builtins and `functions` become calls of one that takes anything."""
+    text = re.sub(r"(?m)^(#pragma omp .*device_type\s*\(\s*)(?:no)?host", r"\1any", _without_device_headers(text))
+    edits = _calls(text, functions)
+    if edits and (first_line_of_code := re.search(r"^(?!#)", text, re.MULTILINE)):
+        edits.append(Edit(first_line_of_code.start(), first_line_of_code.start(), _IN_CXX if cxx else _IN_C))
+    # A call may stand among the operands of an `asm`, so they are edited apart.
+    text = apply_edits(text, edits)
+    return apply_edits(text, _constraints(text))
+
+
+def _without_device_headers(text: str) -> str:
+    """A host would skip the regions of Clang's device headers, and with them the standard headers that they include."""
+    if "openmp_wrappers" not in text and "gpuintrin" not in text:
+        return text
+    lines, edits, depth = LineMap(text), [], 0
+    for (offset, directive), (end, _) in zip(lines.directives, [*lines.directives[1:], (len(text), "")], strict=True):
+        if _DEVICE_HEADER.search(lines.at(min(offset + len(directive) + 1, end)).file):
+            region = _REGION.match(directive)
+            depth += 0 if not region else 1 if region[1] == "begin" else -1
+            stop = end if depth else offset + len(directive) * bool(region)
+            edits.append(Edit(offset, stop, blanked(text[offset:stop])))
+    return apply_edits(text, edits)
+
+
+def _calls(text: str, functions: Collection[str]) -> list[Edit]:
+    edits = []
+    for call in re.finditer(rf"\b(?:{'|'.join([_GPU_BUILTINS, *functions])})\s*\((\s*\))?", text):
+        word_before = re.search(r"(\w+) +$", text[max(0, call.start() - 40) : call.start()])
+        is_declaration = word_before and word_before[1] not in ("return", "else", "do")
+        if not is_declaration:
+            breaks = "\n" * call[0].count("\n")
+            edits.append(Edit(call.start(), call.end(), f"omppd_stand_in(0{')' if call[1] else ', '}{breaks}"))
+    return edits
+
+
+def _constraints(text: str) -> list[Edit]:
+    edits = []
+    for statement in _ASSEMBLY.finditer(text):
+        template = _TEMPLATE.match(text, statement.end())
+        close = closing_parenthesis(text, statement.end() - 1) if template else None
+        if template and close:
+            operands = re.sub(rf"(?m)^#.*|({STRING})(\s*\()?", _any_constraint, text[template.end() : close])
+            edits.append(Edit(template.end(), close, operands))
+    return edits
+
+
+def _any_constraint(found: re.Match[str]) -> str:
+    """An operand may be anywhere, and whatever is clobbered is memory."""
+    if not found[1] or found[1][1:-1].isdigit():
+        return found[0]
+    direction = "".join(mark for mark in found[1] if mark in "=+")
+    return f'"{direction}X"{found[2]}' if found[2] else '"memory"'

@@ -1,0 +1,1 @@
+"""Building device images with Clang's linker wrapper."""

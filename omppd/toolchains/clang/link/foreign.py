@@ -1,0 +1,61 @@
+"""Offload objects that Clang made by itself. A link uses a copy that has been given a manifest."""
+
+import re
+from collections.abc import Sequence
+
+from omppd.abi.facts import TableEntry
+from omppd.binary.elf import Elf
+from omppd.manifest import NO_PART, Manifest, Parts, Pass
+from omppd.support.text import digest
+from omppd.toolchains.clang.compile.sealing import with_manifest
+from omppd.toolchains.clang.images import SECTION, Image, read_images
+from omppd.toolchains.clang.offload import GPU_TRIPLES
+from omppd.toolchains.common import CompilerBase
+
+
+def kernels_in(elf: Elf) -> list[str]:
+    found = (re.fullmatch(r"\.(__omp_offloading_.*)\.region_id", symbol.name) for symbol in elf.symbols)
+    return [match[1] for match in found if match]
+
+
+def _label(image: Image) -> str:
+    name = image.triple.partition("-")[0].removesuffix("64")
+    return f"{name}:{image.processor}" if image.triple in GPU_TRIPLES else "cpu"
+
+
+def adopt(clang: CompilerBase, elf: Elf, known: Sequence[Manifest]) -> str | None:
+    section = elf.find(SECTION)
+    # The device's run time is a library of Clang's own, which its linker takes by itself.
+    if not section or "libomptarget" in elf.name:
+        return None
+    own = {manifest.part(found.code) for manifest in known for found in manifest.passes}
+    images = [image for image in read_images(elf.contents(section).tobytes(), elf.name) if image.content not in own]
+    if not images:
+        return None
+    parts, passes = Parts(), []
+    for label, image in {_label(image): image for image in images}.items():
+        code = parts.add(b"".join(other.content for other in images if _label(other) == label))
+        triples = [image.triple] * (label != "cpu")
+        passes.append(Pass(label, label == "cpu", triples, image.processor, True, code, [], [], [], [], {}, NO_PART))
+    claimed = {entry.symbol for manifest in known for entry in manifest.kernels}
+    manifest = Manifest(
+        id=digest(elf.name, elf.data).hex()[:16],
+        source=elf.name,
+        language="",
+        models=["omp"],
+        compiler="clang",
+        made_by="Clang alone",
+        targets_given=True,
+        generic=False,
+        kernels=[TableEntry(name) for name in kernels_in(elf) if name not in claimed],
+        variables=[],
+        indirect=0,
+        defines=[],
+        needs=[],
+        fingerprints={},
+        details=NO_PART,
+        passes=passes,
+        parts=parts,
+    )
+    original = clang.runner.write("original.o", elf.data)
+    return clang.runner.write("adopted.o", with_manifest(clang, original, [*known, manifest]))

@@ -1,0 +1,1 @@
+"""Compiling a unit's passes with GCC, and reading what GCC reports of them."""

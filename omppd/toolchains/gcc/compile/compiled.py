@@ -1,0 +1,149 @@
+"""One pass that GCC has compiled."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
+
+from omppd.abi.facts import Facts, TableEntry
+from omppd.abi.flow.operations import Code
+from omppd.abi.types import Types
+from omppd.binary.elf import Elf, with_only
+from omppd.support.diagnostics import Location
+from omppd.support.errors import Refusal
+from omppd.support.text import digest, read_bytes, read_text
+from omppd.toolchains.common import CompilerBase
+from omppd.toolchains.gcc.sections import (
+    DEVICE_CODE,
+    HOST_LTO,
+    OPTIONS,
+    device_sections,
+    device_symbols,
+    module_ids,
+    read_table,
+    streamed_kernels,
+    used_models,
+)
+
+_ZEROED = 8  # the type of a section that has no bytes in the file
+# They would run the host's constructors a second time.
+_START_UP = (".init_array*", ".fini_array*", ".preinit_array*", ".ctors*", ".dtors*")
+
+
+class GccCompiled:
+    def __init__(
+        self,
+        gcc: CompilerBase,
+        path: str,
+        status: int = 0,
+        messages: str = "",
+        command: Sequence[str] = (),
+        has_types: bool = False,
+        embedded: bool = False,
+        keeps_debug: bool = False,
+    ) -> None:
+        self._gcc = gcc
+        self.path = path
+        self.status = status
+        self.messages = messages
+        self.command = command
+        self._has_types = has_types
+        self._embedded = embedded
+        self._keeps_debug = keeps_debug
+
+    @cached_property
+    def elf(self) -> Elf:
+        return Elf.open(self.path)
+
+    def facts(self, variables: Sequence[str]) -> Facts:
+        elf, symbols = self.elf, device_symbols(self.elf)
+        # A pass that generates no host code has no tables; its image will say how they are ordered.
+        is_slim = any(symbol.name == "__gnu_lto_slim" for symbol in elf.symbols)
+        kernels = streamed_kernels(elf) if is_slim else read_table(elf, "kernels")
+        facts = Facts([], Types(), {}, {}, kernels, read_table(elf, "variables"), *symbols)
+        if self._embedded:
+            _check_link_variables(facts.variable_table)
+        if not any(word.startswith("-fdump-tree-omplower") and self.path in word for word in self.command):
+            return facts
+        return self._with_dump(facts, variables, is_slim)
+
+    def _dump(self, name: str) -> str:
+        try:
+            return read_text(f"{self.path}.{name}")
+        except FileNotFoundError:
+            # GCC writes none for a unit with no function.
+            return ""
+
+    def _with_dump(self, facts: Facts, wanted: Sequence[str], is_slim: bool) -> Facts:
+        from omppd.abi.demangling import outer_variable
+        from omppd.toolchains.gcc.compile.dump import read_constructs, unreadable
+        from omppd.toolchains.gcc.compile.typing_facts import TypeFacts, outer_symbols
+        from omppd.toolchains.gcc.flow.used_names import names_in_device_code
+
+        accesses = self._dump("accesses")
+        outer = outer_symbols(accesses) if self._is_cxx else {}
+        names = {number: name for number, symbol in outer.items() if (name := outer_variable(symbol))}
+        reported = read_constructs(self._dump("records"), names)
+        built = {entry.symbol for entry in facts.kernel_table}
+        dumped = {construct.symbol for construct in reported}
+        if not is_slim and built - dumped:
+            raise unreadable("this kernel", Location(min(built - dumped)))
+        constructs = [construct for construct in reported if not construct.symbol or construct.symbol in built]
+        kernels = [entry for entry in facts.kernel_table if entry.symbol in dumped]
+        facts = facts._replace(constructs=constructs, kernel_table=kernels)
+        if not self._has_types:
+            return facts
+        typing = TypeFacts(self.elf, self.command, accesses, self._is_cxx, outer.values())
+        return facts._replace(
+            entities=typing.entities([*wanted, *facts.defines, *facts.needs]),
+            constructs=list(map(typing.typed, constructs)),
+            types=typing.types,
+            # Without a table, the variables that matter are those that the host has too.
+            variable_table=[TableEntry(symbol) for symbol in wanted] if is_slim else facts.variable_table,
+            reads=names_in_device_code(accesses),
+            code=cache(typing.code),
+            types_named=cache(typing.types_named),
+        )
+
+    @property
+    def _is_cxx(self) -> bool:
+        return "c++" in self.command or "c++-cpp-output" in self.command
+
+    def untyped_code(self) -> tuple[Code, Types] | None:
+        from omppd.abi.flow.builder import is_library_routine
+
+        symbols = device_symbols(self.elf)
+        if not symbols.defines and all(map(is_library_routine, symbols.needs)):
+            return None
+        from omppd.toolchains.gcc.flow.reader import read_untyped_code
+
+        dump = self._dump("accesses")
+        return read_untyped_code(dump, self._is_cxx) if dump else None
+
+    def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
+        if not self._embedded:
+            return with_only(self.elf, device_sections(self.elf, module_ids(self.elf)))
+        output = self._gcc.runner.temporary("code.o")
+        flags = [f"--remove-section={name}" for name in (*HOST_LTO, f"{DEVICE_CODE}*", *_START_UP)]
+        flags += ["--strip-debug"] * (not self._keeps_debug)
+        self._gcc.runner.check([self._gcc.tool("objcopy"), *flags, self.path, output])
+        return read_bytes(output)
+
+    def essence(self) -> bytes:
+        # Section names hold a random number, and the recorded flags a temporary path.
+        kept = (
+            found for found in self.elf.sections if found.type != _ZEROED and found.name not in (OPTIONS, ".shstrtab")
+        )
+        return digest(b"".join(map(self.elf.contents, kept)))
+
+    def models(self) -> list[str]:
+        return used_models(self.elf)
+
+    def indirect_functions(self) -> int:
+        return len(read_table(self.elf, "indirect"))
+
+
+def _check_link_variables(variables: Sequence[TableEntry]) -> None:
+    for entry in variables:
+        if entry.is_link and entry.is_local:
+            text = f"the embedded device cannot run 'declare target link' on the static variable '{entry.symbol}'"
+            advice = "declare it by itself, outside any function and not const, or give it external linkage"
+            raise Refusal(f"{text} [unsupported]", advice)

@@ -1,0 +1,1 @@
+"""Building device images with GCC, and registering them with libgomp."""

@@ -1,0 +1,171 @@
+"""An image for the embedded device: a shared object that has the device passes' own copies of code and variables."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from omppd.abi.dwarf_index import unmangled_name
+from omppd.abi.facts import TableEntry
+from omppd.binary.elf import OBJECT, Elf
+from omppd.manifest import Pass
+from omppd.support.errors import ToolFailed
+from omppd.support.text import c_string
+from omppd.toolchains.common import CompilerBase
+from omppd.toolchains.device_failures import explain_failure, host_only_variable
+from omppd.toolchains.gcc.link.c_tables import table_definition
+from omppd.toolchains.gcc.link.rows import (
+    HostTable,
+    Row,
+    check_link_clause,
+    external_variables,
+    kernel_row,
+    local_variables,
+    variable_row,
+)
+from omppd.toolchains.gcc.link.runtime_files import compile_generated, prebuilt
+from omppd.toolchains.gcc.offload import gpu_of
+from omppd.toolchains.gcc.sections import TABLES, read_table
+from omppd.toolchains.interface import LinkJob, LinkTarget, LinkUnit
+
+_HANDED_ON = re.compile(r"-f(?:no-)?sanitize|-static-lib(?:gcc|stdc)")
+_LINK_FLAGS = ("-shared", "-fopenmp", "-foffload=disable", "-Wl,--gc-sections,-z,defs,-z,norelro")
+# The linker joins the objects' tables in order. Whatever they do not reach is host code, and is dropped.
+_JOINED_TABLES = f"""SECTIONS {{ .omppd.tables : ALIGN(8) {{
+  device_kernels = .; KEEP(*({TABLES["kernels"]}))
+  device_variables = .; KEEP(*({TABLES["variables"]}))
+}} }} INSERT AFTER .data;
+"""
+# Not the compiler's own, nor the static variables of functions.
+_USER_VARIABLE = re.compile(r"(?!__|_Z[GTZ]|_ZStL)\w+")
+
+
+class _Code(NamedTuple):
+    unit: LinkUnit
+    own_pass: Pass
+    path: str
+    elf: Elf
+    variables: list[TableEntry]
+
+
+def whole_host_table(units: Sequence[LinkUnit]) -> HostTable:
+    """Every entry once. libgomp gives all devices of one plugin one host table, so each image is put in this order."""
+    kernels = [
+        kernel_row(unit, index) for unit in units for index, entry in enumerate(unit.manifest.kernels) if entry.symbol
+    ]
+    variables = [
+        variable_row(unit, index)
+        for unit in units
+        for index, entry in enumerate(unit.manifest.variables)
+        if entry.symbol and entry.is_local
+    ]
+    return HostTable(kernels, [*variables, *external_variables(units).values()], [])
+
+
+def build_cpu_image(gcc: CompilerBase, job: LinkJob, target: LinkTarget) -> str:
+    codes = [_read_code(gcc, unit, found) for unit in job.units if (found := unit.pass_for(target))]
+    host = whole_host_table(job.units)
+    kernels, variables = _kernel_rows(codes), _variable_rows(codes, job.units, target.label)
+    table = HostTable(
+        [kernels.get(row, Row()) for row in host.kernels],
+        [variables.get(row) or Row(size=8 if row.is_link else row.size) for row in host.variables],
+        [],
+    )
+    # Code reaches a `declare target link` variable through the GOT, where libgomp redirects it, only if it is exported.
+    exported = [name for code in codes for name in _export_link_variables(gcc, code)]
+    path = _link(gcc, job, target, codes, table, exported)
+    _check_variables_are_declared(Elf.open(path), codes, target)
+    return path
+
+
+def _read_code(gcc: CompilerBase, unit: LinkUnit, own_pass: Pass) -> _Code:
+    content = unit.manifest.part(own_pass.code)
+    elf = Elf(content, unit.name)
+    return _Code(unit, own_pass, gcc.runner.write("device.o", content), elf, read_table(elf, "variables"))
+
+
+def _static_symbols(unit: LinkUnit) -> set[str]:
+    """The host's view counts: a pass makes a static `declare target link` variable external."""
+    return {entry.symbol for entry in unit.manifest.variables if entry.is_local}
+
+
+def _kernel_rows(codes: Sequence[_Code]) -> dict[Row, Row]:
+    """The image's rows, by the host's."""
+    kernels = [(code.unit, kernel) for code in codes for kernel in code.own_pass.kernels]
+    return {
+        kernel_row(unit, kernel.host_index): Row("device_kernels", position)
+        for position, (unit, kernel) in enumerate(kernels)
+        if kernel.host_index >= 0
+    }
+
+
+def _variable_rows(codes: Sequence[_Code], units: Sequence[LinkUnit], label: str) -> dict[Row, Row]:
+    """The image's rows, by the host's."""
+    external = external_variables(units)
+    rows, start = {}, 0
+    for code in codes:
+        static = _static_symbols(code.unit)
+        symbols = [entry.symbol if entry.is_local or entry.symbol in static else "?" for entry in code.variables]
+        local = local_variables(code.unit, symbols, label)
+        for position, entry in enumerate(code.variables):
+            host = local.get(position) or (None if entry.is_local else external.get(entry.symbol))
+            if host:
+                check_link_clause(host, entry.is_link, entry.symbol, label)
+            if host and host.size == entry.size:
+                rows[host] = Row("device_variables", start + position)
+        start += len(code.variables)
+    return rows
+
+
+def _export_link_variables(gcc: CompilerBase, code: _Code) -> list[str]:
+    """Their names, after those that were static have been given names that no other unit has."""
+    names = [entry.symbol for entry in code.variables if entry.is_link]
+    renamed = {name: f"{name}.{code.unit.manifest.id}" for name in _static_symbols(code.unit).intersection(names)}
+    if renamed:
+        flags = [f"--redefine-sym={old}={new}" for old, new in renamed.items()]
+        gcc.runner.check([gcc.tool("objcopy"), *flags, code.path])
+    return [renamed.get(name, name) for name in names]
+
+
+def _link(
+    gcc: CompilerBase, job: LinkJob, target: LinkTarget, codes: Sequence[_Code], table: HostTable, exported: list[str]
+) -> str:
+    runner, gpu = gcc.runner, gpu_of(target)
+    descriptor = f"OMPPD_VISIBLE struct omppd_image omppd_image = {{&table, {gpu.device_type if gpu else 0}}};\n"
+    own = [compile_generated(gcc, "image", table_definition("table", table) + descriptor), prebuilt(gcc, "image")]
+    names = " ".join(f"{c_string(name)};" for name in ["omppd_image", *exported])
+    scripts = ["-Xlinker", f"--version-script={runner.write('exports', f'{{ global: {names} local: *; }};')}"]
+    scripts += ["-T", runner.write("tables.ld", _JOINED_TABLES)]
+    cxx = ["-lstdc++"] if any(code.unit.manifest.language == "c++" for code in codes) else []
+    flags = [*gcc.probe.flags, *_LINK_FLAGS, *scripts, *filter(_HANDED_ON.match, job.flags)]
+    inputs = [*(code.path for code in codes), *own, "-Wl,--as-needed", *cxx, "-lm", "-latomic"]
+    path = runner.temporary("image.so")
+    completed = runner.run([gcc.driver, *flags, *inputs, "-o", path], {"LC_ALL": "C"})
+    if completed.status:
+        messages = completed.stderr
+        for code in codes:
+            messages = messages.replace(code.path, code.unit.name)
+        units = [code.unit for code in codes]
+        raise ToolFailed(explain_failure(messages, units, target, lambda _: None), completed.status)
+    return path
+
+
+def _writable_variables(elf: Elf) -> list[str]:
+    homes = {
+        index
+        for index, section in enumerate(elf.sections)
+        if section.name.startswith((".data", ".bss")) and ".rel.ro" not in section.name
+    }
+    return [symbol.name for symbol in elf.symbols if symbol.type == OBJECT and symbol.section in homes]
+
+
+def _check_variables_are_declared(image: Elf, codes: Sequence[_Code], target: LinkTarget) -> None:
+    """A GPU's compiler refuses these. Here each would silently be a copy that never sees the host's value."""
+    entries = [entry for code in codes for entry in code.variables]
+    declared = Counter(entry.symbol for entry in entries if entry.is_local)
+    declared.update({entry.symbol for entry in entries if not entry.is_local})
+    undeclared = set(filter(_USER_VARIABLE.fullmatch, Counter(_writable_variables(image)) - declared))
+    for code in codes if undeclared else ():
+        names = undeclared.intersection(_writable_variables(code.elf)) - {entry.symbol for entry in code.variables}
+        if names:
+            raise ToolFailed(host_only_variable(unmangled_name(min(names)), code.unit, target), 1)

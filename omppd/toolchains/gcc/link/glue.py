@@ -1,0 +1,69 @@
+"""The C text that describes a link's images to the run time."""
+
+from collections.abc import Mapping, Sequence
+
+from omppd.support.text import c_string
+from omppd.toolchains.assembly import in_c, included_bytes
+from omppd.toolchains.gcc.link.c_tables import array, table_definition
+from omppd.toolchains.gcc.link.gpu_image import GpuImage
+from omppd.toolchains.gcc.link.rows import HostTable
+from omppd.toolchains.gcc.offload import Gpu
+from omppd.toolchains.gcc.sections import TABLES, table_symbol
+from omppd.toolchains.interface import LinkUnit
+
+
+def _included(name: str, path: str) -> str:
+    declarations = f"extern OMPPD_HIDDEN const char omppd_{name}[], omppd_{name}_end[];\n"
+    return in_c(included_bytes(f"omppd_{name}", path)) + declarations
+
+
+def _blob(name: str) -> str:
+    return f"{{omppd_{name}, omppd_{name}_end}}"
+
+
+def hidden_symbols(units: Sequence[LinkUnit]) -> str:
+    """So that a shared library exports none of the symbols that omppd gave its objects."""
+    ours = {table_symbol(table, unit.manifest.id) for unit in units for table in TABLES}
+    defined = {symbol.name for elf in {unit.elf for unit in units} for symbol in elf.symbols if symbol.section}
+    return in_c("".join(f".hidden {name}\n" for name in sorted(ours & defined)))
+
+
+def plugin_glue(gpu: Gpu, path: str) -> str:
+    return _included(f"plugin_{gpu.plugin}", path)
+
+
+def gpu_glue(images: Sequence[GpuImage], with_choice: Sequence[Gpu]) -> str:
+    pieces = []
+    for image in images:
+        empty_plugin = _blob(f"plugin_{image.gpu.plugin}") if image.gpu in with_choice else "{0}"
+        fields = f"&{image.name}_table, {image.gpu.device_type}, {c_string(image.target.isa)}, {empty_plugin}"
+        pieces.append(table_definition(f"{image.name}_table", image.table))
+        pieces.append(f"OMPPD_HIDDEN struct omppd_gpu {image.name} = {{{fields}}};\n")
+    listed = "".join(f"&{image.name}, " for image in images)
+    return "".join(pieces) + f"OMPPD_HIDDEN struct omppd_gpu *const omppd_gpus[] = {{{listed}0}};\n"
+
+
+def launch_glue(images: Sequence[GpuImage]) -> str:
+    """Empty if every launch is as the host pass asks."""
+    launches = []
+    for image in images:
+        # The mark at the start of a pass's variables is always among these.
+        spares = [position for position, row in enumerate(image.table.variables) if not row.table and not row.is_link]
+        launches += [
+            f"{{&{image.name}, {position}, {spares[0]}, {row.teams}}}"
+            for position, row in enumerate(image.table.kernels)
+            if row.teams is not None
+        ]
+    return array("OMPPD_HIDDEN const struct omppd_launch omppd_launches", launches) if launches else ""
+
+
+def embedded_glue(table: HostTable, images: Mapping[str, str], slots: Sequence[Gpu]) -> str:
+    """`images` are paths, by the target's label."""
+    devices = [f"{{{c_string(label)}, {_blob(f'image_{number}')}}}" for number, label in enumerate(images)]
+    plugins = ", ".join(f'{{"libgomp-plugin-{gpu.plugin}.so.1", {_blob(f"plugin_{gpu.plugin}")}}}' for gpu in slots)
+    return (
+        "".join(_included(f"image_{number}", path) for number, path in enumerate(images.values()))
+        + table_definition("host_table", table)
+        + array("static const struct omppd_device devices", devices)
+        + f"OMPPD_HIDDEN const struct omppd_embedded omppd_embedded = {{&host_table, devices, {{{plugins}}}}};\n"
+    )

@@ -1,0 +1,86 @@
+"""Tables that a link puts together from the units' own, and which of the host's variables a device's stands for."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from omppd.abi.dwarf_index import unmangled_name
+from omppd.abi.facts import TableEntry
+from omppd.manifest import NO_PART
+from omppd.support.errors import Refusal
+from omppd.toolchains.gcc.sections import table_symbol
+from omppd.toolchains.interface import LinkUnit
+
+
+class Row(NamedTuple):
+    """An entry of the table at a symbol; or, without one, spare storage for what only the other side has."""
+
+    table: str = ""
+    position: int = 0
+    size: int = 0
+    is_link: bool = False
+    teams: int | None = None  # that a launch of this kernel must ask for
+
+
+class HostTable(NamedTuple):
+    kernels: list[Row]
+    variables: list[Row]
+    indirect: list[Row]
+
+
+def kernel_row(unit: LinkUnit, index: int) -> Row:
+    return Row(table_symbol("kernels", unit.manifest.id), index)
+
+
+def variable_row(unit: LinkUnit, index: int) -> Row:
+    entry = unit.manifest.variables[index]
+    return Row(table_symbol("variables", unit.manifest.id), index, entry.size, entry.is_link)
+
+
+def external_variables(units: Iterable[LinkUnit]) -> dict[str, Row]:
+    """By symbol. Many units may define one, and the host may define it in another unit than a device does."""
+    return {
+        entry.symbol: variable_row(unit, index)
+        for unit in units
+        for index, entry in enumerate(unit.manifest.variables)
+        if not entry.is_local
+    }
+
+
+def local_variables(unit: LinkUnit, device_symbols: Sequence[str], label: str) -> dict[int, Row]:
+    """The host's rows for a pass's variables of internal linkage, by position in `device_symbols`.
+
+    The statics of different functions may share a name, and their numbers differ from pass to pass: they go by order.
+    """
+    on_host, on_device = defaultdict(list), defaultdict(list)
+    for index, entry in enumerate(unit.manifest.variables):
+        if entry.is_local:
+            on_host[entry.stem].append(variable_row(unit, index))
+    for position, symbol in enumerate(device_symbols):
+        on_device[TableEntry(symbol).stem].append(position)
+    rows: dict[int, Row] = {}
+    for stem, positions in on_device.items():
+        if len(positions) == len(on_host[stem]):
+            rows.update(zip(positions, on_host[stem], strict=True))
+        elif on_host[stem] and (name := stem.removesuffix(".")) in _moved_names(unit):
+            raise Refusal(
+                f"{unit.manifest.source}: several static variables are named '{name}', and the host and {label}"
+                " do not have the same ones [unsupported]",
+                "give each a name of its own",
+            )
+    return rows
+
+
+def _moved_names(unit: LinkUnit) -> set[str]:
+    manifest = unit.manifest
+    constructs = manifest.facts(manifest).constructs if manifest.details != NO_PART else []
+    return {slot.variable for construct in constructs for slot in construct.slots}
+
+
+def check_link_clause(host: Row, is_link_on_device: bool, symbol: str, label: str) -> None:
+    if host.is_link != is_link_on_device:
+        side, other = ("the host", label) if host.is_link else (label, "the host")
+        raise Refusal(
+            f"'{unmangled_name(symbol)}' is 'declare target link' for {side} but not for {other} [layout-mismatch]",
+            "declare it in one way for every target",
+        )

@@ -1,0 +1,44 @@
+"""Variables that a GPU's OpenMP image and its OpenACC image both hold. libgomp takes each host address once."""
+
+from collections.abc import Sequence
+
+from omppd.abi.dwarf_index import unmangled_name
+from omppd.support.errors import Refusal
+from omppd.toolchains.gcc.link.gpu_image import GpuImage
+from omppd.toolchains.gcc.link.rows import Row, variable_row
+from omppd.toolchains.interface import LinkUnit
+
+
+def without_shared_variables(images: Sequence[GpuImage], units: Sequence[LinkUnit]) -> list[GpuImage]:
+    """A target's second image keeps its own copy of a constant. Any other variable cannot be in both."""
+    if len({image.target for image in images}) == len(images):
+        return list(images)
+    owners = {variable_row(unit, index): unit for unit in units for index in range(len(unit.manifest.variables))}
+    seen: set[tuple[str, object]] = set()
+    separated = []
+    for image in images:
+        rows = []
+        for row in image.table.variables:
+            entry = owners[row].manifest.variables[row.position] if row.table else None
+            identity = (image.target.label, row if not entry or entry.is_local else entry.symbol)
+            is_repeat = entry is not None and identity in seen
+            if entry and is_repeat and not _is_constant(owners[row], entry.symbol):
+                raise Refusal(
+                    f"OpenMP kernels and OpenACC kernels both need {owners[row].name}, and their two images for"
+                    f" {image.target.label} cannot share its variable '{unmangled_name(entry.symbol)}' [unsupported]",
+                    "pass it to the kernels as an argument",
+                )
+            seen.add(identity)
+            rows.append(Row(size=row.size) if is_repeat else row)
+        separated.append(image._replace(table=image.table._replace(variables=rows)))
+    return separated
+
+
+def _is_constant(unit: LinkUnit, name: str) -> bool:
+    sections = unit.elf.sections
+    homes = [
+        sections[symbol.section]
+        for symbol in unit.elf.symbols
+        if symbol.name == name and symbol.section < len(sections)
+    ]
+    return bool(homes) and all(not home.writable or home.name.startswith(".data.rel.ro") for home in homes)

@@ -1,0 +1,21 @@
+"""Which device passes have the host's text, and so need no compile or check of their own."""
+
+from functools import lru_cache
+
+from omppd.support.text import without_markers
+from omppd.unit.front import PassText
+
+
+@lru_cache(maxsize=16)
+def _code(text: str) -> str:
+    return without_markers(text)
+
+
+def same_code(one: str, other: str) -> bool:
+    """Line markers and empty lines aside."""
+    return one == other or _code(one) == _code(other)
+
+
+def agrees(host: PassText, device: PassText) -> bool:
+    """The whole texts count: any function may reach a device, through this unit or through another at the link."""
+    return same_code(host.lowered.text, device.lowered.text)
