@@ -24,13 +24,10 @@ def find_launchers(unit: Parsed) -> dict[Item, list[int]]:
         if item := unit.item_at(site.token):
             launchers[item].append(site.token)
     pending = [item for item in launchers if _needs_callers(unit, item)]
-    places: dict[str, list[int]] = defaultdict(list)
-    if pending:
-        for index, word in enumerate(unit.tokens.words):
-            places[word].append(index)
+    followed: set[str] = set()
     while pending:
         callee = pending.pop()
-        for index in _uses(unit, callee, places):
+        for index in _uses(unit, callee, followed):
             caller = unit.item_at(index)
             if caller and index != caller.name_at:
                 if caller not in launchers and _needs_callers(unit, caller):
@@ -39,13 +36,18 @@ def find_launchers(unit: Parsed) -> dict[Item, list[int]]:
     return {item: sorted(found) for item, found in launchers.items()}
 
 
-def _uses(unit: Parsed, callee: Item, places: dict[str, list[int]]) -> list[int]:
+def _uses(unit: Parsed, callee: Item, followed: set[str]) -> list[int]:
     """Nothing names an operator, so any code that has its class may call it."""
+
+    def new_places(names: set[str]) -> list[int]:
+        places = [index for name in names - followed for index in unit.tokens.places(name)]
+        followed.update(names)
+        return places
+
     if callee.name.isidentifier() or not callee.is_function:
-        return [index for name in callee.declares for index in places.pop(name, ())]
+        return new_places(callee.declares)
     classes = callee.owner.declares if callee.owner else unit.tokens.mentions(callee.start, callee.body)
-    known = {name for item in unit.items if item.members for name in item.declares}
-    mentions = [index for name in classes & known for index in places.pop(name, ())]
+    mentions = new_places(classes & {name for item in unit.items if item.members for name in item.declares})
     holders = {holder for index in mentions if (holder := unit.item_at(index)) and holder.body >= 0}
     # A slice keeps each statement that holds one of these tokens, so the `;` of each keeps them all.
     bodies = (index for holder in holders for index in range(holder.body + 1, holder.last))

@@ -22,8 +22,8 @@ def with_fall_through_comments(unit: Parsed, read_source: Callable[[str], str]) 
         return found
 
     tokens, edits = unit.tokens, []
-    for index, word in enumerate(tokens.words):
-        if word in ("case", "default") and tokens.words[index - 1] != "=":
+    for index in sorted(tokens.places("case") + tokens.places("default")):
+        if tokens.words[index - 1] != "=":
             file, line, _ = tokens.location(index)
             if comment := comments_by_line(file).get(line):
                 edits.append(tokens.before(index, comment.replace("#", " ")))

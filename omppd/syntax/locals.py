@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from omppd.syntax.declarators import Declarator, declarators, declared_names, starts_declaration
 from omppd.syntax.outline import Item
-from omppd.syntax.tokens import CLOSERS, Tokens
+from omppd.syntax.pieces import CLOSERS
+from omppd.syntax.tokens import Tokens
 
 _HEADS_WITH_DECLARATION = ("for", "if", "constexpr", "while", "switch")
 

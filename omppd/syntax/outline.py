@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from weakref import WeakKeyDictionary
 
 from omppd.syntax.declarators import (
     TAGS,
@@ -13,6 +14,7 @@ from omppd.syntax.declarators import (
     step,
     tag_body,
 )
+from omppd.syntax.pieces import Piece
 from omppd.syntax.statements import after_handlers
 from omppd.syntax.tokens import Tokens, is_identifier
 
@@ -41,6 +43,7 @@ class Item:
     is_qualified: bool = False  # as in `S::f`
     has_c_linkage: bool = False  # by `extern "C"`
     members: list["Item"] = field(default_factory=list)
+    moved_from: "Item | None" = None  # the same tokens in the same scope, in a text that was read earlier
 
     @property
     def is_function(self) -> bool:
@@ -93,9 +96,8 @@ def _items(
         elif words[head] == "{" and any(item.is_function for item in items):
             _join_old_style_definition(tokens, items, head)
         else:
-            items.append(
-                _declaration(tokens, Item(index, head, head, stop - 1, scope, owner, has_c_linkage=has_c_linkage))
-            )
+            begun = Item(index, head, head, stop - 1, scope, owner, has_c_linkage=has_c_linkage)
+            items.append(_remembered_declaration(tokens, begun))
         index = items[-1].last + 1
     return items
 
@@ -125,7 +127,52 @@ def _join_old_style_definition(tokens: Tokens, items: list[Item], body: int) -> 
     """In `f(a, b) int a; int b; {`, the parameters' declarations were taken for items."""
     while not items[-1].is_function:
         items.pop()
-    items[-1].body, items[-1].last = body, tokens.partner[body]
+    items[-1] = replace(items[-1], body=body, last=tokens.partner[body], moved_from=None)
+
+
+# What has been read in each piece, by where it starts and what surrounds it.
+_read: WeakKeyDictionary[Piece, dict[object, Item]] = WeakKeyDictionary()
+
+
+def _remembered_declaration(tokens: Tokens, begun: Item) -> Item:
+    """One that lies inside a piece reads the same in every text that has the piece."""
+    first, piece = tokens.piece_at(begun.first)
+    in_template = begun.owner and begun.owner.is_template
+    key = (begun.first - first, begun.scope, in_template, begun.has_c_linkage, tokens.cxx)
+    read = _read.setdefault(piece, {})
+    if known := read.get(key):
+        return _moved(known, begun.first - known.first, begun.owner)
+    item = _declaration(tokens, begun)
+    # The token behind it may have shown where it ends.
+    if item.last + 1 < first + len(piece.words):
+        read[key] = item
+    return item
+
+
+def _moved(item: Item, distance: int, owner: Item | None) -> Item:
+    moved = Item(
+        item.first + distance,
+        item.head + distance,
+        item.start + distance,
+        item.last + distance,
+        item.scope,
+        owner,
+        item.name_at + distance if item.name_at >= 0 else -1,
+        item.name_stop + distance if item.name_stop >= 0 else -1,
+        item.parameters + distance if item.parameters >= 0 else -1,
+        item.body + distance if item.body >= 0 else -1,
+        item.name,
+        item.declares,
+        item.specifiers,
+        item.is_template,
+        item.is_specialization,
+        item.is_qualified,
+        item.has_c_linkage,
+    )
+    moved.moved_from = item.moved_from or item
+    if item.members:
+        moved.members = [_moved(member, distance, moved) for member in item.members]
+    return moved
 
 
 def _declaration(tokens: Tokens, item: Item) -> Item:

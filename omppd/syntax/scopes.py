@@ -4,8 +4,9 @@ from functools import lru_cache
 
 from omppd.syntax.declarators import Declarator, declarators, starts_declaration
 from omppd.syntax.outline import Item
+from omppd.syntax.pieces import CLOSERS
 from omppd.syntax.statements import statement_end
-from omppd.syntax.tokens import CLOSERS, Tokens, is_identifier
+from omppd.syntax.tokens import Tokens, is_identifier
 
 _BEFORE_DECLARATOR = ("*", "&", "&&", ",", ">", "}", ")")
 _BEFORE_HEADER = ("for", "if", "constexpr", "while", "switch", "catch", "]")

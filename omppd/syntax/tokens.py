@@ -1,19 +1,17 @@
 """The tokens of a preprocessed text, without those of the standard headers."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
+from operator import itemgetter
 from typing import NamedTuple
 
 from omppd.openmp.directive import Directive, parse_directive
 from omppd.support.diagnostics import Location, reject
 from omppd.support.text import (
-    CHARACTER,
     IDENTIFIER,
-    NUMBER,
-    RAW_STRING,
     STRING,
     Edit,
     LineMap,
@@ -21,19 +19,13 @@ from omppd.support.text import (
     blanked,
     is_inside,
 )
+from omppd.syntax.pieces import CLOSERS, OPENERS, Piece, piece_of
 
 NESTING_LIMIT = 1024
-_TOKEN = re.compile(
-    rf"^#(?!pragma).*|/\*(?s:.*?)\*/|//.*|(?P<token>^#.*|{RAW_STRING}|{IDENTIFIER}|{NUMBER}|{STRING}|{CHARACTER}"
-    r"|::|->|&&|<<|\.\.\.|[-+*/%&|^!=<>]=|\S)",
-    re.MULTILINE,
-)
 _WORDS = re.compile(IDENTIFIER)
 _STANDARD_WORD = re.compile(rf"^#.*|{STRING}|({IDENTIFIER})", re.MULTILINE)
 _CALLED = re.compile(r"\b(\w++)\s*+\)?\s*\(")
 _NEEDS_LOWERING = re.compile(r"#pragma\s+(?:omppd|acc|omp\s+(?!declare simd|simd))")
-OPENERS = ("(", "[", "{")
-CLOSERS = (")", "]", "}")
 
 
 def is_identifier(word: str) -> bool:
@@ -66,18 +58,34 @@ class Tokens:
         if dialect.library_functions:
             mentions = re.finditer(rf"\b(?:{'|'.join(dialect.library_functions)})\b", text)
             self._skipped = self._standard_headers(dialect, [found.start() for found in mentions])
-        bounds = [0, *(bound for skipped in self._skipped for bound in skipped), len(text)]
-        found = [
-            match
-            for start, end in zip(bounds[::2], bounds[1::2], strict=True)
-            for match in _TOKEN.finditer(text, start, end)
-            if match["token"]
-        ]
-        self.count = len(found)
-        self.words = [match[0] for match in found] + [""] * 8
-        self.starts = [match.start() for match in found] + [len(text)] * 8
+        self.words: list[str] = []
+        self.starts: list[int] = []
+        self.pragmas: list[int] = []
+        self._pieces: list[tuple[int, Piece]] = []  # each with its first token
+        for start, end in self._piece_bounds():
+            piece, first = piece_of(text[start:end]), len(self.words)
+            self._pieces.append((first, piece))
+            self.words += piece.words
+            self.starts += [start + offset for offset in piece.starts]
+            self.pragmas += [first + index for index in piece.pragmas]
+        self.count = len(self.words)
+        self.words += [""] * 8
+        self.starts += [len(text)] * 8
         self.partner = self._pair_brackets()
-        self.pragmas = [index for index, word in enumerate(self.words) if word[:2] == "#p"]
+
+    def _piece_bounds(self) -> Iterator[tuple[int, int]]:
+        includes = [offset for offset, marker in self.lines.markers if marker.enters or marker.returns]
+        bounds = [0, *(bound for skipped in self._skipped for bound in skipped), len(self.text)]
+        for start, end in zip(bounds[::2], bounds[1::2], strict=True):
+            yield from pairwise([start, *includes[bisect_right(includes, start) : bisect_left(includes, end)], end])
+
+    def piece_at(self, index: int) -> tuple[int, Piece]:
+        """The piece that holds a token, and the number of that piece's first."""
+        return self._pieces[bisect_right(self._pieces, index, key=itemgetter(0)) - 1]
+
+    def places(self, word: str) -> list[int]:
+        """The tokens that are this word."""
+        return [first + index for first, piece in self._pieces for index in piece.places.get(word, ())]
 
     def _standard_headers(self, dialect: Dialect, wanted: list[int]) -> list[tuple[int, int]]:
         """Each standard header that, with all that it includes, holds no directive for omppd and no wanted offset."""
@@ -106,17 +114,22 @@ class Tokens:
         return skipped
 
     def _pair_brackets(self) -> dict[int, int]:
-        partner, unclosed = {}, []
-        for index, word in enumerate(self.words):
-            if word in OPENERS:
-                unclosed.append(index)
-                if len(unclosed) > NESTING_LIMIT:
-                    text = f"brackets nest deeper than the limit of {NESTING_LIMIT}"
-                    raise reject("unsupported", text, self.location(index))
-            elif word in CLOSERS and unclosed:
-                partner[index] = unclosed.pop()
-                partner[partner[index]] = index
-        return partner | dict.fromkeys(unclosed, self.count)
+        openings: list[int] = []
+        closings: list[int] = []
+        unclosed: list[int] = []
+        for first, piece in self._pieces:
+            if len(unclosed) + piece.depth > NESTING_LIMIT:
+                text = f"brackets nest deeper than the limit of {NESTING_LIMIT}"
+                raise reject("unsupported", text, self.location(first + piece.deepest))
+            openings += [first + index for index in piece.openings]
+            closings += [first + index for index in piece.closings]
+            for index in piece.unpaired:
+                if piece.words[index] in OPENERS:
+                    unclosed.append(first + index)
+                elif unclosed:
+                    openings.append(unclosed.pop())
+                    closings.append(first + index)
+        return dict(zip(openings + closings, closings + openings, strict=True)) | dict.fromkeys(unclosed, self.count)
 
     def _in_standard_headers(self, pattern: re.Pattern[str]) -> frozenset[str]:
         return frozenset[str]().union(*(_found_in(self.text[start:end], pattern) for start, end in self._standard))
@@ -143,7 +156,7 @@ class Tokens:
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:
-        return frozenset(self.words)
+        return frozenset[str]().union(*(piece.places for _, piece in self._pieces))
 
     @cached_property
     def directive_names(self) -> frozenset[str]:

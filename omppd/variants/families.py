@@ -1,6 +1,7 @@
 """The variants of a unit, grouped by the name of their base."""
 
 import re
+from bisect import insort
 from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
@@ -94,18 +95,13 @@ def _has_base(setting: Setting, item: Item, declared_so_far: dict[str, list[Item
 
 
 def _mentions(tokens: Tokens, variants: dict[str, list[Variant]]) -> dict[str, list[int]]:
-    mentions = defaultdict(list)
-    operators = [name for name in variants if not is_identifier(name)]
-    for index, word in enumerate(tokens.words):
-        if word in variants:
-            mentions[word].append(index)
-        elif word == "operator":
-            for name in operators:
-                if name_stop(tokens, index, name) > index:
-                    mentions[name].append(index)
-        elif word[:1] == "#":
-            for name in tokens.mentions(index, index) & variants.keys():
-                mentions[name].append(index)
+    mentions = {name: tokens.places(name) for name in variants}
+    for name in variants:
+        if not is_identifier(name):
+            mentions[name] = [index for index in tokens.places("operator") if name_stop(tokens, index, name) > index]
+    for index in tokens.pragmas:
+        for name in tokens.mentions(index, index) & variants.keys():
+            insort(mentions[name], index)
     return mentions
 
 

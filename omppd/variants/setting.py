@@ -181,8 +181,8 @@ class Setting:
         tokens, words = self.unit.tokens, self.unit.tokens.words
         return {
             index: "".join(operand.strip('"') for operand in words[index + 2 : tokens.partner[index + 1]])
-            for index, word in enumerate(words)
-            if word in ("target", "__target__") and words[index + 1] == "(" and words[index + 2][:1] == '"'
+            for index in sorted(tokens.places("target") + tokens.places("__target__"))
+            if words[index + 1] == "(" and words[index + 2][:1] == '"'
         }
 
     @cached_property

@@ -1,5 +1,8 @@
 """The token-level outline of C and C++."""
 
+import re
+from dataclasses import replace
+
 import pytest
 
 from omppd.syntax.tokens import Dialect
@@ -41,3 +44,23 @@ def test_the_standard_library(gcc):
     assert {(("std", "vector"), "push_back"), (("std", "ranges", "owning_view"), "base")} <= {
         (item.scope, item.name) for item in functions
     }
+
+
+def test_a_header_that_two_texts_share_reads_as_it_does_alone(gcc):
+    gcc.write("a.cpp", "#include <map>\nint last() { return 0; }\n")
+    text = gcc.run("g++", "-E", "a.cpp").stdout
+    earlier = parsed(text)
+    assert earlier.items
+    shared = parsed(f"int first[] = {{1, 2}};\n{text}")
+    # With no `#include` in its markers, a text is one piece, which no other text has.
+    alone = parsed(re.sub(r'(?m)^(# \d+ ".*") [12]', r"\1", shared.text))
+
+    def outline(unit):
+        return [
+            replace(item, members=[], moved_from=None, owner=item.owner and item.owner.first) for item in unit.all_items
+        ]
+
+    assert sum(bool(item.moved_from) for item in shared.all_items) > len(shared.all_items) / 2
+    assert not any(item.moved_from for item in alone.all_items)
+    assert list(map(vars, outline(shared))) == list(map(vars, outline(alone)))
+    assert (shared.tokens.words, shared.tokens.partner) == (alone.tokens.words, alone.tokens.partner)

@@ -4,8 +4,10 @@ The answer is no only if both passes declare the name with the same tokens, and 
 Every declaration of a name counts, whatever its scope, so the answer errs towards yes.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
+from weakref import WeakKeyDictionary
 
 from omppd.kernels.index import index_of
 from omppd.syntax.declarators import TAGS, list_entries, tag_body
@@ -16,6 +18,8 @@ Spelling = tuple[str, ...]
 # Stands for all the operators outside classes, which expressions call with no name.
 _OPERATORS = "operator"
 _EVALUATED = {"constexpr", "consteval", "auto"}
+# Most declarations stand in headers that all passes share, and are spelled out once for all of them.
+_spellings: WeakKeyDictionary[Item, dict[tuple[str, bool], Spelling]] = WeakKeyDictionary()
 
 
 class _Declarations:
@@ -31,13 +35,26 @@ class _Declarations:
         items = (item for item in self._unit.all_items if self._words[item.start] == "using" and not item.declares)
         return list(map(self._spelled, items))
 
+    @cached_property
+    def _imports_by_name(self) -> dict[str, list[Spelling]]:
+        imports = defaultdict(list)
+        for spelling in self.imports:
+            imports[spelling[-2]].append(spelling)
+        return imports
+
     def of(self, name: str) -> list[Spelling]:
         if name == _OPERATORS:
             items = [item for item in self._unit.items if item.is_operator and "constexpr" in item.specifiers]
         else:
             items = self._by_name.get(name, [])
-        imports = [spelling for spelling in self.imports if spelling[-2] == name]
-        return [*(self._enumerator(item, name) or self._spelled(item) for item in items), *imports]
+        return [*(self._declaration(item, name) for item in items), *self._imports_by_name.get(name, ())]
+
+    def _declaration(self, item: Item, name: str) -> Spelling:
+        spellings = _spellings.setdefault(item.moved_from or item, {})
+        key = (name, self._with_bodies)
+        if key not in spellings:
+            spellings[key] = self._enumerator(item, name) or self._spelled(item)
+        return spellings[key]
 
     def _enumerator(self, item: Item, name: str) -> Spelling:
         """`enum { B = 1, C` for the `C` of `enum { A = W, B = 1, C, D = W };`. Nothing if `name` is no enumerator."""
@@ -96,7 +113,7 @@ class Differences:
             if is_changed or name in self._different:
                 self._different.add(root)
                 return True
-            mentioned = names_among(word for spelling in spellings for word in spelling) - seen
+            mentioned = names_among(set[str]().union(*spellings) - seen) - seen
             seen |= mentioned
             pending += mentioned
         self._same |= seen

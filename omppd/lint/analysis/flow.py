@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from omppd.syntax.declarators import declarators
-from omppd.syntax.tokens import CLOSERS, is_identifier
+from omppd.syntax.pieces import CLOSERS
+from omppd.syntax.tokens import is_identifier
 from omppd.syntax.unit import Parsed
 
 _ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=")
