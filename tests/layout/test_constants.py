@@ -399,3 +399,47 @@ def test_an_enumerator_does_not_differ_for_its_neighbours(project):
         int main(void) { enum { N = THREE }; ON_DEVICE(sizeof(char[N])); }
     """
     assert project.result(NVPTX, project.write("a.c", START, source)) == "3"
+
+
+NARROWER = "typedef PER(double, float) wide;\n"
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize(
+    ("name", "declaration"),
+    [
+        ("a.c", "const wide third = 1. / 3;"),
+        ("a.c", "typedef wide own; static const own other = 1, third = 1. / 3;"),
+        ("a.c", "const PER(double, float) third = 1. / 3;"),
+        ("a.c", "const PER(int, unsigned) third = -1;"),
+        ("a.cpp", "const wide third = 1. / 3;"),
+        ("a.cpp", "constexpr wide third{1. / 3};"),
+    ],
+)
+def test_a_constant_is_never_rounded_to_the_devices_type(project, name, declaration, level):
+    project.write(name, START, NARROWER, f"int main() {{ {declaration}\nON_DEVICE(third); }}")
+    assert "'third'" in project.refusal(NVPTX, level, name)
+
+
+def test_nor_in_one_instance_of_a_template(project):
+    code = """
+        template <class T> struct traits { typedef T type; };
+        template <> struct traits<double> { typedef wide type; };
+        template <class T> void f() { const typename traits<T>::type third = 1. / 3;
+          ON_DEVICE(third); }
+        int main() { f<int>(), f<double>(); }
+    """
+    assert "'third'" in project.refusal(NVPTX, "-O2", project.write("a.cpp", START, NARROWER, code))
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.cpp"])
+def test_a_constant_of_a_per_target_type_has_the_hosts_value_if_that_fits(gcc, name):
+    code = """
+        int main() {
+          const wide half = 0.5;
+          const real third = 1. / 3;
+          ON_DEVICE(half); ON_DEVICE((third - 1. / 3) * 1e9);
+        }
+    """
+    flags = ["-Wall", "-Wextra", "-Wfloat-equal", "-pedantic", "-O2"]
+    assert gcc.result(NVPTX, *flags, gcc.write(name, START, NARROWER, code)) == "0.5 9.93411"

@@ -15,6 +15,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from omppd.kernels.constants.construction import may_construct_differently
+from omppd.kernels.constants.conversions import NOT_CONSTANT, kept_exact, type_words
 from omppd.kernels.constants.declarations import HostFunction, Local, Stretch, expressions_of, locals_of
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.hints import likely_on_device
@@ -28,7 +29,6 @@ from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 
-_NOT_CONSTANT = '(__extension__ ({ __asm__ __volatile__(""); }),'
 _ARITHMETIC = set("+ - * / % ( ) << > & | ^ ~".split())
 
 
@@ -39,6 +39,7 @@ class Constant(NamedTuple):
     on_device: Local
     # The expressions of the host's initializer that may differ. None if no compiler can know the host's value.
     doubtful: list[Stretch] | None
+    may_be_converted: bool = False  # its one value, to another type than on the host
 
 
 class Rewrite(NamedTuple):
@@ -151,12 +152,19 @@ class _Comparison:
         own = on_host.names if on_host.is_enumeration else ()
         doubtful = [found for found in expressions_of(tokens, on_host) if self._is_doubtful(found, own)]
         is_spelled_alike = _value_words(self._host, on_host) == _value_words(self._device, on_device)
-        if is_spelled_alike and not doubtful:
+        may_be_converted = self._may_be_converted(on_host, on_device)
+        if is_spelled_alike and not doubtful and not may_be_converted:
             return
         has_lambda = bool(lambdas_in(tokens, *on_host.initializer))
         is_reference = bool(doubtful) and "&" in _words(self._host, on_host.head)[-3:]
         is_unknowable = has_lambda or is_reference or any(map(self._is_run_time_arithmetic, doubtful))
-        yield Constant(on_host, on_device, None if is_unknowable else doubtful)
+        yield Constant(on_host, on_device, None if is_unknowable else doubtful, may_be_converted)
+
+    def _may_be_converted(self, on_host: Local, on_device: Local) -> bool:
+        if len(expressions_of(self._host.tokens, on_host)) != 1 or not expressions_of(self._device.tokens, on_device):
+            return False
+        mine, theirs = type_words(self._host, on_host), type_words(self._device, on_device)
+        return bool(mine) and (mine != theirs or not self._unsettled.isdisjoint(mine) or self._outside.may_differ(mine))
 
     def _is_run_time_arithmetic(self, expression: Stretch) -> bool:
         """Such as `rows * warp`. It spares a question to the compiler, and an argument is right in any case."""
@@ -190,16 +198,29 @@ def _value_words(unit: Parsed, local: Local) -> list[str]:
 
 
 def with_host_values(
-    host: Parsed, device: Parsed, constants: list[Constant], values: Mapping[Stretch, str], label: str
+    host: Parsed,
+    device: Parsed,
+    constants: list[Constant],
+    values: Mapping[Stretch, str],
+    types: Mapping[Stretch, str],
+    label: str,
 ) -> Rewrite:
-    """`values` spell the host's value of each doubtful expression that has one."""
+    """`values` spell the host's value of each doubtful expression that has one, and `types` the arithmetic type to
+    which the host converts an expression, where the device's may be another.
+    """
     rewrite = Rewrite([], [])
-    for on_host, on_device, doubtful in constants:
+    for on_host, on_device, doubtful, _ in constants:
         if on_device.initializer and doubtful is not None and values.keys() >= set(doubtful):
-            initializer = _initializer(host.tokens, on_host, {found: values[found] for found in doubtful})
+            spelled = {expression: values[expression] for expression in doubtful}
+            for first, last in types.keys() & expressions_of(host.tokens, on_host):
+                value = spelled.get((first, last)) or host.tokens.joined(range(first, last + 1))
+                spelled[first, last] = kept_exact(value, on_device.name, types[first, last])
+                rewrite.passed.append(_not_passed(device.tokens, on_device, label))
+            initializer = _initializer(host.tokens, on_host, spelled)
             first, last = on_device.initializer
             has_equals = device.tokens.words[first - 1] == "="
-            rewrite.edits.append(device.tokens.blank(first - has_equals, last, initializer))
+            rewrite.edits.append(device.tokens.quietly_before(first - has_equals, initializer))
+            rewrite.edits.append(device.tokens.blank(first - has_equals, last))
         elif on_device.is_enumeration:
             raise Rejected(_not_passed(device.tokens, on_device, label))
         else:
@@ -226,7 +247,7 @@ def _as_argument(tokens: Tokens, local: Local) -> list[Edit]:
         specifiers = tokens.level(local.declaration.first, local.declaration.parts[0].name)
         return [tokens.replace(index, "") for index in specifiers if tokens.words[index] in ("const", "constexpr")]
     first, last = expressions[0]
-    edits = [tokens.quietly_before(first, _NOT_CONSTANT), tokens.behind(last, ")")]
+    edits = [tokens.quietly_before(first, NOT_CONSTANT), tokens.behind(last, ")")]
     for index in tokens.level(local.declaration.first, local.declaration.parts[0].name):
         if tokens.words[index] == "constexpr":
             has_const = "const" in tokens.words[local.declaration.first : local.declaration.parts[0].name]

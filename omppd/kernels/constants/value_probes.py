@@ -19,10 +19,11 @@ from omppd.syntax.tokens import Tokens
 # A kind is a position in this list. An object of a class has a digest for its bits, which serves only to compare.
 _KINDS = (
     "(other),(class),(enum),bool,char,signed char,unsigned char,short,int,long,long long,unsigned short,unsigned,"
-    "unsigned long,unsigned long long,float,double"
+    "unsigned long,unsigned long long,float,double,long double"
 ).split(",")
 _OTHER, _CLASS, _ENUM = 0, 1, 2
 _FLOATS = (_KINDS.index("float"), _KINDS.index("double"))
+_LONG_DOUBLE = _KINDS.index("long double")  # which does not fit in the bits
 _WARNING = re.compile(r"omppd_value\b.*?[{<](\d[\d, UL]*)[}>].* is deprecated")
 _BUILT_IN_KINDS = "".join(
     f"template <> struct omppd_kind<{name}> {{ enum {{ value = {kind} }}; }};\n"
@@ -46,6 +47,7 @@ template <int Kind> struct omppd_bits {{
   template <class T> static constexpr omppd_word of(const T &value) {{ return (omppd_word) value; }}
 }};
 template <> struct omppd_bits<{_OTHER}> {{ template <class T> static omppd_word of(const T &); }};
+template <> struct omppd_bits<{_LONG_DOUBLE}> : omppd_bits<{_OTHER}> {{}};
 template <> struct omppd_bits<{_CLASS}> {{
   template <class T> static constexpr omppd_word of(const T &value) {{
     return __is_empty(T) ? 0 : omppd_digest(__builtin_bit_cast(omppd_bytes<sizeof(T)>, value).at, sizeof(T));
@@ -63,6 +65,10 @@ class Value(NamedTuple):
     is_constant: bool
     bits: int
 
+    @property
+    def arithmetic_type(self) -> str:
+        return _KINDS[self.kind] if self.kind > _ENUM else ""
+
     def literal(self, expression: str) -> str | None:
         """None for what is no number, or no constant."""
         if not self.is_constant or self.kind in (_OTHER, _CLASS):
@@ -72,23 +78,29 @@ class Value(NamedTuple):
         return f"static_cast<{type_}>({number})"
 
 
-def value_probes(tokens: Tokens, expressions: Sequence[Stretch]) -> list[Edit]:
+class Probe(NamedTuple):
+    expression: Stretch
+    variable: str = ""  # asks instead for the type of this, which the expression initializes
+
+
+def value_probes(tokens: Tokens, probes: Sequence[Probe]) -> list[Edit]:
     edits = [Edit(0, 0, f'# 1 "<omppd>" 3{_HELPERS}')]
-    for number, (first, last) in enumerate(expressions):
-        expression = f"({tokens.joined(range(first, last + 1))})"
+    for number, ((first, last), variable) in enumerate(probes):
+        expression = f"({variable or tokens.joined(range(first, last + 1))})"
         kind = f"decltype(omppd_kind_of({expression}))::value"
         bits = f"omppd_bits<{kind}>::of({expression})"
-        facts = f"{number}, {kind}, __builtin_constant_p({bits}), (__builtin_constant_p({bits}) ? {bits} : 0)"
+        value = "0, 0" if variable else f"__builtin_constant_p({bits}), (__builtin_constant_p({bits}) ? {bits} : 0)"
+        facts = f"{number}, {kind}, {value}"
         edits += [tokens.before(first, f"((void) omppd_value<{facts}>(),"), tokens.behind(last, ")")]
     return edits
 
 
-def read_values(warnings: Iterable[str], expressions: Sequence[Stretch]) -> dict[Stretch, list[Value]]:
+def read_values(warnings: Iterable[str], probes: Sequence[Probe]) -> dict[Probe, list[Value]]:
     """The different values that each has in the instances of its template, in the order of instantiation."""
-    values: dict[Stretch, list[Value]] = {expression: [] for expression in expressions}
+    values: dict[Probe, list[Value]] = {probe: [] for probe in probes}
     for found in filter(None, map(_WARNING.search, warnings)):
         number, kind, is_constant, bits = map(int, re.findall(r"\d+", found[1]))
         value = Value(kind, bool(is_constant), bits)
-        if value not in values[expressions[number]]:
-            values[expressions[number]].append(value)
+        if value not in values[probes[number]]:
+            values[probes[number]].append(value)
     return values
