@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 from omppd.build.fitting import Side
 from omppd.build.questions import ask
 from omppd.kernels.constants.conversions import arithmetic_type_in_c
-from omppd.kernels.constants.declarations import Local, Stretch, expressions_of
-from omppd.kernels.constants.host_values import Constant, Rewrite, find_constants, with_host_values
-from omppd.kernels.constants.value_probes import Probe, Value, read_values, value_probes
+from omppd.kernels.constants.declarations import Local, expressions_of
+from omppd.kernels.constants.doubts import Constant, find_constants
+from omppd.kernels.constants.host_values import Rewrite, with_host_values
+from omppd.kernels.constants.value_probes import Probe, Value, read_values, type_probe, value_probe, value_probes
 from omppd.support.diagnostics import Place
 
 _Values = dict[Probe, list[Value]]
@@ -16,14 +17,18 @@ _Values = dict[Probe, list[Value]]
 def host_constants(host: Side, device: Side, closures: Collection[Place], label: str) -> Rewrite:
     """The edits of the device's text. A compiler runs only for a C++ constant that names something that differs."""
     constants = find_constants(host.unit, device.unit, closures)
-    of_values = [Probe(expression) for constant in constants for expression in constant.doubtful or ()]
+    of_values = [
+        value_probe(host.unit, constant.on_host, expression)
+        for constant in constants
+        for expression in constant.doubtful or ()
+    ]
     converted = [constant for constant in constants if constant.may_be_converted and constant.doubtful is not None]
-    of_types = [_type_probe(host, constant.on_host) for constant in converted]
+    of_types = [type_probe(host.unit, constant.on_host) for constant in converted]
     on_host = _values(host, of_values + of_types, must_compile=True)
     literals = {}
-    for ((first, last), _), values in on_host.items():
-        if len(values) == 1 and (literal := values[0].literal(host.unit.tokens.joined(range(first, last + 1)))):
-            literals[first, last] = literal
+    for probe, values in on_host.items():
+        if len(values) == 1 and (literal := values[0].literal(probe.asked)):
+            literals[probe.expression] = literal
     types = {}
     for constant, probe in zip(converted, of_types, strict=True):
         if spelled := _arithmetic_type(host, constant.on_host, on_host.get(probe, [])):
@@ -43,10 +48,6 @@ def host_constants(host: Side, device: Side, closures: Collection[Place], label:
     return with_host_values(host.unit, device.unit, settled, literals, types, label)
 
 
-def _type_probe(side: Side, local: Local) -> Probe:
-    return Probe(expressions_of(side.unit.tokens, local)[0], local.name)
-
-
 def _arithmetic_type(host: Side, local: Local, answers: list[Value]) -> str:
     if not host.unit.tokens.cxx:
         return arithmetic_type_in_c(host.unit, local)
@@ -58,10 +59,12 @@ def _retyped_in_some_instance(host: Side, device: Side, constants: list[Constant
     asked = [
         (constant, types)
         for constant in constants
-        if len(types := on_host.get(_type_probe(host, constant.on_host), [])) > 1
+        if len(types := on_host.get(type_probe(host.unit, constant.on_host), [])) > 1
     ]
-    on_device = _values(device, [_type_probe(device, constant.on_device) for constant, _ in asked], must_compile=False)
-    return [constant for constant, types in asked if types != on_device[_type_probe(device, constant.on_device)]]
+    on_device = _values(
+        device, [type_probe(device.unit, constant.on_device) for constant, _ in asked], must_compile=False
+    )
+    return [constant for constant, types in asked if types != on_device[type_probe(device.unit, constant.on_device)]]
 
 
 def _values(side: Side, probes: Sequence[Probe], must_compile: bool) -> _Values:
@@ -75,19 +78,36 @@ def _values(side: Side, probes: Sequence[Probe], must_compile: bool) -> _Values:
 
 
 def _equal_on_device(host: Side, device: Side, constants: list[Constant], on_host: _Values) -> list[Constant]:
-    host_tokens, device_tokens = host.unit.tokens, device.unit.tokens
-    pairs: dict[int, list[tuple[Stretch, Stretch]]] = {}
-    for position, (mine, theirs, doubtful, _) in enumerate(constants):
-        assert mine.initializer and theirs.initializer and doubtful
-        answers = [on_host.get(Probe(expression)) for expression in doubtful]
-        is_constant = all(values is not None and all(value.is_constant for value in values) for values in answers)
-        if is_constant and host_tokens.spelling(*mine.initializer) == device_tokens.spelling(*theirs.initializer):
-            both = zip(expressions_of(host_tokens, mine), expressions_of(device_tokens, theirs), strict=True)
-            pairs[position] = [pair for pair in both if pair[0] in doubtful]
-    probes = [Probe(theirs) for found in pairs.values() for _, theirs in found]
-    on_device = _values(device, probes, must_compile=False)
+    comparable = [constant for constant in constants if _can_compare(host, device, constant, on_host)]
+    pairs = [_probes_of_both(host, device, constant) for constant in comparable]
+    on_device = _values(device, [theirs for found in pairs for _, theirs in found], must_compile=False)
     return [
-        constants[position]
-        for position, found in pairs.items()
-        if all(on_host[Probe(mine)] == on_device.get(Probe(theirs)) for mine, theirs in found)
+        constant
+        for constant, found in zip(comparable, pairs, strict=True)
+        if all(on_host[mine] == on_device[theirs] for mine, theirs in found)
+    ]
+
+
+def _can_compare(host: Side, device: Side, constant: Constant, on_host: _Values) -> bool:
+    mine, theirs = constant.on_host, constant.on_device
+    assert mine.initializer and theirs.initializer and constant.doubtful
+    if host.unit.tokens.spelling(*mine.initializer) != device.unit.tokens.spelling(*theirs.initializer):
+        return False
+    for expression in constant.doubtful:
+        values = on_host.get(value_probe(host.unit, mine, expression))
+        if values is None or not all(value.is_constant for value in values):
+            return False
+        # Equal objects in a list may still be converted to different numbers.
+        if expression != mine.initializer and any(value.is_object for value in values):
+            return False
+    return True
+
+
+def _probes_of_both(host: Side, device: Side, constant: Constant) -> list[tuple[Probe, Probe]]:
+    mine, theirs = constant.on_host, constant.on_device
+    both = zip(expressions_of(host.unit.tokens, mine), expressions_of(device.unit.tokens, theirs), strict=True)
+    return [
+        (value_probe(host.unit, mine, on_host), value_probe(device.unit, theirs, on_device))
+        for on_host, on_device in both
+        if on_host in (constant.doubtful or ())
     ]

@@ -98,8 +98,6 @@ def with_read_only_clauses(round_: Round) -> Recipe:
     for kernel in filter(lambda construct: construct.symbol, round_.facts[HOST].constructs):
         site = sites[kernel.key]
         implicit = {slot.name for slot in kernel.slots if slot.passing == "tofrom"} - {*named_variables(site.directive)}
-        # A clause could not name a variable that the kernel has to qualify.
-        implicit -= {host.tokens.words[at + 1] for at in range(site.token, site.last) if host.tokens.words[at] == "::"}
         found |= {(site.statement_key, name) for name in implicit if may_be_read_only(host, site.token, name)}
     return round_.recipe._replace(read_only=round_.recipe.read_only | found)
 

@@ -142,7 +142,7 @@ def list_items(argument: str) -> tuple[str, list[str]]:
 
 def base_variable(list_item: str) -> str:
     """`p` for `p->x[0:n]` or `(*p).x`."""
-    found = re.search(rf"(?:::)?{IDENTIFIER}(?:\s*::\s*{IDENTIFIER})*", list_item)
+    found = re.search(rf"(?:::)?{IDENTIFIER}(?:\s*(?:<[^[\]]*>\s*)?::\s*{IDENTIFIER})*", list_item)
     return found[0] if found else ""
 
 

@@ -24,6 +24,12 @@ CXX_START = """
     enum class mode { narrow = 16, wide = 128 };
     constexpr mode preferred = mode(WIDTH);
     template <class Body> void launch(Body body) { ON_DEVICE(body()); }
+    struct padded {
+      int n;
+      constexpr operator int() const { return n * WIDTH; }
+      constexpr int operator[](int) const { return n * WIDTH; }
+    };
+    constexpr int operator*(padded p, int n) { return p.n * n * WIDTH; }
 """
 # A declaration, and an expression that is 16 if it has the host's values. `i` is 1.
 LOCALS = [
@@ -59,6 +65,12 @@ CXX_LOCALS = [
     ("constexpr std::array<int, 2> t{{1, warp}};", "(t[1] + t[i]) / 2"),
     ("constexpr int n = [] { return WIDTH; }();", "n"),
     ("enum { N = warp };", "N"),
+    ("constexpr auto up = [](int n) { return n * WIDTH; }; const int n = up(1);", "n"),
+    ("auto up = [](int n) { return n * WIDTH; }; const int n = up(1);", "n"),
+    ("constexpr padded p{1}; const int n = p;", "n"),
+    ("constexpr int n = std::integral_constant<int, warp>();", "sizeof(char[n])"),
+    ("const int t[] = {std::integral_constant<int, warp>()};", "t[0]"),
+    ("constexpr padded p{1}; const int n = p[0], m = p * 1;", "(n + m) / 2"),
     ("constexpr int n = warp; struct own { int get() { return n; } };", "own().get()"),
 ]
 
@@ -443,3 +455,53 @@ def test_a_constant_of_a_per_target_type_has_the_hosts_value_if_that_fits(gcc, n
     """
     flags = ["-Wall", "-Wextra", "-Wfloat-equal", "-pedantic", "-O2"]
     assert gcc.result(NVPTX, *flags, gcc.write(name, START, NARROWER, code)) == "0.5 9.93411"
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_template_argument_can_bring_code_that_no_name_shows(project, level):
+    source = """
+        struct wide { char cells[WIDTH]; constexpr int operator()() const { return WIDTH; } };
+        template <class F> void by_parameter(F f) { const int n = f(); ON_DEVICE(n); }
+        template <typename T> void by_size() { constexpr int n = sizeof(T); ON_DEVICE(n); }
+        template <int (*f)()> void by_pointer() { constexpr int n = f(); ON_DEVICE(n); }
+        void by_auto(auto f) { const int n = f(); ON_DEVICE(n); }
+        template <class F> struct holder {
+          static constexpr F f{};
+          using type = F;
+          void inside() { const int n = f(); ON_DEVICE(n); }
+          void outside();
+        };
+        template <class F> void holder<F>::outside() { const int n = sizeof(type); ON_DEVICE(n); }
+        int main() {
+          by_parameter([] { return WIDTH; });
+          by_size<wide>(), by_pointer<lanes>(), by_auto([] { return WIDTH; });
+          holder<wide>().inside(), holder<wide>().outside();
+        }
+    """
+    project.write("a.cpp", START, CXX_START, source)
+    assert project.result(NVPTX, level, "-std=c++20", "a.cpp") == "16 16 16 16 16 16"
+
+
+def test_kernels_on_one_line_each_have_their_own_constants(project):
+    code = "int main(void) { int i = one; ON_DEVICE(WIDTH); const int t[] = {0, WIDTH}; ON_DEVICE(t[i]); }\n"
+    assert project.result(NVPTX, project.write("a.c", START, code)) == "128 16"
+
+
+def test_a_constant_whose_every_use_is_folded(project):
+    code = "static const struct pair both = {0, WIDTH};\nint main(void) { ON_DEVICE(both.second); }\n"
+    assert project.result(NVPTX, project.write("a.c", START, code)) == "128"
+
+
+def test_no_constant_is_copied_back_however_a_kernel_names_it(project):
+    source = """
+        template <class R> struct rule { static const R weights[2]; };
+        template <class R> const R rule<R>::weights[2] = {1, 2};
+        namespace space { constexpr int table[] = {3, 4}; }
+        constexpr pair same{5, 6};
+        int main(int i, char **) {
+          const pair &alias = same;
+          ON_DEVICE(rule<float>::weights[i]); ON_DEVICE(space::table[i]); ON_DEVICE(alias.second);
+          ON_DEVICE(WIDTH);
+        }
+    """
+    assert project.result(NVPTX, project.write("a.cpp", START, source)) == "2 4 6 128"

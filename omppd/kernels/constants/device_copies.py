@@ -12,9 +12,18 @@ from omppd.kernels.constants.declarations import Local, Stretch, initializer_of,
 from omppd.kernels.index import index_of
 from omppd.kernels.repair import item_clauses, variable_of, without_clauses
 from omppd.kernels.roots import declared_for_device, variables_of
-from omppd.kernels.sites import StatementKey, declare_for_device, find_sites, named_variables
+from omppd.kernels.sites import (
+    Site,
+    StatementKey,
+    base_variable,
+    declare_for_device,
+    find_sites,
+    is_generic,
+    named_variables,
+)
 from omppd.support.text import Edit
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, Declarator, declarators
+from omppd.syntax.heads import qualifier_start
 from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.locals import declares_locally
 from omppd.syntax.outline import Item
@@ -69,6 +78,10 @@ def device_copies(unit: Parsed, variables: Iterable[tuple[Item, str]]) -> list[E
                 edits.append(tokens.before(declaration.first, "#pragma omp declare target"))
                 edits.append(tokens.behind(declaration.last, "#pragma omp end declare target"))
             else:
+                if not tokens.cxx and "static" in declaration.specifiers and is_constant(unit, declaration, name):
+                    # Clang fails on one that it has folded into every use.
+                    anchor = f"static const void *const omppd_keeps_{name} __attribute__((used)) = &{name};"
+                    edits.append(tokens.declare_behind(declaration.last, anchor))
                 spelled = _qualified_name(unit, declaration) if declaration.is_qualified else name
                 edits.append(tokens.behind(declaration.last, declare_for_device([spelled], tokens.models)))
     return edits
@@ -122,8 +135,11 @@ def _is_fixed(unit: Parsed, local: Local, variables: set[str]) -> bool:
     """GCC makes a `const` aggregate static if its initializer is a constant."""
     tokens = unit.tokens
     head = tokens.mentions(*local.head)
-    if not local.is_constant or not local.initializer or "&" in head or head.isdisjoint({"const", "constexpr"}):
+    if not local.is_constant or not local.initializer or head.isdisjoint({"const", "constexpr"}):
         return False
+    if "&" in head:
+        referred = base_variable(tokens.spelling(*local.initializer)).rpartition(":")[2].strip()
+        return "*" not in head and means_a_constant(unit, local.head[0], referred)
     mentioned = tokens.mentions(*local.initializer)
     named = (item for name in mentioned for item in index_of(unit).by_name.get(name, ()))
     calls_code = any(item.is_function and "constexpr" not in item.specifiers for item in named)
@@ -135,14 +151,24 @@ def read_only_clauses(unit: Parsed, constants: Collection[tuple[StatementKey, st
     """`#pragma omp target` becomes `#pragma omp target map(to: table)`."""
     edits = []
     for site in find_sites(unit):
-        names = sorted(
-            {name for key, name in constants if key == site.statement_key} - {*named_variables(site.directive)}
-        )
-        if names and site.directive.is_kernel:
-            listed = ", ".join(names)
+        names = {name for key, name in constants if key == site.statement_key}
+        listed = ", ".join(sorted(_spellings(unit, site, names) - {*named_variables(site.directive)}))
+        if listed and site.directive.is_kernel:
             clause = f"map(to: {listed})" if site.directive.model == "omp" else f"copyin({listed})"
             edits.append(unit.tokens.replace(site.token, f"{unit.tokens.words[site.token]} {clause}"))
     return edits
+
+
+def _spellings(unit: Parsed, site: Site, names: set[str]) -> set[str]:
+    """As the kernel names these variables: `table`, or `Rule<float>::table`."""
+    tokens = unit.tokens
+    uses = (at for at in range(site.token, site.last) if tokens.words[at] in names)
+    holder = unit.item_at(site.token)
+    # In a template, GCC may take no qualified name in a clause.
+    is_dependent = holder is not None and is_generic(tokens, holder)
+    free = (at for at in uses if tokens.words[at - 1] not in (".", "->"))
+    spellings = [range(qualifier_start(tokens, at), at + 1) for at in free]
+    return {tokens.joined(name).strip() for name in spellings if len(name) == 1 or not is_dependent}
 
 
 def without_host_copies(unit: Parsed, names: Collection[str]) -> list[Edit]:

@@ -9,192 +9,21 @@ A compiler puts a constant's value into the kernel, where it would pass a variab
 The last is no constant, so the kernel takes the variable as an argument, which the host fills in.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from itertools import pairwise
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from omppd.kernels.constants.construction import may_construct_differently
-from omppd.kernels.constants.conversions import NOT_CONSTANT, kept_exact, type_words
-from omppd.kernels.constants.declarations import HostFunction, Local, Stretch, expressions_of, locals_of
-from omppd.kernels.constants.differences import differences
-from omppd.kernels.hints import likely_on_device
-from omppd.kernels.index import counterpart
-from omppd.kernels.launchers import find_launchers
-from omppd.kernels.sites import find_sites
-from omppd.support.diagnostics import Diagnostic, Note, Place, Rejected
+from omppd.kernels.constants.conversions import NOT_CONSTANT, kept_exact
+from omppd.kernels.constants.declarations import Local, Stretch, expressions_of
+from omppd.kernels.constants.doubts import Constant
+from omppd.support.diagnostics import Diagnostic, Note, Rejected
 from omppd.support.text import Edit
-from omppd.syntax.lambdas import lambdas_in
-from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
-
-_ARITHMETIC = set("+ - * / % ( ) << > & | ^ ~".split())
-
-
-class Constant(NamedTuple):
-    """A local whose value may differ between the two passes."""
-
-    on_host: Local
-    on_device: Local
-    # The expressions of the host's initializer that may differ. None if no compiler can know the host's value.
-    doubtful: list[Stretch] | None
-    may_be_converted: bool = False  # its one value, to another type than on the host
 
 
 class Rewrite(NamedTuple):
     edits: list[Edit]
     passed: list[Diagnostic]  # for each constant that became an argument: what to say if the device's pass needs more
-
-
-def find_constants(host: Parsed, device: Parsed, closures: Collection[Place]) -> list[Constant]:
-    constants: list[Constant] = []
-    launchers = find_launchers(device)
-    for item in host_functions(device, closures):
-        if twin := counterpart(item, device, host):
-            found = list(_Comparison(host, device).constants(twin, item, closures))
-            # Where a device runs the function too, it must keep its own values. An argument serves both.
-            if found and item not in launchers and item in likely_on_device(device):
-                found = [constant._replace(doubtful=None) for constant in found]
-            constants += found
-    return constants
-
-
-def host_functions(unit: Parsed, closures: Collection[Place]) -> list[Item]:
-    """Those that hold a directive, or one of the lambdas and classes at `closures`."""
-    items = [unit.item_at(site.token) for site in find_sites(unit)]
-    lines: dict[str, list[int]] = defaultdict(list)
-    for file, line in closures:
-        lines[file].append(line)
-    functions = [item for item in unit.all_items if item.body >= 0 and closures]
-    for item in functions:
-        first = unit.tokens.location(item.first)
-        if first.file in lines:
-            last = unit.tokens.location(item.last)
-            items += [item for line in lines[first.file] if first.line <= line <= last.line]
-    return list(dict.fromkeys(filter(None, items)))
-
-
-class _Comparison:
-    """Goes through one function's locals in order, and keeps the names of those that may differ."""
-
-    def __init__(self, host: Parsed, device: Parsed) -> None:
-        self._host = host
-        self._device = device
-        self._outside = differences(host, device)
-        self._unsettled: set[str] = set()
-        self._variables: set[str] = set()
-
-    def constants(self, host_item: Item, item: Item, closures: Collection[Place]) -> Iterator[Constant]:
-        function = HostFunction(self._device, item, closures)
-        names = function.names_for_devices()
-        candidates = (local for local in function.locals if local.is_constant)
-        wanted = [
-            local for local in candidates if not names.isdisjoint(local.names) and function.is_computed_by_host(local)
-        ]
-        wanted = [local for local in wanted if local.initializer or self._is_constructed_differently(local)]
-        if not wanted:
-            return
-        self._unsettled.update(_bound_names(self._device.tokens, item))
-        for on_host, on_device in self._paired(locals_of(self._host, host_item), function.locals):
-            if not on_host:
-                self._unsettled |= on_device.names
-            elif on_device in wanted:
-                yield from self._constant(on_host, on_device)
-            else:
-                self._note(on_host, on_device)
-
-    def _paired(self, on_host: list[Local], on_device: list[Local]) -> Iterator[tuple[Local | None, Local]]:
-        """By the line; or, where `#if` gives each pass a declaration of its own, by the name alone."""
-        device_lines = {(local.name, _line(self._device, local)) for local in on_device}
-        by_line: dict[tuple[str, Place], list[Local]] = defaultdict(list)
-        elsewhere: list[Local] = []
-        for local in on_host:
-            key = (local.name, _line(self._host, local))
-            (by_line[key] if key in device_lines else elsewhere).append(local)
-        for local in on_device:
-            candidates = by_line[local.name, _line(self._device, local)] or elsewhere
-            partner = next((other for other in candidates if not other.names.isdisjoint(local.names)), None)
-            if partner:
-                candidates.remove(partner)
-            yield partner, local
-
-    def _note(self, on_host: Local, on_device: Local) -> None:
-        """Of a variable, only the type matters to a later constant."""
-        head = _words(self._host, on_host.head)
-        is_plain = not on_device.is_constant and "auto" not in head and "[" not in head
-        mine, theirs = (on_host.head, on_device.head) if is_plain else (on_host.whole, on_device.whole)
-        if _words(self._host, mine) != _words(self._device, theirs) or self._is_doubtful(mine, on_host.names):
-            self._unsettled |= on_device.names
-        if is_plain:
-            self._variables |= on_device.names
-
-    def _is_doubtful(self, stretch: Stretch, own: Collection[str] = ()) -> bool:
-        """The body of a lambda runs when it is called, so it is no part of the lambda's value."""
-        tokens = self._host.tokens
-        first, last = stretch
-        if lambdas_in(tokens, first, last)[:1] == [stretch]:
-            last = tokens.partner[first]
-        words = [word for word in tokens.words[first : last + 1] if word not in own]
-        return not self._unsettled.isdisjoint(words) or self._outside.may_differ(words)
-
-    def _is_constructed_differently(self, local: Local) -> bool:
-        head = _words(self._device, local.head)
-        is_object = self._device.tokens.cxx and not local.is_enumeration and {"*", "&", "&&"}.isdisjoint(head)
-        return is_object and may_construct_differently(self._host, self._device, head)
-
-    def _constant(self, on_host: Local, on_device: Local) -> Iterator[Constant]:
-        is_comparable = on_host.is_constant and not self._is_constructed_differently(on_device)
-        if not is_comparable or not on_host.initializer or not on_device.initializer:
-            yield Constant(on_host, on_device, None)
-            return
-        tokens = self._host.tokens
-        own = on_host.names if on_host.is_enumeration else ()
-        doubtful = [found for found in expressions_of(tokens, on_host) if self._is_doubtful(found, own)]
-        is_spelled_alike = _value_words(self._host, on_host) == _value_words(self._device, on_device)
-        may_be_converted = self._may_be_converted(on_host, on_device)
-        if is_spelled_alike and not doubtful and not may_be_converted:
-            return
-        has_lambda = bool(lambdas_in(tokens, *on_host.initializer))
-        is_reference = bool(doubtful) and "&" in _words(self._host, on_host.head)[-3:]
-        is_unknowable = has_lambda or is_reference or any(map(self._is_run_time_arithmetic, doubtful))
-        yield Constant(on_host, on_device, None if is_unknowable else doubtful, may_be_converted)
-
-    def _may_be_converted(self, on_host: Local, on_device: Local) -> bool:
-        if len(expressions_of(self._host.tokens, on_host)) != 1 or not expressions_of(self._device.tokens, on_device):
-            return False
-        mine, theirs = type_words(self._host, on_host), type_words(self._device, on_device)
-        return bool(mine) and (mine != theirs or not self._unsettled.isdisjoint(mine) or self._outside.may_differ(mine))
-
-    def _is_run_time_arithmetic(self, expression: Stretch) -> bool:
-        """Such as `rows * warp`. It spares a question to the compiler, and an argument is right in any case."""
-        words = _words(self._host, expression)
-        is_arithmetic = all(word in _ARITHMETIC or word.isidentifier() or word[0].isdigit() for word in words)
-        has_call = any(word.isidentifier() and behind == "(" for word, behind in pairwise(words))
-        return is_arithmetic and not has_call and "sizeof" not in words and not self._variables.isdisjoint(words)
-
-
-def _bound_names(tokens: Tokens, item: Item) -> Iterator[str]:
-    """`a` and `b` for `auto [a, b] = …`. They are among no declaration's names."""
-    for index in range(item.body, item.last) if tokens.cxx else ():
-        if tokens.words[index] == "[" and tokens.words[index - 1] in ("auto", "const", "&"):
-            yield from filter(str.isidentifier, tokens.words[index : tokens.partner[index]])
-
-
-def _line(unit: Parsed, local: Local) -> Place:
-    return unit.tokens.location(local.head[0])[:2]
-
-
-def _words(unit: Parsed, stretch: Stretch) -> list[str]:
-    return unit.tokens.words[stretch[0] : stretch[1] + 1]
-
-
-def _value_words(unit: Parsed, local: Local) -> list[str]:
-    """Those of its initializer; of a lambda, only what it captures."""
-    assert local.initializer
-    first, last = local.initializer
-    is_lambda = lambdas_in(unit.tokens, first, last)[:1] == [local.initializer]
-    return _words(unit, (first, unit.tokens.partner[first] if is_lambda else last))
 
 
 def with_host_values(

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from omppd.kernels.constants.declarations import HostFunction, Local, locals_of
 from omppd.kernels.constants.differences import differences
-from omppd.kernels.constants.host_values import host_functions
+from omppd.kernels.constants.doubts import host_functions
 from omppd.kernels.index import counterpart, index_of
 from omppd.support.diagnostics import Diagnostic, Note, Place
 from omppd.syntax.declarators import TAGS, after_angles, tag_body

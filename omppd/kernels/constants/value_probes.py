@@ -12,9 +12,12 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from omppd.kernels.constants.declarations import Stretch
+from omppd.kernels.constants.conversions import type_words
+from omppd.kernels.constants.declarations import Local, Stretch, expressions_of
 from omppd.support.text import Edit
+from omppd.syntax.declarators import BUILTIN_TYPES
 from omppd.syntax.tokens import Tokens
+from omppd.syntax.unit import Parsed
 
 # A kind is a position in this list. An object of a class has a digest for its bits, which serves only to compare.
 _KINDS = (
@@ -66,6 +69,10 @@ class Value(NamedTuple):
     bits: int
 
     @property
+    def is_object(self) -> bool:
+        return self.kind == _CLASS
+
+    @property
     def arithmetic_type(self) -> str:
         return _KINDS[self.kind] if self.kind > _ENUM else ""
 
@@ -79,17 +86,31 @@ class Value(NamedTuple):
 
 
 class Probe(NamedTuple):
-    expression: Stretch
-    variable: str = ""  # asks instead for the type of this, which the expression initializes
+    expression: Stretch  # where it stands
+    asked: str  # what it asks about: the expression, that converted, or a variable
+    wants_value: bool = True  # else the type alone
+
+
+def value_probe(unit: Parsed, local: Local, expression: Stretch) -> Probe:
+    """It includes the conversion to the variable's type where that can be spelled, since a class may have its own."""
+    spelled = unit.tokens.joined(range(expression[0], expression[1] + 1))
+    words = type_words(unit, local)
+    if words and (expression == local.initializer or BUILTIN_TYPES.issuperset(words)):
+        spelled = f"static_cast<decltype({local.name})>({spelled})"
+    return Probe(expression, spelled)
+
+
+def type_probe(unit: Parsed, local: Local) -> Probe:
+    return Probe(expressions_of(unit.tokens, local)[0], local.name, wants_value=False)
 
 
 def value_probes(tokens: Tokens, probes: Sequence[Probe]) -> list[Edit]:
     edits = [Edit(0, 0, f'# 1 "<omppd>" 3{_HELPERS}')]
-    for number, ((first, last), variable) in enumerate(probes):
-        expression = f"({variable or tokens.joined(range(first, last + 1))})"
+    for number, ((first, last), asked, wants_value) in enumerate(probes):
+        expression = f"({asked})"
         kind = f"decltype(omppd_kind_of({expression}))::value"
         bits = f"omppd_bits<{kind}>::of({expression})"
-        value = "0, 0" if variable else f"__builtin_constant_p({bits}), (__builtin_constant_p({bits}) ? {bits} : 0)"
+        value = f"__builtin_constant_p({bits}), (__builtin_constant_p({bits}) ? {bits} : 0)" if wants_value else "0, 0"
         facts = f"{number}, {kind}, {value}"
         edits += [tokens.before(first, f"((void) omppd_value<{facts}>(),"), tokens.behind(last, ")")]
     return edits
