@@ -6,6 +6,7 @@ All else takes the address.
 
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, STARTS_EXPRESSION, TAGS
 from omppd.syntax.heads import Head, qualifier_start
+from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.scopes import local_declarator
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
@@ -147,7 +148,9 @@ def may_be_in_template(unit: Parsed, index: int) -> bool:
     tokens, words, item = unit.tokens, unit.tokens.words, unit.item_at(index)
     if not item or not tokens.cxx:
         return False
-    openings = (tokens.enclosing[at] for at in range(item.start, index) if words[at] == "auto")
+    ended = [stretch for stretch in lambdas_in(tokens, item.start, item.last) if stretch[1] < index]
+    autos = (at for at in range(item.start, index) if words[at] == "auto")
+    openings = (tokens.enclosing[at] for at in autos if not any(first < at < last for first, last in ended))
     has_auto_parameter = any(words[at] == "(" and words[at - 1] not in _CONTROL for at in openings)
     starts = (words[at : at + 3] for at in range(item.start, index) if words[at] == "]")
     has_template_lambda = any(found in (["]", "<", "class"], ["]", "<", "typename"]) for found in starts)

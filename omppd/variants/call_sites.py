@@ -15,9 +15,9 @@ from omppd.syntax.signatures import scope_of
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
 from omppd.variants.choices import Chain, Choice
-from omppd.variants.editor import Editor, full_name
+from omppd.variants.editor import UNUSED, Editor, full_name, own_storage, specifiers_of
 from omppd.variants.families import generated_name
-from omppd.variants.forwarders import Forwarders, names_parameter, storage_of
+from omppd.variants.forwarders import Forwarders, can_forward, names_parameter, storage_of
 from omppd.variants.fronts import declare_early
 from omppd.variants.mentions import Mention
 from omppd.variants.overloads import Overload, declarations_of
@@ -36,7 +36,9 @@ def can_call_directly(unit: Parsed, overload: Overload, mention: Mention, chain:
         return False
     for variant in variants:
         is_known_place = not variant.is_plain or _scope_of_named(tokens, overload, variant.name) is not None
-        if variant.item.head_stop > mention.token or not is_known_place:
+        # With no forwarder to stand for it, a later variant is declared ahead.
+        is_declared_ahead = not variant.is_plain and not can_forward(tokens, overload)
+        if not is_known_place or (variant.item.head_stop > mention.token and not is_declared_ahead):
             return False
     return len(chain) == 1 or _can_choose_in_expression(tokens, overload, chain)
 
@@ -76,12 +78,17 @@ class CallSites:
         self._forwarders = forwarders
         self._callee_of = callee_of
         self._forwarded: dict[Chain, str] = {}
+        self._declared: set[Choice] = set()
 
     def send(self, mention: Mention, chain: Chain) -> None:
         overload = self._overload
         if not can_call_directly(self._editor.unit, overload, mention, chain):
             code = self._in_full(self._forwarder(chain), mention)
-        elif len(chain) == 1:
+            self._editor.respell(mention, overload.name, code, with_qualifier=not overload.is_member)
+            return
+        for choice in chain:
+            self._declare_ahead(choice, mention)
+        if len(chain) == 1:
             code = self._direct(chain[0], mention)
         else:
             tests = [self._in_full(self._forwarders.test_anywhere(choice), mention) for choice in chain[:-1]]
@@ -90,6 +97,26 @@ class CallSites:
             ]
             code = f"({' '.join(branches)} {self._direct(chain[-1], mention)})"
         self._editor.respell(mention, overload.name, code, with_qualifier=not overload.is_member)
+
+    def _declare_ahead(self, choice: Choice, mention: Mention) -> None:
+        tokens, variant, first = self._tokens, choice.variant, self._overload.items[0]
+        if (
+            not variant
+            or self._overload.is_member
+            or variant.item.head_stop < mention.token
+            or choice in self._declared
+        ):
+            return
+        self._declared.add(choice)
+        name, own = self._callee_of(choice), specifiers_of(tokens, variant.item)
+        if name == variant.name:
+            storage = own if "static" in own else f"{own_storage(tokens, variant)} {own}"
+            copy = self._editor.copy(first).named(name).stored(storage).throwing_like(Head(tokens, variant.item))
+            self._editor.declare_before(first, f"{copy.with_defaults({}).text};")
+        if choice.test:
+            self._editor.declare_before(
+                first, f"static __inline__ {UNUSED} int {self._forwarders.test_name(choice)}(void);"
+            )
 
     def _in_full(self, name: str, mention: Mention, beside: Item | None = None) -> str:
         is_in_pragma = self._tokens.words[mention.token][:1] == "#"

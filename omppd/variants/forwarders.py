@@ -86,10 +86,14 @@ class Forwarders:
         self._model = model_of(editor.tokens, overload)
         self._tests: set[str] = set()
 
+    def test_name(self, choice: Choice) -> str:
+        assert choice.variant
+        return generated_name("condition", choice.variant.name, choice.test, self._overload.items[0].name_at)
+
     def test_anywhere(self, choice: Choice) -> str:
         """A call of a function that makes the test where its variant stands, and so where no local hides its names."""
         assert choice.variant
-        name = generated_name("condition", choice.variant.name, choice.test, self._overload.items[0].name_at)
+        name = self.test_name(choice)
         if name not in self._tests:
             self._tests.add(name)
             storage = "" if self._overload.is_member else "static __inline__"

@@ -332,3 +332,16 @@ def test_the_users_variant_beats_that_of_clangs_gpu_headers(clang):
     code = clang.run("llvm-dis-22", "device.bc", "-o", "-").stdout
     assert "1.234550e+04" in code
     assert "__nv_cbrt" not in code
+
+
+def test_a_variadic_function_is_called_before_its_variants(project):
+    variant = "int sum(int n, ...) { return n + VALUE; }"
+    project.write(
+        "a.c",
+        '#include "both.h"\n#pragma omp declare target\nint on = 1;\n#pragma omp end declare target\n',
+        "int sum(int n, ...);\nint main(void) { int (*base)(int, ...) = sum; BOTH(sum(1, 0)); return base(0); }\n",
+        "int sum(int n, ...) { return n; }\n",
+        region("device={kind(host)}", variant.replace("VALUE", "10")),
+        region("device={kind(gpu)}, user={condition(on)}", variant.replace("VALUE", "20")),
+    )
+    assert project.result(NVPTX, *STRICT, "a.c") == "11 21"

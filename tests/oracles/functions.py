@@ -179,6 +179,9 @@ class Function:
         if case.has("moves") and (case.has("at-run-time") or case.has("plain-directive")):
             # A forwarder would move the argument once more.
             case.learn("may-be-refused")
+        if case.has("by-construct at-run-time") and "begin of a range" in case.choices:
+            # Only the compiler finds the call of a range `for`, and few take a condition.
+            case.learn("may-be-refused")
         if case.has("by-construct"):
             selectors.append(case.one_of(*ranking.BY_CONSTRUCT))
         if case.has("at-run-time"):

@@ -70,7 +70,7 @@ def _stop_if_failed(project, steps):
         blamed = {}
         for line in re.findall(r".*(?:error|undefined|multiple definition).*", message):
             if name := _case_at(project, line):
-                blamed.setdefault(name, line)
+                blamed[name] = line if _REFUSAL.search(line) else blamed.get(name, line)
         raise Stopped(message, blamed)
 
 
