@@ -14,9 +14,9 @@ from omppd.support.diagnostics import Place
 _Values = dict[Probe, list[Value]]
 
 
-def host_constants(host: Side, device: Side, closures: Collection[Place], label: str) -> Rewrite:
+def host_constants(host: Side, device: Side, closures: Collection[Place], label: str, trusts_names: bool) -> Rewrite:
     """The edits of the device's text. A compiler runs only for a C++ constant that names something that differs."""
-    constants = find_constants(host.unit, device.unit, closures)
+    constants = find_constants(host.unit, device.unit, closures, trusts_names)
     of_values = [
         value_probe(host.unit, constant.on_host, expression)
         for constant in constants

@@ -113,7 +113,7 @@ class Planner:
         )
         if host.unit is device.unit:
             return device.unit, []
-        edits, passed = host_constants(host, device, closures, label)
+        edits, passed = host_constants(host, device, closures, label, self._setup.takes_shortcuts)
         return self._with(device.unit, edits), passed
 
     def _with(self, unit: Parsed, edits: list[Edit]) -> Parsed:

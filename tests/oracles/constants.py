@@ -38,6 +38,11 @@ SOURCES = [
     Form("from a type's size", "", "(int)sizeof(Row@@)", "typedef char Row@@[WIDTH];"),
     Form("from a file's constant", "c++", "own@@", "constexpr int own@@ = WIDTH;"),
     Form("from a function", "c++", "own@@()", "constexpr int own@@() { return WIDTH; }"),
+    Form("from a lambda", "c++", "own@@()", "constexpr auto own@@ = [] { return WIDTH; };"),
+    Form("from an operator", "c++", "(-Own@@{})", "struct Own@@ {};\nconstexpr int operator-(Own@@) { return WIDTH; }"),
+    Form(
+        "from a conversion", "c++", "(int)Own@@{}", "struct Own@@ { constexpr operator int() const { return WIDTH; } };"
+    ),
 ]
 
 # Declarations that keep SOURCE, a line break, and how to read it.
@@ -50,6 +55,12 @@ LOCALS = [
     Form("const auto", "c++", "const auto n{SOURCE};\nn"),
     Form("const passed by reference", "c++", "const int n = SOURCE;\nlvalue(n)"),
     Form("constexpr local", "c++", "constexpr int n = SOURCE;\nn"),
+    Form("const from a lambda", "c++", "auto get = [] { return SOURCE; }; const int n = get();\nn"),
+    Form(
+        "const from an object",
+        "c++",
+        "struct Own { constexpr operator int() const { return SOURCE; } }; constexpr Own own{}; const int n = own;\nn",
+    ),
     # omppd may refuse these by name; it may not give the kernel another value.
     Form("const array", "may-be-refused", "const int n[] = {1, SOURCE};\nn[1]"),
     Form("const struct", "may-be-refused", "const Pair n = {1, SOURCE};\nn.second"),

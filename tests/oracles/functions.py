@@ -146,7 +146,11 @@ class Function:
 
         case.perhaps("in-header", "", 0.6)
         case.perhaps("overloaded", "c++ !c-linkage !conversion !range", 0.35)
-        case.perhaps("plain-directive", "!template !friend !conversion", 0.3)
+        # GCC itself rejects the directive on an operator whose argument cannot be copied.
+        can_be_plain = (
+            "!template !friend !conversion !moves" if case.has("operator") else "!template !friend !conversion"
+        )
+        case.perhaps("plain-directive", can_be_plain, 0.3)
         case.perhaps("no-base", "!plain-directive !extern !default !in-class", 0.1)
         case.perhaps("late", "!plain-directive !no-base !in-class !constexpr !deduced !specialised", 0.2)
         if case.has("in-class extern"):

@@ -38,12 +38,13 @@ class Constant(NamedTuple):
     may_be_converted: bool = False  # its one value, to another type than on the host
 
 
-def find_constants(host: Parsed, device: Parsed, closures: Collection[Place]) -> list[Constant]:
+def find_constants(host: Parsed, device: Parsed, closures: Collection[Place], trusts_names: bool) -> list[Constant]:
+    """Unless it `trusts_names`, every C++ initializer with a name in it is doubtful."""
     constants: list[Constant] = []
     launchers = find_launchers(device)
     for item in host_functions(device, closures):
         if twin := counterpart(item, device, host):
-            found = list(_Comparison(host, device).constants(twin, item, closures))
+            found = list(_Comparison(host, device, trusts_names).constants(twin, item, closures))
             # Where a device runs the function too, it must keep its own values. An argument serves both.
             if found and item not in launchers and item in likely_on_device(device):
                 found = [constant._replace(doubtful=None) for constant in found]
@@ -69,7 +70,8 @@ def host_functions(unit: Parsed, closures: Collection[Place]) -> list[Item]:
 class _Comparison:
     """Goes through one function's locals in order, and keeps the names of those that may differ."""
 
-    def __init__(self, host: Parsed, device: Parsed) -> None:
+    def __init__(self, host: Parsed, device: Parsed, trusts_names: bool) -> None:
+        self._trusts_names = trusts_names or not host.tokens.cxx
         self._host = host
         self._device = device
         self._outside = differences(host, device)
@@ -129,6 +131,8 @@ class _Comparison:
 
     def _is_doubtful(self, stretch: Stretch, own: Collection[str] = ()) -> bool:
         words = [word for word in _words(self._host, stretch) if word not in own]
+        if not self._trusts_names:
+            return any(map(str.isidentifier, words))
         return not self._unsettled.isdisjoint(words) or self._outside.may_differ(words)
 
     def _is_constructed_differently(self, local: Local) -> bool:
