@@ -254,7 +254,7 @@ def _deprecated(tokens: Tokens, item: Item, message: str) -> Iterator[Edit]:
     tag = next((index for index in tokens.level(item.start, item.head_stop) if words[index] in TAGS), -1)
     body = tag_body(tokens, tag, item.last)[1] if tag >= 0 and not item.is_function else -1
     if body >= 0:
-        yield tokens.behind(tag + (words[tag + 1] in TAGS), attribute)
+        yield tokens.behind(tokens.past(tag + 1, *TAGS) - 1, attribute)
     if body >= 0 and words[tag] == "enum":
         for first, _, _ in list_entries(tokens, body + 1, tokens.partner[body]):
             yield tokens.behind(first, attribute)

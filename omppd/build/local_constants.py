@@ -39,7 +39,7 @@ def host_constants(host: Side, device: Side, closures: Collection[Place], label:
     retyped = _retyped_in_some_instance(host, device, converted, on_host)
     settled = []
     for constant in constants:
-        if constant in retyped:
+        if constant in retyped or (constant in converted and _is_constructed_unseen(host, constant, on_host)):
             settled.append(constant._replace(doubtful=None))
         elif constant not in equal:
             settled.append(constant)
@@ -52,6 +52,13 @@ def _arithmetic_type(host: Side, local: Local, answers: list[Value]) -> str:
     if not host.unit.tokens.cxx:
         return arithmetic_type_in_c(host.unit, local)
     return answers[0].arithmetic_type if len(answers) == 1 else ""
+
+
+def _is_constructed_unseen(host: Side, constant: Constant, on_host: _Values) -> bool:
+    """As `const T tile{1};` is, if `T` is a class. In `= T::make()`, a probe sees the finished object."""
+    if not constant.has_generic_type or constant.doubtful == [constant.on_host.initializer]:
+        return False
+    return any(value.is_object for value in on_host.get(type_probe(host.unit, constant.on_host), []))
 
 
 def _retyped_in_some_instance(host: Side, device: Side, constants: list[Constant], on_host: _Values) -> list[Constant]:

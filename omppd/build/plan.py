@@ -174,7 +174,8 @@ def _cuts_by_recipe(unit: Parsed, label: str, recipe: Recipe) -> Fit:
     tokens, launchers, extent = unit.tokens, find_launchers(unit), recipe.extent(label)
     cuts = {} if extent is Extent.WHOLE else dict.fromkeys(unneeded_bodies(unit, recipe.needed), Cut.STUB)
     warned = {} if label == HOST else host_code_at(unit, recipe.warned_at)
-    for item in [*warned, *launchers] if extent is Extent.KERNELS else warned:
+    sliced = launchers if extent is Extent.KERNELS else {}
+    for item in [*warned, *sliced]:
         if has_plain_body(tokens, item) and marker_of(unit, item) not in recipe.needed:
             cuts[item] = Cut.SLICE if item in launchers else Cut.STUB
     # C only warns about a call of an undeclared function. A slice must lose it from an initializer too.

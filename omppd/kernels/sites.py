@@ -110,7 +110,7 @@ def routine_levels(unit: Parsed) -> dict[str, Routine]:
     """By the name of each OpenACC routine."""
     tokens = unit.tokens
     routines: dict[str, Routine] = {}
-    for index in tokens.pragmas if "acc" in tokens.models else ():
+    for index in tokens.pragmas:
         directive, item = tokens.directive(index), unit.item_at(index)
         if directive and item and directive.model == "acc" and directive.name == "routine":
             name = GENERATED_SUFFIX.sub("", directive.argument or item.name)

@@ -59,7 +59,9 @@ def arguments_of(unit: Parsed, first: int, last: int | None = None) -> int:
 def after_arguments(unit: Parsed, opening: int) -> int:
     """The token behind the template arguments that open here, as in `<(N < 3), Vec<T>>`. Without any, `opening`."""
     tokens, words, depth = unit.tokens, unit.tokens.words, 0
-    for index in tokens.level(opening, tokens.count) if tokens.cxx and words[opening] == "<" else ():
+    if not tokens.cxx or words[opening] != "<":
+        return opening
+    for index in tokens.level(opening, tokens.count):
         if words[index] == "<" and (index == opening or _is_template(unit, index - 1)):
             depth += 1
         elif words[index] == ">":
@@ -87,12 +89,13 @@ def _is_template(unit: Parsed, index: int) -> bool:
 def local_at(unit: Parsed, index: int) -> int | None:
     """The first token of the declaration of a local that this name may mean."""
     tokens, item = unit.tokens, unit.item_at(index)
-    for earlier in range(item.start, index) if item else ():
-        local = (
-            local_declarator(tokens, item, earlier) if item and tokens.words[earlier] == tokens.words[index] else None
-        )
-        if local and local[1] >= index:
-            return local[0].first
+    if not item:
+        return None
+    for earlier in range(item.start, index):
+        if tokens.words[earlier] == tokens.words[index]:
+            local = local_declarator(tokens, item, earlier)
+            if local and local[1] >= index:
+                return local[0].first
     return None
 
 

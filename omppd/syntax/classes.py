@@ -1,6 +1,7 @@
 """What a class takes from its base classes."""
 
 from collections.abc import Iterator
+from itertools import dropwhile
 
 from omppd.syntax.declarators import TAGS, tag_body
 from omppd.syntax.outline import Item
@@ -29,8 +30,10 @@ def _ancestors(unit: Parsed, member: Item) -> Iterator[Item]:
     """Going by names alone, so a class that an alias or a template's parameter stands for is missed."""
     tokens = unit.tokens
     wanted = set(_base_names(tokens, member.owner)) if member.owner else set()
+    if not wanted:
+        return
     # A base class stands before the classes that derive from it.
-    for item in reversed(unit.all_items) if wanted else ():
+    for item in reversed(unit.all_items):
         if item.last < member.first and tokens.words[item.start] in TAGS:
             name, body = tag_body(tokens, item.start, item.last)
             if body >= 0 and name >= 0 and tokens.words[name] in wanted:
@@ -41,7 +44,7 @@ def _ancestors(unit: Parsed, member: Item) -> Iterator[Item]:
 def _base_names(tokens: Tokens, derived: Item) -> Iterator[str]:
     """The words of its list of bases, without those of their template arguments."""
     head, depth = tokens.words[derived.start : tag_body(tokens, derived.start, derived.last)[1]], 0
-    for word in head[head.index(":") :] if ":" in head else ():
+    for word in dropwhile(lambda word: word != ":", head):
         depth += word.count("<") - word.count(">")
         if not depth:
             yield word

@@ -40,7 +40,10 @@ def after_angles(tokens: Tokens, opening: int) -> int:
     depth = 0
     for index in tokens.level(opening, tokens.count):
         word = tokens.words[index]
-        depth += (word == "<") - (word in (">", ">="))
+        if word == "<":
+            depth += 1
+        elif word in (">", ">="):
+            depth -= 1
         if not depth:
             return index + 1
         if word in (";", ")", "}", "]"):
@@ -132,7 +135,7 @@ def tag_body(tokens: Tokens, tag: int, stop: int) -> tuple[int, int]:
             return name, -1
         index = step(tokens, index)
     while index < stop and words[index] not in ("{", ";", "=", ","):
-        index = step(tokens, index) + (words[step(tokens, index)] == ",")
+        index = tokens.past(step(tokens, index), ",")
     return name, index if index < stop and words[index] == "{" else -1
 
 
@@ -166,7 +169,7 @@ def starts_declaration(tokens: Tokens, index: int) -> bool:
         index = step(tokens, index)
     if words[index] in _STARTS_DECLARATION:
         return True
-    index += words[index] == "::"
+    index = tokens.past(index, "::")
     if not is_identifier(words[index]) or words[index] in STARTS_EXPRESSION:
         return False
     index = step(tokens, index)

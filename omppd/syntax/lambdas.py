@@ -30,9 +30,17 @@ def _starts_lambda(tokens: Tokens, bracket: int) -> bool:
 
 def lambda_turns_differ(one: Parsed, other: Parsed) -> bool:
     """Whether a lambda that both texts have comes at different turns in its function."""
-    turns: list[dict[tuple[str, str, int], list[int]]] = [{}, {}]
-    for unit, found in zip((one, other), turns, strict=True):
-        for item in unit.all_items if unit.tokens.cxx else ():
-            for turn, (first, _) in enumerate(lambdas_in(unit.tokens, item.body, item.last) if item.body >= 0 else ()):
+    if not one.tokens.cxx:
+        return False
+    mine, theirs = _turns(one), _turns(other)
+    return any(theirs.get(place, turns) != turns for place, turns in mine.items())
+
+
+def _turns(unit: Parsed) -> dict[tuple[str, str, int], list[int]]:
+    """By function, file and line: how many lambdas of that function come before each that stands there."""
+    found: dict[tuple[str, str, int], list[int]] = {}
+    for item in unit.all_items:
+        if item.body >= 0:
+            for turn, (first, _) in enumerate(lambdas_in(unit.tokens, item.body, item.last)):
                 found.setdefault((item.name, *unit.tokens.location(first)[:2]), []).append(turn)
-    return any(turns[1].get(place, mine) != mine for place, mine in turns[0].items())
+    return found

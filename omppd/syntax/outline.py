@@ -85,7 +85,7 @@ def _items(
         if words[head][:1] == "#" or head >= stop:
             items.append(Item(index, index, index, min(head, stop - 1), scope, owner))
         elif words[head] in (";", "}") or (owner and words[head] in ("public", "private", "protected")):
-            index = head + 1 + (words[head + 1] == ":")
+            index = tokens.past(head + 1, ":")
             continue
         elif (block := _scope_block(tokens, head)) >= 0:
             inner_scope = (*scope, *_namespace(tokens, head, block))
@@ -107,7 +107,7 @@ def _scope_block(tokens: Tokens, index: int) -> int:
     words = tokens.words
     if words[index] == "extern" and words[index + 1][:1] == '"' and words[index + 2] == "{":
         return index + 2
-    if not tokens.cxx or words[index + (words[index] == "inline")] != "namespace":
+    if not tokens.cxx or words[tokens.past(index, "inline")] != "namespace":
         return -1
     end = next((found for found in tokens.level(index, tokens.count) if words[found] in ("{", ";")), index)
     return end if words[end] == "{" else -1
@@ -203,7 +203,8 @@ def _declaration(tokens: Tokens, item: Item) -> Item:
         item.name = first + (" " if rest and is_identifier(rest[0]) else "") + "".join(rest)
     before_name = list(tokens.level(item.head, item.name_at if item.name_at >= 0 else end))
     item.specifiers = {words[index] for index in before_name}
-    item.is_qualified = item.name_at >= 0 and words[item.name_at - 1 - (words[item.name_at - 1] == "~")] == "::"
+    before = item.name_at - 2 if words[item.name_at - 1] == "~" else item.name_at - 1
+    item.is_qualified = item.name_at >= 0 and words[before] == "::"
     if item.body >= 0:
         item.declares = {item.name}
     elif words[item.start] not in ("_Static_assert", "static_assert"):
@@ -233,12 +234,12 @@ def _after_constraint(tokens: Tokens, index: int) -> int:
         if words[index] == "requires":
             index = tokens.after(tokens.after(index + 1) if words[index + 1] == "(" else index + 1)
         else:
-            index = step(tokens, index + (words[index] == "::"))
+            index = step(tokens, tokens.past(index, "::"))
             while words[index] == "::":
-                index = step(tokens, index + 1 + (words[index + 1] == "template"))
+                index = step(tokens, tokens.past(index + 1, "template"))
         if words[index] not in ("&&", "|", "and", "or"):
             break
-        index += words[index] == "|"
+        index = tokens.past(index, "|")  # `||` is two tokens
     return index
 
 

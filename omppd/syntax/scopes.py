@@ -58,5 +58,5 @@ def local_declarator(tokens: Tokens, item: Item, index: int) -> tuple[Declarator
     if words[opening - 1] in _BEFORE_HEADER:
         return declarator, statement_end(tokens, tokens.after(opening))
     # A parameter of a local class's member function, or of a prototype.
-    behind = tokens.after(opening) + (words[tokens.after(opening)] == "const")
+    behind = tokens.past(tokens.after(opening), "const")
     return declarator, tokens.partner[behind] if words[behind] == "{" else index

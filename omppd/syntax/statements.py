@@ -30,7 +30,8 @@ def statement_end(tokens: Tokens, index: int) -> int:
         if word[:1] == "#" and _precedes_statement(tokens, index):
             index += 1
         elif word in ("if", "for", "while", "switch"):
-            unfinished += ["if"] * (word == "if")
+            if word == "if":
+                unfinished.append(word)
             index = tokens.after(condition_of(tokens, index))
         elif word == "do":
             unfinished.append("do")

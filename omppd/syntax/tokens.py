@@ -192,6 +192,10 @@ class Tokens:
         """The next token, brackets counting as one with what they hold."""
         return self.partner[index] + 1 if self.words[index] in OPENERS else index + 1
 
+    def past(self, index: int, *words: str) -> int:
+        """The next token if this is one of the words, which is optional here; else this one."""
+        return index + 1 if self.words[index] in words else index
+
     def level(self, first: int, stop: int) -> Iterator[int]:
         """The tokens from `first` that no bracket encloses."""
         while first < min(stop, self.count):

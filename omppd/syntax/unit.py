@@ -38,10 +38,13 @@ class Parsed:
         return frozenset(tokens.words[name] for name in names if name >= 0)
 
     @cached_property
+    def _aliases(self) -> list[Item]:
+        return [item for item in self.all_items if item.specifiers & {"typedef", "using"}]
+
+    @cached_property
     def alias_names(self) -> frozenset[str]:
         """Those that `typedef` and `using` declare outside functions."""
-        aliases = (item for item in self.all_items if item.specifiers & {"typedef", "using"})
-        return frozenset(name for item in aliases for name in item.declares)
+        return frozenset(name for item in self._aliases for name in item.declares)
 
     @cached_property
     def scope_names(self) -> frozenset[str]:
@@ -57,8 +60,8 @@ class Parsed:
     def scalar_names(self) -> frozenset[str]:
         """The aliases that are made of keywords such as `float` alone, wherever they are declared."""
         is_scalar: dict[str, bool] = {}
-        for item in self.all_items:
-            for name in item.declares if item.specifiers & {"typedef", "using"} else ():
+        for item in self._aliases:
+            for name in item.declares:
                 others = set(self.tokens.words[item.start : item.last]) - {"using", "=", name}
                 is_plain = all(word in BUILTIN_TYPES | SPECIFIERS or is_scalar.get(word) for word in others)
                 is_scalar[name] = is_plain and is_scalar.get(name, True)

@@ -138,7 +138,8 @@ class CallSites:
             name = self._forwarded[chain] = generated_name(overload.name, "forwarder", choices)
             editor.declare_primaries(overload, name)
             items = sorted({overload.items[0], *overload.bases}, key=lambda item: item.first)
-            for item, copy in declare_early(editor, overload, items) if not overload.is_member else ():
-                editor.declare_before(item, f"{copy.named(name).stored(storage_of(self._tokens, overload)).text};")
+            if not overload.is_member:
+                for item, copy in declare_early(editor, overload, items):
+                    editor.declare_before(item, f"{copy.named(name).stored(storage_of(self._tokens, overload)).text};")
             self._forwarders.define(chain, name)
         return self._forwarded[chain]

@@ -76,8 +76,11 @@ class Editor:
             self.remove(head.specifiers(["explicit"]))
             self.insert(qualifier_start(tokens, item.name_at), "auto")
             self.insert(head.end, f"-> {tokens.joined(head.name[1:])}")
-        own_names = ("__func__", "__FUNCTION__", *(() if tokens.cxx else ("__PRETTY_FUNCTION__",)))
-        for index in range(item.body, item.last) if item.body >= 0 else ():
+        if item.body < 0:
+            return
+        # In C++ the pretty name has a signature too, which only the compiler can spell.
+        own_names = ("__func__", "__FUNCTION__") if tokens.cxx else ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
+        for index in range(item.body, item.last):
             if tokens.words[index] in own_names:
                 self.add(tokens.replace(index, c_string(item.name)))
             elif tokens.words[index : index + 3] == ["__builtin_FUNCTION", "(", ")"]:
@@ -116,8 +119,8 @@ class Editor:
         self.give_access(variant.item, overload)
         is_befriended = overload.is_befriended and not variant.item.owner
         self.specify(variant.item, "inline" if is_befriended else own_storage(self.tokens, variant))
-        for friend in overload.bases if is_befriended else ():
-            if friend.owner:
+        for friend in overload.bases:
+            if is_befriended and friend.owner:
                 copy = self.copy(friend).named(variant.name).stored(specifiers_of(self.tokens, variant.item))
                 self.declare_before(
                     friend, f"{copy.with_defaults({}).throwing_like(Head(self.tokens, variant.item)).text};"

@@ -84,7 +84,9 @@ def find_families(setting: Setting) -> list[Family]:
 
 def _declaring(tokens: Tokens, item: Item, name: str) -> Item:
     """An item that speaks for `g`, given the one for `int f(void), g(int);`."""
-    for found in declarators(tokens, item.start, item.last) if item.name != name and item.body < 0 else []:
+    if item.name == name or item.body >= 0:
+        return item
+    for found in declarators(tokens, item.start, item.last):
         if tokens.words[found.name] == name:
             return replace(item, name=name, name_at=found.name, name_stop=found.name + 1, parameters=found.parameters)
     return item

@@ -46,7 +46,9 @@ def can_forward(tokens: Tokens, overload: Overload) -> bool:
 def may_move_argument(unit: Parsed, overload: Overload) -> bool:
     """Whether a parameter may be a class that is passed by value, which a forwarder would move once more."""
     tokens = unit.tokens
-    for parameter in model_of(tokens, overload).parameters if tokens.cxx else ():
+    if not tokens.cxx:
+        return False
+    for parameter in model_of(tokens, overload).parameters:
         words = [tokens.words[index] for index in range(parameter.first, parameter.default) if index != parameter.name]
         declarator = words[len(words) - words[::-1].index(">") :] if ">" in words else words
         is_indirect = not {"*", "&", "&&", "["}.isdisjoint(declarator)
@@ -157,12 +159,13 @@ class Forwarders:
         return f"{this}.{'template ' if '<' in callee else ''}{callee}({', '.join(arguments)})"
 
     def _definition(self, head: Head, copy: Copy, result: str) -> str:
-        checks = []
-        for parameter in head.parameters if self._checks_moves else ():
-            name, pack = self._name_of(head, copy, parameter)
-            is_unnoticed = f"__is_trivially_constructible(decltype({name}), decltype({name}) &&)"
-            checks.append(f"static_assert({f'(... && {is_unnoticed})' if pack else is_unnoticed}, {_MOVED});")
+        checks = [self._move_check(head, copy, parameter) for parameter in head.parameters if self._checks_moves]
         return f"{copy.text} {{ {' '.join(checks)} return {result}; }}"
+
+    def _move_check(self, head: Head, copy: Copy, parameter: Parameter) -> str:
+        name, pack = self._name_of(head, copy, parameter)
+        is_unnoticed = f"__is_trivially_constructible(decltype({name}), decltype({name}) &&)"
+        return f"static_assert({f'(... && {is_unnoticed})' if pack else is_unnoticed}, {_MOVED});"
 
     def _name_of(self, head: Head, copy: Copy, parameter: Parameter) -> tuple[str, str]:
         """Its name, which the copy is given if it has none, and `...` for a pack."""
@@ -193,8 +196,9 @@ class Forwarders:
         if is_hidden and not self._without_deducible(head, head.template_parameters):
             return ""
         is_plain = choice.variant is not None and choice.variant.is_plain
+        passed = self._undeduced(head, self._callee_of(choice)) if is_plain else head.template_parameters
         arguments = []
-        for parameter in self._undeduced(head, self._callee_of(choice)) if is_plain else head.template_parameters:
+        for parameter in passed:
             arguments.append("".join(self._name_of(head, copy, parameter)))
             if arguments[-1].endswith("..."):
                 break

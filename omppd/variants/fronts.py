@@ -228,23 +228,32 @@ class Front:
             declare_base(editor, overload, name, label)
         for item in (*overload.bases, *overload.sequels):
             editor.rename(item, name)
-        visible = [head for head in heads if "friend" not in head.item.specifiers]
-        for head in visible if label else ():
-            if head.item.body < 0:
-                editor.insert(head.end, label)
-            elif head is visible[0] and not overload.is_member:
-                editor.declare_before(
-                    head.item, f"{editor.copy(head.item).named(name).with_defaults({}).text} {label};"
-                )
+        if label:
+            self._label([head for head in heads if "friend" not in head.item.specifiers], name, label)
         for item in overload.sequels:
             if "friend" in item.specifiers:
                 editor.declare_before(item, f"{editor.copy(item).text};")
         for item in overload.sequels:
             if item.is_specialization and not self._has_own_specialization(item):
                 self._forwarders.keep_specialization(item, name, self._mark_of_specializations)
-        self._extend_directives(name)
-        # A derived class may be what makes a member accessible.
-        for index in imports_of(tokens, overload.family) if overload.is_member and is_used else ():
+        if overload.bases:
+            self._extend_directives(name)
+        if overload.is_member and is_used:
+            self._extend_imports(name)
+
+    def _label(self, heads: list[Head], name: str, label: str) -> None:
+        """A definition can have no `asm` label, so one that comes first gets a declaration before it."""
+        for head in heads:
+            if head.item.body < 0:
+                self._editor.insert(head.end, label)
+            elif head is heads[0] and not self._overload.is_member:
+                copy = self._editor.copy(head.item).named(name).with_defaults({})
+                self._editor.declare_before(head.item, f"{copy.text} {label};")
+
+    def _extend_imports(self, name: str) -> None:
+        """A derived class's `using Base::f;` may be what makes the member accessible, so the base needs one too."""
+        editor, tokens, overload = self._editor, self._tokens, self._overload
+        for index in imports_of(tokens, overload.family):
             if overload.items[0].scope[-1] == tokens.words[index - 2] and tokens.words[index + 1] == ";":
                 editor.add(tokens.behind(index + 1, f"using {tokens.words[index - 2]}::{name};"))
 
@@ -260,7 +269,7 @@ class Front:
         """
         tokens, overload = self._tokens, self._overload
         listed = re.compile(rf"(?<=[\s(,:]){re.escape(overload.name)}(?=\s*(?:[),=]|$))")
-        for index in overload.family.mentions if overload.bases else ():
+        for index in overload.family.mentions:
             line, start = tokens.words[index], tokens.starts[index]
             if line[:1] != "#" or not is_about_functions(tokens, index):
                 continue

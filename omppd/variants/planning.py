@@ -182,7 +182,9 @@ def _check_kind(setting: Setting, overload: Overload) -> None:
     if overload.is_allocator and not overload.is_member:
         text = f"the whole program shares the global '{overload.name}', so a unit cannot give it a variant"
         raise _refusal(setting, overload, text, way_out)
-    for item in overload.bases if overload.is_member else ():
+    if not overload.is_member:
+        return
+    for item in overload.bases:
         head = setting.unit.tokens.words[item.start : item.head_stop]
         is_special = item.name == item.scope[-1] or head[-2:] == ["=", "default"]
         if is_special or is_virtual(setting.unit, item):

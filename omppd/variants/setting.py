@@ -144,8 +144,10 @@ class Setting:
         context, constructs = change.context, self.unit.constructs_at(index)
         if constructs[:1] != ("target",):
             own = self._own_constructs(item) if item and item.body >= 0 else []
-            front = ["target"] * (not context.target.is_host and "target" not in own)
-            constructs = (*front, *own, *constructs)
+            constructs = (*own, *constructs)
+            # All the code of a device's pass runs inside a `target` construct.
+            if not context.target.is_host and "target" not in own:
+                constructs = ("target", *constructs)
         attribute = ",".join(filter(None, (change.pushed_targets[-1], self._target_attribute_at(index, item))))
         if attribute and context.target.isa_macros:
             context = context._replace(predefines=self.of_pass.with_target_attribute(attribute).predefines)

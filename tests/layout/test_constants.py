@@ -505,3 +505,20 @@ def test_no_constant_is_copied_back_however_a_kernel_names_it(project):
         }
     """
     assert project.result(NVPTX, project.write("a.cpp", START, source)) == "2 4 6 128"
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_the_host_constructs_an_object_of_a_templates_type(project, level):
+    source = """
+        struct tile { int first = 1, lanes = WIDTH; };
+        template <class T, class Number> void launch(const T *all) {
+          const T empty{}, partial{2};
+          constexpr T bare;
+          constexpr Number two{2};
+          ON_DEVICE(empty.lanes); ON_DEVICE(partial.lanes); ON_DEVICE(bare.lanes); ON_DEVICE(sizeof(char[two]));
+          const T (&list)[1] = *(const T (*)[1]) all;
+          for (const T each : list) { ON_DEVICE(each.lanes); }
+        }
+        int main() { tile all[1]; launch<tile, int>(all); }
+    """
+    assert project.result(NVPTX, level, "-std=c++17", project.write("a.cpp", START, source)) == "16 16 16 2 16"

@@ -22,8 +22,9 @@ def _construction(unit: Parsed, names: set[str]) -> list[str]:
     found: list[str] = []
     while pending:
         name = pending.pop()
-        items = [item for item in by_name.get(name, ()) if item.members or name in unit.alias_names]
-        for item in items if name not in seen else ():
+        if name in seen:
+            continue
+        for item in [item for item in by_name.get(name, ()) if item.members or name in unit.alias_names]:
             seen.add(name)
             pending += tokens.words[item.start : item.members[0].first if item.members else item.last]
             for member in item.members:

@@ -59,10 +59,12 @@ class _Declarations:
     def _enumerator(self, item: Item, name: str) -> Spelling:
         """`enum { B = 1, C` for the `C` of `enum { A = W, B = 1, C, D = W };`. Nothing if `name` is no enumerator."""
         tokens = self._unit.tokens
-        tag = item.start + (self._words[item.start] == "typedef")
+        tag = tokens.past(item.start, "typedef")
         body = tag_body(tokens, tag, item.last)[1] if self._words[tag] == "enum" else -1
+        if body < 0:
+            return ()
         since = body + 1
-        for first, equals, stop in list_entries(tokens, since, tokens.partner[body]) if body >= 0 else ():
+        for first, equals, stop in list_entries(tokens, since, tokens.partner[body]):
             since = first if equals < stop else since
             if self._words[first] == name:
                 underlying = self._words[tag:body] if ":" in self._words[tag:body] else ["enum"]

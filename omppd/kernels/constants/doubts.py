@@ -36,6 +36,7 @@ class Constant(NamedTuple):
     # The expressions of the host's initializer that may differ. None if no compiler can know the host's value.
     doubtful: list[Stretch] | None
     may_be_converted: bool = False  # its one value, to another type than on the host
+    has_generic_type: bool = False  # which may be a class that each target constructs in its own way
 
 
 def find_constants(host: Parsed, device: Parsed, closures: Collection[Place], trusts_names: bool) -> list[Constant]:
@@ -77,6 +78,7 @@ class _Comparison:
         self._outside = differences(host, device)
         self._unsettled: set[str] = set()
         self._variables: set[str] = set()
+        self._generic: set[str] = set()
 
     def constants(self, host_item: Item, item: Item, closures: Collection[Place]) -> Iterator[Constant]:
         function = HostFunction(self._device, item, closures)
@@ -85,10 +87,11 @@ class _Comparison:
         wanted = [
             local for local in candidates if not names.isdisjoint(local.names) and function.is_computed_by_host(local)
         ]
-        wanted = [local for local in wanted if local.initializer or self._is_constructed_differently(local)]
         if not wanted:
             return
-        self._unsettled.update(_bound_names(self._device.tokens, item), generic_names(self._device, item))
+        self._generic = generic_names(self._device, item)
+        wanted = [local for local in wanted if local.initializer or self._is_constructed_differently(local)]
+        self._unsettled.update(_bound_names(self._device.tokens, item), self._generic)
         for on_host, on_device in self._paired(locals_of(self._host, host_item), function.locals):
             if not on_host:
                 self._unsettled |= on_device.names
@@ -135,8 +138,15 @@ class _Comparison:
             return any(map(str.isidentifier, words))
         return not self._unsettled.isdisjoint(words) or self._outside.may_differ(words)
 
+    def _has_generic_type(self, local: Local) -> bool:
+        is_parameter = self._device.tokens.words[local.whole[1] + 1] in (":", ")") and not local.initializer
+        return not is_parameter and not self._generic.isdisjoint(type_words(self._device, local))
+
     def _is_constructed_differently(self, local: Local) -> bool:
         head = _words(self._device, local.head)
+        # With one expression it may well be a number, which the compiler will say.
+        if self._has_generic_type(local) and len(expressions_of(self._device.tokens, local)) != 1:
+            return True
         is_object = self._device.tokens.cxx and not local.is_enumeration and {"*", "&", "&&"}.isdisjoint(head)
         return is_object and may_construct_differently(self._host, self._device, head)
 
@@ -155,7 +165,9 @@ class _Comparison:
         has_lambda = bool(lambdas_in(tokens, *on_host.initializer))
         is_reference = bool(doubtful) and "&" in _words(self._host, on_host.head)[-3:]
         is_unknowable = has_lambda or is_reference or any(map(self._is_run_time_arithmetic, doubtful))
-        yield Constant(on_host, on_device, None if is_unknowable else doubtful, may_be_converted)
+        yield Constant(
+            on_host, on_device, None if is_unknowable else doubtful, may_be_converted, self._has_generic_type(on_device)
+        )
 
     def _may_be_converted(self, on_host: Local, on_device: Local) -> bool:
         if len(expressions_of(self._host.tokens, on_host)) != 1 or not expressions_of(self._device.tokens, on_device):
@@ -173,8 +185,8 @@ class _Comparison:
 
 def _bound_names(tokens: Tokens, item: Item) -> Iterator[str]:
     """`a` and `b` for `auto [a, b] = …`. They are among no declaration's names."""
-    for index in range(item.body, item.last) if tokens.cxx else ():
-        if tokens.words[index] == "[" and tokens.words[index - 1] in ("auto", "const", "&"):
+    for index in range(item.body, item.last):
+        if tokens.cxx and tokens.words[index] == "[" and tokens.words[index - 1] in ("auto", "const", "&"):
             yield from filter(str.isidentifier, tokens.words[index : tokens.partner[index]])
 
 

@@ -38,7 +38,7 @@ def with_host_values(
     which the host converts an expression, where the device's may be another.
     """
     rewrite = Rewrite([], [])
-    for on_host, on_device, doubtful, _ in constants:
+    for on_host, on_device, doubtful, *_ in constants:
         if on_device.initializer and doubtful is not None and values.keys() >= set(doubtful):
             spelled = {expression: values[expression] for expression in doubtful}
             for first, last in types.keys() & expressions_of(host.tokens, on_host):
