@@ -145,6 +145,14 @@ def layout_mismatch(comparison: Comparison, difference: Difference, crossing: Cr
     )
 
 
+def doubtful_type(spelling: str, name: str, crossing: Crossing, causes: Causes) -> Diagnostic:
+    """For a type that only the device's text makes, with the help of a name that differs by target."""
+    text = f"'{spelling}' may not be what the host wrote, since {crossing.sides[1]} picks that type by '{name}'"
+    place = crossing.cast.location if crossing.cast else crossing.location
+    notes = (Note(f"it crosses {crossing.how}"), *causes([(place, place.line)]), way_out(name))
+    return Diagnostic("layout-mismatch", text, crossing.location, notes, names=(name, crossing.name))
+
+
 def way_out(name: str) -> Note:
     allow = f"--omppd-allow=layout-mismatch:{name.partition('<')[0]}"
     return Note(f"make it the same for every target, or keep it from crossing; {allow} accepts the difference")

@@ -1,18 +1,18 @@
 """The compile-time check: one device pass against the host's."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 
 from omppd.abi.comparison import Comparison
 from omppd.abi.demangling import demangled, have_same_template_arguments
 from omppd.abi.facts import START, Construct, Facts, Slot
 from omppd.abi.flow.in_unit import CastCheck
-from omppd.abi.flow.pairing import Mention
+from omppd.abi.flow.mentions import Mentions
 from omppd.abi.flow.record import Hazard
 from omppd.abi.pairing import UNPAIRED, pair, take_same_lambdas
 from omppd.abi.report import Causes, Crossing, layout_mismatch, way_out
 from omppd.abi.slots import records_agree, slot_partners, unmapped_sections
 from omppd.abi.types import UNKNOWN
-from omppd.support.diagnostics import Diagnostic, Location, Note, Place
+from omppd.support.diagnostics import Diagnostic, Location, Note
 from omppd.targets.target import HOST
 
 # The host's type, the device's, and how it crosses.
@@ -45,7 +45,7 @@ class UnitCheck:
         target: str,
         causes: Causes,
         own_constants: Collection[str],
-        mentions: Callable[[Place], Sequence[Mention]],
+        mentions: Mentions,
     ) -> None:
         """Each side has a copy of its own of `own_constants`, which therefore do not cross."""
         self._own_constants = own_constants

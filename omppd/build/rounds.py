@@ -1,6 +1,7 @@
 """Running one round's compiles side by side, and comparing what they report."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 from omppd.abi.facts import Construct, Facts
 from omppd.abi.namesakes import HostView
@@ -101,5 +102,9 @@ class Compiles:
         round_.closures = frozenset(closure_places(host, units[HOST]))
         for label, facts in devices.items():
             causes = Causes(setup.sources, setup.host, setup.text(label))
-            mentions = TypeMentions(setup.sources, setup.host, setup.text(label))
-            round_.checks[label] = UnitCheck(host, facts, label, causes, round_.recipe.own_constants, mentions.at)
+            mentions = TypeMentions(setup.sources, setup.host, setup.text(label), partial(_both_have, host, facts))
+            round_.checks[label] = UnitCheck(host, facts, label, causes, round_.recipe.own_constants, mentions)
+
+
+def _both_have(host: Facts, device: Facts, type_name: str) -> bool:
+    return bool(host.types_named(type_name) and device.types_named(type_name))

@@ -1,55 +1,337 @@
-"""The words of a source line that may be the type in a cast. The layout check asks the compilers what they mean."""
+"""The names from which the types on a line of a device's text may come. abi/flow/mentions.py says why they are wanted.
 
-import re
+The search starts from the words of the line. It goes on through aliases, macros and the declarations of names, in
+whatever scope, so that it may find too many names but never too few.
+"""
+
+from bisect import bisect_left
 from collections import defaultdict
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property, lru_cache
+from itertools import product
+from typing import NamedTuple
 
-from omppd.abi.flow.pairing import Mention
+from omppd.abi.flow.mentions import Mention, Reach, Role
+from omppd.kernels.constants.differences import differences
+from omppd.kernels.index import counterpart, index_of
 from omppd.regions.source import Sources
 from omppd.support.diagnostics import Place
-from omppd.support.text import IDENTIFIER
+from omppd.syntax.declarators import BUILTIN_TYPES, TAGS
+from omppd.syntax.locals import local_declarations
+from omppd.syntax.outline import Item
+from omppd.syntax.tokens import Tokens
+from omppd.syntax.type_spellings import (
+    Words,
+    arguments_of,
+    has_type_operator,
+    is_one_name,
+    names_in,
+    pointer_types,
+    template_arguments,
+    words_of,
+)
+from omppd.syntax.unit import Parsed
+from omppd.unit.causes import differing_macros
 from omppd.unit.front import PassText
 
-# `(real *)pool`, `static_cast<real *>(pool)`, `real const &x`, `Vec<real>`, and `(pointer)pool`.
-_IN_TYPE = re.compile(
-    rf"\b({IDENTIFIER})\s*(?:const\s*)?(?:[*&]+\s*(?:const\s*)?(?:\)|>\s*\()[\s(&]*({IDENTIFIER})|[*&>]|,(?=[^<(;]*>))"
-    rf"|(?<![\w\s])\s*\(({IDENTIFIER})\)\s*({IDENTIFIER})"
-)
+_ALIASES = frozenset({"typedef", "using"})
+_DEDUCED = frozenset({"auto", "__auto_type"})
+_ENDS = (";", "{", "}")
+
+
+class _Piece(NamedTuple):
+    """A statement or a declaration."""
+
+    words: Words
+    written: Words  # its lines as the source has them, with macros
+    function: Item | None  # whose locals it may name
+    is_type: bool = False  # an alias, or a struct that the host's text lacks
 
 
 class TypeMentions:
-    def __init__(self, sources: Sources, host: PassText, device: PassText) -> None:
+    def __init__(self, sources: Sources, host: PassText, device: PassText, is_described: Callable[[str], bool]) -> None:
+        """`is_described` tells whether the compilers have given a type of this name for both passes."""
         self._sources = sources
         self._passes = (host, device)
-        self.at = cache(self._at)
+        self._is_described = is_described
+        self._statement = cache(self._find_statement)
+        self._declarations = cache(self._find_declarations)
+        self._by_macros = cache(self._find_by_macros)
+        self._found: dict[tuple[Place, Reach], list[Mention]] = {}
+
+    @property
+    def _host(self) -> Parsed:
+        return self._passes[0].lowered
+
+    @property
+    def _device(self) -> Parsed:
+        return self._passes[1].lowered
+
+    def may_differ(self) -> bool:
+        mine, theirs = (text.elided.macros for text in self._passes)
+        if any(mine[name].definition != theirs[name].definition for name in mine.keys() & theirs.keys()):
+            return True
+        return differences(self._host, self._device).may_differ(self._device.alias_names)
+
+    def at(self, place: Place, reach: Reach) -> list[Mention]:
+        if (place, reach) not in self._found:
+            statement = self._statement(place)
+            self._found[place, reach] = list(dict.fromkeys(self._search(statement, reach))) if statement else []
+        return self._found[place, reach]
+
+    def _search(self, statement: _Piece, reach: Reach) -> Iterator[Mention]:
+        if reach is Reach.EVERYTHING:
+            yield from self._behind(statement, statement.words, through_values=True)
+            return
+        if reach is Reach.POINTERS:
+            yield from self._in_pointer_types(statement, set())
+            return
+        yield from self._arguments_that_differ(statement, statement.words)
+        for _, arguments, _ in template_arguments(statement.words):
+            for mention in self._behind(statement, arguments, through_values=False):
+                yield mention._replace(type_=" ".join(arguments), is_argument=True)
+        for name in names_in(statement.words):
+            for declaration in self._declarations(name, statement.function):
+                if not declaration.is_type:
+                    for mention in self._in_pointer_types(declaration, set()):
+                        for each in (mention, *self._redeclared(name, mention.name, statement.function)):
+                            yield each._replace(operand="", type_=f"{name} {mention.type_}")
+
+    def _in_pointer_types(self, piece: _Piece, seen: set[str]) -> Iterator[Mention]:
+        """An alias may hold the `*`, as in `(pointer)pool`."""
+        for type_, operand in pointer_types(piece.words):
+            for mention in self._behind(piece, type_, through_values=False):
+                yield mention._replace(operand=operand, type_=" ".join(type_))
+        for name in set(names_in(piece.words)) - seen:
+            seen.add(name)
+            for alias in self._declarations(name, piece.function):
+                if alias.is_type and not _ALIASES.isdisjoint(alias.words):
+                    operand = _operand_behind(name, piece.words)
+                    for mention in self._in_pointer_types(alias, seen):
+                        for each in (mention, *self._redeclared(name, mention.name, piece.function)):
+                            yield each._replace(operand=operand, type_=name)
+
+    def _behind(self, piece: _Piece, words: Words, through_values: bool) -> Iterator[Mention]:
+        """These words of a piece, and all that they lead to. The type of a variable counts only through values."""
+        pending, seen = [(piece, words, "", through_values)], set()
+        while pending:
+            piece, words, declared, follows_values = pending.pop()
+            follows_values = follows_values or has_type_operator(words)
+            yield from self._arguments_that_differ(piece, words)
+            for name in names_in(words):
+                yield Mention(name, name, name)
+                yield from self._redeclared(declared, name, piece.function)
+                yield from self._macros_for(name, piece, through_values)
+                if (name, follows_values) not in seen and not self._is_settled(name):
+                    seen.add((name, follows_values))
+                    for found in self._declarations(name, piece.function):
+                        if found.is_type or follows_values:
+                            pending.append((found, found.words, name, follows_values))
+
+    def _is_settled(self, name: str) -> bool:
+        """Whether it is a plain alias that both compilers have described, so that its words need no reading."""
+        items = [index_of(unit).by_name.get(name, []) for unit in (self._host, self._device)]
+        is_plain = all(len(each) == 1 and not each[0].owner and not each[0].is_template for each in items)
+        return is_plain and items[0][0].scope == items[1][0].scope and self._is_described(name)
+
+    # What differs
+
+    def _redeclared(self, name: str, word: str, function: Item | None) -> Iterator[Mention]:
+        """If this word of a name's declaration is the device's alone, each that the host has in its place."""
+        if not name:
+            return
+        hosts_function = counterpart(function, self._device, self._host) if function else None
+        mine = _names_in_declarations(self._host, name, hosts_function)
+        if word not in mine:
+            theirs = _names_in_declarations(self._device, name, function)
+            yield from (Mention(name, other, word) for other in mine if other not in theirs and word in theirs)
+
+    def _macros_for(self, word: str, piece: _Piece, is_for_values: bool) -> Iterator[Mention]:
+        """The macros that may have put this word in the piece, with what the host has in its place."""
+        pointees = {name for type_, _ in pointer_types(piece.written) for name in names_in(type_)}
+        # In `NUMBER sum = *(float *)p` the pointer's `float` is not the macro's.
+        is_in_source = word in pointees and not differing_macros(sorted(pointees), *self._passes)
+        if is_for_values or not is_in_source:
+            yield from (mention for mention in self._by_macros(piece) if mention.on_device == word)
+
+    def _find_by_macros(self, piece: _Piece) -> list[Mention]:
+        found, expanded = [], set(names_in(piece.words))
+        for macro in differing_macros(names_in(piece.written), *self._passes):
+            offered = _names_in_macros(piece.written, self._passes[1])
+            mine, theirs = (_names_in_macros([macro], text) for text in self._passes)
+            pairs = list(product(mine - theirs, theirs - mine))
+            on_host, on_device = (_definition(macro, text) for text in self._passes)
+            if on_device.startswith("("):
+                # It may pick one of its arguments, as `PER(double, float)` does.
+                texts = [piece.written, *(words_of(_definition(name, self._passes[1])) for name in offered)]
+                for arguments in (each for words in texts for each in arguments_of(macro, words)):
+                    names = {name for argument in arguments for name in names_in(argument) if is_one_name(argument)}
+                    pairs += product(names - expanded, names & expanded)
+            elif on_device := on_device.strip():
+                # It may be pasted into a name, as 32 is in `int32_t`.
+                pasted = (name for name in expanded - offered if on_device in name)
+                pairs += [(name.replace(on_device, on_host.strip()), name) for name in pasted]
+            found += [Mention(macro, *pair) for pair in sorted(pairs)]
+        return found
+
+    def _arguments_that_differ(self, piece: _Piece, words: Words) -> Iterator[Mention]:
+        written = {name: arguments for name, arguments, _ in template_arguments(piece.written)}
+        for template, arguments, has_member in template_arguments(words):
+            # A macro may hide the whole template.
+            macros = differing_macros(names_in(written.get(template, piece.written)), *self._passes)
+            names = [name for name in names_in(arguments) if self._is_per_target(name, piece.function)]
+            is_alias = template in self._device.alias_names or template.endswith("_t")
+            if (has_member or is_alias) and not self._template_parameters(piece.function).isdisjoint(arguments):
+                yield Mention(template, template, template, Role.DEPENDENT)
+            for name in [*names, *macros]:
+                if has_member or is_alias:
+                    yield Mention(name, name, name, Role.CHOICE)
+                elif name not in self._device.alias_names | self._device.class_names and not self._is_type_macro(name):
+                    yield Mention(name, name, name, Role.ARGUMENT)
+
+    def _template_parameters(self, item: Item | None) -> set[str]:
+        words, found = self._device.tokens.words, set()
+        while item:
+            found |= {words[index] for index in range(item.head, item.start) if words[index + 1] in (",", ">", "=")}
+            item = item.owner
+        return found
+
+    def _is_type_macro(self, name: str) -> bool:
+        words = _names_in_macros([name], self._passes[1])
+        return any(word.split()[0] in BUILTIN_TYPES or word in self._device.alias_names for word in words)
+
+    def _is_per_target(self, name: str, function: Item | None) -> bool:
+        """Or made from something that is, even by a declaration that only the device has."""
+        pending, seen = [name], {name}
+        while pending:
+            name = pending.pop()
+            is_shared = name in index_of(self._host).by_name
+            if is_shared and differences(self._host, self._device).may_differ([name]):
+                return True
+            for found in () if is_shared else self._declarations(name, function, True):
+                if differing_macros(names_in(found.written), *self._passes):
+                    return True
+                pending += set(names_in(found.words)) - seen
+                seen.update(pending)
+        return False
+
+    # The text
 
     @cached_property
-    def _lines(self) -> dict[Place, str]:
-        """Of the device's text, but for system headers."""
-        text = self._passes[1].lowered.text
-        lines: dict[Place, str] = defaultdict(str)
-        line_map = self._passes[1].lowered.tokens.lines
+    def _offsets(self) -> dict[Place, list[tuple[int, int]]]:
+        """Where the device's text has each line of the source, but for system headers."""
+        text, line_map = self._device.text, self._device.tokens.lines
+        found = defaultdict(list)
         ends = [offset for offset, _ in line_map.directives[1:]] + [len(text)]
         for (offset, directive), end in zip(line_map.directives, ends, strict=True):
             start = offset + len(directive) + 1
             if start < end and not (marker := line_map.at(start)).system:
                 for number, line in enumerate(text[start:end].split("\n"), marker.line):
-                    lines[marker.file, number] += line
-        return dict(lines)
+                    found[marker.file, number].append((start, start + len(line)))
+                    start += len(line) + 1
+        return found
 
-    def _at(self, place: Place) -> list[Mention]:
-        if place not in self._lines:
-            return []
-        found = [Mention(name, name, name, operand) for name, operand in _in_types(self._lines[place])]
-        source = self._sources.get(place[0])
-        written = source.lines[source.index_of(place[1])].text if source.lines else ""
-        for name, operand in _in_types(written):
-            mine, theirs = (text.elided.macros.get(name) for text in self._passes)
-            if mine and theirs and mine.definition != theirs.definition:
-                found.append(Mention(name, mine.definition.strip(), theirs.definition.strip(), operand))
+    def _find_statement(self, place: Place) -> _Piece | None:
+        """The whole of each statement that has a part on the line."""
+        tokens = self._device.tokens
+        indexes = [
+            index for start, end in self._offsets.get(place, ()) for index in _tokens_between(tokens, start, end)
+        ]
+        if not indexes:
+            return None
+        first, last = indexes[0], indexes[-1]
+        while first > 0 and tokens.words[first - 1] not in _ENDS and tokens.words[first - 1][0] != "#":
+            first -= 1
+        while last + 1 < tokens.count and tokens.words[last] not in _ENDS:
+            last += 1
+        return self._piece(first, last, self._device.item_at(indexes[-1]))
+
+    def _piece(self, first: int, last: int, function: Item | None, is_type: bool = False) -> _Piece:
+        tokens = self._device.tokens
+        start, end = tokens.location(first), tokens.location(last)
+        source = self._sources.get(start.file)
+        stop = end.line if end.file == start.file else start.line
+        lines = source.lines[source.index_of(start.line) : source.index_of(stop) + 1]
+        written = words_of("".join(line.text for line in lines if not line.text.lstrip().startswith("#")))
+        return _Piece(tuple(tokens.words[first : last + 1]), written, function, is_type)
+
+    def _find_declarations(self, name: str, function: Item | None, with_values: bool = False) -> list[_Piece]:
+        found = []
+        for first, last, item in _declaring(self._device, name, function, with_values):
+            words = self._device.tokens.words[first : last + 1]
+            is_alias = not _ALIASES.isdisjoint(words[:1] + list(item.specifiers if item is not function else ()))
+            is_struct = "{" in words and not TAGS.isdisjoint(words[: words.index("{")])
+            # The compilers compare a struct that both passes have.
+            if not (is_struct and name in index_of(self._host).by_name):
+                is_type = is_alias or (is_struct and name in self._device.class_names)
+                found.append(self._piece(first, last, item, is_type))
         return found
 
 
-def _in_types(line: str) -> list[tuple[str, str]]:
-    """Each word, with what it casts."""
-    return [(found[1] or found[3], found[2] or found[4] or "") for found in _IN_TYPE.finditer(line)]
+def _declaring(unit: Parsed, name: str, function: Item | None, with_values: bool) -> Iterator[tuple[int, int, Item]]:
+    """The first and last token of each declaration of a name, and its item.
+
+    An initializer or a body is left out, unless it gives the type or `with_values` asks for it.
+    """
+    words = unit.tokens.words
+
+    def end_of(first: int, head_end: int, last: int) -> int:
+        needs_all = with_values or not (_DEDUCED | _ALIASES).isdisjoint(words[first:head_end])
+        return last if needs_all else head_end
+
+    holders = [function] if function else []
+    for holder in dict.fromkeys([*holders, *_structs_by_member(unit).get(name, ())]):
+        for local in local_declarations(unit.tokens, holder):
+            own = next((part for part in local.parts if words[part.name] == name), None)
+            if own:
+                head_end = own.initializer if own.initializer >= 0 else own.last
+                yield local.first, end_of(local.first, head_end, own.last), holder
+            elif name in local.names:
+                yield local.first, local.stop, holder
+    for item in index_of(unit).by_name.get(name, ()):
+        equals = next((index for index in unit.tokens.level(item.start, item.last) if words[index] == "="), item.last)
+        yield item.start, end_of(item.start, item.body if item.body >= 0 else equals, item.last), item
+
+
+@lru_cache(maxsize=8)
+def _structs_by_member(unit: Parsed) -> dict[str, list[Item]]:
+    """For the members that are no items of the outline, as in C."""
+    found = defaultdict(list)
+    for item in unit.all_items:
+        if not item.is_function and not item.members and "{" in unit.tokens.words[item.start : item.last]:
+            for name in {name for member in local_declarations(unit.tokens, item) for name in member.names}:
+                found[name].append(item)
+    return found
+
+
+def _tokens_between(tokens: Tokens, start: int, end: int) -> range:
+    return range(bisect_left(tokens.starts, start), bisect_left(tokens.starts, end))
+
+
+def _names_in_declarations(unit: Parsed, name: str, function: Item | None) -> list[str]:
+    stretches = _declaring(unit, name, function, with_values=False)
+    return [word for first, last, _ in stretches for word in names_in(unit.tokens.words[first : last + 1])]
+
+
+def _definition(macro: str, text: PassText) -> str:
+    """It starts with a parenthesis only if the macro has parameters."""
+    found = text.elided.macros.get(macro)
+    return found.definition.rstrip() if found else ""
+
+
+def _names_in_macros(words: Sequence[str], text: PassText) -> set[str]:
+    """These names, and those in all that they may expand to in one pass."""
+    found = set(names_in(words))
+    pending = list(found)
+    while pending:
+        if macro := text.elided.macros.get(pending.pop()):
+            new = set(names_in(words_of(macro.definition))) - found
+            found |= new
+            pending += new
+    return found
+
+
+def _operand_behind(alias: str, words: Words) -> str:
+    """`pool` for `(pointer)pool` and for `static_cast<pointer>(pool)`."""
+    rest = [word for word in words[words.index(alias) + 1 :][:6] if word != "("]
+    return rest[1] if len(rest) > 1 and rest[0] in (")", ">") and rest[1].isidentifier() else ""

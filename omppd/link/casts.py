@@ -1,16 +1,22 @@
 """Gathering the device code of a link's units, to learn whether the host's memory reaches a cast that differs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from omppd.abi.flow.across_units import Module, check_casts
+from omppd.abi.flow.across_units import Module, Program, check_casts
+from omppd.abi.flow.handles import Handles
 from omppd.abi.flow.record import unchecked_flow
+from omppd.manifest import NO_PART
 from omppd.session import Session
 from omppd.support.diagnostics import Diagnostic
 from omppd.toolchains.interface import LinkTarget, LinkUnit
 
 
-def wrong_casts(session: Session, units: Sequence[LinkUnit], target: LinkTarget) -> Iterator[Diagnostic]:
-    return check_casts(_modules(session, units, target), target.label)
+def wrong_casts(session: Session, units: Sequence[LinkUnit], target: LinkTarget) -> list[Diagnostic]:
+    return check_casts(Program(_modules(session, units, target)), target.label)
+
+
+def handles_in(session: Session, units: Sequence[LinkUnit], target: LinkTarget) -> Handles:
+    return Handles(Program(_modules(session, units, target)))
 
 
 def _modules(session: Session, units: Sequence[LinkUnit], target: LinkTarget) -> list[Module]:
@@ -27,6 +33,7 @@ def _modules(session: Session, units: Sequence[LinkUnit], target: LinkTarget) ->
         flow = manifest.flow(own) if own else None
         if not flow and (recovered := session.toolchain.recovered_code(unit, target)):
             flow = unchecked_flow(*recovered, manifest.variables)
-        return Module(unit.name, code.defines, code.needs, bool(manifest.variables), flow)
+        compiled_once = not own or own.details == NO_PART
+        return Module(unit.name, code.defines, code.needs, bool(manifest.variables), flow, compiled_once)
 
     return list(filter(None, session.runner.map(module, units)))

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import cache
 
-from omppd.abi.link_check import Party, check_link
+from omppd.abi.link_check import IsHandle, Party, check_link
 from omppd.command import options
 from omppd.command.arguments import Argument
 from omppd.command.outputs import discarded_on_failure, is_ordinary
@@ -64,13 +65,27 @@ def _final_link(session: Session, objects: Mapping[Argument, str], output: str) 
 def _check(session: Session, units: Sequence[LinkUnit], targets: Sequence[LinkTarget]) -> None:
     session.allowances.enforce(missing_passes(units, targets))
     session.allowances.enforce(
-        found for target in targets for found in check_link(_parties(units, target), target.label)
+        found
+        for target in targets
+        for found in check_link(_parties(units, target), target.label, _is_handle(session, units, target))
     )
     at_risk = [target for target in targets if any(own.hazards for unit in units if (own := unit.pass_for(target)))]
     if at_risk:
         from omppd.link.casts import wrong_casts
 
         session.allowances.enforce(found for target in at_risk for found in wrong_casts(session, units, target))
+
+
+def _is_handle(session: Session, units: Sequence[LinkUnit], target: LinkTarget) -> IsHandle:
+    """The units' code is read only when the first question is asked."""
+
+    @cache
+    def handles() -> IsHandle:
+        from omppd.link.casts import handles_in
+
+        return handles_in(session, units, target).is_handle
+
+    return lambda symbol, position: handles()(symbol, position)
 
 
 def _parties(units: Sequence[LinkUnit], target: LinkTarget) -> list[Party]:

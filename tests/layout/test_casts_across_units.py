@@ -55,8 +55,75 @@ def test_a_type_that_the_caller_has_only_declared(project, differs):
     project.cc(NVPTX, "-c", project.write("library.c", LIBRARY))
     message = project.refusal(NVPTX, user(project, "typed((struct state *)pool)", differs), "library.o")
     assert "error: 'struct state' differs between" in message
-    if differs:
-        assert project.result(NVPTX, user(project, "typed(make(pool[1]))", differs), "library.o") == "6"
+    assert project.result(NVPTX, user(project, "typed(make(pool[1]))", differs), "library.o") == "6"
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_handle"),
+    [
+        ("struct state *state; create(&state); return typed(state);", True),
+        ("struct state own = {7}; return typed(&own);", False),
+        ("static struct state own = {7}; return typed(&own);", False),
+        ("struct state *state; create(&state); return state->value;", False),
+        ("return typed(malloc(sizeof(struct state)));", False),
+    ],
+)
+def test_a_unit_that_compiled_once_may_only_hand_a_pointer_on(project, steps, is_handle):
+    creator = "void create(struct state **state) { *state = make(7); }\n#pragma omp declare target(create)\n"
+    project.cc(NVPTX, "-c", project.write("library.c", LIBRARY, creator))
+    main = f"""
+        #include <stdlib.h>
+        #include "both.h"
+        struct state {{ int value; }};
+        #pragma omp declare target
+        void create(struct state **);
+        int typed(struct state *);
+        static int run(void) {{ {steps} }}
+        #pragma omp end declare target
+        int main(void) {{ BOTH(run()); }}
+    """
+    project.write("main.c", main)
+    if is_handle:
+        assert project.result(NVPTX, "main.c", "library.o") == "7 7"
+    else:
+        assert "'struct state' differs between library.o and main.c" in project.refusal(NVPTX, "main.c", "library.o")
+
+
+def test_another_unit_may_fill_a_local_through_a_typed_parameter(project):
+    filler = """
+        #pragma omp declare target
+        void fill(unsigned *to, const unsigned *from) { for (int i = 0; i < 4; i++) to[i] = from ? from[i] : 0; }
+        #pragma omp end declare target
+    """
+    main = """
+        #include <math.h>
+        #include <stdio.h>
+        #include "per.h"
+        typedef PER(double, float) real;
+        struct cell { PER(, int pad;) int value; };
+        #pragma omp declare target
+        void fill(unsigned *to, const unsigned *from);
+        #pragma omp end declare target
+        int main(void) {
+          unsigned words[4] = {1, 2, 3, 4}, r;
+        #pragma omp target map(words) map(from: r)
+          {
+            unsigned own[4];
+            real whole;
+            fill(own, FROM);
+            PER(modf, modff)(words[1] + .5, &whole);
+            struct cell *cell = (void *)own;
+            r = cell->value + whole;
+          }
+          printf("%u", r);
+        }
+    """
+    project.cc(NVPTX, "-c", project.write("filler.c", filler))
+    project.write("main.c", main)
+    assert project.result(NVPTX, "-DFROM=0", "main.c", "filler.o", "-lm") == "2"
+    assert "'struct cell' differs" in project.refusal(NVPTX, "-DFROM=words", "main.c", "filler.o", "-lm")
+    project.cc(NVPTX, "-fPIC", "-shared", "filler.c", "-o", "libfiller.so")
+    assert "'struct cell' differs" in project.refusal(NVPTX, "-DFROM=words", "main.c", "./libfiller.so", "-lm")
 
 
 def test_a_gpus_compiler_shows_the_code_of_a_unit_that_compiled_once(gcc):
@@ -169,3 +236,43 @@ def test_a_member_or_overload_that_only_the_device_calls(project, call):
     assert project.result(NVPTX, "-w", "-DPAD=", project.write("main.cpp", main), "cell.o") == "0 7"
     message = project.refusal(NVPTX, "-w", "-DPAD=PER(, int pad;)", "main.cpp", "cell.o")
     assert "'struct cell' differs between cell.o and main.cpp" in message
+
+
+def test_the_c_library_copies_nothing_unasked(project):
+    main = """
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include "per.h"
+        typedef PER(double, float) real;
+        struct key { int id; real weight; };
+        static int order(const void *key, const void *id) { return ((const struct key *)key)->id - *(const int *)id; }
+        int main(void) {
+          int ids[4] = {1, 2, 3, 4}, r;
+          char text[8] = "5";
+        #pragma omp target map(ids, text) map(from: r)
+          {
+            struct key key = {ids[1], 0};
+            sscanf(text, PER("%lf", "%f"), &key.weight);
+            r = *(int *)bsearch(&key, ids, 4, sizeof *ids, order) + key.weight;
+          }
+          printf("%d", r);
+        }
+    """
+    assert project.result(NVPTX, project.write("main.c", main)) == "7"
+
+
+def test_a_library_that_no_unit_defines_may_copy_the_hosts_bytes(project):
+    main = """
+        #include "per.h"
+        struct cell { PER(, int pad;) int value; };
+        #pragma omp declare target
+        void from_a_library(struct cell *to, const int *from);
+        #pragma omp end declare target
+        int main(void) {
+          int words[4] = {0}, r;
+        #pragma omp target map(words) map(from: r)
+          { struct cell own; from_a_library(&own, words); r = own.value; }
+          return r;
+        }
+    """
+    assert "'struct cell' differs between host" in project.refusal(NVPTX, project.write("main.c", main))

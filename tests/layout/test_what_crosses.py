@@ -29,7 +29,9 @@ def assert_refused_as_marked(project, name, *flags):
     assert not missed | false_alarms, f"missed: {sorted(missed)}\nfalse alarms: {sorted(false_alarms)}\n{message}"
 
 
-@pytest.mark.parametrize("name", ["types.c", "crossings.c", "casts.c", "casts.cpp", "classes.cpp"])
+@pytest.mark.parametrize(
+    "name", ["types.c", "crossings.c", "casts.c", "casts.cpp", "bits.c", "spellings.c", "spellings.cpp", "classes.cpp"]
+)
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_exactly_what_differs_is_refused(project, name, level):
     assert_refused_as_marked(project, name, NVPTX, level)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from omppd.abi.facts import Facts
@@ -10,7 +11,7 @@ from omppd.abi.flow.in_unit import prototypes_of
 from omppd.abi.flow.operations import Code, Function, Kind, Path, Position, Variable, address_of
 from omppd.abi.flow.record import Flow, Hazard
 from omppd.abi.flow.shapes import Shapes
-from omppd.abi.flow.solver import Solver, World
+from omppd.abi.flow.solver import QUICK, THOROUGH, Effort, Solver, World
 from omppd.abi.flow.unseen_calls import Callee
 from omppd.abi.types import Types
 from omppd.support.diagnostics import Diagnostic, Note
@@ -28,12 +29,15 @@ class Module(NamedTuple):
     needs: Collection[str]
     has_variables: bool
     flow: Flow | None  # None where its object does not say what the code does
+    has_host_layouts: bool  # it compiled once
 
 
-class _Program:
+class Program:
     """The code of all units as one. A symbol that is a unit's own gets the unit's number."""
 
     def __init__(self, modules: Sequence[Module]) -> None:
+        self.modules = modules
+        self.unseen = [module for module in modules if not module.flow]
         self.types = Types()
         self.functions: dict[str, Function] = {}
         self.variables: dict[str, Variable] = {}
@@ -86,41 +90,49 @@ def cast_types(flow: Flow) -> list[int]:
     return list(dict.fromkeys(use.type for use in solver.solve() if use.is_cast))
 
 
-def check_casts(modules: Sequence[Module], target: str) -> Iterator[Diagnostic]:
-    program = _Program(modules)
-    unseen = [module for module in modules if not module.flow]
-    needed_by_unseen = {symbol: module for module in unseen for symbol in module.needs}
-    can_reach_variables = any(module.has_variables for module in unseen)
+def _callee(program: Program, needed_by_unseen: Collection[str], symbol: str) -> Callee:
+    definer = program.definers.get(symbol)
+    is_seen_variable = definer and definer.flow and symbol in program.variables and symbol not in needed_by_unseen
+    if is_seen_variable or not definer:
+        return Callee.LIBRARY
+    return Callee.UNSEEN_WITH_VARIABLES if any(module.has_variables for module in program.unseen) else Callee.UNSEEN
 
-    def callee(symbol: str) -> Callee:
-        definer = program.definers.get(symbol)
-        is_seen_variable = definer and definer.flow and symbol in program.variables and symbol not in needed_by_unseen
-        if not definer or is_seen_variable:
-            return Callee.LIBRARY
-        return Callee.UNSEEN_WITH_VARIABLES if can_reach_variables else Callee.UNSEEN
 
-    code = Code(program.functions, program.variables)
-    solver = Solver(code, Shapes(program.types), World(program.shared, program.prototypes, callee))
+def solver_for(program: Program, effort: Effort) -> Solver:
+    """With every kernel launched, and every function called that unseen code may call."""
+    needed_by_unseen = {symbol for module in program.unseen for symbol in module.needs}
+    world = World(program.shared, program.prototypes, partial(_callee, program, needed_by_unseen))
+    solver = Solver(Code(program.functions, program.variables), Shapes(program.types), world, effort)
+    shares_a_variable = not needed_by_unseen.isdisjoint(program.variables)
     for symbol, function in program.functions.items():
-        is_in_reach = function.is_address_taken and not needed_by_unseen.keys().isdisjoint(program.variables)
-        if symbol in needed_by_unseen or is_in_reach:
+        if symbol in needed_by_unseen or (function.is_address_taken and shares_a_variable):
             solver.call_from_elsewhere(symbol)
         elif is_kernel(function):
             solver.launch(symbol)
-    for use in solver.solve():
+    return solver
+
+
+def check_casts(program: Program, target: str) -> list[Diagnostic]:
+    if not any(_reached_hazards(program, QUICK, target)):
+        return []
+    return list(_reached_hazards(program, THOROUGH, target))
+
+
+def _reached_hazards(program: Program, effort: Effort, target: str) -> Iterator[Diagnostic]:
+    for use in solver_for(program, effort).solve():
         for path, module, diagnostic in program.hazards.get(use.path[-1], ()):
             shorter = min(len(path), len(use.path))
             if path[-shorter:] == use.path[-shorter:] and (use.is_cast or not use.is_staged):
-                note = Note(_how_it_comes(use, module, program, unseen, target))
+                note = Note(_how_it_comes(use, module, program, target))
                 notes = (*diagnostic.notes[:-1], note, diagnostic.notes[-1])
                 yield diagnostic._replace(
                     notes=notes, subject=(diagnostic.text, diagnostic.notes[0], diagnostic.location.file)
                 )
 
 
-def _how_it_comes(use: Use, module: Module, program: _Program, unseen: Sequence[Module], target: str) -> str:
+def _how_it_comes(use: Use, module: Module, program: Program, target: str) -> str:
     start, origin = f"on {target}, that memory in {module.name}", use.trail.origin.description
     if use.is_certain:
         return f"{start} comes from the host through {origin} in {program.owners[use.entry].name}"
-    names = ", ".join(each.name for each in unseen) or "the library"
+    names = ", ".join(each.name for each in program.unseen) or "the library"
     return f"{start} may come from the host through {origin}: omppd cannot see what the device code of {names} does"

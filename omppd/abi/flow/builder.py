@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from omppd.abi.flow.operations import (
     MORE_ARGUMENTS,
     NOTHING,
+    OF_VALUES,
     Function,
     Kind,
     Operation,
@@ -17,7 +18,9 @@ from omppd.support.diagnostics import Place
 
 _NOWHERE: Place = ("", 0)
 _PREFIX = r"(?:__builtin_|llvm\.)?(?:__)?"
-_COPIES = re.compile(rf"{_PREFIX}(?:memcpy|memmove|mempcpy|strcpy|strncpy|stpcpy)(?:_chk|\..*)?")
+_COPIES = re.compile(rf"{_PREFIX}(?:w?mem(?:cpy|move|pcpy|ccpy)|st[rp]n?cpy|strn?cat)(?:_chk|\..*)?")
+_COPIES_TO_SECOND = re.compile(rf"{_PREFIX}(?:bcopy|swab)")
+_SWAPS_BYTES = re.compile(rf"{_PREFIX}bswap.*|(?:ntoh|hton)[sl]")
 _ON_THE_STACK = re.compile(r"(?:__builtin_)?alloca\w*|__kmpc_alloc_shared")
 _ALLOCATES = re.compile(
     r"(?:__builtin_)?(?:malloc|calloc|aligned_alloc|memalign|GOMP_alloc|omp_(?:aligned_)?c?alloc)"
@@ -30,6 +33,7 @@ _COPIES_ARGUMENTS = re.compile(rf"{_PREFIX}va_copy(?:\..*)?")
 _RUN_TIME = re.compile(
     r"__builtin_|llvm\.|\.[A-Z]|GOMP_|GOACC_|__kmpc_|__tgt_|__cxa_|_Zd[la]Pv|__(?:nv|ocml|ockl|asan|ubsan|tsan)_"
     r"|(?:omp_(?:get|set|is|in)_\w+|omp_free|free|memset|memcmp|printf|puts|putchar|abort|__assert_fail)$"
+    r"|(?:(?:modf|frexp|remquo|sincos)[fl]?|lgamma[fl]?_r)$"
 )
 
 
@@ -45,7 +49,7 @@ class Builder:
     def emit(
         self, kind: Kind, target: str, *operands: str, type_: int = VOID, part: int = VOID, amount: int = UNKNOWN
     ) -> None:
-        is_constant = kind in (Kind.COPY, Kind.COMPUTE, Kind.SHIFT) and not (target and any(operands))
+        is_constant = kind in OF_VALUES and not (target and any(operands))
         if not is_constant:
             self._operations.append(Operation(kind, target, operands, self.place, type_, part, amount))
 
@@ -59,6 +63,13 @@ class Builder:
     def anywhere_in(self, address: str) -> str:
         return self.value(Kind.SHIFT, address)
 
+    def reinterpret(self, target: str, value: str, from_type: int, to_type: int) -> None:
+        """The target has the value's bits. That is written as a store to a variable, and a load of the other type."""
+        if value:
+            variable = self.value(Kind.LOCAL, type_=from_type)
+            self.emit(Kind.STORE, NOTHING, variable, value, type_=from_type)
+            self.emit(Kind.LOAD, target, variable, type_=to_type)
+
     def library_call(self, target: str, symbol: str, arguments: Sequence[str], size: int = UNKNOWN) -> bool:
         """Emit what a routine of the C library or the OpenMP run time does. False if the symbol is none.
 
@@ -67,6 +78,16 @@ class Builder:
         if _COPIES.fullmatch(symbol) and len(arguments) > 1:
             self.emit(Kind.TRANSFER, NOTHING, *arguments[:2], amount=size)
             self.emit(Kind.COPY, target, arguments[0])
+        elif _COPIES_TO_SECOND.fullmatch(symbol) and len(arguments) > 1:
+            self.emit(Kind.TRANSFER, NOTHING, arguments[1], arguments[0], amount=size)
+        elif symbol == "qsort" and len(arguments) == 4:
+            self.emit(Kind.CALL, NOTHING, arguments[3], arguments[0], arguments[0])
+            self.emit(Kind.TRANSFER, NOTHING, arguments[0], arguments[0])
+        elif symbol == "bsearch" and len(arguments) == 5:
+            self.emit(Kind.CALL, NOTHING, arguments[4], *arguments[:2])
+            self.emit(Kind.COPY, target, arguments[1])
+        elif _SWAPS_BYTES.fullmatch(symbol):
+            self.emit(Kind.REARRANGE, target, *arguments)
         elif _ON_THE_STACK.fullmatch(symbol):
             self.emit(Kind.LOCAL, target)
         elif _ALLOCATES.fullmatch(symbol):

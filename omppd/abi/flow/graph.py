@@ -25,16 +25,19 @@ class State(Enum):
     EXACT = "a pointer"
     LOOSE = "a pointer into the device's memory, at an unknown offset"
     STAGED = "a pointer to the device's copy of the host's memory"
-    DATA = "the bytes that were read from there"
-    NUMBER = "an integer computed from such bytes"
+    DATA = "the bits that were read from there"
+    NUMBER = "an integer that arithmetic has made from such bits"
 
 
 class Memory:
     """A variable, an allocation or a function; or all of the host's memory at once."""
 
-    def __init__(self, is_hosts: bool = False, is_lasting: bool = False, function: str = "") -> None:
+    def __init__(
+        self, is_hosts: bool = False, is_lasting: bool = False, is_pointer_array: bool = False, function: str = ""
+    ) -> None:
         self.is_hosts = is_hosts
         self.is_lasting = is_lasting  # whether the host could read it after the kernel
+        self.is_pointer_array = is_pointer_array  # only then has each element a cell of its own
         self.function = function
         self.merged_into: Memory | None = None
         self.is_flat = False  # whether one cell and one view stand for all
@@ -121,7 +124,9 @@ class Graph:
         if is_full:
             address = Address(memory, state=State.LOOSE if address.is_pointer else State.DATA)
         if memory is not self.initial:
-            alike = self._first_alike.setdefault((node, memory.is_lasting, *address[1:]), memory)
+            alike = self._first_alike.setdefault(
+                (node, memory.is_lasting, memory.is_pointer_array, *address[1:]), memory
+            )
             self._merge(alike.merged(), memory.merged())
             address = address._replace(memory=alike)
         if is_full:
@@ -199,14 +204,14 @@ class Graph:
         self.connect(memory.contents, target)
 
     def view_at(self, address: Address) -> Node:
-        return self.view(address.memory, address.offset, address.type)
+        return self.view(address.memory, 0 if address.memory.is_pointer_array else address.offset, address.type)
 
     def cell_at(self, address: Address) -> Node:
         return self.cell(address.memory, ANYWHERE if address.state is State.LOOSE else address.offset)
 
     def copy_memory(self, target: Address, source: Address, size: int, place: Place) -> None:
         """Between two addresses of the device's own. A negative size is unknown."""
-        is_loose = State.LOOSE in (target.state, source.state)
+        is_loose = any(end.state is State.LOOSE or end.memory.is_pointer_array for end in (target, source))
 
         def is_copied(offset: int) -> bool:
             is_inside = source.offset <= offset and (size < 0 or offset < source.offset + size)

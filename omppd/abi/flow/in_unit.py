@@ -1,6 +1,6 @@
 """The compile-time check of casts. What depends on other units is left to the link, as a hazard."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 from omppd.abi.comparison import Comparison
@@ -8,14 +8,15 @@ from omppd.abi.demangling import demangled
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.facts import Construct, Facts
 from omppd.abi.flow.accesses import Use
-from omppd.abi.flow.pairing import Mention, Mismatch, Pairing, Side
+from omppd.abi.flow.mentions import Mentions, Side
+from omppd.abi.flow.pairing import Mismatch, Pairing
 from omppd.abi.flow.record import Hazard
 from omppd.abi.flow.shapes import Shapes
-from omppd.abi.flow.solver import Solver, World
+from omppd.abi.flow.solver import QUICK, THOROUGH, Effort, Solver, World
 from omppd.abi.flow.unseen_calls import Callee
-from omppd.abi.report import Cast, Causes, Crossing, layout_mismatch
+from omppd.abi.report import Cast, Causes, Crossing, doubtful_type, layout_mismatch
 from omppd.abi.types import VOID, Type
-from omppd.support.diagnostics import Diagnostic, Location, Place
+from omppd.support.diagnostics import Diagnostic, Location
 from omppd.targets.target import HOST
 
 
@@ -29,14 +30,14 @@ def prototypes_of(facts: Facts) -> dict[str, tuple[int, ...]]:
     return found
 
 
-def _solver_for(facts: Facts, shapes: Shapes, shared: Collection[str]) -> Solver:
+def _solver_for(facts: Facts, shapes: Shapes, shared: Collection[str], effort: Effort) -> Solver:
     """Of one unit, whose every other is unknown."""
     code, needs = facts.code(), set(facts.needs)
 
     def callee(symbol: str) -> Callee:
         return Callee.UNSEEN_WITH_VARIABLES if symbol in needs or symbol not in code.variables else Callee.LIBRARY
 
-    return Solver(code, shapes, World(shared, prototypes_of(facts), callee))
+    return Solver(code, shapes, World(shared, prototypes_of(facts), callee), effort)
 
 
 class CastCheck:
@@ -46,7 +47,7 @@ class CastCheck:
         device: Facts,
         kernels: Sequence[tuple[Construct, Construct]],
         shared: Collection[str],
-        mentions: Callable[[Place], Sequence[Mention]],
+        mentions: Mentions,
     ) -> None:
         """`kernels` are the host's, each with the device's. Both have the variables in `shared`."""
         self._host = host
@@ -65,12 +66,22 @@ class CastCheck:
         return Pairing(self._sides[0], self._sides[1], self._mentions)
 
     @cached_property
-    def _uses(self) -> list[list[Use]]:
-        """The host's and the device's."""
+    def _solution(self) -> tuple[list[Use], list[Mismatch]]:
+        """The device's uses of the host's memory, and those of them that differ."""
         if not self._pairing.some_type_differs():
-            return [[], []]
+            return [], []
+        kernels = {theirs.symbol: mine.typed_as or mine.symbol for mine, theirs in self._kernels}
+        for effort in (QUICK, THOROUGH):
+            on_host, on_device = self._uses(effort)
+            mismatches = self._pairing.mismatches(on_host, on_device, kernels)
+            if not any(mismatch.use.is_certain for mismatch in mismatches):
+                break
+        return on_device, mismatches
+
+    def _uses(self, effort: Effort) -> list[list[Use]]:
+        """The host's and the device's."""
         host, device = (
-            _solver_for(facts, side.shapes, self._shared)
+            _solver_for(facts, side.shapes, self._shared, effort)
             for facts, side in zip((self._host, self._device), self._sides, strict=True)
         )
         for mine, theirs in self._kernels:
@@ -105,14 +116,13 @@ class CastCheck:
                     pointees.append(pointee if is_agreed else VOID)
         return agreed
 
-    @cached_property
+    @property
     def _mismatches(self) -> list[Mismatch]:
-        kernels = {theirs.symbol: mine.typed_as or mine.symbol for mine, theirs in self._kernels}
-        return self._pairing.mismatches(self._uses[0], self._uses[1], kernels)
+        return self._solution[1]
 
     def unknown_to_host(self) -> list[Type]:
         """The types to which the device casts, and of which the host's pass has said nothing."""
-        cast = dict.fromkeys(use.type for use in self._uses[1] if use.is_cast)
+        cast = dict.fromkeys(use.type for use in self._solution[0] if use.is_cast)
         return [type_ for index in cast for type_ in self._pairing.unknown_to_host(index)]
 
     def findings(self, target: str, causes: Causes, explained: Collection[tuple[str, str]]) -> Iterator[Diagnostic]:
@@ -148,7 +158,7 @@ class CastCheck:
     ) -> Iterator[Diagnostic]:
         use, comparison = mismatch.use, self._comparison
         spelling = mismatch.mentioned or comparison.sides[1].spelling(mismatch.device)
-        mentioned = self._pairing.names_on_trail(use)
+        mentioned = [name for name in (mismatch.mentioned, *self._pairing.spellings.names_on_trail(use)) if name]
         operand = use.trail.origin.name if use.is_certain and use.trail.origin.name else "…"
         crossing = Crossing(
             use.trail.origin.name or unmangled_name(use.entry),
@@ -157,6 +167,9 @@ class CastCheck:
             (HOST, target),
             cast=Cast(f"({spelling} *){operand}", Location(*use.place), tuple(mentioned)),
         )
+        if mismatch.host == VOID:
+            yield doubtful_type(comparison.sides[1].spelling(mismatch.device), mismatch.mentioned, crossing, causes)
+            return
         for difference in comparison.differences(mismatch.host, mismatch.device):
             yield layout_mismatch(comparison, difference, crossing, causes)
 

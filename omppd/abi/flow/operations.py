@@ -29,11 +29,12 @@ Path = tuple[Position, ...]  # the calls that lead to an operation, as far as th
 class Kind(StrEnum):
     COPY = "copy"  # the target is any of the operands
     COMPUTE = "compute"  # the target is an integer made from the operands
+    REARRANGE = "rearrange"  # likewise, but their bits are only converted, shifted, masked or joined
     LOCAL = "local"  # the target is the address of a new variable of `type`
     ALLOCATE = "allocate"  # the target is the address of memory that outlasts the kernel
     RECEIVE = "receive"  # the target is the kernel's argument of the operand's name, which points to `type`
     MEMBER = "member"  # the target is the address of a member of type `part`, `amount` bytes into a `type`
-    INDEX = "index"  # the target is the address of another element of `type`
+    INDEX = "index"  # the target is the address of another element of `type`, `amount` bytes on
     SHIFT = "shift"  # the target is the operand moved by `amount` bytes
     LOAD = "load"  # the target is the `type` at the operand
     STORE = "store"  # the second operand goes to the `type` at the first
@@ -41,6 +42,8 @@ class Kind(StrEnum):
     CALL = "call"  # the first operand is called with the others
 
 
+# The kinds that touch no memory.
+OF_VALUES = (Kind.COPY, Kind.COMPUTE, Kind.REARRANGE, Kind.SHIFT)
 # One, where it is not listed.
 FEWEST_OPERANDS = {Kind.LOCAL: 0, Kind.ALLOCATE: 0, Kind.STORE: 2, Kind.TRANSFER: 2}
 
@@ -89,7 +92,7 @@ def without_dead_values(operations: Sequence[Operation]) -> list[Operation]:
     makers: dict[str, list[int]] = defaultdict(list)
     kept, pending = set(), [RESULT]
     for position, operation in enumerate(operations):
-        if operation.kind in (Kind.COPY, Kind.COMPUTE, Kind.LOCAL, Kind.SHIFT):
+        if operation.kind in (*OF_VALUES, Kind.LOCAL):
             makers[operation.target].append(position)
         else:
             kept.add(position)

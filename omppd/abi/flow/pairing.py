@@ -5,44 +5,30 @@ A cast leaves only its result in the compiler's output, so there are four ways t
 - by name: `struct cell`, `n::Vec<int>` or `real` as the host's pass defines it;
 - by place: what the host's pass casts to on the same line, as for `Vec<real>` or a macro;
 - by origin: what the host's version of the kernel casts the same variable to, as where variants stand on other lines;
-- by mention: a name that the passes define differently, written as a pointer's type on the way to the cast.
+- by mention: a name that the passes define differently, from which the source makes the type. See mentions.py.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from omppd.abi.comparison import Comparison
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.flow.accesses import Use
-from omppd.abi.flow.operations import Code, Kind
-from omppd.abi.flow.shapes import Shapes
+from omppd.abi.flow.mentions import Mentions, Side, Spellings
+from omppd.abi.flow.operations import Code, Kind, Position
 from omppd.abi.namesakes import namesakes
-from omppd.abi.types import VOID, Type, arithmetic_type
+from omppd.abi.types import INTEGER, VOID, Type
 from omppd.support.diagnostics import Place
 
 _TYPED = (Kind.MEMBER, Kind.INDEX, Kind.LOAD, Kind.STORE, Kind.TRANSFER, Kind.LOCAL)
-
-
-class Mention(NamedTuple):
-    """A word that may be the type in `(real *)pool`, `real *p` or `Vec<real>`."""
-
-    name: str
-    on_host: str  # how each pass spells it: the name itself, unless it is a macro
-    on_device: str
-    operand: str  # of the cast, if it is one
-
-
-class Side(NamedTuple):
-    code: Code
-    shapes: Shapes
-    named: Callable[[str], Sequence[int]]  # the types of a name, whatever their scopes and template arguments
+_Typed = tuple[Position, int]  # an operation, with its type
 
 
 class Mismatch(NamedTuple):
-    host: int
+    host: int  # VOID where it is only known that the mentioned name differs
     device: int
     use: Use  # the device's
     mentioned: str = ""
@@ -60,14 +46,14 @@ class _Access(NamedTuple):
 
 
 class Pairing:
-    def __init__(self, host: Side, device: Side, mentions: Callable[[Place], Sequence[Mention]]) -> None:
+    def __init__(self, host: Side, device: Side, mentions: Mentions) -> None:
         self._host = host
         self._device = device
         self._mentions = mentions
         self._comparison = Comparison(host.shapes.types, device.shapes.types)
         self._differ = cache(lambda host, device: self._comparison.difference(host, device) is not None)
         self._by_name = cache(self._differences_by_name)
-        self._mentioned = cache(self._differing_mentions)
+        self.spellings = Spellings(host, device, mentions, self._are_other_numbers)
 
     def some_type_differs(self) -> bool:
         """False only if nothing could be found, wherever the memory comes from."""
@@ -82,7 +68,7 @@ class Pairing:
             [_Access(type_, []) for type_ in {type_ for place in one.keys() - other.keys() for type_ in one[place]}]
             for one, other in ((mine, theirs), (theirs, mine))
         ]
-        return all(self._left_over(*alone)) or any(map(self._mentioned, theirs))
+        return all(self._left_over(*alone)) or self._mentions.may_differ()
 
     def mismatches(
         self, on_host: Sequence[Use], on_device: Sequence[Use], kernels: Mapping[str, str]
@@ -93,6 +79,7 @@ class Pairing:
         # The parts of a type that has been found would only repeat it.
         named = {mismatch.use.place for mismatch in found}
         theirs = {place: [] if accesses[0].uses[0].place in named else accesses for place, accesses in theirs.items()}
+        touched = {(use.path[-1], use.type) for use in on_device if not use.is_staged}
         alone: dict[Hashable, tuple[list[_Access], list[_Access]]] = defaultdict(lambda: ([], []))
         for side, (one, other) in enumerate(((mine, theirs), (theirs, mine))):
             for access in (access for place in one if place not in other for access in one[place]):
@@ -103,10 +90,24 @@ class Pairing:
         for place, accesses in theirs.items():
             if place in mine:
                 found += self._paired(mine[place], accesses, self._is_other_view)
-            found += (each for access in accesses for each in self._by_mention(access, is_paired=place in mine))
+            for access in accesses:
+                # The host's pass may have the line and yet no such cast: there it changes nothing.
+                is_paired = any(other.casts or not access.casts for other in mine.get(place, ()))
+                found += self._by_mention(access, is_paired, touched)
         for host, device in alone.values():
             found += self._paired(_one_of_each_type(host), _one_of_each_type(device), self._is_other_way)
-        return found
+        found += self._on_host_alone(on_host, on_device, kernels)
+        return [mismatch for mismatch in found if not self._is_union_of_own_numbers(mismatch)]
+
+    def _is_union_of_own_numbers(self, mismatch: Mismatch) -> bool:
+        """`union { struct { real x, y; }; real all[2]; }` reads a value as it was assigned, whatever `real` is."""
+        mine, theirs, use = self._host.shapes, self._device.shapes, mismatch.use
+        if not use.is_staged or not theirs.is_users_union(mismatch.device if not mismatch.mentioned else use.type):
+            return False
+        if mismatch.mentioned:
+            return theirs.sole_scalar(use.type) is not None and theirs.is_floating(mismatch.device)
+        scalars = [mine.sole_scalar(mismatch.host), theirs.sole_scalar(mismatch.device)]
+        return None not in scalars and scalars[0] != scalars[1]
 
     # By name
 
@@ -237,50 +238,52 @@ class Pairing:
 
     # By mention
 
-    def _differing_mentions(self, place: Place) -> list[tuple[Mention, int, int]]:
-        found = []
-        for mention in self._mentions(place):
-            mine, theirs = _meanings(self._host, mention.on_host), _meanings(self._device, mention.on_device)
-            for scope in mine.keys() & theirs.keys():
-                if self._differ(mine[scope], theirs[scope]) and not self._is_run_of(mine[scope], theirs[scope]):
-                    found.append((mention, mine[scope], theirs[scope]))
+    def _are_other_numbers(self, host: int, device: int) -> bool:
+        return self._differ(host, device) and not self._is_run_of(host, device)
+
+    def _by_mention(self, access: _Access, is_paired: bool, touched: Collection[_Typed]) -> Iterator[Mismatch]:
+        """`touched` are the device's operations that use the host's memory."""
+        shapes, types = self._device.shapes, self._device.shapes.types
+        # Where both passes have the cast, a difference goes unseen only in a sign that IR leaves out, or in a type
+        # that is in doubt.
+        is_in_doubt = len(types.alternatives(access.type)) > 1
+        if is_paired and not is_in_doubt and types.definition(access.type).kind != INTEGER:
+            return
+
+        def has_other_memory(place: Place) -> bool:
+            operations = self._operations_by_place[place]
+            return any(each not in touched and shapes.is_same(each[1], access.type) for each in operations)
+
+        for use in access.uses:
+            suspects = (
+                self.spellings.of_cast(use) if use.is_cast else self.spellings.of_idle_cast(use, has_other_memory)
+            )
+            for name, host, device in suspects:
+                has_same_size = self._host.shapes.types.size(host) == types.size(device)
+                if not is_paired or has_same_size or (is_in_doubt and host != VOID):
+                    yield Mismatch(host, device, use, name)
+
+    @cached_property
+    def _operations_by_place(self) -> dict[Place, list[_Typed]]:
+        """Those of the device, each with its type."""
+        found = defaultdict(list)
+        for symbol, function in self._device.code.functions.items():
+            for position, operation in enumerate(function.operations):
+                found[operation.place].append(((symbol, position), operation.type))
         return found
 
-    def names_on_trail(self, use: Use) -> list[str]:
-        """Of the types that the passes define differently, those that the source names on the way to a use."""
-        return [mention.name for place in use.trail.places() for mention, _, _ in self._mentioned(place)]
-
-    def _by_mention(self, access: _Access, is_paired: bool) -> Iterator[Mismatch]:
-        shapes, types = self._device.shapes, self._device.shapes.types
-        # Where both passes have the line, a difference goes unseen only between integers or in a type that is in doubt.
-        is_in_doubt = len(types.alternatives(access.type)) > 1
-        if is_paired and not is_in_doubt and not shapes.is_integer(access.type):
-            return
-        arguments = {
-            " ".join(argument.split())
-            for each in types.alternatives(access.type)
-            for argument in re.split(r"[<>,*&]|\bconst\b", types.definition(each).name)[1:]
-        }
-        for use in access.uses:
-            for mention, host, device in (each for place in use.trail.places() for each in self._mentioned(place)):
-                is_used = shapes.is_declared(access.type, device) and shapes.is_declared(device, access.type)
-                is_used = is_used or types.definition(device).full_name in arguments
-                is_unseen = is_in_doubt or not is_paired or self._host.shapes.types.size(host) == types.size(device)
-                if is_used and is_unseen and (use.is_cast or mention.operand == use.trail.origin.name):
-                    yield Mismatch(host, device, use, mention.name)
-
-
-def _meanings(side: Side, spelling: str) -> dict[str, int]:
-    """The types of this name, by their scopes. The name of a pointer's type stands for what it points to."""
-    types = side.shapes.types
-    if arithmetic := arithmetic_type(spelling):
-        return {"": types.shared(arithmetic)}
-    found = {}
-    for index in side.named(spelling.split()[-1]) if spelling else ():
-        if "<" not in types[index].full_name:
-            type_ = types.definition(index)
-            found[types[index].scope] = type_.target if type_.kind == "pointer" else index
-    return found
+    def _on_host_alone(
+        self, on_host: Sequence[Use], on_device: Sequence[Use], kernels: Mapping[str, str]
+    ) -> Iterator[Mismatch]:
+        """`*(count *)&bits` leaves nothing in the device's code if a `count` is the type of `bits` there."""
+        cast_on_device = {use.place for use in on_device if use.is_cast or use.is_staged}
+        entries = {mine: theirs for theirs, mine in kernels.items()}
+        for use in on_host:
+            is_of_bits = use.is_staged and use.is_cast and self._host.shapes.is_integer(use.type)
+            is_shared_line = use.entry in entries and use.place in self._operations_by_place
+            if is_of_bits and is_shared_line and use.place not in cast_on_device:
+                for name, host, device in self.spellings.of_hosts_cast(use):
+                    yield Mismatch(host, device, use._replace(entry=entries[use.entry], type=device), name)
 
 
 def _without_numbers(name: str) -> str:

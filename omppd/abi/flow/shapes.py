@@ -27,6 +27,58 @@ class Shapes:
     def is_integer(self, index: int) -> bool:
         return self.kind(index) in _INTEGERS
 
+    def is_floating(self, index: int) -> bool:
+        return self.kind(self.element(index)) in ("float", "complex")
+
+    def is_words(self, index: int) -> bool:
+        """Whether it is an integer, or an array of them."""
+        return self.is_integer(self.element(index))
+
+    def is_pointer_array(self, index: int) -> bool:
+        type_ = self.types.definition(index)
+        return type_.kind == "array" and self.kind(type_.target) == "pointer"
+
+    def is_users_union(self, index: int) -> bool:
+        """Or an array of them. The standard library's, as in `std::variant`, are read only as they were written."""
+        union = self.types.definition(self.types.alternatives(self.element(index))[0])
+        return union.kind == "union" and not union.scope.startswith(("std::", "__"))
+
+    def starts_with_bit_field(self, index: int) -> bool:
+        return any(member.width and not member.offset for member in self.types.definition(index).members)
+
+    def are_unrelated(self, one: int, other: int) -> bool:
+        """Whether a copy between the two changes what the bytes mean."""
+        elements = [self.element(one), self.element(other)]
+        if any(map(self.is_aggregate, elements)) and any(map(self.is_integer, elements)):
+            return True
+        return not self.is_declared(self.element(one), other) and not self.is_declared(self.element(other), one)
+
+    def reinterprets(self, written: int, read: int) -> bool:
+        """Whether a number of one type becomes something else when it is read as the other, or as a union's members.
+
+        A look at the bits of a floating number leaves it what it is.
+        """
+        type_ = self.types.definition(self.element(read))
+        if type_.kind == "union":
+            return any(self.reinterprets(written, member.type) for member in type_.members)
+        if type_.kind == "struct":
+            is_split_into_fields = not type_.name and all(self.is_words(member.type) for member in type_.members)
+            return not (self.is_floating(written) and is_split_into_fields)
+        is_look_at_bits = self.is_floating(written) and self.is_words(read)
+        return not is_look_at_bits and self.sole_scalar(written) != self.sole_scalar(read)
+
+    def is_same(self, one: int, other: int) -> bool:
+        return self.is_declared(one, other) and self.is_declared(other, one)
+
+    def holds(self, whole: int, part: int) -> bool:
+        """Whether a type is the other, or has it among its members or elements at any depth."""
+        type_ = self.types.definition(whole)
+        if self._identity(whole) == self._identity(part):
+            return True
+        if type_.kind in _SEQUENCES:
+            return self.holds(type_.target, part)
+        return type_.kind in (*AGGREGATES, EITHER) and any(self.holds(each.type, part) for each in type_.members)
+
     def is_aggregate(self, index: int) -> bool:
         return self.kind(index) in AGGREGATES
 

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from math import inf
 from typing import NamedTuple
 
 from omppd.abi.dwarf_index import unmangled_name
@@ -22,7 +23,18 @@ from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.unseen_calls import Callee, UnseenCalls
 from omppd.abi.types import VOID
 
-_DEEPEST_COPY = 8
+
+class Effort(NamedTuple):
+    """How far calls get copies of their callees, counted in operations."""
+
+    depth: int
+    under_one_call: int
+    in_all: float
+
+
+QUICK = Effort(8, 400, inf)
+# For a second look before a build is refused.
+THOROUGH = Effort(24, 20_000, 150_000)
 
 
 class World(NamedTuple):
@@ -37,7 +49,7 @@ class World(NamedTuple):
 class _Budget:
     """Of the copies under one call in a function that is itself no copy."""
 
-    operations: int = 400
+    operations: int
 
 
 @dataclass(eq=False)
@@ -48,12 +60,17 @@ class _Instance:
     entry: str
     calls: Path = ()
     budget: _Budget | None = None
+    caller: "_Instance | None" = None
     values: dict[str, Node] = field(default_factory=lambda: defaultdict(Node))
 
 
 class Solver:
-    def __init__(self, code: Code, shapes: Shapes, world: World) -> None:
+    def __init__(self, code: Code, shapes: Shapes, world: World, effort: Effort = QUICK) -> None:
         self._code = code
+        self._shapes = shapes
+        self._effort = effort
+        self._copied = 0  # operations
+        self._instances: dict[str, list[_Instance]] = defaultdict(list)
         self._world = world._replace(shared=set(world.shared))
         self._graph = Graph()
         self._accesses = Accesses(self._graph, shapes, self._escapes)
@@ -74,7 +91,7 @@ class Solver:
             return
         self._called_from_elsewhere.add(symbol)
         instance, declared = self._to_build(_Instance(symbol, symbol)), dict(enumerate(pointees))
-        name = unmangled_name(symbol)
+        name = unmangled_name(symbol.partition("#")[0])
         for position, parameter in enumerate(self._code.functions[symbol].parameters):
             address = Address(self._accesses.elsewhere, declared.get(position, VOID))
             origin = Origin(name, f"argument {position + 1} of '{name}'")
@@ -90,6 +107,16 @@ class Solver:
             self._graph.settle()
         return list(self._accesses.uses.values())
 
+    def addresses(self, symbol: str, operand: str) -> list[Address]:
+        """What an operand of a function may hold, once all is solved."""
+        return [held for instance in self._instances[symbol] for held in self._node(instance, operand).holds]
+
+    def stored_at(self, address: Address) -> list[Address]:
+        contents = Node()
+        self._graph.read(address, contents)
+        self._graph.settle()
+        return list(contents.holds)
+
     def _escapes(self, address: Address, _: Trail) -> None:
         """Another unit has got this address. If it is a function's, that unit may call it."""
         self.call_from_elsewhere(address.memory.function)
@@ -98,6 +125,7 @@ class Solver:
 
     def _to_build(self, instance: _Instance) -> _Instance:
         self._unbuilt.append(instance)
+        self._instances[instance.symbol].append(instance)
         return instance
 
     def _common_instance(self, symbol: str, entry: str) -> _Instance:
@@ -152,11 +180,12 @@ class Solver:
                 case Kind.COPY:
                     for operand in operands:
                         graph.connect(operand, site.target, site.place)
-                case Kind.COMPUTE:
+                case Kind.COMPUTE | Kind.REARRANGE:
                     for operand in operands:
                         graph.watch(operand, partial(accesses.compute, site, operand))
                 case Kind.LOCAL | Kind.ALLOCATE:
-                    memory = Memory(is_lasting=operation.kind is Kind.ALLOCATE)
+                    is_pointer_array = self._shapes.is_pointer_array(operation.type)
+                    memory = Memory(is_lasting=operation.kind is Kind.ALLOCATE, is_pointer_array=is_pointer_array)
                     graph.add(site.target, Address(memory, operation.type), OWN)
                 case Kind.RECEIVE:
                     name = operation.operands[0]
@@ -211,16 +240,21 @@ class Solver:
         self._graph.connect(callee.values[RESULT], result)
 
     def _instance_for(self, caller: _Instance, site: Site, symbol: str) -> _Instance:
-        cost = len(self._code.functions[symbol].operations) + 1
-        budget = caller.budget or _Budget()
-        if (
-            cost > budget.operations
-            or len(site.path) > _DEEPEST_COPY
-            or any(symbol == function for function, _ in site.path)
-        ):
+        # A function that calls itself stays in its copy.
+        active: _Instance | None = caller
+        while active and active.symbol != symbol:
+            active = active.caller
+        if active:
+            return active
+        cost, effort = len(self._code.functions[symbol].operations) + 1, self._effort
+        budget = caller.budget or _Budget(
+            effort.under_one_call if self._copied < effort.in_all else QUICK.under_one_call
+        )
+        if cost > budget.operations or len(site.path) > effort.depth:
             return self._common_instance(symbol, caller.entry)
         budget.operations -= cost
-        return self._to_build(_Instance(symbol, caller.entry, site.path, budget))
+        self._copied += cost
+        return self._to_build(_Instance(symbol, caller.entry, site.path, budget, caller))
 
 
 def _bound_parameters(site: Site, function: Function) -> list[tuple[Node, str]]:

@@ -1,5 +1,6 @@
 """A call of a function whose code is not at hand."""
 
+import re
 from collections.abc import Mapping
 from enum import Enum
 from functools import partial
@@ -10,9 +11,16 @@ from omppd.abi.flow.graph import OWN, Address, Graph, Memory, Node, Origin, Stat
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.types import VOID
 
+# Those of the standard libraries that take two pointers, and copy no bytes from one to the other.
+_COPIES_NOTHING = re.compile(
+    r"(?:__isoc\d+_|__)?(?:\w*(?:printf|scanf)|strto\w+|strn?(?:case)?cmp|strc?spn|strstr|strpbrk"
+    r"|strtok(?:_r)?|bcmp|memmem|fputs|fwrite)(?:_chk)?"
+    r"|_ZN?K?S[tso]\w+"
+)
+
 
 class Callee(Enum):
-    LIBRARY = "it returns at most what it was given"
+    LIBRARY = "no unit defines it; it returns at most what it was given"
     UNSEEN = "it may do anything with its arguments"
     UNSEEN_WITH_VARIABLES = "it may also reach variables that the host has"
 
@@ -37,20 +45,20 @@ class UnseenCalls:
         arguments, pointees = site.operands[1:], self._prototypes.get(symbol, ())
         if len(pointees) != len(arguments):
             pointees = (VOID,) * len(arguments)
-        # Only through an untyped parameter can it copy the host's bytes into a variable of any type.
-        untyped = []
         for argument, pointee in zip(arguments, pointees, strict=True):
-            if self._shapes.is_bytes(pointee):
-                untyped.append(argument)
-            else:
+            if not self._shapes.is_bytes(pointee):
                 self._graph.watch(argument, partial(self._note_argument, site, pointee))
         if callee is Callee.LIBRARY:
+            given = Node()
             for argument in arguments:
+                self._graph.connect(argument, given)
                 self._graph.watch(argument, partial(self._pass_through, site))
+                if not _COPIES_NOTHING.fullmatch(symbol):
+                    self._graph.watch(argument, partial(self._fill, site, given))
         else:
             reached = self._reached(site, symbol, callee)
             self._graph.connect(reached, site.target, site.place)
-            for argument in untyped:
+            for argument in arguments:
                 self._graph.watch(argument, partial(self._fill, site, reached))
 
     def _note_argument(self, site: Site, pointee: int, address: Address, trail: Trail) -> None:
@@ -96,8 +104,10 @@ class UnseenCalls:
         return reached
 
     def _fill(self, site: Site, reached: Node, own: Address, _: Trail) -> None:
+        """It may copy any of the host's memory that it has reached into the device's own, whatever the types say."""
+
         def share(held: Address, trail: Trail) -> None:
-            if held.memory.is_hosts:
+            if held.memory.is_hosts and held.is_pointer:
                 self._accesses.share(site, own, held, trail)
 
         if own.is_pointer and not own.memory.is_hosts and not own.memory.function:

@@ -4,7 +4,7 @@ import random
 import re
 from typing import NamedTuple
 
-from oracles.crossing.parts import CARRIERS, COMMON, OWN_MEMORY, ROUTES, SHAPES, USES
+from oracles.crossing.parts import CARRIERS, COMMON, IN_PLAIN_UNIT, OWN_MEMORY, ROUTES, SHAPES, USES
 
 CASES = 24
 
@@ -105,7 +105,7 @@ def write_program(project, cases, cxx):
     units = {
         "main": start + per_target + "".join(case.kernel() for case in cases) + main,
         "other": start + per_target + elsewhere + "".join(case.elsewhere() for case in cases),
-        "plain": _for_devices("void *same_in_plain_unit(void *p) { return p; }"),
+        "plain": _for_devices(IN_PLAIN_UNIT),
     }
     project.write("common.h", COMMON.encode())
     return [project.write(name + suffix, text.encode()) for name, text in units.items()]

@@ -94,6 +94,9 @@ ROUTES = {
     "offset": Step("char *TO = (char *)FROM + 8 * one; TO -= 8;"),
     "member": Step("struct parcel TO_in = {1, (int *)FROM}, TO_out = TO_in; void *TO = TO_out.data;"),
     "element": Step("void *TO_all[2] = {0, FROM}; void *TO = TO_all[one];"),
+    "constant element": Step("int TO_own; void *TO_all[2] = {&TO_own, FROM}; void *TO = TO_all[1];"),
+    "aligned": Step("void *TO = align_up(FROM);"),
+    "swapped": Step("void *TO_other = FROM, *TO = 0; exchange(&TO, &TO_other);"),
     "helper": Step("void *TO = same(FROM);"),
     "nested": Step("void *TO = same_twice(FROM);"),
     "result": Step("void *TO; give(&TO, FROM);"),
@@ -125,6 +128,23 @@ USES = {
         "seen = VALUE(own[1]);"
     ),
     "buffer": Step("long buffer[32]; memcpy(buffer, at, 128);\nT *cells = (T *)buffer; seen = VALUE(cells[1]);"),
+    "union": Step(
+        "union { unsigned words[32]; T cells[2]; } own@;\n"
+        "for (int i = 0; i < 32; i++) own@.words[i] = ((unsigned *)at)[i];\nseen = VALUE(own@.cells[1]);"
+    ),
+    "union back": Step(
+        "union { unsigned words[32]; T cells[2]; } own@ = {{0}}; VALUE(own@.cells[1]) = 42;\n"
+        "for (int i = 0; i < 32; i++) ((unsigned *)at)[i] = own@.words[i];"
+    ),
+    "joined words": Step(
+        "uint64_t own[16]; const uint32_t *halves = (const uint32_t *)at;\n"
+        "for (int i = 0; i < 16; i++) own[i] = (uint64_t)halves[2 * i + 1] << 32 | halves[2 * i];\n"
+        "T cells[2]; memcpy(cells, own, sizeof cells);\nseen = VALUE(cells[1]);"
+    ),
+    "copying helper": Step("T own[2]; copy_bytes(own, at, sizeof own);\nseen = VALUE(own[1]);"),
+    "typed parameter": Step(
+        "unsigned own[32]; copy_words_in_plain_unit(own, (unsigned *)at);\nT *cells = (T *)own; seen = VALUE(cells[1]);"
+    ),
     "by value": Step("seen = take@(((T *)at)[1]);", "static int take@(T x) { return VALUE(x); }"),
     "helper": Step("seen = read@(at);", "static int read@(const void *p) { return VALUE(((const T *)p)[1]); }"),
     "by pointer": Step(
@@ -141,6 +161,14 @@ USES = {
     ),
     "device alone": Step(
         "\n#if defined __nvptx__ || !defined _OPENMP\n{ T *cell = (T *)at + 1; seen = VALUE(*cell); }\n#endif"
+    ),
+    "type of": Step(
+        "T model;\n#if defined __nvptx__ || !defined _OPENMP\n"
+        "{ __typeof__(model) *cell = (__typeof__(model) *)at + 1;\nseen = VALUE(*cell); }\n#endif"
+    ),
+    "alias": Step(
+        "\n#if defined __nvptx__ || !defined _OPENMP\ntypedef T *cells@_t;\n"
+        "{ cells@_t cell;\ncell = (cells@_t)at + 1;\nseen = VALUE(*cell); }\n#endif"
     ),
     "other unit": Step("seen = read@(at);", "int read@(void *);", "int read@(void *p) { return VALUE(((T *)p)[1]); }"),
     "template": Step(
@@ -175,6 +203,10 @@ struct parcel { int size; int *data; };
 #pragma omp declare target
 void *same_elsewhere(void *);
 void *same_in_plain_unit(void *);
+void copy_words_in_plain_unit(unsigned *, const unsigned *);
+static inline void *align_up(void *p) { return (void *)(((uintptr_t)p + 3) & ~(uintptr_t)3); }
+static inline void exchange(void **one, void **other) { void *kept = *one; *one = *other; *other = kept; }
+static inline void copy_bytes(void *to, const void *from, size_t n) { while (n--) ((char *)to)[n] = ((char *)from)[n]; }
 static inline void *same(void *p) { return p; }
 static inline void *same_twice(void *p) { return same(same(p)); }
 static inline void give(void **to, void *p) { *to = p; }
@@ -186,4 +218,9 @@ static inline void *unwrap(struct parcel parcel) { return parcel.data; }
 #include <utility>
 class holder { void *held; public: explicit holder(void *p) : held(p) {} void *get() const { return held; } };
 #endif
+"""
+
+IN_PLAIN_UNIT = """\
+void *same_in_plain_unit(void *p) { return p; }
+void copy_words_in_plain_unit(unsigned *to, const unsigned *from) { for (int i = 0; i < 32; i++) to[i] = from[i]; }
 """

@@ -21,11 +21,11 @@ def runs():
 
 
 def refused_cases(messages):
-    errors = re.findall(r"^.*\berror\b.*", messages, re.MULTILINE)
-    found = [re.fullmatch(r"case(\d+):\d+:\d+: error: .* \[layout-mismatch\]", error) for error in errors]
-    assert found, messages
-    assert all(found), messages
-    return {int(error[1]) for error in found}
+    """An error in a helper that all cases share has its case's number in the type's name, or in a note."""
+    errors = re.findall(r"^.*\berror\b.*(?:\n(?!.*\berror\b).*)*", messages, re.MULTILINE)
+    assert errors, messages
+    assert all("[layout-mismatch]" in error for error in errors), messages
+    return {int(re.search(r"\b(?:case|real|count)(\d+)", error)[1]) for error in errors}
 
 
 def build_without_refused(project, cases, cxx, level):

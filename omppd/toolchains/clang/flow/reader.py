@@ -33,11 +33,11 @@ _GLOBAL = re.compile(rf"@({NAME})")
 _LAST_NAME = re.compile(rf'(?:^| )([%@])({NAME})(?: syncscope\("[^"]*"\))?(?: (?:to .*|[a-z_]+))*$')
 _CALLEE = re.compile(rf'(?:([%@])({NAME})|asm [^"]*"[^"]*", "[^"]*")\((.*)\)')
 _TYPE = re.compile(rf"ptr(?: addrspace\(\d+\))?|%{NAME}|\w+")
-_COPIES = ("addrspacecast", "bitcast", "freeze", "ptrtoint", "inttoptr")
-_ARITHMETIC = (
-    "add sub mul udiv sdiv urem srem shl lshr ashr and or xor zext sext trunc "
-    "extractelement insertelement shufflevector"
-).split()
+_COPIES = ("addrspacecast", "freeze", "ptrtoint", "inttoptr")
+_ARITHMETIC = "add sub mul udiv sdiv urem srem or xor".split()
+_REARRANGEMENTS = "shl lshr ashr and zext sext trunc extractelement insertelement shufflevector".split()
+# Of two values they join the bits. With a constant they make a new number.
+_JOINS = ("or", "add")
 _FORKS = ("__kmpc_fork_call", "__kmpc_fork_teams")
 _TASK_ALLOCATORS = ("__kmpc_omp_task_alloc", "__kmpc_omp_target_task_alloc")
 # A GPU's threads get their arguments in an array of this name.
@@ -130,6 +130,9 @@ class _FunctionReader:
             for result, operation, rest, debug in _INSTRUCTION.findall(unit.module.body(function))
         ]
         self._same: dict[str, str] = {}  # the variable that an address in another address space is
+        self._allocated = {
+            each.result: _type_at_start(each.rest) for each in self._instructions if each.operation == "alloca"
+        }
         self._values = self._variables_that_are_values()
         self._exchanges: set[str] = set()
 
@@ -222,8 +225,13 @@ class _FunctionReader:
         elif operation == "phi":
             choices = (split_operands(operand[operand.rindex("[ ") + 2 : -1])[0] for operand in operands)
             out.emit(Kind.COPY, result, *map(self._operand, choices))
-        elif operation in _ARITHMETIC:
-            out.emit(Kind.COMPUTE, result, *map(self._operand, operands))
+        elif operation == "bitcast":
+            from_type, to_type = map(self._names.spelled, (_type_at_start(rest), rest.rpartition(" to ")[2]))
+            out.reinterpret(result, self._operand(rest), from_type, to_type)
+        elif operation in (*_ARITHMETIC, *_REARRANGEMENTS):
+            values = list(map(self._operand, operands))
+            is_rearranged = operation in _REARRANGEMENTS or (operation in _JOINS and all(values))
+            out.emit(Kind.REARRANGE if is_rearranged else Kind.COMPUTE, result, *values)
         elif operation in ("extractvalue", "insertvalue"):
             self._part_of_value(result, operation, operands)
         elif operation == "va_arg":
@@ -241,9 +249,19 @@ class _FunctionReader:
             return self._out.value(Kind.MEMBER, address, amount=0)
         return address
 
+    def _is_pun(self, address: str, spelling: str) -> bool:
+        """Whether a scalar of the user's is accessed as another number, as in `*(float *)&bits`."""
+        declared = self._declared.get(address)
+        if address not in self._values or not declared or "Artificial" in declared.get("flags", ""):
+            return False
+        allocated = self._allocated[address]
+        return allocated != spelling and "ptr" not in (allocated, spelling)
+
     def _load(self, result: str, spelling: str, address: str) -> None:
         type_ = self._names.spelled(spelling)
-        if address in self._values:
+        if self._is_pun(address, spelling):
+            self._out.reinterpret(result, address, self._type_of_variable(address, ""), type_)
+        elif address in self._values:
             self._out.emit(Kind.COPY, result, address)
         else:
             kind = Kind.INDEX if self._names.is_aggregate(spelling) else Kind.LOAD
@@ -251,7 +269,9 @@ class _FunctionReader:
 
     def _store(self, address: str, spelling: str, value: str) -> None:
         out, type_ = self._out, self._names.spelled(spelling)
-        if address in self._values or address.startswith(f"{_CAPTURED}:"):
+        if self._is_pun(address, spelling):
+            out.reinterpret(address, value, type_, self._type_of_variable(address, ""))
+        elif address in self._values or address.startswith(f"{_CAPTURED}:"):
             out.emit(Kind.COPY, address, value)
         elif self._names.is_aggregate(spelling):
             out.emit(Kind.TRANSFER, NOTHING, address, value, type_=type_, amount=self._names.layout(spelling).size)
@@ -268,12 +288,15 @@ class _FunctionReader:
             return out.value(Kind.SHIFT, address, amount=max(UNKNOWN if indices[0] is None else indices[0], UNKNOWN))
         if len(indices) == 1 or result.startswith("coerce.dive"):
             # The second leads into a struct that is passed as its only member.
-            return out.value(Kind.INDEX, address, type_=names.spelled(spelling))
+            return out.value(
+                Kind.INDEX, address, type_=names.spelled(spelling), amount=self._span(indices[0], spelling)
+            )
         for index in indices[1:]:
             fields, type_ = names.layout(spelling).fields, names.spelled(spelling)
             if not fields or index is None:
-                address = out.value(Kind.INDEX, address, type_=type_)
                 spelling = spelling.partition(" x ")[2][:-1]
+                amount = self._span(index, spelling) if indices[0] == 0 else UNKNOWN
+                address = out.value(Kind.INDEX, address, type_=type_, amount=amount)
                 continue
             offset, field = fields[index]
             if type_ != VOID:
@@ -284,6 +307,10 @@ class _FunctionReader:
                 address = out.value(Kind.SHIFT, address, amount=offset)
             spelling = field
         return address
+
+    def _span(self, count: int | None, element: str) -> int:
+        """The bytes of so many elements."""
+        return UNKNOWN if count is None or count < 0 else count * self._names.layout(element).size
 
     def _part_of_value(self, result: str, operation: str, operands: list[str]) -> None:
         out, whole = self._out, self._operand(operands[0])

@@ -54,6 +54,11 @@ _WRAPPED = re.compile(
     r"(?:REALPART_EXPR|IMAGPART_EXPR|BIT_FIELD_REF) <(.*)>|VIEW_CONVERT_EXPR<(.*?)>\((.*)\)(\..*|\[.*)?"
 )
 _COMPONENT = re.compile(rf"(?:\.|->)({DECLARED})|\[[^]]*\](?:\{{[^}}]*\}})?")
+_REINTERPRETED = re.compile(rf"(?:VIEW_CONVERT_EXPR<.*?>\(|BIT_FIELD_REF <)((?!{DECLARED}){VALUE})(?:\)|, \d+, \d+>)")
+# A shift, rotation or mask; or two values that are joined. With a constant, `|` and `+` make a new number.
+_REARRANGED = re.compile(rf"\S+ (?:r?<<|r?>>|&) \S+|{VALUE} [|+] {VALUE}|BIT_INSERT_EXPR <.*")
+# An address stays one as an integer, and a floating number leaves its bits behind.
+_CONVERSION_FROM = {"pointer": Kind.COPY, "float": Kind.COMPUTE}
 _ATOMIC = re.compile(r"__(?:atomic|sync)_(\w+?)_(\d+)")
 _STARTS_THREADS = re.compile(r"(?:__builtin_)?GOMP_(?:parallel\w*|teams_reg|task|taskloop\w*)")
 _RECORD = ".omp_data_"
@@ -299,15 +304,17 @@ class _FunctionReader:
         while found := _COMPONENT.match(text, position):
             position = found.end()
             hint = of_value if position == len(text) else VOID
-            base = self._member(base, found[1], hint) if found[1] else self._element(base)
+            base = self._member(base, found[1], hint) if found[1] else self._element(base, found[0][1:-1])
         if text[position:].startswith((".", "->", "[")):
             raise ValueError(text)
         return base if position == len(text) else None
 
-    def _element(self, array: _Reference) -> _Reference:
+    def _element(self, array: _Reference, index: str) -> _Reference:
         arrays = map(self._types.definition, self._types.alternatives(array.type))
         element = self._types.either([each.target for each in arrays if each.kind in ("array", "vector")])
-        return _Reference(self._out.value(Kind.INDEX, array.address, type_=array.type), element)
+        size = self._types.size(element)
+        amount = int(index) * size if index.isdigit() and size > 0 else UNKNOWN
+        return _Reference(self._out.value(Kind.INDEX, array.address, type_=array.type, amount=amount), element)
 
     def _member(self, holder: _Reference, name: str, of_value: int) -> _Reference:
         types, out = self._types, self._out
@@ -400,6 +407,8 @@ class _FunctionReader:
                 self._bytes_of[target] = self._bytes_of.get(converted[1]) or self._type_of(converted[1])
         if _VALUE.fullmatch(source) or self._is_function(source):
             out.emit(Kind.COPY, target, self._operand(source))
+        elif (found := _REINTERPRETED.fullmatch(source)) and kind != "pointer":
+            out.reinterpret(target, self._value(found[1]), self._type_of(found[1]), type_)
         elif source.startswith("&") and (reference := self._reference(source[1:], self._names.pointee(type_))):
             out.emit(Kind.COPY, target, reference.address)
         elif reference := self._reference(source, type_):
@@ -410,8 +419,20 @@ class _FunctionReader:
             self._advance(target, self._names.pointee(type_), base, offset)
         elif kind == "pointer" and not _CONVERSION.fullmatch(source) and " & " not in source:
             out.emit(Kind.COPY, target, *self._all_operands(source))
-        elif kind not in ("float", "bool"):
+        elif kind == "pointer":
             out.emit(Kind.COMPUTE, target, *self._all_operands(source))
+        elif kind not in ("float", "bool"):
+            self._calculate(target, source)
+
+    def _calculate(self, target: str, source: str) -> None:
+        operands = self._all_operands(source)
+        if converted := _CONVERSION.fullmatch(source):
+            from_kind = self._kind(self._type_of(converted[2])) if _VALUE.fullmatch(converted[2]) else "pointer"
+            self._out.emit(_CONVERSION_FROM.get(from_kind, Kind.REARRANGE), target, *operands)
+        elif _REARRANGED.fullmatch(source):
+            self._out.emit(Kind.REARRANGE, target, *operands, NOTHING)
+        else:
+            self._out.emit(Kind.COMPUTE, target, *operands)
 
     def _advance(self, target: str, pointee: int, base: str, offset: str) -> None:
         """The dump counts in bytes. It is a step from element to element where the pointer keeps its type."""
@@ -422,7 +443,7 @@ class _FunctionReader:
         is_whole = amount == UNKNOWN or size <= 0 or amount % size == 0
         if is_kept and is_whole and size != 1 and pointee != VOID:
             # Debug information may lack the type; what is loaded there says more.
-            self._out.emit(Kind.INDEX, target, self._operand(base), type_=pointee if size > 0 else VOID)
+            self._out.emit(Kind.INDEX, target, self._operand(base), type_=pointee if size > 0 else VOID, amount=amount)
         else:
             self._out.emit(Kind.SHIFT, target, self._operand(base), amount=amount)
 

@@ -1,0 +1,233 @@
+"""Whether the source spells a cast's type in a way that differs by target.
+
+The compiler's output for `((real *)pool)[1]` shows only a `float`. If the host's pass has that line too, the two
+outputs can be compared. If not, only the source tells that it was a `real`. So the lines on the address's way are asked
+for every name from which the type could come, and the compilers for what each name means in each pass.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from enum import Enum, IntEnum
+from functools import cache, cached_property
+from typing import NamedTuple, Protocol
+
+from omppd.abi.flow.accesses import Use
+from omppd.abi.flow.operations import Code, Kind
+from omppd.abi.flow.shapes import Shapes
+from omppd.abi.types import VOID, Type, arithmetic_type
+from omppd.support.diagnostics import Place
+
+_FIXED_WIDTH = re.compile(r"(u?)int(8|16|32|64)_t")
+
+
+class Reach(IntEnum):
+    """How far from a line a name is looked for. What is nearer says more about the line's casts."""
+
+    POINTERS = 0  # `real` in `(real *)pool` or `real *p`
+    DECLARATIONS = 1  # the same, in the declaration of a name on the line; or a template's argument
+    EVERYTHING = 2  # the type of any value on the line
+
+
+class Role(Enum):
+    TYPE = "it may be a type"
+    ARGUMENT = "it differs by target and is a template's argument, as in `row<WIDTH>`"
+    CHOICE = "it differs by target and picks a type, as in `pick<WIDTH>::type`"
+    DEPENDENT = "it picks a type by a parameter of the template around it, as in `pick<N>::type`"
+
+
+class Mention(NamedTuple):
+    name: str
+    on_host: str  # how each pass spells it: the name itself, unless the passes define it with other words
+    on_device: str
+    role: Role = Role.TYPE
+    operand: str = ""  # of the cast, if it stands in one
+    type_: str = ""  # the words of the whole type from which the search came to this name
+    is_argument: bool = False  # whether that type is a template's argument
+
+
+class Mentions(Protocol):
+    def at(self, place: Place, reach: Reach) -> Sequence[Mention]: ...
+
+    def may_differ(self) -> bool:
+        """False only if no name of a type has two meanings."""
+
+
+class Side(NamedTuple):
+    code: Code
+    shapes: Shapes
+    named: Callable[[str], Sequence[int]]  # the types of a name, whatever their scopes and template arguments
+
+
+class Suspect(NamedTuple):
+    """A name that differs, with its type in each pass. The host's is VOID if the name only helps to make the type."""
+
+    name: str
+    host: int
+    device: int
+
+
+class Spellings:
+    def __init__(self, host: Side, device: Side, mentions: Mentions, differ: Callable[[int, int], bool]) -> None:
+        """`differ` compares a type of the host's with one of the device's."""
+        self._host = host
+        self._device = device
+        self._mentions = mentions
+        self._differ = differ
+        self._differences = cache(self._find_differences)
+        self._on_device = cache(lambda spelling: _meanings(device, spelling))
+
+    def names_on_trail(self, use: Use) -> list[str]:
+        """Those that differ in the pointer types on the way to a use."""
+        mentions = (each for place in use.trail.places() for each in self._mentions.at(place, Reach.POINTERS))
+        return [mention.name for mention in mentions if self._differences(mention)]
+
+    def of_cast(self, use: Use) -> list[Suspect]:
+        """What may have given a cast its type. Nothing if the source spells that type alike for every target."""
+        places = self._places(use)
+        written = [each for place in places for each in self._suspects(use.type, place, Reach.POINTERS)]
+        if suspects := written or self._picked_in_template(use, places):
+            return suspects
+        # Going back from the use, the first line that names the type in one way only has the answer.
+        doubts: list[Suspect] = []
+        is_plain = False
+        for place in reversed(places):
+            spellings = self._plain_spellings(use, place)
+            is_plain_cast = any(mention.operand for mention in spellings)
+            suspects = [] if is_plain_cast else self._suspects(use.type, place, Reach.DECLARATIONS)
+            # Before a plain cast, a line with a call has other arguments and a result that may have any type.
+            if suspects and not spellings and not (is_plain and place in self._calls):
+                return suspects
+            # Another pointer of the type may be on the line by chance, unless the line is that of the use.
+            is_relevant = place == use.place or doubts or any(each.operand or each.is_argument for each in spellings)
+            is_plain = is_plain or bool(spellings and is_relevant and not suspects)
+            doubts += suspects
+        if is_plain or self._is_compilers_own(use, places):
+            return []
+        return doubts or [each for place in places for each in self._suspects(use.type, place, Reach.EVERYTHING)]
+
+    def _picked_in_template(self, use: Use, places: Sequence[Place]) -> list[Suspect]:
+        """Any argument that differs may be the `N` of `pick<N>::type`."""
+        if any(each.role is Role.DEPENDENT for place in places for each in self._mentions.at(place, Reach.POINTERS)):
+            for mention in (each for place in places for each in self._mentions.at(place, Reach.DECLARATIONS)):
+                if mention.role is Role.ARGUMENT or self._differences(mention):
+                    return self._suspects_in(use.type, mention._replace(role=Role.CHOICE))
+        return []
+
+    @cached_property
+    def _calls(self) -> set[Place]:
+        functions = self._device.code.functions.values()
+        return {each.place for function in functions for each in function.operations if each.kind is Kind.CALL}
+
+    def of_idle_cast(self, use: Use, has_other_memory: Callable[[Place], bool]) -> list[Suspect]:
+        """The same for memory that is declared with the type, so that a cast changes nothing in this pass."""
+        found, was_untyped = [], False
+        for place in self._places(use):
+            for mention in self._mentions.at(place, Reach.POINTERS):
+                if suspects := self._suspects_in(use.type, mention):
+                    was_untyped = was_untyped or self._names_void(place)
+                    may_be_cast = bool(mention.operand) or was_untyped
+                    if mention.operand == use.trail.origin.name or (may_be_cast and not has_other_memory(place)):
+                        found += suspects
+        return found
+
+    def of_hosts_cast(self, use: Use) -> list[Suspect]:
+        """What may have given its type to a cast that changes something on the host alone."""
+        mentions = (each for reach in Reach for each in self._mentions.at(use.place, reach))
+        suspects = (suspect for mention in mentions for suspect in self._differences(mention))
+        return [suspect for suspect in suspects if self._host.shapes.is_same(suspect.host, use.type)]
+
+    def _places(self, use: Use) -> list[Place]:
+        """From where the address comes in to the use; then the calls, which may give a template its arguments."""
+        functions = self._device.code.functions
+        calls = [functions[symbol].operations[position].place for symbol, position in use.path[:-1]]
+        return list(dict.fromkeys([*reversed(list(use.trail.places())), *calls]))
+
+    def _names_void(self, place: Place) -> bool:
+        return any(mention.name == "void" for mention in self._mentions.at(place, Reach.DECLARATIONS))
+
+    def _is_compilers_own(self, use: Use, places: Sequence[Place]) -> bool:
+        """An atomic update, or a struct that is passed by value, moves typed memory in integers or vectors."""
+        shapes = self._device.shapes
+        if use.is_staged or shapes.is_bytes(use.declared) or shapes.is_integer(use.declared):
+            return False
+        if not shapes.is_integer(use.type) and shapes.kind(use.type) != "vector":
+            return False
+        has_cast = any(mention.operand for place in places for mention in self._mentions.at(place, Reach.POINTERS))
+        return not has_cast and (shapes.is_floating(use.declared) or not any(map(self._names_void, places)))
+
+    def _plain_spellings(self, use: Use, place: Place) -> list[Mention]:
+        """The names of the used type itself in a line's pointer types, and in those of its variables."""
+        shapes = self._device.shapes
+        # Bits that crossed as a value get their type from a cast or a variable, and not from any pointer nearby.
+        needs_cast = use.is_staged and use.declared == VOID
+        mentions = [*self._mentions.at(place, Reach.POINTERS), *self._mentions.at(place, Reach.DECLARATIONS)]
+        differing = {mention.type_ for mention in mentions if self._suspects_in(use.type, mention)}
+        found = []
+        for mention in mentions:
+            if (
+                mention.role is Role.TYPE
+                and mention.type_ not in differing
+                and (mention.operand or mention.is_argument or not needs_cast)
+            ):
+                meanings = self._on_device(mention.on_device).values()
+                if any(shapes.is_same(each, use.type) or self._is_argument(each, use.type) for each in meanings):
+                    found.append(mention)
+        return found
+
+    def _suspects(self, used: int, place: Place, reach: Reach) -> list[Suspect]:
+        return [each for mention in self._mentions.at(place, reach) for each in self._suspects_in(used, mention)]
+
+    def _suspects_in(self, used: int, mention: Mention) -> list[Suspect]:
+        if mention.role is Role.TYPE:
+            return [suspect for suspect in self._differences(mention) if self._makes(suspect.device, used)]
+        shapes = self._device.shapes
+        # An instance that only wraps an array, as `std::array` does, may have any length.
+        is_instance = "<" in shapes.types.definition(shapes.element(shapes.types.alternatives(used)[0])).name
+        is_number = not shapes.is_aggregate(used) and not shapes.is_bytes(used) and shapes.kind(used) != "pointer"
+        if mention.role is not Role.DEPENDENT and (is_instance or (is_number and mention.role is Role.CHOICE)):
+            return [Suspect(mention.name, VOID, used)]
+        return []
+
+    def _makes(self, meaning: int, used: int) -> bool:
+        """Whether the used type is this one, has it as an argument, or holds it and is unknown to the host."""
+        shapes, types = self._device.shapes, self._device.shapes.types
+        if shapes.is_same(meaning, used) or self._is_argument(meaning, used):
+            return True
+        names = {each: types.definition(each).name.partition("<")[0] for each in types.alternatives(used)}
+        return any(shapes.holds(each, meaning) for each, name in names.items() if not (name and self._host.named(name)))
+
+    def _is_argument(self, meaning: int, instance: int) -> bool:
+        types = self._device.shapes.types
+        for each in types.alternatives(instance):
+            arguments = re.split(r"[<>,*&]|\bconst\b", types.definition(each).name)[1:]
+            if types.definition(meaning).full_name in filter(None, map(str.strip, arguments)):
+                return True
+        return False
+
+    def _find_differences(self, mention: Mention) -> list[Suspect]:
+        if mention.role is not Role.TYPE:
+            return []
+        mine, theirs = _meanings(self._host, mention.on_host), self._on_device(mention.on_device)
+        if mention.on_host == mention.on_device:
+            pairs = [(mine[scope], theirs[scope]) for scope in mine if scope in theirs]
+        else:
+            pairs = [(host, device) for host in mine.values() for device in theirs.values()]
+        return [Suspect(mention.name, *pair) for pair in pairs if self._differ(*pair)]
+
+
+def _meanings(side: Side, spelling: str) -> dict[str, int]:
+    """The types of this name, by their scopes. The name of a pointer's type stands for what it points to."""
+    types = side.shapes.types
+    if arithmetic := arithmetic_type(spelling):
+        return {"": types.shared(arithmetic)}
+    if fixed := _FIXED_WIDTH.fullmatch(spelling):
+        return {"": types.shared(Type("unsigned" if fixed[1] else "signed", spelling, int(fixed[2]) // 8))}
+    return dict(_named(side, spelling))
+
+
+def _named(side: Side, name: str) -> Iterator[tuple[str, int]]:
+    types = side.shapes.types
+    for index in side.named(name):
+        if "<" not in types[index].full_name:
+            type_ = types.definition(index)
+            yield types[index].scope, type_.target if type_.kind == "pointer" else index
