@@ -114,7 +114,7 @@ class Forwarders:
             raise reject("unsupported", text, tokens.location(variant.directive), "put the directives on one")
         return choice.test
 
-    def define(self, chain: Chain, name: str, attributes: str = "") -> None:
+    def define(self, chain: Chain, name: str, attributes: str = "", enclosed: Callable[[str], str] = str) -> None:
         """It stands behind all that it calls. Outside a class, its declarations come earlier and have the defaults."""
         overload, tokens = self._overload, self._tokens
         copy = self._editor.copy(self._model.item).stored(f"{attributes} {storage_of(tokens, overload)}")
@@ -123,7 +123,7 @@ class Forwarders:
         if not overload.is_member:
             copy.with_defaults({}).without(self._model.specifiers(["friend"]))
             copy.insert(self._model.item.start, "friend" if place.owner else "")
-        self._editor.declare_behind(place, self._with_body(self._model, copy, chain))
+        self._editor.declare_behind(place, enclosed(self._with_body(self._model, copy, chain)))
 
     def keep_specialization(self, item: Item, base_name: str, attributes: str) -> None:
         """No variant was declared for an explicit specialisation, so its calls still get it."""

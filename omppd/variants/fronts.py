@@ -112,6 +112,8 @@ class Front:
         self._forwarders = forwarders
         self._winner = winner_in_place(editor.tokens, chain)
         self._is_like_c = not editor.tokens.cxx or overload.has_c_linkage
+        # With C's linkage, GCC would take a front named `sqrtf` for the built-in, and send its own calls of that there.
+        self._leaves_c_linkage = editor.tokens.cxx and overload.has_c_linkage
 
     def take_the_name(self, symbol: str = "", is_base_used: bool = False) -> None:
         """`symbol` is the base's, if it must keep that."""
@@ -126,13 +128,20 @@ class Front:
                 editor.set_apart(overload, variant)
             elif not overload.is_member:
                 editor.specify(variant.item, self._added_storage(variant))
+                if self._leaves_c_linkage:
+                    editor.declare_before(variant.item, 'extern "C++" {')
+                    editor.declare_behind(variant.item, "}")
                 editor.remove(
                     index for default in Head(self._tokens, variant.item).defaults.values() for index in default
                 )
         self._rename_base(symbol, is_base_used)
         if not winner and not overload.is_member:
             # Clang heeds a mark on a friend template only where that is defined.
-            self._forwarders.define(self._chain, overload.name, self._mark if overload.items[-1].owner else "")
+            mark = self._mark if overload.items[-1].owner else ""
+            self._forwarders.define(self._chain, overload.name, mark, self._with_linkage)
+
+    def _with_linkage(self, declaration: str) -> str:
+        return f'extern "C++" {{\n{declaration}\n}}' if self._leaves_c_linkage else declaration
 
     @property
     def _tag(self) -> str:
@@ -199,7 +208,7 @@ class Front:
             if self._winner:
                 copy.throwing_like(Head(tokens, self._winner.item))
             label = f"__asm__({c_string(own_symbol)})" if is_first and has_label else ""
-            self._editor.declare_before(item, f"{copy.text} {label};")
+            self._editor.declare_before(item, self._with_linkage(f"{copy.text} {label};"))
 
     @property
     def _overloaded(self) -> bool:
@@ -216,7 +225,7 @@ class Front:
             copy = self._editor.copy(first).with_defaults({}).stored(f"{storage} {tag}")
             if self._winner:
                 copy.throwing_like(Head(tokens, self._winner.item))
-            self._editor.declare_before(first, f"{tokens.words[routine]}\n{copy.text};")
+            self._editor.declare_before(first, self._with_linkage(f"{tokens.words[routine]}\n{copy.text};"))
 
     def _rename_base(self, symbol: str, is_used: bool) -> None:
         editor, tokens, overload = self._editor, self._tokens, self._overload

@@ -345,3 +345,31 @@ def test_a_variadic_function_is_called_before_its_variants(project):
         region("device={kind(gpu)}, user={condition(on)}", variant.replace("VALUE", "20")),
     )
     assert project.result(NVPTX, *STRICT, "a.c") == "11 21"
+
+
+@pytest.mark.parametrize("level", ["-O0", "-Og", "-O2"])
+@pytest.mark.parametrize("condition", ["", ", user={condition(two > 1)}"])
+def test_the_compilers_own_calls_of_a_library_function_get_the_library(project, level, condition):
+    """GCC turns `sqrt` of a `float` into `sqrtf`, and `std::sqrt` calls the built-in of that name."""
+    project.write(
+        "a.cpp",
+        '#include <cmath>\n#include "both.h"\n',
+        "#pragma omp declare target\nint two = 2;\n#pragma omp end declare target\n",
+        region(
+            "device={kind(gpu)}" + condition, 'extern "C" float sqrtf(float x) noexcept { return 50 + std::sqrt(x); }'
+        ),
+        "float narrowed(float x) { return sqrt((double)x); }\n",
+        "int main() { BOTH(sqrtf(two * 2)); BOTH(narrowed(two * 2)); BOTH(__builtin_sqrtf(two * 2)); }\n",
+    )
+    assert project.result(NVPTX, level, "a.cpp") == "2 52 2 2 2 2"
+
+
+def test_a_base_in_an_unnamed_namespace_draws_no_warning(project):
+    project.write(
+        "a.cpp",
+        '#include "both.h"\nnamespace {\nint lanes() { return 1; }\n',
+        region("device={kind(gpu)}", "int lanes() { return 32; }"),
+        "struct Log { static int count(); };\nint Log::count() { return 0; }\n}\n",
+        "int main() { BOTH(lanes()); return Log::count(); }\n",
+    )
+    assert project.result(NVPTX, *STRICT, "a.cpp") == "1 32"
