@@ -113,6 +113,8 @@ class TypeReader:
 
     def _function(self, entry: Entry) -> Type:
         parameters = [child for child in entry.children() if child.tag == Tag.PARAMETER]
+        # Behind `this`, GCC lists hidden parameters for the declaration of a destructor that its definition lacks.
+        parameters[1:] = [child for child in parameters[1:] if not child.get(At.ARTIFICIAL)]
         members = tuple(Member(child.get(At.NAME, ""), self._index(child.type), 0) for child in parameters)
         length = len(members) if members or entry.get(At.PROTOTYPED) else UNKNOWN
         return Type("function", target=self._index(entry.type), length=length, members=members)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from project import NVPTX
+from project import NVPTX, per_target
 
 HEADER = """
     #include "per.h"
@@ -97,3 +97,20 @@ def test_an_operator_beats_the_librarys_on_a_device_too(project):
         """,
     )
     assert project.result(NVPTX, "a.cpp") == "0 1"
+
+
+def test_a_class_is_constructed_and_destroyed_by_another_unit(project):
+    project.write(
+        "tile.h",
+        per_target("#define WIDTH 128", "#define WIDTH 16"),
+        "#pragma omp declare target\nstruct tile { tile(int *sum); ~tile(); int *sum; };\n",
+        "#pragma omp end declare target\n",
+    )
+    project.write("tile.cpp", '#include "tile.h"\n', "tile::tile(int *sum) : sum(sum) {}\n")
+    project.write("tile.cpp", (project / "tile.cpp").read_bytes(), "tile::~tile() { *sum += WIDTH; }\n")
+    project.write(
+        "a.cpp",
+        '#include "both.h"\n#include "tile.h"\n',
+        "int used() { int sum = WIDTH; { tile own(&sum); } return sum; }\nint main() { BOTH(used()); }\n",
+    )
+    assert project.result(NVPTX, "a.cpp", "tile.cpp") == "32 256"
