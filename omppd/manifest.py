@@ -15,6 +15,7 @@ from omppd.abi.stored import DETAILS, DETAILS_OF_FORMAT_1, INDEX, fits
 from omppd.abi.types import Types
 from omppd.support.diagnostics import Location
 from omppd.support.errors import Refusal
+from omppd.support.text import digest
 
 SECTION = ".omppd.manifest"
 LINKED_SECTION = ".omppd.linked"
@@ -34,7 +35,7 @@ class Placed(NamedTuple):
     teams: int | None = None  # that a launch must ask for, where the host pass asks for the wrong number
 
 
-class Pass(NamedTuple):
+class PassRecord(NamedTuple):
     target: str
     embedded: bool
     triples: Sequence[str]
@@ -67,27 +68,27 @@ class Manifest(NamedTuple):
     needs: Sequence[str]
     fingerprints: dict[str, str]
     details: int
-    passes: Sequence[Pass]
+    passes: Sequence[PassRecord]
     parts: Sequence[bytes | memoryview] = ()  # each compressed
 
     def part(self, index: int) -> bytes:
         with _damage_reported(self.source):
             return _inflate(self.parts[index])
 
-    def typing(self, of: "Pass | Manifest") -> Typing | None:
+    def typing(self, of: "PassRecord | Manifest") -> Typing | None:
         def details() -> Details:
             facts = self.facts(of)
             return facts.types, facts.entities
 
         return None if of.details == NO_PART else Typing(of.fingerprints, details)
 
-    def facts(self, of: "Pass | Manifest") -> Facts:
+    def facts(self, of: "PassRecord | Manifest") -> Facts:
         with _damage_reported(self.source):
             facts = _decode_facts(self.part(of.details))
             _require(of.fingerprints.keys() <= facts.entities.keys())
         return facts
 
-    def flow(self, of: Pass) -> Flow | None:
+    def flow(self, of: PassRecord) -> Flow | None:
         with _damage_reported(self.source):
             return None if of.flow == NO_PART else flow_from_json(json.loads(self.part(of.flow)))
 
@@ -95,6 +96,17 @@ class Manifest(NamedTuple):
         """What a linked file keeps."""
         code = {found.code for found in self.passes}
         return self._replace(parts=[b"" if index in code else part for index, part in enumerate(self.parts)])
+
+
+def bare_pass(target: str, embedded: bool, triples: Sequence[str], isa: str, code: int = NO_PART) -> PassRecord:
+    """A pass that agrees with the host's, and of which nothing more is recorded."""
+    return PassRecord(target, embedded, triples, isa, True, code, [], [], [], [], {}, NO_PART)
+
+
+def foreign_manifest(name: str, content: memoryview, family: str, title: str) -> Manifest:
+    """An empty one, for an object that the compiler made without omppd."""
+    unit_id = digest(name, content).hex()[:16]
+    return Manifest(unit_id, name, "", [], family, f"{title} alone", False, False, [], [], 0, [], [], {}, NO_PART, [])
 
 
 class Parts(list[bytes]):
@@ -188,7 +200,7 @@ def _decode_record(body: memoryview) -> Manifest:
     for found in index["passes"]:
         placed = {table: [Placed(*entry) for entry in found[table]] for table in _TABLES}
         _require(all(-1 <= entry.host_index < len(index[table]) for table in _TABLES for entry in placed[table]))
-        passes.append(Pass(**found | placed))
+        passes.append(PassRecord(**found | placed))
     used_parts = [index["details"], *(part for found in passes for part in (found.code, found.details, found.flow))]
     _require(all(NO_PART <= part < len(parts) for part in used_parts))
     tables = {table: [TableEntry(*entry) for entry in index[table]] for table in _TABLES}

@@ -29,7 +29,7 @@ def pass_texts(project, file, *flags, targets=("nvptx:sm_80",), preprocessor=Non
         devices = [catalog.target(catalog.canonical(spec), session.toolchain.machine) for spec in specs]
         unit = session.unit(session.command.sources[-1])
         survey = Survey((), (), ())
-        survey.follow_includes(unit)
+        survey.follow_includes(unit.source, unit.preprocessor_flags)
         front = Front(unit, Sources(), preprocessor or session.toolchain, catalog.vocabulary, session.runner)
         return front.texts([session.host, *devices], survey.files)
 

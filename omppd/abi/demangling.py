@@ -38,10 +38,10 @@ def outer_variable(symbol: str) -> str | None:
 
 def have_same_template_arguments(one: str, other: str) -> bool:
     """Of two symbols for one template. Its parameters may differ, as may those of a function that holds a lambda."""
-    return one == other or _without_parameters(demangled(one)) == _without_parameters(demangled(other))
+    return one == other or without_parameters(demangled(one)) == without_parameters(demangled(other))
 
 
-def _without_parameters(name: str) -> str:
+def without_parameters(name: str) -> str:
     """`void run<f::{lambda(int)#1}>` for `void run<f(float)::{lambda(int)#1}>(int)`."""
     while (opening := _PARAMETERS.search(name)) and (closing := closing_parenthesis(name, opening.start())):
         name = name[: opening.start()] + name[closing + 1 :]

@@ -6,8 +6,9 @@ from functools import cache
 
 from omppd.build.documents import structured_warnings
 from omppd.regions.source import Sources
-from omppd.support.diagnostics import Location
+from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Note, Rejected
 from omppd.support.errors import ToolFailed
+from omppd.targets.target import HOST
 from omppd.toolchains.interface import Compiled
 from omppd.unit.causes import words_at
 from omppd.unit.front import PassText
@@ -39,8 +40,10 @@ def spurious_warnings(messages: str, candidates: Sequence[str], host: PassText, 
     spurious = []
     for file, line, warning in warnings_in(messages):
         words = words_at(sources, Location(file, line), line) if warning in candidates else None
-        # Text from `omppdcc -E` has neither its macros nor, on a worker, its sources.
-        if words is not None and not (macros and words and macros.keys().isdisjoint(words)):
+        if words is None:
+            continue
+        # In text from `omppdcc -E` the macros are unknown, and on a distcc worker so is the source line.
+        if not macros or not words or not macros.keys().isdisjoint(words):
             spurious.append(warning)
     return list(dict.fromkeys(spurious))
 
@@ -71,17 +74,34 @@ def with_users_lines(messages: str, sources: Sources) -> str:
     return "".join(shown)
 
 
-def failure_of(compiled: Mapping[str, Compiled], texts: Sequence[PassText]) -> ToolFailed:
-    said = {}
+def failure_of(compiled: Mapping[str, Compiled], texts: Sequence[PassText], causes: Sequence[Diagnostic]) -> ToolFailed:
+    """The messages of every pass, then omppd's own explanations, of which `causes` are the last."""
+    said, notes = {}, []
+    mismatches: dict[Diagnostic, list[str]] = {}  # with the passes that have each
     for text in texts:
         label = text.target.label
         messages = compiled[label].messages
         failed = [check for check in text.checks if check.tag in messages]
+        for check in failed:
+            mismatches.setdefault(check.diagnostic(), []).append(label)
         # Every call of a variant with the wrong type draws a message too, which would only distract.
-        said[label] = "".join(check.diagnostic().render() for check in failed) or messages
-        if text.target.embedded and _GPU_ASSEMBLY.search(messages) and not compiled["host"].status:
-            said[label] += (
-                f"omppd: note: {label} runs on this machine's processor, where GPU assembly cannot run;"
-                f" build for {label.removesuffix('@cpu')} itself, or give the function a version in C\n"
-            )
-    return ToolFailed(merge_messages(said), next(found.status for found in compiled.values() if found.status))
+        said[label] = "" if failed else messages
+        if text.target.embedded and _GPU_ASSEMBLY.search(messages) and not compiled[HOST].status:
+            notes.append(_on_gpu_assembly(label))
+    own = [*(_in_passes(mismatch, labels, len(texts)) for mismatch, labels in mismatches.items()), *notes, *causes]
+    status = next(found.status for found in compiled.values() if found.status)
+    return ToolFailed(merge_messages(said), status, Rejected(*own) if own else None)
+
+
+def _in_passes(diagnostic: Diagnostic, labels: Sequence[str], pass_count: int) -> Diagnostic:
+    if len(labels) == pass_count:
+        return diagnostic
+    return diagnostic._replace(notes=(*diagnostic.notes, Note(f"in the pass for {', '.join(labels)}")))
+
+
+def _on_gpu_assembly(label: str) -> Diagnostic:
+    text = (
+        f"{label} runs on this machine's processor, where GPU assembly cannot run;"
+        f" build for {label.removesuffix('@cpu')} itself, or give the function a version in C"
+    )
+    return Diagnostic("", text, NOWHERE, severity="note")

@@ -71,10 +71,9 @@ class Plan(NamedTuple):
 class Planner:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        build, host = setup.build, setup.host
-        checks_all = build.checks_every_pass or not setup.takes_shortcuts
+        host, checks_all = setup.host, setup.checks_every_pass
         self.checked = [text for text in setup.devices if checks_all or not agrees(host, text)]
-        self.twins = [text for text in setup.devices if text not in self.checked and build.why_twin(text.target)]
+        self.twins = [text for text in setup.devices if text not in self.checked and setup.why_twin(text.target)]
         self._lowered = {text.target.label: text.lowered for text in (host, *self.checked)}
         self._parsed: dict[str, Parsed] = {}
         self._worked_around = cache(lambda unit, workaround: workaround(unit) if workaround else unit)

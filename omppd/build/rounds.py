@@ -17,7 +17,7 @@ from omppd.build.type_mentions import TypeMentions
 from omppd.kernels.constants.instances import other_instances
 from omppd.support.diagnostics import Diagnostic, Place
 from omppd.targets.target import HOST
-from omppd.toolchains.interface import Compiled
+from omppd.toolchains.interface import Compiled, SharedCodeBuild
 from omppd.unit.causes import Causes
 
 
@@ -44,19 +44,31 @@ class Round:
         return any(check.differing_records() for check in self.checks.values())
 
     def disagreements(self) -> list[Diagnostic]:
-        """All but those of argument records, which a repair may mend."""
+        """Every difference between the passes, apart from argument records, which a repair may mend."""
         found: list[Diagnostic] = []
         for check in self.checks.values():
             found += [*check.missing_kernels(), *check.layouts(), *check.routines(), *check.other_instances()]
         return found or [*self._other_instances(), *map(unchecked, self.untyped)]
 
     def _other_instances(self) -> Iterator[Diagnostic]:
-        """The texts show which variables may be of another instance. The compilers clear those that they describe."""
+        """Variables whose template arguments may differ, going by the texts, unless their types are known to agree."""
         units = self.plan.units
         for label, check in self.checks.items():
             if units[HOST].tokens.cxx:
                 found = other_instances(units[HOST], units[label], self.closures, label)
                 yield from (diagnostic for diagnostic in found if not check.has_same_type(*diagnostic.names))
+
+
+def compile_request(setup: Setup, request: Request, label: str) -> Compiled:
+    build = setup.build
+    if request.role is Role.HOST:
+        return build.host(request.text + setup.host_ending, request.is_checked, request.differs, request.silenced)
+    if request.role is Role.TYPES:
+        return build.host_types(request.text)
+    target = setup.text(label).target
+    if request.role is Role.TWIN and isinstance(build, SharedCodeBuild):
+        return build.twin(target, request.text)
+    return build.device(target, request.text)
 
 
 class Compiles:
@@ -68,21 +80,14 @@ class Compiles:
 
     def run(self, recipe: Recipe, plan: Plan) -> Round:
         pending = {request: label for label, request in plan.requests.items() if request not in self._done}
-        results = self._setup.runner.map(lambda request: self._compile(request, pending[request]), pending)
+        results = self._setup.runner.map(
+            lambda request: compile_request(self._setup, request, pending[request]), pending
+        )
         self._done |= zip(pending, results, strict=True)
         round_ = Round(recipe, plan, {label: self._done[request] for label, request in plan.requests.items()})
         if HOST_TYPES in plan.requests and not round_.failed:
             self._check(round_)
         return round_
-
-    def _compile(self, request: Request, label: str) -> Compiled:
-        build = self._setup.build
-        if request.role is Role.HOST:
-            return build.host(request.text, request.is_checked, request.differs, request.silenced)
-        if request.role is Role.TYPES:
-            return build.host_types(request.text)
-        target = self._setup.text(label).target
-        return build.device(target, request.text) if request.role is Role.DEVICE else build.twin(target, request.text)
 
     def _check(self, round_: Round) -> None:
         setup, compiled, units = self._setup, round_.compiled, round_.plan.units

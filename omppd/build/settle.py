@@ -1,23 +1,24 @@
 """The loop: plan, run and judge, until a round is the last."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from omppd.build.judge import Judge, Stops
 from omppd.build.messages import error_lines
-from omppd.build.plan import HOST_TYPES, Planner, Request, Role
+from omppd.build.plan import HOST_TYPES, Plan, Planner, Request, Role
 from omppd.build.recipe import Extent, Reason, Recipe
-from omppd.build.rounds import Compiles, Round
+from omppd.build.rounds import Compiles, Round, compile_request
 from omppd.build.setup import Setup
 from omppd.build.variables import unset_variables
 from omppd.support.diagnostics import Diagnostic
 from omppd.targets.target import HOST
-from omppd.toolchains.interface import Compiled
+from omppd.toolchains.interface import Compiled, SharedCodeBuild
 
 
 class Outcome(NamedTuple):
-    unrepaired: Round  # users are told of this one, since a repair rewrites their directives
+    unrepaired: Round  # the last round with the user's own directives, whose messages are the ones shown
     final: Round  # the last that compiled, if `unrepaired` did
     obstacle: str  # why a further repair did not compile
     retries: list[Reason]
@@ -83,6 +84,7 @@ def settle(setup: Setup, stops: Stops) -> Outcome:
             break
         recipe = retry.recipe
         retries.append(retry.reason)
+        setup.runner.log.again(f"{setup.unit.source} was compiled", retry.reason)
     last = rounds[-1]
     unrepaired = [round_ for round_ in rounds if not round_.recipe.repairs][-1]
     if last is unrepaired or not last.failed:
@@ -98,22 +100,32 @@ def _first_error(compiled: Mapping[str, Compiled]) -> str:
     return ""
 
 
-def first_round(setup: Setup) -> Iterator[tuple[str, str]]:
-    """Each device's label, and why it has the compile that it has."""
+def plan_first_round(setup: Setup) -> None:
+    """For `--omppd-plan`. Whether there will be another round depends on what these compiles report."""
+    log, source = setup.runner.log, setup.unit.source
     plan = Planner(setup).plan(_first_recipe(setup))
     first_with: dict[Request, str] = {}
-    for text in setup.devices:
-        label = text.target.label
-        request = plan.requests.get(label)
+    for label in (text.target.label for text in setup.texts):
+        request, heading = plan.requests.get(label), f"{source}: pass for {label}"
         if not request:
-            yield label, "shared with host, whose text is the same"
-        elif request.role is Role.TWIN:
-            yield label, setup.build.why_twin(text.target)
+            log.comment(f"{heading}: shared with host, whose text is the same")
         elif first_with.setdefault(request, label) != label:
-            yield label, f"shared with {first_with[request]}"
-        elif label in plan.differing:
-            yield label, "its device code differs from the host's"
-        elif setup.build.checks_every_pass:
-            yield label, "this compiler makes each target's code itself"
+            log.comment(f"{heading}: shared with {first_with[request]}")
         else:
-            yield label, "to make sure that its device code is the host's, as it seems to be"
+            log.step(f"{heading}: {_why(setup, plan, label)}", partial(compile_request, setup, request, label))
+    if request := plan.requests.get(HOST_TYPES):
+        heading = f"{source}: check: the host's types, to compare layouts, kernels and argument records"
+        log.step(heading, partial(compile_request, setup, request, HOST_TYPES))
+    log.comment(f"{source}: omppd then makes one object from the results")
+
+
+def _why(setup: Setup, plan: Plan, label: str) -> str:
+    if label == HOST:
+        return "from its own text" if setup.devices else "alone, since there is no device code"
+    if plan.requests[label].role is Role.TWIN:
+        return setup.why_twin(setup.text(label).target)
+    if label in plan.differing:
+        return "its device code differs from the host's"
+    if isinstance(setup.build, SharedCodeBuild):
+        return "to make sure that its device code is the host's, as it seems to be"
+    return "this compiler makes each target's code itself"

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from omppd.build.questions import Examiner
 from omppd.process import Runner
 from omppd.regions.source import Sources
-from omppd.toolchains.interface import UnitBuild
+from omppd.targets.target import Target
+from omppd.toolchains.interface import SharedCodeBuild, UnitBuild
 from omppd.unit.front import PassText
 from omppd.unit.source import Preprocessor, Unit
 
@@ -20,6 +21,15 @@ class Setup(NamedTuple):
     runner: Runner
     wants_object: bool = True  # else the host's pass does without its host code too
     takes_shortcuts: bool = True  # else each device's text is compiled, and with every body that compiles
+    host_ending: str = ""  # is added to the text of the host's object
+
+    @property
+    def checks_every_pass(self) -> bool:
+        """Whether even a device with the host's text gets a compile of its own, which is compared with the host's."""
+        return not self.takes_shortcuts or not isinstance(self.build, SharedCodeBuild)
+
+    def why_twin(self, target: Target) -> str:
+        return self.build.why_twin(target) if isinstance(self.build, SharedCodeBuild) else ""
 
     @property
     def host(self) -> PassText:

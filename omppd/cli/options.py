@@ -23,7 +23,7 @@ def session_for(
     """A session as for a compile of `file`."""
     from omppd.command.arguments import Command
     from omppd.process import Runner
-    from omppd.session import Session
+    from omppd.session import open_session
     from omppd.support.environment import find_compiler
     from omppd.support.errors import Refusal
 
@@ -35,4 +35,4 @@ def session_for(
     is_cxx = any(found.language.startswith("c++") for found in command.sources)
     name = program or next(reversed(command.own_values("compiler")), "c++" if is_cxx else "cc")
     with Runner() as runner:
-        yield Session(command, [find_compiler(name)], runner)
+        yield open_session(command, [find_compiler(name)], runner)

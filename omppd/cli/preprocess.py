@@ -2,6 +2,8 @@ import click
 
 from omppd.cli import options
 from omppd.regions.source import Sources
+from omppd.support.diagnostics import rendered
+from omppd.support.errors import write_to
 from omppd.support.text import without_markers
 from omppd.survey.sources import Survey
 from omppd.targets.target import HOST
@@ -25,8 +27,8 @@ def command(target: str, compiler: str | None, selectors: tuple[str, ...], file:
     with options.session_for(file, listed, compiler, selectors, flags) as session:
         unit = session.unit(session.command.sources[-1])
         survey = Survey((), (), ())
-        survey.follow_includes(unit)
+        survey.follow_includes(unit.source, unit.preprocessor_flags)
         front = Front(unit, Sources(), session.toolchain, session.catalog.vocabulary, session.runner)
         (text,) = front.texts(session.targets or [session.host], survey.files)
-        session.say(text.elided.messages + session.allowances.enforce(text.warnings))
-        session.print(without_markers(text.lowered.text) if session.command.has("-P") else text.lowered.text)
+        write_to(2, text.elided.messages + rendered(session.allowances.enforce(text.warnings)))
+        write_to(1, without_markers(text.lowered.text) if session.command.has("-P") else text.lowered.text)

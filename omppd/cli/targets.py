@@ -36,7 +36,7 @@ def command(compiler: str | None, selectors: tuple[str, ...]) -> None:
 
 def _refusal(session: Session, spec: Spec) -> Refusal | None:
     try:
-        session.toolchain.check_installed(session.resolve([session.catalog.canonical(spec)])[0])
+        session.toolchain.offloading.check_installed(session.resolve([session.catalog.canonical(spec)])[0])
     except Refusal as refusal:
         return refusal
     return None

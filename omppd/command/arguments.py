@@ -1,15 +1,22 @@
 """A compiler's command line, parsed once. Cheap to import: every call comes through here."""
 
 import os
+import stat
 
 from omppd.command import options
 from omppd.support.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from omppd.command.properties import Property
 
 _OWN = "--omppd-"
 _OWN_WITH_VALUE = ("targets", "compiler", "selectors", "allow")
 _OWN_QUESTIONS = ("plan", "fingerprint")
 _OWN_SWITCHES = (*_OWN_QUESTIONS, "no-shortcuts")
-# Earliest first: the earliest stop wins, in whatever order they are given.
+# Where the compiler stops. If a command has several of these, the one that comes first here wins.
 _STAGES = {"-M": "rules", "-MM": "rules", "-E": "text", "-fsyntax-only": "syntax", "-S": "assembly", "-c": "object"}
 _MODELS = {"omp": "openmp", "acc": "openacc"}
 
@@ -31,6 +38,55 @@ class Argument:
     def is_c_or_cxx(self) -> bool:
         return self.language in options.C_LANGUAGES
 
+    @property
+    def is_piped(self) -> bool:
+        """Whether it is a source that can be read only once."""
+        if self.value in ("-", "/dev/stdin"):
+            return True
+        try:
+            return stat.S_ISFIFO(os.stat(self.value).st_mode)
+        except OSError:
+            return False
+
+    def has(self, properties: "Iterable[Property]") -> bool:
+        return any(wanted.holds_for(self.option, self.value) for wanted in properties)
+
+
+class Flags:
+    """Some arguments of a command, in their order. An option and its value are kept or dropped together.
+
+    Iterating gives the words, so that `[driver, *flags]` is a command.
+    """
+
+    def __init__(self, arguments: "Iterable[Argument]" = ()) -> None:
+        self.arguments = tuple(arguments)
+
+    def __iter__(self) -> "Iterator[str]":
+        return (word for argument in self.arguments for word in argument.words)
+
+    def __bool__(self) -> bool:
+        return bool(self.arguments)
+
+    def has(self, *wanted: str) -> bool:
+        return any(argument.option in wanted for argument in self.arguments)
+
+    def only(self, *properties: "Property") -> "Flags":
+        return Flags(argument for argument in self.arguments if argument.has(properties))
+
+    def without(self, *properties: "Property") -> "Flags":
+        return Flags(argument for argument in self.arguments if not argument.has(properties))
+
+    def plus(self, *words: str) -> "Flags":
+        return Flags([*self.arguments, *Command(list(words)).arguments])
+
+    def is_on(self, switch: str) -> bool:
+        """Whether the last of `-fSWITCH`, `-fSWITCH=…` and `-fno-SWITCH` turns it on."""
+        spellings = (f"-f{switch}", f"-fno-{switch}")
+        for argument in reversed(self.arguments):
+            if argument.option.partition("=")[0] in spellings:
+                return not argument.option.startswith("-fno-")
+        return False
+
 
 class Command:
     def __init__(self, words: list[str]) -> None:
@@ -45,7 +101,8 @@ class Command:
         self._is_incomplete = False
         self._parse(expanded)
         self._options = {argument.option for argument in self.arguments}
-        # A response file may be there because the command would be too long without it.
+        # The command for the compiler. It keeps its response files, without which it may be too long, unless one of
+        # them holds a flag of omppd's.
         if self.own_words == [word for word in words if word.startswith(_OWN)]:
             self.passed_through = [word for word in words if not word.startswith(_OWN)]
         else:
@@ -54,7 +111,7 @@ class Command:
         self.stage = next((stage for option, stage in _STAGES.items() if option in self._options), "link")
         if self.stage == "link" and self.sources and all("header" in source.language for source in self.sources):
             self.stage = "object"
-        self.models = tuple(model for model, switch in _MODELS.items() if self.is_on(switch))
+        self.models = tuple(model for model, switch in _MODELS.items() if Flags(self.arguments).is_on(switch))
 
     def _parse(self, words: list[str]) -> None:
         language, index = "", 0
@@ -105,16 +162,11 @@ class Command:
     def values(self, option: str) -> list[str]:
         return [argument.value for argument in self.arguments if argument.option == option]
 
-    def words(self, *roles: str) -> list[str]:
-        return [word for argument in self.arguments if argument.role in roles for word in argument.words]
+    def flags(self, *roles: str) -> Flags:
+        return Flags(argument for argument in self.arguments if argument.role in roles)
 
-    def is_on(self, switch: str) -> bool:
-        """Whether the last of `-fSWITCH`, `-fSWITCH=…` and `-fno-SWITCH` turns it on."""
-        spellings = (f"-f{switch}", f"-fno-{switch}")
-        for argument in reversed(self.arguments):
-            if argument.option.partition("=")[0] in spellings:
-                return not argument.option.startswith("-fno-")
-        return False
+    def words(self, *roles: str) -> list[str]:
+        return list(self.flags(*roles))
 
     def own_values(self, flag: str) -> list[str]:
         return [value for name, value in self._own if name == flag]
@@ -128,7 +180,7 @@ class Command:
             elif argument.role == options.PREPROCESS:
                 takes_value = argument.option in options.TAKES_NEXT_WORD
                 flags.append((argument.option, argument.value) if takes_value else (argument.words[0], ""))
-        for argument in Command(handed_on).arguments if handed_on else ():
+        for argument in Command(handed_on).arguments:
             if argument.role == options.PREPROCESS and argument.option in options.TAKES_NEXT_WORD:
                 flags.append((argument.option, argument.value))
             else:
@@ -136,23 +188,19 @@ class Command:
         return tuple(flags)
 
     def is_preprocessed(self, source: Argument) -> bool:
-        return source.language.endswith("cpp-output") or self.is_on("preprocessed")
+        return source.language.endswith("cpp-output") or Flags(self.arguments).is_on("preprocessed")
 
     def colour_flags(self) -> list[str]:
-        """A compiler whose messages are collected would see no terminal."""
+        """omppd collects the compiler's messages, so the compiler cannot see for itself that they go to a terminal."""
         is_terminal = os.isatty(2) and os.environ.get("TERM", "dumb") != "dumb"
         is_declined = os.environ.get("GCC_COLORS") == "" or bool(os.environ.get("NO_COLOR"))
         choices = [argument.option for argument in self.arguments if argument.option.startswith(options.COLOUR)]
-        is_open = not choices or choices[-1] == "-fdiagnostics-color=auto"
-        return ["-fdiagnostics-color=always"] if is_terminal and is_open and not is_declined else []
+        is_automatic = not choices or choices[-1] == "-fdiagnostics-color=auto"
+        return ["-fdiagnostics-color=always"] if is_terminal and is_automatic and not is_declined else []
 
     @property
     def output(self) -> str | None:
         return next(reversed(self.values("-o")), None)
-
-    @property
-    def saves_temporaries(self) -> bool:
-        return self.has_family("-save-temps", "--save-temps")
 
     @property
     def has_structured_diagnostics(self) -> bool:

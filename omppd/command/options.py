@@ -1,6 +1,7 @@
 """What omppd knows of the compilers' options: how each takes its value, and which steps it is for.
 
-An option that is not here is one word, and every step gets it. Cheap to import: every call comes through here.
+An option that is not here is one word and has the role COMPILE. properties.py sorts the options further. Cheap to
+import: every call comes through here.
 """
 
 COMPILE = "compile"

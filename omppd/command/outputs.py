@@ -2,7 +2,9 @@
 
 import os
 
+from omppd.command import options
 from omppd.command.arguments import Argument, Command
+from omppd.command.properties import SAVES_TEMPORARIES
 from omppd.process import Runner
 from omppd.support.errors import Refusal
 
@@ -23,9 +25,12 @@ class Outputs:
         if command.stage == "link":
             program = (named or "a").removesuffix(".exe")
             program = "a" if program == "a.out" else program
+            # `cc k.c -o prog` writes prog-k.gcno, but `cc k.c -o k` writes k.gcno.
             is_namesake = len(command.sources) == 1 and os.path.basename(program) == stem
-            self.side_prefix, self.side_stem = program.removesuffix(stem) if is_namesake else program + "-", stem
-            self.main = f"{self.side_prefix}{stem}.o" if command.saves_temporaries else runner.temporary(stem + ".o")
+            self.side_prefix = program.removesuffix(stem) if is_namesake else program + "-"
+            self.side_stem = stem
+            is_kept = command.flags(options.COMPILE).only(SAVES_TEMPORARIES)
+            self.main = f"{self.side_prefix}{stem}.o" if is_kept else runner.temporary(stem + ".o")
         else:
             folder, base = os.path.split(named or stem + self.source_suffix)
             self.side_prefix, self.side_stem = os.path.join(folder, ""), _without_suffix(base)
@@ -40,7 +45,7 @@ class Outputs:
     def _rules_file(self, command: Command, stem: str, carried: list[str]) -> str | None:
         explicit = next(reversed(command.values("-MF") + carried), None)
         if not command.has("-MD", "-MMD"):
-            return explicit or self.main if command.stage == "rules" else None
+            return (explicit or self.main) if command.stage == "rules" else None
         if command.output:
             return explicit or _without_suffix(command.output) + ".d"
         return explicit or (self.side_prefix if command.stage == "link" else "") + stem + ".d"
@@ -75,7 +80,7 @@ class discarded_on_failure:
 
 
 def write_whole(path: str, content: bytes) -> None:
-    """Or not at all."""
+    """If it fails, no partly written file is left."""
     partial = os.path.join(os.path.dirname(path), f".omppd-{os.urandom(6).hex()}") if is_ordinary(path) else path
     try:
         with discarded_on_failure(partial):

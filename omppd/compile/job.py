@@ -1,43 +1,36 @@
-"""One source to compile, with what its steps share. Cheap to import: what is dear is made when it is first used."""
+"""One source of a command: where its outputs go, and what is said about it. Cheap to import."""
 
 from __future__ import annotations
-
-import os
-import stat
 
 from omppd.command.arguments import Argument, Command
 from omppd.command.outputs import Outputs, write_whole
 from omppd.process import Completed, Runner
-from omppd.support.console import Transcript
 from omppd.support.errors import Refusal, ToolFailed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from enum import Enum
+
     from omppd.session import Session
+    from omppd.support.diagnostics import Diagnostic
     from omppd.toolchains.interface import SideFiles, UnitBuild
     from omppd.unit.source import Unit
 
 
-def is_piped(source: Argument) -> bool:
-    """Whether it can be read only once."""
-    if source.value in ("-", "/dev/stdin"):
-        return True
-    try:
-        return stat.S_ISFIFO(os.stat(source.value).st_mode)
-    except OSError:
-        return False
-
-
 class Job:
+    """Most units need no toolchain, so `session` and `build` are made when they are first used."""
+
     def __init__(self, command: Command, compiler: list[str], runner: Runner, source: Argument) -> None:
         self.command = command
         self.compiler = compiler
         self.runner = runner
         self.source = source
         self.outputs = Outputs(command, source, runner)
-        self.transcript = Transcript()
         self.piped: bytes | None = None
         self.spool: str | None = None  # a file that holds what was piped in
+        # Standard output and standard error are held back until the sources before this one have been reported.
+        self.printed = ""
+        self.messages: list[str | Diagnostic | Refusal] = []  # a string is a tool's own text
         self._session: Session | None = None
         self._build: UnitBuild | None = None
 
@@ -45,21 +38,33 @@ class Job:
         self.piped, self.spool = text, self.runner.write("stdin", text)
 
     def start_over(self) -> None:
-        self.transcript.said = self.transcript.printed = ""
-        self._build = None
+        self.printed, self.messages, self._build = "", [], None
+
+    def say(self, *messages: str | Diagnostic | Refusal) -> None:
+        self.messages += messages
+
+    def report(self, completed: Completed) -> None:
+        """Pass on the compiler's own output and status."""
+        self.printed += completed.stdout
+        if completed.status:
+            raise ToolFailed(completed.stderr, completed.status)
+        self.say(completed.stderr)
+
+    def log_rerun(self, reason: Enum) -> None:
+        self.runner.log.again(f"{self.source.value} was compiled", reason)
 
     def deliver(self, path: str, content: bytes) -> None:
         if path in ("-", "/dev/stdout"):
-            self.transcript.print(content.decode("utf-8", "surrogateescape"))
+            self.printed += content.decode("utf-8", "surrogateescape")
         else:
             write_whole(path, content)
 
     @property
     def session(self) -> Session:
         if not self._session:
-            from omppd.session import Session
+            from omppd.session import open_session
 
-            self._session = Session(self.command, self.compiler, self.runner, self.transcript)
+            self._session = open_session(self.command, self.compiler, self.runner)
         return self._session
 
     @property
@@ -75,21 +80,5 @@ class Job:
     @property
     def build(self) -> UnitBuild:
         if not self._build:
-            session = self.session
-            self._build = session.toolchain.unit_build(self.unit, session.targets, self.side_files, self.spool)
+            self._build = self.session.toolchain.unit_build(self.unit, self.side_files, self.spool)
         return self._build
-
-    def report(self, completed: Completed) -> None:
-        """Pass on the compiler's own output and status."""
-        self.transcript.print(completed.stdout)
-        if completed.status:
-            raise ToolFailed(completed.stderr, completed.status)
-        self.transcript.say(completed.stderr)
-
-
-def read_pipe(source: Argument) -> bytes:
-    try:
-        with open(0, "rb", closefd=False) if source.value in ("-", "/dev/stdin") else open(source.value, "rb") as pipe:
-            return pipe.read()
-    except OSError as error:
-        raise Refusal(f"cannot read {source.value}: {error.strerror}") from None

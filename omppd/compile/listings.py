@@ -1,21 +1,19 @@
 """What `-E`, `-M` and `-save-temps` show of a unit whose passes differ."""
 
-import copy
 from collections.abc import Iterator
 
 from omppd.command.dependency_files import write_rules
+from omppd.command.properties import RECORDS_MACROS
 from omppd.compile.job import Job
 from omppd.compile.texts import Texts
-from omppd.support.errors import Refusal
+from omppd.support.diagnostics import unsupported
 from omppd.support.text import Marker, encode, without_markers
-from omppd.toolchains.interface import UnitBuild
 from omppd.unit.bundle import write_bundle
 from omppd.unit.front import PassText
 from omppd.unit.source import PIPE, Unit
 
 # They leave directives for a later preprocessor, which would obey those of every region.
 _PARTIAL_LISTINGS = ("-fdirectives-only", "-frewrite-includes", "-dI", "-dU")
-_MACRO_RECORD_FLAGS = ("-g3", "-ggdb3", "-fdebug-macro")
 
 
 class Listings:
@@ -50,8 +48,8 @@ class Listings:
             macros = host.elided.macros.items()
             return "".join(f"#define {name}{macro.definition}\n" for name, macro in macros if macro.is_defined)
         for flag in filter(command.has, _PARTIAL_LISTINGS):
-            problem = f"{self._job.unit.source} differs by target, which {flag} cannot show [unsupported]"
-            raise Refusal(problem, f"leave out {flag}, or use 'omppd preprocess' for one target's text")
+            problem = f"{self._job.unit.source} differs by target, which {flag} cannot show"
+            raise unsupported(problem, f"leave out {flag}, or use 'omppd preprocess' for one target's text")
         shown = (self._texts.host_with(["-C"]) if command.has("-C", "-CC") else host).lowered.text
         if command.has("-dD", "-dN"):
             shown += "".join(_definitions(host, self._job.unit.source, with_bodies=command.has("-dD")))
@@ -87,11 +85,6 @@ def _definitions(host: PassText, source: str, with_bodies: bool = True) -> Itera
             yield f"{entry}\n{definition}{Marker(1, source, returns=True)}\n"
 
 
-def with_macro_records(build: UnitBuild, unit: Unit, host: PassText) -> UnitBuild:
-    """Under -g3 the host pass gets the definitions back, for the debugger."""
-    if not any(flag in _MACRO_RECORD_FLAGS for flag in unit.flags):
-        return build
-    definitions = "".join(_definitions(host, unit.source))
-    recording = copy.copy(build)
-    recording.host = lambda text, *rest: build.host(text + definitions, *rest)  # type: ignore[method-assign]
-    return recording
+def macro_records(unit: Unit, host: PassText) -> str:
+    """Under -g3, the definitions that the host's text must end with, so that the debugger knows the macros."""
+    return "".join(_definitions(host, unit.source)) if unit.flags.only(RECORDS_MACROS) else ""

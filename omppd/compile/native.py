@@ -7,6 +7,7 @@ import os
 from omppd.command import options
 from omppd.command.dependency_files import escaped, prerequisites
 from omppd.command.outputs import is_ordinary
+from omppd.command.properties import PER_SOURCE, SHOWS_ARGUMENTS, SIDE_OUTPUT
 from omppd.compile.job import Job
 from omppd.compile.profile import Profile
 from omppd.process import Completed
@@ -14,12 +15,10 @@ from omppd.support import cache
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-    from typing import Any
+    from collections.abc import Sequence
 
-# With these the compiler shows or records its arguments, so a flag that asks for a list of headers would be seen.
-_SHOW_ARGUMENTS = ("-v", "--verbose", "-MJ", "-fverbose-asm", "-grecord-command-line", "-frecord-command-line")
-_ASK_FOR_RULES = ("DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES")
+# With one of these in its environment, GCC writes a dependency file.
+_RULE_VARIABLES = {"DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"}
 _NOT_FOR_A_COMPILE = (options.INPUT, options.LANGUAGE, options.OUTPUT, options.LINK)
 
 
@@ -35,15 +34,15 @@ class NativeCompile:
         self._job = job
         self._profile = profile
 
-    def command(self, extra: Sequence[str] = ()) -> list[str]:
+    def _command(self, extra: Sequence[str]) -> list[str]:
         """The user's command for this source alone, with its words in their order."""
         job, command = self._job, self._job.command
         is_for_link = command.stage == "link"
         left_out = _NOT_FOR_A_COMPILE if is_for_link else (options.INPUT, options.LANGUAGE)
-        # The compiler says itself, and once, that the linker's inputs are unused.
-        inputs = [argument for argument in command.arguments if argument.role == options.INPUT]
-        is_first = not is_for_link and job.source is command.sources[0]
-        words = [argument.value for argument in inputs if is_first and not argument.language]
+        words = []
+        if not is_for_link and job.source is command.sources[0]:
+            # The first source's command gets the linker's inputs, so that the compiler warns once that they are unused.
+            words += [found.value for found in command.flags(options.INPUT).arguments if not found.language]
         for argument in command.arguments:
             if argument is job.source:
                 words += self._source_words()
@@ -67,51 +66,44 @@ class NativeCompile:
         words = ["-c", "-o", outputs.main, *job.session.toolchain.naming_flags(job.side_files, job.unit)]
         if outputs.rules:
             words += ["-MF", outputs.rules]
-            words += [] if job.command.has("-MT", "-MQ") else ["-MT", escaped(outputs.rule_target)]
+            if not job.command.has("-MT", "-MQ"):
+                words += ["-MT", escaped(outputs.rule_target)]
         return words
 
     def run(self, extra: Sequence[str] = ()) -> Completed:
-        return self._job.runner.run(self.command(extra), stdin=self._job.spool)
+        return self._job.runner.produce(self._command(extra), self._job.spool)
 
     def run_and_list_files(self, may_list_itself: bool) -> tuple[Completed, list[str] | None]:
-        """The compile lists its own headers where it can; else a preprocessor does so beside it."""
-        command, runner, rules = self._job.command, self._job.runner, self._job.outputs.rules
-        is_asked = command.words(options.DEPENDENCY) or any(name in os.environ for name in _ASK_FOR_RULES)
-        if may_list_itself and not rules and not is_asked and not command.has(*_SHOW_ARGUMENTS):
-            listing = runner.temporary("files.d")
+        """The compile, and the files that it read. It lists them itself where the user would not notice."""
+        job, rules = self._job, self._job.outputs.rules
+        wants_rules = rules or job.command.flags(options.DEPENDENCY) or os.environ.keys() & _RULE_VARIABLES
+        if may_list_itself and not wants_rules and not job.command.flags(options.COMPILE).only(SHOWS_ARGUMENTS):
+            listing = job.runner.temporary("files.d")
             completed = self.run(["-MD", "-MF", listing])
             files = _listed(listing)
-        elif may_list_itself and rules and is_ordinary(rules) and not command.has("-MMD", "-MM", "-MG"):
+        elif may_list_itself and rules and is_ordinary(rules) and not job.command.has("-MMD", "-MM", "-MG"):
+            # The user's own dependency file names every header.
             earlier = cache.stamp(rules)
             completed = self.run()
             files = _listed(rules) if cache.stamp(rules) != earlier else None
         else:
-            return self._run_beside_scan()
-        # A fatal error leaves no list. It may be a missing header in a region that the host does not keep.
-        return completed, self.scan() if files is None and completed.status >= 0 else files
+            return job.runner.both(self.run, self.scan)
+        if files is None and completed.status >= 0:
+            from omppd.process.reruns import Rerun
 
-    def _run_beside_scan(self) -> tuple[Completed, list[str] | None]:
-        steps: list[Callable[[], Any]] = [self.run, self.scan]
-        completed, files = self._job.runner.map(lambda step: step(), steps)
+            # The fatal error may be a missing header in a region that the host does not keep.
+            job.runner.log.again(f"{job.source.value} was preprocessed", Rerun.FILES_NOT_LISTED)
+            files = self.scan()
         return completed, files
 
     def scan(self, flags: Sequence[str] = ()) -> list[str] | None:
         """The files that the plain compiler reads, with those that it would read if they existed. None if unknown."""
         job = self._job
         listing = job.runner.temporary("files.d")
-        preprocessor_flags = [word for word in job.command.words(options.PREPROCESS) if word != "-H"]
-        command = [
-            job.compiler[-1],
-            *self._profile.scan_flags,
-            *preprocessor_flags,
-            *flags,
-            "-w",
-            "-M",
-            "-MG",
-            "-MF",
-            listing,
-        ]
-        completed = job.runner.run([*command, *self._source_words()], stdin=job.spool)
+        command = [job.compiler[-1], *job.command.flags(options.COMPILE).without(PER_SOURCE, SIDE_OUTPUT)]
+        command += [word for word in job.command.flags(options.PREPROCESS) if word != "-H"]
+        command += [*flags, "-w", "-M", "-MG", "-MF", listing, *self._source_words()]
+        completed = job.runner.run(command, stdin=job.spool)
         if completed.status < 0:
             job.report(completed)
         return _listed(listing)

@@ -8,104 +8,92 @@ from omppd import __version__
 from omppd.abi.facts import Construct, Facts, TableEntry
 from omppd.abi.flow.record import Flow, unchecked_flow
 from omppd.abi.pairing import pair
-from omppd.manifest import NO_PART, Manifest, Parts, Pass, Placed
-from omppd.session import Session
-from omppd.support.errors import Refusal, ToolFailed
+from omppd.compile.job import Job
+from omppd.manifest import NO_PART, Manifest, Parts, PassRecord, Placed, bare_pass
+from omppd.support.diagnostics import unsupported
 from omppd.support.text import digest
 from omppd.targets.target import Target
-from omppd.toolchains.interface import Compiled, UnitBuild
-from omppd.unit.source import Unit
+from omppd.toolchains.interface import Compiled, DeviceCode, UniformPasses
 
 
-class Built(NamedTuple):
+class BuiltPass(NamedTuple):
     target: Target
-    compiled: Compiled | None  # None where the host pass's code serves
-    checked: Facts | None  # None where it has the host's text
-    agrees: bool = True
-    flow: Flow | None = None  # of a pass that is checked
+    compiled: Compiled | None  # None if the device takes the host pass's code
+    checked: Facts | None = None  # None if the pass was not compared with another
+    agrees: bool = True  # whether its device code is the host's
+    flow: Flow | None = None  # of a pass that was checked
 
 
-def uniform_object(session: Session, unit: Unit, build: UnitBuild, native_object: str, generic: bool) -> bytes:
-    """The compiler's own object with a manifest, and with a compile of its own for each target that needs one."""
-    twins = {build.kind_of(target): target for target in session.targets if build.why_twin(target)}
-    compiled = dict(
-        zip(twins, session.runner.map(lambda target: build.twin(target, None), twins.values()), strict=True)
-    )
-    for kind, twin in compiled.items():
-        if twin.status:
-            raise ToolFailed(f"{twin.messages}omppd: note: in the pass for {twins[kind].label}\n", twin.status)
-    passes = [Built(target, compiled.get(build.kind_of(target)), None) for target in session.targets]
-    host = Built(session.host, build.native(native_object), None)
-    return make_object(session, unit, build, host, passes, "object", session.given_specs is not None, generic)
+class Origin(NamedTuple):
+    source: str
+    targets_given: bool
+    generic: bool
 
 
-def make_object(
-    session: Session,
-    unit: Unit,
-    build: UnitBuild,
-    host: Built,
-    passes: Sequence[Built],
-    stage: str,
-    targets_given: bool,
-    generic: bool,
-) -> bytes:
-    assert host.compiled
-    for built in passes:
-        session.toolchain.check_isa(built.target)
-    parts, facts = Parts(), host.checked or host.compiled.facts([])
-    codes = session.runner.map(lambda built: _code(built, facts), passes)
-    records = [_pass_record(built, facts, code, parts) for built, code in zip(passes, codes, strict=True)]
+def uniform_object(job: Job, passes: UniformPasses, generic: bool) -> bytes:
+    """The object of a unit whose text is the same for every target."""
+    session = job.session
+    if not passes.has_device_code:
+        return job.build.seal(passes.host, None, job.outputs.stage)
+    devices = [BuiltPass(target, passes.devices.get(job.build.kind_of(target))) for target in session.targets]
+    origin = Origin(job.unit.source, session.given_specs is not None, generic)
+    return make_object(job, origin, passes.host, None, devices)
+
+
+def make_object(job: Job, origin: Origin, host: Compiled, checked: Facts | None, devices: Sequence[BuiltPass]) -> bytes:
+    """`checked` are the host's facts, if its pass was compared with another."""
+    toolchain = job.session.toolchain
+    for device in devices:
+        toolchain.offloading.check_isa(device.target)
+    parts, facts = Parts(), checked or host.facts([])
+    kernel_names = {device.compiled: _host_kernel_names(facts, device.checked) for device in devices if device.compiled}
+    contents = job.build.contents(host, kernel_names)
+    records = [
+        _pass_record(device, facts, contents.devices[device.compiled] if device.compiled else None, parts)
+        for device in devices
+    ]
+    if contents.indirect and any(record.embedded or not record.agrees for record in records):
+        text = "'indirect' functions work only where the host pass's code serves the device"
+        raise unsupported(text, "move them to a unit with no variants, and build for a GPU", origin.source)
     manifest = Manifest(
-        id=digest(unit.source, host.compiled.essence(), records, *parts).hex()[:16],
-        source=unit.source,
-        language="c++" if unit.cxx else "c",
-        models=host.compiled.models(),
-        compiler=session.toolchain.family,
-        made_by=f"omppd {__version__}, {session.toolchain.version}",
-        targets_given=targets_given,
-        generic=generic and not any(built.target.includes for built in passes),
+        id=digest(origin.source, contents.host_digest, records, *parts).hex()[:16],
+        source=origin.source,
+        language="c++" if job.unit.cxx else "c",
+        models=contents.models,
+        compiler=toolchain.family,
+        made_by=f"omppd {__version__}, {toolchain.version}",
+        targets_given=origin.targets_given,
+        generic=origin.generic and not any(device.target.includes for device in devices),
         kernels=facts.kernel_table,
         variables=facts.variable_table,
-        indirect=host.compiled.indirect_functions(),
+        indirect=contents.indirect,
         defines=facts.defines,
         needs=facts.needs,
-        fingerprints=_fingerprints(host.checked),
-        details=parts.add_facts(host.checked) if host.checked else NO_PART,
+        fingerprints=_fingerprints(checked),
+        details=parts.add_facts(checked) if checked else NO_PART,
         passes=records,
         parts=parts,
     )
-    if manifest.indirect and any(record.embedded or not record.agrees for record in records):
-        text = (
-            f"{unit.source}: 'indirect' functions work only where the host pass's code serves the device [unsupported]"
-        )
-        raise Refusal(text, "move them to a unit with no variants, and build for a GPU")
-    return build.seal(host.compiled, manifest, stage)
+    return job.build.seal(host, manifest, job.outputs.stage)
 
 
 def _fingerprints(facts: Facts | None) -> dict[str, str]:
     return {symbol: facts.types.fingerprint(entity.type) for symbol, entity in facts.entities.items()} if facts else {}
 
 
-def _code(built: Built, host: Facts) -> bytes | None:
-    return built.compiled.code(_host_kernel_names(host, built.checked), host.variable_table) if built.compiled else None
-
-
-def _pass_record(built: Built, host: Facts, code: bytes | None, parts: Parts) -> Pass:
-    facts = built.checked or (built.compiled.facts([]) if built.compiled else None)
-    flow = built.flow
-    if not built.checked and built.compiled and (untyped := built.compiled.untyped_code()):
-        flow = unchecked_flow(*untyped, host.variable_table)
-    return Pass(
-        target=built.target.label,
-        embedded=built.target.embedded,
-        triples=built.target.triples,
-        isa=built.target.isa,
-        agrees=built.agrees,
-        code=NO_PART if code is None else parts.add(code),
-        kernels=_placed_kernels(host, facts, built.checked is not None) if facts else [],
-        variables=_placed_variables(host.variable_table, facts.variable_table) if facts else [],
-        defines=facts.defines if facts else [],
-        needs=facts.needs if facts else [],
+def _pass_record(built: BuiltPass, host: Facts, code: DeviceCode | None, parts: Parts) -> PassRecord:
+    target = built.target
+    record = bare_pass(target.label, target.embedded, target.triples, target.isa)._replace(agrees=built.agrees)
+    if not built.compiled or not code:
+        return record
+    facts = built.checked or built.compiled.facts([])
+    flow = unchecked_flow(*code.untyped, host.variable_table) if code.untyped else built.flow
+    return record._replace(
+        code=parts.add(code.content),
+        kernels=_placed_kernels(host, facts, built.checked is not None),
+        variables=_placed_variables(host.variable_table, facts.variable_table),
+        defines=facts.defines,
+        needs=facts.needs,
         fingerprints=_fingerprints(built.checked),
         details=parts.add_facts(built.checked) if built.checked else NO_PART,
         flow=parts.add_flow(flow) if flow else NO_PART,
@@ -134,13 +122,18 @@ def _placed_kernels(host: Facts, device: Facts, is_own_text: bool) -> list[Place
 
 
 def _teams_to_launch(host: Construct, device: Construct) -> int | None:
-    """The host pass works out a launch's shape. A body without `teams` must run once; one with it needs many."""
+    """None if the device can take the number of teams that the host's pass asks for.
+
+    It cannot if only one side has `teams`, since a body without it must run once, or if both give a number.
+    """
     is_left_to_host = not device.teams and host.teams != 1
     return None if device.teams == host.teams or is_left_to_host else device.teams
 
 
 def _placed_variables(host: Sequence[TableEntry], device: Sequence[TableEntry]) -> list[Placed]:
-    stems = Counter(entry.stem for entry in host)
-    indexes = {entry.stem: index for index, entry in enumerate(host) if stems[entry.stem] == 1}
-    alone = Counter(entry.stem for entry in device)
-    return [Placed(entry.symbol, indexes.get(entry.stem, -1) if alone[entry.stem] == 1 else -1) for entry in device]
+    """Variables are paired by name, where each side has only one of that name."""
+    on_host, on_device = Counter(entry.stem for entry in host), Counter(entry.stem for entry in device)
+    indexes = {
+        entry.stem: index for index, entry in enumerate(host) if on_host[entry.stem] == on_device[entry.stem] == 1
+    }
+    return [Placed(entry.symbol, indexes.get(entry.stem, -1)) for entry in device]

@@ -1,14 +1,21 @@
 """A unit whose text may differ by target: preprocess it for each, then write what the command asks for."""
 
+from typing import TYPE_CHECKING
+
+from omppd.command.properties import SAVES_TEMPORARIES
 from omppd.compile.job import Job
-from omppd.compile.listings import Listings, with_macro_records
+from omppd.compile.listings import Listings, macro_records
 from omppd.compile.native import NativeCompile
 from omppd.compile.plain_kernels import complete, plan_native
 from omppd.compile.texts import Texts
 from omppd.support.errors import ToolFailed
 from omppd.support.text import encode
 from omppd.survey.sources import Survey
+from omppd.toolchains.interface import SharedCodeBuild
 from omppd.unit.messages import merge_messages
+
+if TYPE_CHECKING:
+    from omppd.build.setup import Setup
 
 
 def compile_passes(job: Job, native: NativeCompile, survey: Survey, may_be_native: bool) -> bool:
@@ -22,23 +29,23 @@ def compile_passes(job: Job, native: NativeCompile, survey: Survey, may_be_nativ
 
 
 def _why_native_suffices(job: Job, texts: Texts, survey: Survey) -> str:
-    """Or nothing, if the compiler could not do it by itself."""
+    """Empty if the compiler's own compile would not be right."""
     if texts.host.is_rewritten or texts.bundle.warnings or not texts.are_equal:
         return ""
     if not texts.has_device_code:
         return "it has no device code and no variants"
-    # Plain text would not say that it holds for these targets alone.
+    # The compiler's own -E would not record that the text is right for these targets alone.
     if job.outputs.stage == "text" and survey.may_differ:
         return ""
-    is_served = job.build.native_serves_devices or job.build.host_flags_for_device_code
-    return "its text is the same for every target" if is_served else ""
+    return "its text is the same for every target" if isinstance(job.build, SharedCodeBuild) else ""
 
 
 def _natively(job: Job, native: NativeCompile, survey: Survey, texts: Texts, reason: str) -> bool:
     extra = ["-D__OMPPD__=1"] if survey.may_differ and not job.unit.preprocessed else []
-    extra += job.build.host_flags_for_device_code if texts.has_device_code else []
+    if texts.has_device_code and isinstance(job.build, SharedCodeBuild):
+        extra += job.build.flags_for_kernels
     if job.command.only_plans:
-        plan_native(job, native.command(extra), reason, texts.has_device_code)
+        plan_native(job, lambda: native.run(extra), reason, texts.has_device_code)
         return True
     completed = native.run(extra)
     if (texts.has_device_code or survey.may_differ) and not complete(job, completed, survey):
@@ -48,39 +55,46 @@ def _natively(job: Job, native: NativeCompile, survey: Survey, texts: Texts, rea
 
 
 def _build(job: Job, texts: Texts) -> None:
-    session, outputs, listings = job.session, job.outputs, Listings(job, texts)
-    if not session.only_plans:
-        session.say(merge_messages({text.target.label: text.elided.messages for text in texts.bundle.texts}))
-        # ccache and distcc show the messages of one of their two steps, so both give these.
-        session.say(session.allowances.enforce(texts.bundle.warnings))
-    if session.only_plans or outputs.stage not in ("text", "rules"):
+    outputs, listings = job.outputs, Listings(job, texts)
+    is_compiled = outputs.stage not in ("text", "rules")
+    if job.command.only_plans and is_compiled:
+        from omppd.build.settle import plan_first_round
+
+        plan_first_round(_setup(job, texts))
+        return
+    if job.command.only_plans:
+        job.runner.log.comment(f"{job.unit.source}: omppd preprocesses it for each target, and joins the results")
+        return
+    job.say(merge_messages({text.target.label: text.elided.messages for text in texts.bundle.texts}))
+    # ccache and distcc show the messages of only one of their two steps, so both -E and the compile give the warnings.
+    job.say(*job.session.allowances.enforce(texts.bundle.warnings))
+    if is_compiled:
         _compile(job, texts, listings)
     elif outputs.stage == "text":
         job.deliver(outputs.main, encode(listings.text()))
-    if outputs.rules and not job.unit.preprocessed and not session.only_plans:
+    if outputs.rules and not job.unit.preprocessed:
         job.deliver(outputs.rules, encode(listings.rules()))
+
+
+def _setup(job: Job, texts: Texts) -> "Setup":
+    from omppd.build.setup import Setup
+
+    compiled = texts.bundle.texts if texts.has_device_code else [texts.host]
+    setup = Setup(job.unit, compiled, texts.sources, job.session.toolchain, job.build, job.runner)
+    return setup._replace(takes_shortcuts=job.command.takes_shortcuts, host_ending=macro_records(job.unit, texts.host))
 
 
 def _compile(job: Job, texts: Texts, listings: Listings) -> None:
     from omppd.build.messages import with_users_lines
-    from omppd.build.setup import Setup
-    from omppd.compile.checked_object import checked_object, show_plan
+    from omppd.compile.checked_object import checked_object
+    from omppd.compile.objects import Origin
 
-    session, bundle = job.session, texts.bundle
-    build = with_macro_records(job.build, job.unit, texts.host)
-    compiled = bundle.texts if texts.has_device_code else [texts.host]
-    setup = Setup(job.unit, compiled, texts.sources, session.toolchain, build, session.runner)
-    setup = setup._replace(takes_shortcuts=job.command.takes_shortcuts)
-    if session.only_plans:
-        show_plan(session, setup, texts.has_device_code)
-        return
-    if job.command.saves_temporaries and not job.unit.preprocessed:
+    if job.unit.flags.only(SAVES_TEMPORARIES) and not job.unit.preprocessed:
         listings.save_texts()
+    origin = Origin(texts.bundle.source, texts.bundle.targets_given, texts.bundle.generic)
     try:
-        content = checked_object(session, setup, texts, job.outputs.stage)
+        content = checked_object(job, _setup(job, texts), origin, texts.has_device_code)
     except ToolFailed as failure:
-        raise ToolFailed(with_users_lines(failure.text, texts.sources), failure.status) from None
-    finally:
-        job.transcript.said = with_users_lines(job.transcript.said, texts.sources)
+        raise ToolFailed(with_users_lines(failure.text, texts.sources), failure.status, failure.explanation) from None
     if job.outputs.stage != "syntax":
         job.deliver(job.outputs.main, content)

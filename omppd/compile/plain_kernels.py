@@ -1,34 +1,43 @@
 """What a native compile's outputs gain when the unit has kernels that are the same for every target."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from omppd.command.dependency_files import prerequisites, write_rules
 from omppd.command.outputs import is_ordinary
 from omppd.compile.job import Job
 from omppd.process import Completed
+from omppd.process.reruns import Rerun
 from omppd.support.text import encode, read_text
 from omppd.survey.sources import Survey
 from omppd.targets.catalog import SHIPPED
+from omppd.toolchains.interface import SharedCodeBuild
 from omppd.unit.bundle_markers import dependency_markers
 
 
 def complete(job: Job, completed: Completed, survey: Survey) -> bool:
-    """Add the manifest, and the reliance on trait files. False if the unit needs its passes after all."""
-    outputs = job.outputs
+    """Add the manifest, and name the trait files as dependencies. False if the unit needs its passes after all."""
+    outputs, build = job.outputs, job.build
+    if completed.status and build.workaround(completed.stderr):
+        job.log_rerun(Rerun.NATIVE_CRASH)
+        return False
     if completed.status:
-        return job.build.workaround(completed.stderr) is None
+        return True
     if outputs.stage == "assembly":
-        is_kept = outputs.main != "-" and is_ordinary(outputs.main)
-        return "offload" not in (read_text(outputs.main) if is_kept else completed.stdout)
+        is_in_file = outputs.main != "-" and is_ordinary(outputs.main)
+        has_kernels = "offload" in (read_text(outputs.main) if is_in_file else completed.stdout)
+        if has_kernels:
+            job.log_rerun(Rerun.NATIVE_ASSEMBLY)
+        return not has_kernels
     if outputs.stage == "object" and is_ordinary(outputs.main) and os.path.exists(outputs.main):
-        if job.build.holds_device_code(outputs.main):
+        if isinstance(build, SharedCodeBuild) and build.holds_device_code(outputs.main):
             from omppd.compile.objects import uniform_object
 
-            if job.build.may_lack_initializers(outputs.main):
+            passes = build.passes_of_native(outputs.main, job.session.targets)
+            if not passes:
                 return False
-            generic = not survey.may_differ
-            job.deliver(outputs.main, uniform_object(job.session, job.unit, job.build, outputs.main, generic))
+            job.deliver(outputs.main, uniform_object(job, passes, generic=not survey.may_differ))
         elif not survey.may_differ:
             return True
     trait_files = [target.trait_file for target in job.session.targets] if survey.may_differ else own_trait_files(job)
@@ -39,16 +48,19 @@ def complete(job: Job, completed: Completed, survey: Survey) -> bool:
 
 
 def own_trait_files(job: Job) -> list[str]:
-    """The user's. The shipped ones give nothing to a unit that names none of their macros."""
+    """The user's own trait files. The shipped ones cannot change a unit that names none of their macros."""
     return [target.trait_file for target in job.session.targets if not target.trait_file.startswith(SHIPPED)]
 
 
-def plan_native(job: Job, command: Sequence[str], reason: str, has_device_code: bool) -> None:
-    session, source = job.session, job.unit.source
-    session.plan(f"{source}: one native compile", reason, command)
-    for target in session.targets if has_device_code and job.outputs.stage == "object" else ():
-        if why := job.build.why_twin(target):
-            session.plan(f"{source}: pass for {target.label}", why)
+def plan_native(job: Job, compile_natively: Callable[[], object], reason: str, has_device_code: bool) -> None:
+    log, source, build = job.runner.log, job.unit.source, job.build
+    log.step(f"{source}: one native compile: {reason}", compile_natively)
+    if not has_device_code or job.outputs.stage != "object" or not isinstance(build, SharedCodeBuild):
+        return
+    for target in job.session.targets:
+        if why := build.why_twin(target):
+            log.step(f"{source}: pass for {target.label}: {why}", partial(build.twin, target, None))
+    log.comment(f"{source}: omppd then adds a manifest to the object")
 
 
 def _add_to_rules(job: Job, completed: Completed, trait_files: Sequence[str]) -> None:

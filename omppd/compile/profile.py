@@ -6,57 +6,54 @@ With it, a unit that has no device code and no variants needs no toolchain and n
 from __future__ import annotations
 
 from omppd.command import options
-from omppd.command.arguments import Command
+from omppd.command.properties import PER_SOURCE
+from omppd.compile.job import Job
 from omppd.support import cache, environment
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from omppd.compile.job import Job
-
-# They tell nothing of the compiler or the targets, and many builds give each source its own.
-_PER_SOURCE = ("-W", "-frandom-seed=", "-MJ", "-dumpbase", "-dumpdir", "--serialize-diagnostics", "-aux-info")
 
 
 class Profile:
-    macros: list[str]  # that some pass defines and the plain compiler does not
-    standard_folders: list[str]
-    own_folders: list[str]
-    offload_flags: list[str]  # those of the user's that a native compile keeps
-    scan_flags: list[str]  # with which a preprocessor writes no side file
-    device_code_needs_passes: bool
-    has_embedded_target: bool
-
-    def __init__(self, job: Job) -> None:
-        command, source = job.command, job.source
-        key = (
-            "profile",
-            environment.compiler_key(job.compiler[-1]),
-            cache.stamp(__file__),
-            (source.language, source.is_language_given),
-            _shared_flags(command),
-            command.words(options.OFFLOAD),
-            [word for word in command.own_words if not word.startswith("--omppd-plan")],
-        )
-        vars(self).update(cache.remember_until_changed(key, lambda: _ask(job)))
+    def __init__(
+        self,
+        macros: list[str],
+        standard_folders: list[str],
+        own_folders: list[str],
+        offload_flags: list[str],
+        kernels_need_passes: bool,
+        has_embedded_target: bool,
+    ) -> None:
+        self.macros = macros  # that some pass defines and the plain compiler does not
+        self.standard_folders = standard_folders
+        self.own_folders = own_folders  # of the headers that come with the compiler
+        self.offload_flags = offload_flags  # that a native compile gets in place of the user's
+        self.kernels_need_passes = kernels_need_passes  # even if they are the same for every target
+        self.has_embedded_target = has_embedded_target
 
 
-def _shared_flags(command: Command) -> list[str]:
-    compiling = (argument for argument in command.arguments if argument.role == options.COMPILE)
-    return [word for argument in compiling if not argument.option.startswith(_PER_SOURCE) for word in argument.words]
+def load_profile(job: Job) -> Profile:
+    command, source = job.command, job.source
+    key = (
+        "profile",
+        environment.compiler_key(job.compiler[-1]),
+        cache.stamp(__file__),
+        (source.language, source.is_language_given),
+        list(command.flags(options.COMPILE).without(PER_SOURCE)),
+        command.words(options.OFFLOAD),
+        [word for word in command.own_words if word != "--omppd-plan"],
+    )
+    return Profile(**cache.remember_until_changed(key, lambda: (vars(_ask(job)), job.session.configuration_files())))
 
 
-def _ask(job: Job) -> tuple[dict[str, Any], list[str]]:
-    session, toolchain = job.session, job.session.toolchain
+def _ask(job: Job) -> Profile:
+    from omppd.toolchains.interface import SharedCodeBuild
+
+    session, toolchain, build = job.session, job.session.toolchain, job.build
     has_headers = any(target.headers(job.unit.flags) for target in session.targets)
-    facts = {
-        "macros": sorted({*session.catalog.vocabulary.macros, "__OMPPD__"}),
-        "standard_folders": list(toolchain.standard_folders(job.unit.cxx)),
-        "own_folders": list(toolchain.own_folders()),
-        "offload_flags": toolchain.offload_flags_for_host(job.command.words(options.OFFLOAD)),
-        "scan_flags": toolchain.flags_without_side_files(_shared_flags(job.command)),
-        "device_code_needs_passes": has_headers or not job.build.native_serves_devices,
-        "has_embedded_target": any(target.embedded for target in session.targets),
-    }
-    return facts, session.configuration_files()
+    native_code_serves = isinstance(build, SharedCodeBuild) and not build.flags_for_kernels
+    return Profile(
+        macros=sorted({*session.catalog.vocabulary.macros, "__OMPPD__"}),
+        standard_folders=list(toolchain.standard_folders(job.unit.cxx)),
+        own_folders=list(toolchain.own_folders()),
+        offload_flags=toolchain.native_offload_flags(job.command.flags(options.OFFLOAD)),
+        kernels_need_passes=has_headers or not native_code_serves,
+        has_embedded_target=any(target.embedded for target in session.targets),
+    )

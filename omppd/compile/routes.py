@@ -1,4 +1,12 @@
-"""One source, by the cheapest way that is right. Cheap to import."""
+"""Choosing the cheapest route that compiles a source correctly. Cheap to import.
+
+    native      No variant and no target's macro. The user's own command does the work (native.py), and an object
+                with kernels then gets a manifest (plain_kernels.py).
+    uniform     The same, for a compiler that needs a compile for each device (uniform.py).
+    per target  Anything else (per_target.py).
+
+The survey learns from the native compile which headers the source reads, so that compile may turn out to be wasted.
+"""
 
 from __future__ import annotations
 
@@ -8,17 +16,12 @@ import time
 from omppd.command.outputs import discard, discarded_on_failure, is_ordinary
 from omppd.compile.job import Job
 from omppd.compile.native import NativeCompile
-from omppd.compile.profile import Profile
+from omppd.compile.profile import Profile, load_profile
 from omppd.process import Completed
 from omppd.support.errors import Refusal
 from omppd.survey.sources import Survey
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
-# In the names that GCC and Clang give to the sections and symbols of device code.
+# GCC and Clang both have it in the names of the sections and symbols of device code.
 _SIGN_OF_DEVICE_CODE = b"offload"
 
 
@@ -26,55 +29,54 @@ class SourceChanged(Refusal):
     """What was compiled may mix two versions of a file."""
 
 
-def _load_for_kernels() -> None:
-    for module in ("omppd.compile.plain_kernels", "omppd.session", "omppd.compile.objects"):
-        __import__(module)
+def start_attempt(job: Job) -> Attempt:
+    """Survey the command line, the source, and the headers that it plainly includes."""
+    profile = load_profile(job)
+    attempt = Attempt(job, profile, Survey(profile.macros, profile.standard_folders, profile.own_folders))
+    if attempt.is_readable:
+        flags = job.command.preprocessor_flags()
+        values = [*(value for _, value in flags), *job.command.values("-Xclang")]
+        attempt.survey.look_at_text(os.fsencode("\n".join(value.removeprefix("-D") for value in values)))
+        attempt.survey.follow_includes(job.source.value if job.piped is None else "", flags, job.piped or b"")
+    return attempt
 
 
-class _Includer:
-    def __init__(self, job: Job) -> None:
-        self.source = job.source.value if job.piped is None else ""
-        self.preprocessor_flags = job.command.preprocessor_flags()
+class Attempt:
+    """One try at compiling a source. There is another only if a file changes meanwhile."""
 
-
-class Compile:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, profile: Profile, survey: Survey) -> None:
         self.job = job
-        self.profile = Profile(job)
-        self.native = NativeCompile(job, self.profile)
-        self.survey = Survey(self.profile.macros, self.profile.standard_folders, self.profile.own_folders)
-        self._start = time.time_ns()
-        self._is_readable = job.source.is_c_or_cxx and (job.piped is not None or os.path.isfile(job.source.value))
+        self.profile = profile
+        self.survey = survey
+        self.is_readable = job.source.is_c_or_cxx and (job.piped is not None or os.path.isfile(job.source.value))
+        self._native = NativeCompile(job, profile)
         self._is_preprocessed = job.command.is_preprocessed(job.source)
-        if self._is_readable:
-            includer = _Includer(job)
-            flags = [*(value for _, value in includer.preprocessor_flags), *job.command.values("-Xclang")]
-            self.survey.look_at_text(os.fsencode("\n".join(flag.removeprefix("-D") for flag in flags)))
-            self.survey.follow_includes(includer, job.piped or b"")
+        self._start = time.time_ns()
 
     def run(self) -> None:
-        if self.job.command.only_plans and (self.job.command.takes_shortcuts or not self._is_readable):
-            self._plan()
-        elif not self._is_readable:
-            with discarded_on_failure(self.job.outputs.main):
-                completed = self.native.run()
-            self.job.report(completed)
+        if not self.is_readable:
+            self._leave_to_compiler()
         elif not self.job.command.takes_shortcuts:
             self.survey.assume_the_worst()
-            self._pass_by_pass(may_be_native=False)
-        elif self.needs_passes() or not self._optimistically():
-            self._pass_by_pass(may_be_native=True)
+            self._compile_passes(may_be_native=False)
+        elif self._needs_passes() or not self._compile_natively():
+            self._compile_passes(may_be_native=True)
 
     def may_have_device_code(self) -> bool:
         return self.survey.may_have_device_code(self.job.command.models)
 
-    def needs_passes(self) -> bool:
-        return self.survey.may_differ or (self.profile.device_code_needs_passes and self.may_have_device_code())
+    def complete_survey(self) -> None:
+        """Learn the rest of the headers from the preprocessor, without compiling."""
+        if self.is_readable and not self._is_preprocessed:
+            self._survey_files(self._native.scan(), must_exist=False)
 
-    def scan(self) -> None:
-        """Complete the survey without compiling."""
-        if self._is_readable and not self._is_preprocessed:
-            self._survey_files(self.native.scan(), must_exist=False)
+    def check_unchanged(self) -> None:
+        """Otherwise the survey and the passes may each have seen another text, and make would not notice."""
+        if path := self.survey.changed_file(self._start, time.time_ns()):
+            raise SourceChanged(f"{path} keeps changing while it is being compiled", "build again when it is saved")
+
+    def _needs_passes(self) -> bool:
+        return self.survey.may_differ or (self.profile.kernels_need_passes and self.may_have_device_code())
 
     def _survey_files(self, files: list[str] | None, must_exist: bool) -> None:
         if files is None:
@@ -82,57 +84,55 @@ class Compile:
         else:
             self.survey.look_at([path for path in files if path not in ("-", "<stdin>")], must_exist)
 
-    def check_unchanged(self) -> None:
-        """Otherwise the survey and the passes may each have seen another text, and make would not notice."""
-        if path := self.survey.changed_file(self._start, time.time_ns()):
-            raise SourceChanged(f"{path} keeps changing while it is being compiled", "build again when it is saved")
-
-    def _plan(self) -> None:
-        from omppd.compile.plain_kernels import plan_native
-
-        self.scan()
-        if self.needs_passes():
-            self._pass_by_pass(may_be_native=True)
+    def _leave_to_compiler(self) -> None:
+        job = self.job
+        if job.command.only_plans:
+            job.runner.log.step(f"{job.source.value}: one native compile: it is no C or C++ file", self._native.run)
             return
-        reason = "it has no variant and no target's macro" if self._is_readable else "it is no C or C++ source file"
-        plan_native(self.job, self.native.command(), reason, self.may_have_device_code())
+        with discarded_on_failure(job.outputs.main):
+            completed = self._native.run()
+        job.report(completed)
 
-    def _optimistically(self) -> bool:
-        """Compile as the compiler would, then look at what it read. False if that was not enough."""
+    def _compile_natively(self) -> bool:
+        """Compile as the compiler would, and survey what it read. False if the survey then asks for passes."""
         job, outputs = self.job, self.job.outputs
-        if not all(is_ordinary(path) or path in ("-", os.devnull) for path in (outputs.main, outputs.rules or "-")):
-            # What goes down a pipe cannot be taken back.
-            self.scan()
-            if self.needs_passes():
+        if job.command.only_plans or not (_can_take_back(outputs.main) and _can_take_back(outputs.rules or "-")):
+            self.complete_survey()
+            if self._needs_passes():
                 return False
+        if job.command.only_plans:
+            from omppd.compile.plain_kernels import plan_native
+
+            plan_native(job, self._native.run, "it has no variant and no target's macro", self.may_have_device_code())
+            return True
         with discarded_on_failure(outputs.main):
-            completed = self._run_while_loading() if self.survey.shows_a_kernel else self._run_and_survey()
+            if self.survey.shows_a_kernel:
+                completed, _ = job.runner.both(self._run_and_survey, _import_for_kernels)
+            else:
+                completed = self._run_and_survey()
             if completed.status < 0:
                 job.report(completed)
-            if self.needs_passes():
+            if self._needs_passes():
+                from omppd.process.reruns import Rerun
+
+                job.log_rerun(Rerun.HEADER_NEEDS_PASSES)
                 discard(outputs.main, outputs.rules)
                 return False
             if self._may_have_kernels(completed):
                 from omppd.compile.plain_kernels import complete
 
                 if not complete(job, completed, self.survey):
-                    self._pass_by_pass(may_be_native=False)
+                    self._compile_passes(may_be_native=False)
                     return True
         job.report(completed)
         return True
 
-    def _run_while_loading(self) -> Completed:
-        """What a unit with kernels needs is imported while the compiler is at work, rather than afterwards."""
-        steps: list[Callable[[], Any]] = [self._run_and_survey, _load_for_kernels]
-        completed: Completed = self.job.runner.map(lambda step: step(), steps)[0]
-        return completed
-
     def _run_and_survey(self) -> Completed:
         if self._is_preprocessed:
-            return self.native.run()
+            return self._native.run()
         # A compile does not list the headers inside a precompiled one.
-        completed, files = self.native.run_and_list_files(not self.survey.may_use_precompiled_header)
-        # Where neither the compile nor the scan gets anywhere, the command itself is wrong.
+        completed, files = self._native.run_and_list_files(not self.survey.may_use_precompiled_header)
+        # If the compile failed and even the preprocessor lists nothing, the command is wrong and passes would not help.
         if files is not None or not completed.status:
             self._survey_files(files, must_exist=not completed.status and not self.job.command.has("-MG"))
         return completed
@@ -144,30 +144,39 @@ class Compile:
         with open(outputs.main, "rb") as file:
             return _SIGN_OF_DEVICE_CODE in file.read()
 
-    def _pass_by_pass(self, may_be_native: bool) -> None:
+    def _compile_passes(self, may_be_native: bool) -> None:
+        from omppd.process.reruns import Rerun
+
         job = self.job
         with discarded_on_failure(None if job.command.only_plans else job.outputs.main):
-            if not self._uniformly():
+            if not self._compile_uniformly():
                 from omppd.compile.per_target import compile_passes
 
-                if compile_passes(job, self.native, self.survey, may_be_native):
+                if compile_passes(job, self._native, self.survey, may_be_native):
                     return
             if job.command.has("-MJ") and not job.command.only_plans:
-                # An entry of a compilation database describes the user's command, and no pass is that.
-                job.report(self.native.run(["-fdriver-only"]))
+                job.log_rerun(Rerun.DATABASE_ENTRY)
+                job.report(self._native.run(["-fdriver-only"]))
 
-    def _uniformly(self) -> bool:
-        """Compile each pass from the source, if nothing can differ. False if that is not enough."""
+    def _compile_uniformly(self) -> bool:
+        """False if the unit needs the route per target."""
         if self.survey.may_differ:
             return False
-        from omppd.compile.uniform import can_compile_uniformly, compile_uniformly, plan_uniform
+        from omppd.compile.uniform import compile_uniformly, uniform_build
 
-        if not can_compile_uniformly(self.job):
+        build = uniform_build(self.job)
+        if not build:
             return False
-        self.scan()
-        if self.survey.may_differ:
-            return False
-        if self.job.command.only_plans:
-            plan_uniform(self.job)
-            return True
-        return compile_uniformly(self.job)
+        self.complete_survey()
+        return not self.survey.may_differ and compile_uniformly(self.job, build)
+
+
+def _can_take_back(output: str) -> bool:
+    """A file can be removed and standard output is held back, but what goes down another pipe is gone."""
+    return is_ordinary(output) or output in ("-", os.devnull)
+
+
+def _import_for_kernels() -> None:
+    """Done while the compiler is at work, rather than afterwards."""
+    for module in ("omppd.compile.plain_kernels", "omppd.session", "omppd.compile.objects"):
+        __import__(module)

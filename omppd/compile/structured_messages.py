@@ -1,53 +1,60 @@
-"""Diagnostics as JSON or SARIF: the documents of several compiler runs, and omppd's own messages, made into one."""
+"""For `-fdiagnostics-format=`: the documents of several compiler runs, and omppd's own findings, as one document."""
 
 import json
-import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from omppd.build.documents import take_documents
 from omppd.command.arguments import Command
-
-_OWN = re.compile(
-    r"^(?:omppd|(?P<file>.+?):(?P<line>\d+):(?P<column>\d+)): (?P<kind>error|warning|note): "
-    r"(?P<message>.*?)(?: \[(?P<rule>[a-z-]+)\])?\n",
-    re.MULTILINE,
-)
+from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Note, Rejected
+from omppd.support.errors import Refusal, ToolFailed
 
 
-def as_one_document(said: str, command: Command) -> str:
-    """What is neither a document nor one of omppd's messages, such as the assembler's, follows as it is."""
+def as_one_document(messages: Sequence[str | Diagnostic | Refusal], command: Command) -> str:
+    """Text that is no document, such as the assembler's, follows it unchanged."""
+    pieces = [piece for message in messages for piece in _pieces(message)]
+    said = "".join(piece for piece in pieces if isinstance(piece, str))
+    own = [piece for piece in pieces if isinstance(piece, Diagnostic)]
     documents, rest = take_documents(said)
-    own = [found.groupdict() for found in _OWN.finditer(rest)]
     if len(documents) <= 1 and not own:
         return said
-    is_sarif = any("sarif" in word for word in command.values("-fdiagnostics-format="))
+    is_sarif = "sarif" in command.values("-fdiagnostics-format=")[-1]
     merged = _sarif(documents, own) if is_sarif else _gcc_json(documents, own)
-    return json.dumps(merged) + "\n" + _OWN.sub("", rest).lstrip("\n")
+    return json.dumps(merged) + "\n" + rest.lstrip("\n")
 
 
-def _distinct(entries: list[Any]) -> list[Any]:
-    return list({json.dumps(entry, sort_keys=True): entry for entry in entries}.values())
+def _pieces(message: str | Diagnostic | Refusal) -> Iterator[str | Diagnostic]:
+    if isinstance(message, ToolFailed):
+        yield message.text
+        yield from _pieces(message.explanation or "")
+    elif isinstance(message, Rejected):
+        yield from message.diagnostics
+    elif isinstance(message, Refusal):
+        yield Diagnostic("", message.text, NOWHERE, tuple(map(Note, message.notes)))
+    else:
+        yield message
 
 
-def _gcc_json(documents: list[Any], own: list[dict[str, str]]) -> list[Any]:
-    entries = _distinct([entry for document in documents if isinstance(document, list) for entry in document])
-    parent: dict[str, Any] | None = None
-    for found in own:
-        places = [{"caret": {"file": found["file"], **_position(found, "line", "column")}}] if found["file"] else []
-        entry: dict[str, Any] = {"kind": found["kind"], "message": found["message"], "locations": places}
-        if found["kind"] == "note" and parent:
-            parent["children"].append(entry)
-        else:
-            parent = entry | {"children": []} | ({"option": found["rule"]} if found["rule"] else {})
-            entries.append(parent)
-    return entries
+def _gcc_json(documents: list[Any], own: list[Diagnostic]) -> list[Any]:
+    entries = [entry for document in documents if isinstance(document, list) for entry in document]
+    distinct = {json.dumps(entry, sort_keys=True): entry for entry in entries}
+    return [*distinct.values(), *map(_gcc_entry, own)]
 
 
-def _position(found: dict[str, str], line_key: str, column_key: str) -> dict[str, int]:
-    return {line_key: int(found["line"]), column_key: int(found["column"])}
+def _gcc_entry(diagnostic: Diagnostic) -> dict[str, Any]:
+    entry = _gcc_message(diagnostic.severity, diagnostic.text, diagnostic.location)
+    notes = diagnostic.notes
+    entry["children"] = [_gcc_message("note", note.text, note.location or diagnostic.location) for note in notes]
+    if diagnostic.rule:
+        entry["option"] = diagnostic.rule
+    return entry
 
 
-def _sarif(documents: list[Any], own: list[dict[str, str]]) -> dict[str, Any]:
+def _gcc_message(kind: str, text: str, place: Location) -> dict[str, Any]:
+    return {"kind": kind, "message": text, "locations": [] if place == NOWHERE else [{"caret": place._asdict()}]}
+
+
+def _sarif(documents: list[Any], own: list[Diagnostic]) -> dict[str, Any]:
     """Each compiler run stays a run of its own, since its results refer to its tables by index."""
     logs = [document for document in documents if isinstance(document, dict)]
     runs = [run for log in logs for run in log.get("runs", ())]
@@ -59,20 +66,15 @@ def _sarif(documents: list[Any], own: list[dict[str, str]]) -> dict[str, Any]:
         seen.update(keys)
     runs = [run for run in runs if run["results"]] or runs[:1]
     if own:
-        runs.append({"tool": {"driver": {"name": "omppd"}}, "results": list(map(_sarif_result, own))})
+        from omppd.support import sarif
+
+        results = [sarif.result(diagnostic) for diagnostic in own]
+        runs.append(
+            {"tool": {"driver": {"name": "omppd"}}, "originalUriBaseIds": sarif.root_of_paths(), "results": results}
+        )
     return {**(logs[0] if logs else {"version": "2.1.0"}), "runs": runs}
 
 
 def _regions(result: dict[str, Any]) -> list[Any]:
     places = (place.get("physicalLocation", {}) for place in result.get("locations", ()))
     return [(place.get("artifactLocation", {}).get("uri"), place.get("region")) for place in places]
-
-
-def _sarif_result(found: dict[str, str]) -> dict[str, Any]:
-    result: dict[str, Any] = {"level": found["kind"], "message": {"text": found["message"]}}
-    if found["rule"]:
-        result["ruleId"] = found["rule"]
-    if found["file"]:
-        place = {"artifactLocation": {"uri": found["file"]}, "region": _position(found, "startLine", "startColumn")}
-        result["locations"] = [{"physicalLocation": place}]
-    return result

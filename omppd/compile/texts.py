@@ -7,8 +7,7 @@ from omppd.compile.job import Job
 from omppd.compile.native import NativeCompile
 from omppd.kernels.sites import has_device_code
 from omppd.regions.source import Sources
-from omppd.support.diagnostics import Diagnostic
-from omppd.support.errors import Refusal
+from omppd.support.diagnostics import NOWHERE, Diagnostic, reject
 from omppd.support.text import decode, read_text, without_markers, write_file
 from omppd.survey.sources import Survey
 from omppd.unit.bundle import Bundle, read_bundle
@@ -43,7 +42,7 @@ class Texts:
     def host_with(self, flags: Sequence[str]) -> PassText:
         """The host's text once more, with flags that shape a listing."""
         unit = self._job.unit
-        front = self._front(unit._replace(flags=(*unit.flags, *flags)))
+        front = self._front(unit._replace(flags=unit.flags.plus(*flags)))
         return front.texts([self._job.session.host], self._survey.files)[0]
 
     def _front(self, unit: Unit) -> Front:
@@ -82,8 +81,8 @@ class Texts:
         by_label = {text.target.label: text for text in bundle.texts}
         for target in session.targets:
             if target.label not in by_label:
-                problem = f"{unit.source} was not preprocessed for {target.label} [missing-pass]"
-                raise Refusal(problem, "give both steps the same --omppd-targets")
+                problem = f"{unit.source} was not preprocessed for {target.label}"
+                raise reject("missing-pass", problem, NOWHERE, "give both steps the same --omppd-targets")
         return bundle._replace(texts=[bundle.texts[0], *(by_label[target.label] for target in session.targets)])
 
     def _with_stand_ins(self, native: NativeCompile) -> Unit:

@@ -1,50 +1,45 @@
-"""A unit with kernels in which nothing can differ, for a compiler whose native object serves no device.
+"""A unit with kernels in which nothing can differ, under a compiler that needs a compile for each device.
 
 Its passes come straight from the source. They are neither lowered nor checked.
 """
 
 from omppd.command.dependency_files import prerequisites, write_rules
+from omppd.command.properties import SAVES_TEMPORARIES
 from omppd.compile.job import Job
-from omppd.compile.objects import Built, make_object
+from omppd.compile.objects import uniform_object
 from omppd.compile.plain_kernels import own_trait_files
 from omppd.support.errors import ToolFailed
 from omppd.support.text import encode, read_text
+from omppd.toolchains.interface import PerDeviceBuild
 
 
-def can_compile_uniformly(job: Job) -> bool:
-    """Given that the survey has found nothing that differs."""
-    session, unit = job.session, job.unit
-    has_headers = any(target.headers(unit.flags) for target in session.targets)
-    wants_code = job.outputs.stage in ("object", "assembly") and not job.command.saves_temporaries
-    return job.build.checks_every_pass and wants_code and not has_headers and not unit.preprocessed
+def uniform_build(job: Job) -> PerDeviceBuild | None:
+    """None if the compiler or the command rules this route out."""
+    unit = job.unit
+    has_headers = any(target.headers(unit.flags) for target in job.session.targets)
+    wants_code = job.outputs.stage in ("object", "assembly") and not unit.flags.only(SAVES_TEMPORARIES)
+    if has_headers or unit.preprocessed or not wants_code:
+        return None
+    return job.build if isinstance(job.build, PerDeviceBuild) else None
 
 
-def plan_uniform(job: Job) -> None:
-    source, session = job.unit.source, job.session
-    session.plan(f"{source}: the compiler's own passes", "it has no variant and no target's macro")
-    for target in session.targets:
-        session.plan(f"{source}: pass for {target.label}", "from the same source, with lasting names for its kernels")
-
-
-def compile_uniformly(job: Job) -> bool:
+def compile_uniformly(job: Job, build: PerDeviceBuild) -> bool:
     """False if the unit needs omppd's texts after all."""
-    session, build, outputs = job.session, job.build, job.outputs
+    outputs, targets = job.outputs, job.session.targets
+    if job.command.only_plans:
+        heading = f"{job.unit.source}: the compiler's own passes: it has no variant and no target's macro"
+        job.runner.log.step(heading, lambda: build.passes_of_source(targets, []))
+        job.runner.log.comment(f"{job.unit.source}: omppd then renames the kernels, and makes one object")
+        return True
     listing = job.runner.temporary("files.d")
     rule_flags = ["-MMD" if job.command.has("-MMD") else "-MD", "-MF", listing] if outputs.rules else []
-    passes = build.uniform_passes(session.targets, rule_flags)
+    passes = build.passes_of_source(targets, rule_flags)
     if not passes:
         return False
     if passes.host.status:
         raise ToolFailed(passes.host.messages, passes.host.status)
-    session.say(passes.host.messages)
-    if passes.has_device_code:
-        host = Built(session.host, passes.host, None)
-        devices = [Built(target, passes.devices[build.kind_of(target)], None) for target in session.targets]
-        targets_given = session.given_specs is not None
-        content = make_object(session, job.unit, build, host, devices, outputs.stage, targets_given, generic=True)
-    else:
-        content = build.seal(passes.host, None, outputs.stage)
-    job.deliver(outputs.main, content)
+    job.say(passes.host.messages)
+    job.deliver(outputs.main, uniform_object(job, passes, generic=True))
     if outputs.rules:
         files, trait_files = prerequisites(read_text(listing)), own_trait_files(job)
         job.deliver(outputs.rules, encode(write_rules(job.command, outputs.rule_target, files, trait_files)))

@@ -1,7 +1,7 @@
 """`omppd wrap ccache gcc`, which is run as `ccache omppdcc --omppd-compiler=gcc`.
 
-Outside omppd, one result covers every pass, and `omppdcc -E` tells the launcher all that it needs. Inside, it would
-see temporary files with new names each time.
+With the launcher around omppd, one cached result covers every pass, and `omppdcc -E` tells the launcher all that it
+needs. Around each pass, the launcher would see temporary files with new names each time, and never find a result.
 """
 
 import os
@@ -11,7 +11,7 @@ from omppd.command.arguments import Command
 from omppd.driver.fingerprint import fingerprint
 from omppd.support import environment
 
-# The others take only compilers that they know. They stay inside, where they get the native compiles.
+# sccache and icecc take only compilers that they know, so omppd runs them itself, for its native compiles.
 _TAKE_ANY_COMPILER = ("ccache", "distcc")
 
 

@@ -4,24 +4,25 @@ import os
 
 from omppd.command import options
 from omppd.command.arguments import Argument, Command
-from omppd.compile.job import Job, is_piped, read_pipe
+from omppd.command.properties import VERBOSE
+from omppd.compile.job import Job
 from omppd.driver.side_by_side import compile_all
 from omppd.process import Runner
-from omppd.support.console import Console
-from omppd.support.errors import Refusal
+from omppd.process.log import Log
+from omppd.support.errors import Refusal, write_to
 
 
 def run(command: Command, compiler: list[str], idle_reason: str) -> int:
-    """`compiler` may start with launchers. `idle_reason` says why the command is the compiler's own, if it is."""
+    """`compiler` may start with launchers. `idle_reason` says why omppd has no work, if it has none."""
+    log = Log(is_verbose=bool(command.flags(options.COMPILE).only(VERBOSE)), is_planning=command.only_plans)
     if command.own_values("fingerprint"):
         from omppd.driver.fingerprint import fingerprint
 
-        Console().print(fingerprint(command, compiler[-1]) + "\n")
+        write_to(1, fingerprint(command, compiler[-1]) + "\n")
         return 0
     if idle_reason:
-        import shlex
-
-        Console().print(f"pass through: {idle_reason}\n    {shlex.join(compiler + command.passed_through)}\n")
+        log.comment(f"pass through: {idle_reason}")
+        log.command(compiler + command.passed_through)
         return 0
     if len(compiler) > 1:
         from omppd.driver.launchers import hand_over
@@ -29,9 +30,9 @@ def run(command: Command, compiler: list[str], idle_reason: str) -> int:
         compiler = hand_over(command, compiler)
     _check_output_is_no_input(command)
     sources = _sources_to_compile(command)
-    # Before signals are caught, since nothing else would end the wait for a terminal.
-    piped = {source: read_pipe(source) for source in sources if is_piped(source)}
-    with Runner() as runner:
+    # Pipes are read before the runner catches signals, so that Ctrl-C still ends a wait for the terminal.
+    piped = {source: _read_pipe(source) for source in sources if source.is_piped}
+    with Runner(log) as runner:
         jobs = [Job(command, compiler, runner, source) for source in sources]
         for job in jobs:
             if job.source in piped:
@@ -41,6 +42,14 @@ def run(command: Command, compiler: list[str], idle_reason: str) -> int:
         else:
             compile_all(jobs, runner)
     return 0
+
+
+def _read_pipe(source: Argument) -> bytes:
+    try:
+        with open(0, "rb", closefd=False) if source.value in ("-", "/dev/stdin") else open(source.value, "rb") as pipe:
+            return pipe.read()
+    except OSError as error:
+        raise Refusal(f"cannot read {source.value}: {error.strerror}") from None
 
 
 def _sources_to_compile(command: Command) -> list[Argument]:
@@ -66,6 +75,6 @@ def _compile_and_link(command: Command, compiler: list[str], runner: Runner, job
     compile_all(jobs, runner)
 
     from omppd.link.steps import link
-    from omppd.session import Session
+    from omppd.session import open_session
 
-    link(Session(command, compiler, runner), {job.source: job.outputs.main for job in jobs})
+    link(open_session(command, compiler, runner), {job.source: job.outputs.main for job in jobs})

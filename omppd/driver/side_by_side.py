@@ -4,28 +4,28 @@ import os
 
 from omppd.command.outputs import discard
 from omppd.compile.job import Job
-from omppd.compile.routes import Compile, SourceChanged
+from omppd.compile.routes import SourceChanged, start_attempt
 from omppd.process import Runner
-from omppd.support.console import Console
-from omppd.support.errors import Refusal, ToolFailed
+from omppd.support.errors import Refusal, ToolFailed, write_to
 
 ATTEMPT_LIMIT = 3
 
 
 def compile_all(jobs: list[Job], runner: Runner) -> None:
     """As with the compiler, one source's failure does not stop the rest, and their messages come in order."""
+    batches = [jobs] if _are_independent(jobs) and not runner.log.is_planning else [[job] for job in jobs]
     statuses = []
-    for batch in [jobs] if _are_independent(jobs) else [[job] for job in jobs]:
+    for batch in batches:
         statuses += runner.map(_compile, batch)
         for job in batch:
-            Console().print(job.transcript.printed)
-            Console().say(job.transcript.said)
+            write_to(1, job.printed)
+            write_to(2, _messages(job))
     if any(statuses):
         raise ToolFailed("", next(filter(None, statuses)))
 
 
 def _are_independent(jobs: list[Job]) -> bool:
-    """Sources may share an output or its name, and a Fortran source needs the modules of those before it."""
+    """Two sources may write the same file, and a Fortran source needs the modules of those before it."""
     written = [path for job in jobs for path in (job.outputs.main, job.outputs.rules) if path not in (None, os.devnull)]
     stems = {job.outputs.side_stem for job in jobs}
     is_distinct = len(set(written)) == len(written) and len(stems) == len(jobs) and "-" not in written
@@ -33,33 +33,41 @@ def _are_independent(jobs: list[Job]) -> bool:
 
 
 def _compile(job: Job) -> int:
-    status, transcript = 0, job.transcript
-    for _ in range(ATTEMPT_LIMIT):
-        job.start_over()
+    for number in range(ATTEMPT_LIMIT):
+        if number:
+            from omppd.process.reruns import Rerun
+
+            job.log_rerun(Rerun.SOURCE_CHANGED)
+            job.start_over()
         failure = _attempt(job)
         if not isinstance(failure, SourceChanged):
             break
-        discard(job.outputs.main)
-    if failure:
-        transcript.say(failure.render())
-        status = failure.status
-    if job.command.has_structured_diagnostics:
-        from omppd.compile.structured_messages import as_one_document
-
-        transcript.said = as_one_document(transcript.said, job.command)
-    return status
+        if not job.command.only_plans:
+            discard(job.outputs.main)
+    if not failure:
+        return 0
+    job.say(failure)
+    return failure.status
 
 
 def _attempt(job: Job) -> Refusal | None:
     try:
-        compile_ = Compile(job)
+        attempt = start_attempt(job)
         try:
-            compile_.run()
+            attempt.run()
         except Refusal:
-            # A half-saved file explains any failure.
-            compile_.check_unchanged()
+            # If a file was half saved, the error is not the user's.
+            attempt.check_unchanged()
             raise
-        compile_.check_unchanged()
+        attempt.check_unchanged()
     except Refusal as refusal:
         return refusal
     return None
+
+
+def _messages(job: Job) -> str:
+    if job.command.has_structured_diagnostics:
+        from omppd.compile.structured_messages import as_one_document
+
+        return as_one_document(job.messages, job.command)
+    return "".join(message if isinstance(message, str) else message.render() for message in job.messages)

@@ -9,7 +9,7 @@ from omppd.abi.types import AGGREGATES, Types
 from omppd.binary import archive
 from omppd.binary.elf import MAGIC, Elf
 from omppd.link.units import read_manifests
-from omppd.manifest import FORMAT, NO_PART, Manifest, Pass
+from omppd.manifest import FORMAT, NO_PART, Manifest, PassRecord
 from omppd.support.errors import Refusal
 from omppd.survey.link_inputs import device_members
 
@@ -62,7 +62,7 @@ def _with_members(types: Types, roots: list[int]) -> list[int]:
     return [index for index in types.reachable(roots) if types[index].kind in (*AGGREGATES, "enum")]
 
 
-def _describe_pass(found: Pass) -> dict[str, Any]:
+def _describe_pass(found: PassRecord) -> dict[str, Any]:
     own = [variable.symbol for variable in found.variables if variable.host_index < 0 and not found.agrees]
     return {"target": found.target, "agrees_with_host": found.agrees, "own_variables": own}
 

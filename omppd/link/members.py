@@ -4,10 +4,14 @@ import re
 from collections.abc import Sequence
 
 from omppd.link.units import LinkLine
+from omppd.process.reruns import Rerun
 from omppd.session import Session
 from omppd.toolchains.interface import LinkTarget, LinkUnit, unit_symbol
 
-# lld also reports what it leaves in an archive, and gold takes an absolute symbol for a reference.
+# A trial link must not write the files that the user names with these.
+_REPORTS = ("-Map", "--dependency-file")
+# In what `ld -y` prints: `libk.a(k.o): definition of omppd_unit_5f2c`. gold says "reference to" instead, and lld says
+# "lazy definition of" for a member that it leaves out.
 _TAKEN = re.compile(r"(?:(?<!lazy )definition of|(?<!<internal>: )reference to) (\w+)")
 
 
@@ -20,14 +24,18 @@ class Members:
         self._units = list({unit.manifest.id: unit for unit in members_first}.values())
         self.forcing_flags: list[str] = []
 
-    def pulled(self) -> list[LinkUnit]:
-        """Only the linker knows, so a trial link is asked to say where each member's symbol is defined."""
+    def pulled(self, reason: Rerun = Rerun.MEMBERS_UNKNOWN) -> list[LinkUnit]:
+        """A trial link traces the symbol that each unit has, and so shows which members the linker takes."""
         session = self._session
         members = [unit for unit in self._units if unit.is_member]
-        if not members or session.only_plans:
+        if not members:
             return self._units
+        session.runner.log.again(f"{session.command.output or 'a.out'} was linked", reason)
         trial = self._line.command(keep_offload_flags=False, first=self.forcing_flags)
-        trial += session.toolchain.partial_link_flags()
+        trial += session.toolchain.linker.flags_for_no_images
+        for option in _REPORTS:
+            if any(option in word for word in trial if word.startswith("-")):
+                trial += ["-Xlinker", f"{option}={session.runner.temporary('report')}"]
         trial += [f"-Wl,-y,{unit_symbol(unit.manifest.id)}" for unit in members]
         completed = session.runner.run([*trial, "-o", session.runner.temporary("trial")], {"LC_ALL": "C"})
         defined = set(_TAKEN.findall(completed.stdout + completed.stderr))
@@ -42,7 +50,7 @@ class Members:
                 return units
             # Their host code may in turn pull in more.
             self.forcing_flags += sorted(flags)
-            units = self.pulled()
+            units = self.pulled(Rerun.MEMBER_FOR_DEVICE)
 
     def _needed(self, units: Sequence[LinkUnit], target: LinkTarget) -> set[str]:
         """The ids of the units that are not taken, and that the target's code needs."""

@@ -1,65 +1,81 @@
 """A link, decided from its inputs."""
 
-import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 
 from omppd.abi.link_check import IsHandle, Party, check_link
+from omppd.binary.archive import map_file
+from omppd.binary.elf import MAGIC, Elf
 from omppd.command import options
 from omppd.command.arguments import Argument
 from omppd.command.outputs import discarded_on_failure, is_ordinary
 from omppd.link.members import Members
 from omppd.link.targets import choose_targets, missing_passes
-from omppd.link.units import LinkLine
+from omppd.link.units import LinkLine, read_link_line
 from omppd.manifest import NO_PART
+from omppd.process.log import Planned
 from omppd.session import Session
-from omppd.support.errors import ToolFailed
+from omppd.support.errors import Refusal, ToolFailed, write_to
 from omppd.survey.link_inputs import asks_for_devices
-from omppd.toolchains.interface import LinkJob, LinkTarget, LinkUnit
+from omppd.toolchains.interface import LinkAdditions, LinkRequest, LinkTarget, LinkUnit
 
 
 def link(session: Session, objects: Mapping[Argument, str]) -> None:
     """`objects` stand in for the sources on the command line."""
-    output = session.command.output or "a.out"
-    with discarded_on_failure(*[output] * (not session.only_plans)):
-        if session.command.has("-r"):
-            line = LinkLine(session, objects)
-            command = line.command(keep_offload_flags=False) + session.toolchain.partial_link_flags()
-            _run(session, line, command, "a partial link keeps device code for the final one")
+    command, log = session.command, session.runner.log
+    output = command.output or "a.out"
+    if command.only_plans and objects:
+        log.comment("link: the images and the command depend on the objects above; compile with -c, and plan again")
+        return
+    with discarded_on_failure(None if command.only_plans else output), suppress(Planned):
+        if command.has("-r"):
+            line = read_link_line(session, objects)
+            words = line.command(keep_offload_flags=False) + session.toolchain.linker.flags_for_no_images
+            _run(session, line, words, "a partial link keeps device code for the final one")
         else:
             _final_link(session, objects, output)
 
 
 def _final_link(session: Session, objects: Mapping[Argument, str], output: str) -> None:
     toolchain = session.toolchain
-    for given in session.targets if session.given_specs is not None else ():
-        toolchain.check_installed(given)
-    line = LinkLine(session, objects)
+    if session.given_specs is not None:
+        for given in session.targets:
+            toolchain.offloading.check_installed(given)
+    line = read_link_line(session, objects)
     members = Members(session, line)
     units = members.pulled()
     targets = choose_targets(session, [*units, *line.shared_units])
     units = members.with_device_needs(units, targets)
     _check(session, [*units, *line.shared_units], targets)
 
-    sees_devices = not units and any(target.embedded for target in targets) and asks_for_devices(line.paths)
-    if not units and not sees_devices and not session.only_plans:
+    if not units and not (any(target.embedded for target in targets) and asks_for_devices(line.paths)):
         _run(session, line, line.command(keep_offload_flags=True), "no input holds device code")
         return
+    additions = _build_images(session, units, targets)
+    write_to(2, additions.messages)
+    words = line.command(keep_offload_flags=False, first=members.forcing_flags) + additions.words
+    _run(session, line, words, "with the images, and the code that registers them")
+    _verify(session, output, units)
+
+
+def _build_images(session: Session, units: Sequence[LinkUnit], targets: Sequence[LinkTarget]) -> LinkAdditions:
     for target in targets:
-        toolchain.check_installed(target)
-    command = line.command(keep_offload_flags=False, first=members.forcing_flags)
-    if session.only_plans:
-        sources = ", ".join(unit.name for unit in units) or "the units above"
-        for target in targets:
-            session.plan(f"image for {target.label}", f"from {sources}")
-        session.plan("link", "with the images and a host table for each", command)
+        session.toolchain.offloading.check_installed(target)
+        session.runner.log.comment(
+            f"image for {target.label}: from {', '.join(unit.name for unit in units) or 'no unit'}"
+        )
+    flags = session.command.flags(options.COMPILE, options.LINK, options.OFFLOAD)
+    return session.toolchain.linker.additions(LinkRequest(units, targets, flags))
+
+
+def _verify(session: Session, output: str, units: Sequence[LinkUnit]) -> None:
+    data = map_file(output) if is_ordinary(output) else None
+    if not data or data[: len(MAGIC)] != MAGIC:
         return
-    flags = session.command.words(options.COMPILE, options.LINK, options.OFFLOAD)
-    additions = toolchain.link_additions(LinkJob(units, targets, flags))
-    session.say(additions.messages)
-    _run(session, line, command + additions.words, "")
-    if is_ordinary(output) and os.path.exists(output):
-        toolchain.verify_linked(output, units)
+    if session.toolchain.linker.has_other_kernels(Elf(memoryview(data), output), units):
+        text = "this link took kernels from an input that omppd did not find, so they would have no image"
+        raise Refusal(text, "name that object or library on the command line by its path")
 
 
 def _check(session: Session, units: Sequence[LinkUnit], targets: Sequence[LinkTarget]) -> None:
@@ -99,13 +115,11 @@ def _parties(units: Sequence[LinkUnit], target: LinkTarget) -> list[Party]:
     return parties
 
 
-def _run(session: Session, line: LinkLine, command: Sequence[str], reason: str) -> None:
-    if session.only_plans:
-        session.plan("link", reason, command)
-        return
-    completed = session.runner.run(command)
-    session.print(completed.stdout)
+def _run(session: Session, line: LinkLine, words: Sequence[str], reason: str) -> None:
+    session.runner.log.comment(f"link: {reason}")
+    completed = session.runner.produce(words)
+    write_to(1, completed.stdout)
     messages = completed.stderr if session.command.has("-v") else line.in_user_terms(completed.stderr)
     if completed.status:
         raise ToolFailed(messages, completed.status)
-    session.say(messages)
+    write_to(2, messages)

@@ -19,13 +19,13 @@ def _recorded(units: Sequence[LinkUnit]) -> list[LinkTarget]:
     )
 
 
-def _has_a_say(unit: LinkUnit) -> bool:
-    """A unit that would serve any GPU, and was given no list, leaves the choice to others."""
+def _asks_for_targets(unit: LinkUnit) -> bool:
+    """False for a unit that was compiled with no list of targets and that can run on any GPU."""
     return unit.manifest.targets_given or not unit.manifest.generic
 
 
 def _given(session: Session, specs: Sequence[Spec], recorded: Sequence[LinkTarget]) -> list[LinkTarget]:
-    """Without an ISA, the ones that the objects were compiled for are meant."""
+    """A target with no ISA, such as `nvptx`, stands for every ISA that the objects were compiled for."""
     targets = []
     for spec in specs:
         target = _from_target(session.resolve([spec])[0])
@@ -38,7 +38,7 @@ def _given(session: Session, specs: Sequence[Spec], recorded: Sequence[LinkTarge
 def choose_targets(session: Session, units: Sequence[LinkUnit]) -> list[LinkTarget]:
     """The list that is given; else the targets of the objects named; else those of the library members pulled in."""
     own = [unit for unit in units if not unit.is_shared]
-    deciding = list(filter(_has_a_say, own))
+    deciding = list(filter(_asks_for_targets, own))
     shared = [unit for unit in units if unit.is_shared]
     if session.given_specs is not None:
         return _given(session, session.given_specs, _recorded(deciding) or _recorded(shared))

@@ -21,23 +21,35 @@ def read_manifests(elf: Elf) -> list[manifest.Manifest]:
     return list(manifest.decode(elf.contents(section), elf.name)) if section else []
 
 
+def read_link_line(session: Session, objects: Mapping[Argument, str]) -> "LinkLine":
+    """`objects` stand in for the sources on the command line."""
+    words = []
+    for argument in session.command.arguments:
+        if argument in objects:
+            words.append(objects[argument])
+        elif not objects or argument.role not in (options.LANGUAGE, options.PREPROCESS, options.DEPENDENCY):
+            words += argument.words
+    line = LinkLine(session, Command(words), {path: source.value for source, path in objects.items()})
+    line.read_inputs()
+    return line
+
+
 class LinkLine:
-    def __init__(self, session: Session, objects: Mapping[Argument, str]) -> None:
+    """The link's command. An input that the compiler made without omppd is replaced by a copy with a manifest."""
+
+    def __init__(self, session: Session, command: Command, names: dict[str, str]) -> None:
         self._session = session
-        self._names = {path: source.value for source, path in objects.items()}
-        words = [
-            word
-            for argument in session.command.arguments
-            if not (objects and argument.role in (options.LANGUAGE, options.PREPROCESS, options.DEPENDENCY))
-            for word in ([objects[argument]] if argument in objects else argument.words)
-        ]
-        self._command = Command(words)
+        self._command = command
+        self._names = names  # by which the user knows omppd's temporary files
+        self._replacements: dict[Argument, dict[str, str]] = {}
+        self.paths: list[str] = []
         self.units: list[LinkUnit] = []
         self.shared_units: list[LinkUnit] = []
+
+    def read_inputs(self) -> None:
         inputs = input_files(self._command)
         self.paths = list(dict.fromkeys(path for _, _, path in inputs))
         copies = {path: self._read(path) for path in self.paths}
-        self._replacements: dict[Argument, dict[str, str]] = {}
         for argument, word, path in inputs:
             if copies[path] == path:
                 continue
@@ -72,7 +84,7 @@ class LinkLine:
         if others := makers - {toolchain.family}:
             text = f"{name} holds device code from {min(others)}, and this link uses {toolchain.family}"
             raise Refusal(text, "build every unit that has device code with one compiler, and link with it")
-        copy = toolchain.adopt(elf, known) if elf.relocatable else None
+        copy = toolchain.linker.adopt(elf, known) if elf.relocatable else None
         if copy:
             elf = Elf.open(copy)
         units = [
@@ -102,11 +114,13 @@ class LinkLine:
             replaced = self._replacements.get(argument)
             if replaced and argument.option == "-Wl,":
                 words.append("-Wl," + ",".join(replaced.get(word, word) for word in argument.value.split(",")))
+            elif replaced and argument.option == "-Xlinker":
+                words += ["-Xlinker", *replaced.values()]
             elif replaced:
-                words += [*["-Xlinker"] * (argument.option == "-Xlinker"), *replaced.values()]
+                words += replaced.values()
             elif keep_offload_flags or argument.role != options.OFFLOAD:
                 words += argument.words
-        return [self._session.compiler[-1], *first, *words, *self._session.colour]
+        return [self._session.compiler[-1], *first, *words, *self._command.colour_flags()]
 
     def in_user_terms(self, messages: str) -> str:
         for path, name in self._names.items():

@@ -63,7 +63,7 @@ class Workbench:
         return self._whole_front.lower(target, self._whole_front.elide(target, self.survey.files))
 
     def _ask_compiler(self, command: Command, specs: Sequence[Spec], folders: Sequence[str]) -> list[Target]:
-        from omppd.session import Session
+        from omppd.session import open_session
         from omppd.support.environment import find_compiler
 
         source = command.sources[-1]
@@ -75,10 +75,10 @@ class Workbench:
             compiler = find_compiler(name)
         except Refusal as refusal:
             raise Refusal(refusal.text, "name another with --compiler=PROGRAM, or lint with --no-compiler") from None
-        self.session = session = Session(Command([*own, *words]), [compiler], self.runner)
+        self.session = session = open_session(Command([*own, *words]), [compiler], self.runner)
         self.catalog, self.preprocessor = session.catalog, session.toolchain
         unit = session.unit(session.command.sources[-1])
-        self.unit = unit._replace(flags=tuple(session.command.words(options.COMPILE)))
+        self.unit = unit._replace(flags=session.command.flags(options.COMPILE))
         return list(session.targets)
 
     def _do_without_compiler(self, command: Command, specs: Sequence[Spec], folders: Sequence[str]) -> list[Target]:
@@ -88,7 +88,7 @@ class Workbench:
         self.catalog, self.preprocessor = Catalog(folders, specs), BuiltinPreprocessor(self._unread_headers)
         flags = [(found.option, found.value) for found in command.arguments if found.role == options.PREPROCESS]
         is_cxx = source.language == "c++"
-        self.unit = Unit(source.value, is_cxx, command.models, tuple(flags), tuple(command.words(options.COMPILE)))
+        self.unit = Unit(source.value, is_cxx, command.models, tuple(flags), command.flags(options.COMPILE))
         return [self.catalog.target(self.catalog.canonical(spec), self.preprocessor.machine) for spec in specs]
 
     @property
@@ -102,15 +102,15 @@ class Workbench:
 
         assert self.session
         side_files = SideFiles(self.runner.temporary(""), "unit", os.path.splitext(self.unit.source)[1])
-        quiet = self.unit._replace(flags=(*self.unit.flags, "-w"))
-        return self.session.toolchain.unit_build(quiet, devices, side_files, None)
+        quiet = self.unit._replace(flags=self.unit.flags.plus("-w"))
+        return self.session.toolchain.unit_build(quiet, side_files, None)
 
     @cached_property
     def survey(self) -> Survey:
         folders = (self.preprocessor.standard_folders(self.unit.cxx), self.preprocessor.own_folders())
         survey = Survey({*self.catalog.vocabulary.macros, "__OMPPD__"}, *folders)
         survey.look_at_text(encode(" ".join(value for _, value in self.unit.preprocessor_flags)))
-        survey.follow_includes(self.unit)
+        survey.follow_includes(self.unit.source, self.unit.preprocessor_flags)
         return survey
 
     def can_differ(self) -> bool:

@@ -10,6 +10,7 @@ import _signal
 import _thread
 import os
 
+from omppd.process.log import Log, Planned
 from omppd.process.slots import Slots
 from omppd.support import environment
 from omppd.support.errors import Interrupted, Refusal, ToolFailed
@@ -50,14 +51,15 @@ def _remove_tree(folder: str) -> None:
 
 
 def _temporary_root() -> str:
-    """The compilers' own choice."""
+    """The folder in which GCC would put its temporary files."""
     folders = [*map(os.environ.get, ("TMPDIR", "TMP", "TEMP")), "/tmp", "/var/tmp"]
     usable = (folder for folder in folders if folder and os.path.isdir(folder) and os.access(folder, os.W_OK))
     return os.path.realpath(next(usable, "."))
 
 
 class Runner:
-    def __init__(self) -> None:
+    def __init__(self, log: Log | None = None) -> None:
+        self.log = log or Log()
         self._slots = Slots()
         self._children: set[int] = set()
         self._lock = _thread.RLock()
@@ -71,14 +73,17 @@ class Runner:
         for number in _ENDING_SIGNALS:
             if _signal.getsignal(number) != _signal.SIG_IGN:
                 self._handlers[number] = _signal.signal(number, self._stop)
-        # Where the caller ignores it, no child could be awaited.
+        # If omppd inherited an ignored SIGCHLD, it could not get the status of its children.
         self._handlers[_signal.SIGCHLD] = _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
         os.mkdir(self.scratch, 0o700)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure_kind: type | None, *_: object) -> None:
         try:
-            _remove_tree(self.scratch)
+            if not failure_kind and any(os.path.basename(self.scratch) in line for line in self.log.commands):
+                self.log.comment(f"These commands need the folder {self.scratch}. Remove it when you are done.")
+            else:
+                _remove_tree(self.scratch)
         finally:
             self._slots.close()
             for number, handler in self._handlers.items():
@@ -86,7 +91,7 @@ class Runner:
         self.check_stopped()
 
     def _stop(self, number: int, _frame: object) -> None:
-        """Work in progress sees the request when it next starts or awaits a child, so clean-up is never cut short."""
+        """It raises nothing, which could cut a clean-up short. `check_stopped` does, at the next child."""
         with self._lock:
             self._stopped_by = number
             self._kill_children()
@@ -145,12 +150,19 @@ class Runner:
             completed.stderr += f"omppd: error: '{os.path.basename(command[0])}' was ended by signal {-status}\n"
         return completed
 
+    def produce(self, command: Sequence[str], stdin: str | None = None) -> Completed:
+        """Like `run`, for the command that does a step's real work. A plan prints it instead."""
+        if self.log.is_planning:
+            self.log.command(self._shortened(command), stdin=stdin)
+            raise Planned
+        return self.run(command, stdin=stdin)
+
     def check(self, command: Sequence[str], extra_environment: Mapping[str, str] | None = None) -> Completed:
         """Like `run`, for a step that is not expected to fail."""
         completed = self.run(command, extra_environment)
         if completed.status:
-            ending = f"omppd: error: '{os.path.basename(command[0])}' failed\n" if completed.status > 0 else ""
-            raise ToolFailed(completed.stderr.replace(self.scratch, "<temporary>") + ending, completed.status)
+            ending = Refusal(f"'{os.path.basename(command[0])}' failed") if completed.status > 0 else None
+            raise ToolFailed(completed.stderr.replace(self.scratch, "<temporary>"), completed.status, ending)
         return completed
 
     def _shortened(self, command: Sequence[str]) -> Sequence[str]:
@@ -182,8 +194,14 @@ class Runner:
             self._children.discard(pid)
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
+    def both(self, first: Callable[[], _Item], second: Callable[[], _Result]) -> tuple[_Item, _Result]:
+        """Do two different things side by side."""
+        steps: list[Callable[[], Any]] = [first, second]
+        one, other = self.map(lambda step: step(), steps)
+        return one, other
+
     def map(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
-        """Do `work` on the items side by side, starting them in order. The first item's failure is the one raised."""
+        """Do `work` on the items side by side, starting them in order. The earliest item's failure is raised."""
         numbered = list(enumerate(items))
         pending = iter(numbered)
         results: dict[int, _Result] = {}

@@ -28,7 +28,10 @@ def _open_jobserver(address: str) -> int | None:
 
 
 class Slots:
-    """Slots are bytes in pipes: one of our own for those that we have anyway, and the jobserver's."""
+    """A free slot is a byte in a pipe, as in make's jobserver.
+
+    omppd's own pipe holds the slots that it need not ask for: one under make, else one for each processor.
+    """
 
     def __init__(self) -> None:
         address = _advertised_jobserver()

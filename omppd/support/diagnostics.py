@@ -40,24 +40,33 @@ class Location(NamedTuple):
         return f"{self.file}:{self.line}:{self.column}" if self.line else self.file
 
 
+# Of a message that is about no file. It is shown as `omppd: error: …`.
+NOWHERE = Location("omppd")
+
+
 class Note(NamedTuple):
     text: str
     location: Location | None = None
 
 
 class Diagnostic(NamedTuple):
-    rule: str
+    rule: str  # empty for a failure that breaks no rule
     text: str
     location: Location
     notes: tuple[Note, ...] = ()
     severity: str = "error"
     names: tuple[str, ...] = ()  # what `--omppd-allow=RULE:NAME` may call it
-    subject: Hashable = None  # of several findings that have one, only the first is told
+    subject: Hashable = None  # findings with the same subject are one problem, and only the first is shown
 
     def render(self) -> str:
-        lines = [f"{self.location}: {self.severity}: {self.text} [{self.rule}]"]
+        tag = f" [{self.rule}]" if self.rule else ""
+        lines = [f"{self.location}: {self.severity}: {self.text}{tag}"]
         lines += [f"{note.location or self.location}: note: {note.text}" for note in self.notes]
         return "\n".join(lines) + "\n"
+
+
+def rendered(diagnostics: Iterable[Diagnostic]) -> str:
+    return "".join(diagnostic.render() for diagnostic in diagnostics)
 
 
 class Rejected(Refusal):
@@ -68,11 +77,15 @@ class Rejected(Refusal):
         self.diagnostics = diagnostics
 
     def render(self) -> str:
-        return "".join(diagnostic.render() for diagnostic in self.diagnostics)
+        return rendered(self.diagnostics)
 
 
 def reject(rule: str, text: str, location: Location, *notes: str) -> Rejected:
     return Rejected(Diagnostic(rule, text, location, tuple(map(Note, notes))))
+
+
+def unsupported(text: str, way_out: str, file: str = "") -> Rejected:
+    return reject("unsupported", text, Location(file) if file else NOWHERE, way_out)
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
@@ -95,15 +108,15 @@ class Allowances:
 
     def remaining(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
         """What is not allowed, each finding once."""
-        told: dict[Hashable, Diagnostic] = {}
+        by_subject: dict[Hashable, Diagnostic] = {}
         for diagnostic in diagnostics:
             if not any((diagnostic.rule, name) in self._allowed for name in ("", *diagnostic.names)):
-                told.setdefault(diagnostic.subject or diagnostic, diagnostic)
-        return list(told.values())
+                by_subject.setdefault(diagnostic.subject or diagnostic, diagnostic)
+        return list(by_subject.values())
 
-    def enforce(self, diagnostics: Iterable[Diagnostic]) -> str:
-        """Raise if an error remains; else return the text of the warnings."""
+    def enforce(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+        """Raise if an error remains; else return the warnings."""
         remaining = self.remaining(diagnostics)
         if any(diagnostic.severity == "error" for diagnostic in remaining):
             raise Rejected(*remaining)
-        return "".join(diagnostic.render() for diagnostic in remaining)
+        return remaining

@@ -16,9 +16,7 @@ NESTED = "OMPPD_NESTED"
 IGNORED_BY_PYTHON = (_signal.SIGPIPE, _signal.SIGXFSZ)
 LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
 WRAPPERS = ("omppdcc", "omppdc++")
-# Flags and variables that change which programs and standard headers a driver uses.
-_CHOOSING_WITH_VALUE = ("-B", "--sysroot", "-isysroot", "-specs", "--specs", "-target", "--config", "-resource-dir")
-_CHOOSING = (*_CHOOSING_WITH_VALUE, "--target=", "-stdlib=", "--gcc-toolchain=", "--gcc-install-dir=", "-m32", "-mx32")
+# They change which programs and standard headers a compiler uses.
 _VARIABLES = "PATH GCC_EXEC_PREFIX COMPILER_PATH OMPI_CC OMPI_CXX OMPI_FC MPICH_CC MPICH_CXX MPICH_FC".split()
 
 
@@ -49,7 +47,7 @@ def for_children() -> dict[str, str]:
 
 
 def compiler_position(command: "Sequence[str]") -> int:
-    """Behind any launchers. `distcc -c a.c` names no compiler, so there it is the launcher's own position."""
+    """The index of the compiler: 1 in `ccache gcc -c a.c`, but 0 in `distcc -c a.c`, which names none."""
     position = 0
     while (
         position + 1 < len(command)
@@ -80,7 +78,7 @@ def find_compiler(name: str, past_launchers: bool = False) -> str:
     avoided = WRAPPERS + LAUNCHERS if past_launchers else WRAPPERS
     paths = find_on_path(name)
     candidates = [path for path in paths if _real_name(path) not in avoided]
-    # A script that calls omppd cannot be told from a compiler, except that the call keeps coming back.
+    # A candidate may be a script that calls omppd again. So each deeper call of omppd skips one more candidate.
     if remaining := candidates[max(nesting() - 1, 0) :]:
         return name if remaining[0] == paths[0] else remaining[0]
     if candidates:
@@ -92,11 +90,6 @@ def find_compiler(name: str, past_launchers: bool = False) -> str:
         f"cannot find the compiler '{name}'",
         "install it (on Debian and Ubuntu: apt install gcc g++), or name another with --omppd-compiler=PROGRAM",
     )
-
-
-def flags_choosing_programs(flags: "Sequence[str]") -> list[str]:
-    pairs = zip(["", *flags], flags, strict=False)
-    return [word for previous, word in pairs if word.startswith(_CHOOSING) or previous in _CHOOSING_WITH_VALUE]
 
 
 def compiler_key(name: str) -> tuple[object, ...]:

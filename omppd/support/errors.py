@@ -24,14 +24,18 @@ class Refusal(Exception):
 
 
 class ToolFailed(Refusal):
-    """A tool failed and `text` is its own explanation. A negative status is the signal that killed it."""
+    """A tool failed. `text` is what it said, and `explanation` is what omppd adds.
 
-    def __init__(self, text: str, status: int) -> None:
+    A negative status is the signal that killed it.
+    """
+
+    def __init__(self, text: str, status: int, explanation: Refusal | None = None) -> None:
         super().__init__(text)
         self.status = status
+        self.explanation = explanation
 
     def render(self) -> str:
-        return self.text
+        return self.text + (self.explanation.render() if self.explanation else "")
 
 
 class Interrupted(BaseException):

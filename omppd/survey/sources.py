@@ -14,15 +14,6 @@ from omppd.support import cache
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
-    from typing import Protocol
-
-    class Includer(Protocol):
-        @property
-        def source(self) -> str: ...
-
-        @property
-        def preprocessor_flags(self) -> Sequence[tuple[str, str]]: ...
-
 
 _WORDS_ALONE = bytes(byte if bytes([byte]).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
 _VARIANT_WORDS = (b"metadirective", b"declare_variant")
@@ -177,14 +168,13 @@ class Survey:
         text = _spliced(text)
         return list(_words(text).intersection([*self._macros, *_VARIANT_WORDS, *_DIRECTIVE_WORDS])), list(signs(text))
 
-    def follow_includes(self, unit: Includer, piped: bytes = b"") -> None:
+    def follow_includes(self, source: str, flags: Sequence[tuple[str, str]], piped: bytes = b"") -> None:
         """Look ahead at the source and what it plainly includes from the user's folders, however its `#if`s go."""
-        flags = unit.preprocessor_flags
         forced = [(value, True) for option, value in flags if option in ("-include", "-imacros")]
         folders = [value for option, value in flags if option[:2] in ("-I", "-i") and os.path.isdir(value)]
         self.may_use_precompiled_header = any(option == "-include-pch" for option, _ in flags)
         self.look_at_text(piped)
-        pending = [("", [*forced, *_included_names(piped)]), self._follow(unit.source)]
+        pending = [("", [*forced, *_included_names(piped)]), self._follow(source)]
         tried: set[str] = set()
         while pending:
             folder, names = pending.pop()

@@ -15,7 +15,7 @@ _SUFFIXES = (".yaml", ".yml")
 # Names that the specification or a compiler knows although no shipped target has them.
 _STANDARD_NAMES = {
     "kind": "any fpga",
-    "arch": "arm armeb aarch64_be ppc ppcle ppc64 ppc64le i386 i486 i586 i686 ia32 spirv64",
+    "arch": "arm armeb aarch64_be ppc ppcle ppc64 ppc64le i386 i486 i586 i686 ia32",
     "isa": "",
     "vendor": "amd arm bsc cray fujitsu gnu hpe ibm intel llvm nec nvidia pgi ti unknown",
 }

@@ -1,6 +1,6 @@
 """What one pass compiles for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from omppd.support.errors import Refusal
@@ -48,9 +48,9 @@ class Target(NamedTuple):
     trait_file: str
     fast_math_includes: tuple[str, ...] = ()
 
-    def headers(self, flags: Sequence[str]) -> tuple[str, ...]:
-        """What its passes read first. A fast-math header tests `__FAST_MATH__` itself, for flags that undo these."""
-        is_fast = "-ffast-math" in flags or "-Ofast" in flags
+    def headers(self, flags: Iterable[str]) -> tuple[str, ...]:
+        """What its passes read first. A later flag may undo fast math, so such a header tests `__FAST_MATH__`."""
+        is_fast = not {"-ffast-math", "-Ofast"}.isdisjoint(flags)
         return self.includes + self.fast_math_includes if is_fast else self.includes
 
     @property

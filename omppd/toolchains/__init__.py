@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from omppd.command.arguments import Flags
+from omppd.command.properties import CHOOSES_PROGRAMS
 from omppd.process import Runner
 from omppd.support.errors import Refusal
 
@@ -12,14 +13,14 @@ if TYPE_CHECKING:
     from omppd.binary.elf import Elf
     from omppd.toolchains.interface import Toolchain
 
-_LAUNCHERS = {"GOMP_target_ext": "gcc", "GOACC_parallel_keyed": "gcc", "__tgt_target_kernel": "clang"}
+_LAUNCH_ROUTINES = {"GOMP_target_ext": "gcc", "GOACC_parallel_keyed": "gcc", "__tgt_target_kernel": "clang"}
 
 
-def detect(driver: str, flags: Sequence[str], runner: Runner) -> Toolchain:
-    # Not at the top: Python can deadlock when one thread imports a package, and another a module that it imports.
+def detect(driver: str, flags: Flags, runner: Runner) -> Toolchain:
+    # Imported here, because Python can deadlock if one thread imports this package while another imports `probe`.
     from omppd.toolchains.probe import probe
 
-    found = probe(driver, flags, runner)
+    found = probe(driver, list(flags.only(CHOOSES_PROGRAMS)), runner)
     if "__clang__" in found.macros:
         from omppd.toolchains.clang import Clang
 
@@ -33,4 +34,4 @@ def detect(driver: str, flags: Sequence[str], runner: Runner) -> Toolchain:
 
 def families_launching(elf: Elf) -> set[str]:
     """The compilers through whose run time an object starts kernels."""
-    return {_LAUNCHERS[symbol.name] for symbol in elf.symbols if symbol.name in _LAUNCHERS}
+    return {_LAUNCH_ROUTINES[symbol.name] for symbol in elf.symbols if symbol.name in _LAUNCH_ROUTINES}

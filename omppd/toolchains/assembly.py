@@ -1,9 +1,9 @@
 """Assembler text for what C cannot say: named sections, and bytes from a file."""
 
-from omppd.manifest import LINKED_SECTION, NO_PART, SECTION, Pass, encode
+from omppd.manifest import LINKED_SECTION, SECTION, bare_pass, encode
 from omppd.process import Runner
 from omppd.support.text import c_string
-from omppd.toolchains.interface import GUARD, LinkJob, LinkTarget, LinkUnit, unit_symbol
+from omppd.toolchains.interface import GUARD, LinkRequest, unit_symbol
 
 # `R` keeps the reference alive under --gc-sections, so that every linker reports it.
 GUARD_REFERENCE = f'.pushsection .data.omppd,"awR"\n.balign 8\n.hidden {GUARD}\n.quad {GUARD}\n.popsection\n'
@@ -18,20 +18,17 @@ def manifest_section(record: bytes) -> str:
     return f'.section {SECTION},"e"\n' + "".join(f".byte {row}\n" for row in rows)
 
 
-def linked_record(runner: Runner, job: LinkJob) -> str:
+def linked_record(runner: Runner, request: LinkRequest) -> str:
     """C that defines the guard, and keeps what `inspect` and later links need of each unit."""
-    built = [[_as_linked(unit, target) for target in job.targets if unit.serves(target)] for unit in job.units]
-    records = (
-        unit.manifest.without_code()._replace(passes=passes) for unit, passes in zip(job.units, built, strict=True)
-    )
+    records = []
+    for unit in request.units:
+        served = [target for target in request.targets if unit.serves(target)]
+        passes = [unit.pass_for(target) or bare_pass(*target) for target in served]
+        records.append(unit.manifest.without_code()._replace(passes=passes))
     path = runner.write("linked", b"".join(map(encode, records)))
-    hidden = "".join(f".hidden {unit_symbol(unit.manifest.id)}\n" for unit in job.units)
+    hidden = "".join(f".hidden {unit_symbol(unit.manifest.id)}\n" for unit in request.units)
     section = f'.pushsection {LINKED_SECTION},""\n.incbin {c_string(path)}\n.popsection\n'
     return in_c(hidden + section) + f'__attribute__((visibility("hidden"))) const char {GUARD} = 0;\n'
-
-
-def _as_linked(unit: LinkUnit, target: LinkTarget) -> Pass:
-    return unit.pass_for(target) or Pass(*target, True, NO_PART, [], [], [], [], {}, NO_PART)
 
 
 def included_bytes(name: str, path: str) -> str:

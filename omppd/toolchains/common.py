@@ -2,8 +2,20 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
+from omppd.command.arguments import Flags
+from omppd.command.properties import (
+    DEBUG_LEVEL,
+    HOST_ONLY,
+    MACHINE,
+    MAPS_MACRO_PATHS,
+    SAVES_TEMPORARIES,
+    SHAPES_MESSAGES,
+    SIDE_OUTPUT,
+)
 from omppd.process import Runner
 from omppd.support import cache, environment
 from omppd.support.errors import Refusal
@@ -12,47 +24,65 @@ from omppd.targets.target import Target
 from omppd.toolchains.probe import Probe, ask_once, search_folders
 from omppd.unit.source import FORCED_INCLUDE_OPTIONS, SEARCH_OPTIONS, Unit
 
-_SIDE_FILE_FLAGS_WITH_VALUE = ("-dumpdir", "-dumpbase", "-dumpbase-ext", "-aux-info", "-MJ", "--serialize-diagnostics")
-_REPORTING_FLAGS = ("-v", "--verbose", "-Q", "-time")
-_SIDE_FILE_FAMILIES = tuple(
-    """-save-temps --save-temps -fdump- -fopt-info -fstack-usage -fcallgraph-info -ftime-report -ftime-trace
-    -fmem-report -MJ -fsave-optimization-record -Rpass -Rremark -Wa,-a -fcompare-debug""".split()
-)
-# They instrument the host, or shape debug information, in ways that a device pass cannot take.
-_HOST_ONLY_SWITCHES = tuple(
-    """profile- test-coverage coverage-mapping condition-coverage path-coverage auto-profile branch-probabilities
-    instrument-functions lto fat-lto debug-types-section emit-struct-debug split-stack whole-program
-    preprocessed""".split()
-)
-_SHAPES_MESSAGES = re.compile(
-    r"-W|-w$|--?pedantic|--no-warnings|-fanalyzer|-f(?:no-)?(?:diagnostics-|message-length|max-errors|error-limit|show-)"
-)
-_PREFIX_MAPS = ("-ffile-prefix-map=", "-fmacro-prefix-map=")
+
+class Releases(NamedTuple):
+    """The major versions of a compiler that have some quirk."""
+
+    first: int = 0
+    last: int = sys.maxsize
 
 
-def _is_host_only(flag: str) -> bool:
-    if flag.startswith("-f"):
-        switch = flag.removeprefix("-f").removeprefix("no-")
-        return switch.startswith(_HOST_ONLY_SWITCHES) and not switch.startswith("profile-prefix")
-    is_for_debugging = flag.startswith("-g") and not flag.startswith("-gcc")
-    return is_for_debugging or flag in ("--coverage", "-coverage", "-p", "-pg")
-
-
-def asks_for_debug_information(flags: Sequence[str]) -> bool:
-    levels = [flag for flag in flags if re.fullmatch(r"-g(?:gdb|lldb|dwarf(?:-\d)?|line-tables-only)?\d?", flag)]
+def asks_for_debug_information(flags: Flags) -> bool:
+    levels = list(flags.only(DEBUG_LEVEL))
     return bool(levels) and levels[-1] not in ("-g0", "-ggdb0")
 
 
+def flags_for_host(unit: Unit) -> Flags:
+    """omppd saves the texts itself."""
+    return unit.flags.without(SAVES_TEMPORARIES)
+
+
+def flags_for_devices(unit: Unit) -> Flags:
+    return unit.flags.without(SIDE_OUTPUT, HOST_ONLY)
+
+
+def flags_for_examining(unit: Unit) -> Flags:
+    """Those that bear on what the code means. The user's choice of messages must not hide or reshape an answer."""
+    kept = flags_for_devices(unit).without(SHAPES_MESSAGES)
+    return kept.plus("-Wdeprecated-declarations", "-Wsystem-headers", "-fdiagnostics-color=never")
+
+
+def as_source(unit: Unit, path: str) -> list[str]:
+    return ["-x", "c++" if unit.cxx else "c", path]
+
+
+def as_preprocessed(unit: Unit, path: str) -> list[str]:
+    return ["-x", "c++-cpp-output" if unit.cxx else "cpp-output", path]
+
+
+def is_through_view(unit: Unit, locate: Callable[[str], str]) -> bool:
+    """Whether the preprocessor reads edited copies of the user's files, and not the files themselves."""
+    return locate(unit.source) != unit.source
+
+
 class CompilerBase:
+    major: int
+
     def __init__(self, driver: str, found: Probe, runner: Runner) -> None:
         self.driver = driver
         self.probe = found
+        self.programs = found.programs
         self.runner = runner
         triple = re.search(r"^Target: (\w+)", found.banner, re.MULTILINE)
         is_32_bit = found.macros.get("__SIZEOF_POINTER__") == "4"
-        self.machine = "x86" if is_32_bit and "__i386__" in found.macros else triple[1] if triple else ""
+        self.machine = triple[1] if triple else ""
+        if is_32_bit and "__i386__" in found.macros:
+            self.machine = "x86"
         name = os.path.basename(found.variables.get("COLLECT_GCC", driver))
         self.is_cxx_driver = bool(re.search(r"\+\+|cxx|CC$", name))
+
+    def has(self, quirk: Releases) -> bool:
+        return quirk.first <= self.major <= quirk.last
 
     def ask(self, *arguments: str) -> tuple[str, str]:
         return ask_once(self.driver, self.probe, arguments, self.runner)
@@ -72,26 +102,6 @@ class CompilerBase:
     def standard_folders(self, cxx: bool) -> Sequence[str]:
         return search_folders(self.ask("-v", "-E", "-x", "c++", os.devnull)[1] if cxx else self.probe.banner)
 
-    def flags_without_side_files(self, flags: Sequence[str]) -> list[str]:
-        return [
-            flag
-            for previous, flag in zip(["", *flags], flags, strict=False)
-            if previous not in _SIDE_FILE_FLAGS_WITH_VALUE
-            and flag not in (*_SIDE_FILE_FLAGS_WITH_VALUE, *_REPORTING_FLAGS)
-            and not flag.startswith(_SIDE_FILE_FAMILIES)
-        ]
-
-    def flags_for_host(self, flags: Sequence[str]) -> list[str]:
-        return [flag for flag in flags if not flag.lstrip("-").startswith("save-temps")]
-
-    def flags_for_devices(self, flags: Sequence[str]) -> list[str]:
-        return [flag for flag in self.flags_without_side_files(flags) if not _is_host_only(flag)]
-
-    def flags_for_examining(self, flags: Sequence[str]) -> list[str]:
-        """Those that bear on what the code means. The user's choice of messages must not hide or reshape an answer."""
-        kept = [flag for flag in self.flags_for_devices(flags) if not _SHAPES_MESSAGES.match(flag)]
-        return [*kept, "-Wdeprecated-declarations", "-Wsystem-headers", "-fdiagnostics-color=never"]
-
     def preprocessor_words(self, unit: Unit, target: Target | None, locate: Callable[[str], str] = str) -> list[str]:
         """The unit's preprocessor flags, with the target's, reading every path at `locate(path)`."""
         flags = list(unit.preprocessor_flags)
@@ -106,8 +116,11 @@ class CompilerBase:
             # The compiler shows a forced include of the working directory as ./NAME.
             path = os.path.join("" if is_folder else ".", value)
             words += [option, locate(path) if is_path else value] if value else [option]
-        maps = (flag.partition("=")[2] for flag in unit.flags if flag.startswith(_PREFIX_MAPS) and flag.count("=") > 1)
-        return words + [f"-fmacro-prefix-map={locate(mapping)}" for mapping in maps if locate is not str]
+        if is_through_view(unit, locate):
+            # `__FILE__` now starts with the view's path, so the user's OLD=NEW must too.
+            mappings = (flag.partition("=")[2] for flag in unit.flags.only(MAPS_MACRO_PATHS))
+            words += [f"-fmacro-prefix-map={locate(mapping)}" for mapping in mappings if "=" in mapping]
+        return words
 
     def expand(self, text: str) -> str:
         path = self.runner.write("macros.c", text)
@@ -116,7 +129,7 @@ class CompilerBase:
         ).stdout
 
     def predefined(self, unit: Unit, target_attribute: str) -> frozenset[str]:
-        flags = [flag for flag in unit.flags if flag.startswith("-m") and flag != "-mllvm"]
+        flags = list(unit.flags.only(MACHINE))
         for feature in filter(None, target_attribute.split(",")):
             flags.append(f"-march=armv8-a{feature}" if feature[0] == "+" else f"-m{feature}")
         question = [*flags, "-E", "-dM", "-x", "c", os.devnull]

@@ -4,13 +4,16 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
+from omppd.abi.demangling import demangled, without_parameters
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.kernels.markers import marker_in
-from omppd.support.diagnostics import Location
-from omppd.support.errors import Refusal
+from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Note, Rejected
+from omppd.support.errors import Refusal, ToolFailed
 from omppd.support.text import read_text
 from omppd.toolchains.interface import LinkTarget, LinkUnit
 
+# What the linkers say: `unresolved symbol f` (GCC for NVIDIA), `undefined symbol: f` (lld), ``undefined reference to
+# `f'`` (ld).
 _UNRESOLVED = re.compile(
     r"(?:unresolved symbol|undefined (?:\w+ )?symbol:|[Uu]ndefined reference to) [`'‘]?"
     # The name of a template's instance comes behind its result's type.
@@ -35,11 +38,11 @@ def _first_mention(unit: LinkUnit, pattern: str) -> Location:
     return Location(source, text.count("\n", 0, found.start()) + 1, found.start() - text.rfind("\n", 0, found.start()))
 
 
-def _message(place: Location | None, text: str, way_out: str) -> str:
-    return f"{place or 'omppd'}: error: {text}\n{place or 'omppd'}: note: {way_out}\n"
+def _error(place: Location | None, text: str, way_out: str) -> Diagnostic:
+    return Diagnostic("", text, place or NOWHERE, (Note(way_out),))
 
 
-def _unresolved(symbol: str, units: Sequence[LinkUnit], target: LinkTarget) -> str:
+def _unresolved(symbol: str, units: Sequence[LinkUnit], target: LinkTarget) -> Diagnostic:
     marker = marker_in(symbol)
     name = marker.function if marker else unmangled_name(symbol)
     last_name = name.rpartition(":")[2]
@@ -50,39 +53,40 @@ def _unresolved(symbol: str, units: Sequence[LinkUnit], target: LinkTarget) -> s
     place = next((found for found in mentions if found.line), Location(users[0].manifest.source) if users else None)
     if name in _WRITTEN_AS:
         text = f"device code uses '{_WRITTEN_AS[name]}', which needs the host's C library on {target.label}"
-        return _message(place, text, "leave it out of device code, as with a region for kind(host)")
-    return _message(
+        return _error(place, text, "leave it out of device code, as with a region for kind(host)")
+    shown = name if marker else without_parameters(demangled(symbol))
+    return _error(
         place,
-        f"device code uses '{name}', which nothing defines for {target.label}",
+        f"device code uses '{shown}', which nothing defines for {target.label}",
         "put its definition under '#pragma omp declare target' in a unit of this link;"
         " a device cannot reach into a shared library or the host's code",
     )
 
 
-def host_only_variable(name: str, unit: LinkUnit, target: LinkTarget) -> str:
-    return _message(
-        _first_mention(unit, rf"\b{re.escape(name)}\b"),
-        f"a function that runs on {target.label} uses the variable '{name}', which only the host has",
+def host_only_variable(symbol: str, unit: LinkUnit, target: LinkTarget) -> Diagnostic:
+    return _error(
+        _first_mention(unit, rf"\b{re.escape(unmangled_name(symbol))}\b"),
+        f"a function that runs on {target.label} uses the variable '{demangled(symbol)}', which only the host has",
         "put it under '#pragma omp declare target', or pass it as an argument",
     )
 
 
 def explain_failure(
-    messages: str, units: Sequence[LinkUnit], target: LinkTarget, culprit: Callable[[str], LinkUnit | None]
-) -> str:
+    messages: str,
+    status: int,
+    units: Sequence[LinkUnit],
+    target: LinkTarget,
+    culprit: Callable[[str], LinkUnit] | None = None,
+) -> ToolFailed:
     """`culprit` finds a unit whose own code draws a message that matches a pattern."""
     if symbols := _UNRESOLVED.findall(messages):
-        return "".join(_unresolved(symbol, units, target) for symbol in dict.fromkeys(symbols))
+        errors = [_unresolved(symbol, units, target) for symbol in dict.fromkeys(symbols)]
+        return ToolFailed("", status, Rejected(*errors))
     if re.search(_WIDE_FLOAT, messages):
-        unit = culprit(_WIDE_FLOAT)
-        return _message(
-            _first_mention(unit, r"long\s+double|_Float128|__float128") if unit else None,
+        error = _error(
+            _first_mention(culprit(_WIDE_FLOAT), r"long\s+double|_Float128|__float128") if culprit else None,
             f"device code uses 'long double' or a wider type, which {target.label} does not have",
             "a member of a struct that a kernel receives counts, even if it is never touched; use 'double'",
         )
-    return f"{messages}omppd: error: the image for {target.label} cannot be built\n"
-
-
-def unseen_input() -> Refusal:
-    text = "this link took kernels from an input that omppd did not find, so they would have no image"
-    return Refusal(text, "name that object or library on the command line by its path")
+        return ToolFailed("", status, Rejected(error))
+    return ToolFailed(messages, status, Refusal(f"the image for {target.label} cannot be built"))

@@ -1,19 +1,26 @@
-"""What the driver asks of a compiler."""
+"""What omppd asks of a compiler.
+
+A `Toolchain` preprocesses, and has three more parts: `Offloading` knows its targets, a `UnitBuild` compiles the passes
+of one unit, and a `Linker` builds images.
+"""
 
 from __future__ import annotations
 
+import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from omppd.command.arguments import Flags
 from omppd.targets.target import Spec, Target
 from omppd.unit.source import Preprocessor, Unit
 
 if TYPE_CHECKING:
-    from omppd.abi.facts import Facts, TableEntry
+    from omppd.abi.facts import Facts
     from omppd.abi.flow.operations import Code
     from omppd.abi.types import Types
     from omppd.binary.elf import Elf
-    from omppd.manifest import Manifest, Pass
+    from omppd.manifest import Manifest, PassRecord
     from omppd.syntax.unit import Parsed
     from omppd.targets.catalog import Catalog
 
@@ -34,84 +41,111 @@ class SideFiles(NamedTuple):
 
 
 class Compiled(Protocol):
-    """One pass, compiled. Only `status` and `messages` mean anything if it failed."""
+    """One pass, compiled. It has no facts if it failed."""
 
     status: int
     messages: str
-    path: str
 
     def facts(self, variables: Sequence[str]) -> Facts:
         """With the types of these variables too, where the pass has types."""
 
-    def untyped_code(self) -> tuple[Code, Types] | None:
-        """Of a device pass with the host's text: what it does with addresses, if other units may be concerned."""
-
-    def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
-        """What the object keeps of a device pass."""
-
-    def essence(self) -> bytes:
-        """Of a host pass: a digest that tells it from other units, and is the same in every build."""
-
-    def models(self) -> list[str]: ...
-
-    def indirect_functions(self) -> int: ...
-
 
 class UniformPasses(NamedTuple):
+    """The passes of a unit whose text is the same for every target."""
+
     host: Compiled
-    devices: Mapping[str, Compiled]  # by the kind of target
+    devices: Mapping[str, Compiled]  # by the kind of target; a kind that is missing takes the host pass's code
     has_device_code: bool
 
 
-class UnitBuild(Protocol):
-    """Compiles the passes of one unit. Texts are preprocessed; None stands for the source itself."""
+class DeviceCode(NamedTuple):
+    content: bytes  # what the link makes an image from
+    # What a pass that was not checked does with addresses, if that may concern other units.
+    untyped: tuple[Code, Types] | None
 
-    # Whether the compiler's own object is right for a unit with device code whose text is the same everywhere.
-    native_serves_devices: bool
-    # Flags with which it is right after all.
-    host_flags_for_device_code: list[str]
-    # Whether even a device pass with the host's text goes through `device`, and never `twin`.
-    checks_every_pass: bool
-    # The specifier with which it rejects a variable whose initializer must run when the program starts.
+
+class Contents(NamedTuple):
+    """What a unit's manifest needs from its passes, besides their facts."""
+
+    host_digest: bytes  # tells the unit from others, and is the same in every build
+    models: list[str]  # of omp and acc, those that its kernels use
+    indirect: int  # the number of its `indirect` functions
+    devices: Mapping[Compiled, DeviceCode]
+
+
+class Crash(NamedTuple):
+    sign: str  # a pattern that the compiler's messages then match
+    avoid: Callable[[Parsed], Parsed]
+
+
+class UnitBuild(ABC):
+    """Compiles the passes of one unit, from preprocessed texts. A compiler has one of the two kinds below."""
+
+    # The specifier with which the compiler rejects a variable whose initializer must run when the program starts.
     constant_initializer: str
     devices_run_initializers: bool
-    # Warnings that it withholds inside a macro's expansion.
+    # Warnings that the compiler withholds inside a macro's expansion, and so gives only for preprocessed text.
     macro_sensitive_warnings: Sequence[str]
+    crashes: Sequence[Crash] = ()
 
+    @abstractmethod
     def kind_of(self, target: Target) -> str:
         """Targets of one kind can share the compile of one text."""
 
-    def why_twin(self, target: Target) -> str:
-        """Why the host pass's code cannot serve a target that has the host's text; or nothing."""
-
-    def holds_device_code(self, object_path: str) -> bool: ...
-
-    def may_lack_initializers(self, object_path: str) -> bool:
-        """Whether the host's start-up code touches a variable that devices have too, and leave as it is."""
-
-    def workaround(self, messages: str) -> Callable[[Parsed], Parsed] | None:
-        """If the messages show a known crash of the compiler: how to write a text so as to avoid it."""
-
-    def native(self, object_path: str) -> Compiled: ...
-
-    def uniform_passes(self, targets: Sequence[Target], host_flags: Sequence[str]) -> UniformPasses | None:
-        """For a compiler whose native object serves no device: every pass of a unit in which nothing can differ.
-
-        They are compiled from the source. None if the unit needs omppd's texts after all.
-        """
-
+    @abstractmethod
     def host(self, text: str, checked: bool, differs: bool, silenced: Sequence[str]) -> Compiled:
-        """Its facts have records if it is `checked`. If a pass `differs`, only omppd can link the object."""
+        """Its facts have argument records if it is `checked`. If a pass `differs`, only omppd can link the object."""
 
+    @abstractmethod
     def host_types(self, text: str) -> Compiled:
         """A compile that makes no code. The host's own cannot give its types without changing the user's object."""
 
+    @abstractmethod
     def device(self, target: Target, text: str) -> Compiled: ...
 
-    def twin(self, target: Target, text: str | None) -> Compiled: ...
+    @abstractmethod
+    def contents(self, host: Compiled, devices: Mapping[Compiled, Mapping[str, str]]) -> Contents:
+        """Each device's pass comes with the host's symbols for its kernels, by its own, if it was checked."""
 
+    @abstractmethod
     def seal(self, host: Compiled, manifest: Manifest | None, stage: str) -> bytes:
-        """The object, or its assembly."""
+        """The host's object with the manifest in it, or its assembly."""
+
+    def workaround(self, messages: str) -> Callable[[Parsed], Parsed] | None:
+        """If the messages show a known crash of the compiler: how to write a text so as to avoid it."""
+        return next((crash.avoid for crash in self.crashes if re.search(crash.sign, messages)), None)
+
+
+class SharedCodeBuild(UnitBuild):
+    """For a compiler whose host pass also makes device code that any GPU can take, as GCC's does.
+
+    A device with the host's text then needs no compile, or only a twin: that text compiled with other flags.
+    """
+
+    flags_for_kernels: list[str]  # that the user's own command needs as well, if the unit has device code
+
+    @abstractmethod
+    def why_twin(self, target: Target) -> str:
+        """Empty if the host pass's code serves."""
+
+    @abstractmethod
+    def twin(self, target: Target, text: str | None) -> Compiled:
+        """With no text, it is compiled from the source."""
+
+    @abstractmethod
+    def holds_device_code(self, object_path: str) -> bool: ...
+
+    @abstractmethod
+    def passes_of_native(self, object_path: str, targets: Sequence[Target]) -> UniformPasses | None:
+        """The compiler's own object, with its twins. None if the unit needs omppd's texts after all."""
+
+
+class PerDeviceBuild(UnitBuild):
+    """For a compiler that makes each device's code in a compile of its own, as Clang does."""
+
+    @abstractmethod
+    def passes_of_source(self, targets: Sequence[Target], host_flags: Sequence[str]) -> UniformPasses | None:
+        """Every pass, compiled from the source. None if the unit needs omppd's texts after all."""
 
 
 class LinkTarget(NamedTuple):
@@ -132,22 +166,22 @@ class LinkUnit(NamedTuple):
     def is_shared(self) -> bool:
         return not self.elf.relocatable
 
-    def pass_for(self, target: LinkTarget) -> Pass | None:
+    def pass_for(self, target: LinkTarget) -> PassRecord | None:
         return next((found for found in self.manifest.passes if found.target == target.label), None)
 
     def serves(self, target: LinkTarget) -> bool:
         return bool(self.pass_for(target)) or (self.manifest.generic and not target.embedded and not self.is_shared)
 
-    def code_for(self, target: LinkTarget) -> Pass | Manifest:
+    def code_for(self, target: LinkTarget) -> PassRecord | Manifest:
         """The record of the code that goes into the target's image: a pass's own, or the host pass's."""
         own = self.pass_for(target)
         return own if own and own.code >= 0 else self.manifest
 
 
-class LinkJob(NamedTuple):
+class LinkRequest(NamedTuple):
     units: Sequence[LinkUnit]
     targets: Sequence[LinkTarget]
-    flags: Sequence[str]
+    flags: Flags
 
 
 class LinkAdditions(NamedTuple):
@@ -155,10 +189,54 @@ class LinkAdditions(NamedTuple):
     messages: str
 
 
+class Linker(ABC):
+    flags_for_no_images: list[str]  # for a partial link or a trial
+
+    @abstractmethod
+    def adopt(self, elf: Elf, manifests: Sequence[Manifest]) -> str | None:
+        """If the object has device code that no manifest covers: a copy that has a manifest for it."""
+
+    @abstractmethod
+    def additions(self, request: LinkRequest) -> LinkAdditions:
+        """Build the images, and return what puts them in the program."""
+
+    @abstractmethod
+    def has_other_kernels(self, linked: Elf, units: Sequence[LinkUnit]) -> bool:
+        """Whether the linker took kernels from an input that is not among these."""
+
+    def recovered_code(self, unit: LinkUnit, target: LinkTarget) -> tuple[Code, Types] | None:
+        """What a unit's device code does with addresses. Only for a compiler whose passes do not always record that."""
+        return None
+
+
+class Offloading(Protocol):
+    def specs(self, flags: Flags, catalog: Catalog) -> tuple[list[Spec], bool]:
+        """The targets that the compiler would build with these flags, and whether the flags name them."""
+
+    def default_isa(self, target: Target) -> str:
+        """Empty to leave the choice to the trait file."""
+
+    def check_isa(self, target: Target | LinkTarget) -> None:
+        """Refuse a target that the compiler is known to be unable to build."""
+
+    def check_installed(self, target: Target | LinkTarget) -> None:
+        """Refuse a target that cannot be linked on this machine, saying what to install."""
+
+
 class Toolchain(Preprocessor, Protocol):
     family: str
     version: str
     is_cxx_driver: bool
+    programs: list[str]  # the files that it consists of
+
+    @property
+    def offloading(self) -> Offloading: ...
+
+    @property
+    def linker(self) -> Linker: ...
+
+    def unit_build(self, unit: Unit, side_files: SideFiles, spool: str | None) -> UnitBuild:
+        """`spool` is a file that holds a piped source."""
 
     def identity(self) -> object:
         """Changes when the compiler does."""
@@ -166,41 +244,8 @@ class Toolchain(Preprocessor, Protocol):
     def tool(self, name: str) -> str:
         """The binary utility that goes with it."""
 
-    def specs_in_flags(self, flags: Sequence[str], catalog: Catalog) -> list[Spec] | None:
-        """The targets that its own flags name; None if they leave it open."""
+    def native_offload_flags(self, flags: Flags) -> list[str]:
+        """What a native compile gets in place of the user's offload flags."""
 
-    def default_specs(self, catalog: Catalog) -> list[Spec]: ...
-
-    def default_isa(self, target: Target) -> str: ...
-
-    def check_isa(self, target: Target | LinkTarget) -> None:
-        """Refuse a target that it is known to be unable to build."""
-
-    def check_installed(self, target: Target | LinkTarget) -> None:
-        """Refuse a target that it cannot link on this machine, saying what to install."""
-
-    def offload_flags_for_host(self, flags: Sequence[str]) -> list[str]:
-        """Those of its own offload flags that a native compile keeps."""
-
-    def naming_flags(self, side_files: SideFiles, unit: Unit) -> list[str]: ...
-
-    def flags_without_side_files(self, flags: Sequence[str]) -> list[str]: ...
-
-    def unit_build(
-        self, unit: Unit, targets: Sequence[Target], side_files: SideFiles, spool: str | None
-    ) -> UnitBuild: ...
-
-    def adopt(self, elf: Elf, manifests: Sequence[Manifest]) -> str | None:
-        """If the object has device code that no manifest covers: a copy that has a manifest for it."""
-
-    def recovered_code(self, unit: LinkUnit, target: LinkTarget) -> tuple[Code, Types] | None:
-        """What a unit's device code does with addresses, where its manifest does not say but its object shows."""
-
-    def partial_link_flags(self) -> list[str]:
-        """With which a link builds no image."""
-
-    def link_additions(self, job: LinkJob) -> LinkAdditions:
-        """Build the images, and return what puts them in the program."""
-
-    def verify_linked(self, path: str, units: Sequence[LinkUnit]) -> None:
-        """Refuse an output with kernels that came from an input which omppd did not see."""
+    def naming_flags(self, side_files: SideFiles, unit: Unit) -> list[str]:
+        """With which a compile to a temporary object gives its side files the names that the user expects."""

@@ -25,8 +25,17 @@ def _key(driver: str, flags: Sequence[str]) -> tuple[object, ...]:
     return (environment.compiler_key(driver), *flags, os.getcwd() if flags else "")
 
 
-def probe(driver: str, all_flags: Sequence[str], runner: Runner) -> Probe:
-    flags = environment.flags_choosing_programs(all_flags)
+def probe(driver: str, flags: list[str], runner: Runner) -> Probe:
+    """`flags` are those that choose its programs. The banner that `-v` prints has such lines:
+
+    COLLECT_GCC=gcc
+    OFFLOAD_TARGET_NAMES=nvptx-none:amdgcn-amdhsa
+    Target: x86_64-linux-gnu
+     /usr/lib/gcc/x86_64-linux-gnu/12/cc1 -E -quiet -v /dev/null -O2 -dM
+    #include <...> search starts here:
+     /usr/include
+    End of search list.
+    """
 
     def ask() -> tuple[tuple[str, dict[str, str], dict[str, str], list[str]], list[str]]:
         completed = runner.run([driver, *flags, "-v", "-O2", "-E", "-dM", "-x", "c", os.devnull], _NEUTRAL)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
+from omppd.command.arguments import Flags
 from omppd.process import Completed
 from omppd.targets.target import Target
 
@@ -17,7 +18,7 @@ class Unit(NamedTuple):
     models: tuple[str, ...]  # omp, acc or both
     # Each as an option and its value, such as ("-I", "include"); the value is empty for an option that has none.
     preprocessor_flags: tuple[tuple[str, str], ...]
-    flags: tuple[str, ...]  # those that both preprocessing and compiling get
+    flags: Flags  # those that both preprocessing and compiling get
     preprocessed: bool = False
 
     def values(self, *options: str) -> list[str]:

@@ -205,9 +205,9 @@ def test_a_compilation_database_entry_names_the_source(clang):
     assert (entry["file"], entry["output"]) == ("a.c", "a.o")
 
 
-def test_the_plan_runs_nothing(sample):
+def test_the_plan_writes_none_of_the_outputs(sample, tmp_path_factory):
     before = names_in(sample)
-    plan = sample.cc(NVPTX, "--omppd-plan", "main.c", "report.c").stdout
+    plan = sample.cc(NVPTX, "--omppd-plan", "main.c", "report.c", TMPDIR=tmp_path_factory.mktemp("plan")).stdout
     assert "main.c: one native compile" in plan
     assert "report.c: pass for nvptx:sm_80@cpu" in plan
     assert "neither -fopenmp" in sample.run("omppdcc", "--omppd-plan", "-c", "main.c").stdout

@@ -159,7 +159,7 @@ def test_a_unit_in_which_nothing_can_differ_is_neither_lowered_nor_checked(clang
     clang.write("a.c", PLAIN)
     plan = clang.cc(CPU, "--omppd-plan", "-c", "a.c").stdout
     assert "the compiler's own passes" in plan
-    assert "check" not in plan
+    assert "a.c: check" not in plan
     said = clang.cc(CPU, "-v", "-MMD", "-c", "a.c").stderr
     assert "pass.i" not in said
     assert (clang / "a.d").read_text().replace("\\", "").split() == ["a.o:", "a.c", "both.h"]

@@ -49,7 +49,7 @@ class BuiltinPreprocessor:
 
     def predefined(self, unit: Unit, target_attribute: str) -> frozenset[str]:
         features = (f"-m{feature}" for feature in target_attribute.split(",") if feature)
-        return frozenset(predefined_macros(unit._replace(flags=(*unit.flags, *features)), self.machine))
+        return frozenset(predefined_macros(unit._replace(flags=unit.flags.plus(*features)), self.machine))
 
 
 def _directive(option: str, value: str) -> str:

@@ -1,28 +1,24 @@
 """Clang 19 and later."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from functools import cached_property
 
+from omppd.command.arguments import Flags
+from omppd.command.properties import SIDE_OUTPUT
 from omppd.process import Completed, Runner
-from omppd.targets.catalog import Catalog
-from omppd.targets.target import Spec, Target
-from omppd.toolchains.clang.compile.commands import ClangUnitBuild
-from omppd.toolchains.clang.offload import QUIET, Offloading, without_isa_flags
-from omppd.toolchains.common import CompilerBase
-from omppd.toolchains.interface import LinkAdditions, LinkJob, LinkTarget, LinkUnit, SideFiles
+from omppd.process.reruns import Rerun
+from omppd.support.text import Marker
+from omppd.targets.target import Target
+from omppd.toolchains.clang.architectures import architecture_of
+from omppd.toolchains.clang.compile.commands import ClangBuild
+from omppd.toolchains.clang.offload import QUIET, ClangOffloading, without_isa_flags
+from omppd.toolchains.common import CompilerBase, as_preprocessed, as_source, flags_for_examining, is_through_view
+from omppd.toolchains.interface import Linker, SideFiles
 from omppd.toolchains.probe import Probe
 from omppd.unit.source import Unit
 
-if TYPE_CHECKING:
-    from omppd.abi.flow.operations import Code
-    from omppd.abi.types import Types
-    from omppd.binary.elf import Elf
-    from omppd.manifest import Manifest
-
-# Clang reads its predefined macros and forced includes as files; to the front half they are the command line.
+_PLAIN_MESSAGES = ("-ferror-limit=0", "-fno-caret-diagnostics", "-fno-spell-checking", "-ftemplate-backtrace-limit=0")
 _PSEUDO_FILES = re.compile(r'^# \d+ "<(?:built-in|command line)>"(.*)$', re.MULTILINE)
 
 
@@ -36,89 +32,72 @@ class Clang(CompilerBase):
 
     def __init__(self, driver: str, found: Probe, runner: Runner) -> None:
         super().__init__(driver, found, runner)
-        self.version = f"Clang {found.macros['__clang_major__']}.{found.macros['__clang_minor__']}"
-        self._offloading = Offloading(self)
+        self.major = int(found.macros["__clang_major__"])
+        self.version = f"Clang {self.major}.{found.macros['__clang_minor__']}"
+        self.offloading = ClangOffloading(self)
 
     def own_folders(self) -> Sequence[str]:
         return [folder for folder in self.standard_folders(cxx=True) if "/c++/" in folder or "/lib/clang/" in folder]
 
     def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str]) -> Completed:
-        flags = without_isa_flags(self.flags_without_side_files(unit.flags))
+        flags = without_isa_flags(unit.flags.without(SIDE_OUTPUT))
+        words = [*flags, QUIET]
         if not target.is_host and not target.embedded:
-            self._offloading.check_isa(target)
+            self.offloading.check_isa(target)
             # A GPU's pass has Clang's own device headers.
-            flags = [*self._offloading.flags_for(target, flags), "--offload-device-only"]
-            flags += self._offloading.host_isa_macros(unit)
-        flags += [QUIET, "-Wno-macro-redefined"] if not target.is_host else [QUIET]
-        flags += ["-Wno-unused-macros"] * (locate is not str)
-        # Clang calls a header beside a source with no folder ./NAME, and must do so through a view too.
-        located = locate(unit.source)
-        dotted = locate(f"./{unit.source}") if "/" not in unit.source and locate is not str else located
-        source = ["-x", "c++" if unit.cxx else "c", dotted]
-        completed = self.runner.run(
-            [self.driver, *flags, *self.preprocessor_words(unit, target, locate), "-E", "-dD", *source]
-        )
-        output, messages = (text.replace(dotted, located) for text in (completed.stdout, completed.stderr))
+            words = [*self.offloading.flags_for(target, flags), QUIET, "--offload-device-only"]
+            words += self.offloading.host_isa_macros(unit)
+        if not target.is_host:
+            words.append("-Wno-macro-redefined")
+        given = located = locate(unit.source)
+        if is_through_view(unit, locate):
+            words.append("-Wno-unused-macros")
+            if "/" not in unit.source:
+                # For `clang a.c`, the header beside it is called ./a.h. The view must give it the same name.
+                given = locate(f"./{unit.source}")
+        words += self.preprocessor_words(unit, target, locate)
+        completed = self.runner.run([self.driver, *words, "-E", "-dD", *as_source(unit, given)])
+        output, messages = (text.replace(given, located) for text in (completed.stdout, completed.stderr))
         return Completed(completed.status, _with_plain_start(output), messages)
 
     def examine(self, unit: Unit, target: Target, text: str, wants_assembly: bool) -> Completed:
-        from omppd.toolchains.clang.compile.examining import examine
+        from omppd.toolchains.clang.compile.pipeline import without_source
 
-        return examine(self, self._offloading, unit, target, text, wants_assembly)
+        self.runner.log.again(f"{unit.source} was compiled", Rerun.QUESTION)
+        flags = without_isa_flags(flags_for_examining(unit)).plus(*_PLAIN_MESSAGES)
+        words = list(flags)
+        if architecture_of(target):
+            words = [*self.offloading.flags_for(target, flags), "--offload-device-only"]
+        path = self.runner.write("question.ii" if unit.cxx else "question.i", text)
+        # Clang offloads only a source, so the job is planned for one and then given the preprocessed text.
+        job = self.offloading.jobs([*words, "-fsyntax-only", *as_source(unit, path)])[-1]
+        action = ["-emit-llvm", "-disable-llvm-passes", "-o", "-"] if wants_assembly else []
+        return self.runner.run([*without_source(job), *action, *as_preprocessed(unit, path)])
 
-    def specs_in_flags(self, flags: Sequence[str], catalog: Catalog) -> list[Spec] | None:
-        return self._offloading.specs_in_flags(flags, catalog)
-
-    def default_specs(self, catalog: Catalog) -> list[Spec]:
-        return []
-
-    def default_isa(self, target: Target) -> str:
-        return ""
-
-    def check_isa(self, target: Target | LinkTarget) -> None:
-        self._offloading.check_isa(target)
-
-    def check_installed(self, target: Target | LinkTarget) -> None:
-        self._offloading.check_installed(target)
-
-    def offload_flags_for_host(self, flags: Sequence[str]) -> list[str]:
-        """A unit with no device code needs no device job. Another compiler's flags stay, for Clang to refuse."""
+    def native_offload_flags(self, flags: Flags) -> list[str]:
+        """A unit with no device code needs no device job. GCC's flags stay, so that Clang refuses them."""
         return [*(flag for flag in flags if flag.startswith("-foffload")), QUIET] if flags else []
 
     def naming_flags(self, side_files: SideFiles, unit: Unit) -> list[str]:
-        has_own = any(flag.startswith("-dumpdir") for flag in unit.flags)
-        return [QUIET] if has_own else [QUIET, "-dumpdir", side_files.prefix]
+        return [QUIET] if unit.flags.has("-dumpdir") else [QUIET, "-dumpdir", side_files.prefix]
 
-    def unit_build(
-        self, unit: Unit, targets: Sequence[Target], side_files: SideFiles, spool: str | None
-    ) -> ClangUnitBuild:
-        return ClangUnitBuild(self, self._offloading, unit, side_files, spool)
+    def unit_build(self, unit: Unit, side_files: SideFiles, spool: str | None) -> ClangBuild:
+        return ClangBuild(self, self.offloading, unit, side_files, spool)
 
-    def adopt(self, elf: Elf, manifests: Sequence[Manifest]) -> str | None:
-        from omppd.toolchains.clang.link.foreign import adopt
+    @cached_property
+    def linker(self) -> Linker:
+        from omppd.toolchains.clang.link.linker import ClangLinker
 
-        return adopt(self, elf, manifests)
-
-    def recovered_code(self, unit: LinkUnit, target: LinkTarget) -> tuple[Code, Types] | None:
-        """Its compiles record all that omppd can read."""
-        return None
-
-    def partial_link_flags(self) -> list[str]:
-        return [QUIET]
-
-    def link_additions(self, job: LinkJob) -> LinkAdditions:
-        from omppd.toolchains.clang.link.additions import link_additions
-
-        return link_additions(self, self._offloading, job)
-
-    def verify_linked(self, path: str, units: Sequence[LinkUnit]) -> None:
-        from omppd.toolchains.clang.link.additions import verify_linked
-
-        verify_linked(path, units)
+        return ClangLinker(self, self.offloading)
 
 
 def _with_plain_start(output: str) -> str:
-    """`output` without the markers that enter and leave the pseudo files."""
+    """Clang enters and leaves its predefined macros as if they were files. GCC's form is what omppd reads:
+
+    # 1 "<built-in>" 1      ->  # 0 "<command-line>"
+    # 1 "<command line>" 1  ->  # 0 "<command-line>"
+    # 1 "a.c" 2             ->  # 1 "a.c"
+    """
     markers = list(_PSEUDO_FILES.finditer(output))
     if not markers:
         return output
@@ -126,6 +105,6 @@ def _with_plain_start(output: str) -> str:
     for marker in markers:
         previous = output[output.rfind("\n# ", 0, marker.start()) + 1 : marker.start()]
         leaves_header = marker[1].startswith(" 2") and not _PSEUDO_FILES.match(previous)
-        pieces += [output[position : marker.start()], '# 0 "<command-line>"' + " 2" * leaves_header]
+        pieces += [output[position : marker.start()], str(Marker(0, "<command-line>", returns=leaves_header))]
         position = marker.end()
     return "".join(pieces) + re.sub(r'(?m)^(# 1 ".*") 2$', r"\1", output[position:], count=1)

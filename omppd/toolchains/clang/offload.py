@@ -4,79 +4,71 @@ import os
 import re
 from collections.abc import Sequence
 
+from omppd.command.arguments import Argument, Flags
+from omppd.command.properties import HARDENING, MACHINE, NAMES_CLANG_TARGETS
+from omppd.support.diagnostics import unsupported
 from omppd.support.errors import Refusal, ToolFailed
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, Target
+from omppd.toolchains.clang.architectures import architecture_of
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.interface import LinkTarget
 from omppd.unit.source import Unit
 
 # Each of omppd's steps gets the user's flags, and needs only some.
 QUIET = "-Qunused-arguments"
-GPU_TRIPLES = ("nvptx64-nvidia-cuda", "amdgcn-amd-amdhsa")
-_NAMES_TARGETS = ("-fopenmp-targets=", "--offload-targets=", "--offload-arch=")
-_NOT_FOR_GPUS = re.compile(r"-m(?!llvm)|-fcf-protection|-fstack-(?:protector|clash)|-f(?:no-)?sanitize")
 _WORD = re.compile(r'"((?:[^"\\]|\\.)*)"')
+# In the job that packages device code: "--image=file=/tmp/a.o,triple=nvptx64-nvidia-cuda,arch=sm_80,kind=openmp"
 _IMAGE = re.compile(r"triple=([\w.-]+),arch=([^,\"]*)")
-# Clang's names for the processors that trait files know by GCC's.
-_PROCESSORS = {"fiji": "gfx803"}
 
 
-def _pairs(flags: Sequence[str]) -> list[tuple[str, str, str]]:
-    return list(zip(["", *flags], flags, [*flags[1:], ""], strict=False))
+def _sets_isa(argument: Argument) -> bool:
+    return argument.option.startswith("-Xopenmp-target") and argument.value.startswith("-march=")
 
 
-def _sets_isa(option: str, value: str) -> bool:
-    return option.startswith("-Xopenmp-target") and value.startswith("-march=")
+def _names_target(argument: Argument) -> bool:
+    if argument.option.startswith("-Xopenmp-target"):
+        return argument.value.startswith("--offload-arch=")
+    return argument.has([NAMES_CLANG_TARGETS])
 
 
-def _names_target(before: str, flag: str) -> bool:
-    return flag.startswith(_NAMES_TARGETS) or _sets_isa(before, flag)
+def without_isa_flags(flags: Flags) -> Flags:
+    return Flags(argument for argument in flags.arguments if not _sets_isa(argument))
 
 
-def without_isa_flags(flags: Sequence[str]) -> list[str]:
-    return [
-        flag for before, flag, behind in _pairs(flags) if not _sets_isa(before, flag) and not _sets_isa(flag, behind)
-    ]
-
-
-def gpu_triple(target: Target | LinkTarget) -> str | None:
-    return None if target.embedded else next((triple for triple in GPU_TRIPLES if triple in target.triples), None)
-
-
-class Offloading:
+class ClangOffloading:
     def __init__(self, clang: CompilerBase) -> None:
         self._clang = clang
-        self._major = clang.probe.macros["__clang_major__"]
+        self._major = clang.major
         self.host_triple: str = re.findall(r"^Target: (\S+)", clang.probe.banner, re.MULTILINE)[0]
         self.programs: str = re.findall(r"^InstalledDir: (.*)", clang.probe.banner, re.MULTILINE)[0]
 
     def target_flags(self, targets: Sequence[Target | LinkTarget]) -> list[str]:
-        triples = dict.fromkeys(gpu_triple(target) or self.host_triple for target in targets)
-        flags = [f"-fopenmp-targets={','.join(triples)}"]
+        triples, isa_flags = [], []
         for target in targets:
-            if triple := gpu_triple(target):
-                flags += [f"-Xopenmp-target={triple}", f"--offload-arch={_PROCESSORS.get(target.isa, target.isa)}"]
-        return flags
+            gpu = architecture_of(target)
+            triples.append(gpu.triple if gpu else self.host_triple)
+            if gpu and target.isa:
+                processor = gpu.processors.get(target.isa, target.isa)
+                isa_flags += [f"-Xopenmp-target={gpu.triple}", f"--offload-arch={processor}"]
+        return [f"-fopenmp-targets={','.join(dict.fromkeys(triples))}", *isa_flags]
 
-    def flags_for(self, target: Target, flags: Sequence[str]) -> list[str]:
+    def flags_for(self, target: Target, flags: Flags) -> list[str]:
         """The user's flags, made to build for this target alone."""
-        flags = without_isa_flags(flags)
-        if gpu_triple(target):
-            flags = [
-                flag
-                for before, flag, _ in _pairs(flags)
-                if not _NOT_FOR_GPUS.match(flag) or before.startswith(("-X", "-mllvm"))
-            ]
-        return [*flags, *self.target_flags([target])]
+        if architecture_of(target):
+            flags = flags.without(MACHINE, HARDENING)
+        return [*without_isa_flags(flags), *self.target_flags([target])]
 
     def host_isa_macros(self, unit: Unit) -> list[str]:
         """Flags for the macros that the host's -m flags define, which a GPU's pass would lack."""
-        plain = self._clang.predefined(unit._replace(flags=()), "")
+        plain = self._clang.predefined(unit._replace(flags=Flags()), "")
         return [f"-D{macro}=1" for macro in sorted(self._clang.predefined(unit, "") - plain)]
 
     def jobs(self, arguments: Sequence[str]) -> list[list[str]]:
-        """The commands that the driver would run."""
+        """The commands that the driver would run. `-###` prints each on one line:
+
+        "/usr/lib/llvm-22/bin/clang" "-cc1" "-triple" "x86_64-pc-linux-gnu" "-emit-obj" … "-x" "c" "a.c"
+        """
         completed = self._clang.runner.run([self._clang.driver, *arguments, QUIET, "-###"])
         lines = completed.stderr.splitlines()
         errors = [line for line in lines if "error: " in line and not line.startswith(' "')]
@@ -99,30 +91,29 @@ class Offloading:
             raise Refusal(errors[0])
         return _IMAGE.findall(said)
 
-    def specs_in_flags(self, flags: Sequence[str], catalog: Catalog) -> list[Spec] | None:
-        naming = [
-            flag
-            for before, flag, behind in _pairs(flags)
-            if _names_target(before, flag) or (flag.startswith("-Xopenmp-target") and _names_target(flag, behind))
-        ]
-        if not any(flag.startswith(_NAMES_TARGETS) for flag in naming):
-            return None
+    def specs(self, flags: Flags, catalog: Catalog) -> tuple[list[Spec], bool]:
+        """Clang builds for no device unless it is asked to."""
+        if not any(map(_names_target, flags.arguments)):
+            return [], False
+        naming = Flags(argument for argument in flags.arguments if _names_target(argument) or _sets_isa(argument))
         specs = []
-        for triple, processor in self._images(naming):
+        for triple, processor in self._images(list(naming)):
             if ":" in processor:
-                raise Refusal(
-                    f"omppd cannot build for the target features in '{processor}' [unsupported]",
-                    "name the processor alone",
-                )
+                text = f"omppd cannot build for the target features in '{processor}'"
+                raise unsupported(text, "name the processor alone")
             is_host = triple.partition("-")[0] == self.host_triple.partition("-")[0]
-            specs.append(Spec("cpu") if is_host else catalog.canonical(Spec(triple, processor)))
-        return specs
+            specs.append(Spec("cpu") if is_host else Spec(triple, "" if processor == "generic" else processor))
+        return specs, True
+
+    def default_isa(self, target: Target) -> str:
+        """Clang's own default is the GPU of the machine that builds, which would make objects differ by machine."""
+        return ""
 
     def check_isa(self, target: Target | LinkTarget) -> None:
         if target.embedded:
             return
         embedded = f"{target.label}@cpu runs that code on the embedded device"
-        if not gpu_triple(target):
+        if not architecture_of(target):
             raise Refusal(f"Clang has no offload compiler for {target.label}", embedded)
         try:
             self._images(self.target_flags([target]))

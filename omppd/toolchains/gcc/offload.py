@@ -2,38 +2,26 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 
+from omppd.command.arguments import Flags
 from omppd.process import Runner
 from omppd.support import cache, environment
 from omppd.support.errors import Refusal
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, Target
+from omppd.toolchains.gcc.architectures import GPUS, Gpu, gpu_of
 from omppd.toolchains.interface import LinkTarget
 from omppd.toolchains.probe import Probe
 
 _ISA_OPTION = re.compile(r"-m(?:isa|arch|arch-map)=([\w-]+)")
 
 
-class Gpu(NamedTuple):
-    triple: str
-    isa_option: str
-    plugin: str  # libgomp's name for it
-    device_type: int
+def device_options(flags: Iterable[str], gpu: Gpu) -> Iterator[str]:
+    """What `-foffload-options=`, and the older form of `-foffload=`, hand to this GPU's compiler.
 
-
-NVPTX = Gpu("nvptx-none", "-misa=", "nvptx", 5)
-AMDGCN = Gpu("amdgcn-amdhsa", "-march=", "gcn", 8)
-GPUS = (NVPTX, AMDGCN)
-
-
-def gpu_of(target: Target | LinkTarget) -> Gpu | None:
-    return next((gpu for gpu in GPUS if gpu.triple in target.triples), None)
-
-
-def device_options(flags: Sequence[str], gpu: Gpu) -> Iterator[str]:
-    """What `-foffload-options=`, and the older form of `-foffload=`, hand to this GPU's compiler."""
+    For NVIDIA, `-foffload-options=-O3 -foffload-options=nvptx-none=-lm` gives `-O3` and `-lm`.
+    """
     for flag in flags:
         option, _, value = flag.partition("=")
         names, _, options = ("", "", value) if value[:1] == "-" else value.partition("=")
@@ -46,9 +34,9 @@ def without_isa(options: Iterator[str]) -> list[str]:
     return [option for option in options if not _ISA_OPTION.match(option)]
 
 
-def _named_triples(flags: Sequence[str]) -> list[str] | None:
+def _named_triples(flags: Flags) -> list[str] | None:
     """What `-foffload=` lists; None if it leaves the choice to the compiler."""
-    values = [flag.removeprefix("-foffload=") for flag in flags if flag.startswith("-foffload=")]
+    values = [argument.value for argument in flags.arguments if argument.option == "-foffload="]
     names = [name for value in values if value[:1] != "-" for name in value.partition("=")[0].split(",")]
     triples: list[str] | None = None
     for name in names:
@@ -60,7 +48,7 @@ def _named_triples(flags: Sequence[str]) -> list[str] | None:
     return triples
 
 
-class OffloadCompilers:
+class GccOffloading:
     def __init__(self, found: Probe, runner: Runner) -> None:
         self._probe = found
         self._runner = runner
@@ -100,28 +88,30 @@ class OffloadCompilers:
 
         return cache.remember(("offload driver", cache.stamp(f"{self.folder(gpu)}/lto1"), arguments), ask)
 
-    def default_specs(self, catalog: Catalog) -> list[Spec]:
-        installed = [gpu for triple in self._configured for gpu in GPUS if gpu.triple == triple and self.folder(gpu)]
-        return [catalog.canonical(Spec(gpu.triple)) for gpu in installed if self._is_64_bit]
-
-    def specs_in_flags(self, flags: Sequence[str], catalog: Catalog) -> list[Spec] | None:
+    def specs(self, flags: Flags, catalog: Catalog) -> tuple[list[Spec], bool]:
         named = _named_triples(flags)
-        specs = self.default_specs(catalog) if named is None else [catalog.canonical(Spec(name)) for name in named]
+        specs = [catalog.canonical(Spec(triple)) for triple in (self._default_triples() if named is None else named)]
         with_isas = [spec._replace(isa=self._isa_in_flags(flags, catalog.target(spec, ""))) for spec in specs]
-        return None if named is None and with_isas == specs else with_isas
+        return with_isas, named is not None or with_isas != specs
 
-    def _isa_in_flags(self, flags: Sequence[str], target: Target) -> str:
+    def _default_triples(self) -> list[str]:
+        installed = {gpu.triple for gpu in GPUS if self._is_64_bit and self.folder(gpu)}
+        return [triple for triple in self._configured if triple in installed]
+
+    def _isa_in_flags(self, flags: Flags, target: Target) -> str:
         gpu = gpu_of(target)
-        found = [
-            match for option in (device_options(flags, gpu) if gpu else ()) if (match := _ISA_OPTION.match(option))
-        ]
-        if not gpu or not found:
+        if not gpu:
             return ""
-        is_mapped = found[-1][0].startswith("-march-map=") and self.folder(gpu)
-        return (self._chosen_isa(gpu, found[-1][0]) if is_mapped else "") or found[-1][1]
+        choices = list(filter(None, map(_ISA_OPTION.match, device_options(flags, gpu))))
+        if not choices:
+            return ""
+        option, isa = choices[-1].group(0, 1)
+        if option.startswith("-march-map=") and self.folder(gpu):
+            return self._chosen_isa(gpu, option) or isa
+        return isa
 
     def _chosen_isa(self, gpu: Gpu, *flags: str) -> str:
-        """What the driver hands on, else the compiler's own default."""
+        """The ISA in the command that the GPU's driver would run; if there is none, its compiler's default."""
         plan = self._ask(gpu, *flags, "-###", "-c", "-xlto", os.devnull)[1]
         compiler_step = plan.partition("\nThread model")[2].rpartition("\n /")[0]
         handed_on = re.findall(r"-m(?:isa|arch)=([\w-]+)", compiler_step)
@@ -167,11 +157,11 @@ class OffloadCompilers:
             package = f"gcc-{self._major}-offload-{gpu.triple.partition('-')[0]}"
             text = f"GCC's offload compiler for {target.label} is not installed"
             raise Refusal(text, f"install it (on Debian and Ubuntu: apt install {package})", embedded)
-        if gpu is AMDGCN and not self._has_libraries(gpu, target.isa):
+        if gpu.has_libraries_per_isa and not self._has_libraries(gpu, target.isa):
             raise Refusal(f"this installation of GCC has no libgomp for {target.label}", "choose another ISA", embedded)
 
     def _has_libraries(self, gpu: Gpu, isa: str) -> bool:
-        """Code for one AMD processor links with no other's, though it may with those of its family."""
+        """They are built for the default ISA, for a few others, and from GCC 16 for whole families."""
         if isa == self._chosen_isa(gpu) or "-generic" in self._ask(gpu, "-print-multi-lib")[1]:
             return True
         library = self._ask(gpu, gpu.isa_option + isa, "-print-file-name=libgomp.a")[1]

@@ -1,17 +1,16 @@
-"""The three kinds of pass that Clang compiles from a preprocessed text."""
+"""The kinds of pass that Clang compiles: the host's, a text compiled as a host for its types, and a device's."""
 
-import threading
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 
 from omppd.abi.dwarf_index import all_names_in, unmangled_name
 from omppd.abi.facts import Facts, TableEntry
-from omppd.abi.flow.operations import Code
 from omppd.abi.types import Types
 from omppd.process import Completed, Runner
-from omppd.support.diagnostics import Location
+from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Rejected
 from omppd.support.errors import ToolFailed
-from omppd.support.text import digest, read_bytes, read_text
+from omppd.support.text import read_bytes, read_text
 from omppd.toolchains.clang.compile.editing import in_host_order, lasting_names, renamed, spare_variables
 from omppd.toolchains.clang.compile.kernels import (
     Kernel,
@@ -25,33 +24,26 @@ from omppd.toolchains.clang.compile.marking import unmarked_messages
 from omppd.toolchains.clang.compile.pipeline import Pipeline
 from omppd.toolchains.clang.compile.typing_facts import TypeFacts
 from omppd.toolchains.clang.ir import Module
+from omppd.toolchains.interface import DeviceCode
+
+_GPU_ASSEMBLY = Diagnostic(
+    "",
+    "in a device pass; GPU assembly cannot run on the embedded device (@cpu), only on its own GPU",
+    NOWHERE,
+    (),
+    "note",
+)
 
 
 class ClangPass:
     status = 0
     messages = ""
-    path = ""
 
     def _note(self, completed: Completed) -> bool:
-        """Whether the step succeeded."""
+        """Keep what a step said, and return whether it succeeded."""
         self.status = completed.status
         self.messages += unmarked_messages(completed.stderr)
         return not completed.status
-
-    def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
-        raise AssertionError("only a device pass has code for an image")
-
-    def untyped_code(self) -> tuple[Code, Types] | None:
-        return None
-
-    def essence(self) -> bytes:
-        return digest(read_bytes(self.path))
-
-    def models(self) -> list[str]:
-        return ["omp"]
-
-    def indirect_functions(self) -> int:
-        return 0
 
 
 class HostPass(ClangPass):
@@ -65,15 +57,17 @@ class HostPass(ClangPass):
         self.arguments: dict[str, Sequence[str]] = {}  # of each kernel, in order
         self._facts = Facts([], Types(), {}, {}, [], [], [], [])
 
-    def compile(self, text_path: str, cxx: bool, sites: Mapping[int, Location], unit_digest: str) -> None:
-        ir_path = self._runner.temporary("host.ll")
-        if not self._note(self.pipeline.to_ir(text_path, cxx, ir_path)):
-            return
-        self.finish(Module(read_text(ir_path)), sites, unit_digest)
+    def compile(self, text: Sequence[str], sites: Mapping[int, Location], unit_digest: str) -> None:
+        """`text` is `-x LANGUAGE FILE`."""
+        path = self._runner.temporary("host.ll")
+        if self._note(self._runner.produce(self.pipeline.text_to_ir(text, path))):
+            self.finish(Module(read_text(path)), sites, unit_digest)
 
     def source_to_ir(self, stdin: str | None) -> Module | None:
         path = self._runner.temporary("host.ll")
-        return Module(read_text(path)) if self._note(self.pipeline.source_to_ir(path, stdin)) else None
+        command = self.pipeline.source_to_ir(path)
+        self._runner.log.command(command, stdin=stdin)
+        return Module(read_text(path)) if self._note(self._runner.run(command, stdin=stdin)) else None
 
     def finish(self, module: Module, sites: Mapping[int, Location] | None, unit_digest: str) -> None:
         """From unoptimised IR to the object."""
@@ -99,8 +93,11 @@ class HostPass(ClangPass):
 
 
 class TypesPass(ClangPass):
-    def __init__(self, completed: Completed, ir_path: str, text_path: str, sites: Mapping[int, Location]) -> None:
+    def __init__(
+        self, command: list[str], completed: Completed, ir_path: str, text_path: str, sites: Mapping[int, Location]
+    ) -> None:
         self._note(completed)
+        self.command = command
         self.path = ir_path
         self.text_path = text_path
         self.sites = sites
@@ -130,7 +127,7 @@ class TypesPass(ClangPass):
             for name, kernel in kernels.items()
         ]
         table = [TableEntry(construct.symbol) for construct in constructs]
-        # A compile as the host defines every function, so there the devices say which of them matter.
+        # This IR defines host functions too. Device code starts from those that a device's pass defines or needs.
         names_wanted = set(map(unmangled_name, variables))
         roots = [
             *(symbol for symbol in defines if unmangled_name(symbol) in names_wanted),
@@ -151,25 +148,41 @@ class TypesPass(ClangPass):
         )
 
 
-class DevicePass(ClangPass):
-    def __init__(self, runner: Runner, pipeline: Pipeline, types: TypesPass, hosts: Sequence[HostPass]) -> None:
+class DevicePass(ClangPass, ABC):
+    def __init__(self, runner: Runner, pipeline: Pipeline) -> None:
         self._runner = runner
         self._pipeline = pipeline
-        self._types = types
-        self._hosts = hosts  # every compile of the host so far; a repair makes several
-        self.path = runner.temporary("device.ll")
+        self._path = runner.temporary("device.ll")
         self._module = Module("")
+
+    @abstractmethod
+    def code_for(self, host: HostPass, host_kernel_names: Mapping[str, str]) -> DeviceCode:
+        """The second half of the compile, with the IR made to fit this host's."""
+
+    def _from_ir(self, ir: str, host: HostPass) -> bytes:
+        output = self._runner.temporary("device.bin")
+        completed = self._pipeline.from_ir(ir + spare_variables(self._module, host.facts([]).variable_table), output)
+        if completed.status:
+            messages = completed.stderr.replace(self._runner.scratch, "<temporary>")
+            raise ToolFailed(
+                messages, completed.status, Rejected(_GPU_ASSEMBLY) if "<inline asm>" in messages else None
+            )
+        return read_bytes(output)
+
+
+class CheckedDevicePass(DevicePass):
+    def __init__(self, runner: Runner, pipeline: Pipeline, types: TypesPass) -> None:
+        super().__init__(runner, pipeline)
+        self._types = types
         self._kernels: dict[str, Kernel] = {}
         self._names: dict[str, str] = {}
-        self._codes: dict[str, bytes] = {}
-        self._lock = threading.Lock()  # targets that share this pass ask for its code side by side
 
-    def compile(self, cxx: bool, unit_digest: str) -> None:
-        if self._note(self._pipeline.to_ir(self._types.text_path, cxx, self.path)) and self._types.status:
+    def compile(self, text: Sequence[str], unit_digest: str) -> None:
+        if self._note(self._runner.produce(self._pipeline.text_to_ir(text, self._path))) and self._types.status:
             # The device's own messages say more, so those of its compile as a host count only where it has none.
             self.status, self.messages = self._types.status, self._types.messages
         if not self.status:
-            self._module = Module(read_text(self.path))
+            self._module = Module(read_text(self._path))
             self._kernels = find_kernels(self._module, self._types.sites)
             self._names = lasting_names(self._kernels, unit_digest)
 
@@ -178,28 +191,8 @@ class DevicePass(ClangPass):
         facts = self._types.typed(self._kernels, self._names, variables, defines, needs, defines)
         return facts._replace(reads=frozenset().union(*map(all_names_in, self._module.globals.keys() & needs)))
 
-    def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
+    def code_for(self, host: HostPass, host_kernel_names: Mapping[str, str]) -> DeviceCode:
         names = {name: host_kernel_names.get(own, own) for name, own in self._names.items()}
-        host = next(host for host in reversed(self._hosts) if host.arguments.keys() >= {*host_kernel_names.values()})
         orders = {name: host.arguments.get(final, ()) for name, final in names.items()}
-        ir = renamed(in_host_order(self._module, self._kernels, orders), names, host.unit_digest) + spare_variables(
-            self._module, host_variables
-        )
-        with self._lock:
-            if ir not in self._codes:
-                self._codes[ir] = device_code(self._runner, self._pipeline, ir)
-        return self._codes[ir]
-
-
-def device_code(runner: Runner, pipeline: Pipeline, ir: str) -> bytes:
-    output = runner.temporary("device.bin")
-    completed = pipeline.from_ir(ir, output)
-    if completed.status:
-        messages = completed.stderr.replace(runner.scratch, "<temporary>")
-        raise ToolFailed(messages + _gpu_assembly_note(messages), completed.status)
-    return read_bytes(output)
-
-
-def _gpu_assembly_note(messages: str) -> str:
-    note = "omppd: note: in a device pass; GPU assembly cannot run on the embedded device (@cpu), only on its own GPU\n"
-    return note if "<inline asm>" in messages else ""
+        ir = renamed(in_host_order(self._module, self._kernels, orders), names, host.unit_digest)
+        return DeviceCode(self._from_ir(ir, host), None)

@@ -6,12 +6,15 @@ from collections.abc import Mapping, Sequence
 
 from omppd.abi.facts import TableEntry
 from omppd.support.text import Edit, apply_edits, encode
+from omppd.toolchains.clang.architectures import architecture_of_ir
 from omppd.toolchains.clang.compile.kernels import KERNEL_NAME, PREFIX, Kernel
 from omppd.toolchains.clang.ir import Module, unquoted
 
 _ANY_KERNEL = re.compile(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_[\w$]*")
 _STRING = re.compile(r'^@(\S+) = (.*?)\[\d+ x i8\] c("[^"]*")', re.MULTILINE)
-_SOURCE_LOCATION = re.compile(r"i32 \d+, ptr ((?:addrspacecast \(ptr addrspace\(\d\) )?@(\S+?))( |\b)")
+_SOURCE_LOCATION = re.compile(
+    r"i32 \d+, ptr ((?:addrspace\(\d\) )?(?:addrspacecast \(ptr addrspace\(\d\) )?@(\S+?))( |\b)"
+)
 _MARKED_FILE = re.compile(r'(!DIFile\(filename: "[^"]*)/"')
 
 
@@ -27,13 +30,17 @@ def lasting_names(kernels: Mapping[str, Kernel], unit_digest: str) -> dict[str, 
 
 
 def renamed(ir: str, names: Mapping[str, str], host_digest: str) -> str:
-    """Every name that starts with a kernel's changes, in strings too; and the marked files get their names back."""
+    """IR with new names for its kernels, also inside longer names and in strings, and with unmarked file names.
+
+    @__omp_offloading_fe00_2260_main_l7_omp_outlined  ->  @__omp_offloading_5f2c91aa_07d3e1b4_main_l7_omp_outlined
+    [17 x i8] c";a.c/;main;7;1;;\\00"                  ->  [16 x i8] c";a.c;main;7;1;;\\00"
+    """
 
     def rename(found: re.Match[str]) -> str:
         ends = (line.end() for line in re.finditer(r"_l\d+", found[0]))
         if end := next((end for end in ends if found[0][:end] in names), None):
             return names[found[0][:end]] + found[0][end:]
-        # The entry of an `indirect` function is named like a kernel, and must be so alike in every pass.
+        # The entry of an `indirect` function has a name like a kernel's, which must be the same in every pass.
         function = KERNEL_NAME.fullmatch(found[0])
         return f"{PREFIX}{host_digest}_{function[1]}" if function else found[0]
 
@@ -72,11 +79,12 @@ def in_host_order(module: Module, kernels: Mapping[str, Kernel], host_arguments:
 
 
 def spare_variables(module: Module, host_variables: Sequence[TableEntry]) -> str:
-    """The run time refuses an image that lacks a variable of the host's table, as one from a host's region is."""
-    space = "addrspace(1) " if 'target triple = "amdgcn' in module.text else ""
+    """IR that defines the variables which only the host has. The run time refuses an image that lacks one."""
+    gpu = architecture_of_ir(module.text)
+    space = gpu.address_space if gpu else ""
     missing = (entry for entry in host_variables if not entry.is_local and entry.symbol not in module.globals)
     return "".join(
-        f'@"{entry.symbol}" = weak protected {space}global [{entry.size} x i8] zeroinitializer, align 16\n'
+        f'@"{entry.symbol}" = weak protected {space} global [{entry.size} x i8] zeroinitializer, align 16\n'
         for entry in missing
     )
 

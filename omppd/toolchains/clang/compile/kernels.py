@@ -1,4 +1,13 @@
-"""Kernels, their arguments and the offload entries, as unoptimised IR shows them."""
+"""Kernels, their arguments and the offload entries, as unoptimised IR shows them.
+
+A kernel is named for its file's device and inode, its function and its line. The host launches it and lists it:
+
+    define void @__omp_offloading_fe00_2260_main_l7(ptr %dyn_ptr, ptr dereferenceable(16) %a, i64 %n)
+    call i32 @__tgt_target_kernel(ptr @1, i64 -1, i32 4, i32 0, ptr @.__omp_offloading_fe00_2260_main_l7.region_id, …)
+    !omp_offload.info = !{!0, !1}
+    !0 = !{i32 0, i32 65024, i32 8800, !"main", i32 7, i32 0, i32 1}
+    !1 = !{i32 1, !"counter", i32 0, i32 0}
+"""
 
 import re
 from collections.abc import Mapping
@@ -7,6 +16,7 @@ from typing import NamedTuple
 from omppd.abi.facts import Construct, Slot, TableEntry
 from omppd.support.diagnostics import Location
 from omppd.support.errors import Refusal
+from omppd.toolchains.clang.architectures import architecture_of_ir
 from omppd.toolchains.clang.ir import NAME, Function, Module, Parameter, unquoted
 from omppd.toolchains.common import CompilerBase
 
@@ -45,14 +55,16 @@ def _is_made_up(name: str) -> bool:
 
 def find_kernels(module: Module, sites: Mapping[int, Location] | None) -> dict[str, Kernel]:
     """Without the `sites` of a marked text, a kernel's location has only its line."""
-    kernels = {}
+    kernels, gpu = {}, architecture_of_ir(module.text)
     for function in module.functions_named(PREFIX):
         found = KERNEL_NAME.fullmatch(function.name)
         if found and function.is_defined:
             location = Location("", int(found[2])) if sites is None else sites.get(int(found[2]))
             if not location:
                 raise Refusal(f"omppd cannot tell which directive this version of Clang calls {function.name}")
-            kernels[function.name] = Kernel(function, found[1], location)
+            suffix = gpu.parameter_suffix if gpu else ""
+            parameters = [each._replace(name=each.name.removesuffix(suffix)) for each in function.parameters]
+            kernels[function.name] = Kernel(function._replace(parameters=parameters), found[1], location)
     return kernels
 
 
@@ -68,11 +80,9 @@ def kernel_list(clang: CompilerBase, host: Module) -> str:
 
 
 def launched_teams(module: Module) -> dict[str, int]:
-    """-1 launches a kernel that has no `teams`."""
-    return {
-        name: 1 if teams == "-1" else int(teams) if teams.isdigit() else 0
-        for teams, _, name in LAUNCH.findall(module.text)
-    }
+    """By kernel; 0 if it is not a constant. A kernel that has no `teams` is launched with -1, and runs once."""
+    asked = {name: "1" if teams == "-1" else teams for teams, _, name in LAUNCH.findall(module.text)}
+    return {name: int(teams) if teams.isdigit() else 0 for name, teams in asked.items()}
 
 
 def slot_of(argument: Parameter) -> Slot:
@@ -111,6 +121,5 @@ def device_symbols(module: Module) -> tuple[list[str], list[str]]:
         for name, is_defined, qualifiers in symbols
         if not _LOCAL.search(qualifiers) and not name.startswith(_RUN_TIME)
     ]
-    return [name for name, is_defined in external if is_defined], [
-        name for name, is_defined in external if not is_defined
-    ]
+    defines = [name for name, is_defined in external if is_defined]
+    return defines, [name for name, is_defined in external if not is_defined]

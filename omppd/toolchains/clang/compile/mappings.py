@@ -42,10 +42,12 @@ class Mapping(NamedTuple):
 def find_mappings(module: Module) -> Iterator[Mapping]:
     for function in module.functions.values():
         body = module.body(function)
+        if "@__tgt_target_" not in body:
+            continue
         arrays: dict[str, str] = {}
         mappers: dict[int, str] = {}  # by the position of the item
         positions = dict(_MAPPER_POSITION.findall(body)) if ".omp_mapper." in body else {}
-        for line in body.splitlines() if "@__tgt_target_" in body else ():
+        for line in body.splitlines():
             arrays |= {kind: name for name, kind in _ARRAY.findall(line)}
             mappers |= {
                 int(positions[place]): unquoted(name) for name, place in _MAPPER.findall(line) if place in positions

@@ -2,6 +2,10 @@
 
 Clang names a kernel for the inode and line of the file that the line markers give. If there is no such file, it takes
 the text's own inode and line. So each directive is put in a file that cannot exist: its own, with a slash added.
+
+                                # 7 "a.c/"
+    #pragma omp target    ->    #pragma omp target
+                                # 8 "a.c"
 """
 
 import re

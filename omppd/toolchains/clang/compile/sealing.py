@@ -2,7 +2,9 @@
 
 from omppd import manifest as manifests
 from omppd.manifest import Manifest
-from omppd.support.errors import Refusal, ToolFailed
+from omppd.process.reruns import Rerun
+from omppd.support.diagnostics import unsupported
+from omppd.support.errors import ToolFailed
 from omppd.support.text import encode, read_bytes, read_text
 from omppd.toolchains.assembly import manifest_section
 from omppd.toolchains.clang.compile.compiled import HostPass
@@ -12,10 +14,11 @@ from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.interface import unit_symbol
 
 
-def seal(clang: CompilerBase, host: HostPass, manifest: Manifest | None, stage: str) -> bytes:
+def seal(clang: CompilerBase, source: str, host: HostPass, manifest: Manifest | None, stage: str) -> bytes:
     ir = _with_gpu_launches(host.ir, manifest) if manifest else host.ir
     path = host.path
     if stage == "assembly" or ir != host.ir:
+        clang.runner.log.again(f"{source} was compiled", Rerun.ASSEMBLY_WANTED if ir == host.ir else Rerun.TEAMS_DIFFER)
         path = clang.runner.temporary("host")
         completed = host.pipeline.from_ir(ir, path, as_assembly=stage == "assembly")
         if completed.status:
@@ -38,9 +41,9 @@ def _code_for_plain_links(manifest: Manifest) -> bytes:
 
 def with_manifest(clang: CompilerBase, path: str, records: list[Manifest], device_code: bytes = b"") -> bytes:
     """The last record is new to the object."""
-    sections = {manifests.SECTION: b"".join(map(manifests.encode, records))} | (
-        {SECTION: device_code} if device_code else {}
-    )
+    sections = {manifests.SECTION: b"".join(map(manifests.encode, records))}
+    if device_code:
+        sections[SECTION] = device_code
     flags = [f"--add-symbol={unit_symbol(records[-1].id)}=0,global"]
     for name, content in sections.items():
         action = "update" if len(records) > 1 else "add"
@@ -59,12 +62,9 @@ def _with_gpu_launches(ir: str, manifest: Manifest) -> str:
     for index, kernel in enumerate(manifest.kernels):
         asked = [placed.teams for found in gpus for placed in found.kernels if placed.host_index == index]
         if len({teams is None for teams in asked}) > 1:
-            text = (
-                f"{manifest.source}: the kernel {kernel.symbol} has 'teams' on one GPU and not on another [unsupported]"
-            )
-            raise Refusal(
-                text, "Clang launches a kernel alike on every GPU; give each 'teams', with num_teams(1) if need be"
-            )
+            text = f"the kernel {kernel.symbol} has 'teams' on one GPU and not on another"
+            way_out = "Clang launches a kernel alike on every GPU; give each 'teams', with num_teams(1) if need be"
+            raise unsupported(text, way_out, manifest.source)
         if asked and asked[0] is not None:
             ir = with_teams(ir, kernel.symbol, asked[0] if len(set(asked)) == 1 else 0)
     return ir

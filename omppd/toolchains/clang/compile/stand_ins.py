@@ -1,6 +1,10 @@
 """A device's text made fit to compile as the host, which is the only way that Clang shows what a kernel maps.
 
-No line moves, and every operand stays, so that kernels keep their names and their arguments.
+No line moves, and every operand stays, so that kernels keep their names and their arguments:
+
+    __nvvm_shfl_sync_idx_i32(mask, x, 0, 31)        ->  omppd_stand_in(0, mask, x, 0, 31)
+    asm("mov.u32 %0, %1;" : "=r"(a) : "r"(b))       ->  asm("mov.u32 %0, %1;" : "=X"(a) : "X"(b))
+    #pragma omp declare target device_type(nohost)  ->  #pragma omp declare target device_type(any)
 """
 
 import re
@@ -8,9 +12,11 @@ from collections.abc import Collection
 
 from omppd.openmp.directive import closing_parenthesis
 from omppd.support.text import STRING, Edit, LineMap, apply_edits, blanked
+from omppd.toolchains.clang.architectures import ARCHITECTURES
 
-_GPU_BUILTINS = r"__(?:nvvm|nv|ocml|ockl)_\w+|__builtin_(?:amdgcn|nvptx|ptx|r600)_\w+"
-_DEVICE_HEADER = re.compile(r"/(?:openmp_wrappers/.*|__clang_\w+\.h|(?:gpu|nvptx|amdgpu)intrin\.h)$")
+_GPU_BUILTINS = "|".join(gpu.builtins for gpu in ARCHITECTURES)
+_INTRINSICS = "|".join(re.escape(gpu.header) for gpu in ARCHITECTURES)
+_DEVICE_HEADER = re.compile(rf"/(?:openmp_wrappers/.*|__clang_\w+\.h|gpuintrin\.h|{_INTRINSICS})$")
 _REGION = re.compile(r"#pragma omp (begin|end) declare variant")
 _ASSEMBLY = re.compile(r"\b(?:__asm__|__asm|asm)(?:\s|__volatile__|volatile|inline|goto)*\(")
 _TEMPLATE = re.compile(rf"(?:{STRING}|\s|(?<=\n)#.*)*:")
@@ -38,16 +44,21 @@ def with_stand_ins(text: str, cxx: bool, functions: Collection[str]) -> str:
 
 
 def _without_device_headers(text: str) -> str:
-    """A host would skip the regions of Clang's device headers, and with them the standard headers that they include."""
+    """Blank the regions of Clang's own device headers, but keep the standard headers that those regions include.
+
+    A host would skip both, and then lack the standard declarations.
+    """
     if "openmp_wrappers" not in text and "gpuintrin" not in text:
         return text
     lines, edits, depth = LineMap(text), [], 0
     for (offset, directive), (end, _) in zip(lines.directives, [*lines.directives[1:], (len(text), "")], strict=True):
         if _DEVICE_HEADER.search(lines.at(min(offset + len(directive) + 1, end)).file):
             region = _REGION.match(directive)
-            depth += 0 if not region else 1 if region[1] == "begin" else -1
-            stop = end if depth else offset + len(directive) * bool(region)
-            edits.append(Edit(offset, stop, blanked(text[offset:stop])))
+            if region:
+                depth += 1 if region[1] == "begin" else -1
+            if depth or region:
+                stop = end if depth else offset + len(directive)
+                edits.append(Edit(offset, stop, blanked(text[offset:stop])))
     return apply_edits(text, edits)
 
 
@@ -74,7 +85,7 @@ def _constraints(text: str) -> list[Edit]:
 
 
 def _any_constraint(found: re.Match[str]) -> str:
-    """An operand may be anywhere, and whatever is clobbered is memory."""
+    """A constraint becomes "X", which takes any operand, and a clobbered register becomes "memory"."""
     if not found[1] or found[1][1:-1].isdigit():
         return found[0]
     direction = "".join(mark for mark in found[1] if mark in "=+")

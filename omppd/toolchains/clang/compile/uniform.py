@@ -12,54 +12,62 @@ from omppd.abi.flow.builder import is_library_routine
 from omppd.abi.flow.operations import Code
 from omppd.abi.types import Types
 from omppd.process import Runner
+from omppd.process.reruns import Rerun
 from omppd.support.text import digest, read_text
-from omppd.toolchains.clang.compile.compiled import ClangPass, HostPass, device_code
-from omppd.toolchains.clang.compile.editing import renamed, spare_variables
+from omppd.toolchains.clang import quirks
+from omppd.toolchains.clang.compile.compiled import DevicePass, HostPass
+from omppd.toolchains.clang.compile.editing import renamed
 from omppd.toolchains.clang.compile.kernels import PREFIX, device_symbols, find_kernels, kernel_list, variable_table
-from omppd.toolchains.clang.compile.pipeline import Pipeline, device_pipeline
+from omppd.toolchains.clang.compile.pipeline import Pipeline
 from omppd.toolchains.clang.ir import Module
 from omppd.toolchains.common import CompilerBase
-from omppd.toolchains.interface import UniformPasses
+from omppd.toolchains.interface import DeviceCode, UniformPasses
 
-# The numbers of the source's device and inode: in a kernel's name, in the list of kernels, and in a string's length.
+# What depends on the source's inode: the names of kernels, their list, and the lengths of the strings that hold them.
 _FILE_IDENTITY = re.compile(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_|!\{{i32 0, i32 -?\d+, i32 -?\d+,|\[\d+ x i8\]")
-
-# Clang 19 says so of a kernel whose file does not exist, as when it came down a pipe.
-_NEEDS_A_FILE = "Unable to get unique ID for file"
 
 
 def compile_uniform(
-    clang: CompilerBase, source: str, stdin: str | None, pipeline: Pipeline, jobs: Mapping[str, list[list[str]]]
+    clang: CompilerBase, source: str, stdin: str | None, pipeline: Pipeline, device_pipelines: Mapping[str, Pipeline]
 ) -> UniformPasses | None:
-    """`jobs` are those of each kind of device."""
+    """`device_pipelines` are by the kind of target."""
     runner = clang.runner
     host = HostPass(runner, pipeline)
     module = host.source_to_ir(stdin)
-    if not module:
-        return None if _NEEDS_A_FILE in host.messages else UniformPasses(host, {}, False)
-    kernels = kernel_list(clang, module)
-    devices = {kind: _DevicePass(runner, device_pipeline(jobs[kind], kernels, runner), host) for kind in jobs}
-    steps = [partial(host.finish, module, None, digest(source, _FILE_IDENTITY.sub("", module.text)).hex())]
-    steps += [partial(device.compile, stdin) for device in devices.values()]
-    runner.map(lambda step: step(), steps)
-    # omppd's own texts can do without host code that a device rejects, and give devices their constants.
-    if any(device.status or device.lacks_a_variable_of(module) for device in devices.values()):
+    if not module and quirks.NEEDS_A_FILE in host.messages:
+        runner.log.again(f"{source} was compiled", Rerun.SOURCE_IS_NO_FILE)
         return None
+    if not module:
+        return UniformPasses(host, {}, False)
+    kernels = kernel_list(clang, module)
+    devices = {
+        kind: _UniformDevicePass(runner, device.with_kernel_list(kernels), host)
+        for kind, device in device_pipelines.items()
+    }
+    steps = [partial(device.compile, stdin) for device in devices.values()]
+    if runner.log.is_planning:
+        for kind, step in zip(devices, steps, strict=True):
+            runner.log.step(f"{source}: pass for {kind}: from the same source", step)
+        return None
+    unit_digest = digest(source, _FILE_IDENTITY.sub("", module.text)).hex()
+    runner.map(lambda step: step(), [partial(host.finish, module, None, unit_digest), *steps])
+    for device in devices.values():
+        if device.status or device.lacks_a_variable_of(module):
+            reason = Rerun.SOURCE_REJECTED if device.status else Rerun.VARIABLE_ON_HOST_ALONE
+            runner.log.again(f"{source} was compiled", reason)
+            return None
     is_launched = PREFIX in module.text or "@__tgt_" in module.text
     return UniformPasses(host, devices, is_launched or any(device.has_code for device in devices.values()))
 
 
-class _DevicePass(ClangPass):
+class _UniformDevicePass(DevicePass):
     def __init__(self, runner: Runner, pipeline: Pipeline, host: HostPass) -> None:
-        self._runner = runner
-        self._pipeline = pipeline
+        super().__init__(runner, pipeline)
         self._host = host
-        self._module = Module("")
-        self.path = runner.temporary("device.ll")
 
     def compile(self, stdin: str | None) -> None:
-        if self._note(self._pipeline.source_to_ir(self.path, stdin)):
-            self._module = Module(read_text(self.path))
+        if self._note(self._runner.produce(self._pipeline.source_to_ir(self._path), stdin)):
+            self._module = Module(read_text(self._path))
 
     @property
     def has_code(self) -> bool:
@@ -79,7 +87,7 @@ class _DevicePass(ClangPass):
         kernels = [TableEntry(self._host.names.get(name, name)) for name in find_kernels(self._module, None)]
         return Facts([], Types(), {}, {}, kernels, variable_table(self._module), *device_symbols(self._module))
 
-    def untyped_code(self) -> tuple[Code, Types] | None:
+    def _untyped_code(self) -> tuple[Code, Types] | None:
         from omppd.toolchains.clang.compile.debug_types import DebugTypes
         from omppd.toolchains.clang.flow.reader import Reader
 
@@ -95,6 +103,7 @@ class _DevicePass(ClangPass):
         signature = [function.qualifiers, *(each.declared for each in function.parameters)] if function else ["ptr"]
         return not is_library_routine(symbol) and re.search(r"ptr|i64|%", " ".join(signature)) is not None
 
-    def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
-        ir = renamed(self._module.text, self._host.names, self._host.unit_digest)
-        return device_code(self._runner, self._pipeline, ir + spare_variables(self._module, host_variables))
+    def code_for(self, host: HostPass, host_kernel_names: Mapping[str, str]) -> DeviceCode:
+        """Clang has given the kernels the same names in every pass."""
+        ir = renamed(self._module.text, host.names, host.unit_digest)
+        return DeviceCode(self._from_ir(ir, host), self._untyped_code())

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from omppd.abi.facts import TableEntry
 from omppd.binary.elf import Elf
-from omppd.manifest import NO_PART, Manifest, Parts, Pass
-from omppd.support.text import digest
+from omppd.manifest import Manifest, Parts, bare_pass, foreign_manifest
+from omppd.targets.target import Spec
+from omppd.toolchains.clang.architectures import architecture_named
 from omppd.toolchains.clang.compile.sealing import with_manifest
 from omppd.toolchains.clang.images import SECTION, Image, read_images
-from omppd.toolchains.clang.offload import GPU_TRIPLES
 from omppd.toolchains.common import CompilerBase
 
 
@@ -19,8 +19,8 @@ def kernels_in(elf: Elf) -> list[str]:
 
 
 def _label(image: Image) -> str:
-    name = image.triple.partition("-")[0].removesuffix("64")
-    return f"{name}:{image.processor}" if image.triple in GPU_TRIPLES else "cpu"
+    gpu = architecture_named(image.triple)
+    return str(Spec(gpu.name, image.processor)) if gpu else "cpu"
 
 
 def adopt(clang: CompilerBase, elf: Elf, known: Sequence[Manifest]) -> str | None:
@@ -35,25 +35,13 @@ def adopt(clang: CompilerBase, elf: Elf, known: Sequence[Manifest]) -> str | Non
     parts, passes = Parts(), []
     for label, image in {_label(image): image for image in images}.items():
         code = parts.add(b"".join(other.content for other in images if _label(other) == label))
-        triples = [image.triple] * (label != "cpu")
-        passes.append(Pass(label, label == "cpu", triples, image.processor, True, code, [], [], [], [], {}, NO_PART))
+        embedded = label == "cpu"
+        passes.append(bare_pass(label, embedded, [] if embedded else [image.triple], image.processor, code))
     claimed = {entry.symbol for manifest in known for entry in manifest.kernels}
-    manifest = Manifest(
-        id=digest(elf.name, elf.data).hex()[:16],
-        source=elf.name,
-        language="",
+    manifest = foreign_manifest(elf.name, elf.data, "clang", "Clang")._replace(
         models=["omp"],
-        compiler="clang",
-        made_by="Clang alone",
         targets_given=True,
-        generic=False,
         kernels=[TableEntry(name) for name in kernels_in(elf) if name not in claimed],
-        variables=[],
-        indirect=0,
-        defines=[],
-        needs=[],
-        fingerprints={},
-        details=NO_PART,
         passes=passes,
         parts=parts,
     )

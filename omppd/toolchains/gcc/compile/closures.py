@@ -17,7 +17,10 @@ def _may_be_lambda(unit: Parsed, site: Site, name: str) -> bool:
 
 
 def without_lambda_clauses(unit: Parsed) -> Parsed:
-    """The compiler's own clause copies the lambda to the device, as `firstprivate` and `map(to:)` ask."""
+    """GCC then copies the lambda to the device by itself, which is all that these clauses ask.
+
+    #pragma omp target firstprivate(body, n)    ->    #pragma omp target firstprivate(n)
+    """
     edits = []
     for site in find_sites(unit):
         items = item_clauses(site.directive)

@@ -1,6 +1,6 @@
 """One pass that GCC has compiled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property
 
 from omppd.abi.facts import Facts, TableEntry
@@ -8,7 +8,6 @@ from omppd.abi.flow.operations import Code
 from omppd.abi.types import Types
 from omppd.binary.elf import Elf, with_only
 from omppd.support.diagnostics import Location
-from omppd.support.errors import Refusal
 from omppd.support.text import digest, read_bytes, read_text
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.gcc.sections import (
@@ -20,8 +19,8 @@ from omppd.toolchains.gcc.sections import (
     module_ids,
     read_table,
     streamed_kernels,
-    used_models,
 )
+from omppd.toolchains.interface import DeviceCode
 
 _ZEROED = 8  # the type of a section that has no bytes in the file
 # They would run the host's constructors a second time.
@@ -31,23 +30,23 @@ _START_UP = (".init_array*", ".fini_array*", ".preinit_array*", ".ctors*", ".dto
 class GccCompiled:
     def __init__(
         self,
-        gcc: CompilerBase,
         path: str,
+        is_cxx: bool,
         status: int = 0,
         messages: str = "",
         command: Sequence[str] = (),
-        has_types: bool = False,
+        dumps: Sequence[str] = (),
         embedded: bool = False,
-        keeps_debug: bool = False,
     ) -> None:
-        self._gcc = gcc
+        """`command` lacks the flags that name outputs. `dumps` are the suffixes of the dumps beside `path`."""
         self.path = path
         self.status = status
         self.messages = messages
         self.command = command
-        self._has_types = has_types
+        self._is_cxx = is_cxx
+        self._dumps = dumps
+        self._has_types = "records" in dumps and "accesses" in dumps
         self._embedded = embedded
-        self._keeps_debug = keeps_debug
 
     @cached_property
     def elf(self) -> Elf:
@@ -59,11 +58,7 @@ class GccCompiled:
         is_slim = any(symbol.name == "__gnu_lto_slim" for symbol in elf.symbols)
         kernels = streamed_kernels(elf) if is_slim else read_table(elf, "kernels")
         facts = Facts([], Types(), {}, {}, kernels, read_table(elf, "variables"), *symbols)
-        if self._embedded:
-            _check_link_variables(facts.variable_table)
-        if not any(word.startswith("-fdump-tree-omplower") and self.path in word for word in self.command):
-            return facts
-        return self._with_dump(facts, variables, is_slim)
+        return self._with_dump(facts, variables, is_slim) if "records" in self._dumps else facts
 
     def _dump(self, name: str) -> str:
         try:
@@ -103,11 +98,7 @@ class GccCompiled:
             types_named=cache(typing.types_named),
         )
 
-    @property
-    def _is_cxx(self) -> bool:
-        return "c++" in self.command or "c++-cpp-output" in self.command
-
-    def untyped_code(self) -> tuple[Code, Types] | None:
+    def _untyped_code(self) -> tuple[Code, Types] | None:
         from omppd.abi.flow.builder import is_library_routine
 
         symbols = device_symbols(self.elf)
@@ -118,32 +109,20 @@ class GccCompiled:
         dump = self._dump("accesses")
         return read_untyped_code(dump, self._is_cxx) if dump else None
 
-    def code(self, host_kernel_names: Mapping[str, str], host_variables: Sequence[TableEntry]) -> bytes:
+    def device_code(self, gcc: CompilerBase, keeps_debug: bool) -> DeviceCode:
+        """For a GPU, GCC's own sections of device code. For the embedded device, the machine code."""
+        untyped = None if self._has_types else self._untyped_code()
         if not self._embedded:
-            return with_only(self.elf, device_sections(self.elf, module_ids(self.elf)))
-        output = self._gcc.runner.temporary("code.o")
+            return DeviceCode(with_only(self.elf, device_sections(self.elf, module_ids(self.elf))), untyped)
+        output = gcc.runner.temporary("code.o")
         flags = [f"--remove-section={name}" for name in (*HOST_LTO, f"{DEVICE_CODE}*", *_START_UP)]
-        flags += ["--strip-debug"] * (not self._keeps_debug)
-        self._gcc.runner.check([self._gcc.tool("objcopy"), *flags, self.path, output])
-        return read_bytes(output)
+        if self._has_types and not keeps_debug:
+            flags.append("--strip-debug")
+        gcc.runner.check([gcc.tool("objcopy"), *flags, self.path, output])
+        return DeviceCode(read_bytes(output), untyped)
 
-    def essence(self) -> bytes:
+    def lasting_digest(self) -> bytes:
         # Section names hold a random number, and the recorded flags a temporary path.
-        kept = (
-            found for found in self.elf.sections if found.type != _ZEROED and found.name not in (OPTIONS, ".shstrtab")
-        )
+        varying = (OPTIONS, ".shstrtab")
+        kept = (section for section in self.elf.sections if section.type != _ZEROED and section.name not in varying)
         return digest(b"".join(map(self.elf.contents, kept)))
-
-    def models(self) -> list[str]:
-        return used_models(self.elf)
-
-    def indirect_functions(self) -> int:
-        return len(read_table(self.elf, "indirect"))
-
-
-def _check_link_variables(variables: Sequence[TableEntry]) -> None:
-    for entry in variables:
-        if entry.is_link and entry.is_local:
-            text = f"the embedded device cannot run 'declare target link' on the static variable '{entry.symbol}'"
-            advice = "declare it by itself, outside any function and not const, or give it external linkage"
-            raise Refusal(f"{text} [unsupported]", advice)

@@ -17,7 +17,6 @@ from omppd.openmp.directive import Clause, parse_clauses
 from omppd.support.diagnostics import Location
 from omppd.support.errors import Refusal
 
-DUMP_FLAGS = {"records": "-fdump-tree-omplower-lineno-uid", "accesses": "-fdump-tree-ssa-lineno-uid-asmname"}
 _POSITION = r":\d+:\d+(?: discrim \d+)?\] "
 FUNCTION_HEADER = re.compile(r"^;; Function .* \(\*?(\S+), funcdef_no.*", re.MULTILINE)
 _DIRECTIVE = re.compile(r"^ *\[(.*?):(\d+):(\d+)(?: discrim \d+)?\] #pragma omp target (.*)", re.MULTILINE)

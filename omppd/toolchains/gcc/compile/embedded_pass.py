@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from omppd.abi.demangling import demangled
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.binary.elf import Elf
-from omppd.support.errors import Refusal
+from omppd.support.diagnostics import unsupported
 from omppd.support.text import c_string
 from omppd.toolchains.gcc.sections import has_reverse_offload, read_table
 from omppd.unit.source import Unit
@@ -14,9 +15,19 @@ _SELF_MAPS = re.compile(r"^#pragma\s+omp\s+requires\b.*\bself_maps\b", re.MULTIL
 
 
 def check_requirements(elf: Elf, text: str, source: str, label: str) -> None:
-    lacking = "reverse offload" if has_reverse_offload(elf) else "'self_maps'" if _SELF_MAPS.search(text) else ""
-    if lacking:
-        raise Refusal(f"{source}: {label} cannot give {lacking} [unsupported]", "build for a GPU, or for 'none'")
+    way_out = "build for a GPU, or for 'none'"
+    if has_reverse_offload(elf):
+        raise unsupported(f"{label} cannot give reverse offload", way_out, source)
+    if _SELF_MAPS.search(text):
+        raise unsupported(f"{label} cannot give 'self_maps'", way_out, source)
+
+
+def check_link_variables(elf: Elf, source: str) -> None:
+    if symbols := static_link_variables(elf):
+        symbol = symbols[0]
+        text = f"the embedded device cannot run 'declare target link' on the static variable '{demangled(symbol)}'"
+        way_out = "declare it by itself, outside any function and not const, or give it external linkage"
+        raise unsupported(text, way_out, source)
 
 
 def static_link_variables(elf: Elf) -> list[str]:
@@ -26,7 +37,9 @@ def static_link_variables(elf: Elf) -> list[str]:
 def made_external(text: str, source: Unit, symbols: Sequence[str]) -> str:
     """libgomp moves a `declare target link` variable by changing its entry in the GOT, which a static one lacks.
 
-    Each keeps its symbol, and the link tells them apart. What cannot be rewritten is left for the check of the tables.
+        static int table[8];    ->    int table[8] __asm__("_ZL5table");
+
+    The link later gives each a name that no other unit has. A declaration of another form is left as it is.
     """
     from omppd.syntax.tokens import Dialect
     from omppd.syntax.unit import Parsed

@@ -40,20 +40,21 @@ def link_symbols(elf: Elf, unit_id: str) -> dict[str, str | None]:
     return {**tables, unit_symbol(unit_id): None}
 
 
-def seal_object(gcc: CompilerBase, elf: Elf, path: str, manifest: Manifest | None) -> bytes:
+def seal_object(gcc: CompilerBase, host: GccCompiled, manifest: Manifest | None) -> bytes:
+    elf = host.elf
     if not manifest:
         return elf.data.tobytes()
     record, sealed = gcc.runner.write("manifest", manifests.encode(manifest)), gcc.runner.temporary("sealed.o")
     flags = [f"--add-section={manifests.SECTION}={record}", f"--set-section-flags={manifests.SECTION}=readonly,exclude"]
     if _keeps_host_code(manifest):
-        # GCC's own number is random, and a seed to fix it would show in the debug information.
+        # GCC ends these names in a random number. -frandom-seed would fix that, but shows in the debug information.
         renames = renamed_for_unit(elf, module_ids(elf), manifest.id)
         flags += [f"--rename-section={old}={new}" for old, new in renames.items()]
         if elf.find(OPTIONS):
             flags.append(f"--update-section={OPTIONS}={gcc.runner.write('options', recorded_options(elf))}")
     else:
         flags.append(f"--remove-section={DEVICE_CODE}*")
-    # With no tables, any linker makes a program whose kernels run on the host.
+    # Without its tables the object needs no image, so even a plain link gives a program that runs on the host.
     is_for_host_alone = not manifest.passes and not manifest.generic
     if is_for_host_alone:
         flags += [f"--remove-section={name}" for name in TABLES.values()]
@@ -62,13 +63,13 @@ def seal_object(gcc: CompilerBase, elf: Elf, path: str, manifest: Manifest | Non
             flags.append(f"--add-symbol={symbol}=0,global")
         elif not is_for_host_alone:
             flags.append(f"--add-symbol={symbol}={section}:0,global,object")
-    gcc.runner.check([gcc.tool("objcopy"), *flags, path, sealed])
+    gcc.runner.check([gcc.tool("objcopy"), *flags, host.path, sealed])
     return read_bytes(sealed)
 
 
 def seal_assembly(gcc: CompilerBase, host: GccCompiled, manifest: Manifest | None) -> bytes:
     path = gcc.runner.temporary("host.s")
-    gcc.runner.check([*(word for word in host.command if host.path not in word), "-S", "-o", path])
+    gcc.runner.check([*host.command, "-S", "-o", path])
     text = read_text(path)
     if not manifest:
         return encode(text)

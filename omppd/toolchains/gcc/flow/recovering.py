@@ -6,9 +6,10 @@ from omppd.abi.flow.operations import Code
 from omppd.abi.types import Types
 from omppd.process import Runner
 from omppd.support.text import read_text
+from omppd.toolchains.gcc.architectures import gpu_of
 from omppd.toolchains.gcc.flow.reader import read_untyped_code
 from omppd.toolchains.gcc.link.gpu_code import MODEL_FLAGS, GpuCode
-from omppd.toolchains.gcc.offload import OffloadCompilers, gpu_of
+from omppd.toolchains.gcc.offload import GccOffloading
 from omppd.toolchains.interface import LinkTarget, LinkUnit
 
 # The first pass over each function, once it has been read.
@@ -16,7 +17,7 @@ _DUMP = "-fdump-tree-fixup_cfg3-lineno-uid-asmname"
 
 
 def recovered_code(
-    runner: Runner, compilers: OffloadCompilers, unit: LinkUnit, target: LinkTarget
+    runner: Runner, compilers: GccOffloading, unit: LinkUnit, target: LinkTarget
 ) -> tuple[Code, Types] | None:
     gpu = gpu_of(target)
     if not gpu or target.embedded or unit.is_shared or not (driver := compilers.driver(gpu)):

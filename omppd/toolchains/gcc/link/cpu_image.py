@@ -5,14 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.facts import TableEntry
 from omppd.binary.elf import OBJECT, Elf
-from omppd.manifest import Pass
-from omppd.support.errors import ToolFailed
+from omppd.command.properties import FOR_GCC_EMBEDDED_IMAGE
+from omppd.manifest import PassRecord
+from omppd.support.diagnostics import Rejected
 from omppd.support.text import c_string
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.device_failures import explain_failure, host_only_variable
+from omppd.toolchains.gcc.architectures import gpu_of
 from omppd.toolchains.gcc.link.c_tables import table_definition
 from omppd.toolchains.gcc.link.rows import (
     HostTable,
@@ -24,11 +25,9 @@ from omppd.toolchains.gcc.link.rows import (
     variable_row,
 )
 from omppd.toolchains.gcc.link.runtime_files import compile_generated, prebuilt
-from omppd.toolchains.gcc.offload import gpu_of
 from omppd.toolchains.gcc.sections import TABLES, read_table
-from omppd.toolchains.interface import LinkJob, LinkTarget, LinkUnit
+from omppd.toolchains.interface import LinkRequest, LinkTarget, LinkUnit
 
-_HANDED_ON = re.compile(r"-f(?:no-)?sanitize|-static-lib(?:gcc|stdc)")
 _LINK_FLAGS = ("-shared", "-fopenmp", "-foffload=disable", "-Wl,--gc-sections,-z,defs,-z,norelro")
 # The linker joins the objects' tables in order. Whatever they do not reach is host code, and is dropped.
 _JOINED_TABLES = f"""SECTIONS {{ .omppd.tables : ALIGN(8) {{
@@ -36,13 +35,13 @@ _JOINED_TABLES = f"""SECTIONS {{ .omppd.tables : ALIGN(8) {{
   device_variables = .; KEEP(*({TABLES["variables"]}))
 }} }} INSERT AFTER .data;
 """
-# Not the compiler's own, nor the static variables of functions.
+# Any symbol but the compiler's own, and those of static variables inside functions.
 _USER_VARIABLE = re.compile(r"(?!__|_Z[GTZ]|_ZStL)\w+")
 
 
 class _Code(NamedTuple):
     unit: LinkUnit
-    own_pass: Pass
+    own_pass: PassRecord
     path: str
     elf: Elf
     variables: list[TableEntry]
@@ -62,10 +61,10 @@ def whole_host_table(units: Sequence[LinkUnit]) -> HostTable:
     return HostTable(kernels, [*variables, *external_variables(units).values()], [])
 
 
-def build_cpu_image(gcc: CompilerBase, job: LinkJob, target: LinkTarget) -> str:
-    codes = [_read_code(gcc, unit, found) for unit in job.units if (found := unit.pass_for(target))]
-    host = whole_host_table(job.units)
-    kernels, variables = _kernel_rows(codes), _variable_rows(codes, job.units, target.label)
+def build_cpu_image(gcc: CompilerBase, request: LinkRequest, target: LinkTarget) -> str:
+    codes = [_read_code(gcc, unit, found) for unit in request.units if (found := unit.pass_for(target))]
+    host = whole_host_table(request.units)
+    kernels, variables = _kernel_rows(codes), _variable_rows(codes, request.units, target.label)
     table = HostTable(
         [kernels.get(row, Row()) for row in host.kernels],
         [variables.get(row) or Row(size=8 if row.is_link else row.size) for row in host.variables],
@@ -73,19 +72,19 @@ def build_cpu_image(gcc: CompilerBase, job: LinkJob, target: LinkTarget) -> str:
     )
     # Code reaches a `declare target link` variable through the GOT, where libgomp redirects it, only if it is exported.
     exported = [name for code in codes for name in _export_link_variables(gcc, code)]
-    path = _link(gcc, job, target, codes, table, exported)
+    path = _link(gcc, request, target, codes, table, exported)
     _check_variables_are_declared(Elf.open(path), codes, target)
     return path
 
 
-def _read_code(gcc: CompilerBase, unit: LinkUnit, own_pass: Pass) -> _Code:
+def _read_code(gcc: CompilerBase, unit: LinkUnit, own_pass: PassRecord) -> _Code:
     content = unit.manifest.part(own_pass.code)
     elf = Elf(content, unit.name)
     return _Code(unit, own_pass, gcc.runner.write("device.o", content), elf, read_table(elf, "variables"))
 
 
 def _static_symbols(unit: LinkUnit) -> set[str]:
-    """The host's view counts: a pass makes a static `declare target link` variable external."""
+    """Taken from the host's table, since a device's pass makes a static `declare target link` variable external."""
     return {entry.symbol for entry in unit.manifest.variables if entry.is_local}
 
 
@@ -128,7 +127,12 @@ def _export_link_variables(gcc: CompilerBase, code: _Code) -> list[str]:
 
 
 def _link(
-    gcc: CompilerBase, job: LinkJob, target: LinkTarget, codes: Sequence[_Code], table: HostTable, exported: list[str]
+    gcc: CompilerBase,
+    request: LinkRequest,
+    target: LinkTarget,
+    codes: Sequence[_Code],
+    table: HostTable,
+    exported: list[str],
 ) -> str:
     runner, gpu = gcc.runner, gpu_of(target)
     descriptor = f"OMPPD_VISIBLE struct omppd_image omppd_image = {{&table, {gpu.device_type if gpu else 0}}};\n"
@@ -137,16 +141,18 @@ def _link(
     scripts = ["-Xlinker", f"--version-script={runner.write('exports', f'{{ global: {names} local: *; }};')}"]
     scripts += ["-T", runner.write("tables.ld", _JOINED_TABLES)]
     cxx = ["-lstdc++"] if any(code.unit.manifest.language == "c++" for code in codes) else []
-    flags = [*gcc.probe.flags, *_LINK_FLAGS, *scripts, *filter(_HANDED_ON.match, job.flags)]
+    flags = [*gcc.probe.flags, *_LINK_FLAGS, *scripts, *request.flags.only(FOR_GCC_EMBEDDED_IMAGE)]
     inputs = [*(code.path for code in codes), *own, "-Wl,--as-needed", *cxx, "-lm", "-latomic"]
     path = runner.temporary("image.so")
-    completed = runner.run([gcc.driver, *flags, *inputs, "-o", path], {"LC_ALL": "C"})
+    command = [gcc.driver, *flags, *inputs, "-o", path]
+    runner.log.command(command)
+    completed = runner.run(command, {"LC_ALL": "C"})
     if completed.status:
         messages = completed.stderr
         for code in codes:
             messages = messages.replace(code.path, code.unit.name)
         units = [code.unit for code in codes]
-        raise ToolFailed(explain_failure(messages, units, target, lambda _: None), completed.status)
+        raise explain_failure(messages, completed.status, units, target)
     return path
 
 
@@ -160,12 +166,17 @@ def _writable_variables(elf: Elf) -> list[str]:
 
 
 def _check_variables_are_declared(image: Elf, codes: Sequence[_Code], target: LinkTarget) -> None:
-    """A GPU's compiler refuses these. Here each would silently be a copy that never sees the host's value."""
+    """Refuse a variable that device code uses without `declare target`, as a GPU's compiler does.
+
+    The image would get a copy of it, which would never see the host's value.
+    """
     entries = [entry for code in codes for entry in code.variables]
     declared = Counter(entry.symbol for entry in entries if entry.is_local)
     declared.update({entry.symbol for entry in entries if not entry.is_local})
     undeclared = set(filter(_USER_VARIABLE.fullmatch, Counter(_writable_variables(image)) - declared))
-    for code in codes if undeclared else ():
+    if not undeclared:
+        return
+    for code in codes:
         names = undeclared.intersection(_writable_variables(code.elf)) - {entry.symbol for entry in code.variables}
         if names:
-            raise ToolFailed(host_only_variable(unmangled_name(min(names)), code.unit, target), 1)
+            raise Rejected(host_only_variable(min(names), code.unit, target))

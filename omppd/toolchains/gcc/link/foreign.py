@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from omppd import manifest as manifests
 from omppd.abi.facts import TableEntry
 from omppd.binary.elf import Elf, amended
-from omppd.manifest import NO_PART, Manifest
-from omppd.support.errors import Refusal
-from omppd.support.text import digest
+from omppd.manifest import Manifest, foreign_manifest
+from omppd.support.diagnostics import unsupported
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.gcc.compile.sealing import link_symbols
 from omppd.toolchains.gcc.sections import (
@@ -35,25 +34,16 @@ def adopt(gcc: CompilerBase, elf: Elf, known: Sequence[Manifest]) -> str | None:
     host = _with_host_code(gcc, elf) if is_slim else elf
     symbols, indirect = device_symbols(elf), _unclaimed(host, "indirect", known)
     if ANOTHERS in indirect and set(indirect) != {ANOTHERS}:
-        text = f"{elf.name} joins 'indirect' functions that omppd compiled with others that it did not [unsupported]"
-        raise Refusal(text, "make that partial link through omppd")
-    manifest = Manifest(
-        id=digest(elf.name, elf.data).hex()[:16],
-        source=elf.name,
-        language="",
+        text = f"{elf.name} joins 'indirect' functions that omppd compiled with others that it did not"
+        raise unsupported(text, "make that partial link through omppd")
+    manifest = foreign_manifest(elf.name, elf.data, "gcc", "GCC")._replace(
         models=used_models(host),
-        compiler="gcc",
-        made_by="GCC alone",
-        targets_given=False,
         generic=True,
         kernels=_unclaimed(host, "kernels", known),
         variables=_unclaimed(host, "variables", known),
         indirect=len(indirect) - indirect.count(ANOTHERS),
         defines=symbols.defines,
         needs=symbols.needs,
-        fingerprints={},
-        details=NO_PART,
-        passes=[],
     )
     record = b"".join(map(manifests.encode, [*known, manifest]))
     # Link-time optimisation would rebuild the host's tables, so the linker must not recognise its sections.

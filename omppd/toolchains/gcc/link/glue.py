@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from omppd.support.text import c_string
 from omppd.toolchains.assembly import in_c, included_bytes
+from omppd.toolchains.gcc.architectures import Gpu
 from omppd.toolchains.gcc.link.c_tables import array, table_definition
 from omppd.toolchains.gcc.link.gpu_image import GpuImage
 from omppd.toolchains.gcc.link.rows import HostTable
-from omppd.toolchains.gcc.offload import Gpu
 from omppd.toolchains.gcc.sections import TABLES, table_symbol
 from omppd.toolchains.interface import LinkUnit
 
@@ -47,7 +47,8 @@ def launch_glue(images: Sequence[GpuImage]) -> str:
     """Empty if every launch is as the host pass asks."""
     launches = []
     for image in images:
-        # The mark at the start of a pass's variables is always among these.
+        # The run time asks whether a spare variable is on a device, to learn whether that device runs this image. Each
+        # pass of a device's own has at least one: the mark at the start of its variables.
         spares = [position for position, row in enumerate(image.table.variables) if not row.table and not row.is_link]
         launches += [
             f"{{&{image.name}, {position}, {spares[0]}, {row.teams}}}"

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from omppd.binary.elf import Elf, with_only
-from omppd.manifest import NO_PART, Manifest, Pass
+from omppd.manifest import NO_PART, Manifest, PassRecord
+from omppd.support.diagnostics import unsupported
 from omppd.support.errors import Refusal
 from omppd.toolchains.gcc.sections import (
     OPTIONS,
@@ -13,7 +14,7 @@ from omppd.toolchains.gcc.sections import (
     module_ids,
     unit_modules,
 )
-from omppd.toolchains.interface import LinkJob, LinkTarget, LinkUnit
+from omppd.toolchains.interface import LinkRequest, LinkTarget, LinkUnit
 
 MODEL_FLAGS = {"omp": "-fopenmp", "acc": "-fopenacc"}
 
@@ -24,7 +25,7 @@ class GpuCode:
     def __init__(self, unit: LinkUnit, target: LinkTarget) -> None:
         self.unit = unit
         self.own_pass = _own_pass(unit, target)
-        self.record: Pass | Manifest = self.own_pass or unit.manifest
+        self.record: PassRecord | Manifest = self.own_pass or unit.manifest
         self._elf = Elf(unit.manifest.part(self.own_pass.code), unit.name) if self.own_pass else unit.elf
         modules = module_ids(self._elf) if self.own_pass else unit_modules(unit.elf, unit.manifest.id)
         self.is_empty = not modules
@@ -47,26 +48,31 @@ class GpuCode:
         return external_definitions(Elf(with_only(self._elf, self._sections), self.unit.name))
 
 
-def _own_pass(unit: LinkUnit, target: LinkTarget) -> Pass | None:
+def _own_pass(unit: LinkUnit, target: LinkTarget) -> PassRecord | None:
     """None where the host pass's code serves. A twin, which lacks the host's hardening, serves any GPU."""
     twins = (found for found in unit.manifest.passes if found.agrees and not found.embedded)
     found = unit.pass_for(target) or next(twins, None)
     return found if found and found.code != NO_PART else None
 
 
-def codes_by_model(job: LinkJob, target: LinkTarget) -> dict[str, list[GpuCode]]:
+def codes_by_model(request: LinkRequest, target: LinkTarget) -> dict[str, list[GpuCode]]:
     """OpenMP and OpenACC need different code from a GPU's compiler, so each gets an image.
 
-    In each list, the units that use the host pass's code come first: only the others mark where their variables start.
+    In each list, the units that use the host pass's code come first. Only a device's own pass marks the start of its
+    variables, and they are taken to reach as far as the next mark.
     """
-    codes = [GpuCode(unit, target) for unit in job.units if unit.serves(target)]
+    codes = [GpuCode(unit, target) for unit in request.units if unit.serves(target)]
     # A unit may have device code for other targets alone.
     codes = sorted((code for code in codes if not code.is_empty), key=lambda code: code.own_pass is not None)
     models = [model for model in MODEL_FLAGS if any(model in code.unit.manifest.models for code in codes)]
     if len(models) > 1:
         return _divided(codes, target)
-    is_openacc_alone = "-fopenacc" in job.flags and "-fopenmp" not in job.flags
-    return {models[0] if models else "acc" if is_openacc_alone else "omp": codes} if codes else {}
+    if not codes:
+        return {}
+    if models:
+        return {models[0]: codes}
+    is_openacc_alone = request.flags.has("-fopenacc") and not request.flags.has("-fopenmp")
+    return {"acc" if is_openacc_alone else "omp": codes}
 
 
 def _divided(codes: Sequence[GpuCode], target: LinkTarget) -> dict[str, list[GpuCode]]:
@@ -77,9 +83,9 @@ def _divided(codes: Sequence[GpuCode], target: LinkTarget) -> dict[str, list[Gpu
     )
     for code in codes:
         if code in for_openmp and code in for_openacc and code.unit.manifest.models:
-            raise Refusal(
+            raise unsupported(
                 f"OpenMP kernels and OpenACC kernels both need {code.unit.name}, which holds kernels, and GCC cannot"
-                f" put the two kinds in one image for {target.label} [unsupported]",
+                f" put the two kinds in one image for {target.label}",
                 "keep each kind of kernel in units of its own, and what both call in a unit with no kernel",
             )
     return {

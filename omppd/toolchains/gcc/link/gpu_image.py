@@ -3,40 +3,32 @@
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
+from omppd.command.properties import FOR_GCC_GPU_IMAGE, OPTIMISATION_REPORT
+from omppd.process.reruns import Rerun
 from omppd.support import cache
 from omppd.support.environment import find_on_path
-from omppd.support.errors import ToolFailed
 from omppd.support.text import decode, digest
 from omppd.toolchains.common import CompilerBase, asks_for_debug_information
 from omppd.toolchains.device_failures import explain_failure
+from omppd.toolchains.gcc.architectures import Gpu, gpu_of
 from omppd.toolchains.gcc.link import image_tables, mkoffload
 from omppd.toolchains.gcc.link.gpu_code import MODEL_FLAGS, GpuCode
 from omppd.toolchains.gcc.link.host_tables import table_for_image
 from omppd.toolchains.gcc.link.image_tables import ImageTables, read_image_tables
 from omppd.toolchains.gcc.link.rows import HostTable
-from omppd.toolchains.gcc.offload import Gpu, OffloadCompilers, device_options, gpu_of, without_isa
-from omppd.toolchains.interface import LinkJob, LinkTarget, LinkUnit
+from omppd.toolchains.gcc.offload import GccOffloading, device_options, without_isa
+from omppd.toolchains.gcc.quirks import IMAGE_FAULTS
+from omppd.toolchains.interface import LinkRequest, LinkTarget, LinkUnit
 
-# The link's flags that GCC itself would hand to a GPU's compiler.
-_HANDED_ON = re.compile(
-    r"-O|-f(?:no-)?(?:fast-math|math-errno|unsafe-math|signed-zeros|trapping-math|fp-contract|wrapv|diagnostics)"
-    r"|-w$|-Wno-|-fopenacc-dim="
-)
-_REPORT = re.compile(r"-fopt-info[\w-]*$")
-# Any other option may read or write a file of the user's, which could change unseen.
+# An image is cached only with such options. Any other may name a file, which could change unseen.
 _NAMES_NO_FILE = re.compile(
     r"-[fmOgW](?![alp],|plugin|profile|auto-profile|dump|opt-info.*=)|-Wa,--no-verify$|-w$"
     r"|-l(?:_GCC_)?(?:m|c|atomic|gfortran|gomp|stdc\+\+)$"
 )
 _RECORDED_DEVICE_OPTIONS = re.compile(r"'(-foffload(?:-options)?=[^']*)'")
-# The `ptxas` on PATH only checks the code, and may have dropped an ISA that the GPU's driver has not.
-_PTXAS_LACKS_ISA = re.compile(r"ptxas.*(?:gpu-name|Unsupported \.version|\.target)")
-# From GCC 16, one set of libraries may serve a whole family of AMD processors.
-_FAMILY_ISA = re.compile(r"generic architecture .(-march=[\w-]+)")
-# GCC 13 to 15 crash for AMD on the sine and cosine of one value under -ffast-math.
-_SINCOS_CRASH = "GIMPLE pass: sincos"
 _ENVIRONMENT = ("LIBRARY_PATH", "GCC_EXEC_PREFIX", "LANG", "LC_ALL", "LC_MESSAGES")
 
 
@@ -53,8 +45,8 @@ class ImageBuilder:
     def __init__(
         self,
         gcc: CompilerBase,
-        compilers: OffloadCompilers,
-        job: LinkJob,
+        compilers: GccOffloading,
+        request: LinkRequest,
         target: LinkTarget,
         model: str,
         codes: Sequence[GpuCode],
@@ -62,7 +54,7 @@ class ImageBuilder:
         gpu = gpu_of(target)
         assert gpu
         self._gcc = gcc
-        self._job = job
+        self._request = request
         self._target = target
         self._model = model
         self._codes = codes
@@ -83,6 +75,9 @@ class ImageBuilder:
         table = table_for_image(self._codes, self._target, ImageTables._make(tables))
         path = self._gcc.runner.write("omppd-image.o", content)
         return GpuImage(self._target, self._gpu, self._name, path, table, self._with_names(messages))
+
+    def _log_rerun(self, reason: Rerun) -> None:
+        self._gcc.runner.log.again(f"the image for {self._target.label} was built", reason)
 
     def _with_names(self, messages: str) -> str:
         return mkoffload.INPUT.sub(lambda found: self._codes[int(found[1])].unit.name, messages)
@@ -108,10 +103,11 @@ class ImageBuilder:
 
     def _options(self) -> list[str]:
         own = [self._gpu.isa_option + self._target.isa, "-fcf-protection=none", "-fno-stack-protector"]
-        if not asks_for_debug_information(self._job.flags):
+        if not asks_for_debug_information(self._request.flags):
             own.append("-g0")
-        own += filter(_REPORT.match, self._job.flags)
-        return [*own, *without_isa(device_options(self._job.flags, self._gpu)), *self._libraries()]
+        # A report that goes to a file of the user's is for the host alone.
+        own += [flag for flag in self._request.flags.only(OPTIMISATION_REPORT) if "=" not in flag]
+        return [*own, *without_isa(device_options(self._request.flags, self._gpu)), *self._libraries()]
 
     def _libraries(self) -> list[str]:
         needs = [symbol for code in self._codes for symbol in code.record.needs]
@@ -124,8 +120,8 @@ class ImageBuilder:
         ]
 
     def _link_flags(self) -> list[str]:
-        debug = ["-g"] if asks_for_debug_information(self._job.flags) else []
-        handed_on = filter(_HANDED_ON.match, self._job.flags)
+        debug = ["-g"] if asks_for_debug_information(self._request.flags) else []
+        handed_on = self._request.flags.only(FOR_GCC_GPU_IMAGE)
         return [MODEL_FLAGS[self._model], "-fPIC", "-fcf-protection=none", *debug, *handed_on]
 
     def _run(self, objects: Sequence[bytes], options: Sequence[str]) -> mkoffload.Outcome:
@@ -134,35 +130,32 @@ class ImageBuilder:
 
     def _make(self, objects: Sequence[bytes], options: list[str]) -> tuple[bytes, tuple[object, ...], str]:
         outcome = self._run(objects, options)
-        while outcome.status > 0 and (remedy := _remedy(outcome.messages)) and remedy not in options:
+        while outcome.status > 0 and (known := _known_fault(outcome.messages, options)):
+            reason, remedy = known
+            self._log_rerun(reason)
             options = [*options, remedy]
             outcome = self._run(objects, options)
         if outcome.status:
-            units = [code.unit for code in self._codes]
-            text = explain_failure(
-                self._with_names(outcome.messages),
-                units,
-                self._target,
-                lambda pattern: self._culprit(objects, options, pattern),
-            )
-            raise ToolFailed(text, outcome.status)
+            units, culprit = [code.unit for code in self._codes], partial(self._culprit, objects, options)
+            raise explain_failure(self._with_names(outcome.messages), outcome.status, units, self._target, culprit)
         tables = read_image_tables(self._gpu, outcome.stem)
         return mkoffload.compile_image(self._gcc, outcome.stem, self._name), tuple(tables), outcome.messages
 
     def _culprit(self, objects: Sequence[bytes], options: Sequence[str], pattern: str) -> LinkUnit:
-        """A unit whose code draws a message that all of them together drew, found by halving."""
+        """A unit whose code causes a message that matches `pattern`, found by bisection."""
         first, stop = 0, len(objects)
         while stop - first > 1:
             middle = (first + stop) // 2
+            self._log_rerun(Rerun.CULPRIT_WANTED)
             is_in_front = re.search(pattern, self._run(objects[first:middle], options).messages)
             first, stop = (first, middle) if is_in_front else (middle, stop)
         return self._codes[first].unit
 
 
-def _remedy(messages: str) -> str:
-    """An option with which another attempt can succeed."""
-    if family := _FAMILY_ISA.search(messages):
-        return family[1]
-    if _SINCOS_CRASH in messages:
-        return "-fdisable-tree-sincos"
-    return "-Wa,--no-verify" if _PTXAS_LACKS_ISA.search(messages) else ""
+def _known_fault(messages: str, options: Sequence[str]) -> tuple[Rerun, str] | None:
+    """The reason for another attempt, and an option for it that has not been tried."""
+    for fault in IMAGE_FAULTS:
+        found = re.search(fault.sign, messages)
+        if found and found.expand(fault.remedy) not in options:
+            return fault.reason, found.expand(fault.remedy)
+    return None

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.facts import TableEntry
-from omppd.manifest import Pass
+from omppd.manifest import PassRecord
+from omppd.support.diagnostics import unsupported
 from omppd.support.errors import Refusal
 from omppd.toolchains.gcc.compile.commands import UNIT_START
 from omppd.toolchains.gcc.link.gpu_code import GpuCode
@@ -62,7 +63,7 @@ def _take_variable(name: str, rows: dict[str, Row], size: int, label: str) -> Ro
     row = rows.pop(name, None)
     if row:
         check_link_clause(row, is_link_pointer(name), source_symbol(name), label)
-    # What crosses has been checked, so two of different sizes are each their own side's.
+    # If the sizes differ, the variable never crosses, or the check would have refused it. Each side keeps its own.
     return row if row and (row.is_link or row.size == size) else Row(size=size, is_link=is_link_pointer(name))
 
 
@@ -88,8 +89,8 @@ def _in_host_order(unit: LinkUnit, entries: Sequence[TableEntry], names: deque[s
         yield names.popleft(), index
 
 
-def _own_kernels(unit: LinkUnit, own: Pass, names: deque[str]) -> _Pairs:
-    # Without a dump of a twin, `parallel` bodies could not be told from kernels; the host's table tells them.
+def _own_kernels(unit: LinkUnit, own: PassRecord, names: deque[str]) -> _Pairs:
+    # A twin's record also lists the bodies of `parallel` regions. Its kernels are those that the host has too.
     placed = {
         source_symbol(kernel.symbol): kernel for kernel in own.kernels if kernel.host_index >= 0 or not own.agrees
     }
@@ -123,6 +124,6 @@ def _indirect(codes: Sequence[GpuCode], names: Sequence[str], label: str) -> dic
         for index in range(manifest.indirect)
     ]
     if len(rows) != len(names):
-        text = f"the host has {len(rows)} 'indirect' functions, and {label} has {len(names)} [unsupported]"
-        raise Refusal(text, "define them in a unit with no variants")
+        text = f"the host has {len(rows)} 'indirect' functions, and {label} has {len(names)}"
+        raise unsupported(text, "define them in a unit with no variants")
     return dict(zip(names, rows, strict=True))

@@ -1,4 +1,12 @@
-"""The tables of a GPU image, read from what `mkoffload` leaves behind."""
+"""The tables of a GPU image, read from what `mkoffload` leaves behind.
+
+For NVIDIA they are comments in the PTX, and for AMD they are data in the assembly:
+
+    .visible .global .align 4 .u32 counter[1];         .section .gnu.offload_vars,"a"
+    //:VAR_MAP "counter"                               .offload_var_table:
+    //:FUNC_MAP "main$_omp_fn$0"                       .8byte counter
+                                                       .8byte 4
+"""
 
 import os
 import re
@@ -6,7 +14,7 @@ from typing import NamedTuple
 
 from omppd.support.errors import Refusal
 from omppd.support.text import read_text
-from omppd.toolchains.gcc.offload import NVPTX, Gpu
+from omppd.toolchains.gcc.architectures import Gpu
 from omppd.toolchains.gcc.sections import LINK_BIT
 
 _PTX_TABLES = {"kernels": "FUNC", "variables": "VAR", "indirect": "IND_FUNC"}
@@ -40,7 +48,7 @@ def is_link_pointer(name: str) -> bool:
 def read_image_tables(gpu: Gpu, stem: str) -> ImageTables:
     """`stem` is the image object's path without `.o`."""
     try:
-        return _ptx_tables(stem) if gpu is NVPTX else _gcn_tables(stem)
+        return {"ptx": _ptx_tables, "gcn": _gcn_tables}[gpu.assembly](stem)
     except (FileNotFoundError, ValueError) as error:
         text = f"omppd cannot read the tables that this version of GCC makes for {gpu.triple}"
         raise Refusal(text, str(error)) from None

@@ -9,7 +9,7 @@ from omppd.support.environment import find_on_path
 from omppd.support.text import c_string, read_bytes, read_text, write_file
 from omppd.toolchains.assembly import in_c, included_bytes
 from omppd.toolchains.common import CompilerBase
-from omppd.toolchains.gcc.offload import Gpu
+from omppd.toolchains.gcc.architectures import Gpu
 
 _NOISE = re.compile(
     r"\[Leaving .*|compilation terminated\.|(?:\w+ )?(?:mkoffload|lto-wrapper|collect2): .*returned \d+ exit status"
@@ -23,7 +23,7 @@ _REDIRECTIONS = (
     "-Dconstructor=constructor(101)",
     "-Ddestructor=destructor(101)",
 )
-# In messages, which are kept with the image, the number of an input stands for its name.
+# Messages are cached with the image, so they give an input's number, and not a name that may change.
 INPUT = re.compile(r"<device code (\d+)>")
 
 
@@ -43,6 +43,7 @@ def run_mkoffload(
     for path, content in zip(paths, objects, strict=True):
         write_file(path, content)
     write_file(listing, "".join(f"{line}\n" for line in [len(paths), *paths]))
+    # `mkoffload` ends by compiling that C text with $COLLECT_GCC, so it is given one that does nothing.
     idle_compiler = f"{folder}/true"
     os.symlink(os.path.abspath(find_on_path("true")[0]), idle_compiler)
     all_flags = [*flags, "-save-temps", "-dumpdir", f"{folder}/image."]
@@ -52,7 +53,9 @@ def run_mkoffload(
         "COLLECT_GCC_OPTIONS": " ".join("'" + flag.replace("'", "'\\''") + "'" for flag in all_flags),
         "OFFLOAD_TARGET_NAMES": gpu.triple,
     }
-    completed = gcc.runner.run([gcc.tool("lto-wrapper"), f"-foffload-objects={listing}"], environment)
+    command = [gcc.tool("lto-wrapper"), f"-foffload-objects={listing}"]
+    gcc.runner.log.command(command, environment)
+    completed = gcc.runner.run(command, environment)
     lines = (line for line in completed.stderr.splitlines(keepends=True) if not _NOISE.fullmatch(line.strip()))
     messages = re.sub(rf"{re.escape(folder)}/(\d+)\.o", r"<device code \1>", "".join(lines))
     messages = re.sub(rf"{re.escape(folder)}/[\w.-]*", f"<image for {gpu.triple}>", messages)

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from omppd.abi.dwarf_index import unmangled_name
+from omppd.abi.demangling import demangled
 from omppd.abi.facts import TableEntry
 from omppd.manifest import NO_PART
-from omppd.support.errors import Refusal
+from omppd.support.diagnostics import NOWHERE, reject, unsupported
 from omppd.toolchains.gcc.sections import table_symbol
 from omppd.toolchains.interface import LinkUnit
 
@@ -50,7 +50,8 @@ def external_variables(units: Iterable[LinkUnit]) -> dict[str, Row]:
 def local_variables(unit: LinkUnit, device_symbols: Sequence[str], label: str) -> dict[int, Row]:
     """The host's rows for a pass's variables of internal linkage, by position in `device_symbols`.
 
-    The statics of different functions may share a name, and their numbers differ from pass to pass: they go by order.
+    Static variables in two functions may be `count.0` and `count.1` on the host, but `count.3` and `count.4` on a
+    device. So those of one name are paired in their order.
     """
     on_host, on_device = defaultdict(list), defaultdict(list)
     for index, entry in enumerate(unit.manifest.variables):
@@ -63,11 +64,8 @@ def local_variables(unit: LinkUnit, device_symbols: Sequence[str], label: str) -
         if len(positions) == len(on_host[stem]):
             rows.update(zip(positions, on_host[stem], strict=True))
         elif on_host[stem] and (name := stem.removesuffix(".")) in _moved_names(unit):
-            raise Refusal(
-                f"{unit.manifest.source}: several static variables are named '{name}', and the host and {label}"
-                " do not have the same ones [unsupported]",
-                "give each a name of its own",
-            )
+            text = f"several static variables are named '{name}', and the host and {label} do not have the same ones"
+            raise unsupported(text, "give each a name of its own", unit.manifest.source)
     return rows
 
 
@@ -80,7 +78,5 @@ def _moved_names(unit: LinkUnit) -> set[str]:
 def check_link_clause(host: Row, is_link_on_device: bool, symbol: str, label: str) -> None:
     if host.is_link != is_link_on_device:
         side, other = ("the host", label) if host.is_link else (label, "the host")
-        raise Refusal(
-            f"'{unmangled_name(symbol)}' is 'declare target link' for {side} but not for {other} [layout-mismatch]",
-            "declare it in one way for every target",
-        )
+        text = f"'{demangled(symbol)}' is 'declare target link' for {side} but not for {other}"
+        raise reject("layout-mismatch", text, NOWHERE, "declare it in one way for every target")

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from omppd.abi.dwarf_index import unmangled_name
-from omppd.support.errors import Refusal
+from omppd.abi.demangling import demangled
+from omppd.support.diagnostics import unsupported
 from omppd.toolchains.gcc.link.gpu_image import GpuImage
 from omppd.toolchains.gcc.link.rows import Row, variable_row
 from omppd.toolchains.interface import LinkUnit
@@ -23,9 +23,9 @@ def without_shared_variables(images: Sequence[GpuImage], units: Sequence[LinkUni
             identity = (image.target.label, row if not entry or entry.is_local else entry.symbol)
             is_repeat = entry is not None and identity in seen
             if entry and is_repeat and not _is_constant(owners[row], entry.symbol):
-                raise Refusal(
+                raise unsupported(
                     f"OpenMP kernels and OpenACC kernels both need {owners[row].name}, and their two images for"
-                    f" {image.target.label} cannot share its variable '{unmangled_name(entry.symbol)}' [unsupported]",
+                    f" {image.target.label} cannot share its variable '{demangled(entry.symbol)}'",
                     "pass it to the kernels as an argument",
                 )
             seen.add(identity)

@@ -1,0 +1,33 @@
+"""Every reason for which a tool is run again, apart from those of the loop in `build`, which are in its recipe.py."""
+
+from enum import Enum
+
+
+class Rerun(Enum):
+    # On the way to a source's route.
+    SOURCE_CHANGED = "a file was saved while the compiler was reading it"
+    FILES_NOT_LISTED = "the compile stopped before it had listed its headers"
+    HEADER_NEEDS_PASSES = "a header that the first compile read may make the targets differ"
+    NATIVE_CRASH = "the compiler crashed on a clause that omppd can leave out"
+    NATIVE_ASSEMBLY = "the compiler's own assembly has kernels but no manifest"
+    START_UP_INITIALIZER = "the host's start-up code sets a variable that devices have too"
+    SOURCE_REJECTED = "a device's pass rejects the source, perhaps only for its host code"
+    VARIABLE_ON_HOST_ALONE = "device code reads a variable that the compiler gives to the host alone"
+    SOURCE_IS_NO_FILE = "this Clang cannot name the kernels of a source that is no file"
+    DATABASE_ENTRY = "-MJ must record the user's command, and not one of omppd's"
+
+    # Within one pass.
+    QUESTION = "only the compiler can tell what a name or a constant means"
+    GPU_FUNCTION_UNDECLARED = "the compile for a device's types lacks a function that only the device declares"
+    REQUIRES_FIRST = "a 'requires' directive may have to stand before what omppd adds"
+    STATIC_LINK_VARIABLE = "the embedded device needs external linkage for a 'declare target link' variable"
+    ASSEMBLY_WANTED = "the check needed an object, and the user wants assembly"
+    TEAMS_DIFFER = "a GPU needs another number of teams than the host's pass launches"
+
+    # In a link.
+    MEMBERS_UNKNOWN = "only the linker can tell which members of an archive it takes"
+    MEMBER_FOR_DEVICE = "device code needs a member of an archive that host code does not"
+    AMD_FAMILY = "GCC has libraries only for the family of this processor"
+    SINCOS_CRASH = "GCC crashed on the sine and cosine of one value"
+    PTXAS_LACKS_ISA = "the ptxas on PATH, which only checks the code, does not know this ISA"
+    CULPRIT_WANTED = "the message does not say which unit is at fault"

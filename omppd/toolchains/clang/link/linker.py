@@ -1,0 +1,150 @@
+"""What a link gains: one object that holds the images and registers them.
+
+Clang's own link would take device code from every member of an archive, wanted or not. So its linker wrapper is run
+apart, on the code of the units that the host's link takes.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+from functools import partial
+
+from omppd.binary.elf import Elf, with_only
+from omppd.command.arguments import Argument, Flags
+from omppd.command.properties import FOR_CLANG_IMAGES
+from omppd.manifest import Manifest
+from omppd.support import cache
+from omppd.support.diagnostics import unsupported
+from omppd.support.environment import find_on_path
+from omppd.support.text import digest, read_bytes
+from omppd.toolchains.assembly import linked_record
+from omppd.toolchains.clang.architectures import ARCHITECTURES, architecture_of
+from omppd.toolchains.clang.images import SECTION, with_section_type
+from omppd.toolchains.clang.link.foreign import adopt, kernels_in
+from omppd.toolchains.clang.offload import QUIET, ClangOffloading, without_isa_flags
+from omppd.toolchains.common import CompilerBase
+from omppd.toolchains.device_failures import explain_failure
+from omppd.toolchains.interface import LinkAdditions, Linker, LinkRequest, LinkTarget, LinkUnit
+
+_FOR_THE_WRAPPER = re.compile(r"-L|-l(?:omptarget\.|\w*gpu)|--(?:embed-bitcode|device-|ptxas-|offload-|opt-level)")
+_TOOL_OR_LIBRARY = re.compile(r"/bin/[^/]*$|/lib(?:omp|LLVM|clang|c\.|m\.|\w*gpu)[^/]*$")
+
+
+class ClangLinker(Linker):
+    def __init__(self, clang: CompilerBase, offloading: ClangOffloading) -> None:
+        self._clang = clang
+        self._offloading = offloading
+        self.flags_for_no_images = [QUIET]
+
+    def adopt(self, elf: Elf, manifests: Sequence[Manifest]) -> str | None:
+        return adopt(self._clang, elf, manifests)
+
+    def has_other_kernels(self, linked: Elf, units: Sequence[LinkUnit]) -> bool:
+        return not {entry.symbol for unit in units for entry in unit.manifest.kernels}.issuperset(kernels_in(linked))
+
+    def additions(self, request: LinkRequest) -> LinkAdditions:
+        embedded = [target.label for target in request.targets if target.embedded]
+        if len(embedded) > 1:
+            text = f"under Clang a program has one embedded device, and this one lists {', '.join(embedded)}"
+            raise unsupported(text, "link once for each with --omppd-targets, or use GCC")
+        builds = [partial(_record, self._clang, request)]
+        if request.units and request.targets:
+            builds.insert(0, partial(_images, self._clang, self._offloading, request))
+        built = self._clang.runner.map(lambda build: build(), builds)
+        words = ["-x", "none", *(path for path, _ in built), QUIET, "-fopenmp"]
+        if request.targets:
+            words += self._run_time(request.flags)
+        return LinkAdditions(words, "".join(said for _, said in built))
+
+    def _run_time(self, flags: Flags) -> list[str]:
+        folder = self._offloading.library_folder
+        words = [f"-L{folder}", f"-Wl,-rpath,{folder}"] if folder else []
+        if any(each.option in ("-fuse-ld=", "--ld-path=") and "lld" in each.value for each in flags.arguments):
+            # lld would drop the table of entries, since only the symbols for its two ends refer to it.
+            words.append("-Wl,-z,nostart-stop-gc")
+        words += ["-lomp", "-lomptarget"]
+        if flags.has("-nostdlib", "-nodefaultlibs"):
+            # libtool names the C library itself, but before omppd's objects, which need its `atexit`.
+            words.append("-lc")
+        return words
+
+
+def _record(clang: CompilerBase, request: LinkRequest) -> tuple[str, str]:
+    """The object that keeps the units' manifests, and what the compiler said."""
+    source = clang.runner.write("omppd-record.c", linked_record(clang.runner, request))
+    command = [clang.driver, *clang.probe.flags, "-fPIC", "-c", "-x", "c", source, "-o", f"{source}.o"]
+    return f"{source}.o", clang.runner.check(command).stderr
+
+
+def _shapes_images(argument: Argument) -> bool:
+    is_gpu_library = argument.option == "-l" and "gpu" in argument.value
+    return is_gpu_library or argument.has([FOR_CLANG_IMAGES])
+
+
+def _code(units: Sequence[LinkUnit], targets: Sequence[LinkTarget]) -> bytes:
+    passes = ((unit, unit.pass_for(target)) for target in targets for unit in units)
+    return b"".join(unit.manifest.part(found.code) for unit, found in passes if found)
+
+
+def _images(clang: CompilerBase, offloading: ClangOffloading, request: LinkRequest) -> tuple[str, str]:
+    """The object, and what the tools said."""
+    runner, flags = clang.runner, Flags(filter(_shapes_images, without_isa_flags(request.flags).arguments))
+    code = _code(request.units, request.targets)
+    carrier = runner.write(
+        "device-code.o", with_section_type(with_only(request.units[0].elf, {SECTION: code, ".note.GNU-stack": b""}))
+    )
+    target_flags = offloading.target_flags(request.targets)
+    planned = offloading.jobs([*clang.probe.flags, "-fopenmp", *target_flags, *flags, carrier])[-1]
+    # The wrapper's job is its own options, `--linker-path=`, and then the host's link with a few more of its own.
+    own = next(index for index, word in enumerate(planned) if word.startswith("--linker-path="))
+    libraries = [word for word in planned[own:] if _FOR_THE_WRAPPER.match(word)]
+    cxx = ["-lstdc++"] if any(unit.manifest.language != "c" for unit in request.units) else []
+    for_cpu = [f"-L{offloading.library_folder}", "-lomp", "-lomptarget", "--as-needed", *cxx, "-lm", "-latomic"]
+    command = [*planned[:own], *(f"--device-linker={offloading.host_triple}={word}" for word in for_cpu)]
+    # To the linker `-i` means `-r`. Given `-r` itself, the wrapper would leave out the code that registers the images.
+    command += [
+        f"--wrapper-jobs={len(request.targets)}",
+        f"--linker-path={find_on_path(clang.tool('ld'))[0]}",
+        "-i",
+        *libraries,
+    ]
+
+    def link() -> tuple[bytes, str]:
+        output = runner.temporary("images.o")
+        runner.log.command([*command, carrier, "-o", output])
+        completed = runner.run([*command, carrier, "-o", output])
+        messages = re.sub(rf"{re.escape(runner.scratch)}/\S*", "<device code>", completed.stderr)
+        if completed.status:
+            culprit = _failed_target(request.targets, messages)
+            raise explain_failure(messages, completed.status, request.units, culprit)
+        return read_bytes(output), messages
+
+    if any(word.startswith("-X") for word in flags):
+        # The user's own flags may name files that could change unseen.
+        content, messages = link()
+    else:
+        content, messages = cache.remember(("images", digest(code), command, _stamps(offloading, command)), link)
+    return runner.write("omppd-images.o", content), messages
+
+
+def _failed_target(targets: Sequence[LinkTarget], messages: str) -> LinkTarget:
+    """The wrapper does not say. A message may name the ISA, and each kind of device has a linker of its own."""
+
+    def evidence(target: LinkTarget) -> tuple[bool, bool, bool]:
+        gpu = architecture_of(target)
+        return bool(gpu and gpu.linker_sign in messages), bool(target.isa and target.isa in messages), target.embedded
+
+    return max(targets, key=evidence)
+
+
+def _stamps(offloading: ClangOffloading, command: Sequence[str]) -> str:
+    """Every tool and library that could go into an image."""
+    root = os.path.dirname(offloading.programs)
+    folders = [offloading.programs, f"{root}/lib", *(word[2:] for word in command if word.startswith("-L"))]
+    folders += [f"{root}/lib/{gpu.triple}" for gpu in ARCHITECTURES]
+    folders += [f"{word.partition('=')[2]}/bin" for word in command if word.startswith("--cuda-path=")]
+    listed = [entry for folder in folders if os.path.isdir(folder) for entry in os.scandir(folder)]
+    files = sorted(entry.path for entry in listed if _TOOL_OR_LIBRARY.search(entry.path))
+    return digest(
+        [cache.stamp(path) for path in [*files, *find_on_path("ptxas"), *find_on_path("nvlink"), __file__]]
+    ).hex()

@@ -1,0 +1,18 @@
+"""How the releases of Clang differ, and the faults of theirs that omppd works around."""
+
+# Clang 19 says this if a kernel's file does not exist, as when the source came down a pipe. Clang 22 goes on.
+NEEDS_A_FILE = "Unable to get unique ID for file"
+
+MACRO_SENSITIVE_WARNINGS = (
+    "parentheses-equality tautological-compare tautological-pointer-compare tautological-overlap-compare self-assign "
+    "tautological-constant-out-of-range-compare unused-value unused-comparison constant-logical-operand empty-body "
+    "pointer-bool-conversion misleading-indentation logical-op-parentheses bitwise-op-parentheses unreachable-code "
+    "array-bounds string-compare old-style-cast zero-as-null-pointer-constant comma xor-used-as-pow extra-semi-stmt "
+    "null-pointer-arithmetic null-pointer-subtraction compound-token-split-by-space"
+).split()
+# Cutting host code leaves things unused and uninitialised.
+WARNINGS_FROM_CUTS = (
+    "unused unused-parameter unused-member-function unused-template uninitialized conditional-uninitialized "
+    "missing-noreturn undefined-internal undefined-inline openmp-target source-uses-openmp cast-qual extra-semi "
+    "ignored-attributes"
+).split()

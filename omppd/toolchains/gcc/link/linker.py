@@ -1,0 +1,111 @@
+"""What a link gains: the images, their host tables, and the code that registers them with libgomp."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from omppd.abi.flow.operations import Code
+from omppd.abi.types import Types
+from omppd.binary.elf import Elf
+from omppd.manifest import Manifest
+from omppd.support.errors import Refusal
+from omppd.toolchains.assembly import linked_record
+from omppd.toolchains.common import CompilerBase
+from omppd.toolchains.gcc.architectures import GPUS, Gpu, gpu_of
+from omppd.toolchains.gcc.link import glue
+from omppd.toolchains.gcc.link.cpu_image import build_cpu_image, whole_host_table
+from omppd.toolchains.gcc.link.foreign import adopt
+from omppd.toolchains.gcc.link.gpu_code import codes_by_model
+from omppd.toolchains.gcc.link.gpu_image import GpuImage, ImageBuilder
+from omppd.toolchains.gcc.link.runtime_files import compile_generated, plugin, prebuilt
+from omppd.toolchains.gcc.link.shared_variables import without_shared_variables
+from omppd.toolchains.gcc.offload import GccOffloading
+from omppd.toolchains.gcc.sections import ENTRY_SIZES, TABLES
+from omppd.toolchains.interface import LinkAdditions, Linker, LinkRequest, LinkTarget, LinkUnit
+
+# Parts of omppd's run time that intercept a routine of libgomp's, with that routine.
+_WRAPPED = {"launch": "GOMP_target_ext", "both_models": "acc_init"}
+
+
+class GccLinker(Linker):
+    def __init__(self, gcc: CompilerBase, offloading: GccOffloading) -> None:
+        self._gcc = gcc
+        self._offloading = offloading
+        # With -fopenmp, later releases put a private copy of libgomp in the object of a partial link.
+        self.flags_for_no_images = ["-foffload=disable", "-fno-openmp", "-fno-openacc"]
+
+    def adopt(self, elf: Elf, manifests: Sequence[Manifest]) -> str | None:
+        return adopt(self._gcc, elf, manifests)
+
+    def additions(self, request: LinkRequest) -> LinkAdditions:
+        return _additions(self._gcc, self._offloading, request)
+
+    def has_other_kernels(self, linked: Elf, units: Sequence[LinkUnit]) -> bool:
+        table = linked.find(TABLES["kernels"])
+        known = sum(bool(entry.symbol) for unit in units for entry in unit.manifest.kernels)
+        return table is not None and table.size // ENTRY_SIZES["kernels"] > known
+
+    def recovered_code(self, unit: LinkUnit, target: LinkTarget) -> tuple[Code, Types] | None:
+        from omppd.toolchains.gcc.flow.recovering import recovered_code
+
+        return recovered_code(self._gcc.runner, self._offloading, unit, target)
+
+
+def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest) -> LinkAdditions:
+    embedded = [target for target in request.targets if target.embedded]
+    shares = [
+        (target, model, codes)
+        for target in request.targets
+        if not target.embedded
+        for model, codes in codes_by_model(request, target).items()
+    ]
+    slots = _free_slots(request, embedded[0], [target for target, _, _ in shares]) if embedded else []
+
+    builds: list[Callable[[], GpuImage | str]] = [
+        ImageBuilder(gcc, compilers, request, *share).build for share in shares
+    ]
+    builds += [partial(build_cpu_image, gcc, request, target) for target in embedded]
+    built = gcc.runner.map(lambda build: build(), builds)
+    gpu_images = without_shared_variables([image for image in built if isinstance(image, GpuImage)], request.units)
+    cpu_images = {target.label: str(path) for target, path in zip(embedded, built[len(shares) :], strict=True)}
+
+    with_choice = [gpu for gpu in GPUS if len({image.target.isa for image in gpu_images if image.gpu is gpu}) > 1]
+    # C text, by the file of runtime/ that reads it.
+    descriptions = {
+        "gpus": glue.gpu_glue(gpu_images, with_choice) if gpu_images else "",
+        "launch": glue.launch_glue(gpu_images),
+        "embedded": glue.embedded_glue(whole_host_table(request.units), cpu_images, slots) if embedded else "",
+    }
+    plugins = [glue.plugin_glue(gpu, plugin(gcc, gpu.plugin)) for gpu in [*slots, *with_choice]]
+    text = "".join(
+        [linked_record(gcc.runner, request), glue.hidden_symbols(request.units), *plugins, *descriptions.values()]
+    )
+    parts = [part for part, description in descriptions.items() if description]
+    if parts and len({model for unit in request.units for model in unit.manifest.models}) > 1:
+        parts.append("both_models")
+    compiles = [partial(compile_generated, gcc, "omppd-images", text)]
+    if parts:
+        compiles += [partial(prebuilt, gcc, part) for part in ("tables", *parts)]
+    objects = gcc.runner.map(lambda compile_: compile_(), compiles)
+
+    wrapping = [f"-Wl,--wrap={routine}" for part, routine in _WRAPPED.items() if part in parts]
+    paths = [*(image.path for image in gpu_images), *objects]
+    words = ["-x", "none", *paths, "-fopenmp", "-foffload=disable", *wrapping, *_libraries(request)]
+    return LinkAdditions(words, "".join(dict.fromkeys(image.messages for image in gpu_images)))
+
+
+def _libraries(request: LinkRequest) -> list[str]:
+    """libtool links with -nostdlib. Before glibc 2.34, dlopen has a library of its own."""
+    c_library = ["-lc"] if request.flags.has("-nostdlib", "-nodefaultlibs") else []
+    return ["-lgomp", "-Wl,--push-state,--as-needed", "-ldl", *c_library, "-Wl,--pop-state"]
+
+
+def _free_slots(request: LinkRequest, embedded: LinkTarget, real: Sequence[LinkTarget]) -> list[Gpu]:
+    """libgomp looks for two plugins by name. The embedded device takes every name that no listed GPU needs."""
+    free = [gpu for gpu in GPUS if all(gpu_of(target) is not gpu for target in real)]
+    if not free:
+        text = f"{embedded.label} cannot stand beside both kinds of real GPU: libgomp has room for two kinds of device"
+        raise Refusal(text, "leave one GPU out, or run it on the embedded device too")
+    if request.flags.has("-static", "-static-pie"):
+        text = f"{embedded.label} needs a dynamic link, since libgomp loads devices at run time"
+        raise Refusal(text, "leave out -static")
+    return free
