@@ -1,5 +1,6 @@
 """Each command on an input of the usual size and on one ten times as large. Each function writes inputs of a size."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -79,7 +80,14 @@ def objects(folder: Path, count: int) -> dict[str, Command]:
     compile_ = [*OPENMP, "--omppd-targets=nvptx:sm_80@cpu", "-c", *(f"u{n}.c" for n in range(count)), "main.c"]
     seconds(Way([compile_, ["ar", "rcs", "libunits.a", *names]]), folder)
     return {
-        "the link check alone": [*OPENMP, "--omppd-plan", "main.o", *names],
+        "the link check alone": [
+            sys.executable,
+            str(Path(__file__).with_name("link_check.py")),
+            *OPENMP[1:],
+            "--omppd-plan",
+            "main.o",
+            *names,
+        ],
         "omppdcc, linking": [*OPENMP, "main.o", *names],
         "inspect": ["omppd", "inspect", "libunits.a"],
     }

@@ -11,10 +11,10 @@ from omppd.abi.facts import Construct, Entity, Facts, Slot, TableEntry
 from omppd.abi.flow.record import Flow
 from omppd.abi.flow.stored import flow_from_json, flow_to_json
 from omppd.abi.link_check import Details, Typing
-from omppd.abi.stored import DETAILS, DETAILS_OF_FORMAT_1, INDEX, fits
-from omppd.abi.types import Types
+from omppd.abi.types import Type, Types
 from omppd.support.diagnostics import Location
 from omppd.support.errors import Refusal
+from omppd.support.records import decoded
 from omppd.support.text import digest
 
 SECTION = ".omppd.manifest"
@@ -24,7 +24,6 @@ _MAGIC = b"OMPPD\0"
 _HEADER = struct.Struct("<6sHQI")  # magic, format, length of the rest, its CRC-32
 _PART_LIMIT = 1 << 30
 NO_PART = -1
-_TABLES = ("kernels", "variables")
 
 
 class Placed(NamedTuple):
@@ -32,7 +31,7 @@ class Placed(NamedTuple):
 
     symbol: str
     host_index: int  # in the host's table; -1 for one that only the device has
-    teams: int | None = None  # that a launch must ask for, where the host pass asks for the wrong number
+    teams: int | None = None  # how many a launch must ask for, if the host pass's number is wrong for this device
 
 
 class PassRecord(NamedTuple):
@@ -59,7 +58,7 @@ class Manifest(NamedTuple):
     models: Sequence[str]  # of omp and acc, those that its kernels use
     compiler: str  # its family
     made_by: str
-    targets_given: bool  # or the compiler's default
+    targets_given: bool  # false if they were the compiler's default
     generic: bool  # nothing in it depends on the target, so it serves any GPU
     kernels: Sequence[TableEntry]
     variables: Sequence[TableEntry]
@@ -190,35 +189,42 @@ def decode(section: memoryview, file: str) -> Iterator[Manifest]:
 def _decode_record(body: memoryview) -> Manifest:
     position = 4 + struct.unpack_from("<I", body)[0]
     index = json.loads(_inflate(body[4:position]))
-    _require(fits(index, INDEX) and index["id"].isalnum())
+    _require(isinstance(index, dict))
+    # The index has the length of each part, and the parts follow it.
     parts = []
-    for length in index["parts"]:
+    for length in decoded(index.pop("parts", None), list[int]):
         _require(0 <= length <= len(body) - position)
         parts.append(body[position : position + length])
         position += length
-    passes = []
-    for found in index["passes"]:
-        placed = {table: [Placed(*entry) for entry in found[table]] for table in _TABLES}
-        _require(all(-1 <= entry.host_index < len(index[table]) for table in _TABLES for entry in placed[table]))
-        passes.append(PassRecord(**found | placed))
-    used_parts = [index["details"], *(part for found in passes for part in (found.code, found.details, found.flow))]
-    _require(all(NO_PART <= part < len(parts) for part in used_parts))
-    tables = {table: [TableEntry(*entry) for entry in index[table]] for table in _TABLES}
-    return Manifest(**index | tables | {"passes": passes, "parts": parts})
+    manifest = decoded(index, Manifest)._replace(parts=parts)
+    _require(manifest.id.isalnum() and NO_PART <= manifest.details < len(parts))
+    for found in manifest.passes:
+        _require(all(NO_PART <= part < len(parts) for part in (found.code, found.details, found.flow)))
+        _require(all(-1 <= placed.host_index < len(manifest.kernels) for placed in found.kernels))
+        _require(all(-1 <= placed.host_index < len(manifest.variables) for placed in found.variables))
+    return manifest
+
+
+class _StoredConstruct(NamedTuple):
+    symbol: str
+    parent: str
+    location: Location
+    slots: tuple[Slot, ...]
+    types: dict[str, int]
+    cast_types: dict[str, int] | None = None  # only format 1 has them, and nothing reads them
+
+
+class _StoredFacts(NamedTuple):
+    constructs: list[_StoredConstruct]
+    entities: dict[str, Entity]
+    types: list[Type]
 
 
 def _decode_facts(content: bytes) -> Facts:
-    stored = json.loads(content)
-    _require(fits(stored, DETAILS) or fits(stored, DETAILS_OF_FORMAT_1))
-    types = Types.from_json(stored["types"])
+    stored = decoded(json.loads(content), _StoredFacts)
     constructs = [
-        Construct(symbol, parent, Location(*place), tuple(Slot(*slot) for slot in slots), variables)
-        for symbol, parent, place, slots, variables, *_ in stored["constructs"]
+        Construct(each.symbol, each.parent, each.location, each.slots, each.types) for each in stored.constructs
     ]
-    entities = {
-        symbol: Entity(name, type_, Location(*place) if place else None)
-        for symbol, (name, type_, place) in stored["entities"].items()
-    }
-    roots = [type_ for construct in constructs for type_ in construct.types.values()]
-    types.verify([*roots, *(entity.type for entity in entities.values())])
-    return Facts(constructs, types, entities, {}, [], [], [], [])
+    types, roots = Types(stored.types), [type_ for construct in constructs for type_ in construct.types.values()]
+    types.verify([*roots, *(entity.type for entity in stored.entities.values())])
+    return Facts(constructs, types, stored.entities, {}, [], [], [], [])

@@ -222,15 +222,3 @@ class Types:
             {name: value for name, value in entry._asdict().items() if defaults.get(name, ...) != value}
             for entry in self.entries
         ]
-
-    @classmethod
-    def from_json(cls, entries: list[dict[str, Any]]) -> "Types":
-        return cls(
-            [
-                Type(**entry)._replace(
-                    members=tuple(Member(*member) for member in entry.get("members", ())),
-                    location=Location(*entry["location"]) if "location" in entry else None,
-                )
-                for entry in entries
-            ]
-        )

@@ -1,12 +1,12 @@
 """A `Flow` as the JSON that a manifest holds. docs/manifest.md describes it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from omppd.abi.flow.operations import FEWEST_OPERANDS, Code, Function, Kind, Operation, Variable
+from omppd.abi.flow.operations import FEWEST_OPERANDS, Code, Function, Path, Variable
 from omppd.abi.flow.record import Flow, Hazard
-from omppd.abi.stored import FLOW, fits
-from omppd.abi.types import Types
+from omppd.abi.types import Type, Types
 from omppd.support.diagnostics import Diagnostic, Location, Note
+from omppd.support.records import decoded
 
 
 def flow_to_json(flow: Flow) -> dict[str, Any]:
@@ -21,41 +21,35 @@ def flow_to_json(flow: Flow) -> dict[str, Any]:
     }
 
 
-def flow_from_json(stored: Any) -> Flow:
+class _StoredDiagnostic(NamedTuple):
+    text: str
+    location: Location
+    notes: tuple[Note, ...]
+    names: tuple[str, ...]
+
+
+class _StoredFlow(NamedTuple):
+    functions: dict[str, Function]
+    variables: dict[str, Variable]
+    shared: list[str]
+    prototypes: dict[str, tuple[int, ...]]
+    hazards: list[tuple[tuple[Path, ...], _StoredDiagnostic]]
+    types: list[Type]
+
+
+def flow_from_json(data: object) -> Flow:
     """Raises ValueError unless it is whole."""
-    if not fits(stored, FLOW):
+    stored = decoded(data, _StoredFlow)
+    operations = (operation for function in stored.functions.values() for operation in function.operations)
+    if any(len(operation.operands) < FEWEST_OPERANDS.get(operation.kind, 1) for operation in operations):
         raise ValueError
-    functions = {
-        symbol: Function(tuple(parameters), tuple(pointees), list(map(_operation, operations)), is_address_taken)
-        for symbol, (parameters, pointees, operations, is_address_taken) in stored["functions"].items()
-    }
-    variables = {
-        symbol: Variable(type_, None if initial is None else tuple(initial))
-        for symbol, (type_, initial) in stored["variables"].items()
-    }
-    prototypes = {symbol: tuple(pointees) for symbol, pointees in stored["prototypes"].items()}
-    hazards = [_hazard(*hazard) for hazard in stored["hazards"]]
-    flow = Flow(Code(functions, variables), Types.from_json(stored["types"]), stored["shared"], prototypes, hazards)
+    if not all(found.notes and all(paths) for paths, found in stored.hazards):
+        raise ValueError
+    hazards = [
+        Hazard(paths, Diagnostic("layout-mismatch", found.text, found.location, found.notes, names=found.names))
+        for paths, found in stored.hazards
+    ]
+    code = Code(stored.functions, stored.variables)
+    flow = Flow(code, Types(stored.types), stored.shared, stored.prototypes, hazards)
     flow.types.verify(flow.used_types())
     return flow
-
-
-def _operation(row: list[Any]) -> Operation:
-    kind, target, operands, place, *numbers = row
-    if len(operands) < FEWEST_OPERANDS.get(Kind(kind), 1):
-        raise ValueError
-    return Operation(Kind(kind), target, tuple(operands), tuple(place), *numbers)
-
-
-def _hazard(paths: list[Any], row: list[Any]) -> Hazard:
-    text, place, notes, names = row
-    if not notes or not all(paths):
-        raise ValueError
-    diagnostic = Diagnostic(
-        "layout-mismatch",
-        text,
-        Location(*place),
-        tuple(Note(said, Location(*at) if at else None) for said, at in notes),
-        names=tuple(names),
-    )
-    return Hazard(tuple(tuple(map(tuple, path)) for path in paths), diagnostic)
