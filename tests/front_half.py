@@ -1,37 +1,27 @@
 """The front half run inside the test's own process, which checks many sources for the price of their preprocessing."""
 
-from contextlib import chdir
 from unittest.mock import patch
 
-from omppd.cli.options import session_for
-from omppd.regions.source import Sources
+from omppd.project.configuring import configured
+from omppd.project.entry import Entry, Options, language_of
 from omppd.support.text import without_markers
-from omppd.survey.sources import Survey
-from omppd.targets.catalog import Catalog
-from omppd.targets.target import parse_spec
-from omppd.unit.front import Front
+from omppd.unit.passes import open_passes
 
 BEGIN_GPU = "#pragma omp begin declare variant match(device={kind(gpu)})"
 BEGIN_HOST = "#pragma omp begin declare variant match(device={kind(host)})"
 END = "#pragma omp end declare variant"
 
 
-def pass_texts(project, file, *flags, targets=("nvptx:sm_80",), preprocessor=None, **variables):
+def pass_texts(project, file, *flags, targets=("nvptx:sm_80",), uses_compiler=True, **variables):
     """The host's PassText, then each target's."""
     compiler = project.compiler.cxx if file.endswith(".cpp") else project.compiler.c
-    with (
-        chdir(project.folder),
-        patch.dict("os.environ", variables),
-        session_for(file, "none", compiler, (), flags) as session,
-    ):
-        specs = [parse_spec(f"{target}@cpu") for target in targets]
-        catalog = Catalog((), specs)
-        devices = [catalog.target(catalog.canonical(spec), session.toolchain.machine) for spec in specs]
-        unit = session.unit(session.command.sources[-1])
-        survey = Survey((), (), ())
-        survey.follow_includes(unit.source, unit.preprocessor_flags)
-        front = Front(unit, Sources(), preprocessor or session.toolchain, catalog.vocabulary, session.runner)
-        return front.texts([session.host, *devices], survey.files)
+    listed = ",".join(f"{target}@cpu" for target in targets) or "none"
+    given = Options(listed, compiler, uses_compiler, flags=("-fopenmp", *flags), exactly_as_built=True)
+    entry = Entry(str(project.folder), file, language_of(file))
+    with patch.dict("os.environ", variables), configured(entry, given) as unit:
+        passes = open_passes(unit.configuration)
+        passes.raise_failure()
+        return passes.texts
 
 
 def words(text):

@@ -11,8 +11,8 @@ from omppd.support.errors import ToolFailed
 from omppd.targets.target import HOST
 from omppd.toolchains.interface import Compiled
 from omppd.unit.causes import words_at
-from omppd.unit.front import PassText
 from omppd.unit.messages import merge_messages, plain
+from omppd.unit.passes import PassText
 
 _WARNING = re.compile(r"^(.*?):(\d+):\d+: .*\[(?:-Werror,)?-W(?:error=)?([\w+-]+)=?\]$", re.MULTILINE)
 _ERROR = re.compile(r"^(.*?:\d+):\d+: (?:fatal )?error: (.*)", re.MULTILINE)

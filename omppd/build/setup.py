@@ -8,7 +8,7 @@ from omppd.process import Runner
 from omppd.regions.source import Sources
 from omppd.targets.target import Target
 from omppd.toolchains.interface import SharedCodeBuild, UnitBuild
-from omppd.unit.front import PassText
+from omppd.unit.passes import PassText
 from omppd.unit.source import Preprocessor, Unit
 
 

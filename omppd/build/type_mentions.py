@@ -32,7 +32,7 @@ from omppd.syntax.type_spellings import (
 )
 from omppd.syntax.unit import Parsed
 from omppd.unit.causes import differing_macros
-from omppd.unit.front import PassText
+from omppd.unit.passes import PassText
 
 _ALIASES = frozenset({"typedef", "using"})
 _DEDUCED = frozenset({"auto", "__auto_type"})

@@ -19,12 +19,12 @@ class _WithCompilerFlags(click.Command):
 
 
 @click.command("lint", cls=_WithCompilerFlags)
-@click.option("--targets", metavar="LIST", help="Default: those in the compile commands, else nvptx,amdgcn.")
+@options.targets
 @click.option("--format", "form", type=click.Choice(list(_RENDERERS)), default="text", show_default=True)
 @click.option("--portable", is_flag=True, help="Also find macros that plain GCC or Clang would give other values.")
 @click.option("--no-compiler", is_flag=True, help="Run no compiler, and so no rule that needs layouts.")
 @click.option("--allow", metavar="RULE[:NAME]", multiple=True, help="Accept a finding, for all names or for one.")
-@click.option("-p", "builds", metavar="BUILD_DIR", multiple=True, help="The folder of a compile_commands.json.")
+@options.builds
 @click.option("-I", "folders", metavar="DIR", multiple=True, help="Search for headers here.")
 @click.option("-D", "macros", metavar="NAME[=VALUE]", multiple=True, help="Define a macro.")
 @click.option("--color", type=click.Choice(["auto", "always", "never"]), default="auto", show_default=True)
@@ -54,18 +54,18 @@ def command(
     The exit status is 0 with no finding, 1 with findings, and 2 if something could not be checked.
     """
     from omppd.lint.formats.text import closing_remarks
-    from omppd.lint.inputs import gather
-    from omppd.lint.job import Settings
-    from omppd.lint.run import checked_settings, lint
+    from omppd.lint.run import lint
+    from omppd.project.entry import Options
+    from omppd.project.inputs import gather
+    from omppd.project.target_lists import checked_options
 
     flags = [*(f"-I{os.path.abspath(folder)}" for folder in folders), *(f"-D{macro}" for macro in macros)]
-    settings = Settings(targets, compiler, not no_compiler, portable, selectors, allow, (*flags, *context.meta[_FLAGS]))
-    settings = checked_settings(settings)
-    report = lint(gather(paths, builds), settings)
-    is_plain = color == "never" or (
-        color == "auto" and (os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb")
-    )
+    given = Options(targets, compiler, not no_compiler, selectors, allow, (*flags, *context.meta[_FLAGS]))
+    given = checked_options(given)
+    report = lint(gather(paths, builds), given, portable)
+    if color == "auto" and (os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"):
+        color = "never"
     rendered = import_module(f"omppd.lint.formats.{_RENDERERS[form]}").render(report)
-    click.echo(rendered, nl=False, color=False if is_plain else True if color == "always" else None)
+    click.echo(rendered, nl=False, color={"always": True, "never": False}.get(color))
     click.echo(closing_remarks(report), nl=False, err=True)
     context.exit(report.status)

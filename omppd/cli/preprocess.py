@@ -1,13 +1,16 @@
+import os
+
 import click
 
 from omppd.cli import options
-from omppd.regions.source import Sources
+from omppd.project.configuring import configured
+from omppd.project.entry import Entry, Options, language_of
 from omppd.support.diagnostics import rendered
 from omppd.support.errors import write_to
 from omppd.support.text import without_markers
-from omppd.survey.sources import Survey
 from omppd.targets.target import HOST
-from omppd.unit.front import Front
+from omppd.unit.bundle import read_bundle
+from omppd.unit.passes import open_passes
 
 
 @click.command("preprocess")
@@ -23,12 +26,13 @@ def command(target: str, compiler: str | None, selectors: tuple[str, ...], file:
     """
     if "," in target:
         raise click.BadParameter("give one target", param_hint="--target")
-    listed = "none" if target == HOST else target.removesuffix("@cpu") + "@cpu"
-    with options.session_for(file, listed, compiler, selectors, flags) as session:
-        unit = session.unit(session.command.sources[-1])
-        survey = Survey((), (), ())
-        survey.follow_includes(unit.source, unit.preprocessor_flags)
-        front = Front(unit, Sources(), session.toolchain, session.catalog.vocabulary, session.runner)
-        (text,) = front.texts(session.targets or [session.host], survey.files)
-        write_to(2, text.elided.messages + rendered(session.allowances.enforce(text.warnings)))
-        write_to(1, without_markers(text.lowered.text) if session.command.has("-P") else text.lowered.text)
+    given = Options("none" if target == HOST else target, compiler, True, selectors, (), flags, exactly_as_built=True)
+    with configured(Entry(os.getcwd(), file, language_of(file)), given) as unit:
+        if bundle := read_bundle(unit.configuration):
+            text = bundle.for_devices(unit.configuration.devices, file).texts[-1]
+        else:
+            passes = open_passes(unit.configuration)
+            passes.raise_failure()
+            text = passes.texts[-1]
+            write_to(2, text.elided.messages + rendered(unit.allowances.enforce(passes.warnings[text.label])))
+        write_to(1, without_markers(text.lowered.text) if unit.command.has("-P") else text.lowered.text)

@@ -3,7 +3,10 @@ import textwrap
 import click
 
 from omppd.cli import options
-from omppd.session import Session
+from omppd.command.arguments import Command
+from omppd.process import Runner
+from omppd.session import Session, open_session
+from omppd.support.environment import find_compiler
 from omppd.support.errors import Refusal
 from omppd.targets.catalog import SHIPPED, Catalog
 from omppd.targets.target import HOST, Spec
@@ -17,7 +20,9 @@ def command(compiler: str | None, selectors: tuple[str, ...]) -> None:
     catalog = Catalog(selectors)
     names = sorted(catalog.traits, key=lambda name: (name != HOST, name))
     try:
-        with options.session_for(None, "none", compiler, selectors, ()) as session:
+        with Runner() as runner:
+            given = Command(["-fopenmp", "--omppd-targets=none", *(f"--omppd-selectors={each}" for each in selectors)])
+            session = open_session(given, [find_compiler(compiler or "cc")], runner)
             click.echo(f"with {session.toolchain.version}:")
             states = dict(zip(names, session.runner.map(lambda name: _state(session, name), names), strict=True))
     except Refusal as refusal:

@@ -9,7 +9,7 @@ from omppd.compile.texts import Texts
 from omppd.support.diagnostics import unsupported
 from omppd.support.text import Marker, encode, without_markers
 from omppd.unit.bundle import write_bundle
-from omppd.unit.front import PassText
+from omppd.unit.passes import PassText
 from omppd.unit.source import PIPE, Unit
 
 # They leave directives for a later preprocessor, which would obey those of every region.

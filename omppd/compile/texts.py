@@ -7,12 +7,10 @@ from omppd.compile.job import Job
 from omppd.compile.native import NativeCompile
 from omppd.kernels.sites import has_device_code
 from omppd.regions.source import Sources
-from omppd.support.diagnostics import NOWHERE, Diagnostic, reject
-from omppd.support.text import decode, read_text, without_markers, write_file
+from omppd.support.text import decode, without_markers, write_file
 from omppd.survey.sources import Survey
 from omppd.unit.bundle import Bundle, read_bundle
-from omppd.unit.front import Front, PassText
-from omppd.unit.launch_clauses import host_evaluated
+from omppd.unit.passes import Configuration, PassText, open_passes
 from omppd.unit.source import PIPE, Unit
 
 
@@ -20,8 +18,7 @@ class Texts:
     def __init__(self, job: Job, native: NativeCompile, survey: Survey) -> None:
         self._job = job
         self._survey = survey
-        self._piped = None if job.piped is None else decode(job.piped)
-        self.sources = Sources({} if self._piped is None else {PIPE: self._piped})
+        self.sources = Sources({} if job.piped is None else {PIPE: decode(job.piped)})
         self.shows_host_alone = job.outputs.stage == "text" and job.command.has("-P", "-dM")
         # Under -MG: the path of each empty file that stands in for a missing header, and that header's name.
         self.stand_ins: dict[str, str] = {}
@@ -42,48 +39,31 @@ class Texts:
     def host_with(self, flags: Sequence[str]) -> PassText:
         """The host's text once more, with flags that shape a listing."""
         unit = self._job.unit
-        front = self._front(unit._replace(flags=unit.flags.plus(*flags)))
-        return front.texts([self._job.session.host], self._survey.files)[0]
+        passes = open_passes(self._configuration(unit._replace(flags=unit.flags.plus(*flags)))._replace(devices=()))
+        passes.raise_failure()
+        return passes.texts[0]
 
-    def _front(self, unit: Unit) -> Front:
+    def _configuration(self, unit: Unit) -> Configuration:
         session = self._job.session
-        return Front(unit, self.sources, session.toolchain, session.catalog.vocabulary, session.runner)
+        devices = [] if self.shows_host_alone else session.targets
+        return Configuration(
+            unit, devices, session.toolchain, session.catalog, session.runner, self.sources, self._survey
+        )
 
     def _preprocessed(self, unit: Unit) -> Bundle:
-        session = self._job.session
-        targets = [session.host] if self.shows_host_alone else [session.host, *session.targets]
-        texts = self._front(unit).texts(targets, self._survey.files)
+        passes = open_passes(self._configuration(unit))
+        passes.raise_failure()
+        texts, is_given = passes.texts, self._job.session.given_specs is not None
         # A header that only a device pass reads may change in mid-compile too.
         self._survey.look_at(file for text in texts for file in text.elided.files if file not in self.stand_ins)
-        generic = not self._survey.may_differ and not any(target.includes for target in targets)
-        return Bundle(unit.source, texts, session.given_specs is not None, generic, self._warnings(texts))
-
-    def _warnings(self, texts: Sequence[PassText]) -> list[Diagnostic]:
-        host = texts[0]
-        warnings = [warning for text in texts for warning in text.warnings]
-        for text in texts[1:]:
-            if text.lowered is not host.lowered:
-                warnings += host_evaluated(self.sources, host, text)
-        # Several targets may each give a finding at one place; the first tells it.
-        distinct: dict[object, Diagnostic] = {}
-        for warning in warnings:
-            distinct.setdefault((warning.rule, warning.location, warning.text), warning)
-        return list(distinct.values())
+        generic = not self._survey.may_differ and not any(text.target.includes for text in texts)
+        return Bundle(unit.source, texts, is_given, generic, passes.distinct_warnings)
 
     def _stored(self, unit: Unit) -> Bundle | None:
-        if not unit.preprocessed:
-            return None
-        session = self._job.session
-        text = read_text(unit.source) if self._piped is None else self._piped
-        bundle = read_bundle(text, unit.source, self._front(unit).dialect)
-        if not bundle or session.given_specs is None:
-            return bundle
-        by_label = {text.target.label: text for text in bundle.texts}
-        for target in session.targets:
-            if target.label not in by_label:
-                problem = f"{unit.source} was not preprocessed for {target.label}"
-                raise reject("missing-pass", problem, NOWHERE, "give both steps the same --omppd-targets")
-        return bundle._replace(texts=[bundle.texts[0], *(by_label[target.label] for target in session.targets)])
+        session, bundle = self._job.session, read_bundle(self._configuration(unit))
+        if bundle and session.given_specs is not None:
+            return bundle.for_devices(session.targets, unit.source)
+        return bundle
 
     def _with_stand_ins(self, native: NativeCompile) -> Unit:
         """A preprocessor that prints text cannot go on past a missing header, so each gets an empty file."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from omppd.explain.model import Candidate, Choice, Explanation, Macro, Region, place
+from omppd.explain.model import Candidate, Choice, Explanation, MacroRow, RegionRow, place
 
 
 def render(explanation: Explanation) -> str:
@@ -25,7 +25,7 @@ def _table(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
 
 
-def _regions(regions: Sequence[Region], targets: Sequence[str]) -> list[str]:
+def _regions(regions: Sequence[RegionRow], targets: Sequence[str]) -> list[str]:
     if not regions:
         return []
     rows = [
@@ -41,7 +41,7 @@ def _regions(regions: Sequence[Region], targets: Sequence[str]) -> list[str]:
     return lines + _table(reasons)
 
 
-def _macros(macros: Sequence[Macro], targets: Sequence[str]) -> list[str]:
+def _macros(macros: Sequence[MacroRow], targets: Sequence[str]) -> list[str]:
     rows = [
         [
             macro.name,
@@ -57,7 +57,9 @@ def _macros(macros: Sequence[Macro], targets: Sequence[str]) -> list[str]:
 
 def _choice(choice: Choice, targets: Sequence[str]) -> list[str]:
     def row(candidate: Candidate) -> list[str]:
-        scores = (f"{score} {'*' * (label in candidate.wins)}".strip() for label, score in candidate.scores.items())
+        scores = (
+            f"{score} *".strip() if label in candidate.wins else str(score) for label, score in candidate.scores.items()
+        )
         return [f"  {candidate.name}", place(candidate.location) if candidate.location else "", *scores]
 
     return [choice.title, *_table([["", "", *targets], *map(row, choice.candidates)]), ""]

@@ -8,29 +8,34 @@ from omppd.abi.report import layout_rows
 from omppd.abi.types import AGGREGATES
 from omppd.build.located_facts import located
 from omppd.build.plan import types_of
-from omppd.build.setup import Setup
 from omppd.explain.model import Layout
+from omppd.project.configuring import Configured
+from omppd.targets.target import Target
+from omppd.toolchains.interface import Compiled
+from omppd.unit.passes import open_passes
 
 
-def explain_layouts(setup: Setup) -> tuple[list[Layout], list[str]]:
-    """The layouts, and a remark for each pass that does not compile. Every pass has the host's ABI."""
-    passes = setup.texts
-    distinct = {text.lowered.text: text for text in reversed(passes)}
-    compiled = {spelled: types_of(setup, text.target.label) for spelled, text in distinct.items()}
+def explain_layouts(unit: Configured, targets: Sequence[Target]) -> tuple[list[Layout], list[str]]:
+    """The layouts, and a remark for each pass that does not compile. `targets` starts with the host."""
+    passes = open_passes(unit.configuration._replace(devices=targets[1:]))
+    texts = passes.texts if passes.host else []
+    setup = unit.trial_setup(texts)
+    compiled: dict[str, Compiled] = {}
     layouts: dict[str, Layout] = {}
-    remarks = []
-    for text in passes:
+    failed = [target.label for target in targets]
+    for text in texts:
+        if text.lowered.text not in compiled:
+            compiled[text.lowered.text] = types_of(setup, text.label)
         result = compiled[text.lowered.text]
         if result.status:
-            remarks.append(
-                f"The pass for {text.target.label} does not compile, so it has no layouts; omppd lint says why."
-            )
             continue
+        failed.remove(text.label)
         variables = [entry.symbol for entry in result.facts(()).variable_table]
         facts = located(result.facts(variables), text.lowered)
         for name, index in _crossing(facts, variables).items():
-            empty = Layout(name, facts.types[index].location, {other.target.label: [] for other in passes})
-            layouts.setdefault(name, empty).rows[text.target.label] = layout_rows(facts.types, index)
+            empty = Layout(name, facts.types[index].location, {target.label: [] for target in targets})
+            layouts.setdefault(name, empty).rows[text.label] = layout_rows(facts.types, index)
+    remarks = [f"The pass for {label} does not compile, so it has no layouts; omppd lint says why." for label in failed]
     return sorted(layouts.values(), key=lambda layout: not layout.differs), remarks
 
 

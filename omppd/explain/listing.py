@@ -1,62 +1,54 @@
-"""The page's source text, with each line marked by the targets that keep it."""
+"""A source file for the page: highlighted by Pygments, and each line marked by the targets that keep it."""
 
-import re
-from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
-from omppd.explain.markup import Html, joined, tag
-from omppd.explain.model import KEPT, Explanation, Macro, Region
-from omppd.support.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING
+from pygments import lex
+from pygments.lexers import get_lexer_by_name
+from pygments.token import Token, _TokenType, is_token_subtype
 
-_KEYWORDS = frozenset(
-    "auto bool break case char class const constexpr continue default do double else enum extern float for goto if "
-    "inline int long namespace return short signed sizeof static struct switch template typedef typename union "
-    "unsigned using void volatile while".split()
-)
-_PIECE = re.compile(
-    rf"(?P<comment>/\*(?s:.*?)(?:\*/|\Z)|//.*)|(?P<string>{RAW_STRING}|{STRING}|{CHARACTER})"
-    rf"|(?P<directive>^[ \t]*#[ \t]*(?:pragma[ \t]+(?:omp|acc)\b|\w+))|(?P<name>{IDENTIFIER})|(?P<number>{NUMBER})"
-    r"|[^\w/\"'\n#]+|(?s:.)",
-    re.MULTILINE,
-)
+from omppd.explain.model import KEPT, Explanation, MacroRow, RegionRow
+from omppd.syntax import lexer
 
-
-def anchor(files: Mapping[str, str], file: str, line: int) -> str:
-    return f"f{list(files).index(file)}-{line}"
+# The first that a token belongs to gives its class in the style sheet.
+_STYLES = {
+    Token.Comment.PreprocFile: "string",
+    Token.Comment.Preproc: "directive",
+    Token.Comment: "comment",
+    Token.Keyword: "keyword",
+    Token.String: "string",
+    Token.Number: "number",
+}
+_TESTS_OR_DEFINES = ("define", "undef", "if", "ifdef", "ifndef", "elif", "elifdef", "elifndef")
 
 
-def listing(explanation: Explanation, files: Mapping[str, str], file: str) -> Html:
-    macros = {macro.name: macro for macro in explanation.macros}
-    lines = list(_highlighted(files[file].removesuffix("\n"), macros))
-    innermost = _innermost_regions(explanation, file, len(lines))
-    rows = []
-    for number, code in enumerate(lines, 1):
-        region = innermost.get(number)
-        keeps = [not region or region.verdicts[label].verdict == KEPT for label in explanation.targets]
-        bars = (tag("i", css=f"t{position} on" if kept and region else "") for position, kept in enumerate(keeps))
-        keepers = [position for position, kept in enumerate(keeps) if kept]
-        tint = f"t{keepers[0]}" if len(keepers) == 1 else "several" if keepers else "none"
-        rows.append(
-            tag(
-                "div",
-                tag("span", str(number), css="number"),
-                tag("span", *bars, css="bars"),
-                tag("code", code),
-                css=f"line region {tint}" if region else "line",
-                id=anchor(files, file, number),
-                data_kept=" ".join(map(str, keepers)) or "none" if region else "",
-            )
-        )
-    return tag(
-        "section",
-        tag("h2", file.removeprefix("./"), css="path"),
-        tag("div", tag("div", *rows), css="listing"),
-        css="card",
-    )
+class Span(NamedTuple):
+    text: str
+    style: str = ""
+    macro: MacroRow | None = None  # if it is the name of one that differs by target
 
 
-def _innermost_regions(explanation: Explanation, file: str, length: int) -> dict[int, Region]:
+class Line(NamedTuple):
+    spans: list[Span]
+    keepers: list[int] | None  # the positions of the targets that keep it; None outside any region
+    expands_macros: bool
+
+
+def listing(explanation: Explanation, file: str, text: str) -> list[Line]:
+    highlighted = _highlighted(text.removesuffix("\n"), {macro.name: macro for macro in explanation.macros})
+    regions = _innermost_regions(explanation, file, len(highlighted))
+    lines = []
+    for number, spans in enumerate(highlighted, 1):
+        keepers = None
+        if region := regions.get(number):
+            keepers = [position for position, each in enumerate(region.verdicts.values()) if each.verdict == KEPT]
+        keyword, _ = lexer.split_directive("".join(span.text for span in spans)) or ("", "")
+        lines.append(Line(spans, keepers, keyword not in _TESTS_OR_DEFINES))
+    return lines
+
+
+def _innermost_regions(explanation: Explanation, file: str, length: int) -> dict[int, RegionRow]:
     """By line. Regions come outermost first, so an inner one overwrites."""
-    found: dict[int, Region] = {}
+    found: dict[int, RegionRow] = {}
     for region in explanation.regions:
         if file in (region.begin.file, region.end.file) or file in region.headers:
             first = region.begin.line if region.begin.file == file else 1
@@ -65,27 +57,23 @@ def _innermost_regions(explanation: Explanation, file: str, length: int) -> dict
     return found
 
 
-def _highlighted(text: str, macros: Mapping[str, Macro]) -> Iterator[Html]:
-    """A line at a time, although a comment may span several."""
-    line: list[str] = []
-    directive = ""
-    for piece in _PIECE.finditer(text):
-        kind = "keyword" if piece[0] in _KEYWORDS else piece.lastgroup
-        directive = piece[0] if kind == "directive" else "" if piece[0] == "\n" else directive
-        if kind == "name" and piece[0] in macros:
-            line.append(_macro(macros[piece[0]], is_use=not re.search("def|if", directive)))
-            continue
-        for position, part in enumerate(piece[0].split("\n")):
-            if position:
-                yield joined(line)
-                line = []
-            line.append(tag("span", part, css=kind) if kind and kind != "name" else part)
-    yield joined(line)
+def _highlighted(text: str, macros: dict[str, MacroRow]) -> list[list[Span]]:
+    lines: list[list[Span]] = [[]]
+    # Pygments needs a line break behind the last line.
+    highlighter = get_lexer_by_name("cpp", stripnl=False)
+    for kind, token in lex(text + "\n", highlighter):
+        first, *others = (_spans(part, _style(kind), macros) for part in token.split("\n"))
+        lines[-1] += first
+        lines += others
+    return lines[:-1]
 
 
-def _macro(macro: Macro, is_use: bool) -> Html:
-    values = {label: found.value or "defined" if found else "undefined" for label, found in macro.values.items()}
-    title = "\n".join(f"{label}: {value}" for label, value in values.items())
-    # The style sheet shows the chosen target's value, so that it is no part of the text that readers copy.
-    chips = (tag("span", css=f"chip t{position}", data_value=value) for position, value in enumerate(values.values()))
-    return tag("span", macro.name, *(chips if is_use else ()), css="macro", title=title)
+def _style(kind: _TokenType) -> str:
+    return next((style for family, style in _STYLES.items() if is_token_subtype(kind, family)), "")
+
+
+def _spans(text: str, style: str, macros: dict[str, MacroRow]) -> list[Span]:
+    """To Pygments a directive is one token, so the macros in it are still to be found."""
+    if style == "directive" and not macros.keys().isdisjoint(lexer.names_in(text)):
+        return [Span(piece[0], style, macros.get(piece[0])) for piece in lexer.pieces(text)]
+    return [Span(text, style, None if style in ("comment", "string") else macros.get(text))]

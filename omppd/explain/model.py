@@ -3,21 +3,8 @@
 from typing import NamedTuple
 
 from omppd.support.diagnostics import Location
-from omppd.unit.front import PassText
-from omppd.variants.setting import Setting
 
 KEPT, ELIDED, UNREACHED = "kept", "elided", "not reached"
-
-
-class Seen(NamedTuple):
-    """One target's pass. The setting is of its text before any variant is chosen."""
-
-    text: PassText
-    setting: Setting
-
-    @property
-    def label(self) -> str:
-        return self.text.target.label
 
 
 class Verdict(NamedTuple):
@@ -25,7 +12,7 @@ class Verdict(NamedTuple):
     reason: str
 
 
-class Region(NamedTuple):
+class RegionRow(NamedTuple):
     begin: Location
     end: Location
     selector: str
@@ -38,7 +25,7 @@ class MacroValue(NamedTuple):
     location: Location
 
 
-class Macro(NamedTuple):
+class MacroRow(NamedTuple):
     name: str
     values: dict[str, MacroValue | None]
 
@@ -79,8 +66,8 @@ class Layout(NamedTuple):
 class Explanation(NamedTuple):
     file: str
     targets: list[str]
-    regions: list[Region]
-    macros: list[Macro]
+    regions: list[RegionRow]
+    macros: list[MacroRow]
     choices: list[Choice]
     layouts: list[Layout]
     remarks: list[str]  # what could not be shown

@@ -3,60 +3,61 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from omppd.explain.model import ELIDED, KEPT, UNREACHED, Region, Seen, Verdict, place
+from omppd.explain.model import ELIDED, KEPT, UNREACHED, RegionRow, Verdict, place
 from omppd.openmp.matching import Context
 from omppd.openmp.model import DEVICE_TRAITS, Trait
-from omppd.regions.elide import Extent
+from omppd.regions.elide import Region
 from omppd.unit.causes import encloses
+from omppd.unit.passes import PassText
 
 _TARGET_TRAITS = (*DEVICE_TRAITS, "vendor")
 
 
-def explain_regions(passes: Sequence[Seen]) -> list[Region]:
+def explain_regions(passes: Sequence[PassText]) -> list[RegionRow]:
     """In the order of the source, as far as the passes show it."""
     order: list[object] = []
-    found: dict[object, dict[str, Extent]] = {}
-    for seen in passes:
+    found: dict[object, dict[str, Region]] = {}
+    for text in passes:
         turns: Counter[object] = Counter()
         position = 0
-        for region in seen.text.elided.regions:
+        for region in text.elided.regions:
             # A header that is included twice has its regions twice.
             turns[region.begin] += 1
             key = (region.begin, region.selector, turns[region.begin])
             if key not in found:
                 order.insert(position, key)
             position = order.index(key) + 1
-            found.setdefault(key, {})[seen.label] = region
+            found.setdefault(key, {})[text.label] = region
     return [_region(found[key], passes) for key in order]
 
 
-def _region(by_target: dict[str, Extent], passes: Sequence[Seen]) -> Region:
+def _region(by_target: dict[str, Region], passes: Sequence[PassText]) -> RegionRow:
     first = next(iter(by_target.values()))
     headers = tuple(dict.fromkeys(header for region in by_target.values() for header in region.headers))
     verdicts = {
-        seen.label: _verdict(by_target[seen.label], seen.setting.of_pass.context)
-        if seen.label in by_target
-        else _unreached(first, seen)
-        for seen in passes
+        text.label: _verdict(by_target[text.label], text.setting.of_pass.context)
+        if text.label in by_target
+        else _unreached(first, text)
+        for text in passes
     }
-    return Region(first.begin, first.end, str(first.selector), headers, verdicts)
+    return RegionRow(first.begin, first.end, str(first.selector), headers, verdicts)
 
 
-def _unreached(region: Extent, seen: Seen) -> Verdict:
-    for outer in seen.text.elided.regions:
+def _unreached(region: Region, text: PassText) -> Verdict:
+    for outer in text.elided.regions:
         if not outer.kept and encloses(outer, region.begin):
             return Verdict(UNREACHED, f"it lies in the elided region at {place(outer.begin)}")
-    is_read = region.begin.file in seen.text.elided.files
+    is_read = region.begin.file in text.elided.files
     return Verdict(UNREACHED, "the preprocessor does not get to it" if is_read else "its file is not included")
 
 
-def _verdict(region: Extent, context: Context) -> Verdict:
+def _verdict(region: Region, context: Context) -> Verdict:
     selector = region.selector
     judged = [trait for trait in selector.in_set("device", "implementation") if trait.name != "extension"]
     facts = [fact for trait in judged if trait.name in _TARGET_TRAITS for fact in _facts(trait, context)]
-    # What decides it: under match_none, what holds elides.
+    # The facts that hold keep a region and the others elide it. Under match_none it is the other way round.
     deciding = region.kept != (selector.match_mode == "match_none")
-    reasons = [text for holds, text in facts if holds == deciding]
+    reasons = [fact for holds, fact in facts if holds == deciding]
     others = [str(trait) for trait in judged if trait.name not in _TARGET_TRAITS]
     if others and (region.kept or not reasons):
         reasons.append(f"{', '.join(others)} {'holds' if deciding else 'does not hold'} here")

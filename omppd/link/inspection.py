@@ -14,13 +14,17 @@ from omppd.support.errors import Refusal
 from omppd.survey.link_inputs import device_members
 
 
-def describe_file(path: str) -> dict[str, Any]:
+def check_is_binary(path: str) -> None:
     data = archive.map_file(path)
     if not data or not (archive.is_archive(data) or data[:4] == MAGIC[:4]):
         raise Refusal(f"{path} is not an object, an archive, a shared library or an executable")
     if data[: len(MAGIC)] == MAGIC:
         # A truncated file would otherwise pass for one with no device code.
         Elf(memoryview(data), path)
+
+
+def describe_file(path: str) -> dict[str, Any]:
+    check_is_binary(path)
     members = [(name, read_manifests(Elf(content, name))) for _, name, content in device_members(path)]
     return {
         "file": path,

@@ -10,10 +10,10 @@ from omppd.binary.elf import MAGIC, Elf
 from omppd.command import options
 from omppd.command.arguments import Argument
 from omppd.command.outputs import discarded_on_failure, is_ordinary
+from omppd.link.checks import differing_casts, differing_layouts
 from omppd.link.members import Members
 from omppd.link.targets import choose_targets, missing_passes
 from omppd.link.units import LinkLine, read_link_line
-from omppd.manifest import NO_PART
 from omppd.process.log import Planned
 from omppd.session import Session
 from omppd.support.errors import Refusal, ToolFailed, write_to
@@ -45,7 +45,7 @@ def _final_link(session: Session, objects: Mapping[Argument, str], output: str) 
     line = read_link_line(session, objects)
     members = Members(session, line)
     units = members.pulled()
-    targets = choose_targets(session, [*units, *line.shared_units])
+    targets = choose_targets([*units, *line.shared_units], session.given_specs, session.resolve, session.targets)
     units = members.with_device_needs(units, targets)
     _check(session, [*units, *line.shared_units], targets)
 
@@ -80,39 +80,8 @@ def _verify(session: Session, output: str, units: Sequence[LinkUnit]) -> None:
 
 def _check(session: Session, units: Sequence[LinkUnit], targets: Sequence[LinkTarget]) -> None:
     session.allowances.enforce(missing_passes(units, targets))
-    session.allowances.enforce(
-        found
-        for target in targets
-        for found in check_link(_parties(units, target), target.label, _is_handle(session, units, target))
-    )
-    at_risk = [target for target in targets if any(own.hazards for unit in units if (own := unit.pass_for(target)))]
-    if at_risk:
-        from omppd.link.casts import wrong_casts
-
-        session.allowances.enforce(found for target in at_risk for found in wrong_casts(session, units, target))
-
-
-def _is_handle(session: Session, units: Sequence[LinkUnit], target: LinkTarget) -> IsHandle:
-    """The units' code is read only when the first question is asked."""
-
-    @cache
-    def handles() -> IsHandle:
-        from omppd.link.casts import handles_in
-
-        return handles_in(session, units, target).is_handle
-
-    return lambda symbol, position: handles()(symbol, position)
-
-
-def _parties(units: Sequence[LinkUnit], target: LinkTarget) -> list[Party]:
-    parties = []
-    for unit in units:
-        manifest, own = unit.manifest, unit.pass_for(target)
-        code = unit.code_for(target)
-        host = manifest.typing(manifest)
-        device = manifest.typing(own) if own and own.details != NO_PART else host
-        parties.append(Party(unit.name, code.defines, code.needs, device, host))
-    return parties
+    for check in (differing_layouts, differing_casts):
+        session.allowances.enforce(found for target in targets for found in check(session, units, target))
 
 
 def _run(session: Session, line: LinkLine, words: Sequence[str], reason: str) -> None:

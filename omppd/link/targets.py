@@ -1,11 +1,12 @@
 """Which targets a link builds, and whether each unit has them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from omppd.session import Session
 from omppd.support.diagnostics import Diagnostic, Location, Note
 from omppd.targets.target import Spec, Target, parse_spec
 from omppd.toolchains.interface import LinkTarget, LinkUnit
+
+Resolver = Callable[[Sequence[Spec]], list[Target]]
 
 
 def _from_target(target: Target) -> LinkTarget:
@@ -24,30 +25,32 @@ def _asks_for_targets(unit: LinkUnit) -> bool:
     return unit.manifest.targets_given or not unit.manifest.generic
 
 
-def _given(session: Session, specs: Sequence[Spec], recorded: Sequence[LinkTarget]) -> list[LinkTarget]:
+def _given(resolve: Resolver, specs: Sequence[Spec], recorded: Sequence[LinkTarget]) -> list[LinkTarget]:
     """A target with no ISA, such as `nvptx`, stands for every ISA that the objects were compiled for."""
     targets = []
     for spec in specs:
-        target = _from_target(session.resolve([spec])[0])
+        target = _from_target(resolve([spec])[0])
         family = parse_spec(target.label)._replace(isa="")
         relatives = [found for found in recorded if parse_spec(found.label)._replace(isa="") == family]
         targets += relatives if relatives and not spec.isa else [target]
     return list(dict.fromkeys(targets))
 
 
-def choose_targets(session: Session, units: Sequence[LinkUnit]) -> list[LinkTarget]:
+def choose_targets(
+    units: Sequence[LinkUnit], given: Sequence[Spec] | None, resolve: Resolver, defaults: Sequence[Target]
+) -> list[LinkTarget]:
     """The list that is given; else the targets of the objects named; else those of the library members pulled in."""
     own = [unit for unit in units if not unit.is_shared]
     deciding = list(filter(_asks_for_targets, own))
     shared = [unit for unit in units if unit.is_shared]
-    if session.given_specs is not None:
-        return _given(session, session.given_specs, _recorded(deciding) or _recorded(shared))
+    if given is not None:
+        return _given(resolve, given, _recorded(deciding) or _recorded(shared))
     if deciding:
         return _recorded([unit for unit in deciding if not unit.is_member]) or _recorded(deciding)
     if not own:
         return []
     # The images of a shared library are built, so the program follows them.
-    return _recorded(shared[:1]) or [_from_target(target) for target in session.targets]
+    return _recorded(shared[:1]) or [_from_target(target) for target in defaults]
 
 
 def missing_passes(units: Sequence[LinkUnit], targets: Sequence[LinkTarget]) -> Iterator[Diagnostic]:

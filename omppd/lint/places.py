@@ -8,8 +8,7 @@ from omppd.lint.rules import BY_NAME
 from omppd.regions.source import Source, Sources
 from omppd.support.diagnostics import Location, Note
 from omppd.support.text import is_inside
-
-_COMMENT = re.compile(r"/\*.*?(?:\*/|$)|//.*")
+from omppd.syntax.lexer import without_comments
 
 
 def shown_path(path: str, base: str) -> str:
@@ -40,9 +39,14 @@ def placed(finding: Finding, sources: Sources, base: str) -> Finding:
 def _excerpt(source: Source, number: int, names: tuple[str, ...]) -> Excerpt | None:
     """Columns of preprocessed text are not the source's, so it marks the first name it finds, else all the code."""
     index = source.index_of(number)
-    logical = source.lines[index] if index >= 0 else None
-    text = "".join(logical.text.split("\n")[number - logical.number :][:1]) if logical else ""
-    code = _COMMENT.sub(lambda comment: " " * len(comment[0]), text).rstrip("\\ \t")
+    if index < 0:
+        return None
+    logical = source.lines[index]
+    rows = list(zip(logical.text.split("\n"), without_comments(logical.text).split("\n"), strict=True))
+    if number - logical.number >= len(rows):
+        return None
+    text, code = rows[number - logical.number]
+    code = code.rstrip("\\ \t")
     for name in filter(None, names):
         if found := re.search(rf"(?<![\w$]){re.escape(name)}(?![\w$])", code):
             return Excerpt(text, *found.span())

@@ -25,7 +25,8 @@ def _paragraphs(text: str, width: int, indent: str = "") -> str:
 
 
 def _facts(rule: Rule) -> str:
-    return f"In lint: {rule.severity}{', with a compiler only' * rule.needs_compiler}. In a build: {rule.in_a_build}."
+    in_lint = f"{rule.severity}, with a compiler only" if rule.needs_compiler else rule.severity
+    return f"In lint: {in_lint}. In a build: {rule.in_a_build}."
 
 
 def as_text(rule: Rule) -> str:

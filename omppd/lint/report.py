@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from omppd.project.entry import Unchecked
 from omppd.support.diagnostics import Diagnostic
+from omppd.unit.passes import PassText
 
 
 class Excerpt(NamedTuple):
@@ -20,17 +22,15 @@ class Finding(NamedTuple):
     excerpt: Excerpt | None = None
 
 
-class Failure(NamedTuple):
-    """A unit that could not be checked in full."""
-
-    file: str
-    message: str
+def found_in(text: PassText, diagnostic: Diagnostic) -> Finding:
+    return Finding(diagnostic, (text.label,))
 
 
 class UnitReport(NamedTuple):
     findings: list[Finding]
-    failures: list[Failure]
+    failures: list[Unchecked]
     files: list[str]  # the real paths of the user's files that it reads
+    units: int = 1
 
 
 class Report:
@@ -39,13 +39,13 @@ class Report:
         self.units = 0
         self.files: set[str] = set()
         self._findings: dict[object, Finding] = {}
-        self._failures: set[Failure] = set()
+        self._failures: set[Unchecked] = set()
 
-    def add_failures(self, failures: Iterable[Failure]) -> None:
+    def add_failures(self, failures: Iterable[Unchecked]) -> None:
         self._failures.update(failures)
 
     def add(self, unit: UnitReport) -> None:
-        self.units += 1
+        self.units += unit.units
         self.files.update(unit.files)
         self.add_failures(unit.failures)
         for finding in unit.findings:
@@ -59,9 +59,11 @@ class Report:
         return sorted(self._findings.values(), key=lambda found: (found.diagnostic.location, found.diagnostic.rule))
 
     @property
-    def failures(self) -> list[Failure]:
+    def failures(self) -> list[Unchecked]:
         return sorted(self._failures)
 
     @property
     def status(self) -> int:
-        return 2 if self._failures else 1 if self._findings else 0
+        if self._failures:
+            return 2
+        return 1 if self._findings else 0

@@ -1,62 +1,95 @@
 """Every rule over one unit."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
-from omppd.lint.job import Job, Settings
 from omppd.lint.places import placed, shown_path
-from omppd.lint.report import Failure, Finding, UnitReport
-from omppd.lint.rules import ALL
-from omppd.lint.subject import Subject
+from omppd.lint.report import Finding, UnitReport
+from omppd.lint.rules.rule import Rule
+from omppd.lint.shortcut import may_be_refused, may_read_unset_constant
 from omppd.lint.suppression import is_suppressed
-from omppd.lint.workbench import Workbench, opened
-from omppd.support.diagnostics import Allowances
-from omppd.support.errors import Refusal
+from omppd.project.configuring import Configured, configured
+from omppd.project.entry import Entry, Options, Unchecked
+from omppd.support.diagnostics import Allowances, Rejected
+from omppd.support.errors import Refusal, ToolFailed
+from omppd.support.text import parse_marker
+from omppd.syntax.unit import Parsed
+from omppd.unit.passes import Configuration, Passes, open_passes
+
+_ENTERED = re.compile(r'\n(# 1 "[^\n]*" 1[ \d]*)(?=\n)')
+_COMPUTED_INCLUDE = re.compile(r"#[ \t]*include[ \t]+[A-Za-z_]")
 
 
-def check_unit(job: Job, settings: Settings, base: str) -> UnitReport:
+def check_unit(entry: Entry, given: Options, rules: Sequence[Rule], base: str) -> UnitReport:
     """`base` is the folder from which paths are shown. What goes wrong with the unit is part of its report."""
-    name = shown_path(job.path, base)
+    name = shown_path(entry.path, base)
     try:
-        with opened(job, settings) as bench:
-            return _check(bench, name, base)
+        with configured(entry, given) as unit:
+            return _check(unit, rules, name, base)
     except Refusal as refusal:
-        message = refusal.render()
+        problem = refusal
     except OSError as error:
-        message = f"omppd: error: {error.filename or name}: {error.strerror}\n"
+        problem = Refusal(f"{error.filename or name}: {error.strerror}")
     except RecursionError:
-        message = "omppd: error: the source nests deeper than the limit that omppd can follow\n"
-    return UnitReport([], [Failure(name, message)], [])
+        problem = Refusal("the source nests deeper than the limit that omppd can follow")
+    return UnitReport([], [Unchecked(name, problem.render())], [])
 
 
-def _check(bench: Workbench, name: str, base: str) -> UnitReport:
-    files = [os.path.realpath(path) for path in bench.survey.files]
-    if not bench.can_differ():
-        return UnitReport([], [], files)
-    subject = Subject(bench)
-    findings = list(subject.findings)
-    for rule in ALL:
-        findings += rule.check(subject) if rule.check else ()
-    if bench.session and subject.host and subject.has_device_code:
-        from omppd.lint.layouts import layout_findings
+def _check(unit: Configured, rules: Sequence[Rule], name: str, base: str) -> UnitReport:
+    configuration = unit.configuration
+    files = configuration.survey.files
+    if not _could_have_findings(configuration):
+        return UnitReport([], [], list(map(os.path.realpath, files)))
+    passes = open_passes(configuration, for_reading=True)
+    findings = list(_found_while_opening(passes))
+    for rule in rules:
+        if rule.check:
+            findings += rule.check(passes)
+    failures = {label: failure for label, failure in passes.failures.items() if isinstance(failure, ToolFailed)}
+    if unit.session and (doubtful := [text for text in passes.texts if may_be_refused(passes, text)]):
+        from omppd.lint.trial_build import trial_build
 
-        broken = {label for found in findings if found.diagnostic.severity == "error" for label in found.targets}
-        findings += layout_findings(subject)
+        trial = trial_build(unit, doubtful)
+        findings += trial.findings
         # Where a rule has found an error, the compiler would only repeat it.
-        subject.failures = {label: said for label, said in subject.failures.items() if label not in broken}
-    files += [
-        os.path.realpath(path) for view in subject.views for path, system in view.elided.files.items() if not system
-    ]
-    failures = [Failure(name, subject.failure_messages)] if subject.failures else []
-    return UnitReport([placed(found, bench.sources, base) for found in _to_tell(subject, findings)], failures, files)
+        explained = {label for found in findings if found.diagnostic.severity == "error" for label in found.targets}
+        failures |= {label: failure for label, failure in trial.failures.items() if label not in explained}
+    unchecked = [Unchecked(name, passes._replace(failures=dict(failures)).messages)] if failures else []
+    files += [file for text in passes.texts for file in text.elided.users_files]
+    shown = [placed(finding, configuration.sources, base) for finding in _to_show(passes, unit.allowances, findings)]
+    return UnitReport(shown, unchecked, list(map(os.path.realpath, files)))
 
 
-def _to_tell(subject: Subject, findings: Iterable[Finding]) -> Iterable[Finding]:
-    allowances = Allowances(subject.bench.allowed)
-    system = {path for view in subject.views for path, is_system in view.elided.files.items() if is_system}
+def _could_have_findings(configuration: Configuration) -> bool:
+    """Most units have no region and no target's macro. This tells so with one run of the preprocessor at most."""
+    survey, unit = configuration.survey, configuration.unit
+    if survey.may_differ or any(device.includes for device in configuration.devices):
+        return True
+    if not configuration.has_compiler:
+        return any(_COMPUTED_INCLUDE.search(configuration.sources.get(path).text) for path in survey.files)
+    completed = configuration.preprocessor.preprocess(unit, configuration.targets[0], str)
+    markers = filter(None, map(parse_marker, dict.fromkeys(_ENTERED.findall(completed.stdout))))
+    survey.look_at(marker.file for marker in markers)
+    if survey.may_differ or completed.status:
+        return True
+    may_declare = unit.cxx and survey.may_declare_for_devices
+    return may_declare and may_read_unset_constant(Parsed(completed.stdout, configuration.dialect), is_uniform=True)
+
+
+def _found_while_opening(passes: Passes) -> Iterator[Finding]:
+    for target in passes.configuration.targets:
+        diagnostics = list(passes.warnings.get(target.label, ()))
+        if isinstance(failure := passes.failures.get(target.label), Rejected):
+            diagnostics += failure.diagnostics
+        yield from (Finding(diagnostic, (target.label,)) for diagnostic in diagnostics)
+
+
+def _to_show(passes: Passes, allowances: Allowances, findings: Iterable[Finding]) -> Iterator[Finding]:
+    system_headers = {path for text in passes.texts for path, is_system in text.elided.files.items() if is_system}
     for finding in findings:
         diagnostic = finding.diagnostic
-        is_someone_elses = diagnostic.severity == "warning" and diagnostic.location.file in system
-        source = subject.bench.sources.get(diagnostic.location.file)
+        is_someone_elses = diagnostic.severity == "warning" and diagnostic.location.file in system_headers
+        source = passes.configuration.sources.get(diagnostic.location.file)
         if allowances.remaining([diagnostic]) and not is_someone_elses and not is_suppressed(diagnostic, source):
             yield finding

@@ -3,7 +3,7 @@
 from omppd.openmp.directive import Directive
 from omppd.openmp.model import BadSelector, Selector
 from omppd.openmp.nesting import nested
-from omppd.openmp.parser import Parsed, parse_selector
+from omppd.openmp.parser import ParsedSelector, parse_selector
 from omppd.support.diagnostics import Diagnostic, Location, reject
 from omppd.targets.target import Vocabulary
 
@@ -15,17 +15,17 @@ class SelectorReader:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
-        self._parsed: dict[str, Parsed] = {}
+        self._parsed: dict[str, ParsedSelector] = {}
         self.warnings: list[Diagnostic] = []
 
     def read(self, text: str, location: Location, outer: Selector | None = None) -> Selector:
         try:
             if text not in self._parsed:
                 self._parsed[text] = parse_selector(text, self._vocabulary)
-            selector, findings = self._parsed[text]
+            selector, warnings = self._parsed[text]
             self.warnings += [
-                Diagnostic(finding.rule, finding.text, location, severity="warning", names=(finding.name,))
-                for finding in findings
+                Diagnostic(warning.rule, warning.text, location, severity="warning", names=(warning.name,))
+                for warning in warnings
             ]
             return nested(selector, outer) if outer else selector
         except BadSelector as error:

@@ -4,11 +4,12 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from omppd.support.text import CHARACTER, NUMBER, STRING
+from omppd.syntax.lexer import tokens_of
 
 _PRAGMA = re.compile(r"#\s*pragma\s+(omp|acc)\b")
 _WORD = re.compile(r"[\s,]*(\w+)\s*")
-_PUNCTUATION = re.compile(rf"{STRING}|\b{NUMBER}|{CHARACTER}|::|[][(){{}},:?]")
+_BRACKET_DEPTHS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+# The constructs that stand before a statement, alone or combined.
 _LEAVES = (
     "target teams distribute parallel for simd loop taskloop master masked sections single task taskgroup critical "
     "atomic ordered scope section tile unroll dispatch kernels serial host_data data assume"
@@ -66,8 +67,14 @@ class Directive(NamedTuple):
 
     @property
     def moves_data(self) -> bool:
-        words = self.words[1:] if self.words[:1] == ("target",) else self.words if self.model == "acc" else ()
-        return words[:1] in (("data",), ("enter",), ("exit",), ("update",))
+        starts = ("data", "enter", "exit", "update")
+        if self.words[:1] == ("target",):
+            return len(self.words) > 1 and self.words[1] in starts
+        return self.model == "acc" and bool(self.words) and self.words[0] in starts
+
+    @property
+    def bounds_region(self) -> bool:
+        return self.model == "omp" and self.name in ("begin declare variant", "end declare variant")
 
     @property
     def is_kernel(self) -> bool:
@@ -79,7 +86,7 @@ class Directive(NamedTuple):
     def governs_statement(self) -> bool:
         if self.name == "ordered":
             return not self.arguments("depend", "doacross")
-        return self.name == "metadirective" or all(word in _LEAVES.split() for word in self.words or ("",))
+        return self.name == "metadirective" or (bool(self.words) and set(self.words) <= set(_LEAVES.split()))
 
     @property
     def precedes_declaration(self) -> bool:
@@ -97,22 +104,23 @@ class Directive(NamedTuple):
 def split_outside_brackets(text: str, separator: str) -> list[str]:
     """Split at each `,` or `:` that no bracket encloses."""
     parts, start, depth = [], 0, 0
-    for mark in _PUNCTUATION.finditer(text):
-        depth += (mark[0] in ("(", "[", "{")) - (mark[0] in (")", "]", "}"))
-        if mark[0] == separator and not depth:
-            parts.append(text[start : mark.start()].strip())
-            start = mark.end()
+    for token in tokens_of(text):
+        depth += _BRACKET_DEPTHS.get(token[0], 0)
+        if token[0] == separator and not depth:
+            parts.append(text[start : token.start()].strip())
+            start = token.end()
     return [*parts, text[start:].strip()]
 
 
 def closing_parenthesis(text: str, opening: int) -> int | None:
     """The `)` or `]` that closes the one at `opening`."""
-    opener, closer = ("(", ")") if text[opening] == "(" else ("[", "]")
+    kind = ("(", ")") if text[opening] == "(" else ("[", "]")
     depth = 0
-    for mark in _PUNCTUATION.finditer(text, opening):
-        depth += (mark[0] == opener) - (mark[0] == closer)
+    for token in tokens_of(text, opening):
+        if token[0] in kind:
+            depth += _BRACKET_DEPTHS[token[0]]
         if not depth:
-            return mark.start()
+            return token.start()
     return None
 
 

@@ -44,7 +44,7 @@ class Context(NamedTuple):
 
 
 class Match(NamedTuple):
-    """A selector that can hold. It does when its run-time parts, if it has any, do."""
+    """A selector that holds if these parts, which only the running program can judge, hold too."""
 
     condition: str = ""  # an expression in the source's language
     target_device: tuple[Trait, ...] = ()
@@ -58,7 +58,9 @@ def property_verdicts(trait: Trait, context: Context) -> list[bool]:
     """Whether each item of a device or implementation trait holds."""
     if trait.name == "extension":
         return [False for name in trait.properties if name not in EXTENSIONS]
-    if (trait.set == "implementation") == (trait.name in DEVICE_TRAITS) or not trait.properties:
+    is_in_wrong_set = (trait.set == "implementation") == (trait.name in DEVICE_TRAITS)
+    if is_in_wrong_set or not trait.properties:
+        # Only a bare requirement, such as `implementation={unified_address}`, can hold then.
         return [trait.set == "implementation" and trait.name in REQUIREMENTS and trait.name in context.requirements]
     verdicts = [context.has(trait.name, name) for name in trait.properties]
     # Even under match_any and match_none, an isa list is one item.
@@ -66,7 +68,9 @@ def property_verdicts(trait: Trait, context: Context) -> list[bool]:
 
 
 def _holds(mode: str, verdicts: list[bool]) -> bool:
-    return any(verdicts) if mode == "match_any" else not any(verdicts) if mode == "match_none" else all(verdicts)
+    if mode == "match_any":
+        return any(verdicts)
+    return not any(verdicts) if mode == "match_none" else all(verdicts)
 
 
 def _static_verdicts(selector: Selector, context: Context) -> list[bool]:
@@ -77,11 +81,13 @@ def _static_verdicts(selector: Selector, context: Context) -> list[bool]:
 def keeps_region(selector: Selector, context: Context) -> bool:
     """Only the device and implementation sets can elide a region."""
     verdicts = _static_verdicts(selector, context)
-    return _holds(selector.match_mode, verdicts) or (not verdicts and len(selector) > 1)
+    # Under match_any, a selector with only traits of other sets may yet match at a call.
+    is_left_to_calls = not verdicts and len(selector) > 1
+    return _holds(selector.match_mode, verdicts) or is_left_to_calls
 
 
 def construct_positions(wanted: Sequence[str], constructs: Sequence[str]) -> list[int] | None:
-    """The most valuable embedding of `wanted` in `constructs`, which is the rightmost."""
+    """Where each of `wanted` stands in `constructs`, in order. The rightmost places count, which score best."""
     positions, index = [], len(constructs)
     for name in reversed(wanted):
         index -= 1
@@ -107,7 +113,9 @@ def match(selector: Selector, context: Context) -> Match | None:
     mode, target_device = selector.match_mode, tuple(selector.in_set("target_device"))
     holds = _holds(mode, verdicts)
     if mode == "match_any":
-        return Match(target_device=target_device) if holds else Match(condition, target_device) if condition else None
+        if holds:
+            return Match(target_device=target_device)
+        return Match(condition, target_device) if condition else None
     if not holds:
         return None
     return Match(f"!({condition})" if condition and mode == "match_none" else condition, target_device)

@@ -7,9 +7,7 @@ from omppd.support.diagnostics import nearest
 from omppd.targets.target import Vocabulary
 
 
-class Finding(NamedTuple):
-    """A warning about a selector."""
-
+class SelectorWarning(NamedTuple):
     rule: str
     text: str
     name: str
@@ -30,18 +28,20 @@ def informal_name(trait: str, name: str, vocabulary: Vocabulary) -> str:
     return {loose(spelling): meaning for spelling, meaning in meanings.items()}.get(loose(name), name)
 
 
-def unknown_names(selector: Selector, vocabulary: Vocabulary) -> list[Finding]:
-    findings = []
+def unknown_names(selector: Selector, vocabulary: Vocabulary) -> list[SelectorWarning]:
+    warnings = []
     for trait in selector:
         if trait.name not in TRAITS_BY_SET[trait.set]:
             hint = nearest(trait.name, TRAITS_BY_SET[trait.set])
             text = f"'{trait.name}' is not a {trait.set} trait, so it matches nothing{hint}"
-            findings.append(Finding("unknown-trait", text, trait.name))
+            warnings.append(SelectorWarning("unknown-trait", text, trait.name))
             continue
         known = EXTENSIONS if trait.name == "extension" else vocabulary.names.get(trait.name, trait.properties)
-        findings += [
-            Finding("unknown-trait", f"unknown {trait.name} '{name}' matches nothing{nearest(name, known)}", name)
+        warnings += [
+            SelectorWarning(
+                "unknown-trait", f"unknown {trait.name} '{name}' matches nothing{nearest(name, known)}", name
+            )
             for name in trait.properties
             if name not in known
         ]
-    return findings
+    return warnings

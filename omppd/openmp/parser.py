@@ -1,28 +1,26 @@
 """The selector grammar, and the informal spelling that writes `arch=NVPTX` or leaves out the set."""
 
-import re
 from typing import NamedTuple
 
 from omppd.openmp.model import DEVICE_TRAITS, TRAITS_BY_SET, BadSelector, Selector, Trait
-from omppd.openmp.names import Finding, canonical_name, informal_name, unknown_names
+from omppd.openmp.names import SelectorWarning, canonical_name, informal_name, unknown_names
 from omppd.openmp.restrictions import check_restrictions
 from omppd.support.diagnostics import nearest
-from omppd.support.text import CHARACTER, IDENTIFIER, NUMBER, STRING
+from omppd.syntax.lexer import tokens_of
 from omppd.targets.target import Vocabulary
 
-_TOKEN = re.compile(rf"{STRING}|{CHARACTER}|{IDENTIFIER}|{NUMBER}|::|\S")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _INFORMAL_SETS = {**dict.fromkeys(DEVICE_TRAITS, "device"), "vendor": "implementation"}
 _NAME_LISTS = (*_INFORMAL_SETS, "extension", "uid")
 _EXPRESSIONS = ("condition", "device_num")
 
 
-class Parsed(NamedTuple):
+class ParsedSelector(NamedTuple):
     selector: Selector
-    findings: list[Finding]
+    warnings: list[SelectorWarning]
 
 
-def parse_selector(text: str, vocabulary: Vocabulary) -> Parsed:
+def parse_selector(text: str, vocabulary: Vocabulary) -> ParsedSelector:
     parser = _Parser(text, vocabulary)
     written = parser.selector()
     check_restrictions(written)
@@ -32,17 +30,17 @@ def parse_selector(text: str, vocabulary: Vocabulary) -> Parsed:
         else trait
         for trait in written
     )
-    findings = unknown_names(selector, vocabulary)
+    warnings = unknown_names(selector, vocabulary)
     if parser.informal:
         text = f"this selector is not standard OpenMP; write match({selector})"
-        findings.insert(0, Finding("nonstandard-selector", text, ""))
-    return Parsed(selector, findings)
+        warnings.insert(0, SelectorWarning("nonstandard-selector", text, ""))
+    return ParsedSelector(selector, warnings)
 
 
 class _Parser:
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
         self._text = text
-        self._tokens = list(_TOKEN.finditer(text))
+        self._tokens = list(tokens_of(text))
         self._position = 0
         self._vocabulary = vocabulary
         self.informal = False
@@ -52,9 +50,10 @@ class _Parser:
         return self._tokens[index][0] if index < len(self._tokens) else ""
 
     def _accept(self, token: str) -> bool:
-        found = self._peek() == token
-        self._position += found
-        return found
+        if self._peek() != token:
+            return False
+        self._position += 1
+        return True
 
     def _unexpected(self, expected: str) -> BadSelector:
         found = f"'{self._peek()}'" if self._peek() else "the end of the selector"

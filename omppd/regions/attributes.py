@@ -1,15 +1,20 @@
-"""`[[omp::directive(…)]]` rewritten as pragmas, so that everything downstream knows one spelling."""
+"""`[[omp::directive(…)]]` rewritten as pragmas, so that everything downstream knows one spelling.
+
+[[omp::directive(parallel for), likely]] for (…)    becomes    #pragma omp parallel for
+                                                               [[likely]] for (…)
+"""
 
 import re
 from collections.abc import Iterator
 
 from omppd.openmp.directive import closing_parenthesis, parse_directive, split_outside_brackets
-from omppd.support.text import CHARACTER, NUMBER, RAW_STRING, STRING, Edit, LineMap, apply_edits, blanked, directives
+from omppd.support.text import Edit, LineMap, apply_edits, blanked, directives
+from omppd.syntax.lexer import LITERAL
 
 _NAMESPACE = r"(?:omp|__omp__)\s*"
 _HINT = re.compile(rf"{_NAMESPACE}::?\s*(?:__)?(?:directive|sequence)")
 _LANDMARK = re.compile(
-    rf"\b{RAW_STRING}|{STRING}|\b{NUMBER}|{CHARACTER}|\n#(?!pragma).*|(?P<opening>\[\s*\[)"
+    rf"{LITERAL}|\n#(?!pragma).*|(?P<opening>\[\s*\[)"
     r"|(?P<boundary>[;{}]|\n#.*|\b(?:public|protected|private)\s*:)"
 )
 _USING = re.compile(rf"\s*using\s+{_NAMESPACE}:")

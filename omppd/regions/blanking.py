@@ -59,9 +59,8 @@ def by_inclusion(versions: Sequence[str], key: int) -> str:
     """One file that reads as each version in turn, for a header that is elided differently each time."""
     if len(set(versions)) == 1:
         return versions[0]
-    branches = [
-        f"#{'elif' if turn else 'if'} !defined __omppd_read_{key}_{turn}\n#define __omppd_read_{key}_{turn}\n"
-        for turn in range(len(versions) - 1)
-    ]
-    bodies = (f"{branch}#line 1\n{text}\n" for branch, text in zip([*branches, "#else\n"], versions, strict=True))
-    return "".join(bodies) + "#endif\n"
+    branches = []
+    for turn, text in enumerate(versions[:-1]):
+        keyword, was_read = "elif" if turn else "if", f"__omppd_read_{key}_{turn}"
+        branches.append(f"#{keyword} !defined {was_read}\n#define {was_read}\n#line 1\n{text}\n")
+    return "".join(branches) + f"#else\n#line 1\n{versions[-1]}\n#endif\n"

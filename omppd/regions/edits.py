@@ -21,11 +21,11 @@ class Editor:
         self._view = view
         self._is_elided = is_elided
         self._guesses: dict[str, list[Guess]] = {}
-        # By includer and its turn: the `#include` lines that name the view's copy, which they would not find.
+        # New text for the `#include` lines that would miss the view, by their file and by which reading of it.
         self._redirected: dict[tuple[str, int], dict[int, str]] = defaultdict(dict)
         self._system_headers: set[str] = set()
-        # The names of files that share a region with another. No round would notice that their `#include` is
-        # blanked, so it never is, and nothing is guessed.
+        # The names of the files that hold only one end of a region. If the `#include` of such a file were blanked,
+        # no later round could see that end. So those lines always stay, and with any such file nothing is guessed.
         self._sharing: set[str] = set()
         self.spellings: set[str] = set()
 
@@ -58,7 +58,7 @@ class Editor:
         for inclusion in reversed(turns):
             if viewed and turns[inclusion][0] in edited and not self._view.holds(inclusion.file):
                 edited.add(self._redirect(inclusion, turns))
-        edited |= {path for path in self._guesses if self._guesses[path]} & readings.keys()
+        edited |= {path for path, guesses in self._guesses.items() if guesses}
 
         texts = {}
         for key, path in enumerate(sorted(edited & readings.keys())):

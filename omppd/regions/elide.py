@@ -2,11 +2,16 @@
 
 The text alone does not say which regions are live. So guess, preprocess, read from the output what should have been
 blanked, and repeat until that is what was blanked. Each round settles at least the first disagreement.
+
+    the source                             what the host's preprocessor reads
+    #pragma omp begin declare variant …    #pragma omp begin declare variant match(device={kind(gpu)})
+    #include "gpu.h"
+    #pragma omp end declare variant        #pragma omp end declare variant
 """
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from omppd.openmp.clause import SelectorReader
@@ -19,7 +24,7 @@ from omppd.regions.blanking import Depth
 from omppd.regions.edits import Editor
 from omppd.regions.source import Sources
 from omppd.regions.trace import Macro, Pragma, Trace, read_trace
-from omppd.regions.verdicts import Verdicts
+from omppd.regions.verdicts import Verdicts, judge_regions
 from omppd.regions.view import View
 from omppd.support.diagnostics import Diagnostic, Location, Rejected, reject
 from omppd.support.errors import ToolFailed
@@ -27,20 +32,24 @@ from omppd.support.text import Edit, apply_edits, blanked, digest, is_inside
 from omppd.targets.target import Vocabulary
 
 ROUND_LIMIT = 500
+REGION_END = "#pragma omppd end"
+_REGION_BEGIN = "#pragma omppd begin "
 
 
-class Job(NamedTuple):
+class Preprocessing(NamedTuple):
+    """How to preprocess one unit for one target."""
+
     source: str
     likely_files: Sequence[str]
     flags_hide_region_pragmas: bool
     macro_files: Sequence[str]  # read for their macros alone, so that the output does not show their regions
     own_folders: Sequence[str]  # the compiler's, whose regions are left to it
     # Preprocesses the unit, keeping `#define` lines, with every path in its flags put through the given function.
-    preprocess: Callable[[Callable[[str], str]], Completed]
+    run: Callable[[Callable[[str], str]], Completed]
     expand: Callable[[str], str]
 
 
-class Extent(NamedTuple):
+class Region(NamedTuple):
     """A region as users see it."""
 
     begin: Location
@@ -52,12 +61,26 @@ class Extent(NamedTuple):
 
 class Elided(NamedTuple):
     text: str  # a kept region stands between `#pragma omppd begin INDEX` and `#pragma omppd end`
-    regions: list[Extent]
-    files: dict[str, bool]  # each file that was read, and whether it is a system header
-    macros: dict[str, Macro]
-    messages: str
-    warnings: list[Diagnostic]
+    regions: Sequence[Region] = ()
+    files: Mapping[str, bool] = {}  # each file that was read, and whether it is a system header
+    macros: Mapping[str, Macro] = {}
+    messages: str = ""
+    warnings: Sequence[Diagnostic] = ()
     listing: Callable[[], str] = str  # the text with its `#define` and `#undef` lines
+
+    @property
+    def kept_regions(self) -> list[Region]:
+        return [region for region in self.regions if region.kept]
+
+    @property
+    def users_files(self) -> list[str]:
+        return [file for file, is_system in self.files.items() if not is_system]
+
+
+def region_number(pragma: str) -> int | None:
+    """The index of the region that this line of an elided text begins, if it begins one."""
+    number = pragma.removeprefix(_REGION_BEGIN)
+    return int(number) if pragma.startswith(_REGION_BEGIN) and number.isdecimal() else None
 
 
 class _Round(NamedTuple):
@@ -66,12 +89,14 @@ class _Round(NamedTuple):
     trace: Trace
     verdicts: Verdicts
     warnings: list[Diagnostic]
-    stray: list[Pragma]  # those that leak out of a file whose output is thrown away
+    stray: list[Pragma]  # of an `-imacros` file, whose other text the preprocessor drops
 
 
 class Elision:
-    def __init__(self, job: Job, sources: Sources, folder: str, context: Context, vocabulary: Vocabulary) -> None:
-        self._job = job
+    def __init__(
+        self, preprocessing: Preprocessing, sources: Sources, folder: str, context: Context, vocabulary: Vocabulary
+    ) -> None:
+        self._preprocessing = preprocessing
         self._sources = sources
         self._view = View(folder)
         self._context = context
@@ -79,14 +104,15 @@ class Elision:
         self._editor = Editor(sources, self._view, self._looks_elided)
 
     def run(self) -> Elided:
-        depth = self._depth(self._job.likely_files)
-        texts = self._editor.first(self._job.likely_files, depth)
+        depth = self._depth(self._preprocessing.likely_files)
+        texts = self._editor.first(self._preprocessing.likely_files, depth)
         tried: set[bytes] = set()
         errors: list[Rejected] = []
         while True:
             shown, last = self._state(texts), self._round(texts)
             read = [self._view.hide(inclusion.file) for inclusion in last.verdicts.inclusions if not inclusion.system]
-            depth = Depth.DIRECTIVES if depth is Depth.DIRECTIVES else self._depth(read)
+            if depth is not Depth.DIRECTIVES:
+                depth = self._depth(read)
             wanted = self._editor.next(last.verdicts, depth, viewed=bool(texts))
             texts = self._unread(texts, last) | wanted
             if self._state(texts) == shown:
@@ -96,8 +122,10 @@ class Elision:
             if len(tried) > ROUND_LIMIT or self._state(texts) in tried:
                 raise errors[0] if errors else self._unsettled(last)
         if not last.verdicts.errors and not last.verdicts.unclosed:
-            # Text that stayed only to show where regions end may have drawn messages, and `#line` was held back.
-            depth = Depth.EVERYTHING if last.completed.stderr else depth
+            # The last round gets the `#line` directives back, which would have confused the line numbers above.
+            if last.completed.stderr:
+                # The messages may be about elided lines that stayed only to show where a region ends.
+                depth = Depth.EVERYTHING
             final = self._editor.next(last.verdicts, depth, viewed=bool(texts), final=True)
             if final != wanted:
                 last = self._round(texts | final)
@@ -111,7 +139,7 @@ class Elision:
         is_hidden = any(
             source.hides_region_pragmas or source.shares_a_region for source in map(self._sources.get, paths)
         )
-        return Depth.DIRECTIVES if is_hidden or self._job.flags_hide_region_pragmas else Depth.TEXT
+        return Depth.DIRECTIVES if is_hidden or self._preprocessing.flags_hide_region_pragmas else Depth.TEXT
 
     def _looks_elided(self, pragma: str) -> bool:
         directive = parse_directive(pragma)
@@ -124,16 +152,16 @@ class Elision:
     def _round(self, texts: dict[str, str]) -> _Round:
         self._view.show(texts, self._editor.spellings)
         locate = self._view.locate if texts else str
-        completed = self._job.preprocess(locate)
+        completed = self._preprocessing.run(locate)
         text = attributes_as_pragmas(completed.stdout)
-        trace = read_trace(text, locate(self._job.source), self._job.expand)
+        trace = read_trace(text, locate(self._preprocessing.source), self._preprocessing.expand)
         pragmas = [event for event in trace.events if isinstance(event, Pragma)]
-        stray = [pragma for pragma in pragmas if self._job.macro_files and self._is_in_macro_file(pragma)]
+        stray = [pragma for pragma in pragmas if self._preprocessing.macro_files and self._is_in_macro_file(pragma)]
         ignored = {*stray, *filter(self._is_the_compilers, pragmas)}
         trace.events[:] = [event for event in trace.events if event not in ignored]
         self._reader.warnings = []
         try:
-            verdicts = Verdicts(trace, self._context, self._reader)
+            verdicts = judge_regions(trace, self._context, self._reader)
         except Rejected as error:
             raise self._in_user_paths(error) from None
         if completed.status and verdicts.unclosed:
@@ -143,20 +171,20 @@ class Elision:
         return _Round(completed, text, trace, verdicts, list(self._reader.warnings), stray)
 
     def _is_the_compilers(self, pragma: Pragma) -> bool:
-        return is_inside(self._view.hide(pragma.inclusion.file), self._job.own_folders)
+        return is_inside(self._view.hide(pragma.inclusion.file), self._preprocessing.own_folders)
 
     def _is_in_macro_file(self, pragma: Pragma) -> bool:
         forced = [found.file for found in pragma.inclusion.with_includers() if not found.line_in_parent]
-        names = tuple(f"/{os.path.normpath(name).lstrip('/')}" for name in self._job.macro_files)
+        names = tuple(f"/{os.path.normpath(name).lstrip('/')}" for name in self._preprocessing.macro_files)
         return any(f"/{self._view.hide(file)}".endswith(names) for file in forced)
 
     def _unread(self, texts: dict[str, str], last: _Round) -> dict[str, str]:
-        """A guess about a file that was not reached yet is still the best there is."""
+        """The edited texts of the files that the last round did not reach. The next round keeps them."""
         read = {self._sources.real_path(self._view.hide(inclusion.file)) for inclusion in last.verdicts.inclusions}
         return {path: text for path, text in texts.items() if path not in read}
 
     def _state(self, texts: dict[str, str]) -> bytes:
-        """What a round depends on. A path that is new to the view may have led out of it before."""
+        """A digest of what a round depends on: the edited texts, and the paths by which the view reaches them."""
         return digest(sorted(texts.items()), len(self._editor.spellings))
 
     def _errors(self, last: _Round) -> list[Rejected]:
@@ -168,7 +196,9 @@ class Elision:
         return [self._in_user_paths(error) for error in errors]
 
     def _unsettled(self, last: _Round) -> Rejected:
-        location = last.verdicts.regions[0].begin.location if last.verdicts.regions else Location(self._job.source)
+        location = (
+            last.verdicts.regions[0].begin.location if last.verdicts.regions else Location(self._preprocessing.source)
+        )
         text = "where the regions of this unit begin and end depends on what they elide"
         way_out = "define the macros that make region pragmas outside any region"
         return reject("unsupported", text, self._hidden(location), way_out)
@@ -190,8 +220,8 @@ class Elision:
         for index, (begin, end, _, kept, _) in enumerate(last.verdicts.regions):
             ends |= {begin.start, end.start}
             if kept:
-                edits += [Edit(begin.start, begin.end, f"#pragma omppd begin {index}")]
-                edits += [Edit(end.start, end.end, "#pragma omppd end")]
+                edits += [Edit(begin.start, begin.end, f"{_REGION_BEGIN}{index}")]
+                edits += [Edit(end.start, end.end, REGION_END)]
             else:
                 edits.append(Edit(begin.start, end.end, blanked(last.text[begin.start : end.end])))
         pragmas = [event for event in last.trace.events if isinstance(event, Pragma) and event.start not in ends]
@@ -201,7 +231,7 @@ class Elision:
             text=hide(apply_edits(last.text, definitions + edits)),
             listing=lambda: hide(apply_edits(last.text, edits)),
             regions=[
-                Extent(
+                Region(
                     self._hidden(begin.location), self._hidden(end.location), selector, kept, tuple(map(hide, files))
                 )
                 for begin, end, selector, kept, files in last.verdicts.regions

@@ -7,20 +7,14 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+from omppd.openmp.directive import parse_directive
 from omppd.support.errors import Refusal
-from omppd.support.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING, read_text
+from omppd.support.text import read_text
+from omppd.syntax.lexer import logical_lines, split_directive
 
 SIZE_LIMIT = 256 << 20
-_SPLICE = r"\\[ \t]*\n"
-_COMMENT = rf"/\*(?s:.*?)(?:\*/|\Z)|//(?:{_SPLICE}|.)*+"
-# An apostrophe in a number is no quote, and an R that ends an identifier starts no raw string.
-_LINE = re.compile(
-    rf"[^\n\"'/\\]*+(?:\n|\Z)|(?:{_SPLICE}|{_COMMENT}|{RAW_STRING}|{IDENTIFIER}|{NUMBER}|{STRING}|{CHARACTER}|.)*+\n?"
-)
-_STRING_OR_COMMENT = re.compile(rf"({STRING})|{_COMMENT}")
-_DIRECTIVE = re.compile(r"\s*(?:#|%:)\s*(\w*)\s*(.*)")
-_REGION = re.compile(r"omp\s+(begin|end)\s+declare(?:\s+|_)variant\b")
 _INCLUDED_NAME = re.compile(r'include\s*["<](?:[^">]*/)?([^">/]+)[">]')
+# These two search a whole file without splitting it into lines. They only choose how cautious elision is.
 _ANY_REGION = re.compile(r"\b(?:begin|end)\W+declare[\W_]+variant\b")
 _SPELLED_OUT_REGION = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+omp[ \t]+(begin|end)\W+declare[\W_]+variant\b", re.M)
 
@@ -60,16 +54,15 @@ class Conditional(NamedTuple):
 
 
 def _classify(number: int, text: str) -> Line:
-    if "#" not in text and "%:" not in text:
+    split = split_directive(text)
+    if not split:
         return Line(number, text, Kind.TEXT)
-    directive = _DIRECTIVE.match(_STRING_OR_COMMENT.sub(lambda match: match[1] or " ", re.sub(_SPLICE, "", text)))
-    if not directive:
-        return Line(number, text, Kind.TEXT)
-    word, rest = directive.groups()
-    if word == "pragma" and (region := _REGION.match(rest)):
-        return Line(number, text, Kind.BEGIN if region[1] == "begin" else Kind.END, f"#pragma {rest}")
+    word, rest = split
     if word == "pragma" and rest.startswith("omp"):
-        # Like text it leaves the preprocessor's state alone, and like text it may expand to a region's end.
+        directive = parse_directive(f"#pragma {rest}") if "variant" in rest else None
+        if directive and directive.bounds_region:
+            return Line(number, text, Kind.BEGIN if directive.words[0] == "begin" else Kind.END, f"#pragma {rest}")
+        # Other OpenMP pragmas count as text: they define no macro, and a macro in one may expand to a region's end.
         return Line(number, text, Kind.TEXT)
     return Line(number, text, Kind.RENUMBER if word.isdigit() else _KINDS.get(word, Kind.OTHER_DIRECTIVE))
 
@@ -88,8 +81,10 @@ class Source:
     @cached_property
     def shares_a_region(self) -> bool:
         """Whether it seems to begin a region that another file ends, or the reverse."""
+        if "variant" not in self.text:
+            return False
         depth = 0
-        for word in _SPELLED_OUT_REGION.findall(self.text) if "variant" in self.text else ():
+        for word in _SPELLED_OUT_REGION.findall(self.text):
             depth += 1 if word == "begin" else -1
             if depth < 0:
                 break
@@ -98,24 +93,30 @@ class Source:
     @cached_property
     def lines(self) -> list[Line]:
         lines, number = [], 1
-        for match in _LINE.finditer(self.text):
-            if match[0]:
-                lines.append(_classify(number, match[0]))
-                number += match[0].count("\n")
+        for text in logical_lines(self.text):
+            lines.append(_classify(number, text))
+            number += text.count("\n")
         return lines
 
     @cached_property
     def last_line(self) -> int:
-        return self.text.count("\n") + (not self.text.endswith("\n"))
+        return self.text.removesuffix("\n").count("\n") + 1
 
     def lines_including(self, names: set[str]) -> list[int]:
         """The `#include` lines that name one of these files, in any folder."""
-        directives = (line for line in self.lines if names and line.kind is Kind.OTHER_DIRECTIVE)
+        if not names:
+            return []
+        directives = (line for line in self.lines if line.kind is Kind.OTHER_DIRECTIVE)
         return [line.number for line in directives if not names.isdisjoint(_INCLUDED_NAME.findall(line.text))]
 
     def index_of(self, number: int) -> int:
         """The logical line that holds a physical one; -1 for line 0."""
         return bisect_right(self.lines, number, key=lambda line: line.number) - 1
+
+    def line_at(self, number: int) -> str:
+        """The text of the logical line that holds a physical one. Empty if there is none."""
+        index = self.index_of(number)
+        return self.lines[index].text if index >= 0 else ""
 
     @cached_property
     def conditionals(self) -> dict[int, Conditional]:

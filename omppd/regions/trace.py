@@ -1,16 +1,22 @@
-"""What the preprocessor did, read from its output: the files that it entered, its macros, and the pragmas."""
+"""What the preprocessor did, read from its output: the files that it entered, its macros, and the pragmas.
+
+# 1 "tuning.h" 1                                                 an inclusion starts
+#pragma omp begin declare variant match(device={kind(gpu)})
+#define TILE 32
+# 4 "a.c" 2                                                      it ends
+"""
 
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from omppd.support.diagnostics import Location
-from omppd.support.text import IDENTIFIER, directives, parse_marker
+from omppd.support.text import directives, parse_marker
+from omppd.syntax.lexer import names_in
 
 _DEFINITION = re.compile(r"#(define|undef) ([\w$]+)")
 # When a macro gives the name of a directive that GCC does not know, it prints no space before the name.
 _OMP = re.compile(r"#pragma\s+omp(?:\s+|(?=begin\b|metadirective\b|dispatch\b|declare_variant\b))(\w*)")
-_IDENTIFIERS = re.compile(IDENTIFIER)
 # A preprocessor expands macros only in the pragmas that its compiler knows.
 _MAY_BE_UNEXPANDED = ("begin", "end", "metadirective", "dispatch", "declare_variant")
 _SITE = "@omppd@"
@@ -86,7 +92,7 @@ def read_trace(output: str, source: str, expand: Callable[[str], str]) -> Trace:
             file, line = marker.file, marker.line - 1
         elif omp := _OMP.match(text):
             may_be_unexpanded = omp[1] in _MAY_BE_UNEXPANDED or omp[1] in macros
-            if may_be_unexpanded and not macros.keys().isdisjoint(_IDENTIFIERS.findall(text, omp.start(1))):
+            if may_be_unexpanded and not macros.keys().isdisjoint(names_in(text[omp.start(1) :])):
                 unexpanded.append(len(events))
                 script.append(f"{_SITE} {text[omp.start(1) :]};")
             spaced = text if text[omp.start(1) - 1].isspace() else f"#pragma omp {text[omp.start(1) :]}"

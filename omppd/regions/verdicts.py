@@ -14,7 +14,9 @@ from omppd.support.diagnostics import Location, Rejected, reject
 NESTING_LIMIT = 256
 
 
-class Region(NamedTuple):
+class TracedRegion(NamedTuple):
+    """A region, by its two pragmas in the preprocessor's output."""
+
     begin: Pragma
     end: Pragma
     selector: Selector  # with those of the enclosing regions
@@ -29,22 +31,30 @@ class _Open(NamedTuple):
     inclusions_before: int
 
 
+def judge_regions(trace: Trace, context: Context, reader: SelectorReader) -> "Verdicts":
+    verdicts = Verdicts(context, reader)
+    verdicts.follow(trace)
+    return verdicts
+
+
 class Verdicts:
-    def __init__(self, trace: Trace, context: Context, reader: SelectorReader) -> None:
+    def __init__(self, context: Context, reader: SelectorReader) -> None:
         self._context = context
         self._reader = reader
         self._open: list[_Open] = []
         self._elided: Pragma | None = None
-        # For each inclusion entered inside an elided region: the depth at its start, and whether it went below.
+        # For each header entered inside an elided region: how many regions were open, and whether it ended one.
         self._entered_elided: dict[Inclusion, tuple[int, bool]] = {}
         self.inclusions: list[Inclusion] = []
-        self.regions: list[Region] = []
+        self.regions: list[TracedRegion] = []
         self.spans: dict[Inclusion, list[Span]] = defaultdict(list)
-        self.gone: set[Inclusion] = set()
-        # Elided, but still included, because it begins or ends a nested region that another file balances.
+        self.gone: set[Inclusion] = set()  # headers that only an elided region includes
+        # Elided headers that must still be read, since each holds one end of a region whose other end is elsewhere.
         self.unbalanced: set[Inclusion] = set()
         self.begin_lines: dict[Inclusion, set[int]] = defaultdict(set)
         self.errors: list[Rejected] = []
+
+    def follow(self, trace: Trace) -> None:
         for event in trace.events:
             if isinstance(event, Inclusion):
                 self._enter(event)
@@ -118,7 +128,7 @@ class Verdicts:
                 self._entered_elided[inclusion] = (depth, True)
         if selector is not None:
             headers = tuple(inclusion.file for inclusion in self.inclusions[inclusions_before:])
-            self.regions.append(Region(begin, pragma, selector, kept, headers))
+            self.regions.append(TracedRegion(begin, pragma, selector, kept, headers))
         if begin is self._elided:
             self._add_spans(begin, pragma.inclusion, pragma.location.line)
             self._elided = None

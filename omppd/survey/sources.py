@@ -68,7 +68,7 @@ class Survey:
 
     @property
     def may_differ(self) -> bool:
-        if self._is_blind or any(self._can_spell(macro, _PIECES_OF_A_MACRO) for macro in self._macros):
+        if self._is_blind or self._may_name(self._macros):
             return True
         if self._has_sign(b"pragma omppd", b"omppd"):
             return True
@@ -82,6 +82,13 @@ class Survey:
             or self._has_sign(b"omp dispatch", b"dispatch")
         )
 
+    def may_name(self, macros: Iterable[str]) -> bool:
+        """Whether the unit could meet one of these, which are among the macros that it was given."""
+        return self._may_name(map(str.encode, macros))
+
+    def _may_name(self, macros: Iterable[bytes]) -> bool:
+        return any(self._can_spell(macro, _PIECES_OF_A_MACRO) for macro in macros)
+
     def may_have_device_code(self, models: Sequence[str]) -> bool:
         words = self._words
         has_target = (
@@ -89,6 +96,12 @@ class Survey:
         )
         has_acc = "acc" in models and self._has_sign(b"acc" if b"_Pragma" in words else b"pragma acc", b"acc")
         return self._is_blind or has_target or has_acc
+
+    @property
+    def may_declare_for_devices(self) -> bool:
+        """Whether it may have `declare target` or `acc declare`."""
+        words = self._words
+        return b"declare_target" in words or (b"declare" in words and not words.isdisjoint((b"target", b"acc")))
 
     @property
     def shows_a_kernel(self) -> bool:

@@ -25,6 +25,15 @@ _STARTS_DECLARATION = TAGS | BUILTIN_TYPES | SPECIFIERS | TYPE_OPERATORS | _DEDU
 STARTS_EXPRESSION = frozenset(
     "return else do case goto sizeof throw new delete co_return co_yield co_await not and or asm __asm__ __asm".split()
 )
+KEYWORDS = (
+    _STARTS_DECLARATION
+    | STARTS_EXPRESSION
+    | WITH_OPERAND
+    | frozenset(
+        "if for while switch default break continue try catch operator template namespace requires this true false "
+        "nullptr alignof typeid static_assert".split()
+    )
+)
 
 
 class Declarator(NamedTuple):

@@ -1,13 +1,14 @@
 """The declarations inside a function."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from omppd.syntax.declarators import Declarator, declarators, declared_names, starts_declaration
 from omppd.syntax.outline import Item
 from omppd.syntax.pieces import CLOSERS
-from omppd.syntax.tokens import Tokens
+from omppd.syntax.scopes import local_scopes
+from omppd.syntax.tokens import Tokens, is_identifier
 
 _HEADS_WITH_DECLARATION = ("for", "if", "constexpr", "while", "switch")
 
@@ -26,10 +27,22 @@ def local_declarations(tokens: Tokens, item: Item) -> list[LocalDeclaration]:
     if item.is_function:
         for part in declarators(tokens, item.parameters + 1, tokens.partner[item.parameters]):
             found.append(LocalDeclaration(part.first, part.last + 1, frozenset({tokens.words[part.name]}), [part]))
-    for first in _statement_starts(tokens, max(item.body, item.start), item.last):
+    return found + _declarations(tokens, _statement_starts(tokens, max(item.body, item.start), item.last), item.last)
+
+
+def declarations_in_block(tokens: Tokens, opening: int) -> list[LocalDeclaration]:
+    """Those of one block or class body, without the blocks inside it."""
+    closing = tokens.partner[opening]
+    starts = (first for first in _statement_starts(tokens, opening, closing) if tokens.enclosing[first] == opening)
+    return _declarations(tokens, starts, closing)
+
+
+def _declarations(tokens: Tokens, statement_starts: Iterable[int], last: int) -> list[LocalDeclaration]:
+    found = []
+    for first in statement_starts:
         if starts_declaration(tokens, first):
-            ends = (index for index in tokens.level(first, item.last + 1) if tokens.words[index] in (";", *CLOSERS))
-            stop = next(ends, item.last)
+            ends = (index for index in tokens.level(first, last + 1) if tokens.words[index] in (";", *CLOSERS))
+            stop = next(ends, last)
             names = frozenset(declared_names(tokens, first, stop))
             found.append(LocalDeclaration(first, stop, names, declarators(tokens, first, stop)))
     return found
@@ -38,6 +51,30 @@ def local_declarations(tokens: Tokens, item: Item) -> list[LocalDeclaration]:
 def declares_locally(tokens: Tokens, item: Item, name: str) -> bool:
     """Whether a parameter or a local has this name, anywhere in the item."""
     return any(name in declaration.names for declaration in local_declarations(tokens, item))
+
+
+def may_be_own_name(tokens: Tokens, item: Item, name: str) -> bool:
+    """Whether the item declares the name for itself anywhere: as a local, a parameter, a capture or a label."""
+    if declares_locally(tokens, item, name) or local_scopes(tokens, item, name):
+        return True
+    words = tokens.words
+    for index in range(item.start, item.last):
+        if words[index] == name:
+            before, behind, opening = words[index - 1], words[index + 1], tokens.enclosing[index]
+            is_label = behind == ":" and before in (";", "{", "}")
+            is_capture = tokens.cxx and behind == "=" and before in ("[", ",", "&")
+            is_structured_binding = words[opening] == "[" and words[opening - 1] in ("auto", "&", "&&")
+            if is_label or is_capture or is_structured_binding:
+                return True
+    return _is_template_parameter(tokens, item, name)
+
+
+def _is_template_parameter(tokens: Tokens, item: Item, name: str) -> bool:
+    """Of the item, or of a class that holds it."""
+    words = tokens.words
+    if any(words[at] == name and is_identifier(words[at - 1]) for at in range(item.head, item.start)):
+        return True
+    return item.owner is not None and _is_template_parameter(tokens, item.owner, name)
 
 
 def _statement_starts(tokens: Tokens, first: int, last: int) -> Iterator[int]:

@@ -9,17 +9,13 @@ from collections import defaultdict
 from functools import cached_property
 from weakref import WeakValueDictionary
 
-from omppd.support.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING
+from omppd.syntax.lexer import COMMENT, TOKEN
 
 OPENERS = ("(", "[", "{")
 CLOSERS = (")", "]", "}")
 _BRACKETS = frozenset(OPENERS + CLOSERS)
-_SKIPPED = r"\s++|^#(?!pragma).*|/\*(?s:.*?)\*/|//.*"
-_TOKEN = re.compile(
-    rf"(?>(?:{_SKIPPED})*)(?P<token>[(),;]|{RAW_STRING}|{IDENTIFIER}|^#.*|{NUMBER}|{STRING}|{CHARACTER}"
-    r"|::|->|&&|<<|\.\.\.|[-+*/%&|^!=<>]=|\S|\Z)",
-    re.MULTILINE,
-)
+_SKIPPED = rf"\s++|^#(?!pragma).*|{COMMENT}"
+_TOKEN = re.compile(rf"(?>(?:{_SKIPPED})*)(?P<token>[(),;]|^#.*|{TOKEN}|\Z)", re.MULTILINE)
 
 
 class Piece:

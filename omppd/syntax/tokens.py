@@ -25,7 +25,7 @@ NESTING_LIMIT = 1024
 _WORDS = re.compile(IDENTIFIER)
 _STANDARD_WORD = re.compile(rf"^#.*|{STRING}|({IDENTIFIER})", re.MULTILINE)
 _CALLED = re.compile(r"\b(\w++)\s*+\)?\s*\(")
-_NEEDS_LOWERING = re.compile(r"#pragma\s+(?:omppd|acc|omp\s+(?!declare simd|simd))")
+NEEDS_LOWERING = re.compile(r"#pragma\s+(?:omppd|acc|omp\s+(?!declare simd|simd))")
 
 
 def is_identifier(word: str) -> bool:
@@ -92,7 +92,7 @@ class Tokens:
         pragmas = [
             offset
             for offset, line in self.lines.directives
-            if _NEEDS_LOWERING.match(line) and not is_inside(self.lines.at(offset).file, dialect.own_folders)
+            if NEEDS_LOWERING.match(line) and not is_inside(self.lines.at(offset).file, dialect.own_folders)
         ]
         wanted = sorted(wanted + pragmas)
         folders = [*dialect.standard_folders, *dialect.own_folders]

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from omppd.support.text import without_markers
-from omppd.unit.front import PassText
+from omppd.unit.passes import PassText
 
 
 @lru_cache(maxsize=16)

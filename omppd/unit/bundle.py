@@ -1,5 +1,9 @@
 """One text that records all of a unit's passes: valid host code, with the device passes in `#pragma` lines.
 
+    int lanes = 1;
+    #pragma omppd passes 1
+    #pragma omppd data "eAGrVirOLy1KTlWyUlBK1Est…"
+
 Compiling it gives the same program as compiling the source, which is all that ccache and distcc need.
 """
 
@@ -7,16 +11,13 @@ import base64
 import json
 import zlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
-from omppd.regions.elide import Elided
-from omppd.support.diagnostics import Diagnostic, Location, Note
+from omppd.support.diagnostics import NOWHERE, Diagnostic, reject
 from omppd.support.errors import Refusal
-from omppd.syntax.tokens import Dialect
-from omppd.syntax.unit import Parsed
 from omppd.targets.target import Target
 from omppd.unit.bundle_markers import dependency_markers
-from omppd.unit.front import PassText
+from omppd.unit.passes import Configuration, PassText, stored_pass
 from omppd.variants.signatures import SignatureCheck
 
 START = "#pragma omppd passes "
@@ -32,52 +33,80 @@ class Bundle(NamedTuple):
     generic: bool  # whether its text would be the same for any other target too
     warnings: list[Diagnostic]
 
+    def for_devices(self, devices: Sequence[Target], file: str) -> "Bundle":
+        """With just these devices' passes. `file` holds the bundle."""
+        by_label = {text.label: text for text in self.texts}
+        for device in devices:
+            if device.label not in by_label:
+                problem = f"{file} was not preprocessed for {device.label}"
+                raise reject("missing-pass", problem, NOWHERE, "give both steps the same --omppd-targets")
+        return self._replace(texts=[self.texts[0], *(by_label[device.label] for device in devices)])
+
+
+class _StoredPass(TypedDict):
+    target: Target
+    text: str | None  # None for the text that stands before the record
+    checks: list[SignatureCheck]
+
+
+class _Stored(TypedDict):
+    source: str
+    targets_given: bool
+    generic: bool
+    warnings: list[Diagnostic]
+    passes: list[_StoredPass]
+
 
 def write_bundle(bundle: Bundle, shown: str, files: Sequence[str]) -> str:
     """`shown` is the host's code for others to read. `files` are those that it has no line marker for."""
-    record = {
-        "source": bundle.source,
-        "targets_given": bundle.targets_given,
-        "generic": bundle.generic,
-        "warnings": bundle.warnings,
-        "passes": [
-            {
-                "target": text.target._replace(trait_file="", includes=(), fast_math_includes=()),
-                "text": None if text.lowered.text == shown else text.lowered.text,
-                "checks": text.checks,
-            }
-            for text in bundle.texts
-        ],
-    }
-    data = base64.b64encode(zlib.compress(json.dumps(record).encode(), 1)).decode()
+    passes = [
+        _StoredPass(
+            # Paths would keep two machines from sharing a cache.
+            target=text.target._replace(trait_file="", includes=(), fast_math_includes=()),
+            text=None if text.lowered.text == shown else text.lowered.text,
+            checks=list(text.checks),
+        )
+        for text in bundle.texts
+    ]
+    stored = _Stored(
+        source=bundle.source,
+        targets_given=bundle.targets_given,
+        generic=bundle.generic,
+        warnings=bundle.warnings,
+        passes=passes,
+    )
+    data = base64.b64encode(zlib.compress(json.dumps(stored).encode(), 1)).decode()
     lines = "".join(f'{_DATA}"{data[start : start + _WIDTH]}"\n' for start in range(0, len(data), _WIDTH))
     return f"{shown}\n{START}{_FORMAT}\n{dependency_markers(bundle.source, files)}{lines}"
 
 
-def read_bundle(text: str, file: str, dialect: Dialect) -> Bundle | None:
-    host_text, found, rest = text.rpartition("\n" + START)
-    if not found:
+def read_bundle(configuration: Configuration) -> Bundle | None:
+    """The one that a unit's source holds, if `omppdcc -E` wrote it."""
+    if not configuration.unit.preprocessed:
         return None
-    if rest.split("\n", 1)[0].strip() != str(_FORMAT):
-        raise Refusal(f"{file} was preprocessed by another version of omppd", "use the same version for both steps")
-    try:
-        data = "".join(line[len(_DATA) :].strip('"') for line in rest.splitlines() if line.startswith(_DATA))
-        record = json.loads(zlib.decompress(base64.b64decode(data)))
-        texts = [_pass_text(stored, host_text, dialect) for stored in record["passes"]]
-        warnings = [
-            Diagnostic(rule, words, Location(*place), tuple(Note(note[0]) for note in notes), severity, tuple(names))
-            for rule, words, place, notes, severity, names, _ in record["warnings"]
-        ]
-        return Bundle(record["source"], texts, record["targets_given"], record["generic"], warnings)
-    except (ValueError, zlib.error, KeyError, TypeError):
-        raise Refusal(f"the device passes in {file} are damaged", "preprocess the source again") from None
-
-
-def _pass_text(stored: dict[str, Any], host_text: str, dialect: Dialect) -> PassText:
-    target = Target._make(tuple(field) if isinstance(field, list) else field for field in stored["target"])
-    checks = [
-        SignatureCheck(tag, base, Location(*place), Location(*(base_place or place)), tuple(heads))
-        for tag, base, place, base_place, heads in stored["checks"]
+    shown, has_record, record = configuration.text_of_source().rpartition("\n" + START)
+    if not has_record:
+        return None
+    stored = _decoded(record, configuration.unit.source)
+    texts = [
+        stored_pass(configuration, each["target"], shown if each["text"] is None else each["text"], each["checks"])
+        for each in stored["passes"]
     ]
-    text = host_text if stored["text"] is None else stored["text"]
-    return PassText(target, Elided("", [], {}, {}, "", []), Parsed(text, dialect), True, checks, [])
+    return Bundle(stored["source"], texts, stored["targets_given"], stored["generic"], stored["warnings"])
+
+
+def _decoded(record: str, file: str) -> _Stored:
+    import msgspec
+
+    version, *lines = record.split("\n")
+    if version.strip() != str(_FORMAT):
+        raise Refusal(f"{file} was preprocessed by another version of omppd", "use the same version for both steps")
+    damaged = Refusal(f"the device passes in {file} are damaged", "preprocess the source again")
+    data = "".join(line.removeprefix(_DATA).strip('"\r') for line in lines if line.startswith(_DATA))
+    try:
+        stored = msgspec.convert(json.loads(zlib.decompress(base64.b64decode(data))), _Stored)
+    except (ValueError, zlib.error, msgspec.ValidationError):
+        raise damaged from None
+    if not stored["passes"] or not stored["passes"][0]["target"].is_host:
+        raise damaged
+    return stored

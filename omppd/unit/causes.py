@@ -1,35 +1,38 @@
 """Why a stretch of source reads differently in two passes: the regions around it, and the macros in it."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from omppd.regions.elide import Extent
+from omppd.regions.elide import Region
 from omppd.regions.source import Kind, Sources
+from omppd.regions.trace import Macro
 from omppd.support.diagnostics import Location, Note
-from omppd.support.text import IDENTIFIER
-from omppd.unit.front import PassText
+from omppd.syntax.lexer import names_in
+
+if TYPE_CHECKING:
+    from omppd.unit.passes import PassText
 
 _MOST_NOTES = 3
 
 
-def encloses(region: Extent, place: Location) -> bool:
+def encloses(region: Region, place: Location) -> bool:
     is_after = place.file == region.begin.file and place.line >= region.begin.line
     is_before = place.file == region.end.file and place.line <= region.end.line
     is_between = is_after and is_before if region.begin.file == region.end.file else is_after or is_before
     return is_between or place.file in region.headers
 
 
-def differing_macros(words: Sequence[str], one: PassText, other: PassText) -> list[str]:
+def differing_macros(words: Sequence[str], one: Mapping[str, Macro], other: Mapping[str, Macro]) -> list[str]:
     """Those among `words`, or in what they expand to, that the two passes define differently."""
     found, seen = [], dict.fromkeys(words)
     pending = list(seen)[::-1]
     while pending:
         name = pending.pop()
-        definitions = [macro.definition if (macro := text.elided.macros.get(name)) else None for text in (one, other)]
+        definitions = [macro.definition if (macro := macros.get(name)) else None for macros in (one, other)]
         if definitions[0] != definitions[1]:
             found.append(name)
         elif definitions[0]:
-            inner = [word for word in re.findall(IDENTIFIER, definitions[0]) if word not in seen]
+            inner = [word for word in names_in(definitions[0]) if word not in seen]
             seen |= dict.fromkeys(inner)
             pending += inner
     return found
@@ -44,11 +47,7 @@ def words_at(sources: Sources, first: Location, last_line: int) -> list[str]:
         for index, conditional in source.conditionals.items()
         if index < start < conditional.last and source.lines[index].kind is not Kind.ENDIF
     ]
-    return [
-        word
-        for index in (*range(max(start, 0), stop), *around)
-        for word in re.findall(IDENTIFIER, source.lines[index].text)
-    ]
+    return [word for index in (*range(max(start, 0), stop), *around) for word in names_in(source.lines[index].text)]
 
 
 def _value(definition: str) -> str:
@@ -57,18 +56,19 @@ def _value(definition: str) -> str:
 
 
 class Causes:
-    def __init__(self, sources: Sources, host: PassText, device: PassText) -> None:
+    def __init__(self, sources: Sources, host: "PassText", device: "PassText") -> None:
         self._sources = sources
         self._passes = (host, device)
 
     def __call__(self, ranges: Sequence[tuple[Location, int]]) -> list[Note]:
         notes = [note for first, _ in ranges for note in self._regions(first)]
         words = [word for first, last_line in ranges for word in words_at(self._sources, first, last_line)]
-        notes += [note for name in differing_macros(words, *self._passes) for note in self._macro(name)]
+        macros = differing_macros(words, *(text.elided.macros for text in self._passes))
+        notes += [note for name in macros for note in self._macro(name)]
         return list(dict.fromkeys(notes))[:_MOST_NOTES]
 
     def _macro(self, name: str) -> list[Note]:
-        """Its two values, and the regions that hold its definition; the device's, where that is in a file."""
+        """Its two values, and the regions around its definition. The device's definition is the one to show."""
         values, place = [], None
         for text in self._passes:
             macro = text.elided.macros.get(name)

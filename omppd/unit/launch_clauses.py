@@ -2,47 +2,80 @@
 
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 from omppd.kernels.sites import Site, find_sites
 from omppd.regions.source import Sources
-from omppd.support.diagnostics import Diagnostic, Note
+from omppd.support.diagnostics import Diagnostic, Location, Note
+from omppd.syntax.lexer import names_in
+from omppd.syntax.locals import declares_locally
 from omppd.syntax.unit import Parsed
 from omppd.unit.causes import differing_macros, words_at
-from omppd.unit.front import PassText
+
+if TYPE_CHECKING:
+    from omppd.unit.passes import PassText
 
 _CLAUSES = ("num_teams", "thread_limit", "device", "if")
+# The device evaluates `if(parallel: n > 1)`.
+_FOR_INNER_CONSTRUCT = re.compile(r"(parallel|simd|teams)\s*:")
+_MEMBER = re.compile(r"(?:\.|->)\s*\w+")
 
 
-def _launch_clauses(unit: Parsed, site: Site) -> Iterator[tuple[str, str, int]]:
-    """Each clause's name, value and token, those of a `teams` directly inside the kernel too."""
-    inner = site.token + 1 + (unit.tokens.words[site.token + 1] == "{")
-    nested = unit.tokens.directive(inner)
-    directives = [(site.directive, site.token)]
-    directives += (
-        [(nested, inner)] if nested and nested.words[:1] == ("teams",) and site.directive.name == "target" else []
-    )
-    for directive, token in directives:
-        for name, value in directive.clauses:
-            if name in _CLAUSES and value and not re.match(r"(parallel|simd|teams)\s*:", value):
-                yield name, "".join(value.split()), token
+class _Clause(NamedTuple):
+    name: str
+    value: str
+    token: int  # of its directive
 
 
-def host_evaluated(sources: Sources, host: PassText, device: PassText) -> Iterator[Diagnostic]:
+def host_evaluated(sources: Sources, host: "PassText", device: "PassText") -> Iterator[Diagnostic]:
+    if host.lowered is device.lowered:
+        return
     partners = {site.key: site for site in find_sites(device.lowered)}
     for site in find_sites(host.lowered):
-        partner = partners.get(site.key)
-        theirs = {name: value for name, value, _ in _launch_clauses(device.lowered, partner)} if partner else {}
-        for name, value, token in _launch_clauses(host.lowered, site):
-            place = host.lowered.tokens.location(token)
-            if theirs.get(name, value) == value:
-                continue
-            # Without a macro behind it, the difference is a metadirective's, and meant.
-            words = words_at(sources, place, place.line)
-            if macros := differing_macros(words[words.index(name) :] if name in words else words, host, device):
-                text = (
-                    f"the host evaluates {name}({value}), so the value that '{macros[0]}' has on a device is not used"
-                )
-                note = Note(
-                    f"it is {theirs[name]} for {device.target.label}; choose the value on the host, at run time"
-                )
-                yield Diagnostic("host-evaluated", text, place, (note,), "warning", (macros[0], name))
+        if site.key not in partners:
+            continue
+        theirs = {clause.name: clause.value for clause in _launch_clauses(device.lowered, partners[site.key])}
+        for clause in _launch_clauses(host.lowered, site):
+            place, on_device = host.lowered.tokens.location(clause.token), theirs.get(clause.name)
+            if on_device == clause.value:
+                for name, value in _constants_in(clause, host.lowered, device.lowered):
+                    yield _diagnostic(clause, place, name, f"'{name}' is {value} for {device.label}")
+                    break
+            elif on_device:
+                # Without a macro behind it, the difference comes from a metadirective, and is meant.
+                words = words_at(sources, place, place.line)
+                start = words.index(clause.name) if clause.name in words else 0
+                if macros := differing_macros(words[start:], host.elided.macros, device.elided.macros):
+                    yield _diagnostic(clause, place, macros[0], f"it is {on_device} for {device.label}")
+
+
+def _launch_clauses(unit: Parsed, site: Site) -> Iterator[_Clause]:
+    """Those of a `teams` directly inside the kernel too."""
+    directives = {site.token: site.directive}
+    inner = site.token + 2 if unit.tokens.words[site.token + 1] == "{" else site.token + 1
+    nested = unit.tokens.directive(inner)
+    if site.directive.name == "target" and nested and nested.words[:1] == ("teams",):
+        directives[inner] = nested
+    for token, directive in directives.items():
+        for name, value in directive.clauses:
+            if name in _CLAUSES and value and not _FOR_INNER_CONSTRUCT.match(value):
+                yield _Clause(name, " ".join(value.split()), token)
+
+
+def _constants_in(clause: _Clause, host: Parsed, device: Parsed) -> Iterator[tuple[str, str]]:
+    """Each per-target constant that it names, with the device's value."""
+    function = host.item_at(clause.token)
+    for name in names_in(_MEMBER.sub("", clause.value)):
+        if not (function and declares_locally(host.tokens, function, name)):
+            from omppd.unit.constants import constant_values
+
+            if values := constant_values(host, device, name):
+                yield name, values[1]
+
+
+def _diagnostic(clause: _Clause, place: Location, culprit: str, on_device: str) -> Diagnostic:
+    text = (
+        f"the host evaluates {clause.name}({clause.value}), so the value that '{culprit}' has on a device is not used"
+    )
+    note = Note(f"{on_device}; choose the value on the host, at run time")
+    return Diagnostic("host-evaluated", text, place, (note,), "warning", (culprit, clause.name))

@@ -1,24 +1,33 @@
 """Function variants. The compiler resolves every call, and omppd supplies the ranking; `planning.py` says how."""
 
+from collections.abc import Callable, Iterator, Sequence
+
+from omppd.support.diagnostics import Location
 from omppd.syntax.calls import is_called
+from omppd.syntax.signatures import signature
 from omppd.syntax.unit import Parsed
 from omppd.variants.call_sites import CallSites
+from omppd.variants.decisions import Decision, Option
 from omppd.variants.editor import Editor, declare_base, full_name, mark_unused
 from omppd.variants.families import Family, find_families
 from omppd.variants.forwarders import Forwarders
 from omppd.variants.fronts import Front, base_name, callee_names
 from omppd.variants.handing_over import hand_over
 from omppd.variants.library import is_a_librarys_own, names_to_read
+from omppd.variants.mentions import uses
 from omppd.variants.overloads import Overload, doubtful_pairs, overloads
-from omppd.variants.planning import Plan, Way, plan_all
+from omppd.variants.planning import Plan, Way, chain_of_call, plan_all
 from omppd.variants.questions.declarations import settle_declarations
 from omppd.variants.setting import Pass, Setting
 from omppd.variants.signatures import SignatureCheck, signature_checks
 
 
-def lower_variants(unit: Parsed, lowered_pass: Pass) -> tuple[Parsed, list[SignatureCheck]]:
+def lower_variants(
+    unit: Parsed, lowered_pass: Pass
+) -> tuple[Parsed, list[SignatureCheck], Callable[[], list[Decision]]]:
+    """The decisions are listed only on request, since that takes a look at every call."""
     if "variant" not in unit.text and "#pragma omppd" not in unit.text:
-        return unit, []
+        return unit, [], list
     setting = Setting(unit, lowered_pass)
     families = find_families(setting)
     if lowered_pass.examine and (names := names_to_read(setting, families)):
@@ -37,7 +46,36 @@ def lower_variants(unit: Parsed, lowered_pass: Pass) -> tuple[Parsed, list[Signa
     checks = [check for plan in plans for check in signature_checks(editor, plan.overload)]
     for family in families:
         mark_unused(editor, family)
-    return unit.edited(editor.edits), checks
+    return unit.edited(editor.edits), checks, lambda: _decisions(setting, families, plans)
+
+
+def _decisions(setting: Setting, families: Sequence[Family], plans: Sequence[Plan]) -> list[Decision]:
+    planned: dict[str, list[Overload]] = {}
+    for plan in plans:
+        planned.setdefault(plan.overload.name, []).append(plan.overload)
+    functions = (found for family in families for found in planned.get(family.name) or overloads(setting, family))
+    return [decision for overload in functions for decision in _decisions_at_calls(setting, overload)]
+
+
+def _decisions_at_calls(setting: Setting, overload: Overload) -> Iterator[Decision]:
+    unit, tokens = setting.unit, setting.unit.tokens
+
+    def line_of(index: int) -> Location:
+        return tokens.location(index)._replace(column=1)
+
+    variants = overload.variants
+    options = [
+        Option(each.selector, each.name if each.is_plain else "", line_of(each.declared_at)) for each in variants
+    ]
+    base = Option(None, "", line_of(overload.bases[-1].name_at) if overload.bases else None)
+    identity = signature(tokens, variants[0].item) if tokens.cxx else None
+    calls = [index for index in uses(unit, overload.family) if is_called(unit, index)]
+    for index in calls or [tokens.count]:
+        ranking = setting.rank_at(index, [variant.selector for variant in variants])
+        chosen = chain_of_call(setting, overload, index)[-1].variant
+        winner = options[variants.index(chosen)] if chosen else base
+        place = line_of(index) if calls else None
+        yield Decision(overload.name, identity, place, unit.constructs_at(index), options, base, ranking, winner)
 
 
 def _overloads(setting: Setting, families: list[Family]) -> list[Overload]:

@@ -11,6 +11,7 @@ from omppd.syntax.declarators import starts_declaration
 from omppd.syntax.statements import statement_end
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
+from omppd.variants.decisions import METADIRECTIVE, Decision, Option
 from omppd.variants.setting import Pass, Setting
 
 NESTING_LIMIT = 32
@@ -24,9 +25,10 @@ class _Choice(NamedTuple):
     directive: Directive | None
 
 
-def lower_metadirectives(unit: Parsed, lowered_pass: Pass) -> Parsed:
+def lower_metadirectives(unit: Parsed, lowered_pass: Pass) -> tuple[Parsed, list[Decision]]:
     """Outermost first, since a choice changes the constructs around the metadirectives inside it."""
     size_limit, depth = 8 * len(unit.text) + GROWTH_LIMIT, 0
+    decisions = []
     while found := _metadirectives(unit):
         if depth == NESTING_LIMIT or len(unit.text) > size_limit:
             limit = f"{NESTING_LIMIT} levels" if depth == NESTING_LIMIT else f"{GROWTH_LIMIT >> 20} MiB of copies"
@@ -36,11 +38,12 @@ def lower_metadirectives(unit: Parsed, lowered_pass: Pass) -> Parsed:
         ends = _ends(unit.tokens, found)
         for index, directive in found.items():
             if index > done:
-                choices = _with_the_hosts_kernels(setting, index, directive)
+                choices, decision = _with_the_hosts_kernels(setting, index, directive)
+                decisions.append(decision)
                 done = ends[index] if index in ends else _governed_end(unit.tokens, index, choices)
                 edits += _lower(setting, index, done, choices, index in ends)
         unit, depth = unit.edited(edits), depth + 1
-    return unit
+    return unit, decisions
 
 
 def _metadirectives(unit: Parsed) -> dict[int, Directive]:
@@ -101,21 +104,21 @@ def _launches(choices: list[_Choice]) -> bool:
     return any(choice.directive and choice.directive.words[0] == "target" for choice in choices)
 
 
-def _with_the_hosts_kernels(setting: Setting, index: int, directive: Directive) -> list[_Choice]:
+def _with_the_hosts_kernels(setting: Setting, index: int, directive: Directive) -> tuple[list[_Choice], Decision]:
     """The host decides which kernels are launched, and a device pass must have them whatever it would choose."""
-    own = _choices(setting, index, directive)
+    own, decision = _choices(setting, index, directive)
     if setting.of_pass.context.target.is_host or setting.unit.constructs_at(index)[:1] == ("target",):
-        return own
-    hosts = _choices(setting.as_on_the_host, index, directive)
+        return own, decision
+    hosts, on_the_host = _choices(setting.as_on_the_host, index, directive)
     if _launches(own):
-        return hosts
+        return hosts, decision._replace(winner=on_the_host.winner)
     if not _launches(hosts):
-        return own
+        return own, decision
     on_host = setting.of_pass.run_time.on_host()
-    return [_Choice(f"{on_host} && ({condition or 1})", chosen) for condition, chosen in hosts] + own
+    return [_Choice(f"{on_host} && ({condition or 1})", chosen) for condition, chosen in hosts] + own, decision
 
 
-def _choices(setting: Setting, index: int, directive: Directive) -> list[_Choice]:
+def _choices(setting: Setting, index: int, directive: Directive) -> tuple[list[_Choice], Decision]:
     """In the order tried. The last has no condition."""
     location = setting.unit.tokens.location(index)
     fallbacks = directive.arguments("otherwise", "default")
@@ -126,14 +129,20 @@ def _choices(setting: Setting, index: int, directive: Directive) -> list[_Choice
     clauses = [_when(setting, text, location) for text in directive.arguments("when")]
     # Among equal scores, a written directive comes before an implied `nothing`.
     clauses.sort(key=lambda clause: not clause[1])
-    choices = []
-    for ranked in tried(setting.rank_at(index, [selector for selector, _ in clauses])):
+    options = [Option(selector, written) for selector, written in clauses]
+    fallback = Option(None, "".join(fallbacks))
+    ranking = setting.rank_at(index, [selector for selector, _ in clauses])
+    choices, winner = [], fallback
+    for ranked in tried(ranking):
         condition = setting.condition_at(index, ranked)
-        if condition is not None:
-            choices.append(_Choice(condition, _variant(clauses[ranked.position][1], location)))
         if condition == "":
-            return choices
-    return [*choices, _Choice("", _variant("".join(fallbacks), location))]
+            winner = options[ranked.position]
+            break
+        if condition is not None:
+            choices.append(_Choice(condition, _variant(options[ranked.position].text, location)))
+    line, constructs = location._replace(column=1), setting.unit.constructs_at(index)
+    decision = Decision(METADIRECTIVE, line, line, constructs, options, fallback, ranking, winner)
+    return [*choices, _Choice("", _variant(winner.text, location))], decision
 
 
 def _when(setting: Setting, text: str, location: Location) -> tuple[Selector, str]:

@@ -63,6 +63,12 @@ def plan_all(setting: Setting, overloads: Sequence[Overload]) -> list[Plan]:
     return _with_symbols(setting, plans)
 
 
+def chain_of_call(setting: Setting, overload: Overload, index: int) -> Chain:
+    if is_ordinary(setting, overload):
+        return (Choice(overload.variants[0]),)
+    return chain_at(setting, overload, index)
+
+
 class _Planner:
     def __init__(self, setting: Setting, overloads: Sequence[Overload]) -> None:
         self._setting = setting
@@ -98,9 +104,7 @@ class _Planner:
         return self._by_compiler(overload, next(iter(obstacles), ""))
 
     def _chain_at(self, overload: Overload, index: int) -> Chain:
-        if is_ordinary(self._setting, overload):
-            return (Choice(overload.variants[0]),)
-        return chain_at(self._setting, overload, index)
+        return chain_of_call(self._setting, overload, index)
 
     def _is_front_second_best(self, overload: Overload) -> bool:
         """A front would be right for every call here, but might cost a move, or change what a function is known by."""
@@ -212,6 +216,6 @@ def _with_symbols(setting: Setting, plans: Sequence[Plan]) -> list[Plan]:
     ]
     mangled = [overload for overload in labelled if is_mangled(tokens, overload)]
     symbols = {overload: overload.name for overload in labelled if not is_mangled(tokens, overload)}
-    if mangled and setting.of_pass.examine:
+    if mangled and setting.of_pass.examine and setting.of_pass.will_be_compiled:
         symbols |= find_symbols(setting, [plan.overload for plan in plans], mangled)
     return [plan._replace(symbol=symbols.get(plan.overload, "")) for plan in plans]

@@ -39,6 +39,7 @@ class Pass(NamedTuple):
     compiler_locates_addresses: bool
     # Compiles a text, to assembly if asked, for what the compiler says of it. None where there is no compiler.
     examine: Callable[[str, bool], Completed] | None
+    will_be_compiled: bool  # else the text is only read, and a renamed base needs no symbol
 
 
 class PlainDirective(NamedTuple):

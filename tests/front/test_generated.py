@@ -7,7 +7,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from front_half import pass_texts, words
-from omppd.lint.builtin import BuiltinPreprocessor
 from project import Project
 
 TARGETS = ["nvptx:sm_80", "amdgcn:gfx906"]
@@ -171,7 +170,7 @@ def test_through_the_compilers_preprocessor(project, tmp_path_factory, program):
 def test_through_pcpp(gcc, tmp_path_factory, program):
     folder = fresh(gcc, tmp_path_factory)
     write(folder, program, VALUES)
-    texts = pass_texts(folder, "a.c", targets=TARGETS, preprocessor=BuiltinPreprocessor(set()))
+    texts = pass_texts(folder, "a.c", targets=TARGETS, uses_compiler=False)
     assert list(map(values, texts)) == [model(program, has) for has in TRAITS]
 
 

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from omppd.lint.job import Job, Settings, language_of
-from omppd.lint.workbench import opened
+from omppd.project.configuring import configured
+from omppd.project.entry import Entry, Options, language_of
 from omppd.support.diagnostics import Rejected
-from omppd.support.errors import ToolFailed
+from omppd.unit.passes import open_passes
 from project import FIXTURES
 
 SOURCES = sorted(
@@ -21,25 +21,19 @@ SOURCES = sorted(
 
 def seen(path, uses_compiler, flags=()):
     """For each pass: its regions, its files, and each token with its place. Or how it fails."""
-    settings = Settings("nvptx:sm_80,amdgcn:gfx906", "gcc", uses_compiler, flags=flags)
-    passes = {}
-    with opened(Job(str(path.parent), path.name, language_of(path.name)), settings) as bench:
-        for target in bench.targets:
-            try:
-                elided = bench.front.elide(target, bench.survey.files)
-            except (Rejected, ToolFailed) as failure:
-                passes[target.label] = failure.render() if isinstance(failure, Rejected) else "fails"
-                continue
-            tokens = bench.front.setting(target, elided).unit.tokens
-            places = (
-                (*tokens.location(index)[:2], "".join(tokens.words[index].split())) for index in range(tokens.count)
-            )
-            passes[target.label] = (
-                [(region.begin, region.end, region.selector, region.kept) for region in elided.regions],
-                [file for file in elided.files if not file.startswith(("<", "/usr/"))],
-                [place for place in places if not place[0].startswith("/usr/")],
-            )
-    return passes
+    given = Options("nvptx:sm_80,amdgcn:gfx906", "gcc", uses_compiler, flags=flags)
+    with configured(Entry(str(path.parent), path.name, language_of(path.name)), given) as unit:
+        passes = open_passes(unit.configuration, for_reading=True)
+    found = {label: each.render() if isinstance(each, Rejected) else "fails" for label, each in passes.failures.items()}
+    for text in passes.texts:
+        tokens = text.tokens
+        places = ((*tokens.location(index)[:2], "".join(tokens.words[index].split())) for index in range(tokens.count))
+        found[text.label] = (
+            [(region.begin, region.end, region.selector, region.kept) for region in text.elided.regions],
+            [file for file in text.elided.files if not file.startswith(("<", "/usr/"))],
+            [place for place in places if not place[0].startswith("/usr/")],
+        )
+    return found
 
 
 @pytest.mark.parametrize("path", SOURCES, ids=lambda path: f"{path.parent.name}/{path.name}")

@@ -62,7 +62,7 @@ def test_an_object_that_lacks_a_pass(lint):
     lint.project.cc("--omppd-targets=nvptx@cpu,amdgcn@cpu", "-c", kernel, "-o", "both.o")
     lint.project.run("ar", "rc", "libboth.a", "both.o")
     assert lint.places("--targets", "nvptx@cpu,amdgcn@cpu", "one.o", "both.o") == ["missing-pass one.o:None"]
-    assert "one.o has no pass for amdgcn:" in lint.run("one.o", "both.o", status=1).stdout
+    assert "for which one.o has no pass" in lint.run("one.o", "both.o", status=1).stdout
     assert lint.places("one.o", "libboth.a") == []
     assert lint.places("--allow", "missing-pass:amdgcn", "one.o", "both.o") == []
 

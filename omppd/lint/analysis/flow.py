@@ -77,7 +77,7 @@ class Flow:
         )
 
     def operands(self, first: int, stop: int) -> Iterator[int]:
-        """An element's value owes nothing to its index, nor a member's to its object."""
+        """The tokens on which an expression's value depends: `x` and `n` in `s.x + a[i] * n`."""
         words, is_new = self._tokens.words, "new" in self._tokens.words[first : first + 2]
         while first < stop:
             if words[first + 1] not in ("[", "->", ".") or words[first + 2] in ("data", "get"):
@@ -104,7 +104,7 @@ class Flow:
         return reached
 
     def _is_returned_parameter(self, binding: Binding, index: int) -> bool:
-        """What one caller passes must not come back to all. The call itself has its arguments as operands."""
+        """If `return n;` passed `n` on to the result, one caller's argument would reach every other caller."""
         item = self._unit.item_at(index) if binding.variable.owner == "()" else None
         if not item or not item.is_function:
             return False

@@ -5,35 +5,39 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from omppd.kernels.sites import base_variable, list_items
-from omppd.lint.analysis.expansions import expansion_words
 from omppd.lint.analysis.flow import Flow, Variable
-from omppd.lint.view import View
+from omppd.openmp.directive import Directive, parse_directive, split_outside_brackets
+from omppd.syntax import lexer
 from omppd.syntax.scopes import local_declarator
 from omppd.syntax.statements import statement_end
 from omppd.syntax.tokens import is_identifier
+from omppd.unit.passes import PassText
 
 _ALLOCATES = re.compile(r"alloc|memalign", re.IGNORECASE)
 _RESIZES = ("resize", "reserve", "assign", "reset")
-_LAUNCHES = re.compile(r"metadirective.*:\s*target\b(?!\s+(?:data|enter|exit|update))")
 _MAPS = ("map", "copy", "copyin", "copyout", "create")
 
 
+def _may_be_kernel(directive: Directive | None) -> bool:
+    """A metadirective counts if any of its clauses gives a kernel."""
+    if directive and directive.name.endswith("metadirective"):
+        written = (split_outside_brackets(clause.argument or "", ":")[-1] for clause in directive.clauses)
+        return any(_may_be_kernel(parse_directive(f"#pragma omp {each}")) for each in written)
+    return directive is not None and directive.is_kernel
+
+
 class Memory:
-    def __init__(self, view: View) -> None:
-        self._view = view
-        self._tokens = view.tokens
-        self._flow = Flow(view.unit)
+    def __init__(self, text: PassText) -> None:
+        self._text = text
+        self._tokens = text.tokens
+        self._flow = Flow(text.written)
         self._bindings = list(self._flow.bindings())
         self._on_device = self._device_code()
 
     def _device_code(self) -> set[int]:
         """The tokens of kernels, and of the functions that they name."""
         tokens = self._tokens
-        kernels = [
-            index
-            for index in tokens.pragmas
-            if (directive := tokens.directive(index)) and (directive.is_kernel or _LAUNCHES.search(tokens.words[index]))
-        ]
+        kernels = [index for index in tokens.pragmas if _may_be_kernel(tokens.directive(index))]
         pending = [range(index + 1, statement_end(tokens, index) + 1) for index in kernels]
         found: set[int] = set()
         unreached = dict(self._flow.functions)
@@ -44,15 +48,17 @@ class Memory:
                 pending += [range(item.body, item.last + 1) for item in unreached.pop(name)]
         return found
 
-    def sized_on_host(self, marked: set[int], macros: list[str]) -> dict[Variable, int]:
-        """The variables whose value or extent comes from the marked tokens, with the token that it comes from."""
+    def sized_on_host(self, marked: set[int], words: set[str]) -> dict[Variable, int]:
+        """The variables whose value or extent comes from the marked tokens, with the token that it comes from.
+
+        `words` are those by which the marked value shows in a directive.
+        """
         marked = {index for index in marked if index not in self._on_device or index in self._returned}
         values = self._flow.spread(self._bindings, marked, {})
         seeds = {}
         for variable, first, stop in self._extents():
             if (origin := self._origin(first, stop, marked, values)) is not None:
                 seeds[variable] = origin
-        words = {word for macro in macros for word in expansion_words(self._view, macro)}
         for index in marked:
             seeds |= dict.fromkeys(self._mapped_with(index, words), index)
         return self._flow.spread(self._bindings, marked, seeds)
@@ -85,17 +91,18 @@ class Memory:
         return {index for found in results for index in range(found.first, found.stop)}
 
     def _is_constant(self, index: int) -> bool:
-        item, before = self._view.unit.item_at(index), self._tokens.words[max(index - 6, 0) : index]
-        return not item or not item.is_function or "constexpr" in before or "enum" in before
+        """Whether a value is given outside any function, and so is each target's own."""
+        item = self._text.written.item_at(index)
+        return not item or not item.is_function
 
     def _subscripts(self, index: int) -> Iterator[tuple[int, int]]:
         """Those of the variable that stands here, or the offset in `p + offset`."""
         tokens, words = self._tokens, self._tokens.words
         if not is_identifier(words[index]):
             return
-        if words[index + 1] == "+" and (
-            words[index - 2 : index] == ["*", "("] or words[index - 3 : index : 2] == ["*", "="]
-        ):
+        is_dereferenced = words[index - 2 : index] == ["*", "("]
+        initializes_pointer = words[index - 3] == "*" and words[index - 1] == "="
+        if words[index + 1] == "+" and (is_dereferenced or initializes_pointer):
             ends = (found for found in tokens.level(index, tokens.count) if words[found] in (";", ",", ")"))
             yield index + 2, next(ends, index)
         if words[index + 1] == "[" and not self._declares(index):
@@ -107,9 +114,9 @@ class Memory:
             opening = self._tokens.after(opening)
 
     def _declares(self, index: int) -> bool:
-        item = self._view.unit.item_at(index)
+        item = self._text.written.item_at(index)
         if item and not item.is_function:
-            return self._tokens.words[index] in item.declares and not self._view.region_at(index)
+            return self._tokens.words[index] in item.declares and not self._text.region_at(index)
         return bool(item and local_declarator(self._tokens, item, index))
 
     def _extents(self) -> Iterator[tuple[Variable, int, int]]:
@@ -140,5 +147,5 @@ class Memory:
         directive = self._tokens.directive(index)
         for argument in directive.arguments(*_MAPS) if directive else ():
             for section in list_items(argument)[1]:
-                if not values.isdisjoint(re.findall(r"\w+", section.rpartition(":")[2])) and "[" in section:
+                if not values.isdisjoint(lexer.words(section.rpartition(":")[2])) and "[" in section:
                     yield self._flow.variable(index, base_variable(section))

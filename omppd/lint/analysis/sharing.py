@@ -7,6 +7,7 @@ from typing import NamedTuple
 from omppd.kernels.sites import base_variable, list_items
 from omppd.openmp.directive import Directive, split_outside_brackets
 from omppd.openmp.expression import constant_value
+from omppd.syntax.lexer import names_in
 from omppd.syntax.outline import Item
 from omppd.syntax.scopes import local_declarator
 from omppd.syntax.statements import statement_end
@@ -81,8 +82,8 @@ def _is_written(tokens: Tokens, index: int) -> bool:
 def _sharing(tokens: Tokens, name: str, declaration: int, enclosing: Sequence[_Construct]) -> tuple[str, int] | None:
     """`enclosing` is innermost first. None if one thread runs the write."""
     verdict: tuple[str, int] | None = None
-    # A worksharing construct's reduction settles the threads of the one team that it binds to.
-    is_settled = False
+    # In `parallel` + `for reduction(+: x)`, the reduction covers the threads of that one `parallel`.
+    covers_next_fork = False
     for construct in enclosing:
         directive = construct.directive
         forks = not {"parallel", "teams"}.isdisjoint(directive.words)
@@ -91,11 +92,11 @@ def _sharing(tokens: Tokens, name: str, declaration: int, enclosing: Sequence[_C
         if declaration > construct.token or _is_private(tokens, construct, name):
             return verdict or (PRIVATE, construct.token)
         if name in _listed(directive, "reduction", "in_reduction"):
-            verdict, is_settled = (REDUCED, construct.token), not forks and directive.name != "simd"
-        elif forks and not is_settled:
+            verdict, covers_next_fork = (REDUCED, construct.token), not forks and directive.name != "simd"
+        elif forks and not covers_next_fork:
             return SHARED, construct.token
         elif forks:
-            is_settled = False
+            covers_next_fork = False
         elif directive.words[0].startswith("task") and directive.name != "taskgroup":
             return None
         if directive.is_kernel:
@@ -113,7 +114,7 @@ def _is_private(tokens: Tokens, construct: _Construct, name: str) -> bool:
     by_default = any(kind.endswith("private") for kind in directive.arguments("default"))
     return (
         name in _listed(directive, "private", "firstprivate", "lastprivate")
-        or any(name in re.findall(r"\w+", listed) for listed in linear)
+        or any(name in names_in(listed) for listed in linear)
         or (by_default and name not in _listed(directive, "shared", "reduction"))
         or (directive.governs_loop and name in _loop_variables(tokens, construct))
     )

@@ -1,16 +1,10 @@
 """Findings as plain JSON."""
 
-import json
 from typing import Any
 
 from omppd.lint.report import Finding, Report
+from omppd.project.json_output import as_json
 from omppd.support.diagnostics import Location
-from omppd.support.text import encode
-
-
-def as_json(document: object) -> str:
-    """Bytes that are not UTF-8 become U+FFFD, since strict readers refuse lone surrogates."""
-    return encode(json.dumps(document, indent=2, ensure_ascii=False)).decode("utf-8", "replace") + "\n"
 
 
 def render(report: Report) -> str:

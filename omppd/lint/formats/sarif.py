@@ -3,11 +3,11 @@
 from typing import Any
 
 from omppd import __version__
-from omppd.lint.formats.data import as_json
 from omppd.lint.reference import as_markdown, as_text
 from omppd.lint.report import Finding, Report
 from omppd.lint.rules import ALL
 from omppd.lint.rules.rule import Rule
+from omppd.project.json_output import as_json
 from omppd.support import sarif
 from omppd.support.diagnostics import Location
 

@@ -1,29 +1,29 @@
 from collections.abc import Iterator, Sequence
 
-from omppd.lint.report import Finding
+from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
-from omppd.lint.subject import Subject
-from omppd.lint.view import View
 from omppd.openmp.scoring import Ranked
 from omppd.support.diagnostics import Diagnostic, Note
+from omppd.unit.passes import Passes, PassText
 from omppd.variants.families import Variant
 from omppd.variants.mentions import uses
 from omppd.variants.overloads import overloads
 
 
-def check(subject: Subject) -> Iterator[Finding]:
-    for view in subject.views:
-        for family in view.families:
-            for overload in overloads(view.setting, family):
-                # One name twice is one variant: repeated, or in conflict with itself.
+def check(passes: Passes) -> Iterator[Finding]:
+    for text in passes.texts:
+        for family in text.families:
+            for overload in overloads(text.setting, family):
+                # Two variants with one name have the same selector, which is for conflicting-definition to judge.
                 variants = list({variant.name: variant for variant in overload.variants}.values())
                 if len(variants) < 2:
                     continue
                 # The scores of constructs depend on where the call stands.
-                for place in (max(variant.item.last for variant in variants) + 1, *uses(view.unit, family)):
-                    if tied := _tie(view.setting.rank_at(place, [variant.selector for variant in variants])):
-                        yield view.found(
-                            _diagnostic(view, family.name, [variants[one.position] for one in tied], tied[0].score)
+                for place in (max(variant.item.last for variant in variants) + 1, *uses(text.written, family)):
+                    if tied := _tie(text.setting.rank_at(place, [variant.selector for variant in variants])):
+                        yield found_in(
+                            text,
+                            _diagnostic(text, family.name, [variants[one.position] for one in tied], tied[0].score),
                         )
                         break
 
@@ -35,16 +35,16 @@ def _tie(ranked: Sequence[Ranked]) -> list[Ranked]:
     return best if len(best) > 1 else []
 
 
-def _diagnostic(view: View, name: str, variants: list[Variant], score: int) -> Diagnostic:
+def _diagnostic(text: PassText, name: str, variants: list[Variant], score: int) -> Diagnostic:
     first, second = variants[:2]
-    text = f"this variant of '{name}', for match({second.selector}), ties with another at a score of {score}"
+    problem = f"this variant of '{name}', for match({second.selector}), ties with another at a score of {score}"
     notes = (
         Note(
-            f"this one, for match({first.selector}), wins only by coming first", view.tokens.location(first.declared_at)
+            f"this one, for match({first.selector}), wins only by coming first", text.tokens.location(first.declared_at)
         ),
         Note("make one selector more specific, or give it a score"),
     )
-    return Diagnostic(RULE.name, text, view.tokens.location(second.declared_at), notes, "warning", (name,))
+    return Diagnostic(RULE.name, problem, text.tokens.location(second.declared_at), notes, "warning", (name,))
 
 
 RULE = Rule(

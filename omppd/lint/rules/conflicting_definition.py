@@ -1,55 +1,52 @@
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from omppd.lint.analysis.c_types import TypeReader
 from omppd.lint.analysis.definitions import Definition, block_items, definitions_in
-from omppd.lint.report import Finding
+from omppd.lint.analysis.macro_history import MacroEvent, macro_history
+from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
-from omppd.lint.subject import Subject
-from omppd.lint.view import MacroEvent, View, describe_region
-from omppd.regions.elide import Extent
+from omppd.regions.elide import Region, region_number
 from omppd.support.diagnostics import Diagnostic, Location, Note
 from omppd.syntax.outline import Item
+from omppd.syntax.types import TypeReader, same_type
+from omppd.unit.passes import Passes, PassText
 from omppd.variants.overloads import overloads
 
 _LONGEST_SHOWN = 60
-_NEEDLESS_SPACE = re.compile(r"(?<=[(\[]) | (?=[(\[\]),;])")
 
 
 class _Side(NamedTuple):
     location: Location
-    region: Extent | None
+    region: Region | None
     shown: str
 
+    @property
+    def described(self) -> str:
+        place = f"under match({self.region.selector})" if self.region else "outside any region"
+        return f"as '{self.shown}' {place}" if 0 < len(self.shown) <= _LONGEST_SHOWN else place
 
-def check(subject: Subject) -> Iterator[Finding]:
-    for view in subject.views:
-        if view.keeps_regions:
-            yield from map(view.found, (*_macros(view), *_declarations(view), *_functions(view)))
+
+def check(passes: Passes) -> Iterator[Finding]:
+    for text in passes.texts:
+        if text.elided.kept_regions:
+            diagnostics = (*_macros(text), *_declarations(text), *_functions(text))
+            yield from (found_in(text, diagnostic) for diagnostic in diagnostics)
 
 
 def _conflict(kind: str, name: str, earlier: _Side, later: _Side) -> Diagnostic:
-    def as_(side: _Side) -> str:
-        shown = f" as '{side.shown}'" if 0 < len(side.shown) <= _LONGEST_SHOWN else ""
-        return f"{shown} {describe_region(side.region)}"
-
-    text = f"the {kind} '{name}' is defined again, differently,{as_(later)}"
-    notes = (
-        Note(f"it was defined here{as_(earlier)}", earlier.location),
-        Note(
-            "a target keeps every region that it matches; make the selectors exclusive"
-            + ", or #undef it first" * (kind == "macro")
-        ),
-    )
-    return Diagnostic(RULE.name, text, later.location, notes, names=(name,))
+    way_out = "a target keeps every region that it matches; make the selectors exclusive"
+    if kind == "macro":
+        way_out += ", or #undef it first"
+    problem = f"the {kind} '{name}' is defined again, differently, {later.described}"
+    notes = (Note(f"it was defined here {earlier.described}", earlier.location), Note(way_out))
+    return Diagnostic(RULE.name, problem, later.location, notes, names=(name,))
 
 
-def _macros(view: View) -> Iterator[Diagnostic]:
+def _macros(text: PassText) -> Iterator[Diagnostic]:
     current: dict[str, MacroEvent] = {}
-    for event in view.macro_events:
+    for event in macro_history(text):
         earlier = current.get(event.name)
         current[event.name] = event
         if not earlier or earlier.definition is None or event.definition is None or earlier.region == event.region:
@@ -63,62 +60,63 @@ def _macros(view: View) -> Iterator[Diagnostic]:
             yield _conflict("macro", event.name, *sides)
 
 
-def _declarations(view: View) -> Iterator[Diagnostic]:
-    unit, words = view.unit, view.tokens.words
-    items = [item for item in unit.items if item.body < 0] + _items_of_blocks_with_regions(view)
-    wanted = {name for item in items if view.region_at(item.start) for name in item.declares}
+def _declarations(text: PassText) -> Iterator[Diagnostic]:
+    unit, words = text.written, text.tokens.words
+    items = [item for item in unit.items if item.body < 0] + _items_of_blocks_with_regions(text)
+    wanted = {name for item in items if text.region_at(item.start) for name in item.declares}
     by_name: dict[object, list[Definition]] = defaultdict(list)
-    for item in items:
-        for definition in () if wanted.isdisjoint(item.declares) else definitions_in(unit, item):
-            by_name[item.scope, words[definition.token], definition.is_tag].append(definition)
     types = TypeReader(unit)
+    for item in items:
+        if not wanted.isdisjoint(item.declares):
+            for definition in definitions_in(unit.tokens, item, types):
+                by_name[item.scope, words[definition.token], definition.is_tag].append(definition)
     for definitions in by_name.values():
         for position, later in enumerate(definitions):
-            region = view.region_at(later.token)
-            rivals = (found for found in reversed(definitions[:position]) if view.region_at(found.token) != region)
-            if earlier := next((found for found in rivals if _differ(found, later, types)), None):
-                sides = (_side(view, found) for found in (earlier, later))
+            region = text.region_at(later.token)
+            rivals = (found for found in reversed(definitions[:position]) if text.region_at(found.token) != region)
+            if earlier := next((found for found in rivals if _differ(found, later)), None):
+                sides = (_side(text, found) for found in (earlier, later))
                 yield _conflict(later.kind, words[later.token], *sides)
 
 
-def _items_of_blocks_with_regions(view: View) -> list[Item]:
+def _items_of_blocks_with_regions(text: PassText) -> list[Item]:
     def is_in_a_block(index: int) -> bool:
-        item = view.unit.item_at(index)
+        item = text.written.item_at(index)
         return bool(item and (item.owner or item.head < index))
 
-    inner = [index for index in view.tokens.pragmas if view.begins_region(index) and is_in_a_block(index)]
-    return list({item.first: item for index in inner for item in block_items(view.tokens, index)}.values())
+    tokens = text.tokens
+    begins = (index for index in tokens.pragmas if region_number(tokens.words[index]) is not None)
+    blocks = sorted({tokens.enclosing[index] for index in begins if is_in_a_block(index)} - {-1})
+    return [item for opening in blocks for item in block_items(tokens, opening)]
 
 
-def _side(view: View, definition: Definition) -> _Side:
-    declared = " ".join(definition.type.words) if definition.type else ""
-    shown = _NEEDLESS_SPACE.sub("", " = ".join(filter(None, (declared, definition.value))))
-    return _Side(view.tokens.location(definition.token), view.region_at(definition.token), shown)
+def _side(text: PassText, definition: Definition) -> _Side:
+    return _Side(text.tokens.location(definition.token), text.region_at(definition.token), definition.shown)
 
 
-def _differ(one: Definition, other: Definition, types: TypeReader) -> bool:
+def _differ(one: Definition, other: Definition) -> bool:
     if one.kind != other.kind and {one.kind, other.kind} != {"struct", "class"}:
         return True
-    same_type = types.same(one.type, other.type) if one.type and other.type else True
-    # Declarations of one variable or function may leave things open; two of a type have no reason to.
-    if same_type is False or (same_type is None and one.kind == "type"):
+    is_same = same_type(one.type, other.type) if one.type and other.type else True
+    # `extern int a[];` fits `int a[4];`, so doubt counts against a type's declarations only.
+    if is_same is False or (is_same is None and one.kind == "type"):
         return True
     return bool(one.value and other.value and one.value != other.value)
 
 
-def _functions(view: View) -> Iterator[Diagnostic]:
+def _functions(text: PassText) -> Iterator[Diagnostic]:
     """Equivalent selectors give their variants one name."""
-    tokens = view.tokens
-    for family in view.families:
-        for overload in overloads(view.setting, family):
+    tokens = text.tokens
+    for family in text.families:
+        for overload in overloads(text.setting, family):
             first_with: dict[str, tuple[_Side, str]] = {}
             for variant in overload.variants:
                 item = variant.item
                 if variant.directive < 0 and item.body >= 0:
-                    side = _Side(tokens.location(item.name_at), view.region_at(item.start), "")
-                    text = tokens.spelling(item.start, item.last)
-                    earlier, earlier_text = first_with.setdefault(variant.name, (side, text))
-                    if earlier_text != text:
+                    side = _Side(tokens.location(item.name_at), text.region_at(item.start), "")
+                    code = tokens.spelling(item.start, item.last)
+                    earlier, earlier_code = first_with.setdefault(variant.name, (side, code))
+                    if earlier_code != code:
                         yield _conflict("function", family.name, earlier, side)
 
 

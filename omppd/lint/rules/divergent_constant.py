@@ -1,64 +1,63 @@
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
-from omppd.lint.analysis.expansions import expanded_tokens, per_target_macros
+from omppd.lint.analysis.flow import Variable
 from omppd.lint.analysis.memory import Memory
-from omppd.lint.report import Finding
+from omppd.lint.analysis.per_target_values import PerTargetValue, per_target_values
+from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
-from omppd.lint.subject import Subject
-from omppd.lint.view import View
-from omppd.support.diagnostics import Diagnostic, Note
-from omppd.support.text import IDENTIFIER
-from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS
+from omppd.support.diagnostics import Diagnostic, Location, Note
+from omppd.unit.passes import Passes
 
 
-def check(subject: Subject) -> Iterator[Finding]:
-    sources = subject.bench.sources
+def check(passes: Passes) -> Iterator[Finding]:
+    if not passes.has_device_code:
+        return
     memory = cache(Memory)
-    for host, device in subject.pairs:
-        macros = [name for name in per_target_macros(host, device) if not _is_a_type(host, name)]
-        if not macros or not subject.has_device_code:
-            continue
-        on_device = expanded_tokens(device, host, macros, sources)
-        on_host = expanded_tokens(host, device, on_device, sources)
-        # Macros are followed together, and apart only where that shows something: each walk covers the whole unit.
-        groups = [list(on_host)] if on_host else []
-        while groups:
-            group = groups.pop()
-            sized = memory(host).sized_on_host({index for macro in group for index in on_host[macro]}, group)
-            indexed = memory(device).indexed_on_device({index for macro in group for index in on_device[macro]})
-            both = [variable for variable in indexed if variable in sized]
-            if both and len(group) > 1:
-                groups += [group[len(group) // 2 :], group[: len(group) // 2]]
-                continue
-            for variable in both:
-                places = (host, sized[variable]), (device, indexed[variable])
-                yield device.found(_diagnostic(group[0], variable.name, *places))
+    for host, device in passes.pairs:
+        reported = set()
+        if values := per_target_values(host, device, passes.configuration.sources):
+            for value, variable, sized_at, indexed_at in _divergences(memory(host), memory(device), values):
+                if variable not in reported:
+                    reported.add(variable)
+                    places = host.tokens.location(sized_at), device.tokens.location(indexed_at)
+                    yield found_in(device, _diagnostic(value, variable.name, *places))
 
 
-def _is_a_type(view: View, macro: str) -> bool:
-    """A type that differs is the layout check's business."""
-    words = re.findall(IDENTIFIER, view.elided.macros[macro].definition)
-    return bool(words) and words[0] in BUILTIN_TYPES | SPECIFIERS
+def _divergences(
+    host: Memory, device: Memory, values: Sequence[PerTargetValue]
+) -> Iterator[tuple[PerTargetValue, Variable, int, int]]:
+    """Each variable that one value both sizes and indexes, with the host's token and the device's.
+
+    A walk covers the whole unit. So the values are followed together, and by halves only if that finds something.
+    """
+    tokens = {index for value in values for index in value.on_host.tokens}
+    sized = host.sized_on_host(tokens, {word for value in values for word in value.on_host.words})
+    indexed = device.indexed_on_device({index for value in values for index in value.on_device.tokens})
+    both = [variable for variable in indexed if variable in sized]
+    if len(values) == 1:
+        yield from ((values[0], variable, sized[variable], indexed[variable]) for variable in both)
+    elif both:
+        yield from _divergences(host, device, values[: len(values) // 2])
+        yield from _divergences(host, device, values[len(values) // 2 :])
 
 
-def _diagnostic(macro: str, variable: str, sizing: tuple[View, int], indexing: tuple[View, int]) -> Diagnostic:
-    (host, sized_at), (device, indexed_at) = sizing, indexing
-    on_host, on_device = (view.elided.macros[macro].definition.strip() for view in (host, device))
-    text = f"the kernel indexes '{variable}' with '{macro}', which is {on_device} there but {on_host} on the host"
+def _diagnostic(value: PerTargetValue, variable: str, sized_at: Location, indexed_at: Location) -> Diagnostic:
+    on_host, on_device = value.on_host.value, value.on_device.value
+    values = "another value there than" if on_host == on_device else f"{on_device} there but {on_host}"
+    text = f"the kernel indexes '{variable}' with '{value.name}', which is {values} on the host"
     notes = (
-        Note(f"the host sizes '{variable}' with its own value, from here", host.tokens.location(sized_at)),
-        Note("copy the macro into a variable on the host, and use the variable in the kernel"),
+        Note(f"the host sizes '{variable}' with its own value, from here", sized_at),
+        Note("copy it into a variable on the host, and use the variable in the kernel"),
     )
-    return Diagnostic(RULE.name, text, device.tokens.location(indexed_at), notes, "warning", (macro, variable))
+    return Diagnostic(RULE.name, text, indexed_at, notes, "warning", (value.name, variable))
 
 
 RULE = Rule(
     name="divergent-constant",
     severity="warning",
     in_a_build="not checked",
-    finds="A per-target macro that sizes memory on the host and indexes it in a kernel.",
+    finds="A per-target macro or constant that sizes memory on the host and indexes it in a kernel.",
     why="""
         The host allocates with its own value and the device steps with another, so the kernel overruns the buffer
         or reads the wrong rows. No type differs, so the layout check cannot see it. The rule follows both through
@@ -79,7 +78,7 @@ RULE = Rule(
         }
     """,
     remedy="""
-        Copy the macro into a variable on the host, and use the variable in the kernel.
+        Copy the value into a variable on the host, and use the variable in the kernel.
     """,
     check=check,
 )

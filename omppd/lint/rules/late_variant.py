@@ -1,41 +1,39 @@
 from collections.abc import Iterator
 
-from omppd.lint.report import Finding
+from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
-from omppd.lint.subject import Subject
-from omppd.lint.view import View
 from omppd.openmp.scoring import tried
 from omppd.support.diagnostics import Diagnostic, Note
 from omppd.syntax.calls import is_called
+from omppd.unit.passes import Passes, PassText
 from omppd.variants.families import Family
 from omppd.variants.mentions import uses
 from omppd.variants.overloads import overloads
 
 
-def check(subject: Subject) -> Iterator[Finding]:
-    for view in subject.views:
-        for family in view.families:
+def check(passes: Passes) -> Iterator[Finding]:
+    for text in passes.texts:
+        for family in text.families:
             # Among overloads, a name does not tell which function is called.
-            first, *others = overloads(view.setting, family)
+            first, *others = overloads(text.setting, family)
             if not others and len(first.bases) == sum(base.is_function for base in family.bases):
-                yield from map(view.found, _early_calls(view, family))
+                yield from (found_in(text, diagnostic) for diagnostic in _early_calls(text, family))
 
 
-def _early_calls(view: View, family: Family) -> Iterator[Diagnostic]:
-    tokens, variants = view.tokens, family.variants
+def _early_calls(text: PassText, family: Family) -> Iterator[Diagnostic]:
+    tokens, variants = text.tokens, family.variants
     last = max(variant.declared_at for variant in variants)
     own_names = {family.name, *(variant.name for variant in variants)}
-    for index in uses(view.unit, family):
+    for index in uses(text.written, family):
         if index > last:
             return
-        caller = view.unit.item_at(index)
+        caller = text.written.item_at(index)
         # A template's calls are bound where it is instantiated.
-        if not caller or caller.is_template or caller.name in own_names or not is_called(view.unit, index):
+        if not caller or caller.is_template or caller.name in own_names or not is_called(text.written, index):
             continue
-        ranked = tried(view.setting.rank_at(index, [variant.selector for variant in variants]))
-        for variant in [variants[entry.position] for entry in ranked if variants[entry.position].declared_at > index][
-            :1
-        ]:
+        ranked = tried(text.setting.rank_at(index, [variant.selector for variant in variants]))
+        reached = (variants[entry.position] for entry in ranked)
+        if variant := next((each for each in reached if each.declared_at > index), None):
             notes = (
                 Note(
                     f"the variant, for match({variant.selector}), is declared here",
@@ -43,8 +41,8 @@ def _early_calls(view: View, family: Family) -> Iterator[Diagnostic]:
                 ),
                 Note("GCC replaces the call and Clang does not; declare the variant first"),
             )
-            text = f"this call of '{family.name}' stands before its variant"
-            yield Diagnostic(RULE.name, text, tokens.location(index), notes, "warning", (family.name,))
+            problem = f"this call of '{family.name}' stands before its variant"
+            yield Diagnostic(RULE.name, problem, tokens.location(index), notes, "warning", (family.name,))
 
 
 RULE = Rule(

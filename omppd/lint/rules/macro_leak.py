@@ -2,59 +2,53 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from omppd.lint.report import Finding
+from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
-from omppd.lint.subject import Subject
-from omppd.lint.view import View
 from omppd.regions.trace import Macro, read_trace
 from omppd.support.diagnostics import Diagnostic, Location, Note
 from omppd.syntax.tokens import Tokens
+from omppd.unit.abridging import abridged
 from omppd.unit.causes import differing_macros, encloses, words_at
-from omppd.unit.front import PassText
+from omppd.unit.passes import Configuration, Passes, PassText
 
 _ERROR = re.compile(r"^(.*?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)", re.MULTILINE)
 
 
-def check(subject: Subject) -> Iterator[Finding]:
-    bench = subject.bench
-    for view in subject.views if bench.settings.portable else ():
-        elided = [region for region in view.elided.regions if not region.kept]
-        if not elided:
+def check(passes: Passes) -> Iterator[Finding]:
+    configuration = passes.configuration
+    without_omppd = (*configuration.unit.preprocessor_flags, ("-U", "__OMPPD__"))
+    unit = configuration.unit._replace(preprocessor_flags=without_omppd)
+    for text in passes.texts:
+        if all(region.kept for region in text.elided.regions):
             continue
-        without_omppd = (*bench.unit.preprocessor_flags, ("-U", "__OMPPD__"))
-        plain = bench.abridging.preprocess(bench.unit._replace(preprocessor_flags=without_omppd), view.text.target, str)
-        if error := _ERROR.search(plain.stderr) if plain.status else None:
-            text = f"plain GCC and Clang obey this directive, and stop: {error[3]}"
-            yield view.found(Diagnostic(RULE.name, text, Location(error[1], int(error[2])), severity="warning"))
+        plain = configuration.preprocessor.preprocess(unit, text.target, str)
+        if plain.status and (error := _ERROR.search(plain.stderr)):
+            problem = f"plain GCC and Clang obey this directive, and stop: {error[3]}"
+            yield found_in(text, Diagnostic(RULE.name, problem, Location(error[1], int(error[2])), severity="warning"))
         else:
-            yield from map(view.found, _leaks(subject, view, plain.stdout))
+            plain_text, _ = abridged(plain.stdout, configuration.dialect)
+            yield from (found_in(text, diagnostic) for diagnostic in _leaks(configuration, text, plain_text))
 
 
-def _leaks(subject: Subject, view: View, plain_text: str) -> Iterator[Diagnostic]:
+def _leaks(configuration: Configuration, text: PassText, plain_text: str) -> Iterator[Diagnostic]:
     """A macro is in use if a line that stays reads differently because of it."""
-    bench = subject.bench
-    elided = [region for region in view.elided.regions if not region.kept]
-    macros = read_trace(plain_text, bench.unit.source, bench.preprocessor.expand).macros
-    plain: PassText = view.text._replace(elided=view.elided._replace(macros=macros))
-    ours, theirs = _by_line(view.tokens), _by_line(Tokens(plain_text, view.unit.dialect))
-    leaked = _leaked(view, plain)
-    for place in sorted(ours.keys() | theirs.keys()) if leaked else ():
+    elided, macros = [region for region in text.elided.regions if not region.kept], text.elided.macros
+    plain_macros = read_trace(plain_text, configuration.unit.source, configuration.preprocessor.expand).macros
+    # Those that a plain compiler takes from a region that should be gone.
+    leaked = {
+        name: macro
+        for name, macro in plain_macros.items()
+        if macro != macros.get(name) and any(encloses(region, macro.location) for region in elided)
+    }
+    if not leaked:
+        return
+    ours, theirs = _by_line(text.tokens), _by_line(Tokens(plain_text, configuration.dialect))
+    for place in sorted(ours.keys() | theirs.keys()):
         if ours.get(place) == theirs.get(place) or any(encloses(region, place) for region in elided):
             continue
-        for name in differing_macros(words_at(bench.sources, place, place.line), view.text, plain):
+        for name in differing_macros(words_at(configuration.sources, place, place.line), macros, plain_macros):
             if name in leaked:
-                yield _diagnostic(name, place, view.elided.macros.get(name), leaked.pop(name))
-
-
-def _leaked(view: View, plain: PassText) -> dict[str, Macro]:
-    """The macros that a plain compiler takes from a region that should be gone."""
-    elided = [region for region in view.elided.regions if not region.kept]
-    ours = view.elided.macros
-    return {
-        name: macro
-        for name, macro in plain.elided.macros.items()
-        if macro != ours.get(name) and any(encloses(region, macro.location) for region in elided)
-    }
+                yield _diagnostic(name, place, macros.get(name), leaked.pop(name))
 
 
 def _by_line(tokens: Tokens) -> dict[Location, str]:
@@ -94,4 +88,5 @@ RULE = Rule(
         other compilers a default.
     """,
     check=check,
+    only_if_portable=True,
 )

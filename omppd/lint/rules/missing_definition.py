@@ -3,105 +3,121 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.lint.analysis.device_code import likely_device_code
+from omppd.lint.analysis.macro_history import macro_history
 from omppd.lint.analysis.uses import undeclared_uses
-from omppd.lint.report import Finding
+from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
-from omppd.lint.subject import Subject
-from omppd.lint.view import View
-from omppd.regions.elide import Extent
+from omppd.project.builtin import BuiltinPreprocessor
+from omppd.project.entry import is_header
+from omppd.regions.elide import Region
+from omppd.regions.source import Sources
 from omppd.support.diagnostics import Diagnostic, Location, Note
-from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, STARTS_EXPRESSION, TAGS, WITH_OPERAND
+from omppd.syntax.declarators import KEYWORDS
+from omppd.syntax.lexer import names_in, split_directive
+from omppd.targets.target import HOST
+from omppd.unit.passes import Passes, PassText
 
-_DEFINE = re.compile(r"\s*#\s*define\s+(\w+)")
-_KEYWORDS = {*BUILTIN_TYPES, *SPECIFIERS, *STARTS_EXPRESSION, *TAGS, *WITH_OPERAND}.union(
-    "if for while switch catch operator this true false alignof typeid static_assert requires auto".split()
-)
 _LOOKS_STANDARD = re.compile(r"_|M_|.*_(?:t|MAX|MIN|EPSILON)$|(?:NULL|NAN|INFINITY|HUGE_VALF?|EOF|FILE|I|bool)$")
 
 
 class _Definer(NamedTuple):
     location: Location
-    region: Extent
+    region: Region
     is_called: bool  # a function, or a macro that may stand for one
     targets: list[str]
 
 
-def check(subject: Subject) -> Iterator[Finding]:
-    definers = _definers(subject)
-    for view in subject.views if definers else ():
-        declared = {name for item in view.unit.items for name in item.declares}
-        mentioned = view.tokens.mentions(0, view.tokens.count) & definers.keys()
-        lacking = {name for name in mentioned - declared if view.label not in definers[name].targets}
-        lacking = {name for name in lacking if not _may_come_from_elsewhere(subject, view, name, definers[name])}
-        for name, location in _uses(subject, view, lacking, definers).items() if lacking else ():
-            yield view.found(_diagnostic(name, location, definers[name]))
+def check(passes: Passes) -> Iterator[Finding]:
+    definers = _definers(passes)
+    if not definers:
+        return
+    for text in passes.texts:
+        declared = {name for item in text.written.items for name in item.declares}
+        lacking = {
+            name
+            for name in (text.tokens.mentions(0, text.tokens.count) & definers.keys()) - declared
+            if text.label not in definers[name].targets
+            and not _may_come_from_elsewhere(passes, text, name, definers[name])
+        }
+        if lacking:
+            for name, location in _uses(passes, text, lacking, definers).items():
+                yield found_in(text, _diagnostic(name, location, definers[name]))
 
 
-def _definers(subject: Subject) -> dict[str, _Definer]:
+def _definers(passes: Passes) -> dict[str, _Definer]:
     definers: dict[str, _Definer] = {}
-    for view in subject.views:
-        for name, location, region, is_called in _defined_in_regions(view):
-            definer = definers.setdefault(name, _Definer(location, region, is_called, []))
-            definer.targets.extend({view.label} - set(definer.targets))
-    definers = dict(_from_standard_headers(subject)) | definers
+    for text in passes.texts:
+        for name, definer in _defined_in_regions(text):
+            targets = definers.setdefault(name, definer).targets
+            if text.label not in targets:
+                targets.append(text.label)
+    definers = dict(_from_standard_headers(passes)) | definers
     # A region may be for a target that is not on the list.
-    for region in {region for view in subject.views for region in view.elided.regions if not region.kept}:
-        source = subject.bench.sources.get(region.begin.file)
-        stop = source.index_of(region.end.line) if region.end.file == region.begin.file else 0
-        for line in source.lines[source.index_of(region.begin.line) : stop]:
-            if defined := _DEFINE.match(line.text):
-                location = Location(region.begin.file, line.number)
-                definers.setdefault(defined[1], _Definer(location, region, not defined[1].isupper(), []))
+    for region in dict.fromkeys(region for text in passes.texts for region in text.elided.regions if not region.kept):
+        for name, definer in _macros_written_in(region, passes.configuration.sources):
+            definers.setdefault(name, definer)
     return definers
 
 
-def _defined_in_regions(view: View) -> Iterator[tuple[str, Location, Extent, bool]]:
-    for event in view.macro_events:
+def _defined_in_regions(text: PassText) -> Iterator[tuple[str, _Definer]]:
+    if not text.elided.kept_regions:
+        return
+    for event in macro_history(text):
         if event.region and event.definition is not None and not event.is_system:
-            yield event.name, event.location, event.region, not event.name.isupper()
-    for item in view.unit.items if view.keeps_regions else ():
-        if region := view.region_at(item.start):
-            location = view.tokens.location(max(item.start, item.name_at))
-            yield from ((name, location, region, item.is_function) for name in sorted(item.declares))
+            yield event.name, _Definer(event.location, event.region, not event.name.isupper(), [])
+    for item in text.written.items:
+        if region := text.region_at(item.start):
+            location = text.tokens.location(max(item.start, item.name_at))
+            yield from ((name, _Definer(location, region, item.is_function, [])) for name in sorted(item.declares))
 
 
-def _from_standard_headers(subject: Subject) -> Iterator[tuple[str, _Definer]]:
+def _macros_written_in(region: Region, sources: Sources) -> Iterator[tuple[str, _Definer]]:
+    if region.end.file != region.begin.file:
+        return
+    source = sources.get(region.begin.file)
+    for line in source.lines[source.index_of(region.begin.line) : source.index_of(region.end.line)]:
+        keyword, rest = split_directive(line.text) or ("", "")
+        if keyword == "define" and (names := names_in(rest)):
+            yield names[0], _Definer(Location(region.begin.file, line.number), region, not names[0].isupper(), [])
+
+
+def _from_standard_headers(passes: Passes) -> Iterator[tuple[str, _Definer]]:
     """What a pass has only because one of its regions includes a standard header."""
-    provides = subject.bench.abridging.provides
-    # Passes that share a text have their headers under the label of the first.
-    labels = {view.label: next(v.label for v in subject.views if v.elided is view.elided) for view in subject.views}
-    mentioned: set[str] = set()
-    for view in subject.views:
-        regions = (region for region in view.elided.regions if region.kept)
-        if region := next((found for found in regions if any(map(view.elided.files.get, found.headers))), None):
-            mentioned = mentioned or {word for other in subject.views for word in other.tokens.words} - _KEYWORDS
-            for name in sorted(mentioned):
-                if name[:1].isalpha() and provides(labels[view.label], name):
-                    having = [label for label, first in labels.items() if provides(first, name)]
+    for text in passes.texts:
+        including = (region for region in text.elided.kept_regions if any(map(text.elided.files.get, region.headers)))
+        if region := next(including, None):
+            mentioned = {word for other in passes.texts for word in other.tokens.vocabulary if word[:1].isalpha()}
+            for name in sorted(mentioned - KEYWORDS):
+                if _has_from_standard_header(text, name):
+                    having = [other.label for other in passes.texts if _has_from_standard_header(other, name)]
                     yield name, _Definer(region.begin, region, True, having)
 
 
-def _may_come_from_elsewhere(subject: Subject, view: View, name: str, definer: _Definer) -> bool:
-    if name in view.elided.macros or name.startswith("__builtin_") or name in view.tokens.standard_words:
+def _has_from_standard_header(text: PassText, name: str) -> bool:
+    return any(header.provides(name) for header in text.standard_headers)
+
+
+def _may_come_from_elsewhere(passes: Passes, text: PassText, name: str, definer: _Definer) -> bool:
+    if name in text.elided.macros or name.startswith("__builtin_") or name in text.tokens.standard_words:
         return True
-    if subject.bench.job.is_header:
-        return "host" not in definer.targets
-    return subject.bench.lacks_headers and (definer.is_called or bool(_LOOKS_STANDARD.match(name)))
+    if is_header(passes.configuration.unit.source):
+        # The file that includes it may give the host its default.
+        return HOST not in definer.targets
+    preprocessor = passes.configuration.preprocessor
+    has_skipped_headers = isinstance(preprocessor, BuiltinPreprocessor) and bool(preprocessor.unread_headers)
+    return has_skipped_headers and (definer.is_called or bool(_LOOKS_STANDARD.match(name)))
 
 
-def _uses(subject: Subject, view: View, names: set[str], definers: dict[str, _Definer]) -> dict[str, Location]:
-    """The first use of each name that counts."""
-    anywhere = list(undeclared_uses(view.text.lowered, names))
-    if view.text.target.is_host or not anywhere or not subject.host:
-        return {name: location for name, location, _ in reversed(anywhere)}
-    # What another device has, this one is meant to have too, even where no kernel uses it yet.
-    for_devices = {name for name in names if definers[name].targets != ["host"]}
-    counted = [
-        use for use in anywhere if use.name in for_devices and not (use.is_in_function and subject.has_device_code)
-    ]
-    if subject.has_device_code:
-        counted += undeclared_uses(likely_device_code(view.text.lowered), names)
-    return {name: location for name, location, _ in reversed(counted)}
+def _uses(passes: Passes, text: PassText, names: set[str], definers: dict[str, _Definer]) -> dict[str, Location]:
+    """The first use of each name that counts. For a device, a use in a function counts if the device reaches it."""
+    uses = list(undeclared_uses(text.lowered, names))
+    if uses and passes.host and text is not passes.host:
+        # What another device has, this one is meant to have too, even where no kernel uses it yet.
+        uses = [use for use in uses if definers[use.name].targets != [HOST]]
+        if passes.has_device_code:
+            uses = [use for use in uses if not use.is_in_function]
+            uses += undeclared_uses(likely_device_code(text.lowered), names)
+    return {use.name: use.location for use in reversed(uses)}
 
 
 def _diagnostic(name: str, location: Location, definer: _Definer) -> Diagnostic:

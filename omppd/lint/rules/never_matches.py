@@ -1,34 +1,34 @@
 from collections.abc import Iterator
 
-from omppd.lint.report import Finding
+from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
-from omppd.lint.subject import Subject
 from omppd.openmp.matching import Context, keeps_region
 from omppd.openmp.model import Selector
 from omppd.openmp.names import unknown_names
 from omppd.support.diagnostics import Diagnostic, Note
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import HOST, Spec
+from omppd.unit.passes import Passes
 
 _COMPILER_VENDORS = ("gnu", "llvm")
 
 
-def check(subject: Subject) -> Iterator[Finding]:
-    catalog = subject.bench.catalog
-    regions = [region for view in subject.views for region in view.elided.regions]
+def check(passes: Passes) -> Iterator[Finding]:
+    catalog = passes.configuration.catalog
+    regions = [region for text in passes.texts for region in text.elided.regions]
     suspects = {region.selector for region in regions} - {region.selector for region in regions if region.kept}
-    # A name that nothing knows has its own finding.
+    # A selector with an unknown name draws unknown-trait instead.
     hopeless = {
         selector
         for selector in suspects
         if not unknown_names(selector, catalog.vocabulary) and not _can_match(selector, catalog)
     }
-    for view in subject.views:
-        for region in view.elided.regions:
+    for text in passes.texts:
+        for region in text.elided.regions:
             if region.selector in hopeless:
                 note = Note(f"with the regions around it, it asks for match({region.selector}), all at once")
-                yield view.found(
-                    Diagnostic(RULE.name, "no known target keeps this region", region.begin, (note,), "warning")
+                yield found_in(
+                    text, Diagnostic(RULE.name, "no known target keeps this region", region.begin, (note,), "warning")
                 )
 
 
@@ -42,7 +42,8 @@ def _can_match(selector: Selector, catalog: Catalog) -> bool:
     has_every_isa = selector.match_mode != "match_none"
     for name, traits in catalog.traits.items():
         is_processor = name == HOST or catalog.target(Spec(name), "").embedded
-        for machine in _machines(selector, catalog) if is_processor else [""]:
+        machines = _machines(selector, catalog) if is_processor else {""}
+        for machine in machines:
             for isa in traits.get("isas") or [""]:
                 target = catalog.target(Spec(name, isa), machine)
                 contexts = (Context(target, vendor, lambda _: has_every_isa) for vendor in _COMPILER_VENDORS)
@@ -52,7 +53,7 @@ def _can_match(selector: Selector, catalog: Catalog) -> bool:
 
 
 def _machines(selector: Selector, catalog: Catalog) -> set[str]:
-    """A host may be any processor that is not some device's."""
+    """The processors to try for the host: the known ones, and any `arch` of the selector that no device has."""
     of_devices = {arch for name, traits in catalog.traits.items() if name != HOST for arch in traits.get("arch", ())}
     named = {name for trait in selector if trait.name == "arch" for name in trait.properties}
     return {*catalog.traits[HOST].get("machines", ()), *(named - of_devices)}

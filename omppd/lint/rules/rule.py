@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from omppd.lint.report import Finding
-    from omppd.lint.subject import Subject
+    from omppd.unit.passes import Passes
 
 
 class Rule(NamedTuple):
@@ -17,9 +17,10 @@ class Rule(NamedTuple):
     why: str
     example: str  # draws the finding; the tests see to that
     remedy: str
-    # None for a rule that the build's own code applies, in its front half or its check of layouts.
-    check: "Callable[[Subject], Iterable[Finding]] | None" = None
+    # None for a rule that the build's own code applies, while it opens a unit, checks its layouts or links.
+    check: "Callable[[Passes], Iterable[Finding]] | None" = None
     needs_compiler: bool = False
+    only_if_portable: bool = False
     points_at_name: bool = True  # else at the whole line
     example_language: str = "c"
 

@@ -3,30 +3,29 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.lint.analysis.sharing import PRIVATE, SHARED, writes
-from omppd.lint.report import Finding
+from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
-from omppd.lint.subject import Subject
-from omppd.lint.view import View
 from omppd.support.diagnostics import Diagnostic, Location, Note
+from omppd.unit.passes import Passes, PassText
 from omppd.variants.families import GENERATED_SUFFIX
 
 
 class _Version(NamedTuple):
     """One write, as one target runs it."""
 
-    view: View
+    text: PassText
     function: Location
     write: Location
     directive: Location
     sharing: str
 
 
-def check(subject: Subject) -> Iterator[Finding]:
+def check(passes: Passes) -> Iterator[Finding]:
     versions: dict[tuple[str, str], list[_Version]] = defaultdict(list)
-    for view in subject.views:
-        for key, version in _versions(view):
+    for text in passes.texts:
+        for key, version in _versions(text):
             versions[key].append(version)
-    with_variants = {family.name for view in subject.views for family in view.families}
+    with_variants = {family.name for text in passes.texts for family in text.families}
     for (function, name), found in versions.items():
         guarded = [version for version in found if version.sharing != SHARED]
         for shared in (version for version in found if version.sharing == SHARED):
@@ -34,46 +33,46 @@ def check(subject: Subject) -> Iterator[Finding]:
                 other for other in guarded if _are_alternatives(shared, other, function in with_variants, found)
             )
             if partner := next(partners, None):
-                yield shared.view.found(_diagnostic(name, shared, partner))
+                yield found_in(shared.text, _diagnostic(name, shared, partner))
 
 
-def _versions(view: View) -> Iterator[tuple[tuple[str, str], _Version]]:
+def _versions(text: PassText) -> Iterator[tuple[tuple[str, str], _Version]]:
     """By the name of the base function, and of the variable."""
-    unit = view.text.lowered
-    bases = {variant.name: family.name for family in view.families for variant in family.variants}
+    unit = text.lowered
+    bases = {variant.name: family.name for family in text.families for variant in family.variants}
     for write in writes(unit):
         function = bases.get(write.function.name) or GENERATED_SUFFIX.sub("", write.function.name)
         places = (
             unit.tokens.location(index)._replace(column=1)
             for index in (write.function.last, write.token, write.directive)
         )
-        yield (function, write.name), _Version(view, next(places), next(places), next(places), write.sharing)
+        yield (function, write.name), _Version(text, next(places), next(places), next(places), write.sharing)
 
 
 def _are_alternatives(shared: _Version, other: _Version, has_variants: bool, versions: list[_Version]) -> bool:
     """One statement in two passes; or a statement that stands in for the other, in a variant or under an `#if`."""
 
-    def has(view: View, version: _Version) -> bool:
-        return any(found.view is view and found.write == version.write for found in versions)
+    def has(text: PassText, version: _Version) -> bool:
+        return any(found.text is text and found.write == version.write for found in versions)
 
     if shared.function != other.function:
         return has_variants
     if shared.write == other.write:
-        # A line that writes it both ways in the other pass too is two loops, not two versions.
-        both_ways = (found.view is other.view and found[1:] == shared[1:] for found in versions)
-        return shared.view is not other.view and not any(both_ways)
-    return not has(shared.view, other) and not has(other.view, shared)
+        # A macro can put two loops on one line. Then the other pass has the shared one too.
+        both_ways = (found.text is other.text and found[1:] == shared[1:] for found in versions)
+        return shared.text is not other.text and not any(both_ways)
+    return not has(shared.text, other) and not has(other.text, shared)
 
 
 def _diagnostic(name: str, shared: _Version, other: _Version) -> Diagnostic:
     clause = f"private({name})" if other.sharing == PRIVATE else "the reduction clause"
     notes = (
         Note("every thread writes it here", shared.write),
-        Note(f"this version, for {other.view.label}, has it {other.sharing}", other.directive),
+        Note(f"this version, for {other.text.label}, has it {other.sharing}", other.directive),
         Note(f"add {clause} to the version that lacks it"),
     )
-    text = f"'{name}' is shared in this version of the loop, but {other.sharing} in another"
-    return Diagnostic(RULE.name, text, shared.directive, notes, "warning", (name,))
+    problem = f"'{name}' is shared in this version of the loop, but {other.sharing} in another"
+    return Diagnostic(RULE.name, problem, shared.directive, notes, "warning", (name,))
 
 
 RULE = Rule(

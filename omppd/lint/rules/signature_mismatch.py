@@ -1,29 +1,28 @@
 from collections.abc import Iterator
 
-from omppd.lint.analysis.c_types import TypeReader, function_head
-from omppd.lint.report import Finding
+from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
-from omppd.lint.subject import Subject
+from omppd.syntax.tokens import Tokens
+from omppd.syntax.types import TypeReader, same_type
+from omppd.unit.passes import Passes, PassText
+from omppd.variants.signatures import SignatureCheck
 
 
-def check(subject: Subject) -> Iterator[Finding]:
-    """The compiler is asked only where the declarations are not plainly the same."""
-    bench = subject.bench
-    for view in subject.views:
-        types = TypeReader(view.unit)
-        verdicts = {found: types.same(*map(function_head, found.heads)) for found in view.text.checks}
-        if not bench.session:
-            yield from (view.found(found.diagnostic()) for found, same in verdicts.items() if same is False)
-        elif not all(verdicts.values()) or any(
-            family.name in view.tokens.standard_functions for family in view.families
-        ):
-            text = bench.whole_text(view.text.target)
-            said = (
-                bench.preprocessor.examine(bench.unit, text.target, text.lowered.text, False).stderr
-                if text.checks
-                else ""
-            )
-            yield from (view.found(found.diagnostic()) for found in text.checks if found.tag in said)
+def check(passes: Passes) -> Iterator[Finding]:
+    """With a compiler, the trial build judges every variant whose type is not plainly its base's."""
+    if not passes.configuration.has_compiler:
+        for text in passes.texts:
+            verdicts = verdicts_on_signatures(text)
+            yield from (found_in(text, each.diagnostic()) for each, is_same in verdicts.items() if is_same is False)
+
+
+def verdicts_on_signatures(text: PassText) -> dict[SignatureCheck, bool | None]:
+    """Whether each variant has its base's type. None where only a compiler can tell."""
+    types, verdicts = TypeReader(text.written), {}
+    for each in text.checks:
+        heads = (Tokens(head, text.written.dialect) for head in each.heads)
+        verdicts[each] = same_type(*(types.of(head, 0, head.count) for head in heads))
+    return verdicts
 
 
 RULE = Rule(

@@ -1,4 +1,4 @@
-"""pcpp's macro table, expander and evaluator, fed with tokens as today's C and C++ have them."""
+"""pcpp's macro table and expander, fed with tokens as today's C and C++ have them."""
 
 import re
 from collections.abc import Callable
@@ -6,21 +6,24 @@ from functools import cache
 from typing import Any
 
 from pcpp import Preprocessor
-from pcpp.evaluator import Value, p_expression_binop
 from pcpp.parser import LexToken
 
-from omppd.support.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING
+from omppd.openmp.expression import constant_value
+from omppd.syntax.lexer import names_in, pieces
 
-_TOKEN = re.compile(
-    rf"(?P<CPP_WS>\s+)|(?P<CPP_STRING>{RAW_STRING}|(?:u8|[uUL])?{STRING})|(?P<CPP_CHAR>(?:u8|[uUL])?{CHARACTER})"
-    rf"|(?P<CPP_ID>{IDENTIFIER})|(?P<CPP_INTEGER>{NUMBER})|(?P<CPP_DPOUND>##)|(?P<other>\.\.\.|\S)"
-)
-_WORD = re.compile(r"[A-Za-z_]\w*")
+_TOKEN_TYPES = {
+    "space": "CPP_WS",
+    "comment": "CPP_WS",
+    "string": "CPP_STRING",
+    "character": "CPP_CHAR",
+    "name": "CPP_ID",
+    "number": "CPP_INTEGER",
+}
+_LITERAL_PREFIXES = ("u8", "u", "U", "L")
 _DEFINED = re.compile(r"\bdefined\b\s*(?:\(\s*(\w+)\s*\)|(\w+))")
 _HAS_INCLUDE = re.compile(r'\b__has_include(?:_next)?\s*\(\s*(<[^>]*>|"[^"]*")\s*\)')
 _OTHER_QUESTION = re.compile(r"\b__has_\w+\s*\([^()]*\)")
-_OPERAND = re.compile(rf"{CHARACTER}|(?P<number>{NUMBER})|(?P<name>{IDENTIFIER})")
-_SPELLED_OUT = {"true": "1", "and": "&&", "or": "||", "not": "!"}
+_CXX_WORDS = ("true", "and", "or", "not")
 _EXPANSION_LIMIT = 1 << 17
 
 
@@ -29,51 +32,52 @@ class Problem(Exception):
 
 
 def tokenize(text: str, line: int = 0) -> list[Any]:
-    tokens = []
-    for found in _TOKEN.finditer(text):
+    tokens: list[Any] = []
+    for piece in pieces(text):
         token = LexToken()
-        token.type, token.lineno, token.source = found.lastgroup, line, ""
-        token.value = " " if token.type == "CPP_WS" else found[0]
+        token.type = "CPP_DPOUND" if piece[0] == "##" else _TOKEN_TYPES.get(piece.lastgroup or "", "other")
+        token.value, token.lineno, token.source = " " if token.type == "CPP_WS" else piece[0], line, ""
+        if token.type in ("CPP_STRING", "CPP_CHAR") and tokens and tokens[-1].value in _LITERAL_PREFIXES:
+            token.value = tokens.pop().value + token.value
         tokens.append(token)
-        line += found[0].count("\n")
+        line += piece[0].count("\n")
     return tokens
 
 
 def spelling(tokens: list[Any]) -> str:
     """A space keeps the edge of an expansion from joining what stands beside it."""
-    pieces: list[str] = []
+    words: list[str] = []
     origin = None
     for token in tokens:
         here = getattr(token, "expanded_from", None) or None
-        pieces += [" " * (here != origin and bool(pieces)), str(token.value)]
+        if words and here != origin:
+            words.append(" ")
+        words.append(str(token.value))
         origin = here
-    return "".join(pieces)
+    return "".join(words)
 
 
 class Macros(Preprocessor):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__(_lexer().clone())
         self.macros.clear()
-        for production in self.evaluator.parser.productions:
-            if production.callable is p_expression_binop:
-                production.callable = _binary_operation
         self._budget = _EXPANSION_LIMIT
 
     def on_error(self, file: str, line: int, message: str) -> None:
         raise Problem(message)
 
     def add(self, definition: str) -> None:
-        if not _WORD.match(definition):
+        first = next(pieces(definition), None)
+        if not first or first.lastgroup != "name":
             raise Problem("macro names must be identifiers")
-        name = _WORD.findall(definition)[0]
-        rest = definition[len(name) :]
+        name, rest = first[0], definition[first.end() :]
         try:
             self.define(tokenize(definition if rest[:1] == "(" else f"{name} {rest}"))
         except IndexError:
             raise Problem(f"cannot read the parameters of the macro '{name}'") from None
 
     def mentioned_in(self, text: str) -> bool:
-        words = set(_WORD.findall(text))
+        words = set(names_in(text))
         return not self.macros.keys().isdisjoint(words) or not words.isdisjoint(("_Pragma", "__LINE__", "__COUNTER__"))
 
     def expanded(self, text: str, line: int = 0) -> list[Any]:
@@ -107,35 +111,17 @@ class Macros(Preprocessor):  # type: ignore[misc]
             return _HAS_INCLUDE.sub(lambda found: f" {int(exists(found[1]))} ", text)
 
         expression = _OTHER_QUESTION.sub("0", answered(spelling(self.expanded(answered(condition)))))
-        try:
-            expression = _OPERAND.sub(self._operand, expression).strip()
-            return bool(self.evaluator(expression).value())
-        except Exception:  # pcpp raises whatever Python's own operators do
-            raise Problem(f"cannot evaluate '#if {condition}'") from None
+        value = constant_value("".join(map(self._operand, tokenize(expression))))
+        if value is None:
+            raise Problem(f"cannot evaluate '#if {condition}'")
+        return value != 0
 
-    def _operand(self, found: re.Match[str]) -> str:
-        """As pcpp's evaluator reads it."""
-        if found["name"]:
-            return _SPELLED_OUT.get(found[0], "0") if "__cplusplus" in self.macros else "0"
-        if not found["number"]:
-            return found[0]
-        digits = found[0].replace("'", "").rstrip("uUlL")
-        value = int(digits, 8 if digits[0] == "0" and digits.isdigit() else 0)
-        return f"{value}{'u' * ('u' in found[0].lower())}"
-
-
-def _binary_operation(parts: Any) -> None:
-    """pcpp divides as Python does, and shifts by any number of bits."""
-    left, operator, right = Value(parts[1]), parts[2], Value(parts[3])
-    if operator == "<<" and not 0 <= int(right) < 64:
-        parts[0] = Value(0, left.unsigned, left.exception or right.exception)
-    elif operator in ("/", "%") and int(right) and not (left.exception or right.exception):
-        is_unsigned = left.unsigned or right.unsigned
-        dividend, divisor = (int(value) % 2**64 if is_unsigned else int(value) for value in (left, right))
-        quotient = abs(dividend) // abs(divisor) * (1 if (dividend < 0) == (divisor < 0) else -1)
-        parts[0] = Value(quotient if operator == "/" else dividend - quotient * divisor, is_unsigned)
-    else:
-        p_expression_binop(parts)
+    def _operand(self, token: Any) -> str:
+        """A name that is left after expansion counts as 0."""
+        is_keyword = token.value in _CXX_WORDS and "__cplusplus" in self.macros
+        if token.type == "CPP_ID" and not is_keyword:
+            return "0"
+        return str(token.value).lstrip("u8UL") if token.type == "CPP_CHAR" else str(token.value)
 
 
 @cache

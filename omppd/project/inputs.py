@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from omppd.lint.job import HEADER, Job, language_of
-from omppd.lint.report import Failure
+from omppd.project.database import read_database
+from omppd.project.entry import HEADER, Entry, Unchecked, is_header, language_of
 from omppd.support.errors import Refusal
 from omppd.support.text import is_inside
 
@@ -14,10 +14,10 @@ _BINARY = re.compile(r".*\.(?:o|a|so[.\d]*)")
 
 
 class Inputs(NamedTuple):
-    sources: list[Job]
-    headers: list[Job]  # checked on their own if no source reads them
+    sources: list[Entry]
+    headers: list[Entry]  # checked on their own if no source reads them
     binaries: list[str]
-    failures: list[Failure]
+    failures: list[Unchecked]
 
 
 def gather(paths: Sequence[str], databases: Sequence[str]) -> Inputs:
@@ -26,56 +26,66 @@ def gather(paths: Sequence[str], databases: Sequence[str]) -> Inputs:
     paths = [path for path in paths if not path.endswith(".json")]
     inputs, listed = Inputs([], [], [], []), []
     for database in databases:
-        from omppd.lint.database import read_database
-
-        jobs, failures = read_database(database)
-        listed += jobs
+        entries, failures = read_database(database)
+        listed += entries
         inputs.failures.extend(failures)
     if databases and not paths:
         inputs.sources.extend(listed)
-    by_path: dict[str, list[Job]] = {}
-    for job in listed:
-        by_path.setdefault(job.path, []).append(job)
-    for path in paths or ([] if databases else ["."]):
+    by_path: dict[str, list[Entry]] = {}
+    for entry in listed:
+        by_path.setdefault(entry.path, []).append(entry)
+    if not paths and not databases:
+        _add(inputs, ".", by_path)
+    for path in paths:
         _add(inputs, path, by_path)
     if not any(inputs):
         raise Refusal(f"there is no C or C++ file in {', '.join([*paths, *databases] or ['this folder'])}")
     return inputs._replace(sources=list(dict.fromkeys(inputs.sources)), headers=list(dict.fromkeys(inputs.headers)))
 
 
-def _add(inputs: Inputs, path: str, listed: dict[str, list[Job]]) -> None:
+def entry_for(file: str, databases: Sequence[str]) -> Entry:
+    """One file's entry: the first that the databases have for it, else one like that of the nearest unit."""
+    if not databases:
+        return Entry(os.getcwd(), file, language_of(file))
+    inputs = gather([file], databases)
+    if not inputs.sources and not inputs.headers:
+        raise Refusal(f"{file} is no C or C++ file")
+    return [*inputs.sources, *inputs.headers][0]
+
+
+def _add(inputs: Inputs, path: str, listed: dict[str, list[Entry]]) -> None:
     real = os.path.realpath(path)
     if real in listed:
         inputs.sources.extend(listed[real])
     elif os.path.isdir(path) and listed:
-        inputs.sources.extend(job for file, jobs in listed.items() if is_inside(file, [real]) for job in jobs)
+        inputs.sources.extend(entry for file, entries in listed.items() if is_inside(file, [real]) for entry in entries)
     elif os.path.isdir(path):
         for file in _files_under(path, inputs.failures):
             _add(inputs, file, listed)
     elif not os.path.isfile(path):
         problem = "is not a regular file" if os.path.exists(path) else "does not exist"
-        inputs.failures.append(Failure(path, f"omppd: error: {path} {problem}\n"))
+        inputs.failures.append(Unchecked(path, Refusal(f"{path} {problem}").render()))
     elif _BINARY.fullmatch(path):
         inputs.binaries.append(path)
     else:
-        job = Job(os.getcwd(), os.path.normpath(path) if ".." not in path else path, language_of(path))
+        entry = Entry(os.getcwd(), os.path.normpath(path) if ".." not in path else path, language_of(path))
         if listed:
-            job = _like_nearest(job, listed)
-        (inputs.headers if job.is_header else inputs.sources).append(job)
+            entry = _like_nearest(entry, listed)
+        (inputs.headers if is_header(path) else inputs.sources).append(entry)
 
 
-def _like_nearest(job: Job, listed: dict[str, list[Job]]) -> Job:
-    path = job.path
+def _like_nearest(entry: Entry, listed: dict[str, list[Entry]]) -> Entry:
+    path = entry.path
     nearest = listed[max(listed, key=lambda other: len(os.path.commonpath([other, path])))][0]
-    if job.language in (HEADER, nearest.language):
+    if entry.language in (HEADER, nearest.language):
         return nearest._replace(source=path)
     flags = tuple(flag for flag in nearest.flags if not flag.startswith("-std="))
-    return Job(nearest.directory, path, job.language, flags=flags)
+    return Entry(nearest.directory, path, entry.language, flags=flags)
 
 
-def _files_under(folder: str, failures: list[Failure]) -> Iterator[str]:
+def _files_under(folder: str, failures: list[Unchecked]) -> Iterator[str]:
     def unreadable(error: OSError) -> None:
-        failures.append(Failure(error.filename, f"omppd: error: {error.filename}: {error.strerror}\n"))
+        failures.append(Unchecked(error.filename, Refusal(f"{error.filename}: {error.strerror}").render()))
 
     for parent, folders, names in os.walk(folder, onerror=unreadable):
         folders[:] = sorted(name for name in folders if name[0] != "." and name != "CMakeFiles")

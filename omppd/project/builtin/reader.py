@@ -8,18 +8,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from omppd.lint.builtin.macros import Macros, Problem, spelling
-from omppd.lint.builtin.search import Header, Search, may_be_missing
 from omppd.process import Completed
+from omppd.project.builtin.macros import Macros, Problem, spelling
+from omppd.project.builtin.search import Header, Search, may_be_missing
 from omppd.regions.source import Source
-from omppd.support.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING, Marker, c_string, read_text
+from omppd.support.text import CHARACTER, STRING, Marker, c_string, read_text
+from omppd.syntax import lexer
 
 _INCLUDE_DEPTH_LIMIT = 200
 _LONGEST_GAP = 8
-_SPLICE = re.compile(r"\\[ \t]*\n")
-_CODE_OR_COMMENT = re.compile(rf"({RAW_STRING}|{IDENTIFIER}|{NUMBER}|{STRING}|{CHARACTER})|/\*(?s:.*?)(?:\*/|\Z)|//.*")
-_LITERAL = re.compile(rf"{STRING}|{CHARACTER}")
-_DIRECTIVE = re.compile(r"\s*(?:#|%:)\s*(\w*)(.*)", re.S)
 _HEADER_NAME = re.compile(r'"[^"]*"|<[^>]*>')
 _PRAGMA_OPERATOR = re.compile(rf"\b_Pragma\s*\(\s*L?({STRING})\s*\)|{STRING}|{CHARACTER}")
 _MACRO_STACK = re.compile(r'(push|pop)_macro\s*\(\s*"(\w+)"')
@@ -28,7 +25,7 @@ _MACRO_STACK = re.compile(r'(push|pop)_macro\s*\(\s*"(\w+)"')
 class _Conditional:
     def __init__(self, line: int, is_reachable: bool) -> None:
         self.line = line
-        self.is_open = is_reachable  # to a further branch
+        self.is_open = is_reachable  # whether a further branch can still be taken
         self.is_active = False
 
 
@@ -85,14 +82,15 @@ class Reader:
         conditionals: list[_Conditional] = []
         pending: list[tuple[int, str]] = []
         for number, line in _logical_lines(text):
-            directive = _DIRECTIVE.match(line)
+            directive = lexer.split_directive(line)
             is_active = not conditionals or conditionals[-1].is_active
             if not directive:
-                pending += [(number, line)] * is_active
+                if is_active:
+                    pending.append((number, line))
                 continue
             self._write_text(pending)
             pending = []
-            name, rest = directive[1], " ".join(directive[2].split("\n")).strip()
+            name, rest = directive
             try:
                 if name.startswith(("if", "elif")) or name in ("else", "endif"):
                     self._branch(conditionals, name, rest, number)
@@ -216,17 +214,16 @@ class Reader:
 
 
 def _tidy(text: str) -> str:
-    return re.sub(rf"({STRING}|{CHARACTER})|\s+", lambda found: found[1] or " ", text).strip()
+    return "".join(" " if piece.lastgroup == "space" else piece[0] for piece in lexer.pieces(text)).strip()
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
     """Those that hold anything, without comments and splices but with as many line breaks."""
     for line in Source(text).lines:
-        joined, splices = _SPLICE.subn("", line.text.removesuffix("\n"))
-        if "/" in joined:
-            joined = _CODE_OR_COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), joined)
-        if joined.strip():
-            yield line.number, joined + "\n" * splices
+        written = line.text.removesuffix("\n")
+        code = lexer.without_comments(lexer.without_splices(written))
+        if code.strip():
+            yield line.number, code + "\n" * (written.count("\n") - code.count("\n"))
 
 
 def _with_whole_invocations(lines: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:
@@ -241,7 +238,7 @@ def _with_whole_invocations(lines: list[tuple[int, str]]) -> Iterator[tuple[int,
             first = reached = number
         pieces += ["\n" * (number - reached), text]
         reached = number + text.count("\n")
-        code = _LITERAL.sub("", text)
+        code = lexer.words(text) if '"' in text or "'" in text else text
         depth += code.count("(") - code.count(")")
     if pieces:
         yield first, "".join(pieces)

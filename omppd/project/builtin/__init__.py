@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
-from omppd.lint.builtin.predefined import predefined_macros
 from omppd.process import Completed
+from omppd.project.builtin.predefined import predefined_macros
 from omppd.targets.target import Target
 from omppd.unit.source import FORCED_INCLUDE_OPTIONS, Unit
 
@@ -17,10 +17,9 @@ class BuiltinPreprocessor:
     replaces_every_call = True
     locates_addresses = False
 
-    def __init__(self, unread_headers: set[str]) -> None:
-        """The system headers that the unit includes are added to `unread_headers`."""
+    def __init__(self) -> None:
         self.machine = os.uname().machine.replace("arm64", "aarch64")
-        self._unread_headers = unread_headers
+        self.unread_headers: set[str] = set()  # the system headers that it has skipped
 
     def standard_folders(self, cxx: bool) -> Sequence[str]:
         return ()
@@ -29,14 +28,14 @@ class BuiltinPreprocessor:
         return ()
 
     def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str]) -> Completed:
-        from omppd.lint.builtin.reader import Reader
-        from omppd.lint.builtin.search import Search
+        from omppd.project.builtin.reader import Reader
+        from omppd.project.builtin.search import Search
 
         defines = [*predefined_macros(unit, self.machine).items(), ("__OMPPD__", "1"), *target.defines]
         preamble = [f"#define {name} {value}" for name, value in defines]
         preamble += filter(None, (_directive(*flag) for flag in unit.preprocessor_flags))
         forced = [*target.includes, *unit.values(*FORCED_INCLUDE_OPTIONS)]
-        reader = Reader(Search(unit, locate), self._unread_headers)
+        reader = Reader(Search(unit, locate), self.unread_headers)
         return reader.read_unit(locate(unit.source), "\n".join(preamble), forced)
 
     def examine(self, unit: Unit, target: Target, text: str, wants_assembly: bool) -> Completed:
@@ -53,7 +52,5 @@ class BuiltinPreprocessor:
 
 
 def _directive(option: str, value: str) -> str:
-    if option == "-Wp,":
-        return "\n".join(_directive(word[:2], word[2:]) for word in value.split(","))
     name, equals, definition = value.partition("\n")[0].partition("=")
     return {"-D": f"#define {name} {definition if equals else 1}", "-U": f"#undef {name}"}.get(option, "")

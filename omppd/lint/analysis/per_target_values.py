@@ -1,0 +1,133 @@
+"""The macros and constants whose values differ by target, and the tokens of each pass that come from them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from omppd.kernels.index import index_of
+from omppd.regions.source import Sources
+from omppd.syntax import lexer
+from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS
+from omppd.syntax.locals import declares_locally
+from omppd.unit.causes import differing_macros
+from omppd.unit.constants import constant_values
+from omppd.unit.passes import PassText
+
+
+class Appearance(NamedTuple):
+    """A value in one pass."""
+
+    value: str
+    tokens: set[int]  # a directive counts as a whole
+    words: set[str]  # by which it shows inside a directive
+
+
+class PerTargetValue(NamedTuple):
+    name: str
+    on_host: Appearance
+    on_device: Appearance
+
+
+def per_target_values(host: PassText, device: PassText, sources: Sources) -> list[PerTargetValue]:
+    """Those that both passes use. Macros come first, since a constant may take its value from one."""
+    values = [*_macros(host, device, sources), *_constants(host, device)]
+    return [value for value in values if value.on_host.tokens and value.on_device.tokens]
+
+
+def _constants(host: PassText, device: PassText) -> Iterator[PerTargetValue]:
+    for name, items in index_of(host.written).by_name.items():
+        may_be_constant = items[-1].body < 0 and not items[-1].specifiers.isdisjoint({"const", "constexpr", "enum"})
+        if may_be_constant and (values := constant_values(host.written, device.written, name)):
+            on_host, on_device = values
+            yield PerTargetValue(name, _uses(host, name, on_host), _uses(device, name, on_device))
+
+
+def _uses(text: PassText, constant: str, value: str) -> Appearance:
+    tokens, uses = text.tokens, set()
+    in_directives = [index for index in tokens.pragmas if constant in tokens.mentions(index, index)]
+    for index in (*tokens.places(constant), *in_directives):
+        item = text.written.item_at(index)
+        if item and constant not in item.declares and not declares_locally(tokens, item, constant):
+            uses.add(index)
+    return Appearance(value, uses, {constant})
+
+
+def _macros(host: PassText, device: PassText, sources: Sources) -> Iterator[PerTargetValue]:
+    theirs = device.elided.macros
+    names = [
+        name
+        for name, macro in host.elided.macros.items()
+        if name in theirs
+        and macro.definition.split() != theirs[name].definition.split()
+        and not _is_type(macro.definition)
+    ]
+    on_device = _expansions(device, host, names, sources)
+    on_host = _expansions(host, device, [name for name in names if on_device[name].tokens], sources)
+    return (PerTargetValue(name, on_host[name], on_device[name]) for name in on_host)
+
+
+def _is_type(definition: str) -> bool:
+    """A type that differs is the layout check's business."""
+    names = lexer.names_in(definition)
+    return bool(names) and names[0] in BUILTIN_TYPES | SPECIFIERS
+
+
+def _expansions(text: PassText, other: PassText, macros: Iterable[str], sources: Sources) -> dict[str, Appearance]:
+    """The preprocessor does not say which tokens come from a macro. So a token counts if the macro's value has it,
+    and if its source line leads to the macro and does not spell the token itself.
+    """
+    found = {
+        name: Appearance(text.elided.macros[name].definition.strip(), set(), _words_of(text, name)) for name in macros
+    }
+    any_value = {word for appearance in found.values() for word in appearance.words}
+    by_line = defaultdict(list)
+    for index in (*(index for word in any_value for index in text.tokens.places(word)), *text.tokens.pragmas):
+        if _has_any(text.tokens.words[index], any_value):
+            by_line[text.tokens.location(index)[:2]].append(index)
+    for (file, line), candidates in by_line.items():
+        written = lexer.words(sources.get(file).line_at(line))
+        reached = [
+            found[name] for name in differing_macros(written, text.elided.macros, other.elided.macros) if name in found
+        ]
+        if not reached:
+            continue
+        expanded = set(candidates) - _written_out(text, candidates[0], written)
+        for appearance in reached:
+            appearance.tokens.update(at for at in expanded if _has_any(text.tokens.words[at], appearance.words))
+    return found
+
+
+def _words_of(text: PassText, macro: str) -> set[str]:
+    """The names and numbers that a macro can expand to."""
+    found, pending = {macro}, [macro]
+    while pending:
+        if known := text.elided.macros.get(pending.pop()):
+            parameters, body = "", known.definition
+            if body.startswith("("):
+                parameters, _, body = body.partition(")")
+            new = _operands(body) - _operands(parameters) - found
+            found |= new
+            pending += new
+    return found
+
+
+def _operands(code: str) -> set[str]:
+    return {token[0] for token in lexer.tokens_of(code) if token.lastgroup in ("name", "number")}
+
+
+def _has_any(token: str, words: set[str]) -> bool:
+    return token in words or (token[:1] == "#" and not words.isdisjoint(_operands(token)))
+
+
+def _written_out(text: PassText, index: int, written: list[str]) -> set[int]:
+    """Of the tokens on the same line as this one, those that stand in the source as they are."""
+    tokens = text.tokens
+    start, stop = tokens.text.rfind("\n", 0, tokens.starts[index]), tokens.text.find("\n", tokens.starts[index])
+    first, last = index, index
+    while first and tokens.starts[first - 1] > start:
+        first -= 1
+    while last + 1 < tokens.count and tokens.starts[last + 1] < stop:
+        last += 1
+    blocks = SequenceMatcher(None, tokens.words[first : last + 1], written, autojunk=False).get_matching_blocks()
+    return {first + block.a + offset for block in blocks for offset in range(block.size)}

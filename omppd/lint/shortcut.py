@@ -1,0 +1,209 @@
+"""When the lint can do without the build's compiles: only where the tokens show that the build would not refuse.
+
+A device's pass is shown to be safe if it has the host's tokens, apart from these:
+
+    a number that only running code sees         for (int i = 0; i < n; i += TILE)
+    a function that only computes with scalars   int lanes(void) { return 32; }
+    a name that the other pass never mentions    typedef float float4 __attribute__((vector_size(16)));
+
+Everything else is compiled. So a case that is missing here costs time, and hides nothing.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from omppd.kernels.constants.device_copies import is_constant, may_run_code
+from omppd.kernels.hints import likely_on_device
+from omppd.kernels.index import users_name
+from omppd.kernels.launchers import find_launchers
+from omppd.kernels.roots import declared_for_device, variables_of
+from omppd.kernels.sites import has_device_code
+from omppd.lint.analysis.scalar_code import computes_with_scalars, is_run_time_number
+from omppd.lint.rules.signature_mismatch import verdicts_on_signatures
+from omppd.openmp.directive import Clause, Directive
+from omppd.openmp.expression import constant_value
+from omppd.syntax.heads import Head
+from omppd.syntax.outline import Item
+from omppd.syntax.signatures import return_type, signature
+from omppd.syntax.unit import Parsed
+from omppd.unit.passes import Passes, PassText
+
+_TUNING_CLAUSES = ("num_teams", "num_threads", "thread_limit", "simdlen", "safelen", "schedule", "dist_schedule")
+_RANGE_DIRECTIVES = ("declare target", "begin declare target", "end declare target")
+
+
+def may_be_refused(passes: Passes, text: PassText) -> bool:
+    if text.has_open_questions or not all(verdicts_on_signatures(text).values()):
+        return True
+    host = passes.host
+    if not host or text is host or not (has_device_code(host.lowered) or has_device_code(text.lowered)):
+        return False
+    if _reserved_macros(host) != _reserved_macros(text):
+        return True
+    is_uniform = host.lowered is text.lowered
+    if may_read_unset_constant(text.lowered, is_uniform):
+        return True
+    return not is_uniform and not _differ_harmlessly(host, text)
+
+
+def may_read_unset_constant(unit: Parsed, is_uniform: bool) -> bool:
+    """Whether device code may read a constant whose initializer runs only on the host, when the program starts.
+
+    Where every pass has the same text, devices get just the constants that are declared for them.
+    """
+    if not unit.dialect.cxx:
+        return False
+    items = [item for item in unit.all_items if not is_uniform or declared_for_device(unit).covers(item)]
+    computed = [
+        item
+        for item in items
+        if "const" in item.specifiers
+        and may_run_code(unit, item)
+        and any(is_constant(unit, item, name) for name in variables_of(unit, item))
+    ]
+    return bool(computed) and not likely_on_device(unit).isdisjoint(computed)
+
+
+def _reserved_macros(text: PassText) -> dict[str, str]:
+    """The user's macros that can change the standard headers' types, as `_FILE_OFFSET_BITS` does."""
+    users_files = set(text.elided.users_files)
+    return {
+        name: macro.definition
+        for name, macro in text.elided.macros.items()
+        if name.startswith("_") and macro.location.file in users_files
+    }
+
+
+def _differ_harmlessly(host: PassText, device: PassText) -> bool:
+    if _directives(host.lowered) != _directives(device.lowered):
+        return False
+    mine, theirs = list(_Comparison(host, device).tokens()), list(_Comparison(device, host).tokens())
+    if len(mine) != len(theirs):
+        return False
+    for one, other in zip(mine, theirs, strict=True):
+        # Two regions may hold the same words and yet stand under different pragmas.
+        if host.region_at(one) or device.region_at(other):
+            return False
+        if host.tokens.words[one] == device.tokens.words[other]:
+            continue
+        if host.tokens.words[one][:1] == "#":
+            directive, counterpart = host.tokens.directive(one), device.tokens.directive(other)
+            if not directive or not counterpart or _without_tuning(directive) != _without_tuning(counterpart):
+                return False
+        elif not (is_run_time_number(host.written, one) and is_run_time_number(device.written, other)):
+            return False
+    return True
+
+
+def _directives(lowered: Parsed) -> list[Directive]:
+    """Those that stand before a statement, some of which metadirectives have chosen."""
+    directives = filter(None, map(lowered.tokens.directive, lowered.tokens.pragmas))
+    return [
+        _without_tuning(directive)
+        for directive in directives
+        if directive.name not in ("declare variant", "atomic") and not _is_range_directive(directive)
+    ]
+
+
+def _without_tuning(directive: Directive) -> Directive:
+    """`num_threads(64)` and `num_threads(128)` become the same."""
+
+    def plain(clause: Clause) -> Clause:
+        kind, _, count = (clause.argument or "").rpartition(",")
+        is_tuning = clause.name in _TUNING_CLAUSES and constant_value(count) is not None
+        return Clause(clause.name, kind) if is_tuning else clause
+
+    return directive._replace(clauses=tuple(map(plain, directive.clauses)))
+
+
+def _is_range_directive(directive: Directive | None) -> bool:
+    return (
+        directive is not None and directive.name in _RANGE_DIRECTIVES and not (directive.argument or directive.clauses)
+    )
+
+
+class _Comparison:
+    """One pass's side of it."""
+
+    def __init__(self, text: PassText, other: PassText) -> None:
+        self._text = text
+        self._unit = text.written
+        self._other = other.written
+
+    def tokens(self) -> Iterator[int]:
+        """Those that the other pass must have too."""
+        tokens, harmless_until = self._unit.tokens, dict(self._harmless_stretches())
+        index = 0
+        while index < tokens.count:
+            if index not in harmless_until and not self._is_harmless_pragma(index):
+                yield index
+            index = harmless_until.get(index, index) + 1
+
+    def _is_harmless_pragma(self, index: int) -> bool:
+        tokens = self._unit.tokens
+        if tokens.words[index][:1] != "#":
+            return False
+        is_in_region = self._text.region_at(index) is not None
+        is_marker = tokens.words[index].startswith("#pragma omppd")
+        return is_marker or (is_in_region and _is_range_directive(tokens.directive(index)))
+
+    def _harmless_stretches(self) -> Iterator[tuple[int, int]]:
+        """The first and last token of each."""
+        for item in self._unit.all_items:
+            is_in_region = self._text.region_at(item.start) is not None
+            if item.body < 0:
+                if self._is_own_declaration(item) or (is_in_region and self._is_harmless_function(item)):
+                    yield item.first, item.last
+            elif is_in_region:
+                if self._is_harmless_function(item):
+                    yield item.first, item.last
+            elif self._words(self._unit, item) not in self._other_definitions and self._has_harmless_body(item):
+                yield item.body, item.last
+
+    def _is_own_declaration(self, item: Item) -> bool:
+        """Whether it declares only names that the other pass never mentions, and that the compiler never looks up."""
+        if not item.declares or item.owner or not item.declares.isdisjoint(self._other_words):
+            return False
+        has_unnamed_uses = item.is_operator or item.is_specialization or item.members
+        is_device_data = variables_of(self._unit, item) and declared_for_device(self._unit).covers(item)
+        return not (has_unnamed_uses or is_device_data or self._unit.tokens.pragmas_in(item.first, item.last))
+
+    def _is_harmless_function(self, item: Item) -> bool:
+        """A pointer in its head is harmless if the other pass has a function of the same name and type."""
+        if not item.is_function or not item.name.isidentifier() or "virtual" in item.specifiers:
+            return False
+        head = self._unit.tokens.words[item.start : item.head_stop]
+        if not {"*", "&", "&&", "["}.isdisjoint(head) and _type_of(self._unit, item) not in self._other_types:
+            return False
+        return item.body < 0 or self._has_harmless_body(item)
+
+    def _has_harmless_body(self, item: Item) -> bool:
+        return item.name not in self._launchers and computes_with_scalars(self._unit, item)
+
+    @staticmethod
+    def _words(unit: Parsed, item: Item) -> tuple[str, ...]:
+        return tuple(unit.tokens.words[item.start : item.last])
+
+    @cached_property
+    def _launchers(self) -> set[str]:
+        """The functions that hold a kernel, or that instantiate a template which does."""
+        return set(map(users_name, find_launchers(self._text.lowered)))
+
+    @cached_property
+    def _other_words(self) -> set[str]:
+        return self._other.tokens.mentions(0, self._other.tokens.count)
+
+    @cached_property
+    def _other_definitions(self) -> set[tuple[str, ...]]:
+        return {self._words(self._other, item) for item in self._other.all_items if item.body >= 0}
+
+    @cached_property
+    def _other_types(self) -> set[object]:
+        names = {item.name for item in self._unit.all_items if self._text.region_at(item.start)}
+        return {
+            _type_of(self._other, item) for item in self._other.all_items if item.is_function and item.name in names
+        }
+
+
+def _type_of(unit: Parsed, function: Item) -> object:
+    return function.name, return_type(Head(unit.tokens, function)), signature(unit.tokens, function).parameters

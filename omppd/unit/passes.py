@@ -1,0 +1,356 @@
+"""Opening a unit: for each target, its regions are elided and then its variants are chosen.
+
+The build, the lint, explain and preprocess all start with `open_passes`, so they all see the same texts.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from typing import NamedTuple, NoReturn
+
+from omppd.kernels.sites import has_device_code, with_distinct_columns
+from omppd.openmp.clause import SelectorReader
+from omppd.openmp.directive import parse_directive
+from omppd.openmp.matching import Context, keeps_region
+from omppd.openmp.model import Selector
+from omppd.process import Completed, Runner
+from omppd.regions.attributes import attributes_as_pragmas
+from omppd.regions.elide import Elided, Elision, Preprocessing, Region, region_number
+from omppd.regions.source import Sources
+from omppd.support.diagnostics import Diagnostic, Location, Rejected, reject
+from omppd.support.errors import ToolFailed
+from omppd.support.text import LineMap, is_inside, read_text
+from omppd.survey.sources import Survey
+from omppd.syntax.comments import with_fall_through_comments
+from omppd.syntax.tokens import Dialect, Tokens
+from omppd.syntax.unit import Parsed
+from omppd.targets.catalog import Catalog
+from omppd.targets.target import Target
+from omppd.unit.abridging import StandardHeader, abridged
+from omppd.unit.messages import merge_messages
+from omppd.unit.source import Preprocessor, Unit
+from omppd.variants.decisions import Decision
+from omppd.variants.families import Family, find_families
+from omppd.variants.functions import lower_variants
+from omppd.variants.metadirectives import lower_metadirectives
+from omppd.variants.newer_directives import lower_newer_directives
+from omppd.variants.run_time import RunTimeTests
+from omppd.variants.setting import Pass, Setting
+from omppd.variants.signatures import SignatureCheck
+
+Failure = Rejected | ToolFailed
+
+
+class Configuration(NamedTuple):
+    """A unit, the devices for which it is read, and what reads it."""
+
+    unit: Unit
+    devices: Sequence[Target]
+    preprocessor: Preprocessor
+    catalog: Catalog
+    runner: Runner
+    sources: Sources
+    survey: Survey  # of the files that the unit seems to include
+    has_compiler: bool = True
+
+    @property
+    def targets(self) -> list[Target]:
+        return [self.catalog.host(self.preprocessor.machine), *self.devices]
+
+    @property
+    def dialect(self) -> Dialect:
+        unit, preprocessor = self.unit, self.preprocessor
+        return Dialect(unit.cxx, unit.models, preprocessor.standard_folders(unit.cxx), preprocessor.own_folders())
+
+    def text_of_source(self) -> str:
+        piped = self.sources.piped.get(self.sources.real_path(self.unit.source))
+        return piped.text if piped else read_text(self.unit.source)
+
+
+@dataclass(eq=False)
+class PassText:
+    """What one target sees of a unit."""
+
+    target: Target
+    elided: Elided
+    setting: Setting  # of `written`
+    lowered: Parsed
+    is_rewritten: bool = True  # so that the compiler could not have made this text from the source by itself
+    checks: Sequence[SignatureCheck] = ()
+    decisions: Callable[[], list[Decision]] = list
+    # The rest is for a pass that was opened for reading.
+    standard_headers: Sequence[StandardHeader] = ()  # that were cut out of it
+    has_open_questions: bool = False  # whether the build asks the compiler something to choose its variants
+
+    @property
+    def label(self) -> str:
+        return self.target.label
+
+    @property
+    def written(self) -> Parsed:
+        """The text with its regions elided, before any variant is chosen."""
+        return self.setting.unit
+
+    @property
+    def tokens(self) -> Tokens:
+        return self.written.tokens
+
+    @cached_property
+    def families(self) -> list[Family]:
+        return find_families(self.setting)
+
+    def region_at(self, index: int) -> Region | None:
+        """The innermost region that holds a token of `written`."""
+        number = region_number(self.tokens.words[self.setting.region_begin_at(index)])
+        return None if number is None else self.elided.regions[number]
+
+
+class Passes(NamedTuple):
+    """The mappings are by the label of the pass."""
+
+    configuration: Configuration
+    texts: list[PassText]  # of the passes that did not fail, the host's first
+    failures: dict[str, Failure]
+    warnings: dict[str, list[Diagnostic]]
+
+    @property
+    def host(self) -> PassText | None:
+        return next((text for text in self.texts if text.target.is_host), None)
+
+    @property
+    def pairs(self) -> list[tuple[PassText, PassText]]:
+        """The host's pass with each device's."""
+        host = self.host
+        return [(host, text) for text in self.texts if text is not host] if host else []
+
+    @property
+    def has_device_code(self) -> bool:
+        return any(has_device_code(text.lowered) for text in self.texts)
+
+    @property
+    def messages(self) -> str:
+        """What the compiler said, each message once. One that only some passes give names them."""
+        said = {target.label: "" for target in self.configuration.targets}
+        said |= {text.label: text.elided.messages for text in self.texts}
+        said |= {label: failure.text for label, failure in self.failures.items() if isinstance(failure, ToolFailed)}
+        return merge_messages(said)
+
+    @property
+    def distinct_warnings(self) -> list[Diagnostic]:
+        distinct: dict[object, Diagnostic] = {}
+        for warnings in self.warnings.values():
+            for warning in warnings:
+                distinct.setdefault((warning.rule, warning.location, warning.text), warning)
+        return list(distinct.values())
+
+    def raise_failure(self) -> None:
+        """For a caller that needs every pass."""
+        for failure in self.failures.values():
+            if isinstance(failure, Rejected):
+                raise failure
+        for failure in self.failures.values():
+            raise ToolFailed(self.messages, failure.status)
+
+
+def open_passes(configuration: Configuration, for_reading: bool = False) -> Passes:
+    """A pass that fails is left out, so that the others can still be used.
+
+    Texts that are opened `for_reading` come sooner, and cannot be compiled. They lack the standard headers, the
+    compiler is asked nothing about their calls, and targets that must get one text are preprocessed once.
+    """
+    from omppd.unit.launch_clauses import host_evaluated
+
+    opener = _Opener(configuration, for_reading)
+    passes = Passes(configuration, [], {}, {})
+    # The host is lowered first, because each device must answer the run-time questions that the host's text asks.
+    for target, outcome in opener.preprocess_all():
+        if isinstance(outcome, Failure):
+            passes.failures[target.label] = outcome
+            continue
+        warnings = passes.warnings[target.label] = list(outcome.elided.warnings)
+        try:
+            passes.texts.append(opener.lower(target, outcome, warnings))
+        except (Rejected, ToolFailed) as failure:
+            passes.failures[target.label] = failure
+    for host, device in passes.pairs:
+        passes.warnings[device.label] += host_evaluated(configuration.sources, host, device)
+    return passes
+
+
+def stored_pass(configuration: Configuration, target: Target, text: str, checks: Sequence[SignatureCheck]) -> PassText:
+    """A pass whose text an earlier command has lowered."""
+    setting = _Opener(configuration, for_reading=False).setting(target, Elided(text))
+    return PassText(target, Elided(""), setting, setting.unit, checks=checks)
+
+
+class _Preprocessed(NamedTuple):
+    elided: Elided
+    standard_headers: Sequence[StandardHeader] = ()
+
+
+class _OpenQuestion(Exception):
+    """Lowering wants to ask the compiler about a text that cannot be compiled."""
+
+
+def _leave_open(_text: str, _wants_assembly: bool) -> NoReturn:
+    raise _OpenQuestion
+
+
+class _Opener:
+    def __init__(self, configuration: Configuration, for_reading: bool) -> None:
+        self._configuration = configuration
+        self._for_reading = for_reading
+        self._unit = configuration.unit
+        self._preprocessor = configuration.preprocessor
+        self._targets = configuration.targets
+        self._dialect = configuration.dialect
+        self._outcomes: dict[Target, _Preprocessed | Failure] = {}
+        self._answers: dict[tuple[str, bool], Completed] = {}
+        self._run_time_questions: dict[str, Selector] = {}
+        self._predefines = cache(self._macro_test)
+        # Passes with equal texts get the same object, so that it is read once.
+        self._parsed = cache(lambda text: Parsed(text, self._dialect))
+
+    def _context(self, target: Target, attribute: str = "") -> Context:
+        return Context(target, self._preprocessor.vendor, self._predefines(attribute))
+
+    def _macro_test(self, attribute: str) -> Callable[[str], bool]:
+        predefined = cache(lambda: self._preprocessor.predefined(self._unit, attribute))
+        return lambda macro: macro in predefined()
+
+    def preprocess_all(self) -> list[tuple[Target, _Preprocessed | Failure]]:
+        targets = self._targets
+        # Once the host and one device are known, most further devices can share a text with one of them.
+        for wave in (targets[:2], targets[2:]) if self._for_reading else (targets,):
+            self._outcomes |= {target: shared for target in wave if (shared := self._shared_text(target))}
+            pending = [target for target in wave if target not in self._outcomes]
+            self._outcomes |= zip(pending, self._configuration.runner.map(self._attempt, pending), strict=True)
+        return [(target, self._outcomes[target]) for target in targets]
+
+    def _shared_text(self, target: Target) -> _Preprocessed | None:
+        """Another target's text, if preprocessing for this one must give the same."""
+        survey, context = self._configuration.survey, self._context(target)
+        for other, outcome in self._outcomes.items():
+            if isinstance(outcome, Failure) or other.headers(self._unit.flags) != target.headers(self._unit.flags):
+                continue
+            if all(_has_same_verdict(region, context) for region in outcome.elided.regions):
+                cut_out = [file for header in outcome.standard_headers for file in header.files]
+                survey.look_at([*outcome.elided.files, *cut_out])
+                macros = {name.partition("(")[0] for name, _ in set(other.defines) ^ set(target.defines)}
+                if not survey.may_name(macros):
+                    return outcome
+        return None
+
+    def _attempt(self, target: Target) -> _Preprocessed | Failure:
+        try:
+            return _Preprocessed(self._already_preprocessed()) if self._unit.preprocessed else self._preprocess(target)
+        except (Rejected, ToolFailed) as failure:
+            return failure
+
+    def _preprocess(self, target: Target) -> _Preprocessed:
+        unit, configuration = self._unit, self._configuration
+        cut_out: list[StandardHeader] = []
+
+        def run(locate: Callable[[str], str]) -> Completed:
+            completed = self._preprocessor.preprocess(unit, target, locate)
+            if self._for_reading:
+                completed.stdout, cut_out[:] = abridged(completed.stdout, self._dialect)
+            return completed
+
+        preprocessing = Preprocessing(
+            source=unit.source,
+            likely_files=[*configuration.survey.files, *target.headers(unit.flags)],
+            flags_hide_region_pragmas=any(
+                "variant" in value for _, value in (*unit.preprocessor_flags, *target.defines)
+            ),
+            macro_files=unit.values("-imacros"),
+            own_folders=self._dialect.own_folders,
+            run=run,
+            expand=self._preprocessor.expand,
+        )
+        folder, vocabulary = configuration.runner.temporary("view"), configuration.catalog.vocabulary
+        elision = Elision(preprocessing, configuration.sources, folder, self._context(target), vocabulary)
+        return _Preprocessed(elision.run(), cut_out)
+
+    def _already_preprocessed(self) -> Elided:
+        """Another tool's preprocessed text serves every target, unless it has obeyed the directives of its regions."""
+        text = attributes_as_pragmas(self._configuration.text_of_source())
+        lines = LineMap(text)
+        for offset, line in lines.directives:
+            directive = parse_directive(line)
+            if directive and directive.bounds_region:
+                marker = lines.at(offset)
+                if not is_inside(marker.file, self._dialect.own_folders):
+                    problem = "this region was preprocessed without omppd, so its macros have reached every target"
+                    place = Location(marker.file, marker.line)
+                    raise reject("unsupported", problem, place, "preprocess with omppdcc -E")
+        return Elided(text)
+
+    def setting(self, target: Target, elided: Elided) -> Setting:
+        """The context at each place of a target's text, before anything is lowered."""
+        context, preprocessor = self._context(target), self._preprocessor
+        examine = _leave_open if self._for_reading else partial(self._examine, target)
+        lowered_pass = Pass(
+            context=context,
+            host=self._context(self._targets[0]),
+            regions=[region.selector for region in elided.regions],
+            reader=SelectorReader(self._configuration.catalog.vocabulary),
+            run_time=RunTimeTests(context, self._run_time_questions),
+            with_target_attribute=partial(self._context, target),
+            compiler_has_dispatch=preprocessor.has_dispatch,
+            compiler_has_begin_declare_target=preprocessor.has_begin_declare_target,
+            compiler_replaces_every_call=preprocessor.replaces_every_call,
+            compiler_locates_addresses=preprocessor.locates_addresses,
+            examine=examine if self._configuration.has_compiler else None,
+            will_be_compiled=not self._for_reading,
+        )
+        return Setting(self._parsed(elided.text), lowered_pass)
+
+    def _examine(self, target: Target, text: str, wants_assembly: bool) -> Completed:
+        """Passes with equal texts get one answer."""
+        if (text, wants_assembly) not in self._answers:
+            self._answers[text, wants_assembly] = self._preprocessor.examine(self._unit, target, text, wants_assembly)
+        return self._answers[text, wants_assembly]
+
+    def lower(self, target: Target, preprocessed: _Preprocessed, warnings: list[Diagnostic]) -> PassText:
+        """Its own warnings are added to `warnings`."""
+        setting = self.setting(target, preprocessed.elided)
+        text = PassText(target, preprocessed.elided, setting, setting.unit)
+        text.standard_headers = preprocessed.standard_headers
+        try:
+            if self._for_reading and _has_variant_of_standard_function(text):
+                raise _OpenQuestion
+            self._choose_variants(text, setting.of_pass)
+        except _OpenQuestion:
+            text.has_open_questions = True
+            self._choose_variants(text, setting.of_pass._replace(examine=None))
+        warnings += dict.fromkeys(setting.of_pass.reader.warnings)
+        return text
+
+    def _choose_variants(self, text: PassText, lowered_pass: Pass) -> None:
+        lowered, of_metadirectives = lower_metadirectives(text.written, lowered_pass)
+        lowered, text.checks, of_calls = lower_variants(lowered, lowered_pass)
+        text.decisions = lambda: [*of_calls(), *of_metadirectives]
+        lowered = lower_newer_directives(lowered, lowered_pass)
+        if definitions := lowered_pass.run_time.definitions():
+            lowered = lowered.edited([lowered.tokens.before(0, definitions)])
+        text.is_rewritten = lowered is not text.written or bool(text.elided.regions)
+        lowered = self._parsed(lowered.text)
+        if has_device_code(lowered):
+            lowered = with_distinct_columns(lowered)
+        if "case" in lowered.text and not self._for_reading:
+            lowered = with_fall_through_comments(lowered, lambda path: self._configuration.sources.get(path).text)
+        text.lowered = self._parsed(lowered.text)
+
+
+def _has_same_verdict(region: Region, context: Context) -> bool:
+    """A trait such as `requires` depends on where the region stands, and so cannot be judged here."""
+    depends_on_place = any(
+        trait.name not in ("vendor", "extension") for trait in region.selector.in_set("implementation")
+    )
+    return not depends_on_place and keeps_region(region.selector, context) == region.kept
+
+
+def _has_variant_of_standard_function(text: PassText) -> bool:
+    """Lowering then reads the standard headers' declarations, which an abridged text lacks."""
+    return any(header.has_function(family.name) for family in text.families for header in text.standard_headers)
