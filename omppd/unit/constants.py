@@ -12,6 +12,7 @@ from omppd.openmp.expression import constant_value
 from omppd.syntax.declarators import declarators
 from omppd.syntax.enumerators import enumerators
 from omppd.syntax.lexer import names_in
+from omppd.syntax.locals import may_be_own_name
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 
@@ -22,6 +23,18 @@ def constant_values(host: Parsed, device: Parsed, name: str) -> tuple[str, str] 
     A value is a number where the tokens show one, and otherwise the initializer.
     """
     return _values(host, device, name, {name})
+
+
+def may_be_hidden(unit: Parsed, index: int, name: str) -> bool:
+    """Whether a local or a member may stand for the name at this token."""
+    item = unit.item_at(index)
+    if not item:
+        return False
+    is_in_class = item.owner is not None or item.is_qualified
+    members = (
+        other for other in index_of(unit).by_name.get(name, ()) if other.owner and _value(unit, other, name) is None
+    )
+    return may_be_own_name(unit.tokens, item, name) or (is_in_class and any(members))
 
 
 def _values(host: Parsed, device: Parsed, name: str, seen: set[str]) -> tuple[str, str] | None:
@@ -44,13 +57,14 @@ def _depends_on_target(host: Parsed, device: Parsed, item: Item, initializer: st
 
 
 def _definitions(unit: Parsed, name: str) -> dict[Item, str]:
-    """The value that each declaration gives the name. Nothing if one of them declares something else."""
+    """The value that each declaration gives the name. Nothing if one declares a function, a type or a variable."""
     values = {}
     for item in index_of(unit).by_name.get(name, ()):
         value = _value(unit, item, name)
+        is_data_member = item.owner is not None and "static" not in item.specifiers
         if value is not None:
             values[item] = value
-        elif "extern" not in item.specifiers and not item.is_qualified:
+        elif not (is_data_member or item.is_qualified or "extern" in item.specifiers):
             return {}
     return values
 

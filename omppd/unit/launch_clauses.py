@@ -8,9 +8,9 @@ from omppd.kernels.sites import Site, find_sites
 from omppd.regions.source import Sources
 from omppd.support.diagnostics import Diagnostic, Location, Note
 from omppd.syntax.lexer import names_in
-from omppd.syntax.locals import declares_locally
 from omppd.syntax.unit import Parsed
 from omppd.unit.causes import differing_macros, words_at
+from omppd.unit.constants import constant_values, may_be_hidden
 
 if TYPE_CHECKING:
     from omppd.unit.passes import PassText
@@ -38,9 +38,9 @@ def host_evaluated(sources: Sources, host: "PassText", device: "PassText") -> It
         for clause in _launch_clauses(host.lowered, site):
             place, on_device = host.lowered.tokens.location(clause.token), theirs.get(clause.name)
             if on_device == clause.value:
-                for name, value in _constants_in(clause, host.lowered, device.lowered):
+                if constant := next(_constants_in(clause, host.lowered, device.lowered), None):
+                    name, value = constant
                     yield _diagnostic(clause, place, name, f"'{name}' is {value} for {device.label}")
-                    break
             elif on_device:
                 # Without a macro behind it, the difference comes from a metadirective, and is meant.
                 words = words_at(sources, place, place.line)
@@ -64,13 +64,10 @@ def _launch_clauses(unit: Parsed, site: Site) -> Iterator[_Clause]:
 
 def _constants_in(clause: _Clause, host: Parsed, device: Parsed) -> Iterator[tuple[str, str]]:
     """Each per-target constant that it names, with the device's value."""
-    function = host.item_at(clause.token)
     for name in names_in(_MEMBER.sub("", clause.value)):
-        if not (function and declares_locally(host.tokens, function, name)):
-            from omppd.unit.constants import constant_values
-
-            if values := constant_values(host, device, name):
-                yield name, values[1]
+        values = constant_values(host, device, name)
+        if values and not may_be_hidden(host, clause.token, name):
+            yield name, values[1]
 
 
 def _diagnostic(clause: _Clause, place: Location, culprit: str, on_device: str) -> Diagnostic:

@@ -27,6 +27,7 @@ from omppd.syntax.unit import Parsed
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Target
 from omppd.unit.abridging import StandardHeader, abridged
+from omppd.unit.launch_clauses import host_evaluated
 from omppd.unit.messages import merge_messages
 from omppd.unit.source import Preprocessor, Unit
 from omppd.variants.decisions import Decision
@@ -158,8 +159,6 @@ def open_passes(configuration: Configuration, for_reading: bool = False) -> Pass
     Texts that are opened `for_reading` come sooner, and cannot be compiled. They lack the standard headers, the
     compiler is asked nothing about their calls, and targets that must get one text are preprocessed once.
     """
-    from omppd.unit.launch_clauses import host_evaluated
-
     opener = _Opener(configuration, for_reading)
     passes = Passes(configuration, [], {}, {})
     # The host is lowered first, because each device must answer the run-time questions that the host's text asks.

@@ -76,6 +76,26 @@ def test_nested_regions_metadirectives_and_run_time_conditions(gcc):
     assert "otherwise: nothing * *" in text
 
 
+def test_a_call_is_judged_inside_the_construct_that_a_metadirective_chose(gcc):
+    gcc.write(
+        "a.c",
+        "#include <stdio.h>\nint f(void) { return 1; }\n",
+        region("construct={parallel}", "int f(void) { return 2; }"),
+        "int main(void) {\n#pragma omp metadirective when(device={kind(host)}: parallel num_threads(1))\n",
+        'printf("%d", f());\n}\n',
+    )
+    choices = json.loads(explain(gcc, "--format", "json", "a.c").stdout)["choices"]
+    winners = {
+        target: found["name"]
+        for choice in choices
+        for found in choice["candidates"]
+        for target in found["wins"]
+        if choice["name"] == "f"
+    }
+    assert winners == {"host": "construct={parallel}", "nvptx:sm_80": "the base", "amdgcn:gfx906": "the base"}
+    assert gcc.result("--omppd-targets=none", "a.c") == "2"
+
+
 def test_a_pass_that_fails_is_reported_and_the_rest_are_shown(gcc):
     gcc.write("a.c", region("device={arch(amdgcn)}", "#error not ported"))
     completed = explain(gcc, "a.c", status=1)

@@ -210,19 +210,16 @@ def test_only_the_work_that_can_find_something_is_done(lint):
     assert "-c" in calls_of_the_compiler(lint, types + kernel)
 
 
-@pytest.mark.parametrize(
-    ("statement", "needs_a_compile"),
-    [
-        ("for (int i = 0; i < TILE; i++) if (i > TILE / 2) cells[i * TILE] = cells[i] % TILE;", False),
-        ("int last = cells[TILE]; cells[0] = last;", False),
-        ("int row[TILE]; cells[0] = sizeof row;", True),
-        ("const int n = TILE; cells[0] = n;", True),
-        ("cells[0] = (*(int (*)[TILE])cells)[1];", True),
-        ("cells[0] = first<TILE>(cells);", True),
-    ],
-)
-def test_a_number_that_only_running_code_sees_needs_no_compile(lint, statement, needs_a_compile):
-    source = per_target("#define TILE 32", "#define TILE 8").replace("arch(nvptx)", "kind(nohost)")
-    source += "template <int N> int first(int *cells) { return cells[N]; }\n"
-    source += f"void f(int *cells) {{\n#pragma omp target is_device_ptr(cells)\n{{ {statement} }}\n}}\n"
-    assert ("-c" in calls_of_the_compiler(lint, source)) == needs_a_compile
+def test_a_build_made_with_the_cmake_hook_gives_its_targets_and_flags(gcc):
+    gcc.write("traits/board.yaml", "kind: [nohost, gpu]\narch: [nvptx]\n")
+    gcc.write("lib/a.c", CONFLICT, TYPO)
+    gcc.write("lib/CMakeLists.txt", "add_library(a a.c)\ntarget_compile_options(a PRIVATE -fopenmp)\n")
+    gcc.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.21)\nproject(p C)\nadd_subdirectory(lib)\n")
+    hook = gcc.run("omppd", "cmake-toolchain").stdout.strip()
+    flags = f"-DOMPPD_FLAGS=--omppd-allow=unknown-trait;--omppd-selectors={gcc / 'traits'}"
+    targets = "-DOMPPD_TARGETS=board@cpu;amdgcn:gfx90a"
+    gcc.run("cmake", "-B", "build", "--toolchain", hook, targets, flags, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+    (finding,) = json.loads(gcc.run("omppd", "lint", "--format=json", "-p", "build", status=1).stdout)["findings"]
+    assert (finding["rule"], finding["targets"]) == ("conflicting-definition", ["board"])
+    assert "a.c, for host, board, amdgcn:gfx90a\n" in gcc.run("omppd", "explain", "-p", "build", "lib/a.c").stdout
+    gcc.run("omppd", "lint", "--targets=amdgcn", "-p", "build")

@@ -9,9 +9,8 @@ from omppd.kernels.index import index_of
 from omppd.regions.source import Sources
 from omppd.syntax import lexer
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS
-from omppd.syntax.locals import declares_locally
 from omppd.unit.causes import differing_macros
-from omppd.unit.constants import constant_values
+from omppd.unit.constants import constant_values, may_be_hidden
 from omppd.unit.passes import PassText
 
 
@@ -37,7 +36,7 @@ def per_target_values(host: PassText, device: PassText, sources: Sources) -> lis
 
 def _constants(host: PassText, device: PassText) -> Iterator[PerTargetValue]:
     for name, items in index_of(host.written).by_name.items():
-        may_be_constant = items[-1].body < 0 and not items[-1].specifiers.isdisjoint({"const", "constexpr", "enum"})
+        may_be_constant = any(item.body < 0 and item.specifiers & {"const", "constexpr", "enum"} for item in items)
         if may_be_constant and (values := constant_values(host.written, device.written, name)):
             on_host, on_device = values
             yield PerTargetValue(name, _uses(host, name, on_host), _uses(device, name, on_device))
@@ -48,7 +47,8 @@ def _uses(text: PassText, constant: str, value: str) -> Appearance:
     in_directives = [index for index in tokens.pragmas if constant in tokens.mentions(index, index)]
     for index in (*tokens.places(constant), *in_directives):
         item = text.written.item_at(index)
-        if item and constant not in item.declares and not declares_locally(tokens, item, constant):
+        is_use = item and constant not in item.declares and tokens.words[index - 1] not in (".", "->")
+        if is_use and not may_be_hidden(text.written, index, constant):
             uses.add(index)
     return Appearance(value, uses, {constant})
 

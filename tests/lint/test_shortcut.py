@@ -1,0 +1,175 @@
+"""The lint skips the build's compiles only for a unit that the build accepts."""
+
+import pytest
+
+from omppd.lint.shortcut import may_be_refused
+from omppd.project.configuring import configured
+from omppd.project.entry import Entry, Options, language_of
+from omppd.unit.passes import open_passes
+from project import NVPTX, per_target, region
+
+MACROS = per_target("#define N 8\n#define ON 0\n#define REAL float", "#define N 4\n#define ON 1\n#define REAL double")
+TEMPLATES = """
+template <int I> struct tile { int cells[I]; };
+template <int I> void launch(int *out) {
+#pragma omp target map(out[0:1])
+*out = I;
+}
+template <class T> int load(void *bytes) { return *(T *)bytes; }
+"""
+
+
+def unit(before="", statements="", inside="", clauses="", cxx=False):
+    """A kernel with `inside` in it, `statements` before it, and `before` at file scope."""
+    function = f"void run(int *out, int n, void *pool) {{\n{statements}\n"
+    kernel = f"#pragma omp target map(out[0:1]) is_device_ptr(pool) {clauses}\n{{ *out = 0; {inside} }}\n}}\n"
+    return "a.cpp" if cxx else "a.c", MACROS + (TEMPLATES if cxx else "") + f"{before}\n{function}{kernel}"
+
+
+def variants(on_device, on_host, call="*out = f(pool);", cxx=False):
+    return unit(per_target(on_device, on_host), inside=call, cxx=cxx)
+
+
+def is_compiled(project, name, text):
+    project.write(name, text)
+    with configured(Entry(str(project.folder), name, language_of(name)), Options("nvptx:sm_80")) as entry:
+        passes = open_passes(entry.configuration, for_reading=True)
+        passes.raise_failure()
+        return any(may_be_refused(passes, text) for text in passes.texts)
+
+
+USED = "*out = sizeof a + *(char *)&a;"
+REFUSED = {
+    "array": unit(statements="int a[N] = {0};", inside=USED),
+    "designator": unit(statements="int a[] = {[N] = 1};", inside=USED),
+    "range of designators": unit(statements="int a[] = {[0 ... N] = 1};", inside=USED),
+    "behind a label": unit(statements="again: ; int a[2][N] = {{0}};", inside=USED),
+    "local struct": unit(statements="struct { int bits : N; } a = {0};", inside=USED),
+    "local enumerator": unit(statements="enum { K = N }; int a[K] = {0};", inside=USED),
+    "typeof": unit(statements="__typeof__(char[N]) a = {0};", inside=USED),
+    "compound literal": unit(statements="__auto_type a = &(char[N]){0};", inside="*out = **a;", clauses="map(a[0:1])"),
+    "alignment": unit(statements="struct { _Alignas(N) char c; } a = {0};", inside=USED),
+    "section": unit(statements="int a[16] = {0};", inside=USED, clauses="map(a[0:N])"),
+    "cast to rows": unit(inside="*out = ((int (*)[N])pool)[1][0];"),
+    "cast": unit(inside="*out = *(REAL *)pool;"),
+    "cast in a called function": unit("static int f(void *p) { return *(REAL *)p; }", inside="*out = f(pool);"),
+    "conversion in a called function": unit(
+        "static int f(void *p) { REAL *q = p; return *q; }", inside="*out = f(pool);"
+    ),
+    "copy in a called function": unit(
+        "static int f(void *p) { REAL x; __builtin_memcpy(&x, p, sizeof x); return x; }", inside="*out = f(pool);"
+    ),
+    "parameter of a variant": variants("int f(float *p) { return *p; }", "int f(double *p) { return *p; }"),
+    "type of a variant": variants(
+        "struct s { char c; };\nint f(void *p) { return ((struct s *)p)->c; }",
+        "struct s { int pad; char c; };\nint f(void *p) { return ((struct s *)p)->c; }",
+    ),
+    "kernel in a variant": variants(
+        "void g(int *o) { *o = 1; }", "void g(int *o) {\n#pragma omp target map(o[0:1])\n*o = 1; }", ""
+    ),
+    "packing": unit(
+        per_target("#pragma pack(1)", "") + "struct s { char c; int i; };", "struct s a = {0, 0};", inside=USED
+    ),
+    "variable of devices": unit("#pragma omp declare target\nint table[N];\n#pragma omp end declare target"),
+    "library setting": unit(
+        region("device={arch(nvptx)}", "#define _GLIBCXX_USE_CXX11_ABI 0") + "#include <string>",
+        "std::string *a = (std::string *)pool;",
+        "*out = sizeof *a + *(char *)a;",
+        "map(a[0:1])",
+        cxx=True,
+    ),
+    "template argument": unit(statements="launch<N>(out);", cxx=True),
+    "constant as a template argument": unit(statements="const int k = N; launch<k>(out);", cxx=True),
+    "deduced type": unit(statements="auto a = tile<N>();", inside=USED, cxx=True),
+    "constexpr function": unit("constexpr int size() { return N; }", "int a[size()] = {};", USED, cxx=True),
+    "constexpr variant": unit(
+        per_target("constexpr int size() { return 8; }", "constexpr int size() { return 4; }"),
+        "int a[size()] = {};",
+        USED,
+        cxx=True,
+    ),
+    "result of a lambda": unit(statements="auto size = [] { return N; }; int a[size()] = {};", inside=USED, cxx=True),
+    "discarded branch": unit(
+        "template <class T> void some(T *out) { if constexpr (ON) launch<sizeof(T)>(out); }", "some(out);", cxx=True
+    ),
+    "instance in a variant": variants(
+        "void g(int *o) { launch<8>(o); }", "void g(int *o) { launch<4>(o); }", "", cxx=True
+    ),
+    "type of a literal": unit(per_target("#define ONE 1.f", "#define ONE 1."), "auto a = ONE;", USED, cxx=True),
+    "constant that is computed at the start": unit(
+        "int seed(); const int k = seed(); static int f() { return k; }", inside="*out = f() + N;", cxx=True
+    ),
+    "result of a variant": unit("int f(void *);\n" + region("device={arch(nvptx)}", "long f(void *p) { return 1; }")),
+}
+ACCEPTED = {
+    "loop": unit(inside="for (int i = 0; i < N; i += N / 2) if (i > N / 2) out[i * N] = out[i] % N;"),
+    "initializer": unit(statements="int last = n * N;", inside="int first = out[N]; *out = last + first;"),
+    "argument": unit("int printf(const char *, ...);", 'printf("%d", N);'),
+    "threads": unit(
+        inside="\n#pragma omp parallel for num_threads(N) schedule(static, N)\nfor (int i = 0; i < n; i++) ;"
+    ),
+    "variants": variants("int f(void *p) { int k = 32; return k * 2; }", "int f(void *p) { return 1; }"),
+    "variants in C++": unit(
+        "int f(int x) { return x; }\n" + region("device={kind(gpu)}", "int f(int x) { return x & 31; }"),
+        inside="*out = f(n);",
+        cxx=True,
+    ),
+    "member variants": unit(
+        "struct s { int i; int f() const { return 1; }\n"
+        + region("device={kind(gpu)}", "int f() const { return i; }")
+        + "};",
+        "s a = {1};",
+        "*out = a.f();",
+        cxx=True,
+    ),
+    "body under #if": unit(
+        "static int f(int x) {\n#ifdef __NVPTX__\nreturn x >> 5;\n#endif\nreturn x; }", inside="*out = f(n);"
+    ),
+    "device's own names": unit(
+        region("device={kind(gpu)}", "typedef float lane; enum { LANES = 32 }; int lane_id(void);")
+    ),
+    "lambda": unit(inside="[&](int i) { out[i * N] = 1; }(0);", cxx=True),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_the_build_refuses_is_compiled(gcc, name):
+    assert is_compiled(gcc, *REFUSED[name])
+    assert any(
+        rule in gcc.refusal(NVPTX, "-c", REFUSED[name][0]) for rule in ("-mismatch]", "[missing-", "[unsupported]")
+    )
+
+
+@pytest.mark.parametrize("name", ACCEPTED)
+def test_what_only_runs_is_not_compiled(gcc, name):
+    assert not is_compiled(gcc, *ACCEPTED[name])
+    gcc.cc(NVPTX, "-c", ACCEPTED[name][0])
+
+
+REFUSED_WITH_NO_DIFFERENCE = {
+    "constant that is computed at the start": """
+        int seed();
+        #pragma omp declare target
+        const int k = seed();
+        int f() { return k; }
+        #pragma omp end declare target
+    """,
+    "operator whose variant depends on the construct": """
+        struct b { int operator+(int) const { return 1; }
+        #pragma omp begin declare variant match(construct={parallel})
+          int operator+(int) const { return 2; }
+        #pragma omp end declare variant
+        };
+        int run(b x) { int n = x + 1;
+        #pragma omp parallel
+          n = x + 1;
+          return n; }
+    """,
+}
+
+
+@pytest.mark.parametrize("name", REFUSED_WITH_NO_DIFFERENCE)
+def test_what_only_the_compiler_can_show_is_reported(lint, name):
+    lint.project.write("a.cpp", REFUSED_WITH_NO_DIFFERENCE[name])
+    (finding,) = lint.report("a.cpp", status=1)["findings"]
+    assert f"{finding['message']} [unsupported]" in lint.project.refusal(NVPTX, "-c", "a.cpp")
