@@ -31,7 +31,9 @@ def _modules(session: Session, units: Sequence[LinkUnit], target: LinkTarget) ->
         if between.isdisjoint([*code.defines, *code.needs]) and not (own and own.hazards):
             return None
         flow = manifest.flow(own) if own else None
-        if not flow and (recovered := session.toolchain.linker.recovered_code(unit, target)):
+        # The lint may have another compiler than the one that made the object.
+        is_readable = manifest.compiler == session.toolchain.family
+        if not flow and is_readable and (recovered := session.toolchain.linker.recovered_code(unit, target)):
             flow = unchecked_flow(*recovered, manifest.variables)
         compiled_once = not own or own.details == NO_PART
         return Module(unit.name, code.defines, code.needs, bool(manifest.variables), flow, compiled_once)

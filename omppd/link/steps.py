@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache
 
-from omppd.abi.link_check import IsHandle, Party, check_link
 from omppd.binary.archive import map_file
 from omppd.binary.elf import MAGIC, Elf
 from omppd.command import options

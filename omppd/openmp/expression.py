@@ -9,6 +9,7 @@ from omppd.syntax.lexer import pieces
 
 _KEYWORDS = {"true": "1", "false": "0", "and": "&&", "or": "||", "not": "!"}
 _OPERATOR_CHARACTERS = frozenset("-+*/%<>=!&|^~?:()")
+_GIVE_AN_INT = ("<", "<=", ">", ">=", "==", "!=", "&&", "||")
 _INTEGER = re.compile(r"0|[1-9]\d{0,17}")
 _LONGEST = 10_000
 # pcpp's parser has a state, and the passes of a unit are read side by side.
@@ -63,7 +64,7 @@ def _evaluator() -> Any:
 
 
 def _binary_operation(parts: Any) -> None:
-    """pcpp divides as Python does, rounding down, and shifts by any number of bits, until memory runs out."""
+    """Where pcpp departs from C: it rounds a quotient down, shifts without limit, and has unsigned truth values."""
     from pcpp.evaluator import Value, p_expression_binop
 
     left, operator, right = Value(parts[1]), parts[2], Value(parts[3])
@@ -76,3 +77,5 @@ def _binary_operation(parts: Any) -> None:
         parts[0] = Value(quotient if operator == "/" else dividend - quotient * divisor, is_unsigned)
     else:
         p_expression_binop(parts)
+        if operator in _GIVE_AN_INT:
+            parts[0] = Value(int(parts[0]), False, parts[0].exception)

@@ -132,7 +132,7 @@ class TypeReader:
             elif words[index] in _QUALIFIERS:
                 type_ = _qualified(type_, {_QUALIFIERS[words[index]]})
             index += 1
-        group = index if index < stop and _opens_group(tokens, index) else None
+        group = index if index < stop and self._opens_group(tokens, index) else None
         if group is not None or (index < stop and is_identifier(words[index])):
             index = tokens.after(index)
         suffixes = []
@@ -149,6 +149,14 @@ class TypeReader:
                 type_ = Type("function", (_unqualified(type_), self._parameters(tokens, opening)))
         return type_ if group is None else self._declarator(tokens, type_, group + 1, tokens.partner[group])
 
+    def _opens_group(self, tokens: Tokens, index: int) -> bool:
+        """True for the first `(` of `int (*p)[2]` and `int (f)(void)`, and false for that of `int (size_t)`."""
+        inside, unit = tokens.words[index + 1], self._unit
+        is_type = inside in KEYWORDS or inside in _STANDARD_TYPEDEFS or inside in unit.alias_names | unit.class_names
+        return tokens.words[index] == "(" and (
+            inside in (*_INDIRECTIONS, "(") or (is_identifier(inside) and not is_type)
+        )
+
     def _parameters(self, tokens: Tokens, opening: int) -> Type:
         types = []
         for first, default, _ in list_entries(tokens, opening + 1, tokens.partner[opening]):
@@ -162,15 +170,6 @@ class TypeReader:
 
 def _is_no_part_of_a_type(tokens: Tokens, index: int) -> bool:
     return tokens.words[index] in (*ATTRIBUTE_WORDS, *ASM_WORDS, "alignas", "_Alignas") or is_attribute(tokens, index)
-
-
-def _opens_group(tokens: Tokens, index: int) -> bool:
-    """True for the first `(` of `int (*p)[2]` and `int (f)(void)`, and false for that of `int (size_t)`."""
-    if tokens.words[index] != "(":
-        return False
-    inside = tokens.words[index + 1]
-    is_name = is_identifier(inside) and inside not in KEYWORDS and tokens.words[tokens.after(index)] in ("(", "[")
-    return is_name or inside in (*_INDIRECTIONS, "(")
 
 
 def _length(tokens: Tokens, opening: int) -> Type:

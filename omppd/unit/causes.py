@@ -1,11 +1,10 @@
 """Why a stretch of source reads differently in two passes: the regions around it, and the macros in it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from omppd.regions.elide import Region
 from omppd.regions.source import Kind, Sources
-from omppd.regions.trace import Macro
 from omppd.support.diagnostics import Location, Note
 from omppd.syntax.lexer import names_in
 
@@ -22,13 +21,13 @@ def encloses(region: Region, place: Location) -> bool:
     return is_between or place.file in region.headers
 
 
-def differing_macros(words: Sequence[str], one: Mapping[str, Macro], other: Mapping[str, Macro]) -> list[str]:
+def differing_macros(words: Sequence[str], one: "PassText", other: "PassText") -> list[str]:
     """Those among `words`, or in what they expand to, that the two passes define differently."""
     found, seen = [], dict.fromkeys(words)
     pending = list(seen)[::-1]
     while pending:
         name = pending.pop()
-        definitions = [macro.definition if (macro := macros.get(name)) else None for macros in (one, other)]
+        definitions = [macro.definition if (macro := text.elided.macros.get(name)) else None for text in (one, other)]
         if definitions[0] != definitions[1]:
             found.append(name)
         elif definitions[0]:
@@ -63,8 +62,7 @@ class Causes:
     def __call__(self, ranges: Sequence[tuple[Location, int]]) -> list[Note]:
         notes = [note for first, _ in ranges for note in self._regions(first)]
         words = [word for first, last_line in ranges for word in words_at(self._sources, first, last_line)]
-        macros = differing_macros(words, *(text.elided.macros for text in self._passes))
-        notes += [note for name in macros for note in self._macro(name)]
+        notes += [note for name in differing_macros(words, *self._passes) for note in self._macro(name)]
         return list(dict.fromkeys(notes))[:_MOST_NOTES]
 
     def _macro(self, name: str) -> list[Note]:

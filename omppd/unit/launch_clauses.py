@@ -45,7 +45,7 @@ def host_evaluated(sources: Sources, host: "PassText", device: "PassText") -> It
                 # Without a macro behind it, the difference comes from a metadirective, and is meant.
                 words = words_at(sources, place, place.line)
                 start = words.index(clause.name) if clause.name in words else 0
-                if macros := differing_macros(words[start:], host.elided.macros, device.elided.macros):
+                if macros := differing_macros(words[start:], host, device):
                     yield _diagnostic(clause, place, macros[0], f"it is {on_device} for {device.label}")
 
 

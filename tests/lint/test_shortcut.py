@@ -45,7 +45,6 @@ REFUSED = {
     "range of designators": unit(statements="int a[] = {[0 ... N] = 1};", inside=USED),
     "behind a label": unit(statements="again: ; int a[2][N] = {{0}};", inside=USED),
     "local struct": unit(statements="struct { int bits : N; } a = {0};", inside=USED),
-    "local enumerator": unit(statements="enum { K = N }; int a[K] = {0};", inside=USED),
     "typeof": unit(statements="__typeof__(char[N]) a = {0};", inside=USED),
     "compound literal": unit(statements="__auto_type a = &(char[N]){0};", inside="*out = **a;", clauses="map(a[0:1])"),
     "alignment": unit(statements="struct { _Alignas(N) char c; } a = {0};", inside=USED),
@@ -72,8 +71,8 @@ REFUSED = {
     ),
     "variable of devices": unit("#pragma omp declare target\nint table[N];\n#pragma omp end declare target"),
     "library setting": unit(
-        region("device={arch(nvptx)}", "#define _GLIBCXX_USE_CXX11_ABI 0") + "#include <string>",
-        "std::string *a = (std::string *)pool;",
+        region("device={arch(nvptx)}", "#define _GLIBCXX_USE_CXX11_ABI 0") + "#include <list>",
+        "std::list<int> *a = (std::list<int> *)pool;",
         "*out = sizeof *a + *(char *)a;",
         "map(a[0:1])",
         cxx=True,

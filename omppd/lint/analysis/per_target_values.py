@@ -87,9 +87,7 @@ def _expansions(text: PassText, other: PassText, macros: Iterable[str], sources:
             by_line[text.tokens.location(index)[:2]].append(index)
     for (file, line), candidates in by_line.items():
         written = lexer.words(sources.get(file).line_at(line))
-        reached = [
-            found[name] for name in differing_macros(written, text.elided.macros, other.elided.macros) if name in found
-        ]
+        reached = [found[name] for name in differing_macros(written, text, other) if name in found]
         if not reached:
             continue
         expanded = set(candidates) - _written_out(text, candidates[0], written)

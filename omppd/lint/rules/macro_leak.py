@@ -1,6 +1,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
@@ -42,11 +43,12 @@ def _leaks(configuration: Configuration, text: PassText, plain_text: str) -> Ite
     }
     if not leaked:
         return
+    plain = replace(text, elided=text.elided._replace(macros=plain_macros))
     ours, theirs = _by_line(text.tokens), _by_line(Tokens(plain_text, configuration.dialect))
     for place in sorted(ours.keys() | theirs.keys()):
         if ours.get(place) == theirs.get(place) or any(encloses(region, place) for region in elided):
             continue
-        for name in differing_macros(words_at(configuration.sources, place, place.line), macros, plain_macros):
+        for name in differing_macros(words_at(configuration.sources, place, place.line), text, plain):
             if name in leaked:
                 yield _diagnostic(name, place, macros.get(name), leaked.pop(name))
 
