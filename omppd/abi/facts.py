@@ -92,6 +92,7 @@ class TableEntry(NamedTuple):
     size: int = 0
     is_link: bool = False
     is_local: bool = True
+    is_unpaired: bool = False  # a constant of the host's whose address must not lead to the device's own
 
     @property
     def stem(self) -> str:

@@ -13,7 +13,12 @@ from omppd.build.fitting import Fit, Side, fit
 from omppd.build.local_constants import host_constants
 from omppd.build.recipe import Extent, Recipe
 from omppd.build.setup import Setup
-from omppd.kernels.constants.device_copies import device_copies, read_only_clauses, without_host_copies
+from omppd.kernels.constants.device_copies import (
+    device_copies,
+    names_only_own_constants,
+    read_only_clauses,
+    without_host_copies,
+)
 from omppd.kernels.cutting import Cut, has_plain_body, marker_of, unneeded_bodies
 from omppd.kernels.hints import host_code_at, likely_on_device
 from omppd.kernels.index import index_of
@@ -48,6 +53,7 @@ class Request(NamedTuple):
     is_checked: bool = False  # the rest is for the host's object alone
     differs: bool = False
     silenced: tuple[str, ...] = ()
+    unpaired: frozenset[str] = frozenset()  # the constants of which each target has its own
 
 
 class Plan(NamedTuple):
@@ -152,7 +158,10 @@ class Planner:
         return {label: _with_probes(unit, fits[label], probed) for label, unit in units.items()}
 
     def _requests(self, host_text: str, texts: Mapping[str, str], differs: bool, recipe: Recipe) -> dict[str, Request]:
-        requests = {HOST: Request(Role.HOST, host_text, "", bool(texts), differs, recipe.silenced)}
+        unpaired = frozenset(
+            name for name in recipe.own_constants if names_only_own_constants(self._lowered[HOST], name)
+        )
+        requests = {HOST: Request(Role.HOST, host_text, "", bool(texts), differs, recipe.silenced, unpaired)}
         for label, text in texts.items():
             if label == HOST:
                 requests[HOST_TYPES] = Request(

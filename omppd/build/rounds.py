@@ -62,7 +62,8 @@ class Round:
 def compile_request(setup: Setup, request: Request, label: str) -> Compiled:
     build = setup.build
     if request.role is Role.HOST:
-        return build.host(request.text + setup.host_ending, request.is_checked, request.differs, request.silenced)
+        text = request.text + setup.host_ending
+        return build.host(text, request.is_checked, request.differs, request.silenced, request.unpaired)
     if request.role is Role.TYPES:
         return build.host_types(request.text)
     target = setup.text(label).target

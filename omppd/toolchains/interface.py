@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from omppd.command.arguments import Flags
@@ -93,8 +93,14 @@ class UnitBuild(ABC):
         """Targets of one kind can share the compile of one text."""
 
     @abstractmethod
-    def host(self, text: str, checked: bool, differs: bool, silenced: Sequence[str]) -> Compiled:
-        """Its facts have argument records if it is `checked`. If a pass `differs`, only omppd can link the object."""
+    def host(
+        self, text: str, checked: bool, differs: bool, silenced: Sequence[str], unpaired: Collection[str]
+    ) -> Compiled:
+        """Its facts have argument records if it is `checked`. If a pass `differs`, only omppd can link the object.
+
+        The `declare target` variables of the `unpaired` names are kept out of the run time's table. So a pointer to one
+        is mapped like any other, and does not lead to the device's own.
+        """
 
     @abstractmethod
     def host_types(self, text: str) -> Compiled:

@@ -522,3 +522,30 @@ def test_the_host_constructs_an_object_of_a_templates_type(project, level):
         int main() { tile all[1]; launch<tile, int>(all); }
     """
     assert project.result(NVPTX, level, "-std=c++17", project.write("a.cpp", START, source)) == "16 16 16 2 16"
+
+
+@pytest.mark.parametrize("storage", ["static", "extern", "inline"])
+def test_a_pointer_to_the_hosts_table_maps_the_hosts_values(project, storage):
+    source = """
+        int by_pointer(const int *p) {
+          int r;
+        #pragma omp target map(to: p[0:2]) map(from: r)
+          r = p[1];
+          return r;
+        }
+        int main() { int i = one; ON_DEVICE(table[i]); printf("%d", by_pointer(table)); }
+    """
+    project.write("a.cpp", START, f"{storage} const int table[] = {{0, WIDTH}};\n", source)
+    assert project.result(NVPTX, "-std=c++17", "a.cpp") == "128 16"
+    if project.compiler.family == "gcc":
+        assert project.cc("--omppd-targets=nvptx:sm_80,amdgcn:gfx906", "a.cpp", "-o", "program").stderr == ""
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_variable_template_is_each_targets_own(project, level):
+    source = """
+        template <class T> constexpr T most = WIDTH;
+        inline int clamp(int n) { return std::min(n, most<int>); }
+        int main() { int i = one; ON_DEVICE(std::min(1000L * i, most<long>)); ON_DEVICE(clamp(1000 * i)); }
+    """
+    assert project.result(NVPTX, level, "-std=c++17", project.write("a.cpp", START, CXX_START, source)) == "128 128"

@@ -57,6 +57,11 @@ def can_copy(unit: Parsed, item: Item, name: str) -> bool:
     return is_definition and not is_shared and item.specifiers.isdisjoint(_THREAD_LOCAL)
 
 
+def names_only_own_constants(unit: Parsed, name: str) -> bool:
+    """Whether no variable of this name, in any scope, is one that the user has declared for devices."""
+    return not any(map(declared_for_device(unit).covers, variables_named(unit, name)))
+
+
 def may_run_code(unit: Parsed, item: Item) -> bool:
     """Whether its initializer could be one that runs when the program starts."""
     words = unit.tokens.words[item.start : item.last]

@@ -7,7 +7,7 @@ first compiled as a host, which also gives its facts, and the kernels are rename
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from omppd.command.properties import MAPS_DEBUG_PATHS, SIDE_OUTPUT
@@ -79,7 +79,9 @@ class ClangBuild(PerDeviceBuild):
         host = Pipeline(self._jobs(flags, source), self._runner)
         return compile_uniform(self._clang, unit.source, self._spool, host, devices)
 
-    def host(self, text: str, checked: bool, differs: bool, silenced: Sequence[str]) -> Compiled:
+    def host(
+        self, text: str, checked: bool, differs: bool, silenced: Sequence[str], unpaired: Collection[str]
+    ) -> Compiled:
         from omppd.toolchains.assembly import GUARD_REFERENCE, in_c
         from omppd.toolchains.clang.compile.compiled import HostPass
         from omppd.toolchains.clang.compile.marking import mark_sites
@@ -91,7 +93,7 @@ class ClangBuild(PerDeviceBuild):
         marked = mark_sites(text + (f'\n# 1 "<omppd>" 3\n{in_c(GUARD_REFERENCE)}' if differs else ""))
         path = self._write(marked.text)
         host = HostPass(self._runner, Pipeline(self._jobs(flags, path), self._runner))
-        host.compile(as_preprocessed(self._unit, path), marked.sites, digest(self._unit.source, text).hex())
+        host.compile(as_preprocessed(self._unit, path), marked.sites, digest(self._unit.source, text).hex(), unpaired)
         return host
 
     def host_types(self, text: str) -> Compiled:

@@ -1,7 +1,7 @@
 """The kinds of pass that Clang compiles: the host's, a text compiled as a host for its types, and a device's."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache, cached_property
 
 from omppd.abi.dwarf_index import all_names_in, unmangled_name
@@ -11,7 +11,14 @@ from omppd.process import Completed, Runner
 from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Rejected
 from omppd.support.errors import ToolFailed
 from omppd.support.text import read_bytes, read_text
-from omppd.toolchains.clang.compile.editing import in_host_order, lasting_names, renamed, spare_variables
+from omppd.toolchains.clang.compile.editing import (
+    in_host_order,
+    lasting_names,
+    renamed,
+    spare_variables,
+    with_constants,
+    without_entries,
+)
 from omppd.toolchains.clang.compile.kernels import (
     Kernel,
     construct_of,
@@ -57,11 +64,13 @@ class HostPass(ClangPass):
         self.arguments: dict[str, Sequence[str]] = {}  # of each kernel, in order
         self._facts = Facts([], Types(), {}, {}, [], [], [], [])
 
-    def compile(self, text: Sequence[str], sites: Mapping[int, Location], unit_digest: str) -> None:
+    def compile(
+        self, text: Sequence[str], sites: Mapping[int, Location], unit_digest: str, unpaired: Collection[str]
+    ) -> None:
         """`text` is `-x LANGUAGE FILE`."""
         path = self._runner.temporary("host.ll")
         if self._note(self._runner.produce(self.pipeline.text_to_ir(text, path))):
-            self.finish(Module(read_text(path)), sites, unit_digest)
+            self.finish(Module(without_entries(read_text(path), unpaired)), sites, unit_digest)
 
     def source_to_ir(self, stdin: str | None) -> Module | None:
         path = self._runner.temporary("host.ll")
@@ -182,7 +191,7 @@ class CheckedDevicePass(DevicePass):
             # The device's own messages say more, so those of its compile as a host count only where it has none.
             self.status, self.messages = self._types.status, self._types.messages
         if not self.status:
-            self._module = Module(read_text(self._path))
+            self._module = with_constants(Module(read_text(self._path)), self._types.module)
             self._kernels = find_kernels(self._module, self._types.sites)
             self._names = lasting_names(self._kernels, unit_digest)
 

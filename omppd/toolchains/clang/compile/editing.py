@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.facts import TableEntry
 from omppd.support.text import Edit, apply_edits, encode
 from omppd.toolchains.clang.architectures import architecture_of_ir
@@ -16,6 +17,10 @@ _SOURCE_LOCATION = re.compile(
     r"i32 \d+, ptr ((?:addrspace\(\d\) )?(?:addrspacecast \(ptr addrspace\(\d\) )?@(\S+?))( |\b)"
 )
 _MARKED_FILE = re.compile(r'(!DIFile\(filename: "[^"]*)/"')
+_ENTRY = re.compile(r'^@"?\.\w*offloading\.entry\.([^" ]+)"? = .*\n', re.MULTILINE)
+_EXTERNAL_CONSTANT = re.compile(r'^@([^" ]+) = external [\w ]*?(addrspace\(\d\) )?constant .*', re.MULTILINE)
+# The type and value of an instance, if they name nothing else in the module.
+_PLAIN_INSTANCE = re.compile(r"linkonce_odr [\w ]*constant ([^%@]*?)(?:, comdat)?(, align \d+)")
 
 
 def lasting_names(kernels: Mapping[str, Kernel], unit_digest: str) -> dict[str, str]:
@@ -76,6 +81,29 @@ def in_host_order(module: Module, kernels: Mapping[str, Kernel], host_arguments:
                 Edit(*kernel.function.parameter_span, ", ".join(parameter.declared for parameter in parameters))
             )
     return apply_edits(module.text, edits)
+
+
+def without_entries(host_ir: str, names: Collection[str]) -> str:
+    """The run time pairs a variable with the device's by an entry such as `@.offloading.entry.table = …`."""
+    if not names:
+        return host_ir
+    return _ENTRY.sub(lambda entry: "" if unmangled_name(entry[1]) in names else entry[0], host_ir)
+
+
+def with_constants(device: Module, as_host: Module) -> Module:
+    """Clang gives a device no instance of a variable template, but defines it when it compiles that text as a host.
+
+    @_Z5lanesIiE = external constant i32     ->     @_Z5lanesIiE = linkonce_odr constant i32 32
+    """
+
+    def defined(declaration: re.Match[str]) -> str:
+        instance = _PLAIN_INSTANCE.match(as_host.globals.get(declaration[1], ""))
+        if not instance:
+            return declaration[0]
+        return f"@{declaration[1]} = linkonce_odr hidden {declaration[2] or ''}constant {instance[1]}{instance[2]}"
+
+    text = _EXTERNAL_CONSTANT.sub(defined, device.text)
+    return device if text == device.text else Module(text)
 
 
 def spare_variables(module: Module, host_variables: Sequence[TableEntry]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from omppd.command.properties import INSTRUMENTS
@@ -115,14 +115,18 @@ class GccBuild(SharedCodeBuild):
                 raise ToolFailed(twin.messages, twin.status, Rejected(note))
         return UniformPasses(host, dict(zip(needing, twins, strict=True)), has_device_code=True)
 
-    def host(self, text: str, checked: bool, differs: bool, silenced: Sequence[str]) -> Compiled:
+    def host(
+        self, text: str, checked: bool, differs: bool, silenced: Sequence[str], unpaired: Collection[str]
+    ) -> Compiled:
         flags = [*flags_for_host(self._unit), *naming_flags(self._side_files, self._unit)]
         flags += [f"-Wno-{warning}" for warning in silenced]
         if checked or re.search(r"\n#pragma\s+(?:acc|omp.*target)", text):
             flags += self.flags_for_kernels
         if differs:
             text += _GUARD_REFERENCE
-        return self._compile(text, flags, ["records"] if checked else [])
+        compiled = self._compile(text, flags, ["records"] if checked else [])
+        compiled.unpaired = unpaired
+        return compiled
 
     def host_types(self, text: str) -> Compiled:
         flags = [*self._device_flags("", embedded=False, checked=True), "-w"]

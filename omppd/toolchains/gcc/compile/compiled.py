@@ -1,6 +1,6 @@
 """One pass that GCC has compiled."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache, cached_property
 
 from omppd.abi.facts import Facts, TableEntry
@@ -43,6 +43,7 @@ class GccCompiled:
         self.status = status
         self.messages = messages
         self.command = command
+        self.unpaired: Collection[str] = ()  # see `UnitBuild.host`
         self._is_cxx = is_cxx
         self._dumps = dumps
         self._has_types = "records" in dumps and "accesses" in dumps
@@ -57,8 +58,16 @@ class GccCompiled:
         # A pass that generates no host code has no tables; its image will say how they are ordered.
         is_slim = any(symbol.name == "__gnu_lto_slim" for symbol in elf.symbols)
         kernels = streamed_kernels(elf) if is_slim else read_table(elf, "kernels")
-        facts = Facts([], Types(), {}, {}, kernels, read_table(elf, "variables"), *symbols)
+        facts = Facts([], Types(), {}, {}, kernels, self._variable_table(), *symbols)
         return self._with_dump(facts, variables, is_slim) if "records" in self._dumps else facts
+
+    def _variable_table(self) -> list[TableEntry]:
+        table = read_table(self.elf, "variables")
+        if not self.unpaired:
+            return table
+        from omppd.abi.dwarf_index import unmangled_name
+
+        return [entry._replace(is_unpaired=unmangled_name(entry.symbol) in self.unpaired) for entry in table]
 
     def _dump(self, name: str) -> str:
         try:

@@ -56,7 +56,7 @@ def whole_host_table(units: Sequence[LinkUnit]) -> HostTable:
         variable_row(unit, index)
         for unit in units
         for index, entry in enumerate(unit.manifest.variables)
-        if entry.symbol and entry.is_local
+        if entry.symbol and entry.is_local and not entry.is_unpaired
     ]
     return HostTable(kernels, [*variables, *external_variables(units).values()], [])
 

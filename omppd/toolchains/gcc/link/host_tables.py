@@ -47,7 +47,8 @@ def table_for_image(codes: Sequence[GpuCode], target: LinkTarget, image: ImageTa
                 kernel_rows[name] = kernel_row(unit, index)
             for name, index in _in_host_order(unit, unit.manifest.variables, variables):
                 entry = unit.manifest.variables[index]
-                variable_rows[name] = variable_row(unit, index) if entry.is_local else external[entry.symbol]
+                is_shared = not entry.is_local and not entry.is_unpaired
+                variable_rows[name] = external[entry.symbol] if is_shared else variable_row(unit, index)
     if left_over := kernels or variables:
         raise _unrecognised(left_over[0], target.label)
     indirect_rows = _indirect(codes, image.compiled["indirect"], target.label)

@@ -34,6 +34,8 @@ def kernel_row(unit: LinkUnit, index: int) -> Row:
 
 def variable_row(unit: LinkUnit, index: int) -> Row:
     entry = unit.manifest.variables[index]
+    if entry.is_unpaired:
+        return Row(size=entry.size)
     return Row(table_symbol("variables", unit.manifest.id), index, entry.size, entry.is_link)
 
 
@@ -43,7 +45,7 @@ def external_variables(units: Iterable[LinkUnit]) -> dict[str, Row]:
         entry.symbol: variable_row(unit, index)
         for unit in units
         for index, entry in enumerate(unit.manifest.variables)
-        if not entry.is_local
+        if not entry.is_local and not entry.is_unpaired
     }
 
 
