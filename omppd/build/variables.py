@@ -8,6 +8,7 @@ from omppd.build.rounds import Round
 from omppd.build.setup import Setup
 from omppd.kernels.constants.device_copies import (
     can_copy,
+    is_computed_from_types,
     is_constant,
     may_be_read_only,
     may_run_code,
@@ -110,7 +111,9 @@ def _arguments(round_: Round, label: str) -> set[str]:
 def _passed_constants(round_: Round, label: str) -> Iterator[str]:
     host, device = round_.plan.units[HOST], round_.plan.units[label]
     for name in _arguments(round_, HOST) | _arguments(round_, label):
-        if _copies_of(round_, label, {name}) and differences(host, device, with_bodies=True).may_differ([name]):
+        copies = _copies_of(round_, label, {name})
+        is_unknown = any(is_computed_from_types(device, *copy) for copy in copies)
+        if is_unknown or (copies and differences(host, device, with_bodies=True).may_differ([name])):
             yield name
 
 

@@ -174,6 +174,8 @@ CXX_OUTSIDE = """
     struct limits { static constexpr int most = WIDTH; static const int row[2]; };
     const int limits::row[2] = {0, WIDTH};
     template <class T> struct traits { static constexpr int count = WIDTH; };
+    template <class T> struct measured { static constexpr int bytes = sizeof(T); };
+    struct row { char cells[WIDTH]; };
     constexpr int only_in_function = WIDTH;
     inline int clamp(int n) { return std::min(n, only_in_function); }
 """
@@ -194,6 +196,7 @@ CXX_USES = [
     "std::min(1000 * i, limits::most)",
     "limits::row[i]",
     "std::min(1000 * i, traits<int>::count)",
+    "std::min(1000 * i, measured<row>::bytes)",
     "clamp(1000 * i)",
 ]
 IN_CLAUSES = """

@@ -9,6 +9,7 @@ A clause that would bring the host's copy, as `firstprivate(table)` does, goes.
 from collections.abc import Collection, Iterable
 
 from omppd.kernels.constants.declarations import Local, Stretch, initializer_of, is_const_object, locals_of
+from omppd.kernels.constants.generic_names import type_parameters
 from omppd.kernels.index import index_of
 from omppd.kernels.repair import item_clauses, variable_of, without_clauses
 from omppd.kernels.roots import declared_for_device, variables_of
@@ -47,6 +48,20 @@ def _declarator(unit: Parsed, item: Item, name: str) -> tuple[Declarator, Declar
 def is_constant(unit: Parsed, item: Item, name: str) -> bool:
     is_const = is_const_object(unit.tokens, item.start, *_declarator(unit, item, name))
     return is_const and ("constexpr" in item.specifiers or not _has_mutable_member(unit, [(item.start, item.name_at)]))
+
+
+def is_computed_from_types(unit: Parsed, item: Item, name: str) -> bool:
+    """As `template <class T> constexpr int bytes = sizeof(T);` is, where no name shows what may differ.
+
+    One whose own type is a template's parameter is left out, since GCC cannot declare it for a device.
+    """
+    tokens = unit.tokens
+    initializer = initializer_of(tokens, _declarator(unit, item, name)[1])
+    if not initializer or not item.is_template:
+        return False
+    parameters = set(type_parameters(tokens, item))
+    is_typed_by_them = not parameters.isdisjoint(tokens.words[item.start : initializer[0]])
+    return not is_typed_by_them and not parameters.isdisjoint(tokens.mentions(*initializer))
 
 
 def can_copy(unit: Parsed, item: Item, name: str) -> bool:
