@@ -12,9 +12,9 @@ from omppd.support.errors import Refusal, reported
 def main(arguments: list[str], compiler: list[str]) -> None:
     """`omppdcc` and `omppdc++`. Installed under a compiler's name, they wrap the next compiler of that name."""
     name = os.path.basename(sys.argv[0])
-    namesakes = [] if name in environment.WRAPPERS else environment.find_on_path(name)
-    is_stand_in = len(set(map(os.path.realpath, namesakes))) > 1
-    _exit(reported(lambda: _run(Command(arguments), [name] if is_stand_in else compiler)))
+    if name not in environment.WRAPPERS and len(set(map(os.path.realpath, environment.find_on_path(name)))) > 1:
+        compiler = [name]
+    _exit(reported(lambda: _run(Command(arguments), compiler)))
 
 
 def wrap(arguments: list[str]) -> None:
@@ -47,7 +47,7 @@ def _run(command: Command, programs: list[str]) -> int:
     reason = "omppd is already at work on this command" if environment.nesting() else _why_idle(command)
     if reason and not command.asks_omppd:
         environment.become(compiler + command.passed_through, environment.for_children())
-    # A run is short and makes few cycles, while it makes many objects by importing.
+    # Importing makes many objects and little garbage, so frequent collections would only cost time.
     gc.set_threshold(100_000)
 
     from omppd.driver.run import run
@@ -56,7 +56,7 @@ def _run(command: Command, programs: list[str]) -> int:
 
 
 def _why_idle(command: Command) -> str:
-    """Why the command is the compiler's own, or nothing if there may be work."""
+    """Why omppd has nothing to do for this command. Empty if it may have."""
     if command.is_query:
         return "it builds nothing"
     if command.models and any(source.is_c_or_cxx for source in command.sources):

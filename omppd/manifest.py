@@ -92,7 +92,7 @@ class Manifest(NamedTuple):
             return None if of.flow == NO_PART else flow_from_json(json.loads(self.part(of.flow)))
 
     def without_code(self) -> "Manifest":
-        """What a linked file keeps."""
+        """The manifest as a linked file keeps it."""
         code = {found.code for found in self.passes}
         return self._replace(parts=[b"" if index in code else part for index, part in enumerate(self.parts)])
 

@@ -24,7 +24,12 @@ def is_archive(data: Contents) -> bool:
 
 
 def members(data: Contents, path: str) -> list[tuple[str, Contents, int, int]]:
-    """Each member's name, the mapping that holds it, and its start and end there."""
+    """Each member's name, the mapping that holds it, and its start and end there.
+
+    A member has a header of 60 bytes, with its name and size. A name such as `/18` is an offset in the member `//`:
+
+        k.o/            0           0     0     644     1432      `
+    """
     found = []
     long_names, position = b"", 8
     while position + 60 <= len(data):
@@ -38,7 +43,7 @@ def members(data: Contents, path: str) -> list[tuple[str, Contents, int, int]]:
         elif name[:1] == b"/" and name[1:].isdigit():
             name = long_names[int(name[1:]) : long_names.find(b"/\n", int(name[1:]))]
         stored_inside = is_index or data[:8] == _REGULAR
-        position = start + (size + size % 2) * stored_inside
+        position = start + size + size % 2 if stored_inside else start
         member = os.fsdecode(name.removesuffix(b"/"))
         if stored_inside and not is_index:
             found.append((member, data, start, start + size))

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from omppd.build.documents import structured_warnings
 from omppd.regions.source import Sources
 from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Note, Rejected
+from omppd.support.documents import structured_warnings
 from omppd.support.errors import ToolFailed
 from omppd.targets.target import HOST
 from omppd.toolchains.interface import Compiled

@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
         return found + self.constants_not_passed()
 
     def constants_not_passed(self) -> list[Diagnostic]:
-        """The constants that had to become arguments, where a device's errors are about one."""
+        """The constants that omppd had to turn into kernel arguments, if a device's errors mention one."""
         round_, found = self.unrepaired, []
         for label, passed in round_.plan.passed_constants.items():
             if round_.compiled[label].status and not round_.compiled[HOST].status:
@@ -52,7 +52,7 @@ class Outcome(NamedTuple):
         return self.unrepaired.disagreements() + unset_variables(setup, self.unrepaired)
 
     def after_repair(self) -> list[Diagnostic]:
-        # Variables that cross only now are checked like the rest.
+        # A repair may pass further variables to a kernel, and those are checked too.
         found = self.final.disagreements() if self.final is not self.unrepaired else []
         for label, check in self.final.checks.items():
             for kernels in check.differing_records():

@@ -133,7 +133,7 @@ class Command:
             index += len(argument.words)
 
     def _option(self, words: list[str]) -> Argument:
-        """The option that starts `words`."""
+        """The option that starts `words`, with the following words that belong to it."""
         word = words[0]
         name, equals, joined = word.partition("=")
         option = options.ALIASES.get(name, word)
@@ -145,7 +145,7 @@ class Command:
             return Argument(words, options.PREPROCESS, words[1], words[3])
         if option in options.TAKES_NEXT_WORD or word.startswith(options.TAKING_NEXT_WORD):
             self._is_incomplete |= len(words) == 1
-            return Argument(words[:2], role, option, words[:2][-1])
+            return Argument(words[:2], role, option, words[1] if len(words) > 1 else "")
         if word.startswith(("-Wp,-MD,", "-Wp,-MMD,")):
             return Argument([word], options.DEPENDENCY, *word.split(",")[1:3])
         if option not in options.ROLES and word.startswith(options.PREFIXES):

@@ -1,4 +1,9 @@
-"""Dependency files: the make rules that say what an output was made from. Cheap to import."""
+"""Dependency files: the make rules that say what an output was made from. Cheap to import.
+
+    a.o: a.c \\
+     my\\ headers/a.h
+    my\\ headers/a.h:
+"""
 
 from __future__ import annotations
 
@@ -10,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def escaped(path: str) -> str:
-    """Backslashes are doubled only where they stand before a blank."""
+    """As make reads it. Backslashes are doubled only where they stand before a blank."""
     spelled, backslashes = [], 0
     for character in path:
         if character in " \t":
@@ -42,7 +47,7 @@ def _words(line: str) -> list[str]:
 
 
 def prerequisites(rules: str) -> list[str]:
-    """Those of the first rule."""
+    """The files that the first rule depends on."""
     rule = rules.replace("\r\n", "\n").replace("\\\n", " ").partition("\n")[0]
     return _words(rule.partition(": ")[2])
 
@@ -61,7 +66,7 @@ def write_rules(command: Command, default_target: str, files: Iterable[str], tra
         if argument.option in ("-MT", "-MQ")
     ]
     paths = list(dict.fromkeys(map(_shown, [*files, *trait_files])))
-    # A trait file may move with omppd's installation, which should cause a rebuild and no error.
+    # A file with an empty rule may vanish without an error. A trait file may, when omppd is installed elsewhere.
     optional = paths[1:] if command.has("-MP") else map(_shown, dict.fromkeys(trait_files))
     targets = " ".join(named) or _shown(default_target)
     return f"{targets}: " + " \\\n ".join(paths) + "\n" + "".join(f"{path}:\n" for path in optional)

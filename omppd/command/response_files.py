@@ -22,13 +22,17 @@ def split_words(text: str) -> list[str]:
         if between:
             words.append([])
             between = False
-        if escaped or not (character in ("\\", quote) or (character in "'\"" and not quote)):
+        if escaped:
             words[-1].append(character)
             escaped = False
         elif character == "\\":
             escaped = True
+        elif character == quote:
+            quote = ""
+        elif character in "'\"" and not quote:
+            quote = character
         else:
-            quote = "" if quote else character
+            words[-1].append(character)
     return ["".join(word) for word in words]
 
 

@@ -7,13 +7,13 @@ from omppd.build.rounds import Round
 from omppd.build.settle import settle
 from omppd.build.setup import Setup
 from omppd.compile.job import Job
-from omppd.compile.objects import BuiltPass, Origin, make_object
+from omppd.compile.objects import BuiltPass, Provenance, make_object
 from omppd.support.diagnostics import Allowances
 from omppd.targets.target import HOST, Target
 from omppd.unit.messages import merge_messages
 
 
-def checked_object(job: Job, setup: Setup, origin: Origin, has_device_code: bool) -> bytes:
+def checked_object(job: Job, setup: Setup, provenance: Provenance, has_device_code: bool) -> bytes:
     allowances = job.session.allowances
     outcome = settle(setup, stops=lambda diagnostics: bool(allowances.remaining(diagnostics)))
     told = outcome.told(setup)
@@ -29,7 +29,7 @@ def checked_object(job: Job, setup: Setup, origin: Origin, has_device_code: bool
     if not has_device_code:
         return setup.build.seal(final.compiled[HOST], None, job.outputs.stage)
     devices = [_built(text.target, final, allowances) for text in setup.devices]
-    return make_object(job, origin, final.compiled[HOST], final.facts.get(HOST), devices)
+    return make_object(job, provenance, final.compiled[HOST], final.facts.get(HOST), devices)
 
 
 def _built(target: Target, round_: Round, allowances: Allowances) -> BuiltPass:

@@ -24,7 +24,7 @@ class BuiltPass(NamedTuple):
     flow: Flow | None = None  # of a pass that was checked
 
 
-class Origin(NamedTuple):
+class Provenance(NamedTuple):
     source: str
     targets_given: bool
     generic: bool
@@ -36,11 +36,13 @@ def uniform_object(job: Job, passes: UniformPasses, generic: bool) -> bytes:
     if not passes.has_device_code:
         return job.build.seal(passes.host, None, job.outputs.stage)
     devices = [BuiltPass(target, passes.devices.get(job.build.kind_of(target))) for target in session.targets]
-    origin = Origin(job.unit.source, session.given_specs is not None, generic)
-    return make_object(job, origin, passes.host, None, devices)
+    provenance = Provenance(job.unit.source, session.given_specs is not None, generic)
+    return make_object(job, provenance, passes.host, None, devices)
 
 
-def make_object(job: Job, origin: Origin, host: Compiled, checked: Facts | None, devices: Sequence[BuiltPass]) -> bytes:
+def make_object(
+    job: Job, provenance: Provenance, host: Compiled, checked: Facts | None, devices: Sequence[BuiltPass]
+) -> bytes:
     """`checked` are the host's facts, if its pass was compared with another."""
     toolchain = job.session.toolchain
     for device in devices:
@@ -54,16 +56,16 @@ def make_object(job: Job, origin: Origin, host: Compiled, checked: Facts | None,
     ]
     if contents.indirect and any(record.embedded or not record.agrees for record in records):
         text = "'indirect' functions work only where the host pass's code serves the device"
-        raise unsupported(text, "move them to a unit with no variants, and build for a GPU", origin.source)
+        raise unsupported(text, "move them to a unit with no variants, and build for a GPU", provenance.source)
     manifest = Manifest(
-        id=digest(origin.source, contents.host_digest, records, *parts).hex()[:16],
-        source=origin.source,
+        id=digest(provenance.source, contents.host_digest, records, *parts).hex()[:16],
+        source=provenance.source,
         language="c++" if job.unit.cxx else "c",
         models=contents.models,
         compiler=toolchain.family,
         made_by=f"omppd {__version__}, {toolchain.version}",
-        targets_given=origin.targets_given,
-        generic=origin.generic and not any(device.target.includes for device in devices),
+        targets_given=provenance.targets_given,
+        generic=provenance.generic and not any(device.target.includes for device in devices),
         kernels=facts.kernel_table,
         variables=facts.variable_table,
         indirect=contents.indirect,

@@ -87,13 +87,13 @@ def _setup(job: Job, texts: Texts) -> "Setup":
 def _compile(job: Job, texts: Texts, listings: Listings) -> None:
     from omppd.build.messages import with_users_lines
     from omppd.compile.checked_object import checked_object
-    from omppd.compile.objects import Origin
+    from omppd.compile.objects import Provenance
 
     if job.unit.flags.only(SAVES_TEMPORARIES) and not job.unit.preprocessed:
         listings.save_texts()
-    origin = Origin(texts.bundle.source, texts.bundle.targets_given, texts.bundle.generic)
+    provenance = Provenance(texts.bundle.source, texts.bundle.targets_given, texts.bundle.generic)
     try:
-        content = checked_object(job, _setup(job, texts), origin, texts.has_device_code)
+        content = checked_object(job, _setup(job, texts), provenance, texts.has_device_code)
     except ToolFailed as failure:
         raise ToolFailed(with_users_lines(failure.text, texts.sources), failure.status, failure.explanation) from None
     if job.outputs.stage != "syntax":

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from omppd.build.documents import take_documents
 from omppd.command.arguments import Command
 from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Note, Rejected
+from omppd.support.documents import take_documents
 from omppd.support.errors import Refusal, ToolFailed
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from omppd.abi.facts import Construct, Facts
 from omppd.abi.flow.across_units import cast_types
 from omppd.abi.report import layout_rows
-from omppd.abi.types import AGGREGATES, Types
+from omppd.abi.types import AGGREGATES, Member, Types
 from omppd.binary import archive
 from omppd.binary.elf import MAGIC, Elf
 from omppd.link.units import read_manifests
@@ -42,7 +42,8 @@ def _describe_unit(name: str, manifest: Manifest) -> dict[str, Any]:
     roots = [type_ for found in facts.constructs for type_ in found.types.values()]
     roots += [facts.entities[entry.symbol].type for entry in variables if entry.symbol in facts.entities]
     described = [_describe_type(facts.types, index) for index in _with_members(facts.types, roots)]
-    for flow in filter(None, map(manifest.flow, manifest.passes if manifest.details != NO_PART else ())):
+    checked_passes = manifest.passes if manifest.details != NO_PART else []
+    for flow in filter(None, map(manifest.flow, checked_passes)):
         known = {each["name"] for each in described}
         cast = (_describe_type(flow.types, index) for index in _with_members(flow.types, cast_types(flow)))
         described += [each for each in cast if each["name"] not in known]
@@ -82,22 +83,20 @@ def _describe_kernel(symbol: str, kernel: Construct | None, types: Types) -> dic
     return {"symbol": symbol, "location": str(kernel.location), "arguments": arguments}
 
 
+def _describe_member(types: Types, member: Member) -> dict[str, Any]:
+    spelling = types.spelling(member.type)
+    return {"name": member.name, "type": spelling, "bit_offset": member.offset, "bit_width": member.width or None}
+
+
 def _describe_type(types: Types, index: int) -> dict[str, Any]:
     type_ = types[index]
     alias = next(
         (entry.name for entry in types.entries if entry.kind == "typedef" and entry.target == index and entry.name), ""
     )
-    members = [
-        {"name": member.name, "value": member.offset}
-        if type_.kind == "enum"
-        else {
-            "name": member.name,
-            "type": types.spelling(member.type),
-            "bit_offset": member.offset,
-            "bit_width": member.width or None,
-        }
-        for member in type_.members
-    ]
+    if type_.kind == "enum":
+        members: list[dict[str, Any]] = [{"name": member.name, "value": member.offset} for member in type_.members]
+    else:
+        members = [_describe_member(types, member) for member in type_.members]
     return {
         "name": types.spelling(index) if type_.name or not alias else alias,
         "location": type_.location and str(type_.location),

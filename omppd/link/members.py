@@ -48,7 +48,7 @@ class Members:
             flags = {f"-Wl,-u,{unit_symbol(unit_id)}" for unit_id in needed}.difference(self.forcing_flags)
             if not flags:
                 return units
-            # Their host code may in turn pull in more.
+            # The host code of those members may need further members.
             self.forcing_flags += sorted(flags)
             units = self.pulled(Rerun.MEMBER_FOR_DEVICE)
 

@@ -17,6 +17,7 @@ class Rerun(Enum):
     DATABASE_ENTRY = "-MJ must record the user's command, and not one of omppd's"
 
     # Within one pass.
+    REGIONS_UNSETTLED = "the preprocessor's output changed which lines must be elided"
     QUESTION = "only the compiler can tell what a name or a constant means"
     GPU_FUNCTION_UNDECLARED = "the compile for a device's types lacks a function that only the device declares"
     REQUIRES_FIRST = "a 'requires' directive may have to stand before what omppd adds"
@@ -27,6 +28,7 @@ class Rerun(Enum):
     # In a link.
     MEMBERS_UNKNOWN = "only the linker can tell which members of an archive it takes"
     MEMBER_FOR_DEVICE = "device code needs a member of an archive that host code does not"
+    CODE_UNREAD = "the check of casts needs the device code of a unit that recorded none"
     AMD_FAMILY = "GCC has libraries only for the family of this processor"
     SINCOS_CRASH = "GCC crashed on the sine and cosine of one value"
     PTXAS_LACKS_ISA = "the ptxas on PATH, which only checks the code, does not know this ISA"

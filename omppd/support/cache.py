@@ -53,7 +53,7 @@ def recall(key: tuple[object, ...]) -> Any:
     spelled, path = _locate(key)
     try:
         with open(path, "rb") as file:
-            # zlib's checksum rejects a damaged entry, and the whole key a colliding one.
+            # zlib's checksum catches damage. The stored key catches two keys that share a file name.
             stored_key, _, stored = zlib.decompress(file.read()).partition(b"\0")
         if os.access(path, os.W_OK):
             os.utime(path)
@@ -85,7 +85,7 @@ def _locate(key: tuple[object, ...]) -> tuple[bytes, str]:
 
 
 def _evict(folder: str) -> None:
-    """Keep what was used last. A small entry counts as much as a large one, which also bounds their number."""
+    """Keep what was used last. Each entry counts as a 2048th of the limit at least, which bounds their number too."""
     size = 0
     for entry in sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime):
         size += max(entry.stat().st_size, SIZE_LIMIT // 2048)

@@ -67,13 +67,15 @@ def c_string(text: str) -> str:
 
 def _unescape(body: str) -> str:
     def byte(match: re.Match[str]) -> str:
-        return decode(bytes([int(match[1], 8)])) if len(match[1]) == 3 else "\n" if match[1] == "n" else match[1]
+        if len(match[1]) == 3:
+            return decode(bytes([int(match[1], 8)]))
+        return "\n" if match[1] == "n" else match[1]
 
     return decode(encode(_ESCAPE.sub(byte, body))) if "\\" in body else body
 
 
 class Marker(NamedTuple):
-    """A line marker of preprocessed text: the next line is `line` of `file`."""
+    """A line marker of preprocessed text, such as `# 7 "a.h" 1`: the next line is `line` of `file`."""
 
     line: int
     file: str
@@ -82,7 +84,8 @@ class Marker(NamedTuple):
     system: bool = False
 
     def __str__(self) -> str:
-        return f"# {self.line} {c_string(self.file)}{' 1' * self.enters}{' 2' * self.returns}{' 3' * self.system}"
+        flags = {" 1": self.enters, " 2": self.returns, " 3": self.system}
+        return f"# {self.line} {c_string(self.file)}" + "".join(flag for flag, is_set in flags.items() if is_set)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -133,7 +136,7 @@ class Edit(NamedTuple):
 
 
 def effective_edits(edits: list[Edit]) -> Iterator[Edit]:
-    """Insertions at one offset keep their order. An edit inside an earlier one is dropped with what it edits."""
+    """In the order of the text. Insertions at one offset keep their order, and an edit inside another is dropped."""
     position = 0
     for edit in sorted(edits, key=lambda edit: (edit.start, edit.end > edit.start, -edit.end)):
         if edit.start >= position:

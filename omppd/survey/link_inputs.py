@@ -8,7 +8,7 @@ from omppd.command.arguments import Argument, Command
 
 # Section names: omppd's own, and those of the compilers' device code.
 _DEVICE_SECTIONS = (b".omppd.", b".gnu.offload_", b".llvm.offloading")
-# A program with no kernel still sees the embedded device through routines whose names start so.
+# A program that calls one of these needs the embedded device even if it has no kernel. They are prefixes of symbols.
 _DEVICE_ROUTINES = (
     b"\0omp_get_num_devices",
     b"\0omp_get_default_device",
@@ -52,22 +52,35 @@ def _search_folders(words: list[str]) -> list[str]:
 
 
 def _library(name: str, folders: list[str], is_static: bool) -> str | None:
-    files = [name[1:]] if name[:1] == ":" else [f"lib{name}.a"] if is_static else [f"lib{name}.so", f"lib{name}.a"]
-    return next(filter(os.path.isfile, (os.path.join(folder, file) for folder in folders for file in files)), None)
+    if name.startswith(":"):
+        files = [name[1:]]
+    elif is_static:
+        files = [f"lib{name}.a"]
+    else:
+        files = [f"lib{name}.so", f"lib{name}.a"]
+    return _first_file([os.path.join(folder, file) for folder in folders for file in files])
+
+
+def _first_file(paths: list[str]) -> str | None:
+    return next(filter(os.path.isfile, paths), None)
 
 
 def _listed_in(path: str, folders: list[str], is_static: bool) -> list[str]:
-    """The files that a linker script or a linker's response file names. Any word of it may be one."""
+    """The files that a linker script or a linker's response file names. Any word of it may be one:
+
+    GROUP ( libkernels.a AS_NEEDED ( -lm ) )
+    """
     data = archive.map_file(path)
     if not data or len(data) > _SCRIPT_LIMIT or archive.is_archive(data) or data.find(b"\0") >= 0:
         return []
     found = []
     for word in os.fsdecode(data[:].translate(bytes.maketrans(b"(),\"'", b"     "))).split():
-        beside = [word, *(os.path.join(folder, word) for folder in (os.path.dirname(path), *folders) if "." in word)]
-        is_library = word[:2] == "-l"
-        found.append(
-            _library(word[2:], folders, is_static) if is_library else next(filter(os.path.isfile, beside), None)
-        )
+        if word.startswith("-l"):
+            found.append(_library(word[2:], folders, is_static))
+        elif "." in word:
+            found.append(_first_file([os.path.join(folder, word) for folder in ("", os.path.dirname(path), *folders)]))
+        else:
+            found.append(_first_file([word]))
     return list(filter(None, found))
 
 
@@ -94,14 +107,18 @@ def input_files(command: Command) -> list[tuple[Argument, str, str]]:
 
 
 def _section_names(data: archive.Contents, start: int) -> bytes:
+    """The table of them, for the ELF file at `start`. binary/elf.py would take too long to import in every link."""
+
     def number(offset: int, width: int) -> int:
         return int.from_bytes(data[start + offset : start + offset + width], "little")
 
     if data[start : start + 6] != b"\x7fELF\x02\x01":
         return b""
     table, index = number(40, 8), number(62, 2)
-    entry = table + 64 * (number(table + 40, 4) if index == 0xFFFF else index)
-    return data[start + number(entry + 24, 8) : start + number(entry + 24, 8) + number(entry + 32, 8)]
+    if index == 0xFFFF:
+        index = number(table + 40, 4)
+    offset, size = number(table + 64 * index + 24, 8), number(table + 64 * index + 32, 8)
+    return data[start + offset : start + offset + size]
 
 
 def device_members(path: str) -> list[tuple[int, str, memoryview]]:

@@ -1,9 +1,16 @@
-"""The survey's close look at a text, which tells words that may be part of a directive from those that cannot be."""
+"""The survey's close look at one file, for a word such as `target` that is common in ordinary code too.
+
+A sign is a phrase of a directive, or a word that a macro could make part of one:
+
+    #pragma omp target          gives "target"
+    #define WHERE target        gives "target"
+    p->target = 0;  // target   gives nothing
+"""
 
 import re
 
 _GAP = rb"(?:[\s\"]|/\*(?s:.*?)\*/)"
-# Searched for with comments and all, so that no misjudged comment can hide one.
+# They are looked for in comments too, so that a mistake about where a comment ends cannot hide one.
 _PHRASES = {
     b"declare variant": rb"declare%b++variant\b" % _GAP,
     b"omp dispatch": rb"omp%b++dispatch\b|directive\s*\(\s*dispatch\b" % _GAP,
@@ -11,13 +18,13 @@ _PHRASES = {
     b"pragma acc": rb"[pP]ragma[\s(]*+%b*+acc\b" % _GAP,
     b"target": rb"omp%b++(?:begin\s+)?(?:declare\s+)?target\b" % _GAP,
 }
-# Literals stay, since `_Pragma` takes one. Numbers are here for their digit separators.
+# Group 1 is what stays: a string, since `_Pragma` takes one, and a number, whose `1'000` starts no character.
 _COMMENT_OR_LITERAL = re.compile(
     rb"""//[^\n\r]*+|/\*(?s:.*?)\*/|\#\s*include\s*[<"][^\n\r>"]*+[>"]
     |(R"(?P<fence>[^\s()\\]{0,16})\((?s:.*?)\)(?P=fence)"|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|\b\d[\w']*+)""",
     re.VERBOSE,
 )
-# Not as a member, nor as the template of that name.
+# The word by itself: not `a.target`, `target = 1` or `std::variant<int>`.
 _LOOSE_WORD = re.compile(rb"(?<![\w.])(?<!->)(?<!std::)(?<!boost::)(variant|target|acc)\b(?!\s*[<=.\[])")
 
 

@@ -1,7 +1,7 @@
 """A quick look at raw files, which says whether a unit can need more than the compiler's own work.
 
-It may say yes wrongly, never no. Macros can put a directive or a name together from words that stand far apart, so it
-goes by the words of the whole unit. Cheap to import: every OpenMP compile comes through here.
+It may give a wrong yes, which only costs time, but never a wrong no. Macros can put a directive or a name together from
+words that stand far apart, so it goes by the words of the whole unit. Cheap to import: every OpenMP compile uses it.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ _PIECES_OF_A_MACRO = 4  # as in __ gfx 906 __
 
 
 def _spliced(text: bytes) -> bytes:
+    """With each line that ends in a backslash joined to the next."""
     first, *pieces = text.replace(b"??/", b"\\").split(b"\\")
     joined = [first]
     for piece in pieces:
@@ -58,8 +59,8 @@ class Survey:
         self._versions: dict[str, tuple[int, int, int]] = {}
         self._words: set[bytes] = set()
         self._signs: set[bytes] = set()
-        self._texts: list[bytes] = []  # that have not had a close look
-        self._is_blind = False
+        self._texts: list[bytes] = []  # that `signs` has not looked at yet
+        self._is_blind = False  # whether the unit may have files that were not seen
         self.may_use_precompiled_header = False
 
     @property
@@ -105,7 +106,7 @@ class Survey:
 
     @property
     def shows_a_kernel(self) -> bool:
-        """A cheap hint, and no more."""
+        """Only a hint, for deciding what to import early."""
         return any(b"omp target" in text for text in self._texts)
 
     def assume_the_worst(self) -> None:
@@ -114,15 +115,14 @@ class Survey:
 
     def _can_spell(self, name: bytes, pieces: int) -> bool:
         """Whether the unit has this word, or could paste it together."""
-        return name in self._words or (
-            pieces > 1
-            and any(
-                name[:cut] in self._words and self._can_spell(name[cut:], pieces - 1) for cut in range(1, len(name))
-            )
-        )
+        if name in self._words:
+            return True
+        if pieces == 1:
+            return False
+        return any(name[:cut] in self._words and self._can_spell(name[cut:], pieces - 1) for cut in range(1, len(name)))
 
     def _has_sign(self, sign: bytes, word: bytes) -> bool:
-        """A close look is dear, so only the texts with `word`, which the sign needs, get one."""
+        """Looking for signs is slow, so it is done only in the texts that have `word`, which this sign needs."""
         if word in self._words and sign not in self._signs:
             for text in [text for text in self._texts if word in text]:
                 from omppd.survey.signs import signs
@@ -212,7 +212,7 @@ class Survey:
         return os.path.dirname(path), list(_included_names(text))
 
     def changed_file(self, start: int, end: int) -> str | None:
-        """One that was written between these times, or is no longer as it was when the survey saw it."""
+        """A file that was written between these times, or that has changed since the survey read it."""
         for path, version in self._versions.items():
             if path.startswith(self._standard_folders) and version[2] < start:
                 continue

@@ -30,7 +30,7 @@ def _is_path(name: str) -> bool:
 
 
 def _headers(parts: Sequence[Traits], trait_path: str) -> tuple[str, ...]:
-    """Each is looked for beside the trait file first."""
+    """The path of each that is beside the trait file, and the bare name of any other."""
     names = [name for part in parts for name in part.get("include", ())]
     beside = {name: os.path.join(os.path.dirname(trait_path), name) for name in names}
     return tuple(path if os.path.exists(path) else name for name, path in beside.items())

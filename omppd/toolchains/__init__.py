@@ -17,10 +17,10 @@ _LAUNCH_ROUTINES = {"GOMP_target_ext": "gcc", "GOACC_parallel_keyed": "gcc", "__
 
 
 def detect(driver: str, flags: Flags, runner: Runner) -> Toolchain:
-    # Imported here, because Python can deadlock if one thread imports this package while another imports `probe`.
-    from omppd.toolchains.probe import probe
+    # Imported here, because Python can deadlock if one thread imports this package while another imports `description`.
+    from omppd.toolchains.description import describe
 
-    found = probe(driver, list(flags.only(CHOOSES_PROGRAMS)), runner)
+    found = describe(driver, list(flags.only(CHOOSES_PROGRAMS)), runner)
     if "__clang__" in found.macros:
         from omppd.toolchains.clang import Clang
 

@@ -21,7 +21,7 @@ from omppd.support import cache, environment
 from omppd.support.errors import Refusal
 from omppd.support.text import digest, read_bytes
 from omppd.targets.target import Target
-from omppd.toolchains.probe import Probe, ask_once, search_folders
+from omppd.toolchains.description import Description, ask_once, search_folders
 from omppd.unit.source import FORCED_INCLUDE_OPTIONS, SEARCH_OPTIONS, Unit
 
 
@@ -68,9 +68,9 @@ def is_through_view(unit: Unit, locate: Callable[[str], str]) -> bool:
 class CompilerBase:
     major: int
 
-    def __init__(self, driver: str, found: Probe, runner: Runner) -> None:
+    def __init__(self, driver: str, found: Description, runner: Runner) -> None:
         self.driver = driver
-        self.probe = found
+        self.description = found
         self.programs = found.programs
         self.runner = runner
         triple = re.search(r"^Target: (\w+)", found.banner, re.MULTILINE)
@@ -85,13 +85,13 @@ class CompilerBase:
         return quirk.first <= self.major <= quirk.last
 
     def ask(self, *arguments: str) -> tuple[str, str]:
-        return ask_once(self.driver, self.probe, arguments, self.runner)
+        return ask_once(self.driver, self.description, arguments, self.runner)
 
     def identity(self) -> object:
         def contents(path: str) -> str:
             return cache.remember(("contents", cache.stamp(path)), lambda: digest(read_bytes(path)).hex())
 
-        return [self.probe.macros, *map(contents, filter(os.path.isfile, self.probe.programs))]
+        return [self.description.macros, *map(contents, filter(os.path.isfile, self.description.programs))]
 
     def tool(self, name: str) -> str:
         program = self.ask(f"-print-prog-name={name}")[0].strip() or name
@@ -100,7 +100,7 @@ class CompilerBase:
         return program
 
     def standard_folders(self, cxx: bool) -> Sequence[str]:
-        return search_folders(self.ask("-v", "-E", "-x", "c++", os.devnull)[1] if cxx else self.probe.banner)
+        return search_folders(self.ask("-v", "-E", "-x", "c++", os.devnull)[1] if cxx else self.description.banner)
 
     def preprocessor_words(self, unit: Unit, target: Target | None, locate: Callable[[str], str] = str) -> list[str]:
         """The unit's preprocessor flags, with the target's, reading every path at `locate(path)`."""
@@ -125,7 +125,7 @@ class CompilerBase:
     def expand(self, text: str) -> str:
         path = self.runner.write("macros.c", text)
         return self.runner.run(
-            [self.driver, *self.probe.flags, "-E", "-P", "-w", "-undef", "-nostdinc", "-x", "c", path]
+            [self.driver, *self.description.flags, "-E", "-P", "-w", "-undef", "-nostdinc", "-x", "c", path]
         ).stdout
 
     def predefined(self, unit: Unit, target_attribute: str) -> frozenset[str]:
@@ -136,6 +136,8 @@ class CompilerBase:
         # What `native` means depends on the machine, which may share its cache with others.
         is_local = any(flag.endswith("=native") for flag in flags)
         answer = (
-            self.runner.run([self.driver, *self.probe.flags, *question]).stdout if is_local else self.ask(*question)[0]
+            self.runner.run([self.driver, *self.description.flags, *question]).stdout
+            if is_local
+            else self.ask(*question)[0]
         )
         return frozenset(re.findall(r"^#define (\w+)", answer, re.MULTILINE))

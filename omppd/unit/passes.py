@@ -6,6 +6,7 @@ The build, the lint, explain and preprocess all start with `open_passes`, so the
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from itertools import count
 from typing import NamedTuple, NoReturn
 
 from omppd.kernels.sites import has_device_code, with_distinct_columns
@@ -14,6 +15,7 @@ from omppd.openmp.directive import parse_directive
 from omppd.openmp.matching import Context, keeps_region
 from omppd.openmp.model import Selector
 from omppd.process import Completed, Runner
+from omppd.process.reruns import Rerun
 from omppd.regions.attributes import attributes_as_pragmas
 from omppd.regions.elide import Elided, Elision, Preprocessing, Region, region_number
 from omppd.regions.source import Sources
@@ -249,8 +251,11 @@ class _Opener:
     def _preprocess(self, target: Target) -> _Preprocessed:
         unit, configuration = self._unit, self._configuration
         cut_out: list[StandardHeader] = []
+        earlier_runs = count()
 
         def run(locate: Callable[[str], str]) -> Completed:
+            if next(earlier_runs):
+                configuration.runner.log.again(f"{unit.source} was preprocessed", Rerun.REGIONS_UNSETTLED)
             completed = self._preprocessor.preprocess(unit, target, locate)
             if self._for_reading:
                 completed.stdout, cut_out[:] = abridged(completed.stdout, self._dialect)

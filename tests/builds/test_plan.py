@@ -102,6 +102,10 @@ def test_reruns_are_named(project):
     project.write("hidden.c", '#define HEADER "n.h"\n#include HEADER\nint n = N;\n')
     assert reruns(project, "-c", "hidden.c")[0] == "HEADER_NEEDS_PASSES"
     assert reruns(project, "-S", project.write("a.c", DIFFERING)) == ["ASSEMBLY_WANTED"]
+    project.write(
+        "unused.c", "#if 0\n", "#pragma omp begin declare variant match(device={kind(gpu)})\n#endif\n", DIFFERING
+    )
+    assert "REGIONS_UNSETTLED" in reruns(project, "-c", "unused.c")
     project.cc(NVPTX, "-c", "a.c")
     project.run("ar", "rcs", "liba.a", "a.o")
     assert reruns(project, "liba.a") == ["MEMBERS_UNKNOWN"]

@@ -14,8 +14,8 @@ from omppd.toolchains.clang.architectures import architecture_of
 from omppd.toolchains.clang.compile.commands import ClangBuild
 from omppd.toolchains.clang.offload import QUIET, ClangOffloading, without_isa_flags
 from omppd.toolchains.common import CompilerBase, as_preprocessed, as_source, flags_for_examining, is_through_view
+from omppd.toolchains.description import Description
 from omppd.toolchains.interface import Linker, SideFiles
-from omppd.toolchains.probe import Probe
 from omppd.unit.source import Unit
 
 _PLAIN_MESSAGES = ("-ferror-limit=0", "-fno-caret-diagnostics", "-fno-spell-checking", "-ftemplate-backtrace-limit=0")
@@ -30,7 +30,7 @@ class Clang(CompilerBase):
     replaces_every_call = False
     locates_addresses = True
 
-    def __init__(self, driver: str, found: Probe, runner: Runner) -> None:
+    def __init__(self, driver: str, found: Description, runner: Runner) -> None:
         super().__init__(driver, found, runner)
         self.major = int(found.macros["__clang_major__"])
         self.version = f"Clang {self.major}.{found.macros['__clang_minor__']}"

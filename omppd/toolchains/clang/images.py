@@ -1,4 +1,8 @@
-"""Clang's container for device code, and the section that holds it."""
+"""Clang's container for device code, and the section that holds it.
+
+A container is the magic number, a version, its size and the offset of its entry. The entry leads to a table of
+strings in pairs, such as `triple`, `amdgcn-amd-amdhsa`, `arch`, `gfx906`.
+"""
 
 import re
 import struct

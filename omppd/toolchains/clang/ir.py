@@ -1,4 +1,11 @@
-"""As much of textual LLVM IR as omppd reads: functions, constants and metadata."""
+"""As much of textual LLVM IR as omppd reads: functions, constants and metadata.
+
+@counter = global i32 3, align 4, !dbg !0
+define dso_local i32 @twice(i32 noundef %n) #0 !dbg !12 {
+  …
+}
+!12 = distinct !DISubprogram(name: "twice", file: !3, line: 2, type: !13)
+"""
 
 import re
 from functools import cached_property
@@ -10,6 +17,7 @@ NAME = r'(?:[-\w$.]+|"[^"]*")'
 _GLOBAL = re.compile(rf"^@({NAME}) = (.*)$", re.MULTILINE)
 _METADATA = re.compile(r"^(!\d+) = (?:distinct )?(.*)$", re.MULTILINE)
 _FIELD = re.compile(r'(\w+): ("[^"]*"|!\w+\([^()]*\)|[^,()]+)')
+_NESTING = dict.fromkeys("([{<", 1) | dict.fromkeys(")]}>", -1)
 
 
 class Parameter(NamedTuple):
@@ -48,7 +56,7 @@ def unquoted(text: str) -> str:
 def split_operands(text: str) -> list[str]:
     parts, depth, start = [], 0, 0
     for mark in re.finditer(r'"[^"]*"|[][(){}<>,]', text):
-        depth += (mark[0] in "([{<") - (mark[0] in ")]}>")
+        depth += _NESTING.get(mark[0], 0)
         if mark[0] == "," and not depth:
             parts.append(text[start : mark.start()].strip())
             start = mark.end()
@@ -88,9 +96,9 @@ class Module:
         return {function.name: function for function in self.functions_named("")}
 
     def body(self, function: Function) -> str:
-        return (
-            self.text[function.body_start : self.text.index("\n}", function.body_start)] if function.is_defined else ""
-        )
+        if not function.is_defined:
+            return ""
+        return self.text[function.body_start : self.text.index("\n}", function.body_start)]
 
     def variables_of(self, function: Function) -> dict[str, "Node"]:
         """The debug information of its variables and parameters, by the name of the place that holds each."""
@@ -116,9 +124,10 @@ class Module:
 
 
 def up_to_closing(text: str) -> str:
+    """`a, f(b)` for `a, f(b)) #0`."""
     depth = 1
     for mark in re.finditer(r'"[^"]*"|[()]', text):
-        depth += (mark[0] == "(") - (mark[0] == ")")
+        depth += _NESTING.get(mark[0], 0)
         if not depth:
             return text[: mark.start()]
     return text

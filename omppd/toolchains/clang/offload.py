@@ -40,8 +40,8 @@ class ClangOffloading:
     def __init__(self, clang: CompilerBase) -> None:
         self._clang = clang
         self._major = clang.major
-        self.host_triple: str = re.findall(r"^Target: (\S+)", clang.probe.banner, re.MULTILINE)[0]
-        self.programs: str = re.findall(r"^InstalledDir: (.*)", clang.probe.banner, re.MULTILINE)[0]
+        self.host_triple: str = re.findall(r"^Target: (\S+)", clang.description.banner, re.MULTILINE)[0]
+        self.programs: str = re.findall(r"^InstalledDir: (.*)", clang.description.banner, re.MULTILINE)[0]
 
     def target_flags(self, targets: Sequence[Target | LinkTarget]) -> list[str]:
         triples, isa_flags = [], []

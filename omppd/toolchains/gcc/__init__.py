@@ -10,12 +10,12 @@ from omppd.process import Completed, Runner
 from omppd.process.reruns import Rerun
 from omppd.targets.target import Target
 from omppd.toolchains.common import CompilerBase, as_preprocessed, as_source, flags_for_examining, is_through_view
+from omppd.toolchains.description import Description
 from omppd.toolchains.gcc import quirks
 from omppd.toolchains.gcc.architectures import AMDGCN, gpu_of
 from omppd.toolchains.gcc.compile.commands import GccBuild, naming_flags
 from omppd.toolchains.gcc.offload import GccOffloading
 from omppd.toolchains.interface import Linker, SideFiles
-from omppd.toolchains.probe import Probe
 from omppd.unit.source import Unit
 
 _OWN_FOLDER = re.compile(r"/include/(?:[^/]+/)?c\+\+/|/lib\w*/gcc(?:-cross)?/[^/]+/[^/]+/include")
@@ -27,7 +27,7 @@ class Gcc(CompilerBase):
     replaces_every_call = True
     locates_addresses = False
 
-    def __init__(self, driver: str, found: Probe, runner: Runner) -> None:
+    def __init__(self, driver: str, found: Description, runner: Runner) -> None:
         super().__init__(driver, found, runner)
         self.major = int(found.macros["__GNUC__"])
         self.version = f"GCC {self.major}.{found.macros['__GNUC_MINOR__']}"

@@ -10,9 +10,9 @@ from omppd.support import cache, environment
 from omppd.support.errors import Refusal
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, Target
+from omppd.toolchains.description import Description
 from omppd.toolchains.gcc.architectures import GPUS, Gpu, gpu_of
 from omppd.toolchains.interface import LinkTarget
-from omppd.toolchains.probe import Probe
 
 _ISA_OPTION = re.compile(r"-m(?:isa|arch|arch-map)=([\w-]+)")
 
@@ -49,8 +49,8 @@ def _named_triples(flags: Flags) -> list[str] | None:
 
 
 class GccOffloading:
-    def __init__(self, found: Probe, runner: Runner) -> None:
-        self._probe = found
+    def __init__(self, found: Description, runner: Runner) -> None:
+        self._description = found
         self._runner = runner
         self._major = found.macros["__GNUC__"]
         self._is_64_bit = found.macros.get("__SIZEOF_POINTER__") == "8"
@@ -59,22 +59,23 @@ class GccOffloading:
     def folder(self, gpu: Gpu) -> str | None:
         """Where its `mkoffload` is, if it is installed."""
         folders = (
-            os.path.join(path, "accel", gpu.triple) for path in self._probe.variables["COMPILER_PATH"].split(":")
+            os.path.join(path, "accel", gpu.triple) for path in self._description.variables["COMPILER_PATH"].split(":")
         )
         installed = (folder for folder in folders if os.path.exists(os.path.join(folder, "mkoffload")))
         return next(installed, None) if gpu.triple in self._configured else None
 
     def installed_folders(self, gpu: Gpu) -> list[str]:
         """Those of its programs and of its libraries, which some distributions keep apart."""
-        paths = f"{self._probe.variables['COMPILER_PATH']}:{self._probe.variables.get('LIBRARY_PATH', '')}".split(":")
+        variables = self._description.variables
+        paths = f"{variables['COMPILER_PATH']}:{variables.get('LIBRARY_PATH', '')}".split(":")
         folders = [os.path.join(path, "accel", gpu.triple) for path in paths if path]
         folders.append(os.path.join(os.path.dirname(os.path.dirname(self.driver(gpu))), gpu.triple, "lib"))
         return list(dict.fromkeys(os.path.normpath(folder) for folder in folders if os.path.isdir(folder)))
 
     def driver(self, gpu: Gpu) -> str:
         """The GPU's own driver stands beside the host's, or on PATH. Empty if it does neither."""
-        host = os.path.realpath(environment.find_on_path(self._probe.variables["COLLECT_GCC"])[0])
-        machine = re.findall(r"^Target: (\S+)", self._probe.banner, re.MULTILINE)[0]
+        host = os.path.realpath(environment.find_on_path(self._description.variables["COLLECT_GCC"])[0])
+        machine = re.findall(r"^Target: (\S+)", self._description.banner, re.MULTILINE)[0]
         names = [f"{machine}-accel-{gpu.triple}-gcc{suffix}" for suffix in (f"-{self._major}", "")]
         candidates = [os.path.join(place, name) for name in names for place in (os.path.dirname(host), "")]
         return next((path for candidate in candidates for path in environment.find_on_path(candidate)), "")

@@ -1,4 +1,11 @@
-"""What GCC's offload sections say: the host's tables, and the symbols of the device code."""
+"""What GCC's offload sections say: the host's tables, and the symbols of the device code.
+
+.gnu.offload_funcs                            the address of each kernel
+.gnu.offload_vars                             the address and size of each `declare target` variable
+.gnu.offload_lto_main._omp_fn.0.7.5f2c91aa    a function's device code; the last number is that of its compile
+.gnu.offload_lto_.symtab.5f2c91aa             the symbols of that code
+.gnu.offload_lto_.opts                        the compile's flags: '-fopenmp' '-O2'
+"""
 
 import re
 from collections import defaultdict
@@ -11,7 +18,7 @@ from omppd.abi.facts import TableEntry
 from omppd.binary.elf import FUNCTION, OBJECT, SECTION, Elf, Section, Symbol
 from omppd.support.text import decode
 
-# By the word that omppd uses in symbols.
+# The keys are the words that `table_symbol` uses.
 TABLES = {"kernels": ".gnu.offload_funcs", "variables": ".gnu.offload_vars", "indirect": ".gnu.offload_ind_funcs"}
 ENTRY_SIZES = {"kernels": 8, "variables": 16, "indirect": 8}
 DEVICE_CODE = ".gnu.offload_lto_"
@@ -20,6 +27,7 @@ HOST_LTO = (".gnu.lto_*", ".gnu.debuglto_*")
 UNNAMED = "?"
 LINK_BIT = 1 << 63
 _START_UP_FUNCTIONS = ("_GLOBAL__sub_I", "_Z41__static_initialization_and_destruction")
+# A name, the name of its group, a byte for its kind, and 13 more.
 _SYMBOL_RECORD = re.compile(rb"([^\0]*)\0[^\0]*\0(.)(?s:.{13})", re.DOTALL)
 _DEFINED, _WEAK, _UNDEFINED, _COMMON = b"\0", b"\1", b"\2", b"\4"
 _OWN_FLAGS = re.compile(
@@ -116,7 +124,7 @@ def start_up_touches_table(elf: Elf) -> bool:
     for function in (symbol for symbol in elf.symbols if symbol.name.startswith(_START_UP_FUNCTIONS)):
         for offset, (index, addend) in elf.relocations(elf.sections[function.section]).items():
             named = elf.symbols[index]
-            # An instruction may refer to a static variable by its section, and from up to 8 bytes before its own end.
+            # A relocation may name the variable's section, and its addend may be up to 8 short of the variable.
             is_touched = any(
                 named.section == variable.section and -8 <= named.value + addend - variable.value < variable.size
                 for variable in variables

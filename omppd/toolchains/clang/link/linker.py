@@ -72,7 +72,7 @@ class ClangLinker(Linker):
 def _record(clang: CompilerBase, request: LinkRequest) -> tuple[str, str]:
     """The object that keeps the units' manifests, and what the compiler said."""
     source = clang.runner.write("omppd-record.c", linked_record(clang.runner, request))
-    command = [clang.driver, *clang.probe.flags, "-fPIC", "-c", "-x", "c", source, "-o", f"{source}.o"]
+    command = [clang.driver, *clang.description.flags, "-fPIC", "-c", "-x", "c", source, "-o", f"{source}.o"]
     return f"{source}.o", clang.runner.check(command).stderr
 
 
@@ -94,7 +94,7 @@ def _images(clang: CompilerBase, offloading: ClangOffloading, request: LinkReque
         "device-code.o", with_section_type(with_only(request.units[0].elf, {SECTION: code, ".note.GNU-stack": b""}))
     )
     target_flags = offloading.target_flags(request.targets)
-    planned = offloading.jobs([*clang.probe.flags, "-fopenmp", *target_flags, *flags, carrier])[-1]
+    planned = offloading.jobs([*clang.description.flags, "-fopenmp", *target_flags, *flags, carrier])[-1]
     # The wrapper's job is its own options, `--linker-path=`, and then the host's link with a few more of its own.
     own = next(index for index, word in enumerate(planned) if word.startswith("--linker-path="))
     libraries = [word for word in planned[own:] if _FOR_THE_WRAPPER.match(word)]

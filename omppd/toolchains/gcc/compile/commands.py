@@ -85,7 +85,7 @@ class GccBuild(SharedCodeBuild):
     def why_twin(self, target: Target) -> str:
         if target.embedded:
             return "the host's text, compiled for the embedded device"
-        by_default = any(macro.startswith(("__SSP", "_FORTIFY_SOURCE")) for macro in self._gcc.probe.macros)
+        by_default = any(macro.startswith(("__SSP", "_FORTIFY_SOURCE")) for macro in self._gcc.description.macros)
         is_fortified = any("_FORTIFY_SOURCE" in value for value in self._unit.values("-D"))
         if by_default or is_fortified or self._unit.flags.only(INSTRUMENTS):
             return "the host's text, without hardening and instrumentation"

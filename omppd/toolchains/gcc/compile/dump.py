@@ -72,7 +72,7 @@ def _construct(
     text: str, location: Location, parent: str, records: dict[str, list[str]], outer: Mapping[str, str]
 ) -> Construct:
     clauses, unparsed = parse_clauses(_CHILD.sub("", text))
-    # A temporary that holds a variable has only its name, which the directive has elsewhere with its number.
+    # A temporary such as `tile.3_7` has its variable's name and not its number, so both lead to the full name.
     outer = {
         key: outer[number] for name, number in _NUMBERED.findall(text) if number in outer for key in (name, number)
     }
@@ -96,7 +96,9 @@ def _shape(clauses: list[Clause]) -> str:
 def _teams(clauses: list[Clause]) -> int:
     value = next((clause.argument or "" for clause in clauses if clause.name == "num_teams"), "1").rpartition(":")[2]
     # From GCC 13, -2 says that there is no `teams`.
-    return 1 if value == "-2" else int(value) if value.isdigit() else 0
+    if value == "-2":
+        return 1
+    return int(value) if value.isdigit() else 0
 
 
 def _plain_name(name: str) -> str:
@@ -126,7 +128,7 @@ def _item(expression: str, outer: Mapping[str, str]) -> Slot:
 def _slots(
     clauses: list[Clause], is_openacc: bool, location: Location, outer: Mapping[str, str]
 ) -> list[tuple[Slot, bool]]:
-    """Each with whether it maps a whole variable."""
+    """Each slot, and whether it maps a whole variable."""
     slots: list[tuple[Slot, bool]] = []
     for name, argument in clauses:
         if name in ("firstprivate", "is_device_ptr", "has_device_addr") and argument:
@@ -140,7 +142,7 @@ def _slots(
             item, is_pointer = _item(found["expression"], outer), found["kind"].startswith("firstprivate")
             is_whole = bool(item.variable and not item.member and _NUMBERED.fullmatch(found["expression"]))
             if slots and not slots[-1][0].variable and (is_pointer or found["kind"] in _ATTACHES):
-                # A section is mapped through a temporary. The pointer that follows it says whose it is.
+                # `map(p[0:4])` is dumped as `map(tofrom:*_1 [len: 16]) map(firstprivate:p …)`. Only the second names p.
                 section = slots.pop()[0]
                 clause = section.clause.replace("?", item.variable + item.member)
                 slots.append((item._replace(passing=section.passing, clause=clause, extent=section.extent), False))

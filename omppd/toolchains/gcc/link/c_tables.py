@@ -27,7 +27,10 @@ def _rows(name: str, rows: Sequence[Row], words_each: int) -> str:
 
 
 def table_definition(name: str, table: HostTable) -> str:
-    """Defines `static struct omppd_table NAME`."""
+    """Defines `static struct omppd_table NAME`, and an array of rows for each of its three parts:
+
+    static const struct omppd_row NAME_kernels[] = {{omppd_kernels_5f2c91aa + 1}, {0}};
+    """
     words = len(table.kernels) + 2 * len(table.variables) + len(table.indirect)
     counts = ", ".join(str(len(rows)) for rows in table)
     return (

@@ -29,7 +29,7 @@ from omppd.toolchains.gcc.sections import TABLES, read_table
 from omppd.toolchains.interface import LinkRequest, LinkTarget, LinkUnit
 
 _LINK_FLAGS = ("-shared", "-fopenmp", "-foffload=disable", "-Wl,--gc-sections,-z,defs,-z,norelro")
-# The linker joins the objects' tables in order. Whatever they do not reach is host code, and is dropped.
+# The linker joins the objects' tables in order. What no table leads to is host code, and --gc-sections drops it.
 _JOINED_TABLES = f"""SECTIONS {{ .omppd.tables : ALIGN(8) {{
   device_kernels = .; KEEP(*({TABLES["kernels"]}))
   device_variables = .; KEEP(*({TABLES["variables"]}))
@@ -141,7 +141,7 @@ def _link(
     scripts = ["-Xlinker", f"--version-script={runner.write('exports', f'{{ global: {names} local: *; }};')}"]
     scripts += ["-T", runner.write("tables.ld", _JOINED_TABLES)]
     cxx = ["-lstdc++"] if any(code.unit.manifest.language == "c++" for code in codes) else []
-    flags = [*gcc.probe.flags, *_LINK_FLAGS, *scripts, *request.flags.only(FOR_GCC_EMBEDDED_IMAGE)]
+    flags = [*gcc.description.flags, *_LINK_FLAGS, *scripts, *request.flags.only(FOR_GCC_EMBEDDED_IMAGE)]
     inputs = [*(code.path for code in codes), *own, "-Wl,--as-needed", *cxx, "-lm", "-latomic"]
     path = runner.temporary("image.so")
     command = [gcc.driver, *flags, *inputs, "-o", path]

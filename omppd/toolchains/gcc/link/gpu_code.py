@@ -49,7 +49,7 @@ class GpuCode:
 
 
 def _own_pass(unit: LinkUnit, target: LinkTarget) -> PassRecord | None:
-    """None where the host pass's code serves. A twin, which lacks the host's hardening, serves any GPU."""
+    """None if the host pass's code is to be used. For a GPU that the unit has no pass for, another's twin is better."""
     twins = (found for found in unit.manifest.passes if found.agrees and not found.embedded)
     found = unit.pass_for(target) or next(twins, None)
     return found if found and found.code != NO_PART else None
@@ -62,7 +62,7 @@ def codes_by_model(request: LinkRequest, target: LinkTarget) -> dict[str, list[G
     variables, and they are taken to reach as far as the next mark.
     """
     codes = [GpuCode(unit, target) for unit in request.units if unit.serves(target)]
-    # A unit may have device code for other targets alone.
+    # A unit is empty here if all of its device code stands in other targets' regions.
     codes = sorted((code for code in codes if not code.is_empty), key=lambda code: code.own_pass is not None)
     models = [model for model in MODEL_FLAGS if any(model in code.unit.manifest.models for code in codes)]
     if len(models) > 1:

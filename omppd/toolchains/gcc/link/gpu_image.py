@@ -91,7 +91,7 @@ class ImageBuilder:
         walks = (entry for folder in self._folders for entry in os.walk(folder))
         files = [os.path.join(folder, name) for folder, _, names in walks for name in names]
         files += [
-            *self._gcc.probe.programs,
+            *self._gcc.description.programs,
             self._gcc.tool("lto-wrapper"),
             self._gpu_driver,
             *find_on_path("ptxas")[:1],
@@ -124,7 +124,7 @@ class ImageBuilder:
         handed_on = self._request.flags.only(FOR_GCC_GPU_IMAGE)
         return [MODEL_FLAGS[self._model], "-fPIC", "-fcf-protection=none", *debug, *handed_on]
 
-    def _run(self, objects: Sequence[bytes], options: Sequence[str]) -> mkoffload.Outcome:
+    def _run(self, objects: Sequence[bytes], options: Sequence[str]) -> mkoffload.MkoffloadRun:
         flags = [*self._link_flags(), f"-foffload-options={' '.join(options)}"]
         return mkoffload.run_mkoffload(self._gcc, self._gpu, self._gpu_driver, objects, flags)
 

@@ -7,6 +7,7 @@ from omppd.abi.flow.operations import Code
 from omppd.abi.types import Types
 from omppd.binary.elf import Elf
 from omppd.manifest import Manifest
+from omppd.process.reruns import Rerun
 from omppd.support.errors import Refusal
 from omppd.toolchains.assembly import linked_record
 from omppd.toolchains.common import CompilerBase
@@ -47,7 +48,10 @@ class GccLinker(Linker):
     def recovered_code(self, unit: LinkUnit, target: LinkTarget) -> tuple[Code, Types] | None:
         from omppd.toolchains.gcc.flow.recovering import recovered_code
 
-        return recovered_code(self._gcc.runner, self._offloading, unit, target)
+        code = recovered_code(self._gcc.runner, self._offloading, unit, target)
+        if code:
+            self._gcc.runner.log.again(f"{unit.name} was compiled", Rerun.CODE_UNREAD)
+        return code
 
 
 def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest) -> LinkAdditions:

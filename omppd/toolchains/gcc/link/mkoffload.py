@@ -27,7 +27,7 @@ _REDIRECTIONS = (
 INPUT = re.compile(r"<device code (\d+)>")
 
 
-class Outcome(NamedTuple):
+class MkoffloadRun(NamedTuple):
     status: int
     messages: str
     stem: str  # of the files that it left
@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
 
 def run_mkoffload(
     gcc: CompilerBase, gpu: Gpu, gpu_driver: str, objects: Sequence[bytes], flags: Sequence[str]
-) -> Outcome:
+) -> MkoffloadRun:
     """Stops at the C text that holds the image, which `compile_image` compiles."""
     listing = gcc.runner.temporary("objects")
     folder = os.path.dirname(listing)
@@ -49,7 +49,7 @@ def run_mkoffload(
     all_flags = [*flags, "-save-temps", "-dumpdir", f"{folder}/image."]
     environment = {
         "COLLECT_GCC": idle_compiler,
-        "COMPILER_PATH": f"{gcc.probe.variables['COMPILER_PATH']}:{os.path.dirname(gpu_driver)}",
+        "COMPILER_PATH": f"{gcc.description.variables['COMPILER_PATH']}:{os.path.dirname(gpu_driver)}",
         "COLLECT_GCC_OPTIONS": " ".join("'" + flag.replace("'", "'\\''") + "'" for flag in all_flags),
         "OFFLOAD_TARGET_NAMES": gpu.triple,
     }
@@ -59,7 +59,7 @@ def run_mkoffload(
     lines = (line for line in completed.stderr.splitlines(keepends=True) if not _NOISE.fullmatch(line.strip()))
     messages = re.sub(rf"{re.escape(folder)}/(\d+)\.o", r"<device code \1>", "".join(lines))
     messages = re.sub(rf"{re.escape(folder)}/[\w.-]*", f"<image for {gpu.triple}>", messages)
-    return Outcome(completed.status, messages, completed.stdout.partition("\n")[0].removesuffix(".o"))
+    return MkoffloadRun(completed.status, messages, completed.stdout.partition("\n")[0].removesuffix(".o"))
 
 
 def _as_bytes(path: str) -> str:
@@ -73,5 +73,5 @@ def compile_image(gcc: CompilerBase, stem: str, descriptor: str) -> bytes:
     text = _BYTE_ARRAY.sub(lambda _: _as_bytes(f"{stem}.mkoffload.hsaco"), read_text(f"{stem}.c"))
     source = gcc.runner.write("omppd-image.c", f"#line 1 {c_string('omppd-image.c')}\n{text}")
     flags = [*_REDIRECTIONS, f"-D__OFFLOAD_TABLE__={descriptor}", "-fPIC", "-w"]
-    gcc.runner.check([gcc.driver, *gcc.probe.flags, *flags, "-c", "-x", "c", source, "-o", f"{source}.o"])
+    gcc.runner.check([gcc.driver, *gcc.description.flags, *flags, "-c", "-x", "c", source, "-o", f"{source}.o"])
     return read_bytes(f"{source}.o")

@@ -14,7 +14,7 @@ _FLAGS = ("-O2", "-fPIC", "-fvisibility=hidden", "-I", FOLDER, "-x", "c")
 
 def compile_generated(gcc: CompilerBase, name: str, text: str) -> str:
     source = gcc.runner.write(f"{name}.c", HEADER + text)
-    gcc.runner.check([gcc.driver, *gcc.probe.flags, *_FLAGS, "-O0", source, "-c", "-o", f"{source}.o"])
+    gcc.runner.check([gcc.driver, *gcc.description.flags, *_FLAGS, "-O0", source, "-c", "-o", f"{source}.o"])
     return f"{source}.o"
 
 
@@ -24,13 +24,23 @@ def prebuilt(gcc: CompilerBase, name: str, flags: Sequence[str] = ("-c",)) -> st
 
     def build() -> bytes:
         gcc.runner.check(
-            [gcc.driver, *gcc.probe.flags, *_FLAGS, os.path.join(FOLDER, f"{name}.c"), "-x", "none", *flags, "-o", path]
+            [
+                gcc.driver,
+                *gcc.description.flags,
+                *_FLAGS,
+                os.path.join(FOLDER, f"{name}.c"),
+                "-x",
+                "none",
+                *flags,
+                "-o",
+                path,
+            ]
         )
         return read_bytes(path)
 
-    inputs = [*gcc.probe.programs, *(os.path.join(FOLDER, file) for file in sorted(os.listdir(FOLDER)))]
+    inputs = [*gcc.description.programs, *(os.path.join(FOLDER, file) for file in sorted(os.listdir(FOLDER)))]
     content = cache.remember(
-        ("runtime", name, tuple(flags), gcc.driver, gcc.probe.flags, *map(cache.stamp, inputs)), build
+        ("runtime", name, tuple(flags), gcc.driver, gcc.description.flags, *map(cache.stamp, inputs)), build
     )
     write_file(path, content)
     return path

@@ -14,22 +14,25 @@ def without_shared_variables(images: Sequence[GpuImage], units: Sequence[LinkUni
     if len({image.target for image in images}) == len(images):
         return list(images)
     owners = {variable_row(unit, index): unit for unit in units for index in range(len(unit.manifest.variables))}
-    seen: set[tuple[str, object]] = set()
+    seen: set[tuple[str, Row | str]] = set()
     separated = []
     for image in images:
-        rows = []
-        for row in image.table.variables:
-            entry = owners[row].manifest.variables[row.position] if row.table else None
-            identity = (image.target.label, row if not entry or entry.is_local else entry.symbol)
-            is_repeat = entry is not None and identity in seen
-            if entry and is_repeat and not _is_constant(owners[row], entry.symbol):
+        rows = list(image.table.variables)
+        for position, row in enumerate(rows):
+            if not row.table:
+                continue
+            unit = owners[row]
+            entry = unit.manifest.variables[row.position]
+            identity = (image.target.label, row if entry.is_local else entry.symbol)
+            if identity in seen and not _is_constant(unit, entry.symbol):
                 raise unsupported(
-                    f"OpenMP kernels and OpenACC kernels both need {owners[row].name}, and their two images for"
+                    f"OpenMP kernels and OpenACC kernels both need {unit.name}, and their two images for"
                     f" {image.target.label} cannot share its variable '{demangled(entry.symbol)}'",
                     "pass it to the kernels as an argument",
                 )
+            if identity in seen:
+                rows[position] = Row(size=row.size)
             seen.add(identity)
-            rows.append(Row(size=row.size) if is_repeat else row)
         separated.append(image._replace(table=image.table._replace(variables=rows)))
     return separated
 

@@ -12,7 +12,7 @@ from omppd.support.errors import Refusal, ToolFailed
 _NEUTRAL = {"LC_ALL": "C", "CPATH": "", "C_INCLUDE_PATH": "", "CPLUS_INCLUDE_PATH": ""}
 
 
-class Probe(NamedTuple):
+class Description(NamedTuple):
     flags: list[str]
     banner: str  # what `-v` printed
     macros: dict[str, str]  # under -O2
@@ -25,7 +25,7 @@ def _key(driver: str, flags: Sequence[str]) -> tuple[object, ...]:
     return (environment.compiler_key(driver), *flags, os.getcwd() if flags else "")
 
 
-def probe(driver: str, flags: list[str], runner: Runner) -> Probe:
+def describe(driver: str, flags: list[str], runner: Runner) -> Description:
     """`flags` are those that choose its programs. The banner that `-v` prints has such lines:
 
     COLLECT_GCC=gcc
@@ -52,7 +52,7 @@ def probe(driver: str, flags: list[str], runner: Runner) -> Probe:
         programs += [os.path.join(folder, "accel") for folder in variables.get("COMPILER_PATH", "").split(":")[:1]]
         return (banner, macros, variables, programs), programs
 
-    return Probe(flags, *cache.remember_until_changed(("probe", *_key(driver, flags)), ask))
+    return Description(flags, *cache.remember_until_changed(("probe", *_key(driver, flags)), ask))
 
 
 def search_folders(banner: str) -> list[str]:
@@ -60,7 +60,7 @@ def search_folders(banner: str) -> list[str]:
     return [os.path.normpath(line.strip()) for line in listed.splitlines() if line.startswith(" /")]
 
 
-def ask_once(driver: str, found: Probe, arguments: Sequence[str], runner: Runner) -> tuple[str, str]:
+def ask_once(driver: str, found: Description, arguments: Sequence[str], runner: Runner) -> tuple[str, str]:
     """The output and the messages of a question whose answer depends on the compiler alone."""
     key = ("answer", *_key(driver, found.flags), *map(cache.stamp, found.programs), *arguments)
 

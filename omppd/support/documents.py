@@ -8,7 +8,10 @@ _DOCUMENT_START = re.compile(r"^[\[{]", re.MULTILINE)
 
 
 def structured_warnings(said: str) -> list[tuple[str, int, str]]:
-    """The file, line and name of each warning in GCC's JSON."""
+    """The file, line and name of each warning in GCC's JSON:
+
+    [{"kind": "warning", "option": "-Waddress", "locations": [{"caret": {"file": "a.c", "line": 7}}]}]
+    """
     entries = [entry for document in take_documents(said)[0] if isinstance(document, list) for entry in document]
     return [
         (place["caret"]["file"], place["caret"]["line"], entry["option"].removeprefix("-W").removeprefix("error="))
@@ -19,6 +22,7 @@ def structured_warnings(said: str) -> list[tuple[str, int, str]]:
 
 
 def take_documents(said: str) -> tuple[list[Any], str]:
+    """The documents, and the text around them."""
     documents, rest, position = [], [], 0
     decoder = json.JSONDecoder()
     for start in _DOCUMENT_START.finditer(said):
