@@ -42,8 +42,8 @@ def spurious_warnings(messages: str, candidates: Sequence[str], host: PassText, 
         words = words_at(sources, Location(file, line), line) if warning in candidates else None
         if words is None:
             continue
-        # In text from `omppdcc -E` the macros are unknown, and on a distcc worker so is the source line.
-        if not macros or not words or not macros.keys().isdisjoint(words):
+        # Text from `omppdcc -E` lists no files and lacks most macros. On a distcc worker the source is unknown too.
+        if not host.elided.files or not words or not macros.keys().isdisjoint(words):
             spurious.append(warning)
     return list(dict.fromkeys(spurious))
 

@@ -57,7 +57,7 @@ class Listings:
 
     def _record(self, shown: str) -> str:
         others = [file for file in self._files(with_system=True) if file not in self._texts.host.elided.files]
-        return write_bundle(self._texts.bundle, shown, [*others, *self._trait_files()])
+        return write_bundle(self._texts.bundle, shown, [*others, *self._trait_files()], self._texts.sources)
 
     def save_texts(self) -> None:
         outputs, suffix = self._job.outputs, ".ii" if self._job.unit.cxx else ".i"

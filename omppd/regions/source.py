@@ -150,6 +150,10 @@ class Sources:
             self._real_paths[path] = os.path.realpath(path)
         return self._real_paths[path]
 
+    def put(self, path: str, text: str) -> None:
+        """From now on the file reads as this text."""
+        self._read[self.real_path(path)] = Source(text)
+
     def get(self, path: str) -> Source:
         """Empty for a name that is no file, such as one that a generated source's line markers give."""
         real = self.real_path(path)

@@ -11,12 +11,15 @@ import base64
 import json
 import zlib
 from collections.abc import Sequence
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
+from omppd.regions.source import Sources
+from omppd.regions.trace import Macro
 from omppd.support.diagnostics import NOWHERE, Diagnostic, reject
 from omppd.support.errors import Refusal
 from omppd.targets.target import Target
 from omppd.unit.bundle_markers import dependency_markers
+from omppd.unit.macro_uses import per_target_macros, statements_with
 from omppd.unit.passes import Configuration, PassText, stored_pass
 from omppd.variants.signatures import SignatureCheck
 
@@ -47,6 +50,7 @@ class _StoredPass(TypedDict):
     target: Target
     text: str | None  # None for the text that stands before the record
     checks: list[SignatureCheck]
+    macros: NotRequired[dict[str, Macro]]
 
 
 class _Stored(TypedDict):
@@ -55,16 +59,19 @@ class _Stored(TypedDict):
     generic: bool
     warnings: list[Diagnostic]
     passes: list[_StoredPass]
+    excerpts: NotRequired[dict[str, str]]  # by file; macro_uses.py says why
 
 
-def write_bundle(bundle: Bundle, shown: str, files: Sequence[str]) -> str:
+def write_bundle(bundle: Bundle, shown: str, files: Sequence[str], sources: Sources) -> str:
     """`shown` is the host's code for others to read. `files` are those that it has no line marker for."""
+    leading, needed = per_target_macros(bundle.texts)
     passes = [
         _StoredPass(
             # Paths would keep two machines from sharing a cache.
             target=text.target._replace(trait_file="", includes=(), fast_math_includes=()),
             text=None if text.lowered.text == shown else text.lowered.text,
             checks=list(text.checks),
+            macros={name: macro for name, macro in text.elided.macros.items() if name in needed},
         )
         for text in bundle.texts
     ]
@@ -74,6 +81,7 @@ def write_bundle(bundle: Bundle, shown: str, files: Sequence[str]) -> str:
         generic=bundle.generic,
         warnings=bundle.warnings,
         passes=passes,
+        excerpts=statements_with(leading, bundle.texts, sources),
     )
     data = base64.b64encode(zlib.compress(json.dumps(stored).encode(), 1)).decode()
     lines = "".join(f'{_DATA}"{data[start : start + _WIDTH]}"\n' for start in range(0, len(data), _WIDTH))
@@ -88,10 +96,12 @@ def read_bundle(configuration: Configuration) -> Bundle | None:
     if not has_record:
         return None
     stored = _decoded(record, configuration.unit.source)
-    texts = [
-        stored_pass(configuration, each["target"], shown if each["text"] is None else each["text"], each["checks"])
-        for each in stored["passes"]
-    ]
+    for file, excerpt in stored.get("excerpts", {}).items():
+        configuration.sources.put(file, excerpt)
+    texts = []
+    for each in stored["passes"]:
+        text = shown if each["text"] is None else each["text"]
+        texts.append(stored_pass(configuration, each["target"], text, each["checks"], each.get("macros", {})))
     return Bundle(stored["source"], texts, stored["targets_given"], stored["generic"], stored["warnings"])
 
 

@@ -3,7 +3,7 @@
 The build, the lint, explain and preprocess all start with `open_passes`, so they all see the same texts.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import count
@@ -19,6 +19,7 @@ from omppd.process.reruns import Rerun
 from omppd.regions.attributes import attributes_as_pragmas
 from omppd.regions.elide import Elided, Elision, Preprocessing, Region, region_number
 from omppd.regions.source import Sources
+from omppd.regions.trace import Macro
 from omppd.support.diagnostics import Diagnostic, Location, Rejected, reject
 from omppd.support.errors import ToolFailed
 from omppd.support.text import LineMap, is_inside, read_text
@@ -178,10 +179,16 @@ def open_passes(configuration: Configuration, for_reading: bool = False) -> Pass
     return passes
 
 
-def stored_pass(configuration: Configuration, target: Target, text: str, checks: Sequence[SignatureCheck]) -> PassText:
+def stored_pass(
+    configuration: Configuration,
+    target: Target,
+    text: str,
+    checks: Sequence[SignatureCheck],
+    macros: Mapping[str, Macro],
+) -> PassText:
     """A pass whose text an earlier command has lowered."""
     setting = _Opener(configuration, for_reading=False).setting(target, Elided(text))
-    return PassText(target, Elided(""), setting, setting.unit, checks=checks)
+    return PassText(target, Elided("", macros=macros), setting, setting.unit, checks=checks)
 
 
 class _Preprocessed(NamedTuple):

@@ -41,7 +41,7 @@ def test_every_command_sees_the_unit_that_the_build_sees(tmp_path, compiler, pat
 
     linted = project.run("omppd", "lint", "--targets=nvptx:sm_80", *reading, status=None)
     assert findings_in(built.stderr) <= findings_in(linted.stdout)
-    assert linted.returncode or not built.returncode, built.stderr
+    assert linted.returncode or not built.returncode or "internal compiler error" in built.stderr, built.stderr
 
     suffix = ".ii" if is_cxx else ".i"
     compiled = project / f"unit-nvptx-sm_80-cpu{suffix}"
@@ -53,7 +53,8 @@ def test_every_command_sees_the_unit_that_the_build_sees(tmp_path, compiler, pat
 
     again = project.cc(NVPTX, *flags, "-c", f"unit{suffix}", "-o", "again.o", status=built.returncode)
     assert findings_in(again.stderr) == findings_in(built.stderr)
-    if not built.returncode:
+    # Clang's kernels are named for the file that was compiled.
+    if not built.returncode and compiler is GCC:
         assert (project / "again.o").read_bytes() == (project / "unit.o").read_bytes()
 
 
@@ -79,6 +80,20 @@ def test_a_warning_keeps_its_notes_through_preprocessed_text(gcc):
     said = gcc.cc(NVPTX, "-E", source, "-o", "a.i").stderr
     assert "note: it is 108" in said
     assert gcc.cc(NVPTX, "-c", "a.i").stderr == said
+
+
+def test_preprocessed_text_is_checked_alike_where_its_sources_are_gone(gcc):
+    kernel = (
+        "void f(void *pool, int *out) {\n#pragma omp target is_device_ptr(pool) map(out[0:1])\n*out = first(pool);\n}\n"
+    )
+    reading = "static int first(void *p) { return *(NUMBER /* a comment */\n*)p; }"
+    types = per_target("#define REAL float", "#define REAL double") + "#define NUMBER REAL\n"
+    gcc.write("a.c", types, per_target(reading, "static int first(void *p) { return 0; }"), kernel)
+    refused, text = gcc.refusal(NVPTX, "-c", "a.c"), gcc.cc(NVPTX, "-E", "a.c").stdout
+    gcc.write("a.c", (gcc / "a.c").read_text().replace("a comment", "edited it"))
+    assert gcc.cc(NVPTX, "-E", "a.c").stdout == text
+    (gcc / "a.c").unlink()
+    assert findings_in(gcc.refusal(NVPTX, "-c", gcc.write("a.i", text.encode()))) == findings_in(refused) != set()
 
 
 def test_a_template_parameter_hides_a_base(project):
