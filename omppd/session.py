@@ -9,7 +9,7 @@ from omppd.process import Runner
 from omppd.support import environment
 from omppd.support.diagnostics import Allowances
 from omppd.support.errors import Refusal
-from omppd.targets.catalog import SHIPPED, Catalog
+from omppd.targets.catalog import SHIPPED, Catalog, load_catalog
 from omppd.targets.target import Spec, Target, parse_list
 from omppd.toolchains import detect
 from omppd.toolchains.interface import Toolchain
@@ -54,7 +54,7 @@ def open_session(command: Command, compiler: Sequence[str], runner: Runner) -> S
     allowances = Allowances(command.own_values("allow"))
     lists = command.own_values("targets")
     listed = parse_list(lists[-1]) if lists else None
-    catalog = Catalog(command.own_values("selectors"), listed or ())
+    catalog = load_catalog(command.own_values("selectors"), listed or ())
     # ccache and distcc are of no use to passes, which write several files, under new names each time.
     driver = environment.find_compiler(compiler[-1], past_launchers=True)
     toolchain = detect(driver, command.flags(options.COMPILE), runner)

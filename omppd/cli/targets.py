@@ -8,7 +8,7 @@ from omppd.process import Runner
 from omppd.session import Session, open_session
 from omppd.support.environment import find_compiler
 from omppd.support.errors import Refusal
-from omppd.targets.catalog import SHIPPED, Catalog
+from omppd.targets.catalog import SHIPPED, load_catalog
 from omppd.targets.target import HOST, Spec
 
 
@@ -17,7 +17,7 @@ from omppd.targets.target import HOST, Spec
 @options.selectors
 def command(compiler: str | None, selectors: tuple[str, ...]) -> None:
     """List the known targets, and what this machine can build."""
-    catalog = Catalog(selectors)
+    catalog = load_catalog(selectors)
     names = sorted(catalog.traits, key=lambda name: (name != HOST, name))
     try:
         with Runner() as runner:

@@ -17,7 +17,7 @@ from omppd.session import Session
 from omppd.support.diagnostics import Allowances, Diagnostic
 from omppd.support.errors import Refusal
 from omppd.survey.link_inputs import device_members
-from omppd.targets.catalog import Catalog
+from omppd.targets.catalog import load_catalog
 from omppd.targets.target import parse_list, parse_spec
 from omppd.toolchains.interface import LinkTarget, LinkUnit
 
@@ -53,7 +53,7 @@ def _units_of(path: str, session: Session | None) -> Iterator[LinkUnit]:
 
 def _targets(units: Sequence[LinkUnit], given: Options) -> list[LinkTarget]:
     specs = parse_list(given.targets) if given.targets else None
-    catalog = Catalog(given.selectors, specs or ())
+    catalog = load_catalog(given.selectors, specs or ())
     listed = None if specs is None else [catalog.canonical(spec) for spec in specs]
     machine = os.uname().machine
     return choose_targets(units, listed, lambda specs: [catalog.target(spec, machine) for spec in specs], defaults=[])

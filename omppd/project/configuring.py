@@ -16,7 +16,7 @@ from omppd.support.environment import find_compiler
 from omppd.support.errors import Refusal
 from omppd.support.text import encode
 from omppd.survey.sources import Survey
-from omppd.targets.catalog import Catalog
+from omppd.targets.catalog import Catalog, load_catalog
 from omppd.targets.target import Spec, Target
 from omppd.unit.passes import Configuration, PassText
 from omppd.unit.source import Preprocessor, Unit
@@ -62,7 +62,7 @@ def configured(entry: Entry, given: Options) -> Iterator[Configured]:
             from omppd.project.builtin import BuiltinPreprocessor
 
             session, preprocessor = None, BuiltinPreprocessor()
-            catalog = Catalog(trait_folders(command, given), specs)
+            catalog = load_catalog(trait_folders(command, given), specs)
             devices = [catalog.target(catalog.canonical(spec), preprocessor.machine) for spec in specs]
             unit = Unit(
                 source.value, is_cxx, command.models, command.preprocessor_flags(), command.flags(options.COMPILE)

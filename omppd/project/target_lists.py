@@ -7,7 +7,7 @@ from omppd.command import options
 from omppd.command.arguments import Command
 from omppd.project.entry import Options
 from omppd.support.diagnostics import Allowances
-from omppd.targets.catalog import Catalog
+from omppd.targets.catalog import load_catalog
 from omppd.targets.target import Spec, parse_list
 
 _DEFAULT_TARGETS = "nvptx,amdgcn"
@@ -18,7 +18,7 @@ def checked_options(given: Options) -> Options:
     """Refuses once what every unit would refuse, and makes the paths hold in every unit's directory."""
     Allowances(given.allowed)
     specs = parse_list(given.targets) if given.targets is not None else []
-    catalog = Catalog(given.selectors, specs)
+    catalog = load_catalog(given.selectors, specs)
     for spec in specs:
         catalog.canonical(spec)
     if given.targets:
@@ -40,7 +40,7 @@ def specs_for(command: Command, given: Options) -> list[Spec]:
     if not given.exactly_as_built:
         return [spec._replace(embedded=True) for spec in specs]
     # A target that no compiler has a name for can only ever be built for the embedded device.
-    catalog = Catalog(trait_folders(command, given), specs)
+    catalog = load_catalog(trait_folders(command, given), specs)
     return [
         spec if catalog.traits[spec.name].get("triples") else spec._replace(embedded=True)
         for spec in map(catalog.canonical, specs)
@@ -55,7 +55,7 @@ def _in_offload_flags(command: Command, given: Options) -> list[Spec]:
     flags += [flag for flag in command.words(options.COMPILE) if flag.startswith("-march=")]
     words = re.split(r"[=,:\s]+", " ".join(flags))
     specs = []
-    for name, traits in Catalog(trait_folders(command, given)).traits.items():
+    for name, traits in load_catalog(trait_folders(command, given)).traits.items():
         aliases = traits.get("aliases", {})
         meant = list(dict.fromkeys(aliases.get(word, word) for word in words))
         isas = [word for word in meant if word in traits.get("isas", ())]

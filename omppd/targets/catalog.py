@@ -36,17 +36,23 @@ def _headers(parts: Sequence[Traits], trait_path: str) -> tuple[str, ...]:
     return tuple(path if os.path.exists(path) else name for name, path in beside.items())
 
 
+def load_catalog(user_folders: Sequence[str] = (), specs: Sequence[Spec] = ()) -> "Catalog":
+    """`specs` may name further trait files by path."""
+    paths: dict[str, str] = {}
+    for folder in [SHIPPED, *reversed(user_folders)]:
+        if not os.path.isdir(folder):
+            raise Refusal(f"the trait folder '{folder}' does not exist")
+        names = [name for name in sorted(os.listdir(folder)) if name.endswith(_SUFFIXES) and name[0] != "."]
+        paths |= {_stem(name): os.path.join(folder, name) for name in names}
+    paths |= {spec.name: spec.name for spec in specs if _is_path(spec.name)}
+    return Catalog(paths, {name: trait_file.load(path) for name, path in paths.items()})
+
+
 class Catalog:
-    def __init__(self, user_folders: Sequence[str] = (), specs: Sequence[Spec] = ()) -> None:
-        """`specs` may name further trait files by path."""
-        self.paths: dict[str, str] = {}
-        for folder in [SHIPPED, *reversed(user_folders)]:
-            if not os.path.isdir(folder):
-                raise Refusal(f"the trait folder '{folder}' does not exist")
-            names = [name for name in sorted(os.listdir(folder)) if name.endswith(_SUFFIXES) and name[0] != "."]
-            self.paths |= {_stem(name): os.path.join(folder, name) for name in names}
-        self.paths |= {spec.name: spec.name for spec in specs if _is_path(spec.name)}
-        self.traits = {name: trait_file.load(path) for name, path in self.paths.items()}
+    def __init__(self, paths: dict[str, str], traits: dict[str, Traits]) -> None:
+        """Both are by the name of the trait file."""
+        self.paths = paths
+        self.traits = traits
 
     def canonical(self, spec: Spec) -> Spec:
         """`spec` with aliases and triples replaced by the names that they stand for."""

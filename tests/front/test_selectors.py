@@ -7,14 +7,14 @@ from omppd.openmp.model import BadSelector
 from omppd.openmp.nesting import nested
 from omppd.openmp.parser import parse_selector
 from omppd.openmp.scoring import rank
-from omppd.targets.catalog import Catalog
+from omppd.targets.catalog import load_catalog
 from omppd.targets.target import Spec
 from project import HOST_ALONE
 
 
 @pytest.fixture(scope="module")
 def catalog():
-    return Catalog()
+    return load_catalog()
 
 
 @pytest.fixture

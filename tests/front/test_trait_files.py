@@ -5,14 +5,14 @@ import re
 import pytest
 
 from omppd.support.errors import Refusal
-from omppd.targets.catalog import Catalog
+from omppd.targets.catalog import load_catalog
 from omppd.targets.target import parse_spec
 from project import ROOT
 
 
 def target(text, *folders, machine="x86_64"):
     spec = parse_spec(text)
-    catalog = Catalog(folders, [spec])
+    catalog = load_catalog(folders, [spec])
     return catalog.target(catalog.canonical(spec), machine)
 
 
