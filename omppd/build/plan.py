@@ -13,11 +13,10 @@ from omppd.build.fitting import Fit, Side, fit
 from omppd.build.local_constants import host_constants
 from omppd.build.recipe import Extent, Recipe
 from omppd.build.setup import Setup
+from omppd.kernels.constants.clauses import read_only_clauses, without_host_copies
 from omppd.kernels.constants.device_copies import (
     device_copies,
     names_only_own_constants,
-    read_only_clauses,
-    without_host_copies,
 )
 from omppd.kernels.cutting import Cut, has_plain_body, marker_of, unneeded_bodies
 from omppd.kernels.hints import host_code_at, likely_on_device

@@ -11,7 +11,7 @@ from omppd.build.plan import HOST_TYPES, Plan, Planner, Request, Role
 from omppd.build.recipe import Extent, Reason, Recipe
 from omppd.build.rounds import Compiles, Round, compile_request
 from omppd.build.setup import Setup
-from omppd.build.variables import unset_variables
+from omppd.build.variables import constants_still_passed, unset_variables
 from omppd.support.diagnostics import Diagnostic
 from omppd.targets.target import HOST
 from omppd.toolchains.interface import Compiled, SharedCodeBuild
@@ -54,6 +54,7 @@ class Outcome(NamedTuple):
     def after_repair(self) -> list[Diagnostic]:
         # A repair may pass further variables to a kernel, and those are checked too.
         found = self.final.disagreements() if self.final is not self.unrepaired else []
+        found += constants_still_passed(self.final)
         for label, check in self.final.checks.items():
             for kernels in check.differing_records():
                 mismatch = check.capture_mismatch(*kernels, self.obstacle)

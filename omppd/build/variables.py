@@ -1,16 +1,18 @@
 """Which variables outside functions a device needs its own copy of, going by what the compilers report."""
 
+import re
 from collections.abc import Iterator
 
+from omppd.abi.facts import Slot
 from omppd.build.questions import ask
 from omppd.build.recipe import Recipe, Variable
 from omppd.build.rounds import Round
 from omppd.build.setup import Setup
+from omppd.kernels.constants.clauses import is_local_at, may_be_read_only
 from omppd.kernels.constants.device_copies import (
     can_copy,
     is_computed_from_types,
     is_constant,
-    may_be_read_only,
     may_run_code,
     variables_named,
 )
@@ -78,6 +80,32 @@ def unset_variables(setup: Setup, round_: Round) -> list[Diagnostic]:
                 Diagnostic("unsupported", text, unit.tokens.location(item.name_at), (note,), names=(name,))
             )
     return diagnostics
+
+
+def constants_still_passed(round_: Round) -> list[Diagnostic]:
+    """The constants of which a device has its own, and for which a kernel receives the host's all the same."""
+    diagnostics = []
+    for label in round_.checks:
+        unit = round_.plan.units[label]
+        sites = {site.key: site for site in find_sites(unit)}
+        for kernel in round_.facts[label].constructs:
+            site = sites.get(kernel.key)
+            if not site or not kernel.symbol:
+                continue
+            for slot in kernel.slots:
+                if slot.name in round_.recipe.own_constants and _is_outer_constant(unit, site.token, slot):
+                    text = f"'{slot.name}' may differ by target, and this kernel would receive the host's value"
+                    note = Note("name it in no clause, and define it before the kernel")
+                    diagnostics.append(Diagnostic("unsupported", text, site.location, (note,), names=(slot.name,)))
+    return list(dict.fromkeys(diagnostics))
+
+
+def _is_outer_constant(unit: Parsed, token: int, slot: Slot) -> bool:
+    is_outer = slot.is_outer if unit.tokens.cxx else not is_local_at(unit, token, slot.name)
+    scopes = set(re.findall(r"\w+", slot.variable)[:-1])
+    meant = [item for item in variables_named(unit, slot.name) if scopes.issuperset(filter(None, item.scope))]
+    innermost = max(meant, key=lambda item: len(item.scope), default=None)
+    return is_outer and innermost is not None and is_constant(unit, innermost, slot.name)
 
 
 def _likely_read(unit: Parsed) -> _Found:

@@ -44,6 +44,11 @@ _STANDARD_SCALARS = {
 }
 
 
+def _made_up_value(variable: str) -> str:
+    """An initializer that fits any type, and tells the compiler nothing. It never runs."""
+    return f" = *(__typeof__({variable}) *) __builtin_frame_address(0)"
+
+
 class Slice:
     def __init__(self, tokens: Tokens, function: Item, essential: Sequence[int], rejected: Collection[int]) -> None:
         """The statements of the `essential` tokens, which are in order, stay. The compiler `rejected` some tokens."""
@@ -211,7 +216,7 @@ class Slice:
         # A compiler may fold a constant into the kernel, so it stays unless it cannot compile.
         if words[part.name + 1] == "[" or not self._is_rejected(start, part.last):
             return None
-        return f" = *(__typeof__({words[part.name]}) *) __builtin_frame_address(0)"
+        return _made_up_value(words[part.name])
 
     def _control(self, first: int, last: int) -> None:
         tokens, words = self._tokens, self._tokens.words
@@ -234,6 +239,13 @@ class Slice:
         if middle < last:
             self._part(middle + 2)
         self._part(closing + 1)
+        if not stays and (colon := self._rejected_range(first, opening)):
+            # `for (int x : host_only)` becomes `{ int x = …;`.
+            self._keep(opening + 1, colon - 1)
+            self._drop(first, opening, "{")
+            self._drop(colon, closing, f"{_made_up_value(words[colon - 1])};")
+            self.edits.append(tokens.behind(last, "}"))
+            return
         if stays or (declares and not self._needed.isdisjoint(self._declared_in(opening))):
             self._keep(opening, closing)
             return
@@ -246,6 +258,14 @@ class Slice:
         else:
             self._drop(first, closing, "{" + self._empty_lambdas(opening, closing))
         self.edits.append(tokens.behind(last, "}"))
+
+    def _rejected_range(self, keyword: int, opening: int) -> int | None:
+        """The `:` of a range `for` whose range does not compile, and whose variable has a type of its own."""
+        tokens, words, closing = self._tokens, self._tokens.words, self._tokens.partner[opening]
+        colon = next((at for at in tokens.level(opening + 1, closing) if words[at] in (":", ";")), None)
+        if words[keyword] != "for" or colon is None or words[colon] != ":" or "auto" in words[opening:colon]:
+            return None
+        return colon if self._is_rejected(colon, closing) and not self._is_rejected(opening, colon - 1) else None
 
     def _declared_in(self, condition: int) -> set[str]:
         """The names that a condition may declare: every word before its initializer or range."""

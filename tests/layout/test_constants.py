@@ -552,3 +552,45 @@ def test_a_variable_template_is_each_targets_own(project, level):
         int main() { int i = one; ON_DEVICE(std::min(1000L * i, most<long>)); ON_DEVICE(clamp(1000 * i)); }
     """
     assert project.result(NVPTX, level, "-std=c++17", project.write("a.cpp", START, CXX_START, source)) == "128 128"
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.cpp"])
+def test_no_clause_and_no_namesake_brings_the_hosts_constant(project, name):
+    source = """
+        static const int table[] = {0, WIDTH}, count = WIDTH;
+        extern const int later;
+        struct other { int count; };
+        int main(void) {
+          int out[2];
+          { int count = 1; printf("%d ", count); }
+        #pragma omp target teams distribute parallel for default(none) shared(table, out) firstprivate(count) map(out)
+          for (int i = 0; i < 2; i++) out[i] = i ? table[i] : count;
+          printf("%d %d ", out[0], out[1]);
+          ON_DEVICE(later);
+          { int count = one; ON_DEVICE(count); }
+        }
+        const int later = WIDTH;
+    """
+    assert project.result(NVPTX, project.write(name, START, source)) == "1 128 128 128 1"
+
+
+def test_a_kernel_that_would_still_receive_the_hosts_constant_is_refused(project):
+    source = """
+        namespace gpu { const int count[] = {WIDTH}; }
+        namespace other { int count; }
+        int main() {
+          int r;
+        #pragma omp target teams distribute parallel for firstprivate(gpu::count) map(from: r)
+          for (int i = 0; i < 1; i++) r = gpu::count[i];
+          printf("%d", r);
+        }
+    """
+    message = project.refusal(NVPTX, project.write("a.cpp", START, source))
+    assert "'count' may differ by target, and this kernel would receive the host's value" in message
+
+
+def test_another_units_static_member_is_the_devices_own_if_its_class_says_so(project):
+    project.write("shape.h", "struct shape { static const int sides;\n#pragma omp declare target(sides)\n};\n")
+    project.write("shape.cpp", START, '#include "shape.h"\nconst int shape::sides = WIDTH;\n')
+    project.write("a.cpp", '#include "both.h"\n#include "shape.h"\nint main() { BOTH(shape::sides); }\n')
+    assert project.result(NVPTX, "a.cpp", "shape.cpp") == "16 128"

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from omppd.build.recipe import Reason
-from project import BOTH_GPUS, FIXTURES, NVPTX, region
+from project import BOTH_GPUS, FIXTURES, NVPTX, per_target, region
 
 HOST_ONLY = {
     "host_only.c": "parameters=100 initializers=400 clauses=100 branches=202 reduction=1007 tables=104",
@@ -208,7 +208,9 @@ def test_a_difference_in_host_code_alone_leaves_an_object_that_the_compiler_can_
 def test_the_retries_are_named_when_asked(project):
     project.write("a.cpp", NEVER_WHOLE, '#include "both.h"\nint main() { BOTH(1); return ON_HOST; }\n')
     said = project.cc(NVPTX, "-v", "-c", "a.cpp").stderr
-    assert re.findall(r"a.cpp was compiled again: (.*)", said) == [Reason.HOST_CODE_REJECTED.value]
+    assert [reason for reason in Reason if f"a.cpp was compiled again: {reason.value}" in said] == [
+        Reason.HOST_CODE_REJECTED
+    ]
 
 
 HOST_TYPE = region("device={kind(host)}", "typedef double real;")
@@ -395,3 +397,20 @@ def test_stubs_draw_no_warning(gcc):
     gcc.write("a.c", '#include "both.h"\n#include "per.h"\n', "static int f(void) { return 0; }\n")
     gcc.write("a.c", (gcc / "a.c").read_bytes(), "int main(void) { BOTH(PER(1, 2)); return f(); }\n")
     assert gcc.result(NVPTX, "-Wall", "-Wextra", "-Wnested-externs", "-Werror", "a.c") == "1 2"
+
+
+def test_a_kernel_in_a_loop_over_a_container_of_the_hosts(project):
+    source = """
+        #include <stdio.h>
+        int main() {
+          std::vector<int> factors{1, 2};
+          int total = 0;
+          for (const int &factor : factors) {
+        #pragma omp target map(total)
+            total += factor * WIDTH;
+          }
+          printf("%d", total);
+        }
+    """
+    project.write("a.cpp", per_target("#define WIDTH 128", "#define WIDTH 16\n#include <vector>"), source)
+    assert project.result(NVPTX, "a.cpp") == "384"
