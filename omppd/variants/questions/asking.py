@@ -6,7 +6,8 @@ The copy need not compile: a device's text may use names that only the host has,
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from omppd.support.errors import Refusal, ToolFailed
+from omppd.support.diagnostics import Rejected, unsupported
+from omppd.support.errors import ToolFailed
 from omppd.support.text import Edit, apply_edits
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
@@ -117,7 +118,7 @@ class Question:
             if word in ("deprecated", "__deprecated__"):
                 yield self.tokens.replace(index, "omppd_not_deprecated")
 
-    def _no_answer(self, status: int) -> Refusal:
+    def _no_answer(self, status: int) -> ToolFailed | Rejected:
         """Most likely the user's own text is broken, and the compiler can say how."""
         examine = self._setting.of_pass.examine
         assert examine
@@ -127,4 +128,7 @@ class Question:
         if completed.status or status < 0:
             return ToolFailed(GENERATED_SUFFIX.sub("", "".join(errors)), completed.status or status)
         name = self._overloads[0].name
-        return Refusal(f"the compiler stopped before it had said where '{name}' is used [unsupported]")
+        return unsupported(
+            f"the compiler stopped before it had said where '{name}' is used",
+            "call it by a name that no other function has",
+        )
