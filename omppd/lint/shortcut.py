@@ -22,6 +22,7 @@ from omppd.lint.analysis.scalar_code import computes_with_scalars, is_run_time_n
 from omppd.lint.rules.signature_mismatch import verdicts_on_signatures
 from omppd.openmp.directive import Clause, Directive
 from omppd.openmp.expression import constant_value
+from omppd.regions.elide import REGION_END, region_number
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import return_type, signature
@@ -41,7 +42,7 @@ def may_be_refused(passes: Passes, text: PassText) -> bool:
     if _reserved_macros(host) != _reserved_macros(text):
         return True
     is_uniform = host.lowered is text.lowered
-    if may_read_unset_constant(text.lowered, is_uniform):
+    if may_read_unset_constant(_with_all_kernels(text), is_uniform):
         return True
     return not is_uniform and not _differ_harmlessly(host, text)
 
@@ -64,6 +65,11 @@ def may_read_unset_constant(unit: Parsed, is_uniform: bool) -> bool:
     return bool(computed) and not likely_on_device(unit).isdisjoint(computed)
 
 
+def _with_all_kernels(text: PassText) -> Parsed:
+    """Only a metadirective can add one. Without any, the text that the rules have read already will do."""
+    return text.lowered if "metadirective" in text.written.text else text.written
+
+
 def _reserved_macros(text: PassText) -> dict[str, str]:
     """The user's macros that can change the standard headers' types, as `_FILE_OFFSET_BITS` does."""
     users_files = set(text.elided.users_files)
@@ -77,13 +83,10 @@ def _reserved_macros(text: PassText) -> dict[str, str]:
 def _differ_harmlessly(host: PassText, device: PassText) -> bool:
     if _directives(host.lowered) != _directives(device.lowered):
         return False
-    mine, theirs = list(_Comparison(host, device).tokens()), list(_Comparison(device, host).tokens())
-    if len(mine) != len(theirs):
+    mine, theirs = _Comparison(host, device).tokens(), _Comparison(device, host).tokens()
+    if mine is None or theirs is None or len(mine) != len(theirs):
         return False
     for one, other in zip(mine, theirs, strict=True):
-        # Two regions may hold the same words and yet stand under different pragmas.
-        if host.region_at(one) or device.region_at(other):
-            return False
         if host.tokens.words[one] == device.tokens.words[other]:
             continue
         if host.tokens.words[one][:1] == "#":
@@ -130,26 +133,30 @@ class _Comparison:
         self._unit = text.written
         self._other = other.written
 
-    def tokens(self) -> Iterator[int]:
-        """Those that the other pass must have too."""
+    def tokens(self) -> list[int] | None:
+        """Those that the other pass must have too. None if a region holds anything that is not harmless."""
         tokens, harmless_until = self._unit.tokens, dict(self._harmless_stretches())
-        index = 0
+        compared, index, open_regions = [], 0, 0
         while index < tokens.count:
-            if index not in harmless_until and not self._is_harmless_pragma(index):
-                yield index
-            index = harmless_until.get(index, index) + 1
-
-    def _is_harmless_pragma(self, index: int) -> bool:
-        tokens = self._unit.tokens
-        if tokens.words[index][:1] != "#":
-            return False
-        is_in_region = self._text.region_at(index) is not None
-        is_marker = tokens.words[index].startswith("#pragma omppd")
-        return is_marker or (is_in_region and _is_range_directive(tokens.directive(index)))
+            word = tokens.words[index]
+            if index in harmless_until:
+                index = harmless_until[index]
+            elif word == REGION_END:
+                open_regions -= 1
+            elif word[:1] == "#" and region_number(word) is not None:
+                open_regions += 1
+            elif not open_regions:
+                compared.append(index)
+            elif not _is_range_directive(tokens.directive(index)):
+                return None
+            index += 1
+        return compared
 
     def _harmless_stretches(self) -> Iterator[tuple[int, int]]:
         """The first and last token of each."""
         for item in self._unit.all_items:
+            if not item.declares:
+                continue
             is_in_region = self._text.region_at(item.start) is not None
             if item.body < 0:
                 if self._is_own_declaration(item) or (is_in_region and self._is_harmless_function(item)):
@@ -162,7 +169,7 @@ class _Comparison:
 
     def _is_own_declaration(self, item: Item) -> bool:
         """Whether it declares only names that the other pass never mentions, and that the compiler never looks up."""
-        if not item.declares or item.owner or not item.declares.isdisjoint(self._other_words):
+        if item.owner or not item.declares.isdisjoint(self._other_words):
             return False
         has_unnamed_uses = item.is_operator or item.is_specialization or item.members
         is_device_data = variables_of(self._unit, item) and declared_for_device(self._unit).covers(item)
@@ -187,7 +194,7 @@ class _Comparison:
     @cached_property
     def _launchers(self) -> set[str]:
         """The functions that hold a kernel, or that instantiate a template which does."""
-        return set(map(users_name, find_launchers(self._text.lowered)))
+        return set(map(users_name, find_launchers(_with_all_kernels(self._text))))
 
     @cached_property
     def _other_words(self) -> set[str]:

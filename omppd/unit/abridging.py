@@ -8,7 +8,6 @@ They are nearly all of a C++ unit, and neither the lint nor explain reads them. 
 """
 
 import re
-import string
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
@@ -22,7 +21,7 @@ _MARKER = re.compile(r'\n# \d+ "[^\n]*')
 _ENTERS_OR_LEAVES = re.compile(r'\n# \d+ "([^\n"]*(?:(?<=\\)"[^\n"]*)*)" ([12])( 3)?')
 _MACRO = re.compile(r"\n#(?:define|undef) (\w+)[^\n]*")
 _DIRECTIVE = re.compile(r"\n#[^\n]*")
-_ONLY_WORDS = bytes(c if chr(c) in f"{string.ascii_letters}{string.digits}_(" else ord(" ") for c in range(256))
+_ONLY_WORDS = bytes(byte if bytes([byte]).isalnum() or byte in b"_(" else ord(" ") for byte in range(256))
 _HEADERS_REMEMBERED = 32
 _FILES_REMEMBERED = 4096
 

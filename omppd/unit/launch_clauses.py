@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 _CLAUSES = ("num_teams", "thread_limit", "device", "if")
 # The device evaluates `if(parallel: n > 1)`.
 _FOR_INNER_CONSTRUCT = re.compile(r"(parallel|simd|teams)\s*:")
+# A quick test, which saves reading the texts of most units.
+_MAY_HAVE_CLAUSE = re.compile(rf"\n#pragma.*\b(?:{'|'.join(_CLAUSES)})\s*\(")
 _MEMBER = re.compile(r"(?:\.|->)\s*\w+")
 
 
@@ -28,7 +30,7 @@ class _Clause(NamedTuple):
 
 
 def host_evaluated(sources: Sources, host: "PassText", device: "PassText") -> Iterator[Diagnostic]:
-    if host.lowered is device.lowered:
+    if host.lowered is device.lowered or not _MAY_HAVE_CLAUSE.search(host.lowered.text):
         return
     partners = {site.key: site for site in find_sites(device.lowered)}
     for site in find_sites(host.lowered):

@@ -347,9 +347,12 @@ class _Opener:
             lowered = lowered.edited([lowered.tokens.before(0, definitions)])
         text.is_rewritten = lowered is not text.written or bool(text.elided.regions)
         lowered = self._parsed(lowered.text)
+        if self._for_reading:
+            text.lowered = lowered
+            return
         if has_device_code(lowered):
             lowered = with_distinct_columns(lowered)
-        if "case" in lowered.text and not self._for_reading:
+        if "case" in lowered.text:
             lowered = with_fall_through_comments(lowered, lambda path: self._configuration.sources.get(path).text)
         text.lowered = self._parsed(lowered.text)
 

@@ -15,6 +15,7 @@ from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
 
 SHARED, PRIVATE, REDUCED = "shared", "private", "reduced"
+STARTS_THREADS = frozenset({"parallel", "teams"})
 _ASSIGNMENT = re.compile(r"[-+*/%&|^]?=")
 _ONE_AT_A_TIME = {"atomic", "critical", "single", "ordered"}
 
@@ -86,7 +87,7 @@ def _sharing(tokens: Tokens, name: str, declaration: int, enclosing: Sequence[_C
     covers_next_fork = False
     for construct in enclosing:
         directive = construct.directive
-        forks = not {"parallel", "teams"}.isdisjoint(directive.words)
+        forks = not STARTS_THREADS.isdisjoint(directive.words)
         if not _ONE_AT_A_TIME.isdisjoint(directive.words) or directive.name in ("master", "masked"):
             return None
         if declaration > construct.token or _is_private(tokens, construct, name):

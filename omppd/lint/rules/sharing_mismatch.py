@@ -2,7 +2,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from omppd.lint.analysis.sharing import PRIVATE, SHARED, writes
+from omppd.lint.analysis.sharing import PRIVATE, SHARED, STARTS_THREADS, writes
 from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
 from omppd.support.diagnostics import Diagnostic, Location, Note
@@ -21,6 +21,11 @@ class _Version(NamedTuple):
 
 
 def check(passes: Passes) -> Iterator[Finding]:
+    directives = {
+        word for text in passes.texts for name in text.lowered.tokens.directive_names for word in name.split()
+    }
+    if directives.isdisjoint(STARTS_THREADS):
+        return
     versions: dict[tuple[str, str], list[_Version]] = defaultdict(list)
     for text in passes.texts:
         for key, version in _versions(text):

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
 from omppd.syntax.tokens import Tokens
-from omppd.syntax.types import TypeReader, same_type
+from omppd.syntax.types import Type, TypeReader, same_type
 from omppd.unit.passes import Passes, PassText
 from omppd.variants.signatures import SignatureCheck
 
@@ -19,9 +19,14 @@ def check(passes: Passes) -> Iterator[Finding]:
 def verdicts_on_signatures(text: PassText) -> dict[SignatureCheck, bool | None]:
     """Whether each variant has its base's type. None where only a compiler can tell."""
     types, verdicts = TypeReader(text.written), {}
+
+    def type_of(head: str) -> Type:
+        tokens = Tokens(head, text.written.dialect)
+        return types.of(tokens, 0, tokens.count)
+
     for each in text.checks:
-        heads = (Tokens(head, text.written.dialect) for head in each.heads)
-        verdicts[each] = same_type(*(types.of(head, 0, head.count) for head in heads))
+        variant, base = each.heads
+        verdicts[each] = variant == base or same_type(type_of(variant), type_of(base))
     return verdicts
 
 
