@@ -53,6 +53,20 @@ def test_the_readme_shows_what_its_example_prints(checkout):
     assert blocks("README.md", "c")[0] in THREADS.read_text().replace("\n\n", "\n")
 
 
+def test_the_tutorial_runs_as_it_is_written(gcc):
+    """Code is saved under the last file name before it. In what a command prints, `…` stands for any lines."""
+    page, commands = (ROOT / "docs" / "tutorial.md").read_text(), 0
+    for before, language, block in re.findall(r"(.*?)^```(\w+)\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
+        if language != "console":
+            gcc.write(re.findall(r"`(\w+\.\w+)`", before)[-1], block.encode())
+            continue
+        for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n|\n)*?)(?=\$ |\Z)", block, re.MULTILINE):
+            printed = gcc.run("bash", "-c", f"{command} 2>&1", status=1 if ": error: " in shown else 0).stdout
+            assert re.fullmatch("(?:.*\n)*?".join(map(re.escape, shown.split("…\n"))), printed), printed
+            commands += 1
+    assert commands == page.count("\n$ ")
+
+
 def test_devices_are_numbered_in_the_order_listed(gcc):
     assert gcc.result("-O2", "-Wall", "-Wextra", "--omppd-targets=amdgcn@cpu,nvptx@cpu", THREADS) == "16 64 128"
     assert gcc.result("--omppd-targets=none", THREADS) == "16"
@@ -89,6 +103,11 @@ def test_links_lead_somewhere(page):
         assert linked.exists(), path
         headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]
+
+
+def test_the_paths_that_contributors_are_given_exist():
+    paths = re.findall(r"`((?:omppd|tests|docs|selectors|fixtures)/[\w./-]*)`", (ROOT / "CONTRIBUTING.md").read_text())
+    assert paths and [path for path in paths if "NAME" not in path and not (ROOT / path).exists()] == []
 
 
 def test_the_readme_lists_every_page():

@@ -7,8 +7,11 @@ from omppd.lint.rules.rule import Rule
 
 _INTRODUCTION = """# Rules
 
-`omppd lint` runs every rule, and `omppd rule NAME` prints one entry of this page. The page is made from the rules
-themselves by `omppd rule --format markdown > docs/rules.md`. [Lint](lint.md) says how to accept a finding.
+<!-- Made from omppd/lint/rules by: omppd rule --format markdown > docs/rules.md -->
+
+Each of omppd's messages ends with the name of a rule, such as `[layout-mismatch]`. Look it up here, or with
+`omppd rule layout-mismatch`, for an example and a remedy. `omppd lint` checks every rule, and a build checks some. If
+what it found is meant, you can [accept the finding](lint.md#accepting-a-finding).
 
 | rule | finds | in a build |
 |---|---|---|

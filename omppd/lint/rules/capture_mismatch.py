@@ -4,7 +4,7 @@ RULE = Rule(
     name="capture-mismatch",
     severity="error",
     in_a_build="error",
-    finds="A kernel whose argument record cannot be repaired.",
+    finds="A kernel that cannot get the same arguments on the host and on a device.",
     why="""
         The host packs a kernel's arguments and the device unpacks them. omppd repairs a kernel that mentions other
         variables on some target, but it cannot pass a variable that the host does not have.

@@ -4,7 +4,7 @@ RULE = Rule(
     name="layout-mismatch",
     severity="error",
     in_a_build="error",
-    finds="A crossing type, variable or mapped extent that differs between host and device.",
+    finds="A type, variable or array section that host and device share, but lay out differently.",
     why="""
         Mapping copies bytes. If the two sides disagree on a size, an alignment, an offset, a member's type or an
         enumerator's value, the device reads garbage and nothing says so. A type that only one side uses may differ
@@ -24,8 +24,7 @@ RULE = Rule(
         }
     """,
     remedy="""
-        Make the type the same for every target, or keep it from crossing: map a common type, and convert inside the
-        kernel.
+        Make the type the same for every target, or do not share it: map a common type, and convert inside the kernel.
     """,
     needs_compiler=True,
 )

@@ -74,7 +74,7 @@ RULE = Rule(
     finds="With `--portable` only: a macro in use that would get another value from plain GCC or Clang.",
     why="""
         Those compilers skip the code of a region that does not match, but still obey its `#define`, `#undef` and
-        `#include`. Source that must also build without omppd cannot rely on the elision of macros.
+        `#include`. Source that must also build without omppd cannot rely on a region to hide its macros.
     """,
     example="""
         #pragma omp begin declare variant match(device={arch(nvptx)})

@@ -137,7 +137,7 @@ RULE = Rule(
     in_a_build="the compiler's message",
     finds="A name that regions define for some targets, and that another uses without one.",
     why="""
-        The gap shows only when that target is built. A device's pass counts for the code that the device reaches,
+        The gap shows only when that target is built. For a device, only the code that it can reach counts,
         so host code may use what only the host's regions define.
     """,
     example="""

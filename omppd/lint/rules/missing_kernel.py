@@ -4,7 +4,7 @@ RULE = Rule(
     name="missing-kernel",
     severity="error",
     in_a_build="error",
-    finds="A target region that the host launches and a device pass lacks.",
+    finds="A kernel that the host launches, but that a device's code lacks.",
     why="""
         The host would ask the device for a kernel that its image does not hold.
     """,
@@ -17,7 +17,7 @@ RULE = Rule(
         }
     """,
     remedy="""
-        Keep the directive in every pass, and put what differs inside it or in a function's variants.
+        Keep the directive for every target, and put what differs inside it or in a function's variants.
     """,
     needs_compiler=True,
 )

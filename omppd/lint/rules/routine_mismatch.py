@@ -4,7 +4,7 @@ RULE = Rule(
     name="routine-mismatch",
     severity="error",
     in_a_build="error",
-    finds="An OpenACC routine level or launch shape on which passes disagree.",
+    finds="An OpenACC routine level or launch shape that differs by target.",
     why="""
         The host fixes how many gangs, workers and lanes a kernel is launched with. Device code that was compiled
         for another shape computes wrong results. The rule applies under `-fopenacc`.

@@ -86,8 +86,8 @@ RULE = Rule(
     in_a_build="not checked",
     finds="A scalar that a loop writes, private or reduced on one target and shared on another.",
     why="""
-        The target that shares it has a data race, and tests on the other pass. The versions of a loop may come from
-        a metadirective, from `#if`, from a macro or from a function's variants.
+        The target that shares it has a data race, which no test on the other can show. The versions of a loop may
+        come from a metadirective, from `#if`, from a macro or from a function's variants.
     """,
     example="""
         void total(int n, const float *x, float *out) {

@@ -6,7 +6,7 @@ RULE = Rule(
     in_a_build="error",
     finds="A `begin` with no `end`, or the reverse.",
     why="""
-        A region that never ends takes the rest of the unit with it, so each target that elides it loses all that
+        A region that never ends takes the rest of the unit with it, so each target that drops it loses all that
         code. Pragmas are counted after preprocessing, so the two ends may come from macros or stand in different
         headers.
     """,

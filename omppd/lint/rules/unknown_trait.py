@@ -6,7 +6,7 @@ RULE = Rule(
     in_a_build="warning",
     finds="A kind, arch, isa or vendor that no trait file knows.",
     why="""
-        An unknown name matches nothing, so one slip of the finger removes the region from every target.
+        An unknown name matches nothing, so one typing mistake removes the region from every target.
     """,
     example="""
         #pragma omp begin declare variant match(device={arch(nvtpx)})
