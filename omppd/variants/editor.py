@@ -198,7 +198,7 @@ def mark_unused(editor: Editor, family: Family) -> None:
             editor.insert(item.start, UNUSED)
 
 
-def declare_base(editor: Editor, overload: Overload, name: str, ending: str = "") -> None:
+def declare_base(editor: Editor, overload: Overload, name: str, label: str = "", attributes: str = "") -> None:
     """Before a variant that comes first: the base lives later in the unit, in another unit, or nowhere."""
     tokens, first = editor.tokens, overload.items[0]
     if first in overload.bases or is_member(first):
@@ -207,6 +207,7 @@ def declare_base(editor: Editor, overload: Overload, name: str, ending: str = ""
     copy.stored("" if first.owner else specifiers_of(tokens, overload.bases[0]) if overload.bases else "")
     if overload.bases:
         copy.with_defaults({}).throwing_like(Head(tokens, overload.bases[0]))
-    declaration = f"{copy.text} {ending};"
+    # Behind a trailing result, attributes would be that type's.
+    declaration = f"{copy.insert(first.start, attributes).text} {label};"
     is_c = tokens.cxx and overload.has_c_linkage and "static" not in declaration.split()
     editor.declare_before(first, f'extern "C" {{ {declaration} }}' if is_c else declaration)

@@ -373,3 +373,24 @@ def test_a_base_in_an_unnamed_namespace_draws_no_warning(project):
         "int main() { BOTH(lanes()); return Log::count(); }\n",
     )
     assert project.result(NVPTX, *STRICT, "a.cpp") == "1 32"
+
+
+def test_a_friend_operator_with_a_trailing_result_is_chosen_at_run_time(project):
+    project.write(
+        "a.cpp",
+        '#include "both.h"\n#pragma omp declare target\nint on = 1;\n#pragma omp end declare target\nstruct Key {\n',
+        region("user={condition(on)}", "friend auto operator+(Key, int) -> int { return 3; }"),
+        "friend auto operator+(Key, int) -> int { return 1; }\n};\nint main() { BOTH(Key{} + 1); }\n",
+    )
+    assert project.result(NVPTX, "a.cpp") == "3 3"
+
+
+def test_the_address_of_an_overloaded_operator_whose_result_is_deduced(project):
+    project.write(
+        "a.cpp",
+        '#include "both.h"\nstruct Key {};\ninline auto operator+(Key, int) { return 1; }\n',
+        "inline auto operator+(Key, Key) { return 2; }\n",
+        region("device={kind(any)}", "inline auto operator+(Key, int) { return 3; }"),
+        "int main() { int (*base)(Key, int) = &operator+; BOTH(Key{} + 1); return base({}, 0) - 1; }\n",
+    )
+    assert project.result(NVPTX, "a.cpp") == "3 3"

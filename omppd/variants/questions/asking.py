@@ -99,7 +99,7 @@ class Question:
                 Front(editor, overload, chain, forwarders, mark, self._marks.get(None, "")).take_the_name()
                 continue
             if overload.bases:
-                declare_base(editor, overload, overload.name, mark)
+                declare_base(editor, overload, overload.name, attributes=mark)
             for variant in overload.variants:
                 if variant.is_plain or variant.item not in holders(overload):
                     editor.set_apart(overload, variant)

@@ -56,22 +56,32 @@ def _declare_pointer(question: Question, overload: Overload, number: int) -> Ite
     head = Head(tokens, visible[0])
     scope = f"{head.item.scope[-1]}::" if overload.is_member else ""
     name = tokens.joined(range(head.name.start, head.item.parameters))
+    address = f"&{scope}{name}"
     if head.has_deduced_result:
         place, model, type_ = visible[-1], "", "auto"
+        if not head.item.is_specialization:
+            is_of_object = overload.is_member and "static" not in head.item.specifiers
+            model = _picker(head, f"omppd_pick_{number}", scope if is_of_object else "")
+            address = f"omppd_pick_{number}({address})"
     else:
         copy = question.editor.copy(head.item).standing_alone().named(f"omppd_model_{number}")
         copy.without(range(head.item.head, head.item.start)).without(range(head.name.stop, head.item.parameters))
         storage = "static" if overload.is_member and "static" in head.item.specifiers else ""
         place, model, type_ = head.item, f"{storage} {copy.text};", f"__typeof__(&{scope}omppd_model_{number})"
-    pointer = (
-        f'static {type_} volatile pointer __asm__("omppd_symbol_{number}") __attribute__((used)) = &{scope}{name};'
-    )
+    pointer = f'static {type_} volatile pointer __asm__("omppd_symbol_{number}") __attribute__((used)) = {address};'
     holder = f"static __attribute__((used)) void omppd_holder_{number}(void) {{ {pointer} }}"
     # A GPU's compile emits only what is declared for it.
     question.editor.declare_behind(
         place, f"{model}\n#pragma omp declare target\n{holder}\n#pragma omp end declare target"
     )
     return place
+
+
+def _picker(head: Head, name: str, scope: str) -> str:
+    """A function that picks one overload by its parameters, for a result that cannot be spelled."""
+    parameters = ", ".join(head.tokens.joined(range(found.first, found.default)) for found in head.parameters)
+    pointer = f"omppd_result ({scope}*omppd_picked)({parameters}) {' '.join(head.member_qualifiers)}"
+    return f"template <class omppd_result> static constexpr auto {name}({pointer}) {{ return omppd_picked; }}"
 
 
 def _outermost(item: Item) -> Item:
