@@ -1,4 +1,8 @@
-"""Types taken from debug information."""
+"""Types taken from DWARF, which `readelf --debug-dump` shows like this:
+
+<1><2d>: DW_TAG_structure_type   name: cell   byte_size: 8
+ <2><39>: DW_TAG_member          name: mass   type: <0x54>   data_member_location: 4
+"""
 
 from collections.abc import Sequence
 
@@ -10,6 +14,7 @@ from omppd.support.errors import Refusal
 _QUALIFIERS = (Tag.CONST, Tag.VOLATILE, Tag.RESTRICT)
 _POINTERS = (Tag.POINTER, Tag.REFERENCE, Tag.RVALUE_REFERENCE)
 _KINDS = {Tag.STRUCT: "struct", Tag.CLASS: "struct", Tag.UNION: "union", Tag.ENUMERATION: "enum"}
+_BIG_ENDIAN = 1
 _ENCODINGS = {2: "bool", 3: "complex", 4: "float", 5: "signed", 6: "signed", 15: "float", 128: "complex integer"}
 
 
@@ -27,9 +32,10 @@ class TypeReader:
     def read(self, entry: Entry | None) -> int:
         """A type that crosses, all of which must be known."""
         index = self.read_known(entry)
-        for part in self.types.reachable([index]) if self._unreadable else ():
-            if part in self._unreadable:
-                raise self._unreadable[part]
+        if self._unreadable:
+            for part in self.types.reachable([index]):
+                if part in self._unreadable:
+                    raise self._unreadable[part]
         return index
 
     def read_known(self, entry: Entry | None) -> int:
@@ -78,7 +84,7 @@ class TypeReader:
             scope=entry.scope if entry.get(At.NAME) and entry.tag in (Tag.TYPEDEF, *_KINDS) else "",
         )
         if entry.tag == Tag.BASE:
-            order = " big-endian" * (entry.get(At.ENDIANITY) == 1)
+            order = " big-endian" if entry.get(At.ENDIANITY) == _BIG_ENDIAN else ""
             return plain._replace(kind=_ENCODINGS.get(entry.get(At.ENCODING), "unsigned") + order)
         if entry.tag == Tag.TYPEDEF:
             return plain._replace(kind="typedef", target=self._index(entry.type))

@@ -50,6 +50,10 @@ class Type(NamedTuple):
         return self.scope + self.name
 
 
+# A number or a pointer of which the compiler's output shows only that it is the result of some trait.
+SOME_SCALAR = Type("opaque", "type")
+
+
 def arithmetic_type(name: str) -> Type | None:
     """Debug information lacks one that stands only in casts."""
     if name in _FLOAT_SIZES:

@@ -34,7 +34,8 @@ def _describe(construct: Construct) -> str:
 def _clauses(construct: Construct) -> str:
     clauses = " ".join(dict.fromkeys(slot.clause for slot in construct.slots if slot.clause)) or "no variable"
     hidden = sum(not slot.variable for slot in construct.slots)
-    return f"{clauses}, and {hidden} computed value{'s' * (hidden > 1)}" if hidden else clauses
+    values = "value" if hidden == 1 else "values"
+    return f"{clauses}, and {hidden} computed {values}" if hidden else clauses
 
 
 class UnitCheck:
@@ -114,7 +115,8 @@ class UnitCheck:
     def capture_mismatch(self, host: Construct, device: Construct, reason: str = "") -> Diagnostic:
         text = f"{_describe(host)} takes other arguments on {self._target} than on the host, beyond repair"
         notes = [Note(f"the host passes: {_clauses(host)}"), Note(f"{self._target} expects: {_clauses(device)}")]
-        notes += [Note(reason)] * bool(reason)
+        if reason:
+            notes.append(Note(reason))
         advice = "declare each variable that the kernel uses for every target, and give it the same clause"
         if any(not slot.variable for slot in (*host.slots, *device.slots)):
             advice += "; write 'target' and 'teams' as two directives where the targets' launch clauses differ"

@@ -56,7 +56,9 @@ def _broken_kernels(round_: Round) -> Mapping[SiteKey, list[_Version]]:
     versions: dict[SiteKey, list[_Version]] = defaultdict(list)
     for target, check in round_.checks.items():
         for host, device in check.pairs:
-            for label, kernel in ((HOST, host), (target, device)) if device and host.key in broken else ():
+            if not device or host.key not in broken:
+                continue
+            for label, kernel in ((HOST, host), (target, device)):
                 types, tokens = round_.facts[label].types, round_.plan.units[label].tokens
                 versions[host.key].append(_Version(label, kernel, types, tokens, sites[label][kernel.key]))
     return versions
@@ -78,15 +80,17 @@ def _repair(versions: Sequence[_Version], stage: str) -> Repair:
     sizes: set[str] = set()
     has_hidden_values = stage == "implicit" and any(not slot.variable for slot in slots)
     # Implicit clauses follow the order of declaration, which may differ.
-    for slot in slots if stage == "implicit" else ():
+    spelled_out = slots if stage == "implicit" else []
+    for slot in spelled_out:
         is_shared = slot.passing == "firstprivate" and _threads_share(versions, slot.name)
         if slot.implicit and slot.expression in variables and slot.name not in explicit and not is_shared:
             name, _, argument = slot.clause.partition("(")
             before, _, behind = argument.rpartition(slot.variable.removeprefix("::"))
             clauses.setdefault(slot.expression, parse_clauses(f"{name}({before}{slot.expression}{behind}")[0])
-    for version in versions if has_hidden_values else ():
-        for name, type_ in version.kernel.types.items():
-            sizes.update(_variable_arrays(version.types, type_, name))
+    if has_hidden_values:
+        for version in versions:
+            for name, type_ in version.kernel.types.items():
+                sizes.update(_variable_arrays(version.types, type_, name))
     ordered = tuple(clause for own in clauses.values() for clause in own)
     launch = [clause for version in versions for clause in computed_launch_clauses(version.site.directive)]
     return Repair(uses, ordered, tuple(sorted(sizes)), has_hidden_values, tuple(dict.fromkeys(launch)))

@@ -119,11 +119,12 @@ class TypeMentions:
             follows_values = follows_values or has_type_operator(words)
             yield from self._arguments_that_differ(piece, words)
             for name in names_in(words):
-                yield Mention(name, name, name)
+                is_generic = name in _DEDUCED or name in self._template_parameters(piece.function)
+                yield Mention(name, name, name, Role.GENERIC if is_generic else Role.TYPE)
                 yield from self._redeclared(declared, name, piece.function)
                 yield from self._macros_for(name, piece, through_values)
-                if (name, follows_values) not in seen and not self._is_settled(name):
-                    seen.add((name, follows_values))
+                if (key := (name, piece.function, follows_values)) not in seen and not self._is_settled(name):
+                    seen.add(key)
                     for found in self._declarations(name, piece.function):
                         if found.is_type or follows_values:
                             pending.append((found, found.words, name, follows_values))
@@ -208,7 +209,8 @@ class TypeMentions:
             is_shared = name in index_of(self._host).by_name
             if is_shared and differences(self._host, self._device).may_differ([name]):
                 return True
-            for found in () if is_shared else self._declarations(name, function, True):
+            devices_own = [] if is_shared else self._declarations(name, function, with_values=True)
+            for found in devices_own:
                 if differing_macros(names_in(found.written), *self._passes):
                     return True
                 pending += set(names_in(found.words)) - seen

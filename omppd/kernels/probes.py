@@ -132,7 +132,7 @@ def _probed(tokens: Tokens, item: Item) -> Iterator[tuple[str, str]]:
         is_unusable = not {"delete", "deprecated", "__deprecated__", "auto"}.isdisjoint(words[item.head : item.last])
         if not is_unusable:
             yield item.name, item.name
-    tag = item.start + (words[item.start] == "typedef")
+    tag = item.start + 1 if words[item.start] == "typedef" else item.start
     name, body = tag_body(tokens, tag, item.last) if words[tag] in TAGS - {"enum"} else (-1, -1)
     if name >= 0 and body >= 0 and words[name - 1] != "::":
         yield f"type_{words[name]}", f"{words[tag]} {words[name]}"

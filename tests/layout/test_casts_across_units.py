@@ -276,3 +276,39 @@ def test_a_library_that_no_unit_defines_may_copy_the_hosts_bytes(project):
         }
     """
     assert "'struct cell' differs between host" in project.refusal(NVPTX, project.write("main.c", main))
+
+
+def test_integers_that_another_unit_assigns(project):
+    header = """
+        #include "per.h"
+        typedef PER(long, int) count;
+        #pragma omp declare target
+        void counts(count *to, const int *from), words(int *to, const int *from);
+        #pragma omp end declare target
+    """
+    filler = """
+        #include "filler.h"
+        void counts(count *to, const int *from) {
+          for (int i = 0; i < 4; i++)
+            to[i] = from[i];
+        }
+        void words(int *to, const int *from) { for (int i = 0; i < 4; i++) to[i] = from[i]; }
+    """
+    main = """
+        #include <stdio.h>
+        #include "filler.h"
+        int main(void) {
+          int all[4] = {1, 2, 3, 4}, r;
+        #pragma omp target map(all) map(from: r)
+          {
+            STEPS;
+          }
+          printf("%d", r);
+        }
+    """
+    project.write("filler.h", header)
+    project.cc(NVPTX, "-c", project.write("filler.c", filler))
+    values = project.write("values.c", main.replace("STEPS", "count own[4]; counts(own, all); r = own[1]"))
+    assert project.result(NVPTX, values, "filler.o") == "2"
+    bits = project.write("bits.c", main.replace("STEPS", "int own[4]; words(own, all); r = ((count *)own)[1]"))
+    assert "[layout-mismatch]" in project.refusal(NVPTX, bits, "filler.o")

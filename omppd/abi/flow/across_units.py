@@ -6,13 +6,13 @@ from functools import partial
 from typing import NamedTuple
 
 from omppd.abi.facts import Facts
-from omppd.abi.flow.accesses import Use
 from omppd.abi.flow.in_unit import prototypes_of
 from omppd.abi.flow.operations import Code, Function, Kind, Path, Position, Variable, address_of
 from omppd.abi.flow.record import Flow, Hazard
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import QUICK, THOROUGH, Effort, Solver, World
 from omppd.abi.flow.unseen_calls import Callee
+from omppd.abi.flow.uses import Use
 from omppd.abi.types import Types
 from omppd.support.diagnostics import Diagnostic, Note
 
@@ -122,12 +122,23 @@ def _reached_hazards(program: Program, effort: Effort, target: str) -> Iterator[
     for use in solver_for(program, effort).solve():
         for path, module, diagnostic in program.hazards.get(use.path[-1], ()):
             shorter = min(len(path), len(use.path))
-            if path[-shorter:] == use.path[-shorter:] and (use.is_cast or not use.is_staged):
+            if path[-shorter:] == use.path[-shorter:] and not _is_assigned(use, program.types, diagnostic):
                 note = Note(_how_it_comes(use, module, program, target))
                 notes = (*diagnostic.notes[:-1], note, diagnostic.notes[-1])
                 yield diagnostic._replace(
                     notes=notes, subject=(diagnostic.text, diagnostic.notes[0], diagnostic.location.file)
                 )
+
+
+def _is_assigned(use: Use, types: Types, hazard: Diagnostic) -> bool:
+    """Whether another unit has only assigned values to a variable that is declared with the type which differs."""
+    if use.is_cast or not use.is_staged:
+        return False
+    declared = types.definition(use.declared)
+    if declared.kind != "array" or types.definition(declared.target).kind not in ("signed", "unsigned"):
+        return True
+    # An array of `int` is no array of `count`, although the two are one type for this target.
+    return any(alias.name in hazard.names for alias in types.aliases(declared.target))
 
 
 def _how_it_comes(use: Use, module: Module, program: Program, target: str) -> str:

@@ -33,7 +33,7 @@ _COPIES_ARGUMENTS = re.compile(rf"{_PREFIX}va_copy(?:\..*)?")
 _RUN_TIME = re.compile(
     r"__builtin_|llvm\.|\.[A-Z]|GOMP_|GOACC_|__kmpc_|__tgt_|__cxa_|_Zd[la]Pv|__(?:nv|ocml|ockl|asan|ubsan|tsan)_"
     r"|(?:omp_(?:get|set|is|in)_\w+|omp_free|free|memset|memcmp|printf|puts|putchar|abort|__assert_fail)$"
-    r"|(?:(?:modf|frexp|remquo|sincos)[fl]?|lgamma[fl]?_r)$"
+    r"|(?:(?:modf|frexp|remquo|sincos)[fl]?|lgamma[fl]?_r|__(?:mul|div)[hsdxt]c3)$"
 )
 
 

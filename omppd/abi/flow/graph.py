@@ -60,6 +60,7 @@ class Address(NamedTuple):
     type: int = VOID  # with which that memory is declared
     offset: int = 0
     state: State = State.EXACT
+    loaded_as: int = VOID  # for DATA from the device's untyped memory, or from its integers
 
     @property
     def is_pointer(self) -> bool:

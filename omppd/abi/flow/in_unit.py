@@ -7,13 +7,13 @@ from omppd.abi.comparison import Comparison
 from omppd.abi.demangling import demangled
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.facts import Construct, Facts
-from omppd.abi.flow.accesses import Use
 from omppd.abi.flow.mentions import Mentions, Side
 from omppd.abi.flow.pairing import Mismatch, Pairing
 from omppd.abi.flow.record import Hazard
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import QUICK, THOROUGH, Effort, Solver, World
 from omppd.abi.flow.unseen_calls import Callee
+from omppd.abi.flow.uses import Use
 from omppd.abi.report import Cast, Causes, Crossing, doubtful_type, layout_mismatch
 from omppd.abi.types import VOID, Type
 from omppd.support.diagnostics import Diagnostic, Location

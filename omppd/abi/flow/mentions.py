@@ -11,9 +11,9 @@ from enum import Enum, IntEnum
 from functools import cache, cached_property
 from typing import NamedTuple, Protocol
 
-from omppd.abi.flow.accesses import Use
 from omppd.abi.flow.operations import Code, Kind
 from omppd.abi.flow.shapes import Shapes
+from omppd.abi.flow.uses import Use
 from omppd.abi.types import VOID, Type, arithmetic_type
 from omppd.support.diagnostics import Place
 
@@ -33,6 +33,7 @@ class Role(Enum):
     ARGUMENT = "it differs by target and is a template's argument, as in `row<WIDTH>`"
     CHOICE = "it differs by target and picks a type, as in `pick<WIDTH>::type`"
     DEPENDENT = "it picks a type by a parameter of the template around it, as in `pick<N>::type`"
+    GENERIC = "it is a template's parameter, or `auto`"
 
 
 class Mention(NamedTuple):
@@ -79,7 +80,8 @@ class Spellings:
     def names_on_trail(self, use: Use) -> list[str]:
         """Those that differ in the pointer types on the way to a use."""
         mentions = (each for place in use.trail.places() for each in self._mentions.at(place, Reach.POINTERS))
-        return [mention.name for mention in mentions if self._differences(mention)]
+        declared = self._suspects(use.type, use.place, Reach.DECLARATIONS)
+        return [mention.name for mention in mentions if self._differences(mention)] + [each.name for each in declared]
 
     def of_cast(self, use: Use) -> list[Suspect]:
         """What may have given a cast its type. Nothing if the source spells that type alike for every target."""
@@ -90,6 +92,7 @@ class Spellings:
         # Going back from the use, the first line that names the type in one way only has the answer.
         doubts: list[Suspect] = []
         is_plain = False
+        is_generic = any(each.role is Role.GENERIC for each in self._mentions.at(use.place, Reach.EVERYTHING))
         for place in reversed(places):
             spellings = self._plain_spellings(use, place)
             is_plain_cast = any(mention.operand for mention in spellings)
@@ -98,12 +101,27 @@ class Spellings:
             if suspects and not spellings and not (is_plain and place in self._calls):
                 return suspects
             # Another pointer of the type may be on the line by chance, unless the line is that of the use.
-            is_relevant = place == use.place or doubts or any(each.operand or each.is_argument for each in spellings)
+            is_explicit = any(each.operand or each.is_argument for each in spellings)
+            is_relevant = is_explicit or (not is_generic and (place == use.place or doubts))
             is_plain = is_plain or bool(spellings and is_relevant and not suspects)
             doubts += suspects
         if is_plain or self._is_compilers_own(use, places):
             return []
+        if not doubts and not is_generic and self._has_plain_variable(use):
+            return []
         return doubts or [each for place in places for each in self._suspects(use.type, place, Reach.EVERYTHING)]
+
+    def _has_plain_variable(self, use: Use) -> bool:
+        """As in `float x; memcpy(&x, from, 4)`, with nothing on the line that differs."""
+        types = (each for each in self._mentions.at(use.place, Reach.EVERYTHING) if each.role is Role.TYPE)
+        meanings = (meaning for mention in types for meaning in self._on_device(mention.on_device).values())
+        is_named = any(self._makes(meaning, use.type) for meaning in meanings)
+        return is_named and not self._suspects(use.type, use.place, Reach.EVERYTHING)
+
+    def _names(self, mention: Mention, used: int) -> bool:
+        """Whether on the device it is the used type, or an argument of it."""
+        meanings = self._on_device(mention.on_device).values() if mention.role is Role.TYPE else []
+        return any(self._device.shapes.is_same(each, used) or self._is_argument(each, used) for each in meanings)
 
     def _picked_in_template(self, use: Use, places: Sequence[Place]) -> list[Suspect]:
         """Any argument that differs may be the `N` of `pick<N>::type`."""
@@ -120,11 +138,19 @@ class Spellings:
 
     def of_idle_cast(self, use: Use, has_other_memory: Callable[[Place], bool]) -> list[Suspect]:
         """The same for memory that is declared with the type, so that a cast changes nothing in this pass."""
-        found, was_untyped = [], False
-        for place in self._places(use):
+        places = self._places(use)
+        has_cast = any(each.operand for place in places for each in self._mentions.at(place, Reach.POINTERS))
+        found = self._picked_in_template(use, places) if has_cast else []
+        symbol, position = use.path[-1]
+        operation = self._device.code.functions[symbol].operations[position]
+        is_memcpy = operation.kind in (Kind.TRANSFER, Kind.STORE) and self._device.shapes.is_bytes(operation.type)
+        if is_memcpy and not use.is_staged:
+            found += self._suspects(use.type, use.place, Reach.EVERYTHING)
+        for place in places:
             for mention in self._mentions.at(place, Reach.POINTERS):
                 if suspects := self._suspects_in(use.type, mention):
-                    was_untyped = was_untyped or self._names_void(place)
+                    # C needs no cast from `void *`.
+                    was_untyped = any(map(self._names_void, places[: places.index(place) + 1]))
                     may_be_cast = bool(mention.operand) or was_untyped
                     if mention.operand == use.trail.origin.name or (may_be_cast and not has_other_memory(place)):
                         found += suspects
@@ -157,22 +183,12 @@ class Spellings:
 
     def _plain_spellings(self, use: Use, place: Place) -> list[Mention]:
         """The names of the used type itself in a line's pointer types, and in those of its variables."""
-        shapes = self._device.shapes
         # Bits that crossed as a value get their type from a cast or a variable, and not from any pointer nearby.
         needs_cast = use.is_staged and use.declared == VOID
         mentions = [*self._mentions.at(place, Reach.POINTERS), *self._mentions.at(place, Reach.DECLARATIONS)]
-        differing = {mention.type_ for mention in mentions if self._suspects_in(use.type, mention)}
-        found = []
-        for mention in mentions:
-            if (
-                mention.role is Role.TYPE
-                and mention.type_ not in differing
-                and (mention.operand or mention.is_argument or not needs_cast)
-            ):
-                meanings = self._on_device(mention.on_device).values()
-                if any(shapes.is_same(each, use.type) or self._is_argument(each, use.type) for each in meanings):
-                    found.append(mention)
-        return found
+        unsure = {each.type_ for each in mentions if each.role is Role.GENERIC or self._suspects_in(use.type, each)}
+        plain = [each for each in mentions if each.type_ not in unsure and self._names(each, use.type)]
+        return [each for each in plain if each.operand or each.is_argument or not needs_cast]
 
     def _suspects(self, used: int, place: Place, reach: Reach) -> list[Suspect]:
         return [each for mention in self._mentions.at(place, reach) for each in self._suspects_in(used, mention)]
@@ -184,9 +200,8 @@ class Spellings:
         # An instance that only wraps an array, as `std::array` does, may have any length.
         is_instance = "<" in shapes.types.definition(shapes.element(shapes.types.alternatives(used)[0])).name
         is_number = not shapes.is_aggregate(used) and not shapes.is_bytes(used) and shapes.kind(used) != "pointer"
-        if mention.role is not Role.DEPENDENT and (is_instance or (is_number and mention.role is Role.CHOICE)):
-            return [Suspect(mention.name, VOID, used)]
-        return []
+        is_affected = {Role.ARGUMENT: is_instance, Role.CHOICE: is_instance or is_number}.get(mention.role)
+        return [Suspect(mention.name, VOID, used)] if is_affected else []
 
     def _makes(self, meaning: int, used: int) -> bool:
         """Whether the used type is this one, has it as an argument, or holds it and is unknown to the host."""

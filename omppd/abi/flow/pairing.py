@@ -11,20 +11,20 @@ A cast leaves only its result in the compiler's output, so there are four ways t
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 from omppd.abi.comparison import Comparison
 from omppd.abi.dwarf_index import unmangled_name
-from omppd.abi.flow.accesses import Use
-from omppd.abi.flow.mentions import Mentions, Side, Spellings
-from omppd.abi.flow.operations import Code, Kind, Position
+from omppd.abi.flow.lines import Lines
+from omppd.abi.flow.mentions import Mentions, Side, Spellings, Suspect
+from omppd.abi.flow.operations import Code, Kind
+from omppd.abi.flow.uses import Use
 from omppd.abi.namesakes import namesakes
 from omppd.abi.types import INTEGER, VOID, Type
 from omppd.support.diagnostics import Place
 
 _TYPED = (Kind.MEMBER, Kind.INDEX, Kind.LOAD, Kind.STORE, Kind.TRANSFER, Kind.LOCAL)
-_Typed = tuple[Position, int]  # an operation, with its type
 
 
 class Mismatch(NamedTuple):
@@ -79,25 +79,31 @@ class Pairing:
         # The parts of a type that has been found would only repeat it.
         named = {mismatch.use.place for mismatch in found}
         theirs = {place: [] if accesses[0].uses[0].place in named else accesses for place, accesses in theirs.items()}
-        touched = {(use.path[-1], use.type) for use in on_device if not use.is_staged}
-        alone: dict[Hashable, tuple[list[_Access], list[_Access]]] = defaultdict(lambda: ([], []))
-        for side, (one, other) in enumerate(((mine, theirs), (theirs, mine))):
-            for access in (access for place in one if place not in other for access in one[place]):
-                for use in access.uses:
-                    entry = kernels.get(use.entry, use.entry) if side else use.entry
-                    key = entry if use.is_certain else unmangled_name(entry), use.trail.origin
-                    alone[key][side].append(_Access(access.type, [use]))
+        host_lines, lines = Lines(self._host, on_host), Lines(self._device, on_device)
         for place, accesses in theirs.items():
             if place in mine:
                 found += self._paired(mine[place], accesses, self._is_other_view)
             for access in accesses:
                 # The host's pass may have the line and yet no such cast: there it changes nothing.
                 is_paired = any(other.casts or not access.casts for other in mine.get(place, ()))
-                found += self._by_mention(access, is_paired, touched)
-        for host, device in alone.values():
-            found += self._paired(_one_of_each_type(host), _one_of_each_type(device), self._is_other_way)
-        found += self._on_host_alone(on_host, on_device, kernels)
-        return [mismatch for mismatch in found if not self._is_union_of_own_numbers(mismatch)]
+                found += self._by_mention(access, is_paired, lines)
+        on_host_alone, on_device_alone = _by_origin(mine, theirs, {}), _by_origin(theirs, mine, kernels)
+        for origin, accesses in on_device_alone.items():
+            found += self._paired(on_host_alone.get(origin, []), accesses, self._is_other_way)
+        found += self._of_hosts_casts(on_host, lines, kernels)
+        return [
+            mismatch
+            for mismatch in found
+            if not self._is_assigned_value(mismatch.use, host_lines) and not self._is_union_of_own_numbers(mismatch)
+        ]
+
+    def _is_assigned_value(self, use: Use, host_lines: Lines) -> bool:
+        """`real own = floats[0]` looks like a copy where `real` is `float`. The host's pass shows that it converts."""
+        shapes = self._device.shapes
+        if not use.is_staged or not shapes.is_floating(use.declared) or not host_lines.has(use.place):
+            return False
+        has_same_variable = host_lines.uses_own_memory(use.place, shapes.sole_scalar(use.declared))
+        return not has_same_variable and not host_lines.uses_copy(use.place)
 
     def _is_union_of_own_numbers(self, mismatch: Mismatch) -> bool:
         """`union { struct { real x, y; }; real all[2]; }` reads a value as it was assigned, whatever `real` is."""
@@ -169,13 +175,14 @@ class Pairing:
 
     def _left_over(self, host: Sequence[_Access], device: Sequence[_Access]) -> tuple[list[_Access], list[_Access]]:
         """Those of each side that the other has no equal for."""
-        mine, theirs = list(host), []
-        for access in device:
-            equal = next((each for each in mine if self._are_alike(each.type, access.type)), None)
-            if equal:
-                mine.remove(equal)
-            else:
-                theirs.append(access)
+        mine, theirs = list(host), list(device)
+        # A cast goes with a cast if it can, and only then with any access of its type.
+        for needs_same_kind in (True, False):
+            for access in list(theirs):
+                candidates = (each for each in mine if not needs_same_kind or bool(each.casts) == bool(access.casts))
+                if equal := next((each for each in candidates if self._are_alike(each.type, access.type)), None):
+                    mine.remove(equal)
+                    theirs.remove(access)
         return mine, theirs
 
     def _paired(
@@ -241,47 +248,40 @@ class Pairing:
     def _are_other_numbers(self, host: int, device: int) -> bool:
         return self._differ(host, device) and not self._is_run_of(host, device)
 
-    def _by_mention(self, access: _Access, is_paired: bool, touched: Collection[_Typed]) -> Iterator[Mismatch]:
-        """`touched` are the device's operations that use the host's memory."""
+    def _by_mention(self, access: _Access, is_paired: bool, lines: Lines) -> Iterator[Mismatch]:
         shapes, types = self._device.shapes, self._device.shapes.types
+        is_paired = is_paired and not shapes.is_some_scalar(access.type)
         # Where both passes have the cast, a difference goes unseen only in a sign that IR leaves out, or in a type
         # that is in doubt.
         is_in_doubt = len(types.alternatives(access.type)) > 1
         if is_paired and not is_in_doubt and types.definition(access.type).kind != INTEGER:
             return
-
-        def has_other_memory(place: Place) -> bool:
-            operations = self._operations_by_place[place]
-            return any(each not in touched and shapes.is_same(each[1], access.type) for each in operations)
-
         for use in access.uses:
-            suspects = (
-                self.spellings.of_cast(use) if use.is_cast else self.spellings.of_idle_cast(use, has_other_memory)
-            )
-            for name, host, device in suspects:
-                has_same_size = self._host.shapes.types.size(host) == types.size(device)
+            for name, host, device in self._suspects(use, lines):
+                has_same_size = self._host.shapes.types.size(host) == shapes.types.size(device)
                 if not is_paired or has_same_size or (is_in_doubt and host != VOID):
                     yield Mismatch(host, device, use, name)
 
-    @cached_property
-    def _operations_by_place(self) -> dict[Place, list[_Typed]]:
-        """Those of the device, each with its type."""
-        found = defaultdict(list)
-        for symbol, function in self._device.code.functions.items():
-            for position, operation in enumerate(function.operations):
-                found[operation.place].append(((symbol, position), operation.type))
-        return found
+    def _suspects(self, use: Use, lines: Lines) -> list[Suspect]:
+        shapes = self._device.shapes
+        scalar = shapes.sole_scalar(use.type)
+        if not use.is_cast:
+            return self.spellings.of_idle_cast(use, lambda place: lines.uses_own_memory(place, scalar))
+        # A number that was copied from the host's memory has been judged where it was copied.
+        is_copy = use.is_staged and use.is_certain and not shapes.is_aggregate(use.type)
+        if is_copy and any(lines.casts_to(place, scalar) for place in use.trail.places()):
+            return []
+        return self.spellings.of_cast(use)
 
-    def _on_host_alone(
-        self, on_host: Sequence[Use], on_device: Sequence[Use], kernels: Mapping[str, str]
-    ) -> Iterator[Mismatch]:
+    def _of_hosts_casts(self, on_host: Sequence[Use], lines: Lines, kernels: Mapping[str, str]) -> Iterator[Mismatch]:
         """`*(count *)&bits` leaves nothing in the device's code if a `count` is the type of `bits` there."""
-        cast_on_device = {use.place for use in on_device if use.is_cast or use.is_staged}
         entries = {mine: theirs for theirs, mine in kernels.items()}
         for use in on_host:
             is_of_bits = use.is_staged and use.is_cast and self._host.shapes.is_integer(use.type)
-            is_shared_line = use.entry in entries and use.place in self._operations_by_place
-            if is_of_bits and is_shared_line and use.place not in cast_on_device:
+            is_idle_on_device = (
+                lines.has(use.place) and not lines.has_cast(use.place) and not lines.uses_copy(use.place)
+            )
+            if is_of_bits and is_idle_on_device and use.entry in entries:
                 for name, host, device in self.spellings.of_hosts_cast(use):
                     yield Mismatch(host, device, use._replace(entry=entries[use.entry], type=device), name)
 
@@ -302,16 +302,22 @@ def _types_by_place(code: Code) -> dict[Place, list[int]]:
 
 
 def _by_place(code: Code, uses: Iterable[Use]) -> dict[Hashable, list[_Access]]:
-    """By the line of the operation, and that of the call of its function."""
+    """By the line of the operation and that of the call of its function. What other units may give stands apart."""
     accesses: dict[Hashable, dict[Hashable, _Access]] = defaultdict(dict)
     for use in uses:
         places = tuple(code.functions[symbol].operations[position].place for symbol, position in use.path[-2:])
-        accesses[places].setdefault((use.path[-2:], use.type), _Access(use.type, [])).uses.append(use)
+        accesses[places, use.is_certain].setdefault((use.path[-2:], use.type), _Access(use.type, [])).uses.append(use)
     return {places: list(found.values()) for places, found in accesses.items()}
 
 
-def _one_of_each_type(accesses: Iterable[_Access]) -> list[_Access]:
-    merged: dict[int, _Access] = {}
-    for access in accesses:
-        merged.setdefault(access.type, _Access(access.type, [])).uses.extend(access.uses)
-    return list(merged.values())
+def _by_origin(
+    by_place: Mapping[Hashable, list[_Access]], of_other_pass: Collection[Hashable], kernels: Mapping[str, str]
+) -> dict[Hashable, list[_Access]]:
+    """The accesses on lines that the other pass lacks, by kernel and variable. Those of one type become one."""
+    found: dict[Hashable, dict[int, _Access]] = defaultdict(dict)
+    alone = (access for place, accesses in by_place.items() if place not in of_other_pass for access in accesses)
+    for use in (use for access in alone for use in access.uses):
+        entry = kernels.get(use.entry, use.entry)
+        origin = entry if use.is_certain else unmangled_name(entry), use.trail.origin
+        found[origin].setdefault(use.type, _Access(use.type, [])).uses.append(use)
+    return {origin: list(by_type.values()) for origin, by_type in found.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from omppd.abi.types import AGGREGATES, EITHER, INTEGER, UNKNOWN, VOID, Types
+from omppd.abi.types import AGGREGATES, EITHER, INTEGER, SOME_SCALAR, UNKNOWN, VOID, Types
 
 _INTEGERS = ("signed", "unsigned", "bool", "enum", INTEGER)
 _SEQUENCES = ("array", "vector")
@@ -27,12 +27,28 @@ class Shapes:
     def is_integer(self, index: int) -> bool:
         return self.kind(index) in _INTEGERS
 
+    def is_some_scalar(self, index: int) -> bool:
+        return self.types.definition(index) == SOME_SCALAR
+
     def is_floating(self, index: int) -> bool:
         return self.kind(self.element(index)) in ("float", "complex")
 
     def is_words(self, index: int) -> bool:
         """Whether it is an integer, or an array of them."""
         return self.is_integer(self.element(index))
+
+    def is_storage(self, index: int) -> bool:
+        """Whether it may only be room for other things: bytes, or an array of integers."""
+        return self.is_bytes(index) or (self.kind(index) == "array" and self.is_words(index))
+
+    def is_all_integers(self, index: int) -> bool:
+        """Of one size."""
+        scalar = self.sole_scalar(index)
+        return isinstance(scalar, tuple) and scalar[0] == INTEGER
+
+    def is_struct(self, index: int) -> bool:
+        """Or an array of them."""
+        return "struct" in (self.kind(index), self.kind(self.element(index)))
 
     def is_pointer_array(self, index: int) -> bool:
         type_ = self.types.definition(index)
@@ -49,6 +65,8 @@ class Shapes:
     def are_unrelated(self, one: int, other: int) -> bool:
         """Whether a copy between the two changes what the bytes mean."""
         elements = [self.element(one), self.element(other)]
+        if self.is_users_union(one) != self.is_users_union(other):
+            return True
         if any(map(self.is_aggregate, elements)) and any(map(self.is_integer, elements)):
             return True
         return not self.is_declared(self.element(one), other) and not self.is_declared(self.element(other), one)
@@ -62,12 +80,13 @@ class Shapes:
         if type_.kind == "union":
             return any(self.reinterprets(written, member.type) for member in type_.members)
         if type_.kind == "struct":
-            is_split_into_fields = not type_.name and all(self.is_words(member.type) for member in type_.members)
-            return not (self.is_floating(written) and is_split_into_fields)
+            return True
         is_look_at_bits = self.is_floating(written) and self.is_words(read)
         return not is_look_at_bits and self.sole_scalar(written) != self.sole_scalar(read)
 
     def is_same(self, one: int, other: int) -> bool:
+        if self.is_some_scalar(other):
+            return not self.is_aggregate(one) and not self.is_bytes(one)
         return self.is_declared(one, other) and self.is_declared(other, one)
 
     def holds(self, whole: int, part: int) -> bool:
@@ -115,7 +134,10 @@ class Shapes:
 
     def _is_declared(self, used: int, declared: int) -> bool:
         """Whether memory that is declared with one type is used, as the other, without a cast."""
+        if self.is_some_scalar(used):
+            return not self.is_bytes(declared)
         at_start = {self._identity(part) for part in self.starts(declared)}
+        at_start |= {self.sole_scalar(part) for part in self.starts(declared) if self.kind(part) == "complex"}
         for alternative in self.types.alternatives(used):
             type_ = self.types.definition(alternative)
             if type_.kind != "opaque" and self._identity(alternative) in at_start:
@@ -173,7 +195,8 @@ class Shapes:
 
     def _members_over(self, index: int, offset: int, size: int) -> Iterator[tuple[int, int]]:
         type_ = self.types.definition(index)
-        for member in type_.members if type_.kind == "struct" else ():
+        members = type_.members if type_.kind == "struct" else ()
+        for member in members:
             start = member.offset // 8
             if not member.width and start <= offset and offset + size <= start + self.types.size(member.type):
                 yield member.type, start

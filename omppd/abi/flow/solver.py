@@ -4,8 +4,8 @@ Every value has a set of addresses. An address is of the device's own memory onl
 static variable that the host lacks, or an allocation. Whatever a kernel receives, loads from the host's memory or makes
 from the host's integers is the host's.
 
-Order within a function is ignored. A call gets a copy of its callee while its budget lasts, so that a small helper may
-serve both kinds of memory, and yet the work stays in proportion to the code.
+Order within a function is ignored. Each call gets its own copy of the callee's values, so that one helper may serve
+both kinds of memory. An `Effort` limits the copies; calls beyond it share one.
 """
 
 from collections import defaultdict
@@ -16,11 +16,14 @@ from math import inf
 from typing import NamedTuple
 
 from omppd.abi.dwarf_index import unmangled_name
-from omppd.abi.flow.accesses import Accesses, Site, Use
+from omppd.abi.flow.addresses import Addresses
+from omppd.abi.flow.bits import Bits
+from omppd.abi.flow.contents import Contents
 from omppd.abi.flow.graph import ANYWHERE, OWN, Address, Graph, Memory, Node, Origin, Trail
 from omppd.abi.flow.operations import MORE_ARGUMENTS, RESULT, Code, Function, Kind, Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.unseen_calls import Callee, UnseenCalls
+from omppd.abi.flow.uses import HostMemory, Site, Use
 from omppd.abi.types import VOID
 
 
@@ -73,8 +76,11 @@ class Solver:
         self._instances: dict[str, list[_Instance]] = defaultdict(list)
         self._world = world._replace(shared=set(world.shared))
         self._graph = Graph()
-        self._accesses = Accesses(self._graph, shapes, self._escapes)
-        self._unseen = UnseenCalls(self._graph, self._accesses, shapes, world.prototypes, self._escapes)
+        self._hosts = HostMemory(self._graph, shapes)
+        bits = Bits(self._graph, shapes, self._hosts)
+        self._addresses = Addresses(self._graph, shapes, self._hosts, bits)
+        self._contents = Contents(self._graph, shapes, self._hosts, bits, self._escapes)
+        self._unseen = UnseenCalls(self._graph, self._hosts, shapes, world.prototypes, self._escapes)
         self._symbols: dict[str, Node] = {}
         self._common: dict[str, _Instance] = {}
         self._called_from_elsewhere: set[str] = set()
@@ -93,19 +99,19 @@ class Solver:
         instance, declared = self._to_build(_Instance(symbol, symbol)), dict(enumerate(pointees))
         name = unmangled_name(symbol.partition("#")[0])
         for position, parameter in enumerate(self._code.functions[symbol].parameters):
-            address = Address(self._accesses.elsewhere, declared.get(position, VOID))
+            address = Address(self._hosts.elsewhere, declared.get(position, VOID))
             origin = Origin(name, f"argument {position + 1} of '{name}'")
             self._graph.add(instance.values[parameter], address, Trail(origin))
         self._graph.watch(instance.values[RESULT], self._escapes)
 
     def solve(self) -> list[Use]:
-        while self._unbuilt or self._accesses.numbers:
+        while self._unbuilt or self._addresses.numbers:
             if self._unbuilt:
                 self._build(self._unbuilt.pop())
             else:
-                self._accesses.pass_numbers()
+                self._addresses.pass_numbers()
             self._graph.settle()
-        return list(self._accesses.uses.values())
+        return list(self._hosts.uses.values())
 
     def addresses(self, symbol: str, operand: str) -> list[Address]:
         """What an operand of a function may hold, once all is solved."""
@@ -149,7 +155,7 @@ class Solver:
         if not variable:
             return Address(Memory(function=symbol)), OWN
         if symbol in self._world.shared or self._world.callee(symbol) is not Callee.LIBRARY:
-            memory = self._accesses.host if symbol in self._world.shared else self._accesses.elsewhere
+            memory = self._hosts.certain if symbol in self._world.shared else self._hosts.elsewhere
             return Address(memory, variable.type), Trail(Origin(name, f"the variable '{name}'"))
         memory = Memory()
         cell = self._graph.cell(memory, ANYWHERE)
@@ -164,13 +170,13 @@ class Solver:
         self._graph.connect(self._symbol(symbol), cell)
 
     def _build(self, instance: _Instance) -> None:
-        graph, accesses = self._graph, self._accesses
+        graph, addresses, contents = self._graph, self._addresses, self._contents
         through_pointer = {
-            Kind.INDEX: accesses.index,
-            Kind.MEMBER: accesses.member,
-            Kind.LOAD: accesses.load,
-            Kind.STORE: accesses.store,
-            Kind.TRANSFER: accesses.transfer,
+            Kind.INDEX: addresses.index,
+            Kind.MEMBER: addresses.member,
+            Kind.LOAD: contents.load,
+            Kind.STORE: contents.store,
+            Kind.TRANSFER: contents.transfer,
         }
         for position, operation in enumerate(self._code.functions[instance.symbol].operations):
             operands = [self._node(instance, name) for name in operation.operands]
@@ -182,7 +188,7 @@ class Solver:
                         graph.connect(operand, site.target, site.place)
                 case Kind.COMPUTE | Kind.REARRANGE:
                     for operand in operands:
-                        graph.watch(operand, partial(accesses.compute, site, operand))
+                        graph.watch(operand, partial(addresses.compute, site, operand))
                 case Kind.LOCAL | Kind.ALLOCATE:
                     is_pointer_array = self._shapes.is_pointer_array(operation.type)
                     memory = Memory(is_lasting=operation.kind is Kind.ALLOCATE, is_pointer_array=is_pointer_array)
@@ -190,13 +196,13 @@ class Solver:
                 case Kind.RECEIVE:
                     name = operation.operands[0]
                     trail = Trail(Origin(name, f"'{name}'" if name else "an argument"))
-                    graph.add(site.target, Address(accesses.host, operation.type), trail)
+                    graph.add(site.target, Address(self._hosts.certain, operation.type), trail)
                 case Kind.SHIFT:
-                    graph.watch(operands[0], partial(accesses.shift, site))
+                    graph.watch(operands[0], partial(addresses.shift, site))
                 case Kind.CALL:
                     graph.watch(operands[0], partial(self._call, instance, site, set()))
                 case _:
-                    accesses.each_place(operands[0], partial(through_pointer[operation.kind], site))
+                    self._hosts.each_place(operands[0], partial(through_pointer[operation.kind], site))
 
     # Calls
 
@@ -221,7 +227,7 @@ class Solver:
             for position, argument in enumerate(site.operands[1:]):
                 self._graph.connect(argument, table.values[str(position)], site.place)
             self._graph.connect(table.values[RESULT], site.target, site.place)
-            if callee.memory is self._accesses.elsewhere:
+            if callee.memory is self._hosts.elsewhere:
                 self._unseen.call(site, "", Callee.UNSEEN_WITH_VARIABLES)
 
     def _table(self, count: int, entry: str) -> _Instance:

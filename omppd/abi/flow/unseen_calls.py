@@ -6,9 +6,9 @@ from enum import Enum
 from functools import partial
 
 from omppd.abi.dwarf_index import unmangled_name
-from omppd.abi.flow.accesses import Accesses, Site
 from omppd.abi.flow.graph import OWN, Address, Graph, Memory, Node, Origin, State, Trail, Watcher
 from omppd.abi.flow.shapes import Shapes
+from omppd.abi.flow.uses import HostMemory, Site
 from omppd.abi.types import VOID
 
 # Those of the standard libraries that take two pointers, and copy no bytes from one to the other.
@@ -29,14 +29,14 @@ class UnseenCalls:
     def __init__(
         self,
         graph: Graph,
-        accesses: Accesses,
+        hosts: HostMemory,
         shapes: Shapes,
         prototypes: Mapping[str, tuple[int, ...]],
         escapes: Watcher,
     ) -> None:
         """`escapes` is told of each function that such a function gets."""
         self._graph = graph
-        self._accesses = accesses
+        self._hosts = hosts
         self._shapes = shapes
         self._prototypes = prototypes
         self._escapes = escapes
@@ -63,19 +63,19 @@ class UnseenCalls:
 
     def _note_argument(self, site: Site, pointee: int, address: Address, trail: Trail) -> None:
         if address.is_pointer:
-            self._accesses.note_use(site, pointee, address, trail)
+            self._hosts.note_use(site, pointee, address, trail)
 
     def _pass_through(self, site: Site, address: Address, trail: Trail) -> None:
         if address.memory.function:
             self._escapes(address, trail)
         elif address.is_pointer:
             moved = Address(address.memory) if address.memory.is_hosts else address._replace(state=State.LOOSE)
-            self._accesses.give(site, moved, trail)
+            self._hosts.give(site, moved, trail)
 
     def _reached(self, site: Site, symbol: str, callee: Callee) -> Node:
         """What it may return, and may store in all of the device's memory that it can get hold of."""
         graph, name = self._graph, unmangled_name(symbol)
-        hosts = Address(self._accesses.elsewhere)
+        hosts = Address(self._hosts.elsewhere)
         given = Trail(Origin(name, f"what '{name}' gives" if name else "what a call by pointer gives"))
         within, reached = Node(), Node()
         visited = {graph.initial}
@@ -108,7 +108,7 @@ class UnseenCalls:
 
         def share(held: Address, trail: Trail) -> None:
             if held.memory.is_hosts and held.is_pointer:
-                self._accesses.share(site, own, held, trail)
+                self._hosts.share(site, own, held, trail)
 
         if own.is_pointer and not own.memory.is_hosts and not own.memory.function:
             self._graph.watch(reached, share)

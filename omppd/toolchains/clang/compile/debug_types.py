@@ -1,4 +1,8 @@
-"""Types taken from the debug metadata of LLVM IR."""
+"""Types taken from the debug metadata of LLVM IR. Sizes and offsets are in bits.
+
+!7 = distinct !DICompositeType(tag: DW_TAG_structure_type, name: "cell", size: 64, elements: !8)
+!9 = !DIDerivedType(tag: DW_TAG_member, name: "mass", baseType: !10, size: 32, offset: 32)
+"""
 
 import re
 from collections import defaultdict

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from omppd.abi.flow.builder import Builder, passed_as_values, reachable_functions
 from omppd.abi.flow.operations import MORE_ARGUMENTS, NOTHING, RESULT, Code, Function, Kind, Variable, address_of
-from omppd.abi.types import UNKNOWN, VOID
+from omppd.abi.types import UNKNOWN, VOID, Type
 from omppd.support.diagnostics import Place
 from omppd.toolchains.clang import ir
 from omppd.toolchains.clang.compile.debug_types import DebugTypes
@@ -240,7 +240,12 @@ class _FunctionReader:
 
     def _type_of_variable(self, name: str, spelling: str) -> int:
         declared = self._declared.get(name)
-        return self._unit.debug.read(declared["type"]) if declared else self._names.spelled(spelling)
+        if declared:
+            return self._unit.debug.read(declared["type"])
+        if spelling.startswith("{"):
+            # A struct with no name holds another on its way to or from registers.
+            return self._names.types.shared(Type("opaque", "(registers)"))
+        return self._names.spelled(spelling)
 
     def _accessed(self, address: str, spelling: str) -> str:
         """IR needs no instruction to reach the first member of a struct outside functions."""

@@ -167,7 +167,8 @@ class TypeNames:
         """The declared type of the field that IR has at an offset."""
         parts: dict[bool, list[int]] = defaultdict(list)
         for type_ in map(self.types.definition, self.types.alternatives(holder)):
-            for member in type_.members if type_.kind in AGGREGATES else ():
+            members = type_.members if type_.kind in AGGREGATES else ()
+            for member in members:
                 if member.offset == 8 * offset and not member.width and not self._is_empty(member.type):
                     parts[self.types.size(member.type) == self.layout(spelling).size].append(member.type)
         found = parts[True] or parts[False]

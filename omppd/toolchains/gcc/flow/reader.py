@@ -131,7 +131,7 @@ class _Reader:
     def defined_as(self, symbol: str) -> str:
         """A constructor or destructor for a whole object is often only another name for the one for a base."""
         if symbol not in self.texts:
-            for found in re.finditer(r"(?<=[CD])1(?=[EIB])", symbol):
+            for found in re.finditer(r"(?<=[CD])1(?=[EIB])|(?<=CI)1", symbol):
                 if (other := f"{symbol[: found.start()]}2{symbol[found.end() :]}") in self.texts:
                     return other
         return symbol
@@ -238,7 +238,10 @@ class _FunctionReader:
         return name
 
     def _unnamed_parameter(self, name: str) -> str:
-        self._out.emit(Kind.COPY, name, *(each.name for each in self._body.parameters if not without_number(each.name)))
+        """The dump does not say which of them a value is, so it is any that has its type."""
+        unnamed = [each for each in self._body.parameters if not without_number(each.name)]
+        alike = [each for each in unnamed if each.type in self._spellings.get(f"{name}(D)", ())]
+        self._out.emit(Kind.COPY, name, *(each.name for each in alike or unnamed))
         return name
 
     def _is_function(self, text: str) -> bool:

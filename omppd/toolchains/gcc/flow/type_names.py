@@ -14,7 +14,7 @@ from functools import cache
 from omppd.abi.demangling import demangled
 from omppd.abi.dwarf_index import DwarfIndex
 from omppd.abi.dwarf_types import TypeReader
-from omppd.abi.types import AGGREGATES, LAMBDA, UNKNOWN, VOID, Member, Type, arithmetic_type
+from omppd.abi.types import AGGREGATES, LAMBDA, SOME_SCALAR, UNKNOWN, VOID, Member, Type, arithmetic_type
 from omppd.binary.dwarf import At, Tag
 
 _QUALIFIERS = re.compile(r"\b(?:const|volatile|restrict|atomic|register)\b ?| ?\{ref-all\}|<address-space-\d+> ?")
@@ -92,6 +92,9 @@ class TypeNames:
         name = "__int128 unsigned" if name == "uint128_t" else name
         if not is_aggregate and (arithmetic := arithmetic_type(name)):
             return self.types.shared(arithmetic)
+        if self._is_cxx and not is_aggregate and name in ("type", "__type"):
+            # Every trait calls its result so, and debug information has only some of them.
+            return self.types.shared(SOME_SCALAR)
         found = [self._reader.read_known(entry) for entry in self._index.types_named(name)]
         found = [index for index in found if self._is_aggregate(index) == is_aggregate] or found
         exact = [index for index in found if _normalized(self.types[index].full_name) == _normalized(full_name)]

@@ -1,0 +1,112 @@
+"""The operations that make one address from another: arithmetic, and steps to an element or a member."""
+
+from functools import partial
+
+from omppd.abi.flow.bits import Bits
+from omppd.abi.flow.graph import Address, Graph, Node, State, Trail
+from omppd.abi.flow.operations import Kind, Operation
+from omppd.abi.flow.shapes import Shapes
+from omppd.abi.flow.uses import HostMemory, Site
+from omppd.abi.types import UNKNOWN, VOID
+
+# A cast of a member's address to its own struct could move an offset on without end.
+_FARTHEST_CAST = 256
+
+
+class Addresses:
+    def __init__(self, graph: Graph, shapes: Shapes, hosts: HostMemory, bits: Bits) -> None:
+        self._graph = graph
+        self._shapes = shapes
+        self._hosts = hosts
+        self._bits = bits
+        self.numbers: list[tuple[Site, Node, Address, Trail]] = []  # that wait for `pass_numbers`
+
+    def compute(self, site: Site, operand: Node, address: Address, trail: Trail) -> None:
+        if address.memory.is_hosts:
+            self.numbers.append((site, operand, address, trail))
+        elif address.is_pointer:
+            self._hosts.give(site, address._replace(state=State.LOOSE), trail)
+        elif site.operation.kind is Kind.REARRANGE:
+            # The bits of the device's variable may be on their way to the host. Shifts and masks of a struct's bits are
+            # how a bit-field is read, and untyped memory may hold integers.
+            is_of_number = not self._shapes.is_struct(address.type) and not self._shapes.is_bytes(address.type)
+            if is_of_number or len(site.operands) == 1:
+                self._hosts.give(site, address, trail)
+
+    def pass_numbers(self) -> None:
+        """The host's integer may be an address. But added to an address of the device's own, it is only an offset.
+
+        So these wait until all other addresses have arrived. With one that another unit gives, the link decides.
+        """
+        numbers, self.numbers = self.numbers, []
+        for site, operand, address, trail in numbers:
+            others = [held for node in site.operands if node is not operand for held in node.holds]
+            pointers = (held.memory for held in others if held.is_pointer)
+            if any(memory not in (self._hosts.certain, address.memory) for memory in pointers):
+                continue
+            is_arithmetic = site.operation.kind is Kind.COMPUTE or any(map(self._is_own_float, others))
+            if is_arithmetic or address.state is State.NUMBER:
+                self._hosts.give(site, Address(address.memory, state=State.NUMBER), trail)
+            else:
+                is_of_float = address.state is State.DATA and self._shapes.is_floating(address.type)
+                bits = Address(address.memory, address.type if is_of_float else VOID, state=State.DATA)
+                self._hosts.give(site, bits, trail)
+
+    def _is_own_float(self, held: Address) -> bool:
+        """Whoever joins bits with those of a floating number of their own makes a new number."""
+        return held.state is State.DATA and not held.memory.is_hosts and self._shapes.is_floating(held.type)
+
+    def shift(self, site: Site, address: Address, trail: Trail) -> None:
+        amount = site.operation.amount
+        part = self._shapes.part_at(address.type, amount) if amount >= 0 and address.state is not State.LOOSE else None
+        if not address.is_pointer:
+            self._hosts.give(site, address, trail)
+        elif address.memory.is_hosts:
+            # Whole elements may be skipped by bytes, as a row of a matrix with a pitch is.
+            element = self._shapes.element(address.type)
+            moved = VOID if self._shapes.is_aggregate(element) and address.state is not State.STAGED else element
+            self._hosts.give(site, address._replace(type=part[0] if part else moved), trail)
+        elif address.memory.is_pointer_array:
+            self._hosts.give(site, _in_pointer_array(address, amount), trail)
+        elif part and part[1]:
+            self._hosts.give(site, address._replace(type=part[0], offset=address.offset + part[1]), trail)
+            view = self._graph.view_at(address)
+            self._graph.watch(view, partial(self.shift, site))
+        else:
+            is_exact = part and not self._shapes.is_bytes(address.type)
+            self._hosts.give(site, address if is_exact else address._replace(state=State.LOOSE), trail)
+
+    def index(self, site: Site, address: Address, trail: Trail) -> None:
+        type_ = site.operation.type
+        self._bits.note_access(site, address, trail)
+        is_own_struct = not address.memory.is_hosts and self._shapes.is_aggregate(address.type)
+        if address.memory.is_pointer_array:
+            address = _in_pointer_array(address, site.operation.amount)
+        elif is_own_struct and self._shapes.kind(type_) == "pointer":
+            # A struct that is read as an array of pointers.
+            address = address._replace(state=State.LOOSE)
+        self._hosts.give(site, address, trail)
+
+    def member(self, site: Site, address: Address, trail: Trail) -> None:
+        operation = site.operation
+        self._bits.note_access(site, address, trail)
+        # Whatever lies in a union of the device's is known as the union, since any other member may read it.
+        is_in_union = not address.memory.is_hosts and self._shapes.is_users_union(address.type)
+        part = address if is_in_union else address._replace(type=operation.part)
+        if address.memory.is_hosts or address.state is State.LOOSE:
+            self._hosts.give(site, part, trail)
+        elif operation.amount == UNKNOWN or address.memory.is_pointer_array or self._is_far_cast(operation, address):
+            self._hosts.give(site, part._replace(state=State.LOOSE), trail)
+        else:
+            self._hosts.give(site, part._replace(offset=address.offset + operation.amount), trail)
+
+    def _is_far_cast(self, operation: Operation, address: Address) -> bool:
+        is_cast = not self._shapes.is_declared(operation.type, address.type)
+        return address.offset > _FARTHEST_CAST and (is_cast or self._shapes.is_users_union(address.type))
+
+
+def _in_pointer_array(address: Address, amount: int) -> Address:
+    """An element's address. Only one step from the start is followed exactly, so that a loop adds few."""
+    if amount < 0 or (amount and address.offset):
+        return address._replace(offset=0, state=State.LOOSE)
+    return address._replace(offset=address.offset + amount)

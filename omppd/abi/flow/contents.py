@@ -1,0 +1,195 @@
+"""The operations on what memory holds: loads, stores and copies."""
+
+from functools import partial
+
+from omppd.abi.flow.bits import Bits
+from omppd.abi.flow.graph import Address, Graph, Node, State, Trail, Watcher
+from omppd.abi.flow.shapes import Shapes
+from omppd.abi.flow.uses import HostMemory, Site
+from omppd.abi.types import UNKNOWN, VOID
+
+_ADDRESS_SIZE = 8
+
+
+class Contents:
+    def __init__(self, graph: Graph, shapes: Shapes, hosts: HostMemory, bits: Bits, escapes: Watcher) -> None:
+        """`escapes` is told of each address that is stored where another unit may find it."""
+        self._graph = graph
+        self._shapes = shapes
+        self._hosts = hosts
+        self._bits = bits
+        self._escapes = escapes
+        self._loaded: dict[tuple[Node, int, bool], Node] = {}  # what a load finds in memory that is declared alike
+        self._copies: set[tuple[Address, Address, int]] = set()
+
+    def load(self, site: Site, address: Address, trail: Trail) -> None:
+        self._bits.note_access(site, address, trail)
+        site = self._with_known_type(site, address)
+        if address.memory.is_hosts:
+            self._load_hosts(site, address, trail)
+        else:
+            self._load_own(site, address, trail)
+
+    def _with_known_type(self, site: Site, address: Address) -> Site:
+        """Where the compiler does not show what is loaded or stored, it is what the memory is declared to hold."""
+        shapes = self._shapes
+        if not shapes.is_some_scalar(site.operation.type) or shapes.is_bytes(address.type):
+            return site
+        return site._replace(operation=site.operation._replace(type=shapes.element(address.type)))
+
+    def _load_hosts(self, site: Site, address: Address, trail: Trail) -> None:
+        shapes, type_ = self._shapes, site.operation.type
+        is_pointer = shapes.kind(type_) == "pointer"
+        if is_pointer:
+            self._hosts.give(site, Address(address.memory, shapes.pointee(address.type)), trail)
+        if not is_pointer or not shapes.is_declared(type_, address.type):
+            # An integer may be a piece of what the memory is declared to hold.
+            is_piece = shapes.is_aggregate(address.type) or not shapes.is_floating(type_)
+            is_piece = is_piece and not shapes.is_bytes(address.type)
+            self._hosts.give(
+                site, Address(address.memory, address.type if is_piece else type_, state=State.DATA), trail
+            )
+
+    def _load_own(self, site: Site, address: Address, trail: Trail) -> None:
+        shapes, type_ = self._shapes, site.operation.type
+        is_of_struct = shapes.is_struct(address.type) or shapes.kind(address.type) == "opaque"
+        if self._may_load_bits(type_, address):
+            loaded_as = type_ if shapes.is_storage(address.type) else VOID
+            self._hosts.give(site, address._replace(state=State.DATA, loaded_as=loaded_as), trail)
+
+        def loaded(held: Address, held_trail: Trail) -> None:
+            if held.memory is self._graph.initial:
+                if shapes.kind(type_) == "pointer":
+                    self._hosts.give(site, Address(self._hosts.certain, shapes.pointee(address.type)), held_trail)
+            elif held.state is not State.DATA:
+                self._hosts.give(site, held, held_trail)
+            elif not held.memory.is_hosts:
+                if self._keeps_bits(type_, address, held):
+                    self._hosts.give(site, held, held_trail)
+            elif is_of_struct:
+                # The struct is being copied piece by piece, which takes its members' values along.
+                self._hosts.give(site, Address(held.memory, state=State.NUMBER), held_trail)
+            elif shapes.is_bytes(type_):
+                self._hosts.give(site, held, held_trail)
+            else:
+                self._hosts.give(site, self._as_value(held, type_), held_trail)
+
+        key = (site.target, shapes.pointee(address.type), is_of_struct)
+        if key not in self._loaded:
+            self._loaded[key] = Node()
+            self._graph.watch(self._loaded[key], loaded)
+        self._graph.read(address, self._loaded[key])
+
+    def _keeps_bits(self, type_: int, own: Address, bits: Address) -> bool:
+        """Whether a load gives the bits of another variable that are stored here, and not simply its value."""
+        shapes = self._shapes
+        if not shapes.is_words(type_) or (shapes.is_storage(own.type) and self._is_raw(type_, own)):
+            return False
+        if shapes.is_storage(bits.type):
+            # Words that were copied into a struct have become its members' values.
+            return shapes.is_storage(own.type) and shapes.is_same(type_, bits.loaded_as)
+        return not shapes.is_same(type_, shapes.element(bits.type))
+
+    def _may_load_bits(self, type_: int, own: Address) -> bool:
+        """Whether a load may give the representation of a variable of another type."""
+        shapes = self._shapes
+        if shapes.is_users_union(own.type):
+            return shapes.is_words(type_)
+        return self._is_raw(type_, own) and (shapes.is_aggregate(own.type) or not shapes.is_floating(type_))
+
+    def store(self, site: Site, address: Address, trail: Trail) -> None:
+        self._bits.note_access(site, address, trail)
+        site = self._with_known_type(site, address)
+        if address.state is not State.STAGED:
+            stored = self._store_in_hosts if address.memory.is_hosts else self._store_in_own
+            self._graph.watch(site.operands[1], partial(stored, site, address, trail))
+
+    def _store_in_hosts(self, site: Site, address: Address, trail: Trail, held: Address, held_trail: Trail) -> None:
+        shapes, type_ = self._shapes, site.operation.type
+        is_own_bits = held.state is State.DATA and not held.memory.is_hosts
+        if is_own_bits and (shapes.is_users_union(held.type) or held.loaded_as != VOID):
+            self._bits.send_bits(site, address, trail, held, held_trail)
+        elif held.state is State.DATA:
+            self._store_data(site, address, trail, held, held_trail)
+        elif held.memory.is_lasting and self._shapes.types.size(type_) >= _ADDRESS_SIZE:
+            self._hosts.share(site, held, Address(address.memory), trail)
+        elif address.memory is self._hosts.elsewhere:
+            self._escapes(held, held_trail)
+
+    def _store_in_own(self, site: Site, address: Address, trail: Trail, held: Address, held_trail: Trail) -> None:
+        shapes, type_ = self._shapes, site.operation.type
+        is_number = shapes.is_words(type_) or shapes.is_floating(type_)
+        # An argument that a kernel gets by value looks like an address, and what was rearranged has no type yet.
+        is_untyped = held.is_pointer or (held.state is State.DATA and held.type == VOID)
+        if held.memory.is_hosts and is_untyped and is_number:
+            is_bit_field = shapes.starts_with_bit_field(address.type)
+            held = Address(held.memory, state=State.NUMBER) if is_bit_field else self._as_value(held, type_)
+        if held.state is State.DATA:
+            self._store_data(site, address, trail, held, held_trail)
+            if not held.memory.is_hosts:
+                if not self._is_raw(type_, address):
+                    self._bits.keep_bits_of(held, address)
+                return
+            if shapes.is_users_union(address.type) and shapes.kind(type_) != "pointer":
+                self._bits.note_reinterpretation(site, type_, shapes.element(address.type), held, held_trail)
+        self._graph.add(self._graph.cell_at(address), held, held_trail.through(site.place))
+
+    def _store_data(self, site: Site, address: Address, trail: Trail, data: Address, data_trail: Trail) -> None:
+        type_, source = site.operation.type, data._replace(state=State.EXACT)
+        if self._moves_bytes(type_, address, source):
+            size = self._shapes.types.size(type_) if self._shapes.kind(type_) == "array" else UNKNOWN
+            self._copy(site, address, trail, source, data_trail, size)
+
+    def _moves_bytes(self, type_: int, target: Address, source: Address) -> bool:
+        """Whether storing what was just loaded may be one step of a copy, as a loop over bytes or words is."""
+        shapes = self._shapes
+        if target.memory.is_hosts:
+            is_piece = shapes.is_aggregate(shapes.element(source.type)) or not shapes.is_declared(type_, source.type)
+            return is_piece or shapes.is_bytes(type_)
+        is_number = shapes.is_integer(target.type) and not shapes.is_bytes(target.type)
+        is_look_at_bits = is_number and shapes.is_floating(source.type)
+        if source.memory.is_hosts and (is_look_at_bits or shapes.is_users_union(target.type)):
+            return False
+        return self._is_raw(type_, target) or (source.memory.is_hosts and shapes.kind(target.type) == "array")
+
+    def _as_value(self, held: Address, type_: int) -> Address:
+        """The host's bits as a value of this type. Those of a floating number keep its type while in an integer."""
+        shapes = self._shapes
+        keeps_type = held.state is State.DATA and shapes.is_floating(held.type) and shapes.is_words(type_)
+        return held if keeps_type else Address(held.memory, type_, state=State.DATA)
+
+    def _is_raw(self, type_: int, own: Address) -> bool:
+        """Whether a load or store moves a piece of a variable's representation, rather than a value."""
+        shapes = self._shapes
+        if shapes.is_bytes(type_):
+            return True
+        if shapes.is_bytes(own.type):
+            return shapes.is_integer(type_)
+        if shapes.is_users_union(own.type):
+            return False
+        return shapes.kind(own.type) == "struct" or not shapes.is_declared(type_, own.type)
+
+    def transfer(self, site: Site, target: Address, target_trail: Trail) -> None:
+        operation = site.operation
+        self._hosts.note_use(site, operation.type, target, target_trail)
+
+        def from_source(source: Address, source_trail: Trail) -> None:
+            self._hosts.note_use(site, operation.type, source, source_trail)
+            self._copy(site, target, target_trail, source, source_trail, operation.amount)
+
+        self._hosts.each_place(site.operands[1], from_source)
+
+    def _copy(
+        self, site: Site, target: Address, target_trail: Trail, source: Address, source_trail: Trail, size: int
+    ) -> None:
+        target, source = (end._replace(type=self._shapes.first_part_of(end.type, size)) for end in (target, source))
+        if not target.memory.is_hosts and source.memory.is_hosts:
+            self._hosts.share(site, target, source, source_trail)
+        elif target.memory.is_hosts and not source.memory.is_hosts:
+            if target.state is not State.STAGED:
+                self._hosts.share(site, source, target, target_trail)
+                self._bits.copy_to_host(site, target, target_trail, source)
+        elif not target.memory.is_hosts and (target, source, size) not in self._copies:
+            self._copies.add((target, source, size))
+            self._graph.copy_memory(target, source, size, site.place)
+            self._bits.copy_to_other_type(site, target, source)

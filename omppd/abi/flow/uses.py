@@ -1,0 +1,111 @@
+"""The host's memory as device code sees it, and the record of each use of it.
+
+A part of the device's memory that is a byte-for-byte copy of the host's, or that is copied there, counts as the host's:
+the graph keeps a *view* of it, and whatever uses the part uses the view too.
+"""
+
+from typing import NamedTuple
+
+from omppd.abi.flow.graph import Address, Graph, Memory, Node, State, Trail, Watcher
+from omppd.abi.flow.operations import Kind, Operation, Path
+from omppd.abi.flow.shapes import Shapes
+from omppd.abi.types import VOID
+from omppd.support.diagnostics import Place
+
+
+class Site(NamedTuple):
+    """An operation, in one copy of its function."""
+
+    operation: Operation
+    target: Node
+    operands: list[Node]
+    path: Path
+    entry: str  # the kernel or other function from which it was reached
+
+    @property
+    def place(self) -> Place:
+        return self.operation.place
+
+
+class Use(NamedTuple):
+    path: Path
+    entry: str
+    type: int
+    declared: int  # the type of the memory
+    is_cast: bool  # whether that is another type, or none
+    is_staged: bool  # whether it is the device's copy of the host's memory
+    is_certain: bool  # or whether it depends on what another unit does
+    trail: Trail
+    place: Place
+
+
+class HostMemory:
+    def __init__(self, graph: Graph, shapes: Shapes) -> None:
+        self._graph = graph
+        self._shapes = shapes
+        self.certain = Memory(is_hosts=True)  # what kernels receive
+        self.elsewhere = Memory(is_hosts=True)  # what another unit gives, which may be the host's
+        self.uses: dict[object, Use] = {}
+
+    def give(self, site: Site, address: Address, trail: Trail) -> None:
+        """The operation's result may be this address."""
+        if site.operation.target:
+            self._graph.add(site.target, address, trail.through(site.place))
+
+    def each_place(self, pointer: Node, watcher: Watcher) -> None:
+        """Tell it of all memory that a value points to, with the host's of which that is a copy."""
+
+        def resolve(address: Address, trail: Trail) -> None:
+            if address.memory.is_hosts:
+                watcher(address if address.is_pointer else Address(address.memory), trail)
+            elif address.is_pointer and not address.memory.function:
+                watcher(address, trail)
+                self._graph.watch(self._graph.view_at(address), watcher)
+
+        self._graph.watch(pointer, resolve)
+
+    def note_use(self, site: Site, type_: int, address: Address, trail: Trail, is_cast: bool = False) -> None:
+        """Without `is_cast`, it is a cast unless the memory is declared with the type."""
+        if not address.memory.is_hosts or type_ == VOID:
+            return
+        is_cast = is_cast or not self._shapes.is_declared(type_, address.type)
+        traits = (is_cast, address.state is State.STAGED, address.memory is self.certain)
+        key = (site.path, site.entry, type_, self._shapes.is_bytes(address.type), traits)
+        if key not in self.uses:
+            trail = trail.through(site.place)
+            self.uses[key] = Use(site.path, site.entry, type_, address.type, *traits, trail, site.place)
+
+    def share(self, site: Site, own: Address, host: Address, trail: Trail) -> None:
+        """From here on, whatever uses this part of the device's memory uses the host's."""
+        shapes = self._shapes
+        # An array of what the host's memory holds may have any length.
+        is_same = not shapes.is_bytes(own.type) and shapes.is_declared(shapes.element(own.type), host.type)
+        if is_same:
+            is_assigned = site.operation.kind is Kind.STORE and not shapes.is_bytes(site.operation.type)
+            source = Address(host.memory, own.type, state=State.STAGED) if is_assigned else host
+            self.note_use(site, shapes.element(own.type), source, trail)
+        elif not shapes.is_bytes(own.type):
+            self.note_use(site, own.type, host, trail)
+        if is_same and shapes.kind(own.type) == "float":
+            # One floating number is as good as assigned, and the device may look at its bits.
+            self._graph.add(self._graph.cell_at(own), Address(host.memory, own.type, state=State.DATA), trail)
+            return
+        is_as_declared = is_same and own.loaded_as == VOID
+        self.add_view(site, own, own.type if is_as_declared else self._type_of_copy(site, own, host), host, trail)
+
+    def _type_of_copy(self, site: Site, own: Address, host: Address) -> int:
+        """The type as which a copy may be used without a cast."""
+        operation, shapes = site.operation, self._shapes
+        if host.state is State.STAGED:
+            return host.type
+        if not shapes.is_bytes(own.loaded_as):
+            return own.loaded_as
+        # A number that is assigned may be read back as it was written. Bytes may be anything that the host put there.
+        is_assigned = operation.kind is Kind.STORE and (
+            shapes.is_storage(own.type) or shapes.is_floating(operation.type)
+        )
+        return operation.type if is_assigned else VOID
+
+    def add_view(self, site: Site, own: Address, type_: int, host: Address, trail: Trail) -> None:
+        view = Address(host.memory, type_, state=State.STAGED)
+        self._graph.add(self._graph.view_at(own), view, trail.through(site.place))
