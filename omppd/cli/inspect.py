@@ -39,13 +39,10 @@ def _lines(unit: dict[str, Any]) -> list[str]:
         types += [_at(type_["name"], type_["location"]), *(f"  {row}" for row in type_["rows"])]
     variables = [f"{variable['symbol']}, {variable['size']} bytes" for variable in unit["variables"]]
     lines = [f"{unit['object']}: {unit['source']} ({unit['made_by']})"]
-    for heading, rows in {
-        "passes": passes,
-        "kernels": kernels,
-        "variables": variables,
-        "crossing types": types,
-    }.items():
-        lines += [f"  {heading}:", *(f"    {row}" for row in rows)] if rows else []
+    sections = {"passes": passes, "kernels": kernels, "variables": variables, "crossing types": types}
+    for heading, rows in sections.items():
+        if rows:
+            lines += [f"  {heading}:", *(f"    {row}" for row in rows)]
     return lines
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from omppd.command.dependency_files import write_rules
 from omppd.command.properties import RECORDS_MACROS
 from omppd.compile.job import Job
-from omppd.compile.texts import Texts
+from omppd.compile.texts import Texts, shows_host_alone
 from omppd.support.diagnostics import unsupported
 from omppd.support.text import Marker, encode, without_markers
 from omppd.unit.bundle import write_bundle
@@ -53,7 +53,7 @@ class Listings:
         shown = (self._texts.host_with(["-C"]) if command.has("-C", "-CC") else host).lowered.text
         if command.has("-dD", "-dN"):
             shown += "".join(_definitions(host, self._job.unit.source, with_bodies=command.has("-dD")))
-        return without_markers(shown) if self._texts.shows_host_alone else self._record(shown)
+        return without_markers(shown) if shows_host_alone(self._job) else self._record(shown)
 
     def _record(self, shown: str) -> str:
         others = [file for file in self._files(with_system=True) if file not in self._texts.host.elided.files]

@@ -7,7 +7,7 @@ from omppd.compile.job import Job
 from omppd.compile.listings import Listings, macro_records
 from omppd.compile.native import NativeCompile
 from omppd.compile.plain_kernels import complete, plan_native
-from omppd.compile.texts import Texts
+from omppd.compile.texts import Texts, open_texts
 from omppd.support.errors import ToolFailed
 from omppd.support.text import encode
 from omppd.survey.sources import Survey
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def compile_passes(job: Job, native: NativeCompile, survey: Survey, may_be_native: bool) -> bool:
     """Returns whether the user's own command did the work after all."""
-    texts = Texts(job, native, survey)
+    texts = open_texts(job, native, survey)
     reason = _why_native_suffices(job, texts, survey) if may_be_native else ""
     if reason and _natively(job, native, survey, texts, reason):
         return True

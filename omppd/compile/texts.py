@@ -2,83 +2,96 @@
 
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from omppd.compile.job import Job
 from omppd.compile.native import NativeCompile
 from omppd.kernels.sites import has_device_code
 from omppd.regions.source import Sources
-from omppd.support.text import decode, without_markers, write_file
+from omppd.support.text import decode, write_file
 from omppd.survey.sources import Survey
+from omppd.unit.agreement import agrees
 from omppd.unit.bundle import Bundle, read_bundle
 from omppd.unit.passes import Configuration, PassText, open_passes
-from omppd.unit.source import PIPE, Unit
+from omppd.unit.source import PIPE
 
 
-class Texts:
-    def __init__(self, job: Job, native: NativeCompile, survey: Survey) -> None:
-        self._job = job
-        self._survey = survey
-        self.sources = Sources({} if job.piped is None else {PIPE: decode(job.piped)})
-        self.shows_host_alone = job.outputs.stage == "text" and job.command.has("-P", "-dM")
-        # Under -MG: the path of each empty file that stands in for a missing header, and that header's name.
-        self.stand_ins: dict[str, str] = {}
-        unit = self._with_stand_ins(native) if job.outputs.stage == "rules" and job.command.has("-MG") else job.unit
-        self.bundle = self._stored(unit) or self._preprocessed(unit)
-        self.host = self.bundle.texts[0]
-        self.has_device_code = any(has_device_code(text.lowered) for text in self.bundle.texts)
+class Texts(NamedTuple):
+    configuration: Configuration
+    bundle: Bundle
+    has_device_code: bool
+    # Under -MG: the path of each empty file that stands in for a missing header, and that header's name.
+    stand_ins: dict[str, str]
+
+    @property
+    def host(self) -> PassText:
+        return self.bundle.texts[0]
+
+    @property
+    def sources(self) -> Sources:
+        return self.configuration.sources
 
     @property
     def are_equal(self) -> bool:
-        """Line markers aside, of which each macro on the command line adds one."""
+        """Line markers do not count, since each macro on the command line adds one."""
         host, *devices = self.bundle.texts
-        code = without_markers(host.lowered.text)
-        return all(
-            text.elided.files == host.elided.files and without_markers(text.lowered.text) == code for text in devices
-        )
+        return all(text.elided.files == host.elided.files and agrees(host, text) for text in devices)
 
     def host_with(self, flags: Sequence[str]) -> PassText:
         """The host's text once more, with flags that shape a listing."""
-        unit = self._job.unit
-        passes = open_passes(self._configuration(unit._replace(flags=unit.flags.plus(*flags)))._replace(devices=()))
+        unit = self.configuration.unit
+        passes = open_passes(self.configuration._replace(unit=unit._replace(flags=unit.flags.plus(*flags)), devices=()))
         passes.raise_failure()
         return passes.texts[0]
 
-    def _configuration(self, unit: Unit) -> Configuration:
-        session = self._job.session
-        devices = [] if self.shows_host_alone else session.targets
-        return Configuration(
-            unit, devices, session.toolchain, session.catalog, session.runner, self.sources, self._survey
-        )
 
-    def _preprocessed(self, unit: Unit) -> Bundle:
-        passes = open_passes(self._configuration(unit))
-        passes.raise_failure()
-        texts, is_given = passes.texts, self._job.session.given_specs is not None
-        # A header that only a device pass reads may change in mid-compile too.
-        self._survey.look_at(file for text in texts for file in text.elided.files if file not in self.stand_ins)
-        generic = not self._survey.may_differ and not any(text.target.includes for text in texts)
-        return Bundle(unit.source, texts, is_given, generic, passes.distinct_warnings)
+def shows_host_alone(job: Job) -> bool:
+    return job.outputs.stage == "text" and job.command.has("-P", "-dM")
 
-    def _stored(self, unit: Unit) -> Bundle | None:
-        session, bundle = self._job.session, read_bundle(self._configuration(unit))
-        if bundle and session.given_specs is not None:
-            return bundle.for_devices(session.targets, unit.source)
-        return bundle
 
-    def _with_stand_ins(self, native: NativeCompile) -> Unit:
-        """A preprocessor that prints text cannot go on past a missing header, so each gets an empty file."""
-        session, unit = self._job.session, self._job.unit
-        names: set[str] = set()
-        for target in (session.host, *session.targets):
-            defines = [f"-D{name}={value}" for name, value in (("__OMPPD__", "1"), *target.defines)]
-            names.update(path for path in native.scan(defines) or () if not os.path.exists(path))
-        depth = max((name.count("../") for name in names), default=0)
-        folder = session.runner.temporary("missing") + "/up" * depth
-        os.makedirs(folder)
-        for name in names:
-            if not os.path.isabs(name):
-                path = os.path.join(folder, name)
-                os.makedirs(os.path.dirname(os.path.normpath(path)), exist_ok=True)
-                write_file(os.path.normpath(path), "")
-                self.stand_ins |= {path: name, os.path.normpath(path): name}
-        return unit._replace(preprocessor_flags=(*unit.preprocessor_flags, ("-idirafter", folder)))
+def open_texts(job: Job, native: NativeCompile, survey: Survey) -> Texts:
+    session, unit = job.session, job.unit
+    stand_ins: dict[str, str] = {}
+    if job.outputs.stage == "rules" and job.command.has("-MG"):
+        folder, stand_ins = _stand_ins_for_missing_headers(job, native)
+        unit = unit._replace(preprocessor_flags=(*unit.preprocessor_flags, ("-idirafter", folder)))
+    sources = Sources({} if job.piped is None else {PIPE: decode(job.piped)})
+    devices = [] if shows_host_alone(job) else session.targets
+    configuration = Configuration(unit, devices, session.toolchain, session.catalog, session.runner, sources, survey)
+    are_targets_given = session.given_specs is not None
+    bundle = read_bundle(configuration)
+    if not bundle:
+        bundle = _from_source(configuration, are_targets_given, stand_ins)
+    elif are_targets_given:
+        bundle = bundle.for_devices(session.targets, unit.source)
+    return Texts(configuration, bundle, any(has_device_code(text.lowered) for text in bundle.texts), stand_ins)
+
+
+def _from_source(configuration: Configuration, are_targets_given: bool, stand_ins: dict[str, str]) -> Bundle:
+    passes, survey = open_passes(configuration), configuration.survey
+    passes.raise_failure()
+    # A header that only a device pass reads may change in mid-compile too.
+    survey.look_at(file for text in passes.texts for file in text.elided.files if file not in stand_ins)
+    generic = not survey.may_differ and not any(target.includes for target in configuration.targets)
+    return Bundle(configuration.unit.source, passes.texts, are_targets_given, generic, passes.distinct_warnings)
+
+
+def _stand_ins_for_missing_headers(job: Job, native: NativeCompile) -> tuple[str, dict[str, str]]:
+    """A preprocessor that prints text stops at a missing header. So each gets an empty file, in the folder returned."""
+    session = job.session
+    names: set[str] = set()
+    for target in (session.host, *session.targets):
+        defines = [f"-D{name}={value}" for name, value in (("__OMPPD__", "1"), *target.defines)]
+        names.update(path for path in native.scan(defines) or () if not os.path.exists(path))
+    # The folder lies deep enough that a name such as ../../a.h stays inside omppd's own.
+    depth = max((name.count("../") for name in names), default=0)
+    folder = session.runner.temporary("missing") + "/up" * depth
+    os.makedirs(folder)
+    stand_ins: dict[str, str] = {}
+    for name in names:
+        if not os.path.isabs(name):
+            path = os.path.join(folder, name)
+            os.makedirs(os.path.dirname(os.path.normpath(path)), exist_ok=True)
+            write_file(os.path.normpath(path), "")
+            stand_ins |= {path: name, os.path.normpath(path): name}
+    return folder, stand_ins

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from omppd.explain.listing import listing
-from omppd.explain.model import Explanation, Layout, place
+from omppd.explain.model import Explanation, LayoutTable, place
 from omppd.support.text import encode
 
 _HUES = (218, 160, 32, 280, 190, 325, 85, 55)
@@ -39,7 +39,7 @@ def _sha256(text: str) -> str:
     return b64encode(sha256(text.encode()).digest()).decode()
 
 
-def _side_by_side(layout: Layout) -> Iterator[list[tuple[str, bool]]]:
+def _side_by_side(layout: LayoutTable) -> Iterator[list[tuple[str, bool]]]:
     """Rows with a cell for each target: its text, and whether it differs from the host's. The totals come last."""
     columns = list(layout.rows.values())
     members = zip_longest(*(rows[:-1] for rows in columns), fillvalue="")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from omppd.explain.model import Candidate, Choice, Explanation, MacroRow, RegionRow, place
+from omppd.explain.model import Candidate, ChoiceTable, Explanation, MacroRow, RegionRow, place
 
 
 def render(explanation: Explanation) -> str:
@@ -55,7 +55,7 @@ def _macros(macros: Sequence[MacroRow], targets: Sequence[str]) -> list[str]:
     return _table([["macro", *targets], *rows]) if rows else []
 
 
-def _choice(choice: Choice, targets: Sequence[str]) -> list[str]:
+def _choice(choice: ChoiceTable, targets: Sequence[str]) -> list[str]:
     def row(candidate: Candidate) -> list[str]:
         scores = (
             f"{score} *".strip() if label in candidate.wins else str(score) for label, score in candidate.scores.items()

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from omppd.explain.model import ELIDED, Candidate, Choice
+from omppd.explain.model import ELIDED, Candidate, ChoiceTable
 from omppd.unit.passes import PassText
 from omppd.variants.decisions import METADIRECTIVE, Decision, Option
 
 _ByTarget = Mapping[str, Sequence[Decision]]
 
 
-def explain_choices(texts: Sequence[PassText]) -> list[Choice]:
+def explain_choices(texts: Sequence[PassText]) -> list[ChoiceTable]:
     """One for each function or metadirective, and for each nest of constructs in which it is decided."""
     subjects: dict[tuple[str, object], dict[str, list[Decision]]] = {}
     for text in texts:
@@ -22,7 +22,7 @@ def explain_choices(texts: Sequence[PassText]) -> list[Choice]:
     return choices
 
 
-def _choice(name: str, constructs: tuple[str, ...], by_target: _ByTarget, labels: Sequence[str]) -> Choice:
+def _choice(name: str, constructs: tuple[str, ...], by_target: _ByTarget, labels: Sequence[str]) -> ChoiceTable:
     firsts = [decisions[0] for decisions in by_target.values()]
     options = dict.fromkeys(option for decision in firsts for option in decision.options)
     candidates = {option: _candidate(name, option, dict.fromkeys(labels, ELIDED)) for option in options}
@@ -43,7 +43,7 @@ def _choice(name: str, constructs: tuple[str, ...], by_target: _ByTarget, labels
         else:
             # This pass has elided every variant.
             base.wins.append(label)
-    return Choice(name, constructs, list(dict.fromkeys(places)), [*candidates.values(), base])
+    return ChoiceTable(name, constructs, list(dict.fromkeys(places)), [*candidates.values(), base])
 
 
 def _candidate(name: str, option: Option, scores: dict[str, int | str]) -> Candidate:

@@ -5,7 +5,7 @@ from typing import Any
 from omppd.explain import as_text
 from omppd.explain.choices import explain_choices
 from omppd.explain.macros import explain_macros
-from omppd.explain.model import Explanation, Layout
+from omppd.explain.model import Explanation, LayoutTable
 from omppd.explain.regions import explain_regions
 from omppd.project.configuring import Configured
 from omppd.project.json_output import as_json
@@ -47,7 +47,7 @@ def rendered(unit: Configured, passes: Passes, form: str) -> str:
     return as_page.render(explanation, {file: unit.configuration.sources.get(file).text for file in shown})
 
 
-def _layouts(unit: Configured, passes: Passes) -> tuple[list[Layout], list[str]]:
+def _layouts(unit: Configured, passes: Passes) -> tuple[list[LayoutTable], list[str]]:
     if not unit.session:
         return [], ["Layouts need a compiler."]
     if not passes.has_device_code:

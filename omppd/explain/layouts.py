@@ -8,20 +8,20 @@ from omppd.abi.report import layout_rows
 from omppd.abi.types import AGGREGATES
 from omppd.build.located_facts import located
 from omppd.build.plan import types_of
-from omppd.explain.model import Layout
+from omppd.explain.model import LayoutTable
 from omppd.project.configuring import Configured
 from omppd.targets.target import Target
 from omppd.toolchains.interface import Compiled
 from omppd.unit.passes import open_passes
 
 
-def explain_layouts(unit: Configured, targets: Sequence[Target]) -> tuple[list[Layout], list[str]]:
+def explain_layouts(unit: Configured, targets: Sequence[Target]) -> tuple[list[LayoutTable], list[str]]:
     """The layouts, and a remark for each pass that does not compile. `targets` starts with the host."""
     passes = open_passes(unit.configuration._replace(devices=targets[1:]))
     texts = passes.texts if passes.host else []
     setup = unit.trial_setup(texts)
     compiled: dict[str, Compiled] = {}
-    layouts: dict[str, Layout] = {}
+    layouts: dict[str, LayoutTable] = {}
     failed = [target.label for target in targets]
     for text in texts:
         if text.lowered.text not in compiled:
@@ -33,7 +33,7 @@ def explain_layouts(unit: Configured, targets: Sequence[Target]) -> tuple[list[L
         variables = [entry.symbol for entry in result.facts(()).variable_table]
         facts = located(result.facts(variables), text.lowered)
         for name, index in _crossing(facts, variables).items():
-            empty = Layout(name, facts.types[index].location, {target.label: [] for target in targets})
+            empty = LayoutTable(name, facts.types[index].location, {target.label: [] for target in targets})
             layouts.setdefault(name, empty).rows[text.label] = layout_rows(facts.types, index)
     remarks = [f"The pass for {label} does not compile, so it has no layouts; omppd lint says why." for label in failed]
     return sorted(layouts.values(), key=lambda layout: not layout.differs), remarks

@@ -21,19 +21,19 @@ _STYLES = {
 _TESTS_OR_DEFINES = ("define", "undef", "if", "ifdef", "ifndef", "elif", "elifdef", "elifndef")
 
 
-class Span(NamedTuple):
+class Fragment(NamedTuple):
     text: str
     style: str = ""
     macro: MacroRow | None = None  # if it is the name of one that differs by target
 
 
-class Line(NamedTuple):
-    spans: list[Span]
+class ListedLine(NamedTuple):
+    spans: list[Fragment]
     keepers: list[int] | None  # the positions of the targets that keep it; None outside any region
     expands_macros: bool
 
 
-def listing(explanation: Explanation, file: str, text: str) -> list[Line]:
+def listing(explanation: Explanation, file: str, text: str) -> list[ListedLine]:
     highlighted = _highlighted(text.removesuffix("\n"), {macro.name: macro for macro in explanation.macros})
     regions = _innermost_regions(explanation, file, len(highlighted))
     lines = []
@@ -42,7 +42,7 @@ def listing(explanation: Explanation, file: str, text: str) -> list[Line]:
         if region := regions.get(number):
             keepers = [position for position, each in enumerate(region.verdicts.values()) if each.verdict == KEPT]
         keyword, _ = lexer.split_directive("".join(span.text for span in spans)) or ("", "")
-        lines.append(Line(spans, keepers, keyword not in _TESTS_OR_DEFINES))
+        lines.append(ListedLine(spans, keepers, keyword not in _TESTS_OR_DEFINES))
     return lines
 
 
@@ -57,8 +57,8 @@ def _innermost_regions(explanation: Explanation, file: str, length: int) -> dict
     return found
 
 
-def _highlighted(text: str, macros: dict[str, MacroRow]) -> list[list[Span]]:
-    lines: list[list[Span]] = [[]]
+def _highlighted(text: str, macros: dict[str, MacroRow]) -> list[list[Fragment]]:
+    lines: list[list[Fragment]] = [[]]
     # Pygments needs a line break behind the last line.
     highlighter = get_lexer_by_name("cpp", stripnl=False)
     for kind, token in lex(text + "\n", highlighter):
@@ -72,8 +72,8 @@ def _style(kind: _TokenType) -> str:
     return next((style for family, style in _STYLES.items() if is_token_subtype(kind, family)), "")
 
 
-def _spans(text: str, style: str, macros: dict[str, MacroRow]) -> list[Span]:
+def _spans(text: str, style: str, macros: dict[str, MacroRow]) -> list[Fragment]:
     """To Pygments a directive is one token, so the macros in it are still to be found."""
     if style == "directive" and not macros.keys().isdisjoint(lexer.names_in(text)):
-        return [Span(piece[0], style, macros.get(piece[0])) for piece in lexer.pieces(text)]
-    return [Span(text, style, None if style in ("comment", "string") else macros.get(text))]
+        return [Fragment(piece[0], style, macros.get(piece[0])) for piece in lexer.pieces(text)]
+    return [Fragment(text, style, None if style in ("comment", "string") else macros.get(text))]

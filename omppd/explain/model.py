@@ -37,7 +37,7 @@ class Candidate(NamedTuple):
     wins: list[str]
 
 
-class Choice(NamedTuple):
+class ChoiceTable(NamedTuple):
     """A function with variants, in one nest of constructs; or a metadirective."""
 
     name: str
@@ -53,7 +53,7 @@ class Choice(NamedTuple):
         return f"{self.name}{inside}{places}"
 
 
-class Layout(NamedTuple):
+class LayoutTable(NamedTuple):
     name: str
     location: Location | None
     rows: dict[str, list[str]]  # no rows for a target on which it does not cross
@@ -68,8 +68,8 @@ class Explanation(NamedTuple):
     targets: list[str]
     regions: list[RegionRow]
     macros: list[MacroRow]
-    choices: list[Choice]
-    layouts: list[Layout]
+    choices: list[ChoiceTable]
+    layouts: list[LayoutTable]
     remarks: list[str]  # what could not be shown
 
     @property

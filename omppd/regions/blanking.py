@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from omppd.regions.source import Kind, Source
+from omppd.regions.source import LineKind, Source
 
 END_OF_FILE = sys.maxsize
 
@@ -26,33 +26,34 @@ class Depth(Enum):
 
 
 def blank(source: Source, spans: Sequence[Span], depth: Depth, replaced: Mapping[int, str], renumber: bool) -> str:
-    """`replaced` gives lines their text, even in a span. Without `renumber`, `#line` is blanked everywhere."""
+    """`replaced` gives lines a new text, even in a span; an empty one keeps the line as it is.
+
+    Without `renumber`, `#line` is blanked everywhere.
+    """
     lines = source.lines
-    texts = [
-        "\n" * line.text.count("\n") if line.kind is Kind.RENUMBER and not renumber else line.text for line in lines
-    ]
+    texts = [line.blanked if line.kind is LineKind.RENUMBER and not renumber else line.text for line in lines]
     for span in spans:
         first = source.index_of(span.after) + 1
         stop = len(lines) if span.before > source.last_line else source.index_of(span.before)
         for index in range(first, stop):
             if not _stays(source, index, range(first, stop), depth):
-                texts[index] = "\n" * lines[index].text.count("\n")
+                texts[index] = lines[index].blanked
     for number, text in replaced.items():
         index = source.index_of(number)
-        texts[index] = text + "\n" * lines[index].text.count("\n") if text else lines[index].text
+        texts[index] = text + lines[index].blanked if text else lines[index].text
     return "".join(texts)
 
 
 def _stays(source: Source, index: int, span: range, depth: Depth) -> bool:
     kind = source.lines[index].kind
-    if kind in (Kind.IF, Kind.ELSE, Kind.ENDIF):
+    if kind in (LineKind.IF, LineKind.ELSE, LineKind.ENDIF):
         conditional = source.conditionals.get(index)
         if not conditional or conditional.first not in span or conditional.last not in span:
             return True
         return depth is Depth.DIRECTIVES or (depth is Depth.TEXT and conditional.holds_region_pragma)
-    if kind in (Kind.BEGIN, Kind.END):
+    if kind in (LineKind.BEGIN, LineKind.END):
         return depth is not Depth.EVERYTHING
-    return kind is Kind.TEXT and depth is Depth.DIRECTIVES
+    return kind is LineKind.TEXT and depth is Depth.DIRECTIVES
 
 
 def by_inclusion(versions: Sequence[str], key: int) -> str:

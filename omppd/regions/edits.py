@@ -13,7 +13,7 @@ from omppd.regions.view import View
 from omppd.support.diagnostics import Location, reject
 
 
-class Editor:
+class FileEdits:
     """Inclusions name their files as the preprocessor did, so with the view's prefix when read through it."""
 
     def __init__(self, sources: Sources, view: View, is_elided: Callable[[str], bool]) -> None:

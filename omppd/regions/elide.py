@@ -21,7 +21,7 @@ from omppd.openmp.model import Selector
 from omppd.process import Completed
 from omppd.regions.attributes import attributes_as_pragmas
 from omppd.regions.blanking import Depth
-from omppd.regions.edits import Editor
+from omppd.regions.edits import FileEdits
 from omppd.regions.source import Sources
 from omppd.regions.trace import Macro, Pragma, Trace, read_trace
 from omppd.regions.verdicts import Verdicts, judge_regions
@@ -101,7 +101,7 @@ class Elision:
         self._view = View(folder)
         self._context = context
         self._reader = SelectorReader(vocabulary)
-        self._editor = Editor(sources, self._view, self._looks_elided)
+        self._editor = FileEdits(sources, self._view, self._looks_elided)
 
     def run(self) -> Elided:
         depth = self._depth(self._preprocessing.likely_files)

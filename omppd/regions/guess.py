@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from omppd.regions.blanking import Span
-from omppd.regions.source import Kind, Source
+from omppd.regions.source import LineKind, Source
 
 
 class Guess(NamedTuple):
@@ -20,17 +20,17 @@ def guess_spans(source: Source, is_elided: Callable[[str], bool]) -> list[Guess]
     branches = [0]
     depth = elided_at = begin_line = begin_branch = 0
     for line in source.lines:
-        if line.kind is Kind.IF:
+        if line.kind is LineKind.IF:
             branches.append(line.number)
-        elif line.kind is Kind.ELSE:
+        elif line.kind is LineKind.ELSE:
             branches[-1] = line.number
-        elif line.kind is Kind.ENDIF and len(branches) > 1:
+        elif line.kind is LineKind.ENDIF and len(branches) > 1:
             branches.pop()
-        elif line.kind is Kind.BEGIN:
+        elif line.kind is LineKind.BEGIN:
             depth += 1
             if not elided_at and is_elided(line.pragma):
                 elided_at, begin_line, begin_branch = depth, line.number, branches[-1]
-        elif line.kind is Kind.END and depth:
+        elif line.kind is LineKind.END and depth:
             if depth == elided_at:
                 guesses.append(Guess(Span(begin_line, line.number), begin_branch == branches[-1]))
                 elided_at = 0

@@ -19,7 +19,7 @@ _ANY_REGION = re.compile(r"\b(?:begin|end)\W+declare[\W_]+variant\b")
 _SPELLED_OUT_REGION = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+omp[ \t]+(begin|end)\W+declare[\W_]+variant\b", re.M)
 
 
-class Kind(Enum):
+class LineKind(Enum):
     TEXT = auto()
     IF = auto()
     ELSE = auto()
@@ -31,18 +31,23 @@ class Kind(Enum):
 
 
 _KINDS = {
-    **dict.fromkeys(("if", "ifdef", "ifndef"), Kind.IF),
-    **dict.fromkeys(("else", "elif", "elifdef", "elifndef"), Kind.ELSE),
-    "endif": Kind.ENDIF,
-    "line": Kind.RENUMBER,
+    **dict.fromkeys(("if", "ifdef", "ifndef"), LineKind.IF),
+    **dict.fromkeys(("else", "elif", "elifdef", "elifndef"), LineKind.ELSE),
+    "endif": LineKind.ENDIF,
+    "line": LineKind.RENUMBER,
 }
 
 
 class Line(NamedTuple):
     number: int
     text: str
-    kind: Kind
+    kind: LineKind
     pragma: str = ""  # of a BEGIN, on one line and without comments
+
+    @property
+    def blanked(self) -> str:
+        """Just its line breaks."""
+        return "\n" * self.text.count("\n")
 
 
 class Conditional(NamedTuple):
@@ -56,15 +61,17 @@ class Conditional(NamedTuple):
 def _classify(number: int, text: str) -> Line:
     split = split_directive(text)
     if not split:
-        return Line(number, text, Kind.TEXT)
+        return Line(number, text, LineKind.TEXT)
     word, rest = split
     if word == "pragma" and rest.startswith("omp"):
         directive = parse_directive(f"#pragma {rest}") if "variant" in rest else None
         if directive and directive.bounds_region:
-            return Line(number, text, Kind.BEGIN if directive.words[0] == "begin" else Kind.END, f"#pragma {rest}")
+            return Line(
+                number, text, LineKind.BEGIN if directive.words[0] == "begin" else LineKind.END, f"#pragma {rest}"
+            )
         # Other OpenMP pragmas count as text: they define no macro, and a macro in one may expand to a region's end.
-        return Line(number, text, Kind.TEXT)
-    return Line(number, text, Kind.RENUMBER if word.isdigit() else _KINDS.get(word, Kind.OTHER_DIRECTIVE))
+        return Line(number, text, LineKind.TEXT)
+    return Line(number, text, LineKind.RENUMBER if word.isdigit() else _KINDS.get(word, LineKind.OTHER_DIRECTIVE))
 
 
 class Source:
@@ -106,7 +113,7 @@ class Source:
         """The `#include` lines that name one of these files, in any folder."""
         if not names:
             return []
-        directives = (line for line in self.lines if line.kind is Kind.OTHER_DIRECTIVE)
+        directives = (line for line in self.lines if line.kind is LineKind.OTHER_DIRECTIVE)
         return [line.number for line in directives if not names.isdisjoint(_INCLUDED_NAME.findall(line.text))]
 
     def index_of(self, number: int) -> int:
@@ -125,13 +132,13 @@ class Source:
         unfinished: list[list[int]] = []
         last_pragma = -1
         for index, line in enumerate(self.lines):
-            if line.kind in (Kind.BEGIN, Kind.END):
+            if line.kind in (LineKind.BEGIN, LineKind.END):
                 last_pragma = index
-            elif line.kind is Kind.IF:
+            elif line.kind is LineKind.IF:
                 unfinished.append([index])
-            elif line.kind is Kind.ELSE and unfinished:
+            elif line.kind is LineKind.ELSE and unfinished:
                 unfinished[-1].append(index)
-            elif line.kind is Kind.ENDIF and unfinished:
+            elif line.kind is LineKind.ENDIF and unfinished:
                 members = [*unfinished.pop(), index]
                 found |= dict.fromkeys(members, Conditional(members[0], index, last_pragma > members[0]))
         return found

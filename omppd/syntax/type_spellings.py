@@ -3,23 +3,22 @@
 Nothing here knows which names are types, so `a * b` counts as a pointer to `a`.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from omppd.support.text import CHARACTER, IDENTIFIER, NUMBER, STRING
 from omppd.syntax.declarators import BUILTIN_TYPES, TYPE_OPERATORS
+from omppd.syntax.lexer import tokens_of
 from omppd.syntax.tokens import is_identifier
 
 Words = tuple[str, ...]
-_WORD = re.compile(rf"/\*(?s:.*?)\*/|//.*|{STRING}|{CHARACTER}|({IDENTIFIER}|{NUMBER}|::|->|<<|&&|\S)")
 _QUALIFIERS = ("const", "volatile", "restrict", "__restrict", "__restrict__")
 _OPENERS = {")": "(", ">": "<"}
 _CASTS = ("static_cast", "reinterpret_cast", "const_cast", "dynamic_cast")
 
 
 def words_of(text: str) -> Words:
-    return tuple(word for word in _WORD.findall(text) if word)
+    """Without strings and characters."""
+    return tuple(token[0] for token in tokens_of(text) if token.lastgroup not in ("string", "character"))
 
 
 def names_in(words: Sequence[str]) -> list[str]:

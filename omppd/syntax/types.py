@@ -38,14 +38,16 @@ _STANDARD_TYPEDEFS = {
 } | {"size_t": "unsigned long", "ssize_t": "long", "ptrdiff_t": "long"}
 
 
-class Type(NamedTuple):
+class SpelledType(NamedTuple):
     kind: str  # such as "unsigned long", "struct point", "*", "array" or "function"
-    parts: tuple["Type", ...] = ()  # what a pointer points to; an element and a length; a result and a parameter list
+    parts: tuple[
+        "SpelledType", ...
+    ] = ()  # what a pointer points to; an element and a length; a result and a parameter list
     qualifiers: frozenset[str] = frozenset()
     is_known: bool = True  # else `kind` is just its spelling
 
 
-def same_type(one: Type, other: Type) -> bool | None:
+def same_type(one: SpelledType, other: SpelledType) -> bool | None:
     """None if only a compiler can tell."""
     if one == other:
         return True
@@ -57,19 +59,19 @@ def same_type(one: Type, other: Type) -> bool | None:
     return False if False in verdicts else None
 
 
-class TypeReader:
+class SpelledTypes:
     """The declarations that it reads may stand in other tokens than those of the unit that has the typedefs."""
 
     def __init__(self, unit: Parsed) -> None:
         self._unit = unit
-        self._typedefs: dict[str, Type] = {}
+        self._typedefs: dict[str, SpelledType] = {}
 
-    def of_declarator(self, tokens: Tokens, first: int, declarator: Declarator) -> Type:
+    def of_declarator(self, tokens: Tokens, first: int, declarator: Declarator) -> SpelledType:
         """`first` starts the declaration, which may have other declarators before this one."""
         stop = declarator.initializer if declarator.initializer >= 0 else declarator.last + 1
         return self.of(tokens, first, stop, declarator.first)
 
-    def of(self, tokens: Tokens, first: int, stop: int, declarator_start: int = 0) -> Type:
+    def of(self, tokens: Tokens, first: int, stop: int, declarator_start: int = 0) -> SpelledType:
         """The type of a declaration with no initializer. It need not have a name."""
         specified, index = self._specifiers(tokens, first, stop)
         if not _TYPE_CHANGERS.isdisjoint(tokens.words[first:stop]):
@@ -77,9 +79,9 @@ class TypeReader:
         return self._declarator(tokens, specified, max(index, declarator_start), stop)
 
     # specifiers := (storage | qualifier | attribute | keyword of a type | tag | name of a type)+
-    def _specifiers(self, tokens: Tokens, index: int, stop: int) -> tuple[Type, int]:
+    def _specifiers(self, tokens: Tokens, index: int, stop: int) -> tuple[SpelledType, int]:
         words, keywords, qualifiers = tokens.words, [], set()
-        named: Type | None = None
+        named: SpelledType | None = None
         while index < stop:
             word, following = words[index], step(tokens, index)
             if word in _QUALIFIERS:
@@ -95,7 +97,7 @@ class TypeReader:
             index = following
         return _qualified(named or _arithmetic(keywords), qualifiers), index
 
-    def _named(self, tokens: Tokens, first: int, stop: int) -> tuple[Type, int]:
+    def _named(self, tokens: Tokens, first: int, stop: int) -> tuple[SpelledType, int]:
         """The type that a tag or a name gives, and the token behind it."""
         words = tokens.words
         if words[first] in TAGS:
@@ -104,17 +106,17 @@ class TypeReader:
             spelling = words[name] if name >= 0 else tokens.spelling(first + 1, end - 1)
             # An enumeration is compatible with an integer type of the compiler's choice.
             is_known = words[first] != "enum" and not tokens.cxx
-            return Type(f"{words[first]} {spelling}", is_known=is_known), end
+            return SpelledType(f"{words[first]} {spelling}", is_known=is_known), end
         end = step(tokens, first)
         while end < stop and "::" in (words[end], words[end - 1]):
             end = step(tokens, end)
         return (self._typedef(words[first]) if end == first + 1 else _spelled(tokens, first, end)), end
 
-    def _typedef(self, name: str) -> Type:
+    def _typedef(self, name: str) -> SpelledType:
         if name not in self._typedefs:
             standard = _STANDARD_TYPEDEFS.get(name)
             # This also stands while the typedef is being read, as `typedef real real;` needs.
-            self._typedefs[name] = _arithmetic(standard.split()) if standard else Type(name, is_known=False)
+            self._typedefs[name] = _arithmetic(standard.split()) if standard else SpelledType(name, is_known=False)
             tokens = self._unit.tokens
             items = [item for item in self._unit.items if name in item.declares and "typedef" in item.specifiers]
             if len({item.scope for item in items}) == 1:
@@ -124,11 +126,11 @@ class TypeReader:
         return self._typedefs[name]
 
     # declarator := ("*" qualifier*)* (NAME | "(" declarator ")")? ("[" length "]" | "(" parameters ")")*
-    def _declarator(self, tokens: Tokens, type_: Type, first: int, stop: int) -> Type:
+    def _declarator(self, tokens: Tokens, type_: SpelledType, first: int, stop: int) -> SpelledType:
         words, index = tokens.words, first
         while index < stop and (words[index] in _INDIRECTIONS or words[index] in SPECIFIERS):
             if words[index] in _INDIRECTIONS:
-                type_ = Type(words[index], (type_,))
+                type_ = SpelledType(words[index], (type_,))
             elif words[index] in _QUALIFIERS:
                 type_ = _qualified(type_, {_QUALIFIERS[words[index]]})
             index += 1
@@ -139,14 +141,14 @@ class TypeReader:
         while index < stop:
             if not _is_no_part_of_a_type(tokens, index):
                 if words[index] not in ("(", "["):
-                    return Type(f"{type_} {tokens.spelling(first, stop - 1)}", is_known=False)
+                    return SpelledType(f"{type_} {tokens.spelling(first, stop - 1)}", is_known=False)
                 suffixes.append(index)
             index = step(tokens, index)
         for opening in reversed(suffixes):
             if words[opening] == "[":
-                type_ = Type("array", (type_, _length(tokens, opening)))
+                type_ = SpelledType("array", (type_, _length(tokens, opening)))
             else:
-                type_ = Type("function", (_unqualified(type_), self._parameters(tokens, opening)))
+                type_ = SpelledType("function", (_unqualified(type_), self._parameters(tokens, opening)))
         return type_ if group is None else self._declarator(tokens, type_, group + 1, tokens.partner[group])
 
     def _opens_group(self, tokens: Tokens, index: int) -> bool:
@@ -157,44 +159,44 @@ class TypeReader:
             inside in (*_INDIRECTIONS, "(") or (is_identifier(inside) and not is_type)
         )
 
-    def _parameters(self, tokens: Tokens, opening: int) -> Type:
+    def _parameters(self, tokens: Tokens, opening: int) -> SpelledType:
         types = []
         for first, default, _ in list_entries(tokens, opening + 1, tokens.partner[opening]):
-            type_ = Type("...") if tokens.words[first] == "..." else self.of(tokens, first, default)
+            type_ = SpelledType("...") if tokens.words[first] == "..." else self.of(tokens, first, default)
             if type_.kind in ("array", "function"):
-                type_ = Type("*", (type_.parts[0] if type_.kind == "array" else type_,))
+                type_ = SpelledType("*", (type_.parts[0] if type_.kind == "array" else type_,))
             types.append(_unqualified(type_))
         # In C, `()` leaves the parameters open.
-        return Type("parameters", tuple(types or [Type("void")]), is_known=bool(types) or tokens.cxx)
+        return SpelledType("parameters", tuple(types or [SpelledType("void")]), is_known=bool(types) or tokens.cxx)
 
 
 def _is_no_part_of_a_type(tokens: Tokens, index: int) -> bool:
     return tokens.words[index] in (*ATTRIBUTE_WORDS, *ASM_WORDS, "alignas", "_Alignas") or is_attribute(tokens, index)
 
 
-def _length(tokens: Tokens, opening: int) -> Type:
+def _length(tokens: Tokens, opening: int) -> SpelledType:
     spelling = tokens.joined(range(opening + 1, tokens.partner[opening]))
     value = constant_value(spelling)
-    return Type(spelling, is_known=False) if value is None else Type(str(value))
+    return SpelledType(spelling, is_known=False) if value is None else SpelledType(str(value))
 
 
-def _spelled(tokens: Tokens, first: int, stop: int) -> Type:
-    return Type(tokens.spelling(first, stop - 1), is_known=False)
+def _spelled(tokens: Tokens, first: int, stop: int) -> SpelledType:
+    return SpelledType(tokens.spelling(first, stop - 1), is_known=False)
 
 
-def _arithmetic(keywords: list[str]) -> Type:
+def _arithmetic(keywords: list[str]) -> SpelledType:
     """One spelling for `long`, `signed long` and `long int`."""
     words = [_OTHER_SPELLINGS.get(word, word) for word in keywords]
     needless = ("int",) if "char" in words else ("int", "signed")
-    return Type(" ".join(sorted(word for word in words if word not in needless)) or "int")
+    return SpelledType(" ".join(sorted(word for word in words if word not in needless)) or "int")
 
 
-def _qualified(type_: Type, qualifiers: set[str]) -> Type:
+def _qualified(type_: SpelledType, qualifiers: set[str]) -> SpelledType:
     if type_.kind == "array":
         element, length = type_.parts
-        return Type("array", (_qualified(element, qualifiers), length))
+        return SpelledType("array", (_qualified(element, qualifiers), length))
     return type_._replace(qualifiers=type_.qualifiers | qualifiers)
 
 
-def _unqualified(type_: Type) -> Type:
+def _unqualified(type_: SpelledType) -> SpelledType:
     return type_._replace(qualifiers=frozenset())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from omppd.regions.elide import Region
-from omppd.regions.source import Kind, Sources
+from omppd.regions.source import LineKind, Sources
 from omppd.support.diagnostics import Location, Note
 from omppd.syntax.lexer import names_in
 
@@ -44,7 +44,7 @@ def words_at(sources: Sources, first: Location, last_line: int) -> list[str]:
     around = [
         index
         for index, conditional in source.conditionals.items()
-        if index < start < conditional.last and source.lines[index].kind is not Kind.ENDIF
+        if index < start < conditional.last and source.lines[index].kind is not LineKind.ENDIF
     ]
     return [word for index in (*range(max(start, 0), stop), *around) for word in names_in(source.lines[index].text)]
 
@@ -73,7 +73,8 @@ class Causes:
             values.append(f"{_value(macro.definition) if macro else 'undefined'} for {text.target.label}")
             if macro and macro.location.line and not macro.location.file.startswith("<"):
                 place = macro.location
-        return [Note(f"the macro '{name}' is {' and '.join(values)}", place), *(self._regions(place) if place else ())]
+        note = Note(f"the macro '{name}' is {' and '.join(values)}", place)
+        return [note, *self._regions(place)] if place else [note]
 
     def _regions(self, place: Location) -> list[Note]:
         kept = [{region.begin for region in text.elided.regions if region.kept} for text in self._passes]

@@ -73,6 +73,6 @@ def _excerpts(source: Source, mention: re.Pattern[str]) -> str:
             while last - index < _LONGEST_STATEMENT and not ends_statement(last):
                 last += 1
             kept.update(range(first, last + 1))
-    text = "".join(code(at) if at in kept else "\n" * line.text.count("\n") for at, line in enumerate(lines))
+    text = "".join(code(at) if at in kept else line.blanked for at, line in enumerate(lines))
     # Any line past the end reads as the last one, so that must be empty.
     return text.rstrip() + "\n\n"

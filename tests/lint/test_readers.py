@@ -18,7 +18,7 @@ from omppd.syntax import lexer
 from omppd.syntax.enumerators import enumerators
 from omppd.syntax.locals import may_be_own_name
 from omppd.syntax.tokens import Dialect
-from omppd.syntax.types import TypeReader, same_type
+from omppd.syntax.types import SpelledTypes, same_type
 from omppd.syntax.unit import Parsed
 from omppd.unit.bundle import _decoded
 from project import FIXTURES, NVPTX
@@ -81,7 +81,7 @@ def test_the_page_shows_every_character(text):
 @given(code, st.booleans())
 def test_any_tokens_can_be_read_as_a_declaration(text, cxx):
     unit = parsed(text, cxx)
-    type_ = TypeReader(unit).of(unit.tokens, 0, unit.tokens.count)
+    type_ = SpelledTypes(unit).of(unit.tokens, 0, unit.tokens.count)
     assert same_type(type_, type_)
     assert all(0 <= token < unit.tokens.count for token, _ in enumerators(unit.tokens, 0, unit.tokens.count))
     assert not any(may_be_own_name(unit.tokens, item, "absent") for item in unit.all_items)
@@ -111,7 +111,7 @@ def test_types_are_judged_as_the_compiler_judges_them(gcc):
             f"extern {chance.choice(specifiers)} {chance.choice(shapes).format(f'{name}{number}')};" for name in "ab"
         ]
         unit = parsed(TYPEDEFS + " ".join(pair))
-        verdict = same_type(*(TypeReader(unit).of(unit.tokens, item.start, item.last) for item in unit.items[-2:]))
+        verdict = same_type(*(SpelledTypes(unit).of(unit.tokens, item.start, item.last) for item in unit.items[-2:]))
         verdicts.append(verdict)
         if verdict is not None:
             test = f"__builtin_types_compatible_p(__typeof__(&a{number}), __typeof__(&b{number})) == {int(verdict)}"

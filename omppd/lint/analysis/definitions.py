@@ -10,7 +10,7 @@ from omppd.syntax.enumerators import enumerators
 from omppd.syntax.locals import declarations_in_block
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
-from omppd.syntax.types import Type, TypeReader
+from omppd.syntax.types import SpelledType, SpelledTypes
 
 _NEEDLESS_SPACE = re.compile(r"(?<=[(\[]) | (?=[(\[\]),;])")
 
@@ -19,7 +19,7 @@ class Definition(NamedTuple):
     kind: str  # as a message calls it
     token: int  # of its name
     value: str = ""  # a body, an initializer or an enumerator's value
-    type: Type | None = None
+    type: SpelledType | None = None
     declaration: str = ""  # as it is spelled, without the initializer
     is_tag: bool = False
 
@@ -34,7 +34,7 @@ def block_items(tokens: Tokens, opening: int) -> Iterator[Item]:
         yield Item(first, first, first, stop, (str(opening),), declares=set(names), specifiers={tokens.words[first]})
 
 
-def definitions_in(tokens: Tokens, item: Item, types: TypeReader) -> Iterator[Definition]:
+def definitions_in(tokens: Tokens, item: Item, types: SpelledTypes) -> Iterator[Definition]:
     """Of an item that is no function's definition."""
     words, first = tokens.words, item.start
     if words[first] == "using" and words[first + 2] == "=":

@@ -12,7 +12,7 @@ from omppd.syntax.unit import Parsed
 _ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=")
 
 
-class Variable(NamedTuple):
+class ScopedName(NamedTuple):
     owner: str  # its function; "." for a member, "()" for a function's result, nothing for a global
     name: str
 
@@ -20,12 +20,12 @@ class Variable(NamedTuple):
 class Binding(NamedTuple):
     """The tokens from `first` to before `stop` give the variable a value."""
 
-    variable: Variable
+    variable: ScopedName
     first: int
     stop: int
 
 
-class Flow:
+class ValueFlow:
     def __init__(self, unit: Parsed) -> None:
         self._unit = unit
         self._tokens = unit.tokens
@@ -38,16 +38,16 @@ class Flow:
             if item.body >= 0 and item.is_function:
                 self.functions[item.name].append(item)
 
-    def variable(self, index: int, name: str = "") -> Variable:
+    def variable(self, index: int, name: str = "") -> ScopedName:
         """The one that a token names; or that `name` means there."""
         words = self._tokens.words
         if not name and words[index + 1] == "(" and words[index] in self.functions:
-            return Variable("()", words[index])
+            return ScopedName("()", words[index])
         item, is_selected = self._unit.item_at(index), not name and words[index - 1] in (".", "->")
         name = name or words[index]
         if is_selected or (item and (item.owner or item.is_qualified) and name in self._members):
-            return Variable(".", name)
-        return Variable(item.name if item and item.is_function and name not in self._globals else "", name)
+            return ScopedName(".", name)
+        return ScopedName(item.name if item and item.is_function and name not in self._globals else "", name)
 
     def bindings(self) -> Iterator[Binding]:
         tokens, words = self._tokens, self._tokens.words
@@ -56,7 +56,7 @@ class Flow:
             if (word in _ASSIGNMENTS or is_loop_bound) and is_identifier(words[index - 1]):
                 yield Binding(self.variable(index - 1), index + 1, self._expression_end(index + 1))
             elif word == "return" and (item := self._unit.item_at(index)):
-                yield Binding(Variable("()", item.name), index + 1, self._expression_end(index + 1))
+                yield Binding(ScopedName("()", item.name), index + 1, self._expression_end(index + 1))
             elif word in self.functions and words[index + 1] == "(":
                 for function in self.functions[word]:
                     parameters = declarators(tokens, function.parameters + 1, tokens.partner[function.parameters])
@@ -84,10 +84,12 @@ class Flow:
                 yield first
             first = self._tokens.after(first) if words[first] == "[" and not is_new else first + 1
 
-    def spread(self, bindings: Iterable[Binding], marked: set[int], seeds: dict[Variable, int]) -> dict[Variable, int]:
+    def spread(
+        self, bindings: Iterable[Binding], marked: set[int], seeds: dict[ScopedName, int]
+    ) -> dict[ScopedName, int]:
         """The variables that the marked tokens and the seeds reach, each with the token at which its value started."""
         reached = dict(seeds)
-        feeds: dict[Variable, list[Variable]] = defaultdict(list)
+        feeds: dict[ScopedName, list[ScopedName]] = defaultdict(list)
         for binding in bindings:
             for index in self.operands(binding.first, binding.stop):
                 if index in marked:

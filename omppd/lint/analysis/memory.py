@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from omppd.kernels.sites import base_variable, list_items
-from omppd.lint.analysis.flow import Flow, Variable
+from omppd.lint.analysis.flow import ScopedName, ValueFlow
 from omppd.openmp.directive import Directive, parse_directive, split_outside_brackets
 from omppd.syntax import lexer
 from omppd.syntax.scopes import local_declarator
@@ -26,11 +26,11 @@ def _may_be_kernel(directive: Directive | None) -> bool:
     return directive is not None and directive.is_kernel
 
 
-class Memory:
+class Buffers:
     def __init__(self, text: PassText) -> None:
         self._text = text
         self._tokens = text.tokens
-        self._flow = Flow(text.written)
+        self._flow = ValueFlow(text.written)
         self._bindings = list(self._flow.bindings())
         self._on_device = self._device_code()
 
@@ -48,7 +48,7 @@ class Memory:
                 pending += [range(item.body, item.last + 1) for item in unreached.pop(name)]
         return found
 
-    def sized_on_host(self, marked: set[int], words: set[str]) -> dict[Variable, int]:
+    def sized_on_host(self, marked: set[int], words: set[str]) -> dict[ScopedName, int]:
         """The variables whose value or extent comes from the marked tokens, with the token that it comes from.
 
         `words` are those by which the marked value shows in a directive.
@@ -63,21 +63,21 @@ class Memory:
             seeds |= dict.fromkeys(self._mapped_with(index, words), index)
         return self._flow.spread(self._bindings, marked, seeds)
 
-    def indexed_on_device(self, marked: set[int]) -> dict[Variable, int]:
+    def indexed_on_device(self, marked: set[int]) -> dict[ScopedName, int]:
         """The variables whose subscripts in device code come from the marked tokens, with the first such place."""
         # Anything else that the host's code computes reaches a kernel with the host's value.
         computed = [
             found for found in self._bindings if found.first in self._on_device or self._is_constant(found.first)
         ]
         values = self._flow.spread(computed, marked, {})
-        indexed: dict[Variable, int] = {}
+        indexed: dict[ScopedName, int] = {}
         for index in sorted(self._on_device):
             for first, stop in self._subscripts(index):
                 if self._origin(first, stop, marked, values) is not None:
                     indexed.setdefault(self._flow.variable(index), index)
         return indexed
 
-    def _origin(self, first: int, stop: int, marked: set[int], values: dict[Variable, int]) -> int | None:
+    def _origin(self, first: int, stop: int, marked: set[int], values: dict[ScopedName, int]) -> int | None:
         for index in self._flow.operands(first, stop):
             origin = index if index in marked else values.get(self._flow.variable(index))
             if origin is not None:
@@ -119,7 +119,7 @@ class Memory:
             return self._tokens.words[index] in item.declares and not self._text.region_at(index)
         return bool(item and local_declarator(self._tokens, item, index))
 
-    def _extents(self) -> Iterator[tuple[Variable, int, int]]:
+    def _extents(self) -> Iterator[tuple[ScopedName, int, int]]:
         """The sizes that host code gives other than by assignment: to arrays, containers and output parameters."""
         tokens, words, flow = self._tokens, self._tokens.words, self._flow
         private = self._private_names()
@@ -143,9 +143,11 @@ class Memory:
         directives = filter(None, map(self._tokens.directive, self._tokens.pragmas))
         return {name for found in directives for listed in found.arguments("private") for name in list_items(listed)[1]}
 
-    def _mapped_with(self, index: int, values: set[str]) -> Iterator[Variable]:
+    def _mapped_with(self, index: int, values: set[str]) -> Iterator[ScopedName]:
         directive = self._tokens.directive(index)
-        for argument in directive.arguments(*_MAPS) if directive else ():
+        if not directive:
+            return
+        for argument in directive.arguments(*_MAPS):
             for section in list_items(argument)[1]:
                 if not values.isdisjoint(lexer.words(section.rpartition(":")[2])) and "[" in section:
                     yield self._flow.variable(index, base_variable(section))

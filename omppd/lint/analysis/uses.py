@@ -16,13 +16,13 @@ _BEFORE_OTHER_NAMES = (".", "->", "goto")
 _CLAUSES_WITH_OTHER_NAMES = ("match", "when", "default", "otherwise", "schedule", "reduction", "depend", "proc_bind")
 
 
-class Use(NamedTuple):
+class UndeclaredUse(NamedTuple):
     name: str
     location: Location
     is_in_function: bool
 
 
-def undeclared_uses(unit: Parsed, names: set[str]) -> Iterator[Use]:
+def undeclared_uses(unit: Parsed, names: set[str]) -> Iterator[UndeclaredUse]:
     """The first in each declaration. `names` are not declared at file scope."""
     tokens = unit.tokens
     members = {name for item in unit.all_items if item.owner for name in item.declares}
@@ -35,7 +35,7 @@ def undeclared_uses(unit: Parsed, names: set[str]) -> Iterator[Use]:
         if may_be_member or may_be_own_name(tokens, item, name):
             continue
         if uses := [index for index in places if _needs_definition(tokens, index)]:
-            yield Use(name, tokens.location(uses[0]), 0 <= item.body < uses[0])
+            yield UndeclaredUse(name, tokens.location(uses[0]), 0 <= item.body < uses[0])
 
 
 def _mentions(tokens: Tokens, names: set[str]) -> Iterator[tuple[int, str]]:

@@ -10,7 +10,7 @@ from omppd.lint.rules.rule import Rule
 from omppd.regions.elide import Region, region_number
 from omppd.support.diagnostics import Diagnostic, Location, Note
 from omppd.syntax.outline import Item
-from omppd.syntax.types import TypeReader, same_type
+from omppd.syntax.types import SpelledTypes, same_type
 from omppd.unit.passes import Passes, PassText
 from omppd.variants.overloads import overloads
 
@@ -65,7 +65,7 @@ def _declarations(text: PassText) -> Iterator[Diagnostic]:
     items = [item for item in unit.items if item.body < 0] + _items_of_blocks_with_regions(text)
     wanted = {name for item in items if text.region_at(item.start) for name in item.declares}
     by_name: dict[object, list[Definition]] = defaultdict(list)
-    types = TypeReader(unit)
+    types = SpelledTypes(unit)
     for item in items:
         if not wanted.isdisjoint(item.declares):
             for definition in definitions_in(unit.tokens, item, types):

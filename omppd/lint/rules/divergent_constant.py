@@ -1,8 +1,8 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from omppd.lint.analysis.flow import Variable
-from omppd.lint.analysis.memory import Memory
+from omppd.lint.analysis.flow import ScopedName
+from omppd.lint.analysis.memory import Buffers
 from omppd.lint.analysis.per_target_values import PerTargetValue, per_target_values
 from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
@@ -13,7 +13,7 @@ from omppd.unit.passes import Passes
 def check(passes: Passes) -> Iterator[Finding]:
     if not passes.has_device_code:
         return
-    memory = cache(Memory)
+    memory = cache(Buffers)
     for host, device in passes.pairs:
         reported = set()
         if values := per_target_values(host, device, passes.configuration.sources):
@@ -25,8 +25,8 @@ def check(passes: Passes) -> Iterator[Finding]:
 
 
 def _divergences(
-    host: Memory, device: Memory, values: Sequence[PerTargetValue]
-) -> Iterator[tuple[PerTargetValue, Variable, int, int]]:
+    host: Buffers, device: Buffers, values: Sequence[PerTargetValue]
+) -> Iterator[tuple[PerTargetValue, ScopedName, int, int]]:
     """Each variable that one value both sizes and indexes, with the host's token and the device's.
 
     A walk covers the whole unit. So the values are followed together, and by halves only if that finds something.

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
 from omppd.syntax.tokens import Tokens
-from omppd.syntax.types import Type, TypeReader, same_type
+from omppd.syntax.types import SpelledType, SpelledTypes, same_type
 from omppd.unit.passes import Passes, PassText
 from omppd.variants.signatures import SignatureCheck
 
@@ -18,9 +18,9 @@ def check(passes: Passes) -> Iterator[Finding]:
 
 def verdicts_on_signatures(text: PassText) -> dict[SignatureCheck, bool | None]:
     """Whether each variant has its base's type. None where only a compiler can tell."""
-    types, verdicts = TypeReader(text.written), {}
+    types, verdicts = SpelledTypes(text.written), {}
 
-    def type_of(head: str) -> Type:
+    def type_of(head: str) -> SpelledType:
         tokens = Tokens(head, text.written.dialect)
         return types.of(tokens, 0, tokens.count)
 

@@ -28,14 +28,14 @@ class BuiltinPreprocessor:
         return ()
 
     def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str]) -> Completed:
-        from omppd.project.builtin.reader import Reader
+        from omppd.project.builtin.reader import DirectiveReader
         from omppd.project.builtin.search import Search
 
         defines = [*predefined_macros(unit, self.machine).items(), ("__OMPPD__", "1"), *target.defines]
         preamble = [f"#define {name} {value}" for name, value in defines]
         preamble += filter(None, (_directive(*flag) for flag in unit.preprocessor_flags))
         forced = [*target.includes, *unit.values(*FORCED_INCLUDE_OPTIONS)]
-        reader = Reader(Search(unit, locate), self.unread_headers)
+        reader = DirectiveReader(Search(unit, locate), self.unread_headers)
         return reader.read_unit(locate(unit.source), "\n".join(preamble), forced)
 
     def examine(self, unit: Unit, target: Target, text: str, wants_assembly: bool) -> Completed:

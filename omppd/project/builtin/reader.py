@@ -29,7 +29,7 @@ class _Conditional:
         self.is_active = False
 
 
-class Reader:
+class DirectiveReader:
     def __init__(self, search: Search, unread_headers: set[str]) -> None:
         self._search = search
         self._unread_headers = unread_headers
