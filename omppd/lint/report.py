@@ -49,7 +49,7 @@ class Report:
         self.files.update(unit.files)
         self.add_failures(unit.failures)
         for finding in unit.findings:
-            # The text is no part of the key: it may name a target, or a value that one unit's flags give.
+            # One finding may be worded differently for each target or unit, so its text is no part of the key.
             key = (finding.diagnostic.rule, finding.diagnostic.location, finding.diagnostic.names[:1])
             first = self._findings.get(key, finding)
             self._findings[key] = first._replace(targets=tuple(dict.fromkeys(first.targets + finding.targets)))

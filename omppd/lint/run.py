@@ -88,5 +88,5 @@ def _in_worker(check: _Check, entry: Entry) -> UnitReport:
     try:
         return check(entry)
     except Interrupted:
-        # It has cleaned up. If it went on, it could wait for ever on a lock that a killed worker holds.
+        # The unit's files are removed by now. If this worker went on, it could wait for ever for a killed one's lock.
         os._exit(1)

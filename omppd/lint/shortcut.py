@@ -3,7 +3,7 @@
 A device's pass is shown to be safe if it has the host's tokens, apart from these:
 
     a number that only running code sees         for (int i = 0; i < n; i += TILE)
-    a function that only computes with scalars   int lanes(void) { return 32; }
+    a body that only computes with scalars       int lanes(void) { return 32; }
     a name that the other pass never mentions    typedef float float4 __attribute__((vector_size(16)));
 
 Everything else is compiled. So a case that is missing here costs time, and hides nothing.
@@ -171,16 +171,18 @@ class _Comparison:
         """Whether it declares only names that the other pass never mentions, and that the compiler never looks up."""
         if item.owner or not item.declares.isdisjoint(self._other_words):
             return False
-        has_unnamed_uses = item.is_operator or item.is_specialization or item.members
-        is_device_data = variables_of(self._unit, item) and declared_for_device(self._unit).covers(item)
-        return not (has_unnamed_uses or is_device_data or self._unit.tokens.pragmas_in(item.first, item.last))
+        if item.is_operator or item.is_specialization or item.members:
+            return False
+        needs_checks = declared_for_device(self._unit).covers(item) or may_run_code(self._unit, item)
+        is_plain = not (variables_of(self._unit, item) and needs_checks)
+        return is_plain and not self._unit.tokens.pragmas_in(item.first, item.last)
 
     def _is_harmless_function(self, item: Item) -> bool:
-        """A pointer in its head is harmless if the other pass has a function of the same name and type."""
+        """Other code can depend on its type. So the other pass must have such a function too, or never name it."""
         if not item.is_function or not item.name.isidentifier() or "virtual" in item.specifiers:
             return False
-        head = self._unit.tokens.words[item.start : item.head_stop]
-        if not {"*", "&", "&&", "["}.isdisjoint(head) and _type_of(self._unit, item) not in self._other_types:
+        is_own = not item.owner and item.name not in self._other_words
+        if not is_own and _type_of(self._unit, item) not in self._other_types:
             return False
         return item.body < 0 or self._has_harmless_body(item)
 
@@ -213,4 +215,6 @@ class _Comparison:
 
 
 def _type_of(unit: Parsed, function: Item) -> object:
-    return function.name, return_type(Head(unit.tokens, function)), signature(unit.tokens, function).parameters
+    head = Head(unit.tokens, function)
+    exceptions = tuple(unit.tokens.words[index] for index in head.exception_specification)
+    return function.name, return_type(head), signature(unit.tokens, function), exceptions

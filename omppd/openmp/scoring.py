@@ -62,7 +62,7 @@ def _items(selector: Selector) -> set[tuple[str, str, str, int]]:
 
 
 def _strict_subsets(selectors: dict[int, Selector]) -> set[int]:
-    """The selectors that another one says all of, and more."""
+    """The selectors for which another has all the same traits and properties, and more."""
     items = {position: _items(selector) for position, selector in selectors.items()}
     holders: dict[object, list[int]] = defaultdict(list)
     for position, found in items.items():
@@ -74,7 +74,7 @@ def _strict_subsets(selectors: dict[int, Selector]) -> set[int]:
         return items[smaller] < items[larger] and is_in_order
 
     everyone = list(items)
-    # A superset has each of the items, so the holders of the rarest are the only candidates.
+    # To avoid comparing every pair, each is compared only with the selectors that have its rarest item.
     rivals = {
         position: min(map(holders.__getitem__, found), key=len, default=everyone) for position, found in items.items()
     }

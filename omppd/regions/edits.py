@@ -93,7 +93,7 @@ class FileEdits:
     ) -> str:
         source = self._sources.get(turn[0])
         seen = {source.lines[source.index_of(line)].number for line in verdicts.begin_lines[inclusion] if source.lines}
-        # Leaving a skipped region blanked is harmless, and saves a round.
+        # A region that an `#if` skips can stay blanked. Restoring it would only cost another round.
         skipped: list[Span] = [
             guess.span for guess in self._guessed(turn[0]) if guess.self_contained and guess.span.after not in seen
         ]

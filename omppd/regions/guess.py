@@ -9,7 +9,7 @@ from omppd.regions.source import LineKind, Source
 
 class Guess(NamedTuple):
     span: Span
-    # Its pragmas stand in one branch of one conditional, so if its begin is skipped all of it is.
+    # Whether both pragmas stand in one branch of an `#if`. If the preprocessor then skips the first, it skips all.
     self_contained: bool
 
 

@@ -12,7 +12,7 @@ from omppd.support.text import c_string, write_file
 class View:
     def __init__(self, folder: str) -> None:
         self._root = os.path.join(folder, "root")
-        # A prefix of its own lets a relative path be given back as a relative path.
+        # Relative paths get a prefix of their own, so that `hide` can make them relative again.
         self._here = os.path.join(folder, "here") + "/"
         plain = (self._root, self._here)
         self._prefixes = dict.fromkeys([*plain, *(c_string(prefix)[1:-1] for prefix in plain)])

@@ -1,4 +1,9 @@
-"""What the compiler said in several passes, told once."""
+"""What the compiler said in several passes, with each message once. A message has up to three parts:
+
+a.c: In function 'run':                  its lead-in
+a.c:3:5: warning: unused variable 'n'    its headline
+    3 | int n;                           what follows: source lines and notes
+"""
 
 import re
 from collections import Counter
@@ -10,7 +15,7 @@ from omppd.variants.families import GENERATED_SUFFIX
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]|\x1b\]8;;[^\a\x1b]*(?:\a|\x1b\\)")
 _HEADLINE = re.compile(r"(?P<place>\S.*?): (?P<severity>fatal error|error|warning|sorry, unimplemented|remark): ")
 _FOLLOWS = re.compile(r"\s|compilation terminated|\S.*?: note: |$")
-# Says where the next message stands. A compiler leaves it out when the place has not changed.
+# A compiler leaves the lead-in out if it is the same as the last message's.
 _LEAD_IN = re.compile(r"In file included from|\s+from \S+:\d+[,:]|\S.*?: (?:In|At) |\S.*?:\d+:\s+required ")
 # Diagnostics as JSON or SARIF, which stay whole here and are merged as data later.
 _DOCUMENT = re.compile(r'^(?:\[\]$|\[\{"|\{\s*"\$schema")', re.MULTILINE)
@@ -51,7 +56,7 @@ def merge_messages(by_pass: Mapping[str, str]) -> str:
     for label, said in by_pass.items():
         repeats: Counter[str] = Counter()
         for headline, text in split_messages(GENERATED_SUFFIX.sub("", said)):
-            # A column may differ with the text before it. A pass may repeat a message, for each template instance.
+            # Columns do not count, since macros move them. A template's message may come once for each instance.
             gist = re.sub(r"(:\d+):\d+:", r"\1:", headline, count=1)
             repeats[gist] += 1
             merged.setdefault((gist, repeats[gist]), _Message(headline, text, [])).passes.append(label)

@@ -39,9 +39,10 @@ def test_every_command_sees_the_unit_that_the_build_sees(tmp_path, compiler, pat
     reading = [f"--compiler={compiler.cxx if is_cxx else compiler.c}", path, "--", "-fopenmp", *flags]
     built = project.cc(NVPTX, *flags, "-c", "-save-temps", path, "-o", "unit.o", status=None)
 
-    linted = project.run("omppd", "lint", "--targets=nvptx:sm_80", *reading, status=None)
-    assert findings_in(built.stderr) <= findings_in(linted.stdout)
-    assert linted.returncode or not built.returncode or "internal compiler error" in built.stderr, built.stderr
+    if built.returncode or findings_in(built.stderr):
+        linted = project.run("omppd", "lint", "--targets=nvptx:sm_80", *reading, status=None)
+        assert findings_in(built.stderr) <= findings_in(linted.stdout)
+        assert linted.returncode or "internal compiler error" in built.stderr, built.stderr
 
     suffix = ".ii" if is_cxx else ".i"
     compiled = project / f"unit-nvptx-sm_80-cpu{suffix}"
@@ -141,3 +142,10 @@ def test_a_cast_in_one_object_of_memory_that_another_maps(gcc):
     )
     gcc.cc(NVPTX, "-c", "read.c", "main.c")
     assert_lint_reports_what_the_link_refuses(gcc, "layout-mismatch", "main.o", "read.o")
+
+
+def test_objects_of_another_compiler_than_the_lints(clang):
+    clang.cc(NVPTX, "-c", clang.write("k.c", KERNEL.format(name="k")))
+    clang.cc("--omppd-targets=cpu", "-c", clang.write("m.c", KERNEL.format(name="main")))
+    clang.run("omppd", "lint", "--compiler=gcc", "k.o")
+    assert "[missing-pass]" in clang.run("omppd", "lint", "--compiler=gcc", "m.o", "k.o", status=1).stdout

@@ -98,6 +98,32 @@ REFUSED = {
     "constant that is computed at the start": unit(
         "int seed(); const int k = seed(); static int f() { return k; }", inside="*out = f() + N;", cxx=True
     ),
+    "choice of a cast": unit(inside="*out = *__builtin_choose_expr(ON, (float *)pool, (double *)pool);"),
+    "device's variable that is computed at the start": unit(
+        "int seed(); int f() { return 0; }\n" + region("device={kind(gpu)}", "int k = seed();\nint f() { return k; }"),
+        inside="*out = f();",
+        cxx=True,
+    ),
+    "conversion at a variant's call": unit(
+        "int a(float *p) { return *p; } int b(double *p) { return *p; }\n"
+        + per_target("int f(void *p) { return a(p); }", "int f(void *p) { return b(p); }"),
+        inside="*out = f(pool);",
+    ),
+    "result of a function with no base": unit(
+        per_target("float f(int);", "double f(int);") + "struct s { __typeof__(f(0)) x; };", "struct s a = {0};", USED
+    ),
+    "further overload": unit(
+        "double f(long);\n" + region("device={kind(gpu)}", "float f(int) { return 1; }"),
+        "auto a = f(1);",
+        USED,
+        cxx=True,
+    ),
+    "exception specification": unit(
+        "int f(int x) { return x; }\n" + region("device={kind(gpu)}", "int f(int) noexcept { return 1; }"),
+        "int a[1 + noexcept(f(1))] = {};",
+        USED,
+        cxx=True,
+    ),
     "result of a variant": unit("int f(void *);\n" + region("device={arch(nvptx)}", "long f(void *p) { return 1; }")),
 }
 ACCEPTED = {

@@ -13,5 +13,5 @@ def likely_device_code(unit: Parsed) -> Parsed:
     kept |= {item.owner for item in kept if item.owner}
     cuts = {item: Cut.DROP for item in unit.all_items if item not in kept}
     cuts |= {item: Cut.SLICE for item in launchers if item not in likely and has_plain_body(unit.tokens, item)}
-    # As if the compiler had rejected every token, a slice does without all that it can.
+    # Every token is passed as one that the compiler rejects, so that each slice keeps as little as it can.
     return unit.edited(cut_edits(unit, cuts, range(unit.tokens.count)))

@@ -86,7 +86,7 @@ class Buffers:
 
     @cached_property
     def _returned(self) -> set[int]:
-        """A function that both sides call gives the host the host's value."""
+        """The tokens of every `return`. In a function that both sides call, the host computes those too."""
         results = (found for found in self._bindings if found.variable.owner == "()")
         return {index for found in results for index in range(found.first, found.stop)}
 
@@ -96,7 +96,7 @@ class Buffers:
         return not item or not item.is_function
 
     def _subscripts(self, index: int) -> Iterator[tuple[int, int]]:
-        """Those of the variable that stands here, or the offset in `p + offset`."""
+        """The tokens of each subscript of the variable that stands here, or the offset in `*(p + offset)`."""
         tokens, words = self._tokens, self._tokens.words
         if not is_identifier(words[index]):
             return

@@ -1,6 +1,8 @@
 """Code that can differ by target and yet change no type. Both tests say no to whatever they do not recognise."""
 
-from omppd.syntax.declarators import KEYWORDS, TAGS, TYPE_OPERATORS, after_angles
+from functools import lru_cache
+
+from omppd.syntax.declarators import KEYWORDS, TAGS, TYPE_OPERATORS, WITH_OPERAND, after_angles
 from omppd.syntax.heads import CONSTANT_WORDS, Head
 from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.locals import LocalDeclaration, local_declarations
@@ -17,14 +19,13 @@ _BETWEEN_OPERANDS = (";", ",", "?", ":", "&&", "|", "and", "or")
 def computes_with_scalars(unit: Parsed, function: Item) -> bool:
     """Whether a function only runs, and reads memory only through the types that it is given.
 
-    So it has no cast to a pointer, no address, no template's instance, and no local but plain numbers.
+    So it casts to no pointer, takes no address, hands no pointer to other code, and has only numbers for locals.
     """
     tokens, words = unit.tokens, unit.tokens.words
     if _may_be_evaluated(tokens, function) or lambdas_in(tokens, function.body, function.last):
         return False
-    types = unit.class_names | unit.template_names | (unit.alias_names - unit.scalar_names)
     body = tokens.mentions(function.body, function.last)
-    if not body.isdisjoint(types) or not body.isdisjoint(_MAKES_A_TYPE_OR_STORAGE):
+    if not body.isdisjoint(_names_beyond_scalars(unit)) or not body.isdisjoint(_MAKES_A_TYPE_OR_STORAGE):
         return False
     for index in range(function.body, function.last):
         word, before, behind = words[index], words[index - 1], words[index + 1]
@@ -56,8 +57,23 @@ def is_run_time_number(unit: Parsed, index: int) -> bool:
             return is_lambda and "return" not in tokens.words[opening : tokens.partner[opening]]
         if tokens.words[opening] == "[" and not _is_subscript(unit, opening):
             return False
+        if tokens.words[opening] == "(" and _takes_constants(tokens.words[opening - 1]):
+            return False
         index = opening
     return False
+
+
+@lru_cache(maxsize=8)
+def _names_beyond_scalars(unit: Parsed) -> frozenset[str]:
+    """Classes, templates and other types; and whatever is declared with one of those, or with a pointer."""
+    types = unit.class_names | unit.template_names | (unit.alias_names - unit.scalar_names)
+    signs, names = types | {"*", "&", "&&"}, set(types)
+    for item in unit.all_items:
+        head = unit.tokens.words[item.start : item.head_stop]
+        head = head[: head.index("=")] if "=" in head and not item.is_function else head
+        if not signs.isdisjoint(head) or (item.is_function and "[" in head):
+            names |= item.declares
+    return frozenset(names)
 
 
 def _may_be_evaluated(tokens: Tokens, function: Item) -> bool:
@@ -66,6 +82,11 @@ def _may_be_evaluated(tokens: Tokens, function: Item) -> bool:
         or bool(function.specifiers & CONSTANT_WORDS)
         or Head(tokens, function).has_deduced_result
     )
+
+
+def _takes_constants(word: str) -> bool:
+    """As `__builtin_choose_expr`, `_Generic` and `typeof` do in the parentheses behind them."""
+    return word.startswith("_") or word in WITH_OPERAND
 
 
 def _ends_operand(tokens: Tokens, index: int) -> bool:
