@@ -60,7 +60,9 @@ def _launch_clauses(unit: Parsed, site: Site) -> Iterator[_Clause]:
         directives[inner] = nested
     for token, directive in directives.items():
         for name, value in directive.clauses:
-            if name in _CLAUSES and value and not _FOR_INNER_CONSTRUCT.match(value):
+            # In OpenACC, `device` lists data.
+            is_data_clause = directive.model == "acc" and name == "device"
+            if name in _CLAUSES and value and not is_data_clause and not _FOR_INNER_CONSTRUCT.match(value):
                 yield _Clause(name, " ".join(value.split()), token)
 
 
