@@ -53,7 +53,7 @@ def enclosing_functions(symbol: str) -> Iterator[tuple[str, str]]:
 
     They are ("grid", "fill") and ("", "main") for `run<grid<int>::fill(int)::own, main::{lambda()#1}>`.
     """
-    name = demangled(symbol)
+    name = re.sub(r"\[abi:\w+\]", "", demangled(symbol))
     if re.search(r"\bmain::", name):
         yield "", "main"
     for opening in _PARAMETERS.finditer(name):

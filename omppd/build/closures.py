@@ -12,7 +12,7 @@ from omppd.syntax.unit import Parsed
 
 
 def closure_places(host: Facts, unit: Parsed) -> Iterator[Place]:
-    """The places of the classes that kernels receive, or take as template arguments. Some are lambdas."""
+    """A line in each function that defines a class or lambda which kernels receive, or take as a template argument."""
     if not unit.tokens.cxx:
         return
     roots = [type_ for construct in host.constructs for type_ in construct.types.values()]
@@ -25,7 +25,8 @@ def closure_places(host: Facts, unit: Parsed) -> Iterator[Place]:
     for scope, name in {function for symbol in templates for function in enclosing_functions(symbol)}:
         for item in index_of(unit).by_name.get(name, ()):
             scopes = [*item.scope, *unit.tokens.words[item.start : item.name_at]]
-            is_meant = scope in scopes if scope else not (item.owner or item.is_qualified)
+            is_free = "friend" in item.specifiers or not (item.owner or item.is_qualified)
+            is_meant = scope in scopes if scope else is_free
             if (
                 item.body >= 0
                 and is_meant

@@ -49,6 +49,7 @@ class Judge:
             ]
         elif round_.checks:
             rules += [
+                (Reason.LAMBDA_ON_DEVICE, self._lambda_on_device),
                 (Reason.HOST_CODE_IN_THE_WAY, self._rejected_body_needed),
                 (Reason.BODY_NEEDED, self._body_needed),
                 (Reason.INSTANCE_LOST, self._instance_lost),
@@ -130,6 +131,10 @@ class Judge:
         labels = [label for label in recipe.fitted if _markers(round_, label) and recipe.extent(label) is Extent.LIKELY]
         return _with_extent(recipe, labels, Extent.KERNELS)
 
+    def _lambda_on_device(self, round_: Round) -> Recipe | None:
+        markers = [marker for label in round_.plan.checked for marker in _markers(round_, label)]
+        return round_.recipe._replace(closures=round_.recipe.closures.with_needed(markers))
+
     def _body_needed(self, round_: Round) -> Recipe | None:
         markers = (marker for label in round_.plan.checked for marker in _markers(round_, label))
         return round_.recipe._replace(needed=round_.recipe.needed.union(markers))
@@ -167,7 +172,7 @@ class Judge:
     def _closure_constant(self, round_: Round) -> Recipe | None:
         """Only the compiler can tell which functions make, on the host, the lambdas that kernels run."""
         recipe, planner = round_.recipe, self._planner
-        closures = recipe.closures | round_.closures
+        closures = recipe.closures._replace(places=recipe.closures.places | round_.closures)
         for label in round_.plan.checked:
             before, after = (
                 planner.with_host_constants(label, recipe.workaround, known)[0] for known in (recipe.closures, closures)

@@ -1,20 +1,20 @@
 """Asking the compilers for the values of a function's constants, and giving a device's text the host's."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from omppd.build.fitting import Side
 from omppd.build.questions import ask
 from omppd.kernels.constants.conversions import arithmetic_type_in_c
 from omppd.kernels.constants.declarations import Local, expressions_of
 from omppd.kernels.constants.doubts import Constant, find_constants
+from omppd.kernels.constants.host_functions import Closures
 from omppd.kernels.constants.host_values import Rewrite, with_host_values
 from omppd.kernels.constants.value_probes import Probe, Value, read_values, type_probe, value_probe, value_probes
-from omppd.support.diagnostics import Place
 
 _Values = dict[Probe, list[Value]]
 
 
-def host_constants(host: Side, device: Side, closures: Collection[Place], label: str, trusts_names: bool) -> Rewrite:
+def host_constants(host: Side, device: Side, closures: Closures, label: str, trusts_names: bool) -> Rewrite:
     """The edits of the device's text. A compiler runs only for a C++ constant that names something that differs."""
     constants = find_constants(host.unit, device.unit, closures, trusts_names)
     of_values = [

@@ -16,8 +16,10 @@ from omppd.build.setup import Setup
 from omppd.kernels.constants.clauses import read_only_clauses, without_host_copies
 from omppd.kernels.constants.device_copies import (
     device_copies,
+    inline_members,
     names_only_own_constants,
 )
+from omppd.kernels.constants.host_functions import Closures
 from omppd.kernels.cutting import Cut, has_plain_body, marker_of, unneeded_bodies
 from omppd.kernels.hints import host_code_at, likely_on_device
 from omppd.kernels.index import index_of
@@ -25,7 +27,7 @@ from omppd.kernels.launchers import find_launchers
 from omppd.kernels.probes import directive_probes, extern_probes, stated_alignments, type_probes
 from omppd.kernels.repair import repair_edits
 from omppd.kernels.sites import find_sites
-from omppd.support.diagnostics import Diagnostic, Place
+from omppd.support.diagnostics import Diagnostic
 from omppd.support.text import Edit, apply_edits
 from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
@@ -109,7 +111,7 @@ class Planner:
         return Plan(self._requests(host_text, texts, bool(differing), recipe), units, fits, differing, passed)
 
     def _with_host_constants(
-        self, label: str, workaround: Callable[[Parsed], Parsed] | None, closures: frozenset[Place]
+        self, label: str, workaround: Callable[[Parsed], Parsed] | None, closures: Closures
     ) -> tuple[Parsed, list[Diagnostic]]:
         host, device = (
             Side(self._worked_around(self._lowered[each], workaround), self._setup.examiner(each))
@@ -129,6 +131,8 @@ class Planner:
         if copies := recipe.copies.get(label):
             variables = [(item, name) for key, name in sorted(copies) if (item := index_of(unit).find(key))]
             edits = [*device_copies(unit, variables), *without_host_copies(unit, recipe.own_constants)]
+            if label != HOST:
+                edits += inline_members(unit, variables)
             unit = self._with(unit, edits)
         if recipe.read_only:
             unit = self._with(unit, read_only_clauses(unit, recipe.read_only))

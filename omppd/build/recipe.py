@@ -5,6 +5,7 @@ from enum import Enum
 from types import MappingProxyType
 from typing import NamedTuple
 
+from omppd.kernels.constants.host_functions import Closures
 from omppd.kernels.index import ItemKey
 from omppd.kernels.repair import Repair
 from omppd.kernels.sites import SiteKey, StatementKey
@@ -27,6 +28,7 @@ class Reason(Enum):
     INSTANCE_LOST = "device code lacks an instance of a template that the text defines"
     KERNEL_LOST = "a pass lacks a kernel or data directive that its text has"
     CLOSURE_CONSTANT = "a kernel receives a lambda or an object that uses a constant of the host's"
+    LAMBDA_ON_DEVICE = "a function or lambda that was given the host's constants runs on the device"
     VARIABLE_NEEDED = "device code uses a variable of which the device must have its own copy"
     CONSTANT_COPIED_BACK = "a kernel would copy a constant back into read-only memory"
     TYPE_WANTED = "device code uses a type that the host's pass declares and never uses"
@@ -58,7 +60,7 @@ class Recipe(NamedTuple):
     has_extern_probes: bool = True
     wanted_types: tuple[str, ...] = ()  # that the host's pass is asked to lay out
     lacked_types: frozenset[str] = frozenset()  # those that it turned out not to have
-    closures: frozenset[Place] = frozenset()  # of the lambdas and classes that kernels receive
+    closures: Closures = Closures()
     copies: Mapping[str, frozenset[Variable]] = MappingProxyType({})  # the variables that get `declare target`
     read_only: frozenset[tuple[StatementKey, str]] = frozenset()  # the kernels that get `map(to:)` for a constant
     repairs: Repairs = MappingProxyType({})

@@ -97,8 +97,8 @@ def cut_edits(unit: Parsed, cuts: Cuts, rejected: Collection[int] = ()) -> list[
         if item.body >= 0 and cuts.get(item) in (None, Cut.SLICE) and not _is_in_class_template(tokens, item):
             edits.append(_attribute(tokens, item, "used"))
     for item, cut in cuts.items():
-        if cut in (Cut.STUB, Cut.SLICE) and tokens.cxx and "" in item.scope:
-            edits.append(_external_marker(unit, item))
+        if cut in (Cut.STUB, Cut.SLICE):
+            edits += marker_declaration(tokens, item, marker_of(unit, item))
     for item, cut in cuts.items():
         if cut is Cut.STUB:
             stub = tokens.quietly_before(item.body, f"{{ {_stub(unit, item)} }}")
@@ -131,16 +131,21 @@ def _hidden_from_callers(tokens: Tokens, item: Item) -> Edit:
 
 
 def _stub(unit: Parsed, item: Item) -> str:
-    marker = marker_of(unit, item)
-    return f'{{ extern void {marker}(void) __asm__("{marker}"); {marker}(); }} __builtin_trap();'
+    return f"{marker_call(marker_of(unit, item))} __builtin_trap();"
 
 
-def _external_marker(unit: Parsed, item: Item) -> Edit:
+def marker_call(marker: str) -> str:
+    return f'{{ extern void {marker}(void) __asm__("{marker}"); {marker}(); }}'
+
+
+def marker_declaration(tokens: Tokens, item: Item, marker: str) -> list[Edit]:
     """In an unnamed namespace the marker would be the unit's own, and draw a warning for having no definition."""
+    if not tokens.cxx or "" not in item.scope:
+        return []
     outermost = item
     while outermost.owner:
         outermost = outermost.owner
-    return unit.tokens.quietly_before(outermost.first, f'extern "C" void {marker_of(unit, item)}(void);')
+    return [tokens.quietly_before(outermost.first, f'extern "C" void {marker}(void);')]
 
 
 def _slice(unit: Parsed, item: Item, rejected: Collection[int]) -> list[Edit]:

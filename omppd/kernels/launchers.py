@@ -7,6 +7,7 @@ from collections import defaultdict
 from functools import lru_cache
 
 from omppd.kernels.sites import find_sites, is_generic
+from omppd.syntax.locals import local_declarations
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 
@@ -22,7 +23,7 @@ def find_launchers(unit: Parsed) -> dict[Item, list[int]]:
     launchers: dict[Item, list[int]] = defaultdict(list)
     for site in find_sites(unit):
         if item := unit.item_at(site.token):
-            launchers[item].append(site.token)
+            launchers[item] += [site.token, *_uses_of_holding_lambdas(unit, item, site.token)]
     pending = [item for item in launchers if _needs_callers(unit, item)]
     followed: set[str] = set()
     while pending:
@@ -33,7 +34,17 @@ def find_launchers(unit: Parsed) -> dict[Item, list[int]]:
                 if caller not in launchers and _needs_callers(unit, caller):
                     pending.append(caller)
                 launchers[caller].append(index)
-    return {item: sorted(found) for item, found in launchers.items()}
+    return {item: sorted(set(found)) for item, found in launchers.items()}
+
+
+def _uses_of_holding_lambdas(unit: Parsed, item: Item, site: int) -> list[int]:
+    """In `auto step = [&] { KERNEL }; step();`, the kernel exists only if the call stays."""
+    words = unit.tokens.words
+    if not unit.tokens.cxx or item.body < 0:
+        return []
+    around = [found for found in local_declarations(unit.tokens, item) if found.first < site < found.stop]
+    names = {name for found in around for name in found.names}
+    return [index for index in range(site, item.last) if words[index] in names]
 
 
 def _uses(unit: Parsed, callee: Item, followed: set[str]) -> list[int]:

@@ -20,4 +20,4 @@ def stub_marker(function: str, identity: bytes) -> str:
 
 def marker_in(symbol: str) -> StubMarker | None:
     found = _MARKER.search(symbol)
-    return StubMarker(found[0], found[1]) if found else None
+    return StubMarker(found[0], found[1].partition("__omppd_")[0]) if found else None

@@ -35,6 +35,7 @@ from omppd.syntax.statements import after_label, condition_of, statement_end, st
 from omppd.syntax.tokens import Tokens, is_identifier
 
 _DECIDED_BY_INITIALIZER = {"constexpr", "static", "auto", "__auto_type", "thread_local", "_Thread_local"}
+_UNKNOWN = "*(volatile char *) __builtin_frame_address(0)"
 _STANDARD_SCALARS = {
     "std",
     "::",
@@ -59,6 +60,7 @@ class Slice:
         self._needed: set[str] = set()
         self.edits: list[Edit] = []
         self._keeps_a_lambda = False
+        self._is_in_lambda = False
         self._statement(function.body, function.last)
 
     def used_parameters(self) -> list[tuple[int, int]]:
@@ -132,12 +134,37 @@ class Slice:
             self._statement(tokens.after(first), last)
         elif word == "try":
             self._try(first, last)
+        elif word == "return" and self._is_in_lambda:
+            # It gives the lambda its type, and must not hide the kernels behind it.
+            self.edits += [tokens.before(first, f"{{ if ({_UNKNOWN})"), tokens.behind(last, "}")]
+            self._keep_statement(first, last)
         elif word == "return" and tokens.words[first + 1] != "{":
             self._drop(first, first, "(void) (")
             self.edits.append(tokens.before(last, ")"))
-            self._keep(first, last)
+            self._keep_statement(first, last)
         else:
-            self._keep(first, last)
+            self._keep_statement(first, last)
+
+    def _keep_statement(self, first: int, last: int) -> None:
+        """A lambda in it that holds a kernel runs on the host, so it is sliced too if it does not compile whole."""
+        tokens, stop = self._tokens, last
+        for _, end in reversed(lambdas_in(tokens, first, last)):
+            body = tokens.partner[end]
+            directives = filter(None, map(tokens.directive, tokens.pragmas_in(body, end)))
+            if self._is_rejected(body, end) and any(directive.is_kernel for directive in directives):
+                self._keep(end, stop)
+                self._slice_lambda(body, end)
+                stop = body
+        self._keep(first, stop)
+
+    def _slice_lambda(self, body: int, end: int) -> None:
+        outside = self._essential, self._is_in_lambda
+        returns = [index for index in range(body, end) if self._tokens.words[index] == "return"]
+        self._essential, self._is_in_lambda = sorted([*self._essential, *returns]), True
+        self._statement(body, end)
+        self._essential, self._is_in_lambda = outside
+        self._keeps_a_lambda = True
+        self.edits.append(self._tokens.before(end, "__builtin_trap();"))
 
     def _try(self, first: int, last: int) -> None:
         block_end = self._tokens.partner[first + 1]

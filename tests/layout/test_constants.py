@@ -594,3 +594,41 @@ def test_another_units_static_member_is_the_devices_own_if_its_class_says_so(pro
     project.write("shape.cpp", START, '#include "shape.h"\nconst int shape::sides = WIDTH;\n')
     project.write("a.cpp", '#include "both.h"\n#include "shape.h"\nint main() { BOTH(shape::sides); }\n')
     assert project.result(NVPTX, "a.cpp", "shape.cpp") == "16 128"
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_whatever_makes_a_lambda_on_the_host_gives_it_the_hosts_constants(project, level):
+    source = """
+        template <class F> int twice(F f) { return (f() + f()) / 2; }
+        auto with_capture(int scale) {
+          const int n = WIDTH;
+          return [=] {
+            return n * scale;
+          };
+        }
+        struct grid { auto folded() const { const int n = WIDTH; return [] { return n; }; } };
+        struct field { friend void norm(field) { const int n = WIDTH; launch([=] { return n; }); } };
+        void in_lambda() { auto step = [] { const int n = WIDTH; launch([=] { return n; }); }; step(); }
+        void in_class() { struct in { static void go() { const int n = WIDTH; launch([] { return n; }); } }; in::go(); }
+        inline const auto at_file_scope = [] { const int n = WIDTH; launch([] { return n; }); };
+        template <class T> [[gnu::abi_tag("own")]] void tagged() { const int n = WIDTH; launch([=] { return n; }); }
+        namespace { auto on_device() { const int n = WIDTH; return [] { return n; }; } }
+        int main() {
+          auto first = with_capture(one);
+          auto second = grid().folded();
+          ON_DEVICE(first()); ON_DEVICE(second());
+          norm(field()), in_lambda(), in_class(), at_file_scope(), tagged<int>();
+          launch([] { const int n = WIDTH; return twice([=] { return n; }); });
+          ON_DEVICE(on_device()());
+        }
+    """
+    project.write("a.cpp", START, CXX_START, source)
+    assert project.result(NVPTX, level, "-std=c++17", "a.cpp") == "16 16 16 16 16 16 16 128 128"
+
+
+def test_a_member_that_another_unit_defines_is_read_by_reference(project):
+    project.write("limits.h", START, "struct limits { static const int most = WIDTH; };\n")
+    project.write("limits.cpp", '#include "limits.h"\nconst int limits::most;\n')
+    code = "int main() { int n = 1000 * one; ON_DEVICE(std::min(n, limits::most)); }\n"
+    project.write("a.cpp", '#include <algorithm>\n#include "limits.h"\n', code)
+    assert project.result(NVPTX, "-std=c++14", "a.cpp", "limits.cpp") == "128"

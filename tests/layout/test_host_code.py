@@ -414,3 +414,24 @@ def test_a_kernel_in_a_loop_over_a_container_of_the_hosts(project):
     """
     project.write("a.cpp", per_target("#define WIDTH 128", "#define WIDTH 16\n#include <vector>"), source)
     assert project.result(NVPTX, "a.cpp") == "384"
+
+
+@pytest.mark.parametrize("before, inside", [("timer.tick();", ""), ("", "timer.tick(); if (k < 0) return -1;")])
+def test_a_lambda_that_holds_a_kernel_beside_the_hosts_own_code(project, before, inside):
+    source = f"""
+        #include <stdio.h>
+        int main() {{
+          auto step = [&](int k) {{
+            {inside}
+            int r;
+        #pragma omp target map(from: r)
+            r = k + WIDTH;
+            return r;
+          }};
+          {before}
+          printf("%d", step(1));
+        }}
+    """
+    on_host = "#define WIDTH 16\nstatic struct { void tick() {} } timer;"
+    project.write("a.cpp", per_target("#define WIDTH 128", on_host), source)
+    assert project.result(NVPTX, "a.cpp") == "129"

@@ -1,11 +1,9 @@
 """The constants that a function declares on the host, and the expressions that initialize them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.kernels.index import index_of
-from omppd.kernels.sites import find_sites, is_in_kernel
-from omppd.support.diagnostics import Place
 from omppd.syntax.declarators import TAGS, TYPE_OPERATORS, Declarator, list_entries, step, tag_body
 from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.locals import LocalDeclaration, local_declarations
@@ -143,47 +141,3 @@ def nested_bodies(tokens: Tokens, first: int, last: int) -> Iterator[tuple[int, 
             body = tag_body(tokens, index, last)[1]
             if body >= 0:
                 yield index, (body, tokens.partner[body])
-
-
-class HostFunction:
-    """A function as far as it runs on the host: outside its kernels, and outside the lambdas that it hands to them."""
-
-    def __init__(self, unit: Parsed, item: Item, closures: Collection[Place]) -> None:
-        """`closures` are the places of the lambdas and classes whose objects the host passes to kernels."""
-        self._unit = unit
-        tokens = unit.tokens
-        self.locals = locals_of(unit, item)
-        self._nested = sorted(nested_bodies(tokens, max(item.body, item.start), item.last))
-        self._bodies = [body for _, body in self._nested] + ([(item.body, item.last)] if item.body >= 0 else [])
-        sites = [site for site in find_sites(unit) if item.first <= site.token <= item.last]
-        self._on_device = [(site.token, site.last if site.directive.is_kernel else site.token) for site in sites]
-        self._run_by_host = [site.token for site in sites]
-        covered = -1
-        for start, (_, end) in self._nested:
-            # Of lambdas that share a line, an inner one runs inside the one that is passed.
-            if tokens.location(start)[:2] in closures and not (start < covered and self._shares_line(start)):
-                self._run_by_host.append(start)
-                covered = max(covered, end)
-        self._on_device += [(start, end) for start, (_, end) in self._nested]
-
-    def _shares_line(self, token: int) -> bool:
-        tokens = self._unit.tokens
-        place = tokens.location(token)[:2]
-        return any(start < token < end and tokens.location(start)[:2] == place for start, (_, end) in self._nested)
-
-    def is_computed_by_host(self, local: Local) -> bool:
-        token = local.head[0]
-        around = [body for body in self._bodies if body[0] < token < body[1]]
-        if not around or is_in_kernel(self._unit, token):
-            return False
-        first, last = max(around)
-        return any(first < anchor < last for anchor in self._run_by_host)
-
-    def names_for_devices(self) -> set[str]:
-        """Those that its kernels, lambdas and classes use, directly or through the types of its locals."""
-        tokens = self._unit.tokens
-        names = {name for stretch in self._on_device for name in tokens.mentions(*stretch)}
-        for local in reversed(self.locals):
-            if not names.isdisjoint(local.names):
-                names |= tokens.mentions(*(local.whole if local.is_constant else local.head))
-        return names

@@ -95,6 +95,16 @@ def device_copies(unit: Parsed, variables: Iterable[tuple[Item, str]]) -> list[E
     return edits
 
 
+def inline_members(unit: Parsed, variables: Iterable[tuple[Item, str]]) -> list[Edit]:
+    """For a device: the unit that defines `static const int n = 4;` outside its class may give devices nothing."""
+    edits = []
+    for item, name in variables:
+        is_defined = any(other.is_qualified for other in variables_named(unit, name))
+        if item.owner and not is_defined and item.specifiers.isdisjoint({"inline", "constexpr"}):
+            edits.append(unit.tokens.quietly_before(item.start, "inline"))
+    return list(dict.fromkeys(edits))
+
+
 def _at_first_declaration(unit: Parsed, definition: Item, name: str) -> list[Edit]:
     """Clang decides at a kernel whether it receives a variable, and that may stand between `extern` and definition."""
     tokens = unit.tokens

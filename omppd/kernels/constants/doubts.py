@@ -11,13 +11,11 @@ from typing import NamedTuple
 
 from omppd.kernels.constants.construction import may_construct_differently
 from omppd.kernels.constants.conversions import type_words
-from omppd.kernels.constants.declarations import HostFunction, Local, Stretch, expressions_of, locals_of
+from omppd.kernels.constants.declarations import Local, Stretch, expressions_of, locals_of
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.constants.generic_names import generic_names
-from omppd.kernels.hints import likely_on_device
+from omppd.kernels.constants.host_functions import Closures, HostFunction, functions_at, host_functions
 from omppd.kernels.index import counterpart
-from omppd.kernels.launchers import find_launchers
-from omppd.kernels.sites import find_sites
 from omppd.support.diagnostics import Place
 from omppd.syntax.declarators import BUILTIN_TYPES
 from omppd.syntax.lambdas import lambdas_in
@@ -37,35 +35,42 @@ class Constant(NamedTuple):
     doubtful: list[Stretch] | None
     may_be_converted: bool = False  # its one value, to another type than on the host
     has_generic_type: bool = False  # which may be a class that each target constructs in its own way
+    marker: tuple[int, str] | None = None  # where its body may be device code: that body's `{`, and its marker
 
 
-def find_constants(host: Parsed, device: Parsed, closures: Collection[Place], trusts_names: bool) -> list[Constant]:
+def find_constants(host: Parsed, device: Parsed, closures: Closures, trusts_names: bool) -> list[Constant]:
     """Unless it `trusts_names`, every C++ initializer with a name in it is doubtful."""
-    constants: list[Constant] = []
-    launchers = find_launchers(device)
-    for item in host_functions(device, closures):
-        if twin := counterpart(item, device, host):
-            found = list(_Comparison(host, device, trusts_names).constants(twin, item, closures))
-            # Where a device runs the function too, it must keep its own values. An argument serves both.
-            if found and item not in launchers and item in likely_on_device(device):
-                found = [constant._replace(doubtful=None) for constant in found]
-            constants += found
+    constants = []
+    handing_over = functions_at(device, closures.places)
+    for item in host_functions(device, closures.places):
+        twin = counterpart(item, device, host)
+        if not twin:
+            continue
+        function = HostFunction(device, item)
+        on_both_sides = item.body if item in handing_over else None
+        bodies = {}
+        for local in _candidates(function):
+            body = function.body_of(local)
+            if body is not None and function.is_used_beyond(body, local):
+                is_device_code = function.marker_of(body) in closures.run_by_device
+                if not is_device_code or body == on_both_sides:
+                    bodies[local.head] = body
+        for constant in _Comparison(host, device, trusts_names).constants(twin, item, function, bodies):
+            body = bodies[constant.on_device.head]
+            if function.holds_directive(body):
+                constants.append(constant)
+            elif function.marker_of(body) in closures.run_by_device:
+                # The host's closures need its values, and the device's own need theirs. An argument serves both.
+                constants.append(constant._replace(doubtful=None))
+            else:
+                constants.append(constant._replace(marker=(body, function.marker_of(body))))
     return constants
 
 
-def host_functions(unit: Parsed, closures: Collection[Place]) -> list[Item]:
-    """Those that hold a directive, or one of the lambdas and classes at `closures`."""
-    items = [unit.item_at(site.token) for site in find_sites(unit)]
-    lines: dict[str, list[int]] = defaultdict(list)
-    for file, line in closures:
-        lines[file].append(line)
-    functions = [item for item in unit.all_items if item.body >= 0 and closures]
-    for item in functions:
-        first = unit.tokens.location(item.first)
-        if first.file in lines:
-            last = unit.tokens.location(item.last)
-            items += [item for line in lines[first.file] if first.line <= line <= last.line]
-    return list(dict.fromkeys(filter(None, items)))
+def _candidates(function: HostFunction) -> list[Local]:
+    constants = [local for local in function.locals if local.is_constant]
+    names = function.names_for_devices() if constants else set()
+    return [local for local in constants if not names.isdisjoint(local.names)]
 
 
 class _Comparison:
@@ -80,13 +85,11 @@ class _Comparison:
         self._variables: set[str] = set()
         self._generic: set[str] = set()
 
-    def constants(self, host_item: Item, item: Item, closures: Collection[Place]) -> Iterator[Constant]:
-        function = HostFunction(self._device, item, closures)
-        names = function.names_for_devices()
-        candidates = (local for local in function.locals if local.is_constant)
-        wanted = [
-            local for local in candidates if not names.isdisjoint(local.names) and function.is_computed_by_host(local)
-        ]
+    def constants(
+        self, host_item: Item, item: Item, function: HostFunction, heads: Collection[Stretch]
+    ) -> Iterator[Constant]:
+        """Of the locals that have these `heads`."""
+        wanted = [local for local in function.locals if local.head in heads]
         if not wanted:
             return
         self._generic = generic_names(self._device, item)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from omppd.kernels.constants.conversions import NOT_CONSTANT, kept_exact
 from omppd.kernels.constants.declarations import Local, Stretch, expressions_of
 from omppd.kernels.constants.doubts import Constant
+from omppd.kernels.cutting import marker_call, marker_declaration
 from omppd.support.diagnostics import Diagnostic, Note, Rejected
 from omppd.support.text import Edit
 from omppd.syntax.tokens import Tokens
@@ -38,6 +39,8 @@ def with_host_values(
     which the host converts an expression, where the device's may be another.
     """
     rewrite = Rewrite([], [])
+    for body, marker in dict.fromkeys(constant.marker for constant in constants if constant.marker):
+        rewrite.edits.extend(_marked(device, body, marker))
     for on_host, on_device, doubtful, *_ in constants:
         if on_device.initializer and doubtful is not None and values.keys() >= set(doubtful):
             spelled = {expression: values[expression] for expression in doubtful}
@@ -56,6 +59,14 @@ def with_host_values(
             rewrite.edits.extend(_as_argument(device.tokens, on_device))
             rewrite.passed.append(_not_passed(device.tokens, on_device, label))
     return rewrite
+
+
+def _marked(unit: Parsed, body: int, marker: str) -> list[Edit]:
+    """The body may be evaluated at compile time, where no marker can be called."""
+    item = unit.item_at(body)
+    assert item
+    call = f"if (!__builtin_is_constant_evaluated()) {marker_call(marker)}"
+    return [*marker_declaration(unit.tokens, item, marker), unit.tokens.declare_behind(body, call)]
 
 
 def _initializer(tokens: Tokens, local: Local, values: Mapping[Stretch, str]) -> str:

@@ -5,9 +5,9 @@ The host makes a `tile<16>`, and the kernel would run the code of `tile<128>` on
 
 from collections.abc import Collection, Iterator
 
-from omppd.kernels.constants.declarations import HostFunction, Local, locals_of
+from omppd.kernels.constants.declarations import Local, locals_of
 from omppd.kernels.constants.differences import differences
-from omppd.kernels.constants.doubts import host_functions
+from omppd.kernels.constants.host_functions import HostFunction, functions_at, host_functions
 from omppd.kernels.index import counterpart, index_of
 from omppd.support.diagnostics import Diagnostic, Note, Place
 from omppd.syntax.declarators import TAGS, after_angles, tag_body
@@ -15,15 +15,20 @@ from omppd.syntax.unit import Parsed
 
 
 def other_instances(host: Parsed, device: Parsed, closures: Collection[Place], label: str) -> Iterator[Diagnostic]:
+    handing_over = functions_at(device, closures)
     for item in host_functions(device, closures):
-        function, twin = HostFunction(device, item, closures), counterpart(item, device, host)
+        function, twin = HostFunction(device, item), counterpart(item, device, host)
         used = function.names_for_devices()
         candidates = [local for local in function.locals if local.name in used and _template_arguments(device, local)]
         if not candidates or not twin:
             continue
         on_host = {(local.name, host.tokens.location(local.head[0])[:2]): local for local in locals_of(host, twin)}
         own_names = {name for local in function.locals for name in local.names}
-        for local in filter(function.is_computed_by_host, candidates):
+        for local in candidates:
+            body = function.body_of(local)
+            # A lambda's own variables may be a kernel's. If they cross, the compilers describe them.
+            if body is None or not (function.holds_directive(body) or (body == item.body and item in handing_over)):
+                continue
             place = device.tokens.location(local.head[0])
             partner = on_host.get((local.name, place[:2]))
             if partner and _values_may_differ(host, partner, device, local, own_names):
