@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from omppd.abi.dwarf_index import all_names_in, is_template_instance
 from omppd.build.messages import error_lines, spurious_warnings, warnings_in
 from omppd.build.plan import HOST_TYPES, Planner
-from omppd.build.recipe import Extent, Reason, Recipe, Retry
+from omppd.build.recipe import Extent, Folding, Reason, Recipe, Retry
 from omppd.build.repairs import REPAIR_STAGES, repairs_for, with_more_uses
 from omppd.build.rounds import Round
 from omppd.build.setup import Setup
@@ -42,6 +42,7 @@ class Judge:
         ]
         if round_.failed:
             rules += [
+                (Reason.CONSTANT_REQUIRED, _constant_required),
                 (Reason.HOST_CODE_REJECTED, self._host_code_rejected),
                 (Reason.PROBE_REJECTED, self._probe_rejected),
                 (Reason.HOST_CODE_IN_THE_WAY, self._failed_beyond_fitting),
@@ -57,6 +58,7 @@ class Judge:
                 (Reason.CLOSURE_CONSTANT, self._closure_constant),
                 (Reason.VARIABLE_NEEDED, lambda round_: with_needed_variables(self._setup, round_)),
                 (Reason.CONSTANT_COPIED_BACK, with_read_only_clauses),
+                (Reason.CONSTANT_FOLDED, self._constant_folded),
                 (Reason.RECORDS_DIFFER, self._records_differ),
                 (Reason.TYPE_WANTED, with_wanted_types),
             ]
@@ -181,6 +183,16 @@ class Judge:
                 return recipe._replace(closures=closures)
         return None
 
+    def _constant_folded(self, round_: Round) -> Recipe | None:
+        recipe, planner = round_.recipe, self._planner
+        rewrites = (
+            planner.with_host_constants(label, recipe.workaround, recipe.closures)[1] for label in round_.checks
+        )
+        if recipe.host_folding is not Folding.ALLOWED or not any(rewrite.host_edits for rewrite in rewrites):
+            return None
+        is_needed = round_.records_differ or round_.disagreements()
+        return recipe._replace(host_folding=Folding.PREVENTED) if is_needed else None
+
     def _records_differ(self, round_: Round) -> Recipe | None:
         recipe = round_.recipe
         if not round_.records_differ or (not recipe.repairs and self._stops(round_.disagreements())):
@@ -191,6 +203,11 @@ class Judge:
             recipe.later_repairs if recipe.repairs else tuple(repairs_for(round_, stage) for stage in REPAIR_STAGES)
         )
         return recipe._replace(repairs=stages[0], later_repairs=stages[1:])
+
+
+def _constant_required(round_: Round) -> Recipe | None:
+    is_cause = round_.recipe.host_folding is Folding.PREVENTED and round_.compiled[HOST].status
+    return round_.recipe._replace(host_folding=Folding.NEEDED) if is_cause else None
 
 
 def _with_extent(recipe: Recipe, labels: Iterable[str], extent: Extent) -> Recipe:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from omppd.build.fitting import Fit, Side, fit
 from omppd.build.local_constants import host_constants
-from omppd.build.recipe import Extent, Recipe
+from omppd.build.recipe import Extent, Folding, Recipe
 from omppd.build.setup import Setup
 from omppd.kernels.constants.clauses import read_only_clauses, without_host_copies
 from omppd.kernels.constants.device_copies import (
@@ -20,6 +20,8 @@ from omppd.kernels.constants.device_copies import (
     names_only_own_constants,
 )
 from omppd.kernels.constants.host_functions import Closures
+from omppd.kernels.constants.host_values import Rewrite
+from omppd.kernels.constants.references import through_functions
 from omppd.kernels.cutting import Cut, has_plain_body, marker_of, unneeded_bodies
 from omppd.kernels.hints import host_code_at, likely_on_device
 from omppd.kernels.index import index_of
@@ -89,11 +91,16 @@ class Planner:
 
     def plan(self, recipe: Recipe) -> Plan:
         host_lowered = self._worked_around(self._lowered[HOST], recipe.workaround)
-        units, passed = {HOST: self._edited(host_lowered, HOST, recipe)}, {}
-        for text in self.checked:
-            label = text.target.label
-            unit, passed[label] = self.with_host_constants(label, recipe.workaround, recipe.closures)
-            units[label] = self._edited(unit, label, recipe)
+        rewritten = {
+            text.target.label: self.with_host_constants(text.target.label, recipe.workaround, recipe.closures)
+            for text in self.checked
+        }
+        if recipe.host_folding is Folding.PREVENTED:
+            edits = {edit: None for _, rewrite in rewritten.values() for edit in rewrite.host_edits}
+            host_lowered = self._with(host_lowered, list(edits))
+        units = {HOST: self._edited(host_lowered, HOST, recipe)}
+        units |= {label: self._edited(unit, label, recipe) for label, (unit, _) in rewritten.items()}
+        passed = {label: rewrite.passed for label, (_, rewrite) in rewritten.items()}
         if not self.checked:
             return Plan(self._requests(units[HOST].text, {}, False, recipe), units, {}, frozenset(), {})
         fitted = self._setup.runner.map(lambda label: self._fit(units, label, recipe), units)
@@ -112,15 +119,15 @@ class Planner:
 
     def _with_host_constants(
         self, label: str, workaround: Callable[[Parsed], Parsed] | None, closures: Closures
-    ) -> tuple[Parsed, list[Diagnostic]]:
+    ) -> tuple[Parsed, Rewrite]:
         host, device = (
             Side(self._worked_around(self._lowered[each], workaround), self._setup.examiner(each))
             for each in (HOST, label)
         )
         if host.unit is device.unit:
-            return device.unit, []
-        edits, passed = host_constants(host, device, closures, label, self._setup.takes_shortcuts)
-        return self._with(device.unit, edits), passed
+            return device.unit, Rewrite([], [], [])
+        rewrite = host_constants(host, device, closures, label, self._setup.takes_shortcuts)
+        return self._with(device.unit, rewrite.edits), rewrite
 
     def _with(self, unit: Parsed, edits: list[Edit]) -> Parsed:
         """Equal texts stay one object from round to round, so that each is read once."""
@@ -131,6 +138,7 @@ class Planner:
         if copies := recipe.copies.get(label):
             variables = [(item, name) for key, name in sorted(copies) if (item := index_of(unit).find(key))]
             edits = [*device_copies(unit, variables), *without_host_copies(unit, recipe.own_constants)]
+            edits += through_functions(unit, recipe.own_constants)
             if label != HOST:
                 edits += inline_members(unit, variables)
             unit = self._with(unit, edits)

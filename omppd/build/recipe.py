@@ -29,6 +29,8 @@ class Reason(Enum):
     KERNEL_LOST = "a pass lacks a kernel or data directive that its text has"
     CLOSURE_CONSTANT = "a kernel receives a lambda or an object that uses a constant of the host's"
     LAMBDA_ON_DEVICE = "a function or lambda that was given the host's constants runs on the device"
+    CONSTANT_FOLDED = "the host's compiler folds a constant that a device's kernel takes as an argument"
+    CONSTANT_REQUIRED = "host code needs a constant that omppd had made a variable"
     VARIABLE_NEEDED = "device code uses a variable of which the device must have its own copy"
     CONSTANT_COPIED_BACK = "a kernel would copy a constant back into read-only memory"
     TYPE_WANTED = "device code uses a type that the host's pass declares and never uses"
@@ -41,6 +43,14 @@ class Extent(Enum):
     LIKELY = "launchers whole; other functions only if device code seems to use them"
     KERNELS = "the same, with every launcher sliced"
     WHOLE = "every function"
+
+
+class Folding(Enum):
+    """Of the constants that a device's kernels take as arguments, by the host's compiler."""
+
+    ALLOWED = "the host's text is as the user wrote it"
+    PREVENTED = "they are no constants there either"
+    NEEDED = "host code did not compile without them"
 
 
 class Variable(NamedTuple):
@@ -61,6 +71,7 @@ class Recipe(NamedTuple):
     wanted_types: tuple[str, ...] = ()  # that the host's pass is asked to lay out
     lacked_types: frozenset[str] = frozenset()  # those that it turned out not to have
     closures: Closures = Closures()
+    host_folding: Folding = Folding.ALLOWED
     copies: Mapping[str, frozenset[Variable]] = MappingProxyType({})  # the variables that get `declare target`
     read_only: frozenset[tuple[StatementKey, str]] = frozenset()  # the kernels that get `map(to:)` for a constant
     repairs: Repairs = MappingProxyType({})

@@ -13,6 +13,7 @@ from omppd.kernels.constants.device_copies import (
     can_copy,
     is_computed_from_types,
     is_constant,
+    is_plain_mathematics,
     may_run_code,
     variables_named,
 )
@@ -50,10 +51,26 @@ def with_needed_variables(setup: Setup, round_: Round) -> Recipe:
     for label in (HOST, *labels):
         unit = round_.plan.units[label]
         found = [*wanted.get(label, ()), *_copies_of(round_, label, passed)]
+        if setup.build.devices_run_initializers and label != HOST:
+            found += _read_by_initializers(unit, found)
         new = {Variable(index_of(unit).key(item), name) for item, name in found if can_copy(unit, item, name)}
         if new:
             copies[label] = copies.get(label, frozenset()) | new
     return round_.recipe._replace(copies=copies)
+
+
+def _read_by_initializers(unit: Parsed, variables: _Found) -> _Found:
+    """Clang would give a device these constants by itself, but might initialize them after those that read them."""
+    found: _Found = []
+    pending = [item for item, _ in variables if may_run_code(unit, item)]
+    while pending:
+        reader = pending.pop()
+        for name in sorted(unit.tokens.mentions(reader.name_at, reader.last)):
+            for item in variables_named(unit, name):
+                if (item, name) not in found and is_constant(unit, item, name) and may_run_code(unit, item):
+                    found.append((item, name))
+                    pending.append(item)
+    return found
 
 
 def unset_variables(setup: Setup, round_: Round) -> list[Diagnostic]:
@@ -95,13 +112,13 @@ def constants_still_passed(round_: Round) -> list[Diagnostic]:
             for slot in kernel.slots:
                 if slot.name in round_.recipe.own_constants and _is_outer_constant(unit, site.token, slot):
                     text = f"'{slot.name}' may differ by target, and this kernel would receive the host's value"
-                    note = Note("name it in no clause, and define it before the kernel")
+                    note = Note("name it in no clause, or read it in a function that the kernel calls")
                     diagnostics.append(Diagnostic("unsupported", text, site.location, (note,), names=(slot.name,)))
     return list(dict.fromkeys(diagnostics))
 
 
 def _is_outer_constant(unit: Parsed, token: int, slot: Slot) -> bool:
-    is_outer = slot.is_outer if unit.tokens.cxx else not is_local_at(unit, token, slot.name)
+    is_outer = slot.is_outer or not is_local_at(unit, token, slot.name)
     scopes = set(re.findall(r"\w+", slot.variable)[:-1])
     meant = [item for item in variables_named(unit, slot.name) if scopes.issuperset(filter(None, item.scope))]
     innermost = max(meant, key=lambda item: len(item.scope), default=None)
@@ -166,6 +183,9 @@ def _computed_at_start(setup: Setup, round_: Round, label: str, variables: _Foun
     """Of these, those whose initializers are no constants."""
     unit = round_.plan.units[label]
     doubtful = {item for item, _ in variables if may_run_code(unit, item)}
+    if setup.build.devices_run_initializers:
+        # GCC takes these for constants, so each target must have its own under every compiler.
+        doubtful = {item for item in doubtful if not is_plain_mathematics(unit, item)}
     if not doubtful:
         return []
     edits = [unit.tokens.before(item.start, setup.build.constant_initializer) for item in doubtful]

@@ -148,18 +148,18 @@ class Slice:
     def _keep_statement(self, first: int, last: int) -> None:
         """A lambda in it that holds a kernel runs on the host, so it is sliced too if it does not compile whole."""
         tokens, stop = self._tokens, last
-        for _, end in reversed(lambdas_in(tokens, first, last)):
+        for start, end in reversed(lambdas_in(tokens, first, last)):
             body = tokens.partner[end]
             directives = filter(None, map(tokens.directive, tokens.pragmas_in(body, end)))
             if self._is_rejected(body, end) and any(directive.is_kernel for directive in directives):
                 self._keep(end, stop)
-                self._slice_lambda(body, end)
+                self._slice_lambda(body, end, "->" not in tokens.words[start:body])
                 stop = body
         self._keep(first, stop)
 
-    def _slice_lambda(self, body: int, end: int) -> None:
-        outside = self._essential, self._is_in_lambda
-        returns = [index for index in range(body, end) if self._tokens.words[index] == "return"]
+    def _slice_lambda(self, body: int, end: int, is_result_deduced: bool) -> None:
+        tokens, outside = self._tokens, (self._essential, self._is_in_lambda)
+        returns = [index for index in range(body, end) if tokens.words[index] == "return" and is_result_deduced]
         self._essential, self._is_in_lambda = sorted([*self._essential, *returns]), True
         self._statement(body, end)
         self._essential, self._is_in_lambda = outside

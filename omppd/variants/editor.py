@@ -204,8 +204,14 @@ def declare_base(editor: Editor, overload: Overload, name: str, label: str = "",
     if first in overload.bases or is_member(first):
         return
     copy = editor.copy(first).named(name)
-    copy.stored("" if first.owner else specifiers_of(tokens, overload.bases[0]) if overload.bases else "")
+    copy.stored("")
     if overload.bases:
+        base = overload.bases[0]
+        # A friend cannot be `static`.
+        storage = (
+            tokens.joined(Head(tokens, base).specifiers(CONSTANT_WORDS)) if first.owner else specifiers_of(tokens, base)
+        )
+        copy.stored(storage)
         copy.with_defaults({}).throwing_like(Head(tokens, overload.bases[0]))
     # Behind a trailing result, attributes would be that type's.
     declaration = f"{copy.insert(first.start, attributes).text} {label};"

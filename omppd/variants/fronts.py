@@ -112,8 +112,9 @@ class Front:
         self._forwarders = forwarders
         self._winner = winner_in_place(editor.tokens, chain)
         self._is_like_c = not editor.tokens.cxx or overload.has_c_linkage
+        is_external = all("static" not in item.specifiers for item in overload.bases)
         # With C's linkage, GCC would take a front named `sqrtf` for the built-in, and send its own calls of that there.
-        self._leaves_c_linkage = editor.tokens.cxx and overload.has_c_linkage
+        self._leaves_c_linkage = editor.tokens.cxx and overload.has_c_linkage and is_external
 
     def take_the_name(self, symbol: str = "", is_base_used: bool = False) -> None:
         """`symbol` is the base's, if it must keep that."""

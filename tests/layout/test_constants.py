@@ -145,12 +145,8 @@ def test_a_constant_that_cannot_be_given_the_hosts_value_is_refused(project, nam
     assert "declare it inside the kernel or outside the function" in message
 
 
-@pytest.mark.parametrize(
-    ("declaration", "use"),
-    [("static constexpr pair chosen = both_lanes();", "chosen.second"), ("const int &chosen = warp;", "chosen")],
-)
-def test_a_constant_with_static_storage_has_the_hosts_value_unless_clang_will_not_pass_it(project, declaration, use):
-    code = f"int main() {{ {declaration}\nON_DEVICE({use}); }}"
+def test_a_static_object_has_the_hosts_value_unless_clang_will_not_pass_it(project):
+    code = "int main() { static constexpr pair chosen = both_lanes();\nON_DEVICE(chosen.second); }"
     project.write("a.cpp", START, CXX_START, code)
     if project.compiler.family == "gcc":
         assert project.result(NVPTX, "a.cpp") == "16"
@@ -632,3 +628,48 @@ def test_a_member_that_another_unit_defines_is_read_by_reference(project):
     code = "int main() { int n = 1000 * one; ON_DEVICE(std::min(n, limits::most)); }\n"
     project.write("a.cpp", '#include <algorithm>\n#include "limits.h"\n', code)
     assert project.result(NVPTX, "-std=c++14", "a.cpp", "limits.cpp") == "128"
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_what_the_hosts_compiler_would_fold_is_passed_all_the_same(project, level):
+    source = """
+        static const int table[] = {0, WIDTH};
+        int main() {
+          const int &alias = warp;
+          const int computed = [] { return WIDTH; }();
+          const int *const p = table;
+          const struct { int x, y; } unnamed = {WIDTH, 2};
+          ON_DEVICE(alias); auto get = [=] { return computed; }; ON_DEVICE(get()); ON_DEVICE(unnamed.x);
+          int r;
+        #pragma omp target map(to: p[0:2]) map(from: r)
+          r = p[1];
+          printf("%d", r);
+        }
+    """
+    assert project.result(NVPTX, level, "-std=c++17", project.write("a.cpp", START, CXX_START, source)) == "16 16 16 16"
+
+
+def test_host_code_keeps_a_constant_that_it_needs_as_one(project):
+    code = (
+        "int main() { const int n = [] { return WIDTH; }(); std::array<char, n> row{}; ON_DEVICE(n); return row[0]; }"
+    )
+    assert project.result(NVPTX, "-std=c++17", project.write("a.cpp", START, CXX_START, code)) == "16"
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_references_and_mathematics_outside_functions_are_each_targets_own(project, level):
+    source = """
+        #include <cmath>
+        constexpr pair defaults{1, WIDTH};
+        namespace lib { inline constexpr auto &settings = defaults; }
+        static const int &alias = warp;
+        const int bits = (int) std::log2(WIDTH), again = 1 << bits;
+        const double after = std::sqrt(again * again);
+        int read_bits() { return bits; }
+        int main() {
+          ON_DEVICE(defaults.second); ON_DEVICE(lib::settings.second); ON_DEVICE(alias);
+          ON_DEVICE(after); ON_DEVICE(bits); ON_DEVICE(read_bits());
+        }
+    """
+    project.write("a.cpp", START, CXX_START, source)
+    assert project.result(NVPTX, level, "-std=c++17", "a.cpp") == "128 128 128 128 7 7"

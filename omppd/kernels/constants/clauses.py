@@ -25,7 +25,9 @@ from omppd.openmp.directive import Clause, Directive
 from omppd.support.text import Edit
 from omppd.syntax.heads import qualifier_start
 from omppd.syntax.lambdas import lambdas_in
+from omppd.syntax.locals import local_declarations
 from omppd.syntax.scopes import local_scopes
+from omppd.syntax.statements import statement_end
 from omppd.syntax.unit import Parsed
 
 _ADDRESS_CLAUSES = ("is_device_ptr", "has_device_addr", "use_device_ptr", "use_device_addr", "deviceptr")
@@ -33,7 +35,18 @@ _ADDRESS_CLAUSES = ("is_device_ptr", "has_device_addr", "use_device_ptr", "use_d
 
 def is_local_at(unit: Parsed, token: int, name: str) -> bool:
     holder = unit.item_at(token)
-    return bool(holder and any(first < token <= last for first, last in local_scopes(unit.tokens, holder, name)))
+    if not holder:
+        return False
+    tokens = unit.tokens
+    for first, _, names, _ in local_declarations(tokens, holder):
+        if name in names and first < token:
+            opening = tokens.enclosing[first]
+            is_in_block = tokens.words[opening] == "{"
+            # Else it is a parameter, or stands in the head of a statement.
+            end = tokens.partner[opening] if is_in_block else statement_end(tokens, tokens.after(opening))
+            if token <= (holder.last if first < holder.body else end):
+                return True
+    return any(first < token <= last for first, last in local_scopes(tokens, holder, name))
 
 
 def means_a_constant(unit: Parsed, token: int, name: str) -> bool:

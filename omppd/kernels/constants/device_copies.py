@@ -4,6 +4,7 @@ const int table[] = {1, 2};     becomes    const int table[] = {1, 2};
                                            #pragma omp declare target (table)
 """
 
+import re
 from collections.abc import Iterable
 
 from omppd.kernels.constants.declarations import Stretch, initializer_of, is_const_object
@@ -18,6 +19,10 @@ from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, Declarator, decl
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 
+_MATHEMATICS = re.compile(
+    r"(?:sqrt|cbrt|pow|hypot|exp(?:2|m1)?|log(?:2|10|1p)?|a?(?:sin|cos|tan)h?|atan2|f?abs|floor|ceil|l{0,2}round|trunc"
+    r"|fmod|f?min|f?max|ldexp|erfc?|tgamma)[fl]?"
+)
 _THREAD_LOCAL = {"_Thread_local", "thread_local", "__thread"}
 
 
@@ -73,9 +78,27 @@ def may_run_code(unit: Parsed, item: Item) -> bool:
     return unit.tokens.cxx and bool(others) and not is_checked and not is_declaration
 
 
+def is_plain_mathematics(unit: Parsed, item: Item, seen: frozenset[Item] = frozenset()) -> bool:
+    """Whether its initializer has only numbers, other such constants and functions such as `sqrt`."""
+    words = unit.tokens.words[item.name_at + 1 : item.last]
+    names = {word for word in words if word.isidentifier()} - BUILTIN_TYPES - {"std", "static_cast", "sizeof"}
+    for name in names - unit.scope_names - unit.scalar_names - item.declares:
+        others = index_of(unit).by_name.get(name, ())
+        if not others and not _MATHEMATICS.fullmatch(name):
+            return False
+        for other in others:
+            if "constexpr" in other.specifiers or unit.tokens.words[other.start] == "enum":
+                continue
+            is_const = name in variables_of(unit, other) and is_constant(unit, other, name) and other not in seen
+            if not is_const or "extern" in other.specifiers or not is_plain_mathematics(unit, other, seen | {other}):
+                return False
+    return True
+
+
 def device_copies(unit: Parsed, variables: Iterable[tuple[Item, str]]) -> list[Edit]:
     tokens, edits = unit.tokens, []
-    for item, name in variables:
+    # Clang runs their initializers in the order of the directives.
+    for item, name in sorted(variables, key=lambda variable: _declarator(unit, *variable)[1].name):
         # A member is named inside its class, the only place where a template's can be.
         members = [
             other for other in variables_named(unit, name) if other.owner and _is_member_of(unit, item, other.owner)

@@ -24,6 +24,7 @@ from omppd.syntax.unit import Parsed
 
 class Rewrite(NamedTuple):
     edits: list[Edit]
+    host_edits: list[Edit]  # that keep the host's compiler from folding the arguments, should it do so
     passed: list[Diagnostic]  # for each constant that became an argument: what to say if the device's pass needs more
 
 
@@ -38,7 +39,7 @@ def with_host_values(
     """`values` spell the host's value of each doubtful expression that has one, and `types` the arithmetic type to
     which the host converts an expression, where the device's may be another.
     """
-    rewrite = Rewrite([], [])
+    rewrite = Rewrite([], [], [])
     for body, marker in dict.fromkeys(constant.marker for constant in constants if constant.marker):
         rewrite.edits.extend(_marked(device, body, marker))
     for on_host, on_device, doubtful, *_ in constants:
@@ -57,6 +58,9 @@ def with_host_values(
             raise Rejected(_not_passed(device.tokens, on_device, label))
         else:
             rewrite.edits.extend(_as_argument(device.tokens, on_device))
+            # Host code may rely on a static variable's lifetime, or on a `constexpr` one's being a constant.
+            if on_host.is_constant and {"static", "constexpr"}.isdisjoint(host.tokens.mentions(*on_host.head)):
+                rewrite.host_edits.extend(_as_argument(host.tokens, on_host))
             rewrite.passed.append(_not_passed(device.tokens, on_device, label))
     return rewrite
 

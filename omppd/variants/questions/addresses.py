@@ -234,8 +234,12 @@ def _picks(
             if mention.token == token and not mention.is_called:
                 question.editor.respell(mention, family.name, name, with_qualifier=False)
     picks: dict[int, set[Overload | None]] = {}
-    for message, following in pairwise(question.ask()):
+    messages, failure = question.ask_as_far_as_possible()
+    for message, following in pairwise(messages):
         picked = _PICKED.search(message.text)
         if picked and int(picked[1]) in asked and following.place is not None:
             picks.setdefault(int(picked[1]), set()).add(functions.get(following.place))
+    # GCC may crash on the error that is an answer. The next round asks about the rest.
+    if failure and not picks:
+        raise failure()
     return picks

@@ -4,7 +4,7 @@ The copy need not compile: a device's text may use names that only the host has,
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from omppd.support.diagnostics import Rejected, unsupported
 from omppd.support.errors import ToolFailed
@@ -80,14 +80,21 @@ class Question:
                 self.editor.insert(Head(self.tokens, item).stop if is_one_of_several else item.start, marks[function])
 
     def ask(self) -> list[Message]:
+        messages, failure = self.ask_as_far_as_possible()
+        if failure:
+            raise failure()
+        return messages
+
+    def ask_as_far_as_possible(self) -> tuple[list[Message], Callable[[], Exception] | None]:
+        """If the compiler gave up before the end: what it had said by then, and how to tell the user."""
         examine = self._setting.of_pass.examine
         assert examine
         text = apply_edits(self.tokens.text, [*self._markers(), *self.renaming_edits(), *self._without_deprecations()])
         completed = examine(_SILENCING.sub("", text) + _LAST_WORD, False)
         messages = messages_in(completed.stderr)
         if not any(message.file == "omppd_end" for message in messages) or _GAVE_UP.search(completed.stderr):
-            raise self._no_answer(completed.status)
-        return messages
+            return messages, lambda: self._no_answer(completed.status)
+        return messages, None
 
     def renaming_edits(self) -> list[Edit]:
         editor = self.editor
