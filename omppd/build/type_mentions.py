@@ -27,6 +27,7 @@ from omppd.syntax.type_spellings import (
     is_one_name,
     names_in,
     pointer_types,
+    row_bounds,
     template_arguments,
     words_of,
 )
@@ -99,6 +100,9 @@ class TypeMentions:
 
     def _in_pointer_types(self, piece: _Piece, seen: set[str]) -> Iterator[Mention]:
         """An alias may hold the `*`, as in `(pointer)pool`."""
+        constants = [name for name in names_in(row_bounds(piece.words)) if self._is_per_target(name, piece.function)]
+        for name in [*constants, *differing_macros(names_in(row_bounds(piece.written)), *self._passes)]:
+            yield Mention(name, name, name, Role.BOUND)
         for type_, operand in pointer_types(piece.words):
             for mention in self._behind(piece, type_, through_values=False):
                 yield mention._replace(operand=operand, type_=" ".join(type_))

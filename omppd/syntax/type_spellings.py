@@ -3,6 +3,7 @@
 Nothing here knows which names are types, so `a * b` counts as a pointer to `a`.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -11,6 +12,8 @@ from omppd.syntax.lexer import tokens_of
 from omppd.syntax.tokens import is_identifier
 
 Words = tuple[str, ...]
+_ALL_BOUNDS = re.compile(r"\[ ([^]]*)\]")
+_BOUNDS_OF_ROWS = re.compile(r"(?:[\w>] \( [*&] (?:\w+ )*\)|\[ \]) ((?:\[ [^]]*\] ?)+)")
 _QUALIFIERS = ("const", "volatile", "restrict", "__restrict", "__restrict__")
 _OPENERS = {")": "(", ">": "<"}
 _CASTS = ("static_cast", "reinterpret_cast", "const_cast", "dynamic_cast")
@@ -47,6 +50,12 @@ def template_arguments(words: Words) -> Iterator[tuple[str, Words, bool]]:
             name = words[opening - 1]
             if is_identifier(name) and name not in (*_CASTS, "template"):
                 yield name, words[opening + 1 : position], words[position + 1 : position + 2] == ("::",)
+
+
+def row_bounds(words: Words) -> Words:
+    """The words of the bounds in `float (*rows)[WIDTH]`, `float rows[][WIDTH]` and `typedef float row[WIDTH]`."""
+    bounds = _ALL_BOUNDS if "typedef" in words or "using" in words else _BOUNDS_OF_ROWS
+    return words_of(" ".join(bounds.findall(" ".join(words))))
 
 
 def arguments_of(macro: str, words: Words) -> Iterator[list[Words]]:

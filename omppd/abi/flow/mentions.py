@@ -32,6 +32,7 @@ class Role(Enum):
     TYPE = "it may be a type"
     ARGUMENT = "it differs by target and is a template's argument, as in `row<WIDTH>`"
     CHOICE = "it differs by target and picks a type, as in `pick<WIDTH>::type`"
+    BOUND = "it differs by target and is the length of a row, as in `float (*)[WIDTH]`"
     DEPENDENT = "it picks a type by a parameter of the template around it, as in `pick<N>::type`"
     GENERIC = "it is a template's parameter, or `auto`"
 
@@ -200,7 +201,11 @@ class Spellings:
         # An instance that only wraps an array, as `std::array` does, may have any length.
         is_instance = "<" in shapes.types.definition(shapes.element(shapes.types.alternatives(used)[0])).name
         is_number = not shapes.is_aggregate(used) and not shapes.is_bytes(used) and shapes.kind(used) != "pointer"
-        is_affected = {Role.ARGUMENT: is_instance, Role.CHOICE: is_instance or is_number}.get(mention.role)
+        is_affected = {
+            Role.BOUND: shapes.kind(used) == "array",
+            Role.ARGUMENT: is_instance,
+            Role.CHOICE: is_instance or is_number,
+        }.get(mention.role)
         return [Suspect(mention.name, VOID, used)] if is_affected else []
 
     def _makes(self, meaning: int, used: int) -> bool:
