@@ -10,8 +10,8 @@ it has.
 
 from functools import partial
 
-from omppd.abi.flow.graph import OWN, Address, Graph, Node, State, Trail, Watcher
-from omppd.abi.flow.operations import Kind
+from omppd.abi.flow.graph import OWN, Address, Graph, Node, State, Trail
+from omppd.abi.flow.operations import Kind, Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import HostMemory, Site
 from omppd.abi.types import VOID
@@ -22,6 +22,7 @@ class Bits:
         self._graph = graph
         self._shapes = shapes
         self._hosts = hosts
+        self._watched: set[tuple[Path, Address, int]] = set()
 
     def note_access(self, site: Site, address: Address, trail: Trail) -> None:
         """Of a load, a store or a step to a part, through the operation's type."""
@@ -29,48 +30,88 @@ class Bits:
         if address.memory.is_hosts:
             self._hosts.note_use(site, type_, address, trail)
         elif self._is_pun(type_, address):
-            self._each_hosts_value(address, partial(self.note_reinterpretation, site, address.type, type_))
+            self._watch_values(site, address, type_)
             if site.operation.kind in (Kind.STORE, Kind.MEMBER):
                 # What is written here may leave as the variable's own integers.
-                self.keep_bits_of(address._replace(loaded_as=self._shapes.element(address.type)), address)
+                self.keep_bits_of(address._replace(loaded_as=self._shapes.element(address.type)), address, OWN)
 
-    def copy_to_other_type(self, site: Site, target: Address, source: Address) -> None:
-        """What a copy between two variables of the device's does with the host's bits, besides moving them."""
+    def copy(self, site: Site, target: Address, source: Address, size: int) -> None:
+        """Between two variables of the device's."""
         shapes = self._shapes
-        if shapes.is_bytes(source.type) or "opaque" in (shapes.kind(target.type), shapes.kind(source.type)):
-            return
-        if shapes.is_bytes(target.type):
-            self._each_hosts_value(source, partial(self._hosts.add_view, site, target, source.type))
-        elif shapes.are_unrelated(target.type, source.type):
-            self._each_hosts_value(source, partial(self.note_reinterpretation, site, source.type, target.type))
-            # Words may hold any type's bits, but have none of their own.
+        is_typed = not shapes.is_bytes(source.type) and "opaque" not in map(shapes.kind, (target.type, source.type))
+        to_bytes = is_typed and shapes.is_bytes(target.type)
+        to_other_type = is_typed and not to_bytes and shapes.are_unrelated(target.type, source.type)
+        convert = partial(self._in_other_type, target.type, source.type) if to_other_type else None
+        self._graph.copy_memory(target, source, size, site.place, convert)
+        if to_bytes:
+            self._graph.watch(self._contents(source), partial(self._stage_value, site, target, source.type))
+        elif to_other_type:
+            if not self._is_split(target.type, source.type):
+                read_as = shapes.element(target.type) if shapes.is_words(target.type) else target.type
+                self._watch_values(site, source, read_as)
             if not shapes.is_storage(source.type) or shapes.is_storage(target.type):
-                self.keep_bits_of(source, target)
-        else:
-            return
-        # The target may be copied on to the host.
-        self._graph.watch(self._graph.view_at(target), partial(self._hosts.share, site, source))
+                self.keep_bits_of(source._replace(loaded_as=VOID), target, OWN.through(site.place))
+        if to_bytes or to_other_type:
+            # The target may be copied on to the host.
+            self._graph.watch(self._graph.view_at(target), partial(self._hosts.share, site, source))
+
+    def _is_split(self, target: int, source: int) -> bool:
+        """Whether a variable is taken apart into words, as for a shuffle. They may be put together again."""
+        return self._shapes.is_storage(target) and not self._shapes.is_storage(source)
+
+    def _in_other_type(self, target: int, source: int, held: Address) -> Address | None:
+        if held.state is not State.DATA:
+            return held
+        if held.memory.is_hosts:
+            # The words lead to the source, which still has the value.
+            return Address(held.memory, state=State.NUMBER) if self._is_split(target, source) else held
+        is_back_in_its_type = not self._shapes.are_unrelated(target, held.type)
+        return None if is_back_in_its_type else held
+
+    def _stage_value(self, site: Site, buffer: Address, type_: int, held: Address, trail: Trail) -> None:
+        if held.memory.is_hosts and held.state is State.DATA:
+            self._hosts.add_view(site, buffer, type_, held, trail)
 
     def copy_to_host(self, site: Site, host: Address, trail: Trail, source: Address) -> None:
         self._graph.watch(self._contents(source), partial(self.send_bits, site, host, trail))
 
-    def send_bits(self, site: Site, host: Address, trail: Trail, held: Address, _: Trail) -> None:
+    def send_bits(self, site: Site, host: Address, trail: Trail, held: Address, held_trail: Trail) -> None:
         """What is held goes to the host's memory. It may be the bits of a variable of the device's."""
         shapes = self._shapes
         if held.state is not State.DATA or held.memory.is_hosts:
             return
+        # The line that took the bits is the one that names their type.
+        *_, taken_at = site.place, *held_trail.places()
+        trail = trail.through(site.place)
+        site = site._replace(operation=site.operation._replace(place=taken_at))
         if shapes.is_users_union(held.type):
             union = shapes.element(held.type)
-            self.note_reinterpretation(site, site.operation.type, union, Address(host.memory), trail)
+            self._note_reinterpretation(site, site.operation.type, union, Address(host.memory), trail)
+        elif shapes.is_storage(held.type) and held.loaded_as == VOID:
+            self._hosts.note_use(site, shapes.element(held.type), host, trail, is_cast=True)
         else:
             self._hosts.share(site, held._replace(state=State.EXACT), host, trail)
 
-    def keep_bits_of(self, source: Address, holder: Address) -> None:
-        """Integers that are loaded from the holder will be known as the source's bits, in case they go to the host."""
+    def keep_bits_of(self, source: Address, holder: Address, trail: Trail) -> None:
+        """The integers in the holder will be known as the source's bits."""
         if self._shapes.is_all_integers(holder.type) and not self._shapes.is_bytes(holder.type):
-            self._graph.add(self._graph.cell_at(holder), source._replace(state=State.DATA), OWN)
+            self._graph.add(self._graph.cell_at(holder), source._replace(state=State.DATA), trail)
 
-    def note_reinterpretation(self, site: Site, stored_as: int, read_as: int, value: Address, trail: Trail) -> None:
+    def note_value(self, site: Site, stored_as: int, read_as: int, held: Address, trail: Trail) -> None:
+        """What was stored as one type is read as another. It may be the host's value, or the bits of one."""
+        if held.state is not State.DATA:
+            return
+        if held.memory.is_hosts:
+            self._note_reinterpretation(site, stored_as, read_as, held, trail)
+        elif not self._shapes.is_bytes(held.type) and self._shapes.are_unrelated(read_as, held.type):
+            self._watch_values(site, held._replace(state=State.EXACT), read_as)
+
+    def _watch_values(self, site: Site, own: Address, read_as: int) -> None:
+        if (key := (site.path, own, read_as)) not in self._watched:
+            self._watched.add(key)
+            self._graph.watch(self._contents(own), partial(self.note_value, site, own.type, read_as))
+
+    def _note_reinterpretation(self, site: Site, stored_as: int, read_as: int, value: Address, trail: Trail) -> None:
         """The host's value was stored as one type, and is read as another."""
         shapes = self._shapes
         written = value.type if shapes.is_floating(value.type) else stored_as
@@ -98,15 +139,6 @@ class Bits:
             return not shapes.is_declared(own.type, type_)
         # A calling convention moves a struct in integers, or in vectors of its own numbers.
         return not shapes.is_integer(type_) and shapes.sole_scalar(type_) != shapes.sole_scalar(own.type)
-
-    def _each_hosts_value(self, own: Address, watcher: Watcher) -> None:
-        """Tell it of each value from the host that is assigned to this memory of the device's."""
-
-        def if_from_host(held: Address, trail: Trail) -> None:
-            if held.memory.is_hosts and held.state is State.DATA:
-                watcher(held, trail)
-
-        self._graph.watch(self._contents(own), if_from_host)
 
     def _contents(self, own: Address) -> Node:
         """What is stored at an address, or anywhere near it if it is that of a struct."""

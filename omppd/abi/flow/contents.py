@@ -46,13 +46,15 @@ class Contents:
             # An integer may be a piece of what the memory is declared to hold.
             is_piece = shapes.is_aggregate(address.type) or not shapes.is_floating(type_)
             is_piece = is_piece and not shapes.is_bytes(address.type)
-            self._hosts.give(
-                site, Address(address.memory, address.type if is_piece else type_, state=State.DATA), trail
-            )
+            data = Address(address.memory, address.type if is_piece else type_, state=State.DATA)
+            if address.state is State.STAGED and shapes.is_bytes(type_):
+                data = data._replace(loaded_as=address.type)
+            self._hosts.give(site, data, trail)
 
     def _load_own(self, site: Site, address: Address, trail: Trail) -> None:
         shapes, type_ = self._shapes, site.operation.type
         is_of_struct = shapes.is_struct(address.type) or shapes.kind(address.type) == "opaque"
+        is_piece = is_of_struct or (shapes.is_bytes(type_) and not shapes.is_storage(address.type))
         if self._may_load_bits(type_, address):
             loaded_as = type_ if shapes.is_storage(address.type) else VOID
             self._hosts.give(site, address._replace(state=State.DATA, loaded_as=loaded_as), trail)
@@ -66,15 +68,15 @@ class Contents:
             elif not held.memory.is_hosts:
                 if self._keeps_bits(type_, address, held):
                     self._hosts.give(site, held, held_trail)
-            elif is_of_struct:
-                # The struct is being copied piece by piece, which takes its members' values along.
+            elif is_piece:
+                # The variable is being copied piece by piece, which takes its values along.
                 self._hosts.give(site, Address(held.memory, state=State.NUMBER), held_trail)
             elif shapes.is_bytes(type_):
                 self._hosts.give(site, held, held_trail)
             else:
                 self._hosts.give(site, self._as_value(held, type_), held_trail)
 
-        key = (site.target, shapes.pointee(address.type), is_of_struct)
+        key = (site.target, shapes.pointee(address.type), is_piece)
         if key not in self._loaded:
             self._loaded[key] = Node()
             self._graph.watch(self._loaded[key], loaded)
@@ -87,7 +89,7 @@ class Contents:
             return False
         if shapes.is_storage(bits.type):
             # Words that were copied into a struct have become its members' values.
-            return shapes.is_storage(own.type) and shapes.is_same(type_, bits.loaded_as)
+            return shapes.is_storage(own.type) and (bits.loaded_as == VOID or shapes.is_same(type_, bits.loaded_as))
         return not shapes.is_same(type_, shapes.element(bits.type))
 
     def _may_load_bits(self, type_: int, own: Address) -> bool:
@@ -106,11 +108,11 @@ class Contents:
 
     def _store_in_hosts(self, site: Site, address: Address, trail: Trail, held: Address, held_trail: Trail) -> None:
         shapes, type_ = self._shapes, site.operation.type
-        is_own_bits = held.state is State.DATA and not held.memory.is_hosts
-        if is_own_bits and (shapes.is_users_union(held.type) or held.loaded_as != VOID):
-            self._bits.send_bits(site, address, trail, held, held_trail)
-        elif held.state is State.DATA:
-            self._store_data(site, address, trail, held, held_trail)
+        if held.state is State.DATA:
+            # A load of an integer from a variable of that very type gives a value.
+            is_value = shapes.is_declared(type_, held.type) and not shapes.is_aggregate(shapes.element(held.type))
+            if not is_value or shapes.is_storage(held.type) or shapes.is_bytes(type_):
+                self._bits.send_bits(site, address, trail, held, held_trail)
         elif held.memory.is_lasting and self._shapes.types.size(type_) >= _ADDRESS_SIZE:
             self._hosts.share(site, held, Address(address.memory), trail)
         elif address.memory is self._hosts.elsewhere:
@@ -126,12 +128,12 @@ class Contents:
             held = Address(held.memory, state=State.NUMBER) if is_bit_field else self._as_value(held, type_)
         if held.state is State.DATA:
             self._store_data(site, address, trail, held, held_trail)
+            if shapes.is_users_union(address.type) and shapes.kind(type_) != "pointer":
+                self._bits.note_value(site, type_, shapes.element(address.type), held, held_trail)
             if not held.memory.is_hosts:
                 if not self._is_raw(type_, address):
-                    self._bits.keep_bits_of(held, address)
+                    self._bits.keep_bits_of(held, address, held_trail)
                 return
-            if shapes.is_users_union(address.type) and shapes.kind(type_) != "pointer":
-                self._bits.note_reinterpretation(site, type_, shapes.element(address.type), held, held_trail)
         self._graph.add(self._graph.cell_at(address), held, held_trail.through(site.place))
 
     def _store_data(self, site: Site, address: Address, trail: Trail, data: Address, data_trail: Trail) -> None:
@@ -143,9 +145,6 @@ class Contents:
     def _moves_bytes(self, type_: int, target: Address, source: Address) -> bool:
         """Whether storing what was just loaded may be one step of a copy, as a loop over bytes or words is."""
         shapes = self._shapes
-        if target.memory.is_hosts:
-            is_piece = shapes.is_aggregate(shapes.element(source.type)) or not shapes.is_declared(type_, source.type)
-            return is_piece or shapes.is_bytes(type_)
         is_number = shapes.is_integer(target.type) and not shapes.is_bytes(target.type)
         is_look_at_bits = is_number and shapes.is_floating(source.type)
         if source.memory.is_hosts and (is_look_at_bits or shapes.is_users_union(target.type)):
@@ -191,5 +190,4 @@ class Contents:
                 self._bits.copy_to_host(site, target, target_trail, source)
         elif not target.memory.is_hosts and (target, source, size) not in self._copies:
             self._copies.add((target, source, size))
-            self._graph.copy_memory(target, source, size, site.place)
-            self._bits.copy_to_other_type(site, target, source)
+            self._bits.copy(site, target, source, size)

@@ -8,6 +8,7 @@ Both can only make more memory count as the host's.
 from collections import deque
 from collections.abc import Callable, Iterator
 from enum import Enum
+from functools import partial
 from typing import NamedTuple
 
 from omppd.abi.types import VOID
@@ -60,7 +61,7 @@ class Address(NamedTuple):
     type: int = VOID  # with which that memory is declared
     offset: int = 0
     state: State = State.EXACT
-    loaded_as: int = VOID  # for DATA from the device's untyped memory, or from its integers
+    loaded_as: int = VOID  # for DATA from the device's untyped memory or arrays of integers: the type that it had
 
     @property
     def is_pointer(self) -> bool:
@@ -91,6 +92,7 @@ class Trail(NamedTuple):
 
 OWN = Trail(Origin("", "the device's own memory"))
 Watcher = Callable[[Address, Trail], None]
+Conversion = Callable[[Address], Address | None]  # what a copy makes of each thing that a cell holds
 
 
 class Node:
@@ -210,7 +212,9 @@ class Graph:
     def cell_at(self, address: Address) -> Node:
         return self.cell(address.memory, ANYWHERE if address.state is State.LOOSE else address.offset)
 
-    def copy_memory(self, target: Address, source: Address, size: int, place: Place) -> None:
+    def copy_memory(
+        self, target: Address, source: Address, size: int, place: Place, convert: Conversion | None
+    ) -> None:
         """Between two addresses of the device's own. A negative size is unknown."""
         is_loose = any(end.state is State.LOOSE or end.memory.is_pointer_array for end in (target, source))
 
@@ -222,9 +226,18 @@ class Graph:
             new = offset - source.offset + target.offset
             return ANYWHERE if is_loose or offset == ANYWHERE or (size < 0 and new > max(offset, _FARTHEST)) else new
 
+        def add_converted(copy: Node, held: Address, trail: Trail) -> None:
+            if convert and (converted := convert(held)):
+                self.add(copy, converted, trail.through(place))
+
         def copy_cell(offset: int, cell: Node) -> None:
-            if is_copied(offset):
-                self.connect(cell, self.cell(target.memory, moved(offset)), place)
+            if not is_copied(offset):
+                return
+            copy = self.cell(target.memory, moved(offset))
+            if convert:
+                self.watch(cell, partial(add_converted, copy))
+            else:
+                self.connect(cell, copy, place)
 
         def copy_view(key: tuple[int, int], view: Node) -> None:
             if is_copied(key[0]) and key != (source.offset, source.type) and not source.memory.merged().is_flat:

@@ -159,9 +159,10 @@ class Spellings:
 
     def of_hosts_cast(self, use: Use) -> list[Suspect]:
         """What may have given its type to a cast that changes something on the host alone."""
+        shapes = self._host.shapes
         mentions = (each for reach in Reach for each in self._mentions.at(use.place, reach))
         suspects = (suspect for mention in mentions for suspect in self._differences(mention))
-        return [suspect for suspect in suspects if self._host.shapes.is_same(suspect.host, use.type)]
+        return [suspect for suspect in suspects if shapes.is_same(suspect.host, shapes.element(use.type))]
 
     def _places(self, use: Use) -> list[Place]:
         """From where the address comes in to the use; then the calls, which may give a template its arguments."""

@@ -277,13 +277,15 @@ class Pairing:
         """`*(count *)&bits` leaves nothing in the device's code if a `count` is the type of `bits` there."""
         entries = {mine: theirs for theirs, mine in kernels.items()}
         for use in on_host:
-            is_of_bits = use.is_staged and use.is_cast and self._host.shapes.is_integer(use.type)
+            is_of_bits = use.is_staged and use.is_cast and self._host.shapes.is_words(use.type)
             is_idle_on_device = (
                 lines.has(use.place) and not lines.has_cast(use.place) and not lines.uses_copy(use.place)
             )
             if is_of_bits and is_idle_on_device and use.entry in entries:
                 for name, host, device in self.spellings.of_hosts_cast(use):
-                    yield Mismatch(host, device, use._replace(entry=entries[use.entry], type=device), name)
+                    yield Mismatch(
+                        host, device, use._replace(entry=entries[use.entry], type=device, declared=VOID), name
+                    )
 
 
 def _without_numbers(name: str) -> str:

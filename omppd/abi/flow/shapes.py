@@ -67,6 +67,9 @@ class Shapes:
         elements = [self.element(one), self.element(other)]
         if self.is_users_union(one) != self.is_users_union(other):
             return True
+        if all(map(self.is_integer, elements)):
+            # Two names may be one type in this pass alone.
+            return self.types.spelling(elements[0]) != self.types.spelling(elements[1])
         if any(map(self.is_aggregate, elements)) and any(map(self.is_integer, elements)):
             return True
         return not self.is_declared(self.element(one), other) and not self.is_declared(self.element(other), one)

@@ -98,8 +98,9 @@ class HostMemory:
         operation, shapes = site.operation, self._shapes
         if host.state is State.STAGED:
             return host.type
-        if not shapes.is_bytes(own.loaded_as):
-            return own.loaded_as
+        for end in (own, host):
+            if not shapes.is_bytes(end.loaded_as):
+                return end.loaded_as
         # A number that is assigned may be read back as it was written. Bytes may be anything that the host put there.
         is_assigned = operation.kind is Kind.STORE and (
             shapes.is_storage(own.type) or shapes.is_floating(operation.type)
