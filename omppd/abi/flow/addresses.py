@@ -22,7 +22,9 @@ class Addresses:
         self.numbers: list[tuple[Site, Node, Address, Trail]] = []  # that wait for `pass_numbers`
 
     def compute(self, site: Site, operand: Node, address: Address, trail: Trail) -> None:
-        if address.memory.is_hosts:
+        if address.state is State.STAGED:
+            self._hosts.give(site, address, trail)
+        elif address.memory.is_hosts:
             self.numbers.append((site, operand, address, trail))
         elif address.is_pointer:
             self._hosts.give(site, address._replace(state=State.LOOSE), trail)
@@ -92,7 +94,10 @@ class Addresses:
         self._bits.note_access(site, address, trail)
         # Whatever lies in a union of the device's is known as the union, since any other member may read it.
         is_in_union = not address.memory.is_hosts and self._shapes.is_users_union(address.type)
-        part = address if is_in_union else address._replace(type=operation.part)
+        if is_in_union:
+            part = address._replace(through=address.through or operation.type)
+        else:
+            part = address._replace(type=operation.part)
         if address.memory.is_hosts or address.state is State.LOOSE:
             self._hosts.give(site, part, trail)
         elif operation.amount == UNKNOWN or address.memory.is_pointer_array or self._is_far_cast(operation, address):

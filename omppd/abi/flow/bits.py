@@ -85,8 +85,8 @@ class Bits:
         trail = trail.through(site.place)
         site = site._replace(operation=site.operation._replace(place=taken_at))
         if shapes.is_users_union(held.type):
-            union = shapes.element(held.type)
-            self._note_reinterpretation(site, site.operation.type, union, Address(host.memory), trail)
+            for view in shapes.other_views(held.type, held.through):
+                self._note_reinterpretation(site, site.operation.type, view, Address(host.memory), trail)
         elif shapes.is_storage(held.type) and held.loaded_as == VOID:
             self._hosts.note_use(site, shapes.element(held.type), host, trail, is_cast=True)
         else:

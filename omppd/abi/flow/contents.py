@@ -53,10 +53,13 @@ class Contents:
 
     def _load_own(self, site: Site, address: Address, trail: Trail) -> None:
         shapes, type_ = self._shapes, site.operation.type
+        if shapes.is_storage(address.type) and shapes.is_same(shapes.as_one_word(type_), shapes.element(address.type)):
+            # All the bytes of one element are its value.
+            type_ = shapes.element(address.type)
         is_of_struct = shapes.is_struct(address.type) or shapes.kind(address.type) == "opaque"
         is_piece = is_of_struct or (shapes.is_bytes(type_) and not shapes.is_storage(address.type))
         if self._may_load_bits(type_, address):
-            loaded_as = type_ if shapes.is_storage(address.type) else VOID
+            loaded_as = shapes.as_one_word(type_) if shapes.is_storage(address.type) else VOID
             self._hosts.give(site, address._replace(state=State.DATA, loaded_as=loaded_as), trail)
 
         def loaded(held: Address, held_trail: Trail) -> None:
@@ -129,7 +132,8 @@ class Contents:
         if held.state is State.DATA:
             self._store_data(site, address, trail, held, held_trail)
             if shapes.is_users_union(address.type) and shapes.kind(type_) != "pointer":
-                self._bits.note_value(site, type_, shapes.element(address.type), held, held_trail)
+                for view in shapes.other_views(address.type, address.through):
+                    self._bits.note_value(site, type_, view, held, held_trail)
             if not held.memory.is_hosts:
                 if not self._is_raw(type_, address):
                     self._bits.keep_bits_of(held, address, held_trail)

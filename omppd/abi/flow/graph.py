@@ -62,6 +62,7 @@ class Address(NamedTuple):
     offset: int = 0
     state: State = State.EXACT
     loaded_as: int = VOID  # for DATA from the device's untyped memory or arrays of integers: the type that it had
+    through: int = VOID  # in a union: the struct whose member this is
 
     @property
     def is_pointer(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from omppd.abi.types import AGGREGATES, EITHER, INTEGER, SOME_SCALAR, UNKNOWN, VOID, Types
+from omppd.abi.types import AGGREGATES, EITHER, INTEGER, SOME_SCALAR, UNKNOWN, VOID, Type, Types
 
 _INTEGERS = ("signed", "unsigned", "bool", "enum", INTEGER)
 _SEQUENCES = ("array", "vector")
@@ -58,6 +58,20 @@ class Shapes:
         """Or an array of them. The standard library's, as in `std::variant`, are read only as they were written."""
         union = self.types.definition(self.types.alternatives(self.element(index))[0])
         return union.kind == "union" and not union.scope.startswith(("std::", "__"))
+
+    def other_views(self, index: int, through: int) -> list[int]:
+        """The types as which a union may be read besides this struct: itself, or its other members if all are words."""
+        union = self.element(index)
+        members = [member.type for member in self.types.definition(union).members]
+        others = [self.element(each) for each in members if not self.is_same(self.element(each), self.element(through))]
+        is_struct_or_words = through != VOID and len(others) < len(members) and all(map(self.is_integer, others))
+        return others if is_struct_or_words else [union]
+
+    def as_one_word(self, index: int) -> int:
+        """GCC turns the `memcpy` of an integer into a load of so many bytes."""
+        size = self.types.size(index)
+        is_word = self.is_bytes(index) and size in (2, 4, 8)
+        return self.types.shared(Type(INTEGER, f"int{8 * size}_t", size)) if is_word else index
 
     def starts_with_bit_field(self, index: int) -> bool:
         return any(member.width and not member.offset for member in self.types.definition(index).members)
