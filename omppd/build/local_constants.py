@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from omppd.build.fitting import Side
 from omppd.build.questions import ask
+from omppd.kernels.constants.branches import Branch, find_branches, refusal
 from omppd.kernels.constants.conversions import arithmetic_type_in_c
-from omppd.kernels.constants.declarations import Local, expressions_of
+from omppd.kernels.constants.declarations import Local, Stretch, expressions_of
 from omppd.kernels.constants.doubts import Constant, find_constants
 from omppd.kernels.constants.host_functions import Closures
-from omppd.kernels.constants.host_values import Rewrite, with_host_values
+from omppd.kernels.constants.host_values import Rewrite, marked, with_host_values
 from omppd.kernels.constants.value_probes import Probe, Value, read_values, type_probe, value_probe, value_probes
 
 _Values = dict[Probe, list[Value]]
@@ -24,7 +25,9 @@ def host_constants(host: Side, device: Side, closures: Closures, label: str, tru
     ]
     converted = [constant for constant in constants if constant.may_be_converted and constant.doubtful is not None]
     of_types = [type_probe(host.unit, constant.on_host) for constant in converted]
-    on_host = _values(host, of_values + of_types, must_compile=True)
+    branches = list(find_branches(host.unit, device.unit, closures))
+    of_branches = [_condition_probe(host, branch.on_host) for branch in branches]
+    on_host = _values(host, of_values + of_types + of_branches, must_compile=True)
     literals = {}
     for probe, values in on_host.items():
         if len(values) == 1 and (literal := values[0].literal(probe.asked)):
@@ -45,7 +48,29 @@ def host_constants(host: Side, device: Side, closures: Closures, label: str, tru
             settled.append(constant)
         elif constant in converted:
             settled.append(constant._replace(doubtful=[]))
-    return with_host_values(host.unit, device.unit, settled, literals, types, label)
+    rewrite = with_host_values(host.unit, device.unit, settled, literals, types, label)
+    chosen = _host_choices(host, device, branches, on_host, label)
+    rewrite.edits.extend(device.unit.tokens.blank(*branch.on_device, value) for branch, value in chosen.items())
+    markers = [*(constant.marker for constant in settled), *(branch.marker for branch in chosen)]
+    for body, marker in dict.fromkeys(filter(None, markers)):
+        rewrite.edits.extend(marked(device.unit, body, marker))
+    return rewrite
+
+
+def _condition_probe(side: Side, condition: Stretch) -> Probe:
+    return Probe(condition, f"static_cast<bool>({side.unit.tokens.joined(range(condition[0], condition[1] + 1))})")
+
+
+def _host_choices(host: Side, device: Side, branches: list[Branch], on_host: _Values, label: str) -> dict[Branch, str]:
+    """`true` or `false` for each. Where a template's instances choose differently, the device's must do the same."""
+    answers = {branch: on_host.get(_condition_probe(host, branch.on_host), []) for branch in branches}
+    mixed = [branch for branch, values in answers.items() if len(values) > 1]
+    on_device = _values(device, [_condition_probe(device, branch.on_device) for branch in mixed], must_compile=False)
+    for branch in mixed:
+        if answers[branch] != on_device[_condition_probe(device, branch.on_device)]:
+            raise refusal(device.unit, branch, label)
+    single = {branch: values[0] for branch, values in answers.items() if len(values) == 1 and values[0].is_constant}
+    return {branch: "true" if value.bits else "false" for branch, value in single.items()}
 
 
 def _arithmetic_type(host: Side, local: Local, answers: list[Value]) -> str:

@@ -673,3 +673,37 @@ def test_references_and_mathematics_outside_functions_are_each_targets_own(proje
     """
     project.write("a.cpp", START, CXX_START, source)
     assert project.result(NVPTX, level, "-std=c++17", "a.cpp") == "128 128 128 128 7 7"
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_device_runs_the_lambda_of_the_hosts_branch(project, level):
+    source = """
+        template <class T> void by_name() {
+          if constexpr (warp > 32) launch([] { return 1; }); else launch([] { return 2; });
+        }
+        template <class T> void by_local() {
+          constexpr bool is_wide = WIDTH > 32;
+          if constexpr (is_wide) launch([] { return 1; });
+          launch([] { return 3; });
+        }
+        template <class T> void by_type() {
+          if constexpr (sizeof(T) + 0 * warp > 4) launch([] { return 4; }); else launch([] { return 5; });
+        }
+        void plain() { if constexpr (warp > 32) { ON_DEVICE(1); } else { ON_DEVICE(6); } }
+        int main() {
+          by_name<int>(), by_local<int>(), by_type<long>(), by_type<int>(), plain();
+          launch([] { if constexpr (warp > 32) return [] { return 7; }(); else return 1; });
+        }
+    """
+    assert project.result(NVPTX, level, "-std=c++17", project.write("a.cpp", START, CXX_START, source)) == "2 3 4 5 6 7"
+
+
+def test_instances_that_choose_other_branches_than_the_hosts_are_refused(project):
+    source = """
+        template <int N> void choose() {
+          if constexpr (N > warp) launch([] { return 1; }); else launch([] { return 2; });
+        }
+        int main() { choose<64>(), choose<8>(); }
+    """
+    message = project.refusal(NVPTX, "-std=c++17", project.write("a.cpp", START, CXX_START, source))
+    assert "this 'if constexpr' chooses what to launch" in message

@@ -50,7 +50,7 @@ def find_constants(host: Parsed, device: Parsed, closures: Closures, trusts_name
         on_both_sides = item.body if item in handing_over else None
         bodies = {}
         for local in _candidates(function):
-            body = function.body_of(local)
+            body = function.body_at(local.head[0])
             if body is not None and function.is_used_beyond(body, local):
                 is_device_code = function.marker_of(body) in closures.run_by_device
                 if not is_device_code or body == on_both_sides:

@@ -88,11 +88,11 @@ class HostFunction:
         self._nested = sorted(nested_bodies(tokens, max(item.body, item.start), item.last))
         self._sites = [site for site in find_sites(unit) if item.first <= site.token <= item.last]
 
-    def body_of(self, local: Local) -> int | None:
-        """The `{` of the function, lambda or member function that computes it. None for a member of a local class, and
-        for what a kernel declares.
+    def body_at(self, token: int) -> int | None:
+        """The `{` of the function, lambda or member function that holds a token. None in a kernel, and for a
+        member of a local class.
         """
-        tokens, token = self._unit.tokens, local.head[0]
+        tokens = self._unit.tokens
         if is_in_kernel(self._unit, token):
             return None
         starts = {opening: start for start, (opening, _) in self._nested}

@@ -40,8 +40,6 @@ def with_host_values(
     which the host converts an expression, where the device's may be another.
     """
     rewrite = Rewrite([], [], [])
-    for body, marker in dict.fromkeys(constant.marker for constant in constants if constant.marker):
-        rewrite.edits.extend(_marked(device, body, marker))
     for on_host, on_device, doubtful, *_ in constants:
         if on_device.initializer and doubtful is not None and values.keys() >= set(doubtful):
             spelled = {expression: values[expression] for expression in doubtful}
@@ -65,7 +63,7 @@ def with_host_values(
     return rewrite
 
 
-def _marked(unit: Parsed, body: int, marker: str) -> list[Edit]:
+def marked(unit: Parsed, body: int, marker: str) -> list[Edit]:
     """The body may be evaluated at compile time, where no marker can be called."""
     item = unit.item_at(body)
     assert item

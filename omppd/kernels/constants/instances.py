@@ -25,7 +25,7 @@ def other_instances(host: Parsed, device: Parsed, closures: Collection[Place], l
         on_host = {(local.name, host.tokens.location(local.head[0])[:2]): local for local in locals_of(host, twin)}
         own_names = {name for local in function.locals for name in local.names}
         for local in candidates:
-            body = function.body_of(local)
+            body = function.body_at(local.head[0])
             # A lambda's own variables may be a kernel's. If they cross, the compilers describe them.
             if body is None or not (function.holds_directive(body) or (body == item.body and item in handing_over)):
                 continue
