@@ -144,6 +144,9 @@ def with_read_only_clauses(round_: Round) -> Recipe:
     for kernel in filter(lambda construct: construct.symbol, round_.facts[HOST].constructs):
         site = sites[kernel.key]
         implicit = {slot.name for slot in kernel.slots if slot.passing == "tofrom"} - {*named_variables(site.directive)}
+        if site.directive.model == "acc":
+            # GCC passes a scalar that the device has too, unless a data clause names it.
+            implicit |= {slot.name for slot in kernel.slots} & round_.recipe.own_constants
         found |= {(site.statement_key, name) for name in implicit if may_be_read_only(host, site.token, name)}
     return round_.recipe._replace(read_only=round_.recipe.read_only | found)
 

@@ -373,6 +373,7 @@ def test_a_trait_file_includes_its_header_first(project):
 def test_preprocess_prints_one_targets_text(project):
     write(project, {"a.c": CHOICE + "\nN __PTX_SM__ EXTRA"})
     command = ["omppd", "preprocess", "--compiler", project.compiler.c, "a.c", "--target"]
-    assert project.run(*command, "nvptx:sm_70", "--", "-P", "-DEXTRA=x").stdout.split() == ["gpu", "700", "x"]
+    # Under Clang, a GPU's text starts with the compiler's own device headers.
+    assert project.run(*command, "nvptx:sm_70", "--", "-P", "-DEXTRA=x").stdout.split()[-3:] == ["gpu", "700", "x"]
     assert project.run(*command, "host", "--", "-P").stdout.split() == ["host", "__PTX_SM__", "EXTRA"]
     assert "did you mean 'nvptx'" in project.run(*command, "nvtpx", status=1).stderr

@@ -304,7 +304,7 @@ def test_openacc_kernels_get_the_same_values(gcc, name, level):
     start = START.replace("omp target map(from: r)", "acc parallel copyout(r)")
     *source, _ = with_locals([start, OUTSIDE], LOCALS)
     calls = "".join(f"case{number}(i);" for number in range(len(LOCALS)))
-    gcc.write(name, *source, f"int main() {{ int i = one; {calls}\nON_DEVICE(width) ON_DEVICE(table[i]) }}\n")
+    gcc.write(name, *source, f"int main() {{ int i = one; {calls}\nON_DEVICE(width * i) ON_DEVICE(table[i]) }}\n")
     gcc.run(*gcc.driver(name == "a.cpp"), "-fopenacc", NVPTX, level, name, "-o", "program")
     assert gcc.prints().split() == ["16"] * len(LOCALS) + ["128"] * 2
 

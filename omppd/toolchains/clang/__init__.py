@@ -18,6 +18,8 @@ from omppd.toolchains.description import Description
 from omppd.toolchains.interface import Linker, SideFiles
 from omppd.unit.source import Unit
 
+# Reading a text needs none of the libraries that compiling it for a GPU does.
+_DEVICE_TEXT_ALONE = ("--offload-device-only", "-nogpulib")
 _PLAIN_MESSAGES = ("-ferror-limit=0", "-fno-caret-diagnostics", "-fno-spell-checking", "-ftemplate-backtrace-limit=0")
 _PSEUDO_FILES = re.compile(r'^# \d+ "<(?:built-in|command line)>"(.*)$', re.MULTILINE)
 
@@ -45,7 +47,7 @@ class Clang(CompilerBase):
         if not target.is_host and not target.embedded:
             self.offloading.check_isa(target)
             # A GPU's pass has Clang's own device headers.
-            words = [*self.offloading.flags_for(target, flags), QUIET, "--offload-device-only"]
+            words = [*self.offloading.flags_for(target, flags), QUIET, *_DEVICE_TEXT_ALONE]
             words += self.offloading.host_isa_macros(unit)
         if not target.is_host:
             words.append("-Wno-macro-redefined")
@@ -67,7 +69,7 @@ class Clang(CompilerBase):
         flags = without_isa_flags(flags_for_examining(unit)).plus(*_PLAIN_MESSAGES)
         words = list(flags)
         if architecture_of(target):
-            words = [*self.offloading.flags_for(target, flags), "--offload-device-only"]
+            words = [*self.offloading.flags_for(target, flags), *_DEVICE_TEXT_ALONE]
         path = self.runner.write("question.ii" if unit.cxx else "question.i", text)
         # Clang offloads only a source, so the job is planned for one and then given the preprocessed text.
         job = self.offloading.jobs([*words, "-fsyntax-only", *as_source(unit, path)])[-1]
