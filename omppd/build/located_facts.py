@@ -7,6 +7,7 @@ from typing import NamedTuple
 from omppd.abi.facts import Construct, Facts
 from omppd.abi.pairing import pair, with_host_lambdas
 from omppd.kernels.constants.declarations import nested_bodies
+from omppd.kernels.index import index_of
 from omppd.kernels.probes import probe_name
 from omppd.kernels.sites import Site, find_sites, is_generic, named_variables, routine_levels
 from omppd.support.diagnostics import Diagnostic, Note, reject
@@ -14,6 +15,7 @@ from omppd.syntax.lambdas import lambda_turns_differ
 from omppd.syntax.unit import Parsed
 from omppd.toolchains.interface import Compiled
 from omppd.variants.families import GENERATED_SUFFIX
+from omppd.variants.fronts import base_name_of
 
 
 def located(facts: Facts, lowered: Parsed) -> Facts:
@@ -41,7 +43,7 @@ def _locate(construct: Construct, site: Site | None, lowered: Parsed) -> Constru
         names = enumerate(named_variables(site.directive))
         types = {name: types[probe] for number, name in names if (probe := probe_name(site, number)) in types}
     return construct._replace(
-        parent=_as_the_user_named_it(construct.parent),
+        parent=_as_the_user_named_it(construct.parent, lowered),
         key=site.key,
         statement_key=site.statement_key,
         types=types,
@@ -58,17 +60,21 @@ def _is_in_template(unit: Parsed, site: Site) -> bool:
     return is_generic(tokens, item) or any("auto" in head or "<" in head for head in heads)
 
 
-def _as_the_user_named_it(symbol: str) -> str:
-    """`_Z1fIiEvv` for `_Z17f__omppd_0123abcdIiEvv`. A pass in which a variant applies has renamed the base."""
-    while suffix := GENERATED_SUFFIX.search(symbol):
+def _as_the_user_named_it(symbol: str, unit: Parsed) -> str:
+    """`_Z1fIiEvv` for `_Z17f__omppd_0123abcdIiEvv`. A pass in which a variant applies may have renamed the base."""
+    for suffix in reversed(list(GENERATED_SUFFIX.finditer(symbol))):
         before, behind = symbol[: suffix.start()], symbol[suffix.end() :]
+        name = before
         # In a C++ symbol, a name stands behind its length.
         for length in re.finditer(r"(?=([1-9]\d*))", before):
             if length.end(1) + int(length[1]) == suffix.end():
                 name = before[length.end(1) :]
                 before = f"{before[: length.start()]}{len(name)}{name}"
                 break
-        symbol = before + behind
+        # Beside a base that kept its name, a variant must not pass for it: its lambdas would be taken for the base's.
+        is_variant = name in index_of(unit).by_name and name + suffix[0] != base_name_of(name)
+        if not is_variant:
+            symbol = before + behind
     return symbol
 
 

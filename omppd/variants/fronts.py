@@ -31,7 +31,11 @@ from omppd.variants.overloads import Overload
 
 def base_name(overload: Overload) -> str:
     """All of a family's bases share one, so that they overload each other as before."""
-    return generated_name(overload.name, "base", overload.items[0].is_specialization)
+    return base_name_of(overload.name, overload.items[0].is_specialization)
+
+
+def base_name_of(name: str, is_specialization: bool = False) -> str:
+    return generated_name(name, "base", is_specialization)
 
 
 def winner_in_place(tokens: Tokens, chain: Chain) -> Variant | None:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from project import NVPTX, per_target
+from project import NVPTX, per_target, region
 
 LEVELS = ["-O0", "-O2"]
 START = """
@@ -707,3 +707,11 @@ def test_instances_that_choose_other_branches_than_the_hosts_are_refused(project
     """
     message = project.refusal(NVPTX, "-std=c++17", project.write("a.cpp", START, CXX_START, source))
     assert "this 'if constexpr' chooses what to launch" in message
+
+
+@pytest.mark.parametrize("kind", ["host", "gpu"])
+def test_a_variants_lambda_never_runs_in_place_of_its_bases(project, kind):
+    launcher = "template <class T> void fill(T) { launch([] { return VALUE; }); }\n"
+    variant = region(f"device={{kind({kind})}}", launcher.replace("VALUE", "1"))
+    project.write("a.cpp", START, CXX_START, launcher.replace("VALUE", "2"), variant, "int main() { fill(0); }\n")
+    assert "[missing-kernel]" in project.refusal(NVPTX, "-std=c++17", "a.cpp")
