@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from omppd.abi.facts import Construct, Entity, Facts, Slot, TableEntry
-from omppd.abi.flow.record import Flow
-from omppd.abi.flow.stored import flow_from_json, flow_to_json
+from omppd.abi.flow.link.record import Flow
+from omppd.abi.flow.link.stored import flow_from_json, flow_to_json
 from omppd.abi.link_check import Details, Typing
 from omppd.abi.types import Type, Types
 from omppd.support.diagnostics import Location

@@ -6,8 +6,8 @@ from omppd.abi.comparison import Comparison
 from omppd.abi.demangling import demangled, have_same_template_arguments
 from omppd.abi.facts import START, Construct, Facts, Slot
 from omppd.abi.flow.in_unit import CastCheck
+from omppd.abi.flow.link.record import Hazard
 from omppd.abi.flow.mentions import Mentions
-from omppd.abi.flow.record import Hazard
 from omppd.abi.pairing import UNPAIRED, pair, take_same_lambdas
 from omppd.abi.report import Causes, Crossing, layout_mismatch, way_out
 from omppd.abi.slots import records_agree, slot_partners, unmapped_sections

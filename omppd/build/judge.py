@@ -9,11 +9,11 @@ from omppd.abi.dwarf_index import all_names_in, is_template_instance
 from omppd.build.messages import error_lines, spurious_warnings, warnings_in
 from omppd.build.plan import HOST_TYPES, Planner
 from omppd.build.recipe import Extent, Folding, Reason, Recipe, Retry
-from omppd.build.repairs import REPAIR_STAGES, repairs_for, with_more_uses
+from omppd.build.remedies.repairs import REPAIR_STAGES, repairs_for, with_more_uses
+from omppd.build.remedies.variables import with_needed_variables, with_read_only_clauses
+from omppd.build.remedies.wanted_types import with_wanted_types, without_rejected_types
 from omppd.build.rounds import Round
 from omppd.build.setup import Setup
-from omppd.build.variables import with_needed_variables, with_read_only_clauses
-from omppd.build.wanted_types import with_wanted_types, without_rejected_types
 from omppd.kernels.cutting import marker_of
 from omppd.kernels.hints import host_code_at
 from omppd.kernels.launchers import find_launchers

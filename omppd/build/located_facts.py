@@ -11,11 +11,11 @@ from omppd.kernels.index import index_of
 from omppd.kernels.probes import probe_name
 from omppd.kernels.sites import Site, find_sites, is_generic, named_variables, routine_levels
 from omppd.support.diagnostics import Diagnostic, Note, reject
-from omppd.syntax.lambdas import lambda_turns_differ
+from omppd.syntax.bodies.lambdas import lambda_turns_differ
 from omppd.syntax.unit import Parsed
 from omppd.toolchains.interface import Compiled
 from omppd.variants.families import GENERATED_SUFFIX
-from omppd.variants.fronts import base_name_of
+from omppd.variants.rewriting.fronts import base_name_of
 
 
 def located(facts: Facts, lowered: Parsed) -> Facts:

@@ -9,9 +9,9 @@ from enum import Enum
 from functools import cache
 from typing import NamedTuple
 
-from omppd.build.fitting import Fit, Side, fit
-from omppd.build.local_constants import host_constants
 from omppd.build.recipe import Extent, Folding, Recipe
+from omppd.build.remedies.fitting import Fit, Side, fit
+from omppd.build.remedies.local_constants import host_constants
 from omppd.build.setup import Setup
 from omppd.kernels.constants.clauses import read_only_clauses, without_host_copies
 from omppd.kernels.constants.device_copies import (

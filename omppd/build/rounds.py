@@ -7,11 +7,11 @@ from omppd.abi.facts import Construct, Facts
 from omppd.abi.namesakes import HostView
 from omppd.abi.types import Type
 from omppd.abi.unit_check import UnitCheck
-from omppd.build.closures import closure_places
-from omppd.build.hidden_variables import with_hidden_variables
 from omppd.build.located_facts import device_facts, host_facts, located, unchecked
 from omppd.build.plan import HOST_TYPES, Plan, Request, Role
 from omppd.build.recipe import Recipe
+from omppd.build.remedies.closures import closure_places
+from omppd.build.remedies.hidden_variables import with_hidden_variables
 from omppd.build.setup import Setup
 from omppd.build.type_mentions import TypeMentions
 from omppd.kernels.constants.instances import other_instances

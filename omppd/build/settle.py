@@ -9,9 +9,9 @@ from omppd.build.judge import Judge, Stops
 from omppd.build.messages import error_lines
 from omppd.build.plan import HOST_TYPES, Plan, Planner, Request, Role
 from omppd.build.recipe import Extent, Reason, Recipe
+from omppd.build.remedies.variables import constants_still_passed, unset_variables
 from omppd.build.rounds import Compiles, Round, compile_request
 from omppd.build.setup import Setup
-from omppd.build.variables import constants_still_passed, unset_variables
 from omppd.support.diagnostics import Diagnostic
 from omppd.targets.target import HOST
 from omppd.toolchains.interface import Compiled, SharedCodeBuild

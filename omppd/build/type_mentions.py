@@ -16,8 +16,8 @@ from omppd.kernels.constants.differences import differences
 from omppd.kernels.index import counterpart, index_of
 from omppd.regions.source import Sources
 from omppd.support.diagnostics import Place
+from omppd.syntax.bodies.locals import local_declarations
 from omppd.syntax.declarators import BUILTIN_TYPES, TAGS
-from omppd.syntax.locals import local_declarations
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.type_spellings import (

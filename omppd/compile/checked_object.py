@@ -1,7 +1,7 @@
 """The object of a unit whose passes are compiled and compared; or the refusal of what disagrees."""
 
-from omppd.abi.flow.across_units import flow_of
-from omppd.abi.flow.record import Flow
+from omppd.abi.flow.link.across_units import flow_of
+from omppd.abi.flow.link.record import Flow
 from omppd.build.messages import failure_of, with_users_lines
 from omppd.build.rounds import Round
 from omppd.build.settle import settle

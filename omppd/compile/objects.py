@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from omppd import __version__
 from omppd.abi.facts import Construct, Facts, TableEntry
-from omppd.abi.flow.record import Flow, unchecked_flow
+from omppd.abi.flow.link.record import Flow, unchecked_flow
 from omppd.abi.pairing import pair
 from omppd.compile.job import Job
 from omppd.manifest import NO_PART, Manifest, Parts, PassRecord, Placed, bare_pass

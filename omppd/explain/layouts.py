@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from omppd.abi.facts import Facts
-from omppd.abi.flow.across_units import cast_types, flow_of
+from omppd.abi.flow.link.across_units import cast_types, flow_of
 from omppd.abi.report import layout_rows
 from omppd.abi.types import AGGREGATES
 from omppd.build.located_facts import located

@@ -16,8 +16,8 @@ from omppd.kernels.sites import find_sites, without_host_clauses
 from omppd.openmp.directive import Directive
 from omppd.support.diagnostics import Place
 from omppd.support.text import IDENTIFIER
-from omppd.syntax.lambdas import lambdas_in
-from omppd.syntax.locals import declares_locally
+from omppd.syntax.bodies.lambdas import lambdas_in
+from omppd.syntax.bodies.locals import declares_locally
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from functools import lru_cache
 
 from omppd.kernels.sites import find_sites, is_generic
-from omppd.syntax.locals import local_declarations
+from omppd.syntax.bodies.locals import local_declarations
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 

@@ -15,7 +15,7 @@ from omppd.kernels.sites import DATA_CLAUSES, Site, base_variable, list_items, m
 from omppd.openmp.directive import Clause, Directive
 from omppd.openmp.expression import constant_value
 from omppd.support.text import Edit
-from omppd.syntax.statements import statement_end
+from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 

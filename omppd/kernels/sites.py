@@ -10,8 +10,8 @@ from omppd.abi.facts import Routine
 from omppd.openmp.directive import Clause, Directive, split_outside_brackets
 from omppd.support.diagnostics import Location
 from omppd.support.text import IDENTIFIER, is_inside
+from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.outline import Item
-from omppd.syntax.statements import statement_end
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.families import GENERATED_SUFFIX

@@ -20,6 +20,8 @@ from collections.abc import Collection, Sequence
 from omppd.kernels.sites import without_host_clauses
 from omppd.openmp.directive import Directive
 from omppd.support.text import IDENTIFIER, Edit
+from omppd.syntax.bodies.lambdas import lambdas_in
+from omppd.syntax.bodies.statements import after_label, condition_of, statement_end, statements_in
 from omppd.syntax.declarators import (
     BUILTIN_TYPES,
     SPECIFIERS,
@@ -29,9 +31,7 @@ from omppd.syntax.declarators import (
     is_attribute,
     starts_declaration,
 )
-from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.outline import Item
-from omppd.syntax.statements import after_label, condition_of, statement_end, statements_in
 from omppd.syntax.tokens import Tokens, is_identifier
 
 _DECIDED_BY_INITIALIZER = {"constexpr", "static", "auto", "__auto_type", "thread_local", "_Thread_local"}

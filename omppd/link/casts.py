@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from omppd.abi.flow.across_units import Module, Program, check_casts
-from omppd.abi.flow.handles import Handles
-from omppd.abi.flow.record import unchecked_flow
+from omppd.abi.flow.link.across_units import Module, Program, check_casts
+from omppd.abi.flow.link.handles import Handles
+from omppd.abi.flow.link.record import unchecked_flow
 from omppd.manifest import NO_PART
 from omppd.session import Session
 from omppd.support.diagnostics import Diagnostic

@@ -3,7 +3,7 @@
 from typing import Any
 
 from omppd.abi.facts import Construct, Facts
-from omppd.abi.flow.across_units import cast_types
+from omppd.abi.flow.link.across_units import cast_types
 from omppd.abi.report import layout_rows
 from omppd.abi.types import AGGREGATES, Member, Types
 from omppd.binary import archive

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
+from omppd.syntax.bodies.statements import after_handlers
 from omppd.syntax.declarators import (
     TAGS,
     after_angles,
@@ -15,7 +16,6 @@ from omppd.syntax.declarators import (
     tag_body,
 )
 from omppd.syntax.pieces import Piece
-from omppd.syntax.statements import after_handlers
 from omppd.syntax.tokens import Tokens, is_identifier
 
 _ATTACHED = re.compile(r"#pragma\s+(?:omp\s+declare(?:\s+|_)(?:simd|variant)|acc\s+routine\b(?!\s*\())")

@@ -4,9 +4,9 @@ from bisect import bisect_right
 from functools import cached_property
 
 from omppd.support.text import Edit, apply_edits
+from omppd.syntax.bodies.statements import Constructs
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, TAGS, tag_body
 from omppd.syntax.outline import Item, outline, with_members
-from omppd.syntax.statements import Constructs
 from omppd.syntax.tokens import Dialect, Tokens
 
 

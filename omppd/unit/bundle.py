@@ -21,7 +21,7 @@ from omppd.targets.target import Target
 from omppd.unit.bundle_markers import dependency_markers
 from omppd.unit.macro_uses import per_target_macros, statements_with
 from omppd.unit.passes import Configuration, PassText, stored_pass
-from omppd.variants.signatures import SignatureCheck
+from omppd.variants.rewriting.signatures import SignatureCheck
 
 START = "#pragma omppd passes "
 _DATA = "#pragma omppd data "

@@ -38,9 +38,9 @@ from omppd.variants.families import Family, find_families
 from omppd.variants.functions import lower_variants
 from omppd.variants.metadirectives import lower_metadirectives
 from omppd.variants.newer_directives import lower_newer_directives
+from omppd.variants.rewriting.signatures import SignatureCheck
 from omppd.variants.run_time import RunTimeTests
 from omppd.variants.setting import Pass, Setting
-from omppd.variants.signatures import SignatureCheck
 
 Failure = Rejected | ToolFailed
 

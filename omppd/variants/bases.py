@@ -7,10 +7,10 @@ from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
-from omppd.variants.editor import is_private
-from omppd.variants.fronts import has_own_entities
 from omppd.variants.mentions import imports_of
 from omppd.variants.overloads import Overload, has_overloads, is_instantiation
+from omppd.variants.rewriting.editor import is_private
+from omppd.variants.rewriting.fronts import has_own_entities
 from omppd.variants.setting import Setting
 
 _USED = {"used", "__used__"}

@@ -3,23 +3,23 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from omppd.support.diagnostics import Location
-from omppd.syntax.calls import is_called
+from omppd.syntax.bodies.calls import is_called
 from omppd.syntax.signatures import signature
 from omppd.syntax.unit import Parsed
-from omppd.variants.call_sites import CallSites
 from omppd.variants.decisions import Decision, Option
-from omppd.variants.editor import Editor, declare_base, full_name, mark_unused
 from omppd.variants.families import Family, find_families
-from omppd.variants.forwarders import Forwarders
-from omppd.variants.fronts import Front, base_name, callee_names
-from omppd.variants.handing_over import hand_over
 from omppd.variants.library import is_a_librarys_own, names_to_read
 from omppd.variants.mentions import uses
 from omppd.variants.overloads import Overload, doubtful_pairs, overloads
 from omppd.variants.planning import Plan, Way, chain_of_call, plan_all
 from omppd.variants.questions.declarations import settle_declarations
+from omppd.variants.rewriting.call_sites import CallSites
+from omppd.variants.rewriting.editor import Editor, declare_base, full_name, mark_unused
+from omppd.variants.rewriting.forwarders import Forwarders
+from omppd.variants.rewriting.fronts import Front, base_name, callee_names
+from omppd.variants.rewriting.handing_over import hand_over
+from omppd.variants.rewriting.signatures import SignatureCheck, signature_checks
 from omppd.variants.setting import Pass, Setting
-from omppd.variants.signatures import SignatureCheck, signature_checks
 
 
 def lower_variants(

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.openmp.directive import parse_directive
-from omppd.syntax.calls import is_called
+from omppd.syntax.bodies.calls import is_called
+from omppd.syntax.bodies.scopes import declarators_by_name, local_declarator
 from omppd.syntax.heads import qualifier_start
-from omppd.syntax.scopes import declarators_by_name, local_declarator
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.families import Family, name_stop

@@ -7,8 +7,8 @@ from omppd.openmp.model import Selector
 from omppd.openmp.scoring import tried
 from omppd.support.diagnostics import Location, reject
 from omppd.support.text import Edit, apply_edits
+from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.declarators import starts_declaration
-from omppd.syntax.statements import statement_end
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.decisions import METADIRECTIVE, Decision, Option

@@ -24,16 +24,16 @@ from omppd.variants.bases import (
     would_label_a_kernel,
     would_show_new_name,
 )
-from omppd.variants.call_sites import can_call_directly
 from omppd.variants.choices import BASE, Chain, Choice, chain_at, reaches_base
-from omppd.variants.forwarders import can_forward, may_move_argument
-from omppd.variants.fronts import is_global_template, must_keep_linkage, winner_in_place
-from omppd.variants.handing_over import calls_that_escape, is_taken_by_every_release, needs_the_compiler
 from omppd.variants.mentions import Mention
 from omppd.variants.overloads import Overload
 from omppd.variants.questions.inquiry import Inquiry, Obstacle
 from omppd.variants.questions.symbols import find_symbols
 from omppd.variants.questions.uses import may_be_template_argument
+from omppd.variants.rewriting.call_sites import can_call_directly
+from omppd.variants.rewriting.forwarders import can_forward, may_move_argument
+from omppd.variants.rewriting.fronts import is_global_template, must_keep_linkage, winner_in_place
+from omppd.variants.rewriting.handing_over import calls_that_escape, is_taken_by_every_release, needs_the_compiler
 from omppd.variants.setting import Setting
 
 

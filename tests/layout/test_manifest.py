@@ -9,7 +9,7 @@ import pytest
 
 from omppd import manifest
 from omppd.abi.comparison import Comparison
-from omppd.abi.flow.across_units import Module, Program, check_casts
+from omppd.abi.flow.link.across_units import Module, Program, check_casts
 from omppd.binary.elf import Elf, amended
 from omppd.link.inspection import describe_file
 from omppd.link.units import read_manifests

@@ -7,9 +7,9 @@ from omppd.abi.comparison import Comparison
 from omppd.abi.demangling import demangled
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.facts import Construct, Facts
+from omppd.abi.flow.link.record import Hazard
 from omppd.abi.flow.mentions import Mentions, Side
 from omppd.abi.flow.pairing import Mismatch, Pairing
-from omppd.abi.flow.record import Hazard
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import QUICK, THOROUGH, Effort, Solver, World
 from omppd.abi.flow.unseen_calls import Callee

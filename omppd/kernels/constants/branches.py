@@ -16,8 +16,8 @@ from omppd.kernels.constants.host_functions import Closures, HostFunction, host_
 from omppd.kernels.index import counterpart
 from omppd.kernels.launchers import find_launchers
 from omppd.support.diagnostics import Place, Rejected, reject
+from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.outline import Item
-from omppd.syntax.statements import statement_end
 from omppd.syntax.unit import Parsed
 
 

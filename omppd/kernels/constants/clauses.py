@@ -23,11 +23,11 @@ from omppd.kernels.sites import (
 )
 from omppd.openmp.directive import Clause, Directive
 from omppd.support.text import Edit
+from omppd.syntax.bodies.lambdas import lambdas_in
+from omppd.syntax.bodies.locals import local_declarations
+from omppd.syntax.bodies.scopes import local_scopes
+from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.heads import qualifier_start
-from omppd.syntax.lambdas import lambdas_in
-from omppd.syntax.locals import local_declarations
-from omppd.syntax.scopes import local_scopes
-from omppd.syntax.statements import statement_end
 from omppd.syntax.unit import Parsed
 
 _ADDRESS_CLAUSES = ("is_device_ptr", "has_device_addr", "use_device_ptr", "use_device_addr", "deviceptr")

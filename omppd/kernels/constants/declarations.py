@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.kernels.index import index_of
+from omppd.syntax.bodies.lambdas import lambdas_in
+from omppd.syntax.bodies.locals import LocalDeclaration, local_declarations
 from omppd.syntax.declarators import TAGS, TYPE_OPERATORS, Declarator, list_entries, step, tag_body
-from omppd.syntax.lambdas import lambdas_in
-from omppd.syntax.locals import LocalDeclaration, local_declarations
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed

@@ -17,8 +17,8 @@ from omppd.kernels.constants.generic_names import generic_names
 from omppd.kernels.constants.host_functions import Closures, HostFunction, functions_at, host_functions
 from omppd.kernels.index import counterpart
 from omppd.support.diagnostics import Place
+from omppd.syntax.bodies.lambdas import lambdas_in
 from omppd.syntax.declarators import BUILTIN_TYPES
-from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed

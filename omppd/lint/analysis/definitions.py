@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.openmp.expression import constant_value
+from omppd.syntax.bodies.locals import declarations_in_block
 from omppd.syntax.declarators import TAGS, Declarator, declarators, tag_body
 from omppd.syntax.enumerators import enumerators
-from omppd.syntax.locals import declarations_in_block
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.types import SpelledType, SpelledTypes

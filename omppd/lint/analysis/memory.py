@@ -8,8 +8,8 @@ from omppd.kernels.sites import base_variable, list_items
 from omppd.lint.analysis.flow import ScopedName, ValueFlow
 from omppd.openmp.directive import Directive, parse_directive, split_outside_brackets
 from omppd.syntax import lexer
-from omppd.syntax.scopes import local_declarator
-from omppd.syntax.statements import statement_end
+from omppd.syntax.bodies.scopes import local_declarator
+from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.tokens import is_identifier
 from omppd.unit.passes import PassText
 

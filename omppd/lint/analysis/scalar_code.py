@@ -2,10 +2,10 @@
 
 from functools import lru_cache
 
+from omppd.syntax.bodies.lambdas import lambdas_in
+from omppd.syntax.bodies.locals import LocalDeclaration, local_declarations
 from omppd.syntax.declarators import KEYWORDS, TAGS, TYPE_OPERATORS, WITH_OPERAND, after_angles
 from omppd.syntax.heads import CONSTANT_WORDS, Head
-from omppd.syntax.lambdas import lambdas_in
-from omppd.syntax.locals import LocalDeclaration, local_declarations
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import is_scalar
 from omppd.syntax.tokens import Tokens, is_identifier

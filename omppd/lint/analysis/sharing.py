@@ -7,10 +7,10 @@ from typing import NamedTuple
 from omppd.kernels.sites import base_variable, list_items
 from omppd.openmp.directive import Directive, split_outside_brackets
 from omppd.openmp.expression import constant_value
+from omppd.syntax.bodies.scopes import local_declarator
+from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.lexer import names_in
 from omppd.syntax.outline import Item
-from omppd.syntax.scopes import local_declarator
-from omppd.syntax.statements import statement_end
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
 

@@ -4,7 +4,7 @@ from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
 from omppd.openmp.scoring import tried
 from omppd.support.diagnostics import Diagnostic, Note
-from omppd.syntax.calls import is_called
+from omppd.syntax.bodies.calls import is_called
 from omppd.unit.passes import Passes, PassText
 from omppd.variants.families import Family
 from omppd.variants.mentions import uses

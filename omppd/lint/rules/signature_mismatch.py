@@ -5,7 +5,7 @@ from omppd.lint.rules.rule import Rule
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.types import SpelledType, SpelledTypes, same_type
 from omppd.unit.passes import Passes, PassText
-from omppd.variants.signatures import SignatureCheck
+from omppd.variants.rewriting.signatures import SignatureCheck
 
 
 def check(passes: Passes) -> Iterator[Finding]:

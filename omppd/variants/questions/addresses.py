@@ -16,11 +16,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from omppd.syntax.calls import after_arguments, may_be_in_template
+from omppd.syntax.bodies.calls import after_arguments, may_be_in_template
+from omppd.syntax.bodies.scopes import local_declarator
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, STARTS_EXPRESSION, TAGS
 from omppd.syntax.heads import Head, qualifier_start
 from omppd.syntax.outline import Item
-from omppd.syntax.scopes import local_declarator
 from omppd.syntax.signatures import distinct, is_member, scope_of
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed

@@ -12,12 +12,12 @@ from omppd.support.text import Edit, apply_edits
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
 from omppd.variants.choices import Chain, Choice, chain_at
-from omppd.variants.editor import Editor, declare_base
 from omppd.variants.families import GENERATED_SUFFIX
-from omppd.variants.forwarders import Forwarders, can_forward
-from omppd.variants.fronts import Front, callee_names
 from omppd.variants.overloads import Overload
 from omppd.variants.questions.marks import Message, messages_in, place_marker
+from omppd.variants.rewriting.editor import Editor, declare_base
+from omppd.variants.rewriting.forwarders import Forwarders, can_forward
+from omppd.variants.rewriting.fronts import Front, callee_names
 from omppd.variants.setting import Setting
 
 _SILENCING = re.compile(r"^#pragma\s+(?:GCC|clang)\s+diagnostic\b.*", re.MULTILINE)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 
 from omppd.support.text import is_inside
-from omppd.syntax.calls import is_cleanup, local_at, may_be_in_template
+from omppd.syntax.bodies.calls import is_cleanup, local_at, may_be_in_template
 from omppd.syntax.heads import CONSTANT_WORDS
 from omppd.syntax.outline import Item
 from omppd.variants.mentions import Mention, mentions_of

@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from omppd.syntax.calls import after_arguments, arguments_of, may_be_in_template
+from omppd.syntax.bodies.calls import after_arguments, arguments_of, may_be_in_template
 from omppd.syntax.heads import qualifier_start
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.variants.families import Family, name_stop
-from omppd.variants.fronts import specializes_the_same
 from omppd.variants.mentions import Mention
 from omppd.variants.overloads import Overload, declarations_of, is_instantiation
 from omppd.variants.questions.asking import Question, holders
 from omppd.variants.questions.marks import Message, deprecation, diagnosis
+from omppd.variants.rewriting.fronts import specializes_the_same
 from omppd.variants.setting import Setting
 
 

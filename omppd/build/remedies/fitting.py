@@ -27,8 +27,8 @@ from omppd.kernels.launchers import find_launchers
 from omppd.kernels.roots import exported_to_devices
 from omppd.kernels.sites import find_sites, is_in_kernel
 from omppd.support.text import Edit, apply_edits, without_markers
+from omppd.syntax.bodies.locals import local_declarations
 from omppd.syntax.declarators import TAGS, list_entries, tag_body
-from omppd.syntax.locals import local_declarations
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed

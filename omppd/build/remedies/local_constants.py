@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from omppd.build.fitting import Side
 from omppd.build.questions import ask
+from omppd.build.remedies.fitting import Side
 from omppd.kernels.constants.branches import Branch, find_branches, refusal
 from omppd.kernels.constants.conversions import arithmetic_type_in_c
 from omppd.kernels.constants.declarations import Local, Stretch, expressions_of

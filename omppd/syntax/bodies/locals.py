@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from omppd.syntax.bodies.scopes import local_scopes
 from omppd.syntax.declarators import Declarator, declarators, declared_names, starts_declaration
 from omppd.syntax.outline import Item
 from omppd.syntax.pieces import CLOSERS
-from omppd.syntax.scopes import local_scopes
 from omppd.syntax.tokens import Tokens, is_identifier
 
 _HEADS_WITH_DECLARATION = ("for", "if", "constexpr", "while", "switch")

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from omppd.abi.flow.link.record import Flow, Hazard
 from omppd.abi.flow.operations import FEWEST_OPERANDS, Code, Function, Path, Variable
-from omppd.abi.flow.record import Flow, Hazard
 from omppd.abi.types import Type, Types
 from omppd.support.diagnostics import Diagnostic, Location, Note
 from omppd.support.records import decoded

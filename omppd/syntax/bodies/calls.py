@@ -4,10 +4,10 @@
 All else takes the address.
 """
 
+from omppd.syntax.bodies.lambdas import lambdas_in
+from omppd.syntax.bodies.scopes import local_declarator
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, STARTS_EXPRESSION, TAGS
 from omppd.syntax.heads import Head, qualifier_start
-from omppd.syntax.lambdas import lambdas_in
-from omppd.syntax.scopes import local_declarator
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
 

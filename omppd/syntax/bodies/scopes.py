@@ -2,10 +2,10 @@
 
 from functools import lru_cache
 
+from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.declarators import Declarator, declarators, starts_declaration
 from omppd.syntax.outline import Item
 from omppd.syntax.pieces import CLOSERS
-from omppd.syntax.statements import statement_end
 from omppd.syntax.tokens import Tokens, is_identifier
 
 _BEFORE_DECLARATOR = ("*", "&", "&&", ",", ">", "}", ")")

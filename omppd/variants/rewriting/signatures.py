@@ -10,9 +10,9 @@ from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import return_type
 from omppd.syntax.tokens import Tokens
-from omppd.variants.editor import Editor
 from omppd.variants.families import Variant
 from omppd.variants.overloads import Overload
+from omppd.variants.rewriting.editor import Editor
 
 _C = '__extension__ _Static_assert(__builtin_types_compatible_p(__typeof__({0}), __typeof__({1})), "{2}");'
 # The cast picks among overloads, and lets a variant add `noexcept`.

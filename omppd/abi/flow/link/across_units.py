@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from omppd.abi.facts import Facts
 from omppd.abi.flow.in_unit import prototypes_of
+from omppd.abi.flow.link.record import Flow, Hazard
 from omppd.abi.flow.operations import Code, Function, Kind, Path, Position, Variable, address_of
-from omppd.abi.flow.record import Flow, Hazard
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import QUICK, THOROUGH, Effort, Solver, World
 from omppd.abi.flow.unseen_calls import Callee

@@ -15,11 +15,11 @@ from omppd.openmp.scoring import Ranked, tried
 from omppd.support.diagnostics import reject
 from omppd.syntax.heads import CONSTANT_WORDS, STORAGE_WORDS, Head
 from omppd.syntax.signatures import is_scalar, return_type
-from omppd.variants.editor import Editor, declare_base, specifiers_of
 from omppd.variants.families import Variant
-from omppd.variants.fronts import declare_early
 from omppd.variants.mentions import Mention
 from omppd.variants.overloads import Overload
+from omppd.variants.rewriting.editor import Editor, declare_base, specifiers_of
+from omppd.variants.rewriting.fronts import declare_early
 from omppd.variants.setting import Setting, no_dispatch
 
 # More than the compiler adds for the constructs and the isa that it matches.

@@ -15,18 +15,18 @@ import re
 from collections.abc import Callable, Iterator
 
 from omppd.support.text import Edit, c_string, digest
+from omppd.syntax.bodies.lambdas import lambdas_in
 from omppd.syntax.declarators import TAGS
 from omppd.syntax.heads import Copy, Head
-from omppd.syntax.lambdas import lambdas_in
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import signature
 from omppd.syntax.tokens import Tokens
 from omppd.variants.choices import Chain, Choice
-from omppd.variants.editor import UNUSED, Editor, declare_base, is_exported, is_private, specifiers_of
 from omppd.variants.families import Variant, generated_name
-from omppd.variants.forwarders import Forwarders, storage_of
 from omppd.variants.mentions import imports_of, is_about_functions
 from omppd.variants.overloads import Overload
+from omppd.variants.rewriting.editor import UNUSED, Editor, declare_base, is_exported, is_private, specifiers_of
+from omppd.variants.rewriting.forwarders import Forwarders, storage_of
 
 
 def base_name(overload: Overload) -> str:

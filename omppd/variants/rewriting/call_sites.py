@@ -8,19 +8,19 @@ Only a call that the compiler has confirmed is changed.
 
 from collections.abc import Callable
 
+from omppd.syntax.bodies.scopes import local_scopes
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
-from omppd.syntax.scopes import local_scopes
 from omppd.syntax.signatures import scope_of
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
 from omppd.variants.choices import Chain, Choice
-from omppd.variants.editor import UNUSED, Editor, full_name, own_storage, specifiers_of
 from omppd.variants.families import generated_name
-from omppd.variants.forwarders import Forwarders, can_forward, names_parameter, storage_of
-from omppd.variants.fronts import declare_early
 from omppd.variants.mentions import Mention
 from omppd.variants.overloads import Overload, declarations_of
+from omppd.variants.rewriting.editor import UNUSED, Editor, full_name, own_storage, specifiers_of
+from omppd.variants.rewriting.forwarders import Forwarders, can_forward, names_parameter, storage_of
+from omppd.variants.rewriting.fronts import declare_early
 
 
 def can_call_directly(unit: Parsed, overload: Overload, mention: Mention, chain: Chain) -> bool:

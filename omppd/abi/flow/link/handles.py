@@ -10,8 +10,8 @@ are. But the layout cannot matter if no such unit makes, reads or writes the mem
 
 from collections.abc import Iterator
 
-from omppd.abi.flow.across_units import Program, solver_for
 from omppd.abi.flow.graph import Address, Memory
+from omppd.abi.flow.link.across_units import Program, solver_for
 from omppd.abi.flow.operations import RESULT, Function, Kind
 from omppd.abi.flow.solver import THOROUGH
 

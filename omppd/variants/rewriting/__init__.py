@@ -1,0 +1,1 @@
+"""The edits of the text by which a call reaches its variant."""
