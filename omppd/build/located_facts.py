@@ -14,8 +14,7 @@ from omppd.support.diagnostics import Diagnostic, Note, reject
 from omppd.syntax.bodies.lambdas import lambda_turns_differ
 from omppd.syntax.unit import Parsed
 from omppd.toolchains.interface import Compiled
-from omppd.variants.families import GENERATED_SUFFIX
-from omppd.variants.rewriting.fronts import base_name_of
+from omppd.variants.families import GENERATED_SUFFIX, base_name_of
 
 
 def located(facts: Facts, lowered: Parsed) -> Facts:

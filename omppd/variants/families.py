@@ -24,6 +24,11 @@ def generated_name(name: str, *purpose: object) -> str:
     return f"{name if is_identifier(name) else 'operator'}__omppd_{digest(name, *purpose).hex()[:8]}"
 
 
+def base_name_of(name: str, is_specialization: bool = False) -> str:
+    """What a base is called once a front has taken its name."""
+    return generated_name(name, "base", is_specialization)
+
+
 class Variant(NamedTuple):
     name: str
     selector: Selector

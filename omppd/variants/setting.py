@@ -91,6 +91,12 @@ class Setting:
             changes.append(_Change(index, context, *regions[-1], pushed))
         return changes
 
+    @property
+    def region_pragmas(self) -> list[int]:
+        """omppd's own, which mark the regions that were kept. No compiler may see them."""
+        tokens = self.unit.tokens
+        return [index for index in tokens.pragmas if tokens.words[index].startswith("#pragma omppd")]
+
     def _change_at(self, index: int) -> _Change:
         return self._changes[bisect_right(self._changes, index, key=lambda change: change.token) - 1]
 

@@ -22,7 +22,7 @@ from omppd.syntax.outline import Item
 from omppd.syntax.signatures import signature
 from omppd.syntax.tokens import Tokens
 from omppd.variants.choices import Chain, Choice
-from omppd.variants.families import Variant, generated_name
+from omppd.variants.families import Variant, base_name_of, generated_name
 from omppd.variants.mentions import imports_of, is_about_functions
 from omppd.variants.overloads import Overload
 from omppd.variants.rewriting.editor import UNUSED, Editor, declare_base, is_exported, is_private, specifiers_of
@@ -32,10 +32,6 @@ from omppd.variants.rewriting.forwarders import Forwarders, storage_of
 def base_name(overload: Overload) -> str:
     """All of a family's bases share one, so that they overload each other as before."""
     return base_name_of(overload.name, overload.items[0].is_specialization)
-
-
-def base_name_of(name: str, is_specialization: bool = False) -> str:
-    return generated_name(name, "base", is_specialization)
 
 
 def winner_in_place(tokens: Tokens, chain: Chain) -> Variant | None:

@@ -1,8 +1,10 @@
 """`signature-mismatch`. Only the compiler knows types, so each variant is followed by an assertion for it to judge."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from omppd.support.diagnostics import Diagnostic, Location, Note
 from omppd.support.text import digest
@@ -10,9 +12,11 @@ from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import return_type
 from omppd.syntax.tokens import Tokens
-from omppd.variants.families import Variant
-from omppd.variants.overloads import Overload
-from omppd.variants.rewriting.editor import Editor
+
+if TYPE_CHECKING:
+    from omppd.variants.families import Variant
+    from omppd.variants.overloads import Overload
+    from omppd.variants.rewriting.editor import Editor
 
 _C = '__extension__ _Static_assert(__builtin_types_compatible_p(__typeof__({0}), __typeof__({1})), "{2}");'
 # The cast picks among overloads, and lets a variant add `noexcept`.
