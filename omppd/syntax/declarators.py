@@ -184,6 +184,9 @@ def starts_declaration(tokens: Tokens, index: int) -> bool:
     index = step(tokens, index)
     while words[index] == "::":
         index = step(tokens, index + 1)
+    if words[index - 1] == "<":
+        # Nothing closes it, so it compares, as in `while (step < count)`.
+        return False
     if words[index] == "(":
         return _groups_declarator(tokens, index) and tokens.partner[index] - index <= 4
     while words[index] in ("*", "&", "&&"):

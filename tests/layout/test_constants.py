@@ -715,3 +715,8 @@ def test_a_variants_lambda_never_runs_in_place_of_its_bases(project, kind):
     variant = region(f"device={{kind({kind})}}", launcher.replace("VALUE", "1"))
     project.write("a.cpp", START, CXX_START, launcher.replace("VALUE", "2"), variant, "int main() { fill(0); }\n")
     assert "[missing-kernel]" in project.refusal(NVPTX, "-std=c++17", "a.cpp")
+
+
+def test_a_local_reference_to_an_object_that_differs_is_not_copied_back(project):
+    code = "constexpr pair both{1, WIDTH};\nint main() { const pair &alias = both; ON_DEVICE(alias.second); }\n"
+    assert project.result(NVPTX, project.write("a.cpp", START, code)) == "16"

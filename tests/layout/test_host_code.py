@@ -435,3 +435,19 @@ def test_a_lambda_that_holds_a_kernel_beside_the_hosts_own_code(project, before,
     on_host = "#define WIDTH 16\nstatic struct { void tick() {} } timer;"
     project.write("a.cpp", per_target("#define WIDTH 128", on_host), source)
     assert project.result(NVPTX, "a.cpp") == "129"
+
+
+def test_a_time_step_loop_whose_bound_only_the_host_has(project):
+    source = """
+        #include <stdio.h>
+        int main() {
+          int step = 0;
+          while (step < STEPS) {
+        #pragma omp target map(step)
+            step += WIDTH;
+          }
+          printf("%d", step);
+        }
+    """
+    project.write("a.cpp", per_target("#define WIDTH 128", "#define WIDTH 16\nconst int STEPS = 200;"), source)
+    assert project.result(NVPTX, "a.cpp") == "256"

@@ -6,6 +6,7 @@
 
 from collections.abc import Collection
 
+from omppd.kernels.constants.conversions import NOT_CONSTANT_WORDS
 from omppd.kernels.constants.declarations import Local, locals_of
 from omppd.kernels.constants.device_copies import has_mutable_member, is_constant
 from omppd.kernels.index import index_of
@@ -80,7 +81,9 @@ def _is_fixed(unit: Parsed, local: Local, variables: set[str]) -> bool:
     if not local.is_constant or not local.initializer or head.isdisjoint({"const", "constexpr"}):
         return False
     if "&" in head:
-        referred = _last_name(base_variable(tokens.spelling(*local.initializer)))
+        words = tokens.words[local.initializer[0] : local.initializer[1] + 1]
+        # The reference may have been made an argument.
+        referred = _last_name(base_variable(" ".join(word for word in words if word not in NOT_CONSTANT_WORDS)))
         return "*" not in head and means_a_constant(unit, local.head[0], referred)
     mentioned = tokens.mentions(*local.initializer)
     named = (item for name in mentioned for item in index_of(unit).by_name.get(name, ()))

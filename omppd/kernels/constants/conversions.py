@@ -15,6 +15,7 @@ from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 
 NOT_CONSTANT = '(__extension__ ({ __asm__ __volatile__(""); }),'
+NOT_CONSTANT_WORDS = ("__extension__", "__asm__", "__volatile__")
 
 
 def kept_exact(expression: str, variable: str, host_type: str) -> str:
