@@ -37,6 +37,11 @@ def test_exactly_what_differs_is_refused(project, name, level):
     assert_refused_as_marked(project, name, NVPTX, level)
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_cast_counts_where_the_compiler_shows_no_type(project, level):
+    assert_refused_as_marked(project, "untyped_casts.c", NVPTX, level)
+
+
 @pytest.mark.parametrize("name", ["crossings.c", "casts.c", "casts.cpp", "classes.cpp"])
 def test_passes_for_gpus_are_checked_alike(gcc, name):
     assert_refused_as_marked(gcc, name, BOTH_GPUS, "-O1")

@@ -64,6 +64,7 @@ class Addresses:
         if not address.is_pointer:
             self._hosts.give(site, address, trail)
         elif address.memory.is_hosts:
+            self._hosts.note_untyped_use(site, address, trail)
             # Whole elements may be skipped by bytes, as a row of a matrix with a pitch is.
             element = self._shapes.element(address.type)
             moved = VOID if self._shapes.is_aggregate(element) and address.state is not State.STAGED else element

@@ -35,6 +35,11 @@ _RUN_TIME = re.compile(
     r"|(?:omp_(?:get|set|is|in)_\w+|omp_free|free|memset|memcmp|printf|puts|putchar|abort|__assert_fail)$"
     r"|(?:(?:modf|frexp|remquo|sincos)[fl]?|lgamma[fl]?_r|__(?:mul|div)[hsdxt]c3)$"
 )
+_FILLS = re.compile(rf"{_PREFIX}(?:(?:isoc\d+_)?[sf]?scanf|fread|(?:explicit_)?bzero|memset_chk)")
+# The compiler calls these itself, or they need no type for the memory that they are given.
+_TOUCHES_NOTHING = re.compile(
+    r"(?:__builtin_|llvm\.)?(?:GOMP_|GOACC_|omp_|free$|printf$|prefetch|assume)|\.[A-Z]|__kmpc_|__tgt_|__cxa_|_Zd[la]Pv"
+)
 
 
 def is_library_routine(symbol: str) -> bool:
@@ -62,6 +67,12 @@ class Builder:
 
     def anywhere_in(self, address: str) -> str:
         return self.value(Kind.SHIFT, address)
+
+    def hand_over(self, symbol: str, address: str, pointee: int) -> None:
+        """A routine of the C library may work on what a variable points to. The pointee is VOID if it is unknown."""
+        is_library = is_library_routine(symbol) or _FILLS.fullmatch(symbol)
+        if address and is_library and not _TOUCHES_NOTHING.match(symbol):
+            self.value(Kind.INDEX, address, type_=pointee)
 
     def reinterpret(self, target: str, value: str, from_type: int, to_type: int) -> None:
         """The target has the value's bits. That is written as a store to a variable, and a load of the other type."""

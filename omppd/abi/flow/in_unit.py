@@ -72,14 +72,15 @@ class CastCheck:
             return [], []
         kernels = {theirs.symbol: mine.typed_as or mine.symbol for mine, theirs in self._kernels}
         for effort in (QUICK, THOROUGH):
-            on_host, on_device = self._uses(effort)
+            on_host, on_device, untyped = self._uses(effort)
             mismatches = self._pairing.mismatches(on_host, on_device, kernels)
+            mismatches += self._pairing.written_casts([*on_device, *untyped], mismatches)
             if not any(mismatch.use.is_certain for mismatch in mismatches):
                 break
         return on_device, mismatches
 
     def _uses(self, effort: Effort) -> list[list[Use]]:
-        """The host's and the device's."""
+        """The host's, the device's, and those of the device's that have no type."""
         host, device = (
             _solver_for(facts, side.shapes, self._shared, effort)
             for facts, side in zip((self._host, self._device), self._sides, strict=True)
@@ -100,7 +101,7 @@ class CastCheck:
         for symbol in self._host.code().functions:
             if unmangled_name(symbol) in names:
                 host.call_from_elsewhere(symbol)
-        return [host.solve(), device.solve()]
+        return [host.solve(), device.solve(), device.untyped_uses()]
 
     def _agreed_pointees(self, symbol: str) -> tuple[list[int], list[int]]:
         """What a function's parameters point to in each pass; VOID where the passes differ."""

@@ -157,6 +157,13 @@ class Spellings:
                         found += suspects
         return found
 
+    def of_origins_casts(self, use: Use) -> list[Suspect]:
+        """What differs in the casts of the very variable from which the address comes, whatever is done with it."""
+        mentions = (each for place in use.trail.places() for each in self._mentions.at(place, Reach.POINTERS))
+        casts = (each for each in mentions if each.operand and each.operand == use.trail.origin.name)
+        # A template or `decltype` may make one type of a name that differs.
+        return [each for cast in casts if not re.search(r"[<(]", cast.type_) for each in self._differences(cast)]
+
     def of_hosts_cast(self, use: Use) -> list[Suspect]:
         """What may have given its type to a cast that changes something on the host alone."""
         shapes = self._host.shapes

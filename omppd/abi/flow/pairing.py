@@ -97,6 +97,16 @@ class Pairing:
             if not self._is_assigned_value(mismatch.use, host_lines) and not self._is_union_of_own_numbers(mismatch)
         ]
 
+    def written_casts(self, uses: Iterable[Use], known: Iterable[Mismatch]) -> list[Mismatch]:
+        """Those that leave no type in the compiler's output, as in `memset((real *)pool, 0, n * sizeof(real))`."""
+        told = {(each.use.entry, each.use.trail.origin) for each in known}
+        return [
+            Mismatch(host, device, use, name)
+            for use in uses
+            if use.is_certain and not use.is_staged and (use.entry, use.trail.origin) not in told
+            for name, host, device in self.spellings.of_origins_casts(use)
+        ]
+
     def _is_assigned_value(self, use: Use, host_lines: Lines) -> bool:
         """`real own = floats[0]` looks like a copy where `real` is `float`. The host's pass shows that it converts."""
         shapes = self._device.shapes
@@ -196,10 +206,19 @@ class Pairing:
                     continue
                 certainties = {use.is_certain for use in other.casts}
                 uses = access.casts or [use for use in access.uses if use.is_certain in certainties]
+                uses = uses or self._other_members(other, access)
                 yield from (Mismatch(*self._differing_alternatives(other.type, access.type), use) for use in uses)
                 if uses:
                     mine.remove(other)
                     break
+
+    def _other_members(self, host: _Access, device: _Access) -> list[Use]:
+        """The device's uses, if each side takes another member of a union. That needs no cast."""
+        mine, theirs = (
+            [use for use in access.uses if not use.is_staged and side.shapes.is_member_of_union(use.type, use.declared)]
+            for side, access in ((self._host, host), (self._device, device))
+        )
+        return theirs if mine else []
 
     def _differing_alternatives(self, host: int, device: int) -> tuple[int, int]:
         mine, theirs = self._unequalled(host, device)
@@ -251,15 +270,17 @@ class Pairing:
     def _by_mention(self, access: _Access, is_paired: bool, lines: Lines) -> Iterator[Mismatch]:
         shapes, types = self._device.shapes, self._device.shapes.types
         is_paired = is_paired and not shapes.is_some_scalar(access.type)
-        # Where both passes have the cast, a difference goes unseen only in a sign that IR leaves out, or in a type
-        # that is in doubt.
+        # Where both passes have the cast, a difference goes unseen only in a sign that IR leaves out, in a type that
+        # one side takes for bytes, or in a type that is in doubt.
         is_in_doubt = len(types.alternatives(access.type)) > 1
-        if is_paired and not is_in_doubt and types.definition(access.type).kind != INTEGER:
+        if is_paired and not is_in_doubt and not shapes.is_integer(access.type):
             return
+        hides_sign = types.definition(access.type).kind == INTEGER
         for use in access.uses:
             for name, host, device in self._suspects(use, lines):
-                has_same_size = self._host.shapes.types.size(host) == shapes.types.size(device)
-                if not is_paired or has_same_size or (is_in_doubt and host != VOID):
+                sizes = {self._host.shapes.types.size(host), shapes.types.size(device)}
+                is_unseen = (host != VOID and 1 in sizes) or (len(sizes) == 1 and hides_sign)
+                if not is_paired or is_unseen or (is_in_doubt and host != VOID):
                     yield Mismatch(host, device, use, name)
 
     def _suspects(self, use: Use, lines: Lines) -> list[Suspect]:

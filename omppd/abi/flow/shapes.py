@@ -59,6 +59,11 @@ class Shapes:
         union = self.types.definition(self.types.alternatives(self.element(index))[0])
         return union.kind == "union" and not union.scope.startswith(("std::", "__"))
 
+    def is_member_of_union(self, used: int, declared: int) -> bool:
+        """Whether memory that starts with a union is used as one of its members."""
+        unions = filter(self.is_users_union, self.starts(declared))
+        return not self.is_users_union(used) and any(self.is_declared(used, union) for union in unions)
+
     def other_views(self, index: int, through: int) -> list[int]:
         """The types as which a union may be read besides this struct: itself, or its other members if all are words."""
         union = self.element(index)

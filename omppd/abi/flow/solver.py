@@ -113,6 +113,10 @@ class Solver:
             self._graph.settle()
         return list(self._hosts.uses.values())
 
+    def untyped_uses(self) -> list[Use]:
+        """Once all is solved."""
+        return list(self._hosts.untyped_uses.values())
+
     def addresses(self, symbol: str, operand: str) -> list[Address]:
         """What an operand of a function may hold, once all is solved."""
         return [held for instance in self._instances[symbol] for held in self._node(instance, operand).holds]

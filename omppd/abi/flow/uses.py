@@ -46,6 +46,7 @@ class HostMemory:
         self.certain = Memory(is_hosts=True)  # what kernels receive
         self.elsewhere = Memory(is_hosts=True)  # what another unit gives, which may be the host's
         self.uses: dict[object, Use] = {}
+        self.untyped_uses: dict[object, Use] = {}  # where only the source can show a cast
 
     def give(self, site: Site, address: Address, trail: Trail) -> None:
         """The operation's result may be this address."""
@@ -66,7 +67,10 @@ class HostMemory:
 
     def note_use(self, site: Site, type_: int, address: Address, trail: Trail, is_cast: bool = False) -> None:
         """Without `is_cast`, it is a cast unless the memory is declared with the type."""
-        if not address.memory.is_hosts or type_ == VOID:
+        if not address.memory.is_hosts:
+            return
+        if type_ == VOID:
+            self.note_untyped_use(site, address, trail)
             return
         is_cast = is_cast or not self._shapes.is_declared(type_, address.type)
         traits = (is_cast, address.state is State.STAGED, address.memory is self.certain)
@@ -74,6 +78,14 @@ class HostMemory:
         if key not in self.uses:
             trail = trail.through(site.place)
             self.uses[key] = Use(site.path, site.entry, type_, address.type, *traits, trail, site.place)
+
+    def note_untyped_use(self, site: Site, address: Address, trail: Trail) -> None:
+        """The address is moved by bytes, or goes to a routine of a library."""
+        if address.memory is self.certain and address.state is State.EXACT:
+            use = Use(
+                site.path, site.entry, VOID, address.type, False, False, True, trail.through(site.place), site.place
+            )
+            self.untyped_uses.setdefault((site.path, site.entry, trail.origin), use)
 
     def share(self, site: Site, own: Address, host: Address, trail: Trail) -> None:
         """From here on, whatever uses this part of the device's memory uses the host's."""

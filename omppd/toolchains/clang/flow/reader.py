@@ -135,6 +135,7 @@ class _FunctionReader:
         }
         self._values = self._variables_that_are_values()
         self._exchanges: set[str] = set()
+        self._loaded_from: dict[str, str] = {}
 
     def _variables_that_are_values(self) -> set[str]:
         """Those whose address goes nowhere but to loads and stores."""
@@ -231,6 +232,9 @@ class _FunctionReader:
         elif operation in (*_ARITHMETIC, *_REARRANGEMENTS):
             values = list(map(self._operand, operands))
             is_rearranged = operation in _REARRANGEMENTS or (operation in _JOINS and all(values))
+            # The top bit alone means the same in a number of any width.
+            if operation in ("lshr", "ashr") and (count := _constant(operands[1])):
+                is_rearranged = _type_at_start(rest) != f"i{count + 1}"
             out.emit(Kind.REARRANGE if is_rearranged else Kind.COMPUTE, result, *values)
         elif operation in ("extractvalue", "insertvalue"):
             self._part_of_value(result, operation, operands)
@@ -264,6 +268,7 @@ class _FunctionReader:
 
     def _load(self, result: str, spelling: str, address: str) -> None:
         type_ = self._names.spelled(spelling)
+        self._loaded_from[result] = address
         if self._is_pun(address, spelling):
             self._out.reinterpret(result, address, self._type_of_variable(address, ""), type_)
         elif address in self._values:
@@ -342,12 +347,24 @@ class _FunctionReader:
             return
         arguments = list(map(self._operand, texts))
         function = self._unit.module.functions.get(symbol)
+        if symbol and not (function and function.is_defined):
+            for text, argument in zip(texts, arguments, strict=True):
+                if text.startswith("ptr") and argument not in self._allocated:
+                    out.hand_over(symbol, argument, self._declared_pointee(argument))
         if not call[1]:
             self._assembly(result, arguments, texts)
         elif not symbol:
             out.emit(Kind.CALL, result, unquoted(call[2]), *arguments)
         elif (function and function.is_defined) or not self._built_in(result, symbol, arguments, texts):
             out.emit(Kind.CALL, result, address_of(symbol), *arguments)
+
+    def _declared_pointee(self, value: str) -> int:
+        """What a value points to, if it is that of a variable in the source and points to more than bytes."""
+        variable, types = self._loaded_from.get(value, ""), self._names.types
+        if variable not in self._declared:
+            return VOID
+        type_ = types.definition(self._type_of_variable(variable, ""))
+        return type_.target if type_.kind == "pointer" and types.size(type_.target) > 1 else VOID
 
     def _assembly(self, result: str, arguments: list[str], texts: list[str]) -> None:
         """Any output may be made from any input. An output in memory is marked with its type."""

@@ -278,6 +278,8 @@ class _FunctionReader:
             return inner
         if found := _MEMORY.match(text):
             base = self._at(self._operand(found[3]), int(found[4] or 0), found[1] or "", found[2])
+            if found[4]:
+                self._step_over(found[3], base.type)
         elif found := _POINTED_AT.match(text):
             pointer = found[1] or found[2] or found[3]
             base = _Reference(self._operand(pointer), self._names.pointee(self._type_of(pointer)))
@@ -432,10 +434,15 @@ class _FunctionReader:
         if converted := _CONVERSION.fullmatch(source):
             from_kind = self._kind(self._type_of(converted[2])) if _VALUE.fullmatch(converted[2]) else "pointer"
             self._out.emit(_CONVERSION_FROM.get(from_kind, Kind.REARRANGE), target, *operands)
-        elif _REARRANGED.fullmatch(source):
+        elif _REARRANGED.fullmatch(source) and not self._is_sign(source):
             self._out.emit(Kind.REARRANGE, target, *operands, NOTHING)
         else:
             self._out.emit(Kind.COMPUTE, target, *operands)
+
+    def _is_sign(self, source: str) -> bool:
+        """The top bit alone means the same in a number of any width."""
+        value, _, count = source.partition(" >> ")
+        return count.isdigit() and int(count) == 8 * self._types.size(self._type_of(value)) - 1
 
     def _advance(self, target: str, pointee: int, base: str, offset: str) -> None:
         """The dump counts in bytes. It is a step from element to element where the pointer keeps its type."""
@@ -444,17 +451,35 @@ class _FunctionReader:
         is_kept = types.resolved(from_type) == types.resolved(pointee) or types.size(from_type) == size
         amount = int(offset) if offset.isdigit() and int(offset) < 1 << 63 else UNKNOWN
         is_whole = amount == UNKNOWN or size <= 0 or amount % size == 0
+        self._step_over(base, pointee)
         if is_kept and is_whole and size != 1 and pointee != VOID:
             # Debug information may lack the type; what is loaded there says more.
             self._out.emit(Kind.INDEX, target, self._operand(base), type_=pointee if size > 0 else VOID, amount=amount)
         else:
             self._out.emit(Kind.SHIFT, target, self._operand(base), amount=amount)
 
+    def _step_over(self, base: str, pointee: int) -> None:
+        """`(int *)(reals + 2)` is one step in bytes, in which only the variable shows what is stepped over."""
+        stepped = self._declared_pointee(base)
+        if stepped != VOID and self._types.resolved(stepped) != self._types.resolved(pointee):
+            self._out.value(Kind.INDEX, self._operand(base), type_=stepped)
+
+    def _declared_pointee(self, text: str) -> int:
+        """What a value points to, if it is that of a variable in the source and points to more than bytes."""
+        if not _VALUE.fullmatch(text) or without_number(text) not in self._described:
+            return VOID
+        pointee = self._names.pointee(self._type_of(text))
+        return pointee if self._types.size(pointee) > 1 else VOID
+
     def _call(self, target: str, callee: str, texts: list[str]) -> None:
         out, arguments = self._out, [self._operand(text) for text in texts]
         result = self._value(target) if _VALUE.fullmatch(target) else f"(call {target})"
         symbol = "" if _VALUE.fullmatch(callee) else self._unit.defined_as(without_number(callee))
         size = int(texts[2]) if len(texts) > 2 and texts[2].isdigit() else UNKNOWN
+        if symbol and symbol not in self._unit.texts:
+            for text, argument in zip(texts, arguments, strict=True):
+                if _VALUE.fullmatch(text) and self._kind(self._type_of(text)) == "pointer":
+                    out.hand_over(symbol, argument, self._declared_pointee(text))
         if not symbol:
             out.emit(Kind.CALL, result, self._value(callee), *arguments)
         elif symbol in self._unit.texts or not self._built_in(result, symbol, arguments, size):
