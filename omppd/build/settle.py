@@ -31,13 +31,6 @@ class Outcome(NamedTuple):
             told[HOST] = compiled[HOST_TYPES]
         return told
 
-    def explained_failures(self, setup: Setup) -> list[Diagnostic]:
-        """The compile errors that omppd can put in better words."""
-        told, found = self.told(setup), []
-        for text in setup.texts:
-            found += [check.diagnostic() for check in text.checks if check.tag in told[text.target.label].messages]
-        return found + self.constants_not_passed()
-
     def constants_not_passed(self) -> list[Diagnostic]:
         """The constants that omppd had to turn into kernel arguments, if a device's errors mention one."""
         round_, found = self.unrepaired, []

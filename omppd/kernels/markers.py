@@ -12,10 +12,10 @@ class StubMarker(NamedTuple):
     function: str
 
 
-def stub_marker(function: str, identity: bytes) -> str:
-    """`identity` is a digest that tells the function from others of its name."""
+def stub_marker(function: str, identity: bytes, ending: str = "") -> str:
+    """`identity` is a digest that tells the function from others of its name. `ending` tells a kind of marker."""
     name = function if function.isascii() and function.isidentifier() else "operator"
-    return f"omppd_cut_{name}_{identity[:4].hex()}_body"
+    return f"omppd_cut_{name}{ending}_{identity[:4].hex()}_body"
 
 
 def marker_in(symbol: str) -> StubMarker | None:

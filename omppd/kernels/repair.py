@@ -63,7 +63,7 @@ def without_clauses(unit: Parsed, site: Site, dropped: Sequence[Clause]) -> list
         return []
     kept = [clause for clause in item_clauses(site.directive) if clause not in dropped]
     others = [clause for clause in site.directive.clauses if clause.name not in _ORDERED_CLAUSES]
-    directive = _without_default_none(site.directive._replace(clauses=(*kept, *others)))
+    directive = without_default_none(site.directive._replace(clauses=(*kept, *others)))
     return [unit.tokens.replace(site.token, spelled_at(site, directive))]
 
 
@@ -75,14 +75,14 @@ def may_write(tokens: Tokens, site: Site, name: str) -> bool:
 
 def repair_edits(unit: Parsed, site: Site, repair: Repair) -> list[Edit]:
     tokens = unit.tokens
-    directive = _without_default_none(_with_data_clauses(site.directive, repair.clauses))
+    directive = without_default_none(_with_data_clauses(site.directive, repair.clauses))
     directive = _with_launch_clauses(directive, repair.launch_clauses)
     edits = [tokens.replace(site.token, spelled_at(site, directive))]
     body = _inside(tokens, site.token, directive)
     if inner := _only_construct_inside(tokens, body, directive):
         pragma, teams = inner
         teams = _evaluated_in_kernel(teams) if repair.evaluates_teams_inside else teams
-        edits.append(tokens.replace(pragma, str(_without_default_none(teams))))
+        edits.append(tokens.replace(pragma, str(without_default_none(teams))))
         body = _inside(tokens, pragma, teams)
     uses = [f"const volatile void *omppd_use __attribute__((unused)) = {_address(name)};" for name in repair.uses]
     uses += [f"volatile unsigned long omppd_use __attribute__((unused)) = sizeof {array};" for array in repair.sizes]
@@ -113,7 +113,7 @@ def _with_launch_clauses(directive: Directive, clauses: Sequence[Clause]) -> Dir
     return directive._replace(clauses=(*directive.clauses, *added.values()))
 
 
-def _without_default_none(directive: Directive) -> Directive:
+def without_default_none(directive: Directive) -> Directive:
     """With it, an added use would be an error."""
     return directive._replace(clauses=tuple(found for found in directive.clauses if found != Clause("default", "none")))
 

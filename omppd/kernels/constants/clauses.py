@@ -10,7 +10,7 @@ from omppd.kernels.constants.conversions import NOT_CONSTANT_WORDS
 from omppd.kernels.constants.declarations import Local, locals_of
 from omppd.kernels.constants.device_copies import has_mutable_member, is_constant
 from omppd.kernels.index import index_of
-from omppd.kernels.repair import item_clauses, variable_of, without_clauses
+from omppd.kernels.repair import item_clauses, variable_of, without_clauses, without_default_none
 from omppd.kernels.roots import variables_of
 from omppd.kernels.sites import (
     Site,
@@ -151,6 +151,6 @@ def _without_shared(directive: Directive, names: Collection[str]) -> Directive:
         if clause.name == "shared":
             kept = [item for item in list_items(clause.argument or "")[1] if _last_name(item) not in names]
             clauses += [Clause("shared", item) for item in kept]
-        elif clause != Clause("default", "none"):
+        else:
             clauses.append(clause)
-    return directive._replace(clauses=tuple(clauses))
+    return without_default_none(directive._replace(clauses=tuple(clauses)))

@@ -14,6 +14,7 @@ the host's values. If the compiler reports that device code needs the marker, th
 
 from collections import defaultdict
 from collections.abc import Collection
+from functools import lru_cache
 from typing import NamedTuple
 
 from omppd.kernels.constants.declarations import Local, locals_of, nested_bodies
@@ -40,7 +41,8 @@ class Closures(NamedTuple):
         return self._replace(run_by_device=self.run_by_device.union(own))
 
 
-def host_functions(unit: Parsed, places: Collection[Place]) -> list[Item]:
+@lru_cache(maxsize=16)
+def host_functions(unit: Parsed, places: frozenset[Place]) -> list[Item]:
     """Those that hold a directive, and those that may make a lambda or an object for a kernel."""
     holders = [item for site in find_sites(unit) if (item := unit.item_at(site.token))]
     # A library has many templates that launch, and a unit uses few. So those wait for the compiler's report.
@@ -49,7 +51,8 @@ def host_functions(unit: Parsed, places: Collection[Place]) -> list[Item]:
     return list(dict.fromkeys([*found, *_factories(unit, found)]))
 
 
-def functions_at(unit: Parsed, places: Collection[Place]) -> list[Item]:
+@lru_cache(maxsize=16)
+def functions_at(unit: Parsed, places: frozenset[Place]) -> list[Item]:
     lines: dict[str, list[int]] = defaultdict(list)
     for file, line in places:
         lines[file].append(line)
@@ -112,8 +115,7 @@ class HostFunction:
         tokens, item = self._unit.tokens, self._item
         place = tokens.location(body)[:2]
         turn = sum(tokens.words[at] == "{" and tokens.location(at)[:2] == place for at in range(item.start, body))
-        name = users_name(item) if users_name(item).isascii() and users_name(item).isidentifier() else "operator"
-        return stub_marker(name + _MARKER_ENDING, digest(index_of(self._unit).key(item), place, turn))
+        return stub_marker(users_name(item), digest(index_of(self._unit).key(item), place, turn), _MARKER_ENDING)
 
     def names_for_devices(self) -> set[str]:
         """Those that its kernels, lambdas and classes use, directly or through the types of its locals."""

@@ -3,7 +3,7 @@
 The host makes a `tile<16>`, and the kernel would run the code of `tile<128>` on it. Their layouts may well agree.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from omppd.kernels.constants.declarations import Local, locals_of
 from omppd.kernels.constants.differences import differences
@@ -14,7 +14,7 @@ from omppd.syntax.declarators import TAGS, after_angles, tag_body
 from omppd.syntax.unit import Parsed
 
 
-def other_instances(host: Parsed, device: Parsed, closures: Collection[Place], label: str) -> Iterator[Diagnostic]:
+def other_instances(host: Parsed, device: Parsed, closures: frozenset[Place], label: str) -> Iterator[Diagnostic]:
     handing_over = functions_at(device, closures)
     for item in host_functions(device, closures):
         function, twin = HostFunction(device, item), counterpart(item, device, host)
