@@ -3,7 +3,7 @@
 from unittest.mock import patch
 
 from omppd.project.configuring import configured
-from omppd.project.entry import Entry, Options, language_of
+from omppd.project.entry import Options, UnitEntry, language_of
 from omppd.support.text import without_markers
 from omppd.unit.passes import open_passes
 
@@ -17,7 +17,7 @@ def pass_texts(project, file, *flags, targets=("nvptx:sm_80",), uses_compiler=Tr
     compiler = project.compiler.cxx if file.endswith(".cpp") else project.compiler.c
     listed = ",".join(f"{target}@cpu" for target in targets) or "none"
     given = Options(listed, compiler, uses_compiler, flags=("-fopenmp", *flags), exactly_as_built=True)
-    entry = Entry(str(project.folder), file, language_of(file))
+    entry = UnitEntry(str(project.folder), file, language_of(file))
     with patch.dict("os.environ", variables), configured(entry, given) as unit:
         passes = open_passes(unit.configuration)
         passes.raise_failure()

@@ -95,7 +95,7 @@ class _Cursor:
                 return value - (1 << shift) if signed and byte & 64 else value
 
 
-class _Reference(int):
+class _EntryOffset(int):
     """The offset of another entry."""
 
 
@@ -205,7 +205,7 @@ class Dwarf:
         if form in _CONSTANT_WIDTHS:
             return cursor.fixed(_CONSTANT_WIDTHS[form])
         if form == _REFERENCE:
-            return _Reference(cursor.fixed(4))
+            return _EntryOffset(cursor.fixed(4))
         if form in self._strings:
             symbol, addend = relocations[cursor.position]
             cursor.position += 4

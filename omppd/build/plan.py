@@ -10,7 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from omppd.build.recipe import Extent, Folding, Recipe
-from omppd.build.remedies.fitting import Fit, Side, fit
+from omppd.build.remedies.fitting import ExaminedText, Fit, fit
 from omppd.build.remedies.local_constants import host_constants
 from omppd.build.setup import Setup
 from omppd.kernels.constants.clauses import read_only_clauses, without_host_copies
@@ -40,7 +40,7 @@ from omppd.unit.agreement import agrees, same_code
 HOST_TYPES = "host types"
 
 
-class Role(Enum):
+class Purpose(Enum):
     HOST = "the host's object"
     TYPES = "the host's types"
     DEVICE = "a device's own text"
@@ -50,7 +50,7 @@ class Role(Enum):
 class Request(NamedTuple):
     """Equal ones share a compile, within a round and between rounds."""
 
-    role: Role
+    purpose: Purpose
     text: str
     kind: str = ""  # of the target
     is_checked: bool = False  # the rest is for the host's object alone
@@ -121,7 +121,7 @@ class Planner:
         self, label: str, workaround: Callable[[Parsed], Parsed] | None, closures: Closures
     ) -> tuple[Parsed, Rewrite]:
         host, device = (
-            Side(self._worked_around(self._lowered[each], workaround), self._setup.examiner(each))
+            ExaminedText(self._worked_around(self._lowered[each], workaround), self._setup.examiner(each))
             for each in (HOST, label)
         )
         if host.unit is device.unit:
@@ -157,7 +157,7 @@ class Planner:
             return start
         key = (unit, self._kind(label), frozenset(start.cuts.items()), start.rejected, recipe.needed)
         if key not in self._fitted:
-            device, host = (Side(units[each], self._setup.examiner(each)) for each in (label, HOST))
+            device, host = (ExaminedText(units[each], self._setup.examiner(each)) for each in (label, HOST))
             self._fitted[key] = fit(device, host, start, recipe.needed)
         return self._fitted[key]
 
@@ -172,16 +172,16 @@ class Planner:
         unpaired = frozenset(
             name for name in recipe.own_constants if names_only_own_constants(self._lowered[HOST], name)
         )
-        requests = {HOST: Request(Role.HOST, host_text, "", bool(texts), differs, recipe.silenced, unpaired)}
+        requests = {HOST: Request(Purpose.HOST, host_text, "", bool(texts), differs, recipe.silenced, unpaired)}
         for label, text in texts.items():
             if label == HOST:
                 requests[HOST_TYPES] = Request(
-                    Role.TYPES, text + type_probes(recipe.wanted_types, self._setup.unit.cxx)
+                    Purpose.TYPES, text + type_probes(recipe.wanted_types, self._setup.unit.cxx)
                 )
             else:
-                requests[label] = Request(Role.DEVICE, text, self._kind(label))
+                requests[label] = Request(Purpose.DEVICE, text, self._kind(label))
         for twin in self.twins:
-            requests[twin.target.label] = Request(Role.TWIN, host_text, self._kind(twin.target.label))
+            requests[twin.target.label] = Request(Purpose.TWIN, host_text, self._kind(twin.target.label))
         return requests
 
     def _kind(self, label: str) -> str:
@@ -209,7 +209,7 @@ def types_of(setup: Setup, label: str) -> Compiled:
     compiled = setup.build.host_types(_with_probes(unit, stubs, set()))
     if not compiled.status or label == HOST:
         return compiled
-    device, host = (Side(setup.text(each).lowered, setup.examiner(each)) for each in (label, HOST))
+    device, host = (ExaminedText(setup.text(each).lowered, setup.examiner(each)) for each in (label, HOST))
     return setup.build.host_types(_with_probes(unit, fit(device, host, stubs, ()), set()))
 
 

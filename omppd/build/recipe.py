@@ -53,7 +53,7 @@ class Folding(Enum):
     NEEDED = "host code did not compile without them"
 
 
-class Variable(NamedTuple):
+class VariableKey(NamedTuple):
     item: ItemKey
     name: str
 
@@ -72,7 +72,7 @@ class Recipe(NamedTuple):
     lacked_types: frozenset[str] = frozenset()  # those that it turned out not to have
     closures: Closures = Closures()
     host_folding: Folding = Folding.ALLOWED
-    copies: Mapping[str, frozenset[Variable]] = MappingProxyType({})  # the variables that get `declare target`
+    copies: Mapping[str, frozenset[VariableKey]] = MappingProxyType({})  # the variables that get `declare target`
     read_only: frozenset[tuple[StatementKey, str]] = frozenset()  # the kernels that get `map(to:)` for a constant
     repairs: Repairs = MappingProxyType({})
     later_repairs: tuple[Repairs, ...] = ()  # to try if these are not enough

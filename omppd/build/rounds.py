@@ -8,7 +8,7 @@ from omppd.abi.namesakes import HostView
 from omppd.abi.types import Type
 from omppd.abi.unit_check import UnitCheck
 from omppd.build.located_facts import device_facts, host_facts, located, unchecked
-from omppd.build.plan import HOST_TYPES, Plan, Request, Role
+from omppd.build.plan import HOST_TYPES, Plan, Purpose, Request
 from omppd.build.recipe import Recipe
 from omppd.build.remedies.closures import closure_places
 from omppd.build.remedies.hidden_variables import with_hidden_variables
@@ -61,13 +61,13 @@ class Round:
 
 def compile_request(setup: Setup, request: Request, label: str) -> Compiled:
     build = setup.build
-    if request.role is Role.HOST:
+    if request.purpose is Purpose.HOST:
         text = request.text + setup.host_ending
         return build.host(text, request.is_checked, request.differs, request.silenced, request.unpaired)
-    if request.role is Role.TYPES:
+    if request.purpose is Purpose.TYPES:
         return build.host_types(request.text)
     target = setup.text(label).target
-    if request.role is Role.TWIN and isinstance(build, SharedCodeBuild):
+    if request.purpose is Purpose.TWIN and isinstance(build, SharedCodeBuild):
         return build.twin(target, request.text)
     return build.device(target, request.text)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from omppd.build.judge import Judge, Stops
 from omppd.build.messages import error_lines
-from omppd.build.plan import HOST_TYPES, Plan, Planner, Request, Role
+from omppd.build.plan import HOST_TYPES, Plan, Planner, Purpose, Request
 from omppd.build.recipe import Extent, Reason, Recipe
 from omppd.build.remedies.variables import constants_still_passed, unset_variables
 from omppd.build.rounds import Compiles, Round, compile_request
@@ -116,7 +116,7 @@ def plan_first_round(setup: Setup) -> None:
 def _why(setup: Setup, plan: Plan, label: str) -> str:
     if label == HOST:
         return "from its own text" if setup.devices else "alone, since there is no device code"
-    if plan.requests[label].role is Role.TWIN:
+    if plan.requests[label].purpose is Purpose.TWIN:
         return setup.why_twin(setup.text(label).target)
     if label in plan.differing:
         return "its device code differs from the host's"

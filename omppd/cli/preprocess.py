@@ -4,7 +4,7 @@ import click
 
 from omppd.cli import options
 from omppd.project.configuring import configured
-from omppd.project.entry import Entry, Options, language_of
+from omppd.project.entry import Options, UnitEntry, language_of
 from omppd.support.diagnostics import rendered
 from omppd.support.errors import write_to
 from omppd.support.text import without_markers
@@ -27,7 +27,7 @@ def command(target: str, compiler: str | None, selectors: tuple[str, ...], file:
     if "," in target:
         raise click.BadParameter("give one target", param_hint="--target")
     given = Options("none" if target == HOST else target, compiler, True, selectors, (), flags, exactly_as_built=True)
-    with configured(Entry(os.getcwd(), file, language_of(file)), given) as unit:
+    with configured(UnitEntry(os.getcwd(), file, language_of(file)), given) as unit:
         if bundle := read_bundle(unit.configuration):
             text = bundle.for_devices(unit.configuration.devices, file).texts[-1]
         else:

@@ -12,13 +12,13 @@ import click
 from omppd.lint.report import Report, UnitReport
 from omppd.lint.rules import ALL
 from omppd.lint.unit_check import check_unit
-from omppd.project.entry import Entry, Options
+from omppd.project.entry import Options, UnitEntry
 from omppd.project.inputs import Inputs
 from omppd.support.errors import Interrupted, Refusal
 
 # Enough to keep every worker busy behind one slow unit, and few enough that memory does not grow with the project.
 _QUEUED_PER_WORKER = 16
-_Check = Callable[[Entry], UnitReport]
+_Check = Callable[[UnitEntry], UnitReport]
 
 
 def lint(inputs: Inputs, given: Options, is_portable: bool) -> Report:
@@ -36,7 +36,7 @@ def lint(inputs: Inputs, given: Options, is_portable: bool) -> Report:
     return report
 
 
-def _check_all(entries: Sequence[Entry], check: _Check, report: Report) -> None:
+def _check_all(entries: Sequence[UnitEntry], check: _Check, report: Report) -> None:
     units = _reports(entries, check)
     if len(entries) > 1 and sys.stderr.isatty():
         with click.progressbar(units, len(entries), "lint", show_pos=True, file=sys.stderr) as shown:
@@ -47,7 +47,7 @@ def _check_all(entries: Sequence[Entry], check: _Check, report: Report) -> None:
             report.add(unit)
 
 
-def _reports(entries: Sequence[Entry], check: _Check) -> Iterator[UnitReport]:
+def _reports(entries: Sequence[UnitEntry], check: _Check) -> Iterator[UnitReport]:
     """In the order of the entries, so that the output does not depend on which finishes first."""
     workers = min(len(entries), len(os.sched_getaffinity(0)))
     if workers < 2:
@@ -84,7 +84,7 @@ def _start_worker() -> None:
         signal.signal(number, signal.SIG_DFL)
 
 
-def _in_worker(check: _Check, entry: Entry) -> UnitReport:
+def _in_worker(check: _Check, entry: UnitEntry) -> UnitReport:
     try:
         return check(entry)
     except Interrupted:

@@ -83,7 +83,7 @@ def _reserved_macros(text: PassText) -> dict[str, str]:
 def _differ_harmlessly(host: PassText, device: PassText) -> bool:
     if _directives(host.lowered) != _directives(device.lowered):
         return False
-    mine, theirs = _Comparison(host, device).tokens(), _Comparison(device, host).tokens()
+    mine, theirs = _ComparedPass(host, device).tokens(), _ComparedPass(device, host).tokens()
     if mine is None or theirs is None or len(mine) != len(theirs):
         return False
     for one, other in zip(mine, theirs, strict=True):
@@ -125,7 +125,7 @@ def _is_range_directive(directive: Directive | None) -> bool:
     )
 
 
-class _Comparison:
+class _ComparedPass:
     """One pass's side of it."""
 
     def __init__(self, text: PassText, other: PassText) -> None:

@@ -10,7 +10,7 @@ from omppd.lint.rules.rule import Rule
 from omppd.lint.shortcut import may_be_refused, may_read_unset_constant
 from omppd.lint.suppression import is_suppressed
 from omppd.project.configuring import Configured, configured
-from omppd.project.entry import Entry, Options, Unchecked
+from omppd.project.entry import Options, Unchecked, UnitEntry
 from omppd.support.diagnostics import Allowances, Rejected
 from omppd.support.errors import Refusal, ToolFailed
 from omppd.support.text import parse_marker
@@ -21,7 +21,7 @@ _ENTERED = re.compile(r'\n(# 1 "[^\n]*" 1[ \d]*)(?=\n)')
 _COMPUTED_INCLUDE = re.compile(r"#[ \t]*include[ \t]+[A-Za-z_]")
 
 
-def check_unit(entry: Entry, given: Options, rules: Sequence[Rule], base: str) -> UnitReport:
+def check_unit(entry: UnitEntry, given: Options, rules: Sequence[Rule], base: str) -> UnitReport:
     """`base` is the folder from which paths are shown. What goes wrong with the unit is part of its report."""
     name = shown_path(entry.path, base)
     try:

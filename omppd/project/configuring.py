@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from omppd.command import options
 from omppd.command.arguments import Command
 from omppd.process import Runner
-from omppd.project.entry import Entry, Options
+from omppd.project.entry import Options, UnitEntry
 from omppd.project.target_lists import specs_for, trait_folders
 from omppd.regions.source import Sources
 from omppd.support.diagnostics import Allowances
@@ -45,7 +45,7 @@ class Configured(NamedTuple):
 
 
 @contextmanager
-def configured(entry: Entry, given: Options) -> Iterator[Configured]:
+def configured(entry: UnitEntry, given: Options) -> Iterator[Configured]:
     """The entry's directory is the working one meanwhile."""
     if not os.path.isfile(entry.path):
         raise Refusal(f"{entry.source} does not exist")

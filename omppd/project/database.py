@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from omppd.command.arguments import Command
-from omppd.project.entry import Entry, Unchecked, language_of, relevant_flags
+from omppd.project.entry import Unchecked, UnitEntry, language_of, relevant_flags
 from omppd.support.environment import LAUNCHERS
 from omppd.support.errors import Refusal
 from omppd.support.text import read_text
@@ -23,7 +23,7 @@ _ASSIGNMENT = re.compile(r"\w+=")
 _MODEL_FLAGS = re.compile(r"-fopen(?:mp|acc)(?:=|$)")
 
 
-def read_database(path: str) -> tuple[list[Entry], list[Unchecked]]:
+def read_database(path: str) -> tuple[list[UnitEntry], list[Unchecked]]:
     """Its C and C++ units, each once for each set of flags; and the entries that cannot be read."""
     path = os.path.join(path, NAME) if os.path.isdir(path) else path
     if not os.path.isfile(path):
@@ -34,7 +34,7 @@ def read_database(path: str) -> tuple[list[Entry], list[Unchecked]]:
         raise Refusal(f"{path} is not JSON: {error}") from None
     if not isinstance(records, list):
         raise Refusal(f"{path} is not a compilation database: it must hold a list")
-    entries: dict[object, Entry] = {}
+    entries: dict[object, UnitEntry] = {}
     failures = []
     for number, record in enumerate(records, 1):
         try:
@@ -88,7 +88,7 @@ def _flags_of_hook(directory: str) -> list[str]:
     return [] if is_top else _flags_of_hook(os.path.dirname(directory))
 
 
-def _entry(record: Any, folder: str) -> Entry | None:
+def _entry(record: Any, folder: str) -> UnitEntry | None:
     compiler, arguments = _without_launchers(_words(record))
     directory = os.path.normpath(os.path.join(folder, record["directory"]))
     if not os.path.isdir(directory):
@@ -102,4 +102,4 @@ def _entry(record: Any, folder: str) -> Entry | None:
     if language not in ("c", "c++"):
         return None
     is_promoted = "++" in os.path.basename(compiler) and not command.has("-x")
-    return Entry(directory, record["file"], "c++" if is_promoted else language, compiler, relevant_flags(command))
+    return UnitEntry(directory, record["file"], "c++" if is_promoted else language, compiler, relevant_flags(command))

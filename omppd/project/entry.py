@@ -31,7 +31,7 @@ class Options(NamedTuple):
     exactly_as_built: bool = False
 
 
-class Entry(NamedTuple):
+class UnitEntry(NamedTuple):
     """As in a compilation database."""
 
     directory: str

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from omppd.project.database import read_database
-from omppd.project.entry import HEADER, Entry, Unchecked, is_header, language_of
+from omppd.project.entry import HEADER, Unchecked, UnitEntry, is_header, language_of
 from omppd.support.errors import Refusal
 from omppd.support.text import is_inside
 
@@ -14,8 +14,8 @@ _BINARY = re.compile(r".*\.(?:o|a|so[.\d]*)")
 
 
 class Inputs(NamedTuple):
-    sources: list[Entry]
-    headers: list[Entry]  # checked on their own if no source reads them
+    sources: list[UnitEntry]
+    headers: list[UnitEntry]  # checked on their own if no source reads them
     binaries: list[str]
     failures: list[Unchecked]
 
@@ -31,7 +31,7 @@ def gather(paths: Sequence[str], databases: Sequence[str]) -> Inputs:
         inputs.failures.extend(failures)
     if databases and not paths:
         inputs.sources.extend(listed)
-    by_path: dict[str, list[Entry]] = {}
+    by_path: dict[str, list[UnitEntry]] = {}
     for entry in listed:
         by_path.setdefault(entry.path, []).append(entry)
     if not paths and not databases:
@@ -43,17 +43,17 @@ def gather(paths: Sequence[str], databases: Sequence[str]) -> Inputs:
     return inputs._replace(sources=list(dict.fromkeys(inputs.sources)), headers=list(dict.fromkeys(inputs.headers)))
 
 
-def entry_for(file: str, databases: Sequence[str]) -> Entry:
+def entry_for(file: str, databases: Sequence[str]) -> UnitEntry:
     """One file's entry: the first that the databases have for it, else one like that of the nearest unit."""
     if not databases:
-        return Entry(os.getcwd(), file, language_of(file))
+        return UnitEntry(os.getcwd(), file, language_of(file))
     inputs = gather([file], databases)
     if not inputs.sources and not inputs.headers:
         raise Refusal(f"{file} is no C or C++ file")
     return [*inputs.sources, *inputs.headers][0]
 
 
-def _add(inputs: Inputs, path: str, listed: dict[str, list[Entry]]) -> None:
+def _add(inputs: Inputs, path: str, listed: dict[str, list[UnitEntry]]) -> None:
     real = os.path.realpath(path)
     if real in listed:
         inputs.sources.extend(listed[real])
@@ -68,19 +68,19 @@ def _add(inputs: Inputs, path: str, listed: dict[str, list[Entry]]) -> None:
     elif _BINARY.fullmatch(path):
         inputs.binaries.append(path)
     else:
-        entry = Entry(os.getcwd(), os.path.normpath(path) if ".." not in path else path, language_of(path))
+        entry = UnitEntry(os.getcwd(), os.path.normpath(path) if ".." not in path else path, language_of(path))
         if listed:
             entry = _like_nearest(entry, listed)
         (inputs.headers if is_header(path) else inputs.sources).append(entry)
 
 
-def _like_nearest(entry: Entry, listed: dict[str, list[Entry]]) -> Entry:
+def _like_nearest(entry: UnitEntry, listed: dict[str, list[UnitEntry]]) -> UnitEntry:
     path = entry.path
     nearest = listed[max(listed, key=lambda other: len(os.path.commonpath([other, path])))][0]
     if entry.language in (HEADER, nearest.language):
         return nearest._replace(source=path)
     flags = tuple(flag for flag in nearest.flags if not flag.startswith("-std="))
-    return Entry(nearest.directory, path, entry.language, flags=flags)
+    return UnitEntry(nearest.directory, path, entry.language, flags=flags)
 
 
 def _files_under(folder: str, failures: list[Unchecked]) -> Iterator[str]:

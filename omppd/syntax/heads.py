@@ -23,7 +23,7 @@ _BEHIND_DECLARATOR = frozenset({*ATTRIBUTE_WORDS, *ASM_WORDS, "=", ":", ",", "tr
 _TYPE_ATTRIBUTES = frozenset("overloadable ms_abi sysv_abi regparm vectorcall regcall vector_size mode".split())
 
 
-class Parameter(NamedTuple):
+class ParameterTokens(NamedTuple):
     first: int
     name: int  # or -1
     default: int  # the `=`, or `stop` if there is none
@@ -92,23 +92,23 @@ class Head:
         return self.stop
 
     @cached_property
-    def parameters(self) -> list[Parameter]:
+    def parameters(self) -> list[ParameterTokens]:
         opening = self.item.parameters
         if opening < 0 or self.tokens.words[opening + 1 : opening + 3] == ["void", ")"]:
             return []
         return self._listed(opening, self.tokens.partner[opening])
 
     @cached_property
-    def template_parameters(self) -> list[Parameter]:
+    def template_parameters(self) -> list[ParameterTokens]:
         head = self.item.head
         if self.tokens.words[head : head + 2] != ["template", "<"]:
             return []
         return self._listed(head + 1, step(self.tokens, head) - 1)
 
-    def _listed(self, opening: int, closing: int) -> list[Parameter]:
+    def _listed(self, opening: int, closing: int) -> list[ParameterTokens]:
         find = self._template_parameter_name if self.tokens.words[opening] == "<" else self._parameter_name
         entries = list_entries(self.tokens, opening + 1, closing)
-        return [Parameter(first, find(first, default), default, stop) for first, default, stop in entries]
+        return [ParameterTokens(first, find(first, default), default, stop) for first, default, stop in entries]
 
     def _template_parameter_name(self, first: int, stop: int) -> int:
         words = self.tokens.words
@@ -125,7 +125,7 @@ class Head:
         has_type = any(is_identifier(word) and word not in {*SPECIFIERS, *TAGS, *ATTRIBUTE_WORDS} for word in before)
         return name if has_type and words[name - 1] != "::" else -1
 
-    def place_for_name(self, parameter: Parameter) -> int:
+    def place_for_name(self, parameter: ParameterTokens) -> int:
         """The token before which a parameter with no name would have it, as in `int (*HERE)[3]`."""
         tokens, words = self.tokens, self.tokens.words
         index, stop = parameter.first, parameter.default
@@ -149,7 +149,7 @@ class Head:
             position: range(found.default, found.stop) for position, found in numbered if found.default < found.stop
         }
 
-    def parameter_at(self, position: int) -> Parameter:
+    def parameter_at(self, position: int) -> ParameterTokens:
         return self.parameters[position] if position >= 0 else self.template_parameters[-1 - position]
 
     @property

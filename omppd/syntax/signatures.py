@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, TAGS, step
-from omppd.syntax.heads import Head, Parameter, qualifier_start
+from omppd.syntax.heads import Head, ParameterTokens, qualifier_start
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
@@ -59,7 +59,7 @@ def signature(tokens: Tokens, item: Item) -> Signature:
     named = [(position, found.name) for position, found in enumerate(of_template + of_function) if found.name >= 0]
     same_words = {words[name]: f"${position}" for position, name in named} | {"class": "typename"}
 
-    def spelled(parameter: Parameter) -> _Spelling:
+    def spelled(parameter: ParameterTokens) -> _Spelling:
         indexes = (index for index in range(parameter.first, parameter.default) if index != parameter.name)
         return _with_const_first([same_words.get(words[index], words[index]) for index in indexes])
 

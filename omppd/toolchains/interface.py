@@ -64,7 +64,7 @@ class DeviceCode(NamedTuple):
     untyped: tuple[Code, Types] | None
 
 
-class Contents(NamedTuple):
+class ObjectContents(NamedTuple):
     """What a unit's manifest needs from its passes, besides their facts."""
 
     host_digest: bytes  # tells the unit from others, and is the same in every build
@@ -110,7 +110,7 @@ class UnitBuild(ABC):
     def device(self, target: Target, text: str) -> Compiled: ...
 
     @abstractmethod
-    def contents(self, host: Compiled, devices: Mapping[Compiled, Mapping[str, str]]) -> Contents:
+    def contents(self, host: Compiled, devices: Mapping[Compiled, Mapping[str, str]]) -> ObjectContents:
         """Each device's pass comes with the host's symbols for its kernels, by its own, if it was checked."""
 
     @abstractmethod

@@ -22,24 +22,24 @@ _ABOUT_FUNCTIONS = ("declare target", "routine")
 _BEFORE_REDUCTION_NAME = re.compile(r"reduction\s*\((?:\s*\w+\s*,)?(?:\s*\w*\s*::)*\s*$")
 
 
-class Mention(NamedTuple):
+class FamilyMention(NamedTuple):
     token: int  # the first of the name, or the pragma that holds it
     start: int  # offsets in the text
     end: int
     is_called: bool
 
 
-def mentions_of(unit: Parsed, family: Family) -> list[Mention]:
+def mentions_of(unit: Parsed, family: Family) -> list[FamilyMention]:
     """All but those that declare the name outside a function, import it, or stand in a directive about it."""
     tokens = unit.tokens
-    found: list[Mention] = []
+    found: list[FamilyMention] = []
     declaring = {item.name_at for item in (*family.bases, *(variant.item for variant in family.variants))}
     for index in family.mentions:
         if tokens.words[index][:1] == "#":
             found += _in_clauses(tokens, index, family.name) if holds_expressions(tokens, index) else []
         elif index not in declaring and not is_imported(tokens, index):
             last = name_stop(tokens, index, family.name) - 1
-            found.append(Mention(index, tokens.starts[index], tokens.end(last), is_called(unit, index, last)))
+            found.append(FamilyMention(index, tokens.starts[index], tokens.end(last), is_called(unit, index, last)))
     return found
 
 
@@ -67,12 +67,12 @@ def is_imported(tokens: Tokens, index: int) -> bool:
     return "using" in statement and "=" not in statement and "<" not in statement
 
 
-def _in_clauses(tokens: Tokens, pragma: int, name: str) -> Iterator[Mention]:
+def _in_clauses(tokens: Tokens, pragma: int, name: str) -> Iterator[FamilyMention]:
     line, start = tokens.words[pragma], tokens.starts[pragma]
     for found in re.finditer(rf"(?<![\w$]){re.escape(name)}(?![\w$])(?=(\s*(?:<[^()]*>\s*)?\()?)", line):
         is_in_clause = line.count("(", 0, found.start()) > line.count(")", 0, found.start())
         if is_in_clause and not _BEFORE_REDUCTION_NAME.search(line, 0, found.start()) and parse_directive(line):
-            yield Mention(pragma, start + found.start(), start + found.end(), found[1] is not None)
+            yield FamilyMention(pragma, start + found.start(), start + found.end(), found[1] is not None)
 
 
 def uses(unit: Parsed, family: Family) -> Iterator[int]:

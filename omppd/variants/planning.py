@@ -25,7 +25,7 @@ from omppd.variants.bases import (
     would_show_new_name,
 )
 from omppd.variants.choices import BASE, Chain, Choice, chain_at, reaches_base
-from omppd.variants.mentions import Mention
+from omppd.variants.mentions import FamilyMention
 from omppd.variants.overloads import Overload
 from omppd.variants.questions.inquiry import Inquiry, Obstacle
 from omppd.variants.questions.symbols import find_symbols
@@ -43,13 +43,13 @@ class Way(Enum):
     COMPILER = auto()  # its own `declare variant`
 
 
-class Plan(NamedTuple):
+class OverloadPlan(NamedTuple):
     overload: Overload
     way: Way
     usual: Chain = BASE  # what the name leads to
-    calls: Sequence[tuple[Mention, Chain]] = ()  # that get something else
+    calls: Sequence[tuple[FamilyMention, Chain]] = ()  # that get something else
     # The mentions that must be changed to name the base, each with all the functions that it means.
-    addresses: Mapping[Mention, set[Overload | None]] = MappingProxyType({})
+    addresses: Mapping[FamilyMention, set[Overload | None]] = MappingProxyType({})
     symbol: str = ""  # that a renamed base must keep
 
     @property
@@ -57,7 +57,7 @@ class Plan(NamedTuple):
         return bool(self.addresses) or any(map(reaches_base, [self.usual, *(chain for _, chain in self.calls)]))
 
 
-def plan_all(setting: Setting, overloads: Sequence[Overload]) -> list[Plan]:
+def plan_all(setting: Setting, overloads: Sequence[Overload]) -> list[OverloadPlan]:
     plans = list(map(_Planner(setting, overloads).plan, overloads))
     _check_shared_addresses(setting, plans)
     return _with_symbols(setting, plans)
@@ -79,7 +79,7 @@ class _Planner:
             setting, overloads, lambda found: self._usual(found) != BASE and has_base(setting, found)
         )
 
-    def plan(self, overload: Overload) -> Plan:
+    def plan(self, overload: Overload) -> OverloadPlan:
         _check_kind(self._setting, overload)
         if needs_the_compiler(self._setting, overload):
             return self._by_compiler(overload, "it has a variant for 'simd' or 'dispatch'")
@@ -127,7 +127,7 @@ class _Planner:
             return True
         return would_show_new_name(self._setting, overload, reaches_base(usual) or bool(uncalled))
 
-    def _is_flawed(self, plan: Plan) -> bool:
+    def _is_flawed(self, plan: OverloadPlan) -> bool:
         """Whether it has a forwarder that may move an argument once more, or that no unit may define."""
         unit, overload = self._unit, plan.overload
         has_forwarder = plan.way is Way.FRONT and not winner_in_place(unit.tokens, plan.usual)
@@ -135,7 +135,7 @@ class _Planner:
             return False
         return may_move_argument(unit, overload) or may_be_instantiated_elsewhere(unit, overload)
 
-    def _by_front(self, overload: Overload) -> Plan:
+    def _by_front(self, overload: Overload) -> OverloadPlan:
         usual = self._usual(overload)
         if not winner_in_place(self._tokens, usual) and not can_forward(self._tokens, overload):
             raise Obstacle("its arguments cannot be passed on")
@@ -145,22 +145,22 @@ class _Planner:
         addresses = self._inquiry.addresses(overload)
         if any(not other or self._usual(other) == BASE for meant in addresses.values() for other in meant):
             raise Obstacle("one mention of it takes the addresses of other functions too")
-        return Plan(overload, Way.FRONT, usual, list(self._other_calls(overload, usual)), addresses)
+        return OverloadPlan(overload, Way.FRONT, usual, list(self._other_calls(overload, usual)), addresses)
 
-    def _by_call_sites(self, overload: Overload) -> Plan:
-        return Plan(overload, Way.CALL_SITES, BASE, list(self._other_calls(overload, BASE)))
+    def _by_call_sites(self, overload: Overload) -> OverloadPlan:
+        return OverloadPlan(overload, Way.CALL_SITES, BASE, list(self._other_calls(overload, BASE)))
 
-    def _by_compiler(self, overload: Overload, obstacle: str) -> Plan:
+    def _by_compiler(self, overload: Overload, obstacle: str) -> OverloadPlan:
         if escaping := self._escaping(overload):
             text = f"omppd cannot make every call of '{overload.name}' reach its variant: {obstacle}, and {escaping}"
             raise _refusal(self._setting, overload, text, "call it by a name that no other function has")
-        return Plan(overload, Way.COMPILER)
+        return OverloadPlan(overload, Way.COMPILER)
 
     def _escaping(self, overload: Overload) -> str:
         has_implicit_calls = any(places for _, places in self._inquiry.implicit_calls(overload))
         return calls_that_escape(self._setting, overload, self._inquiry.mentions(overload), has_implicit_calls)
 
-    def _other_calls(self, overload: Overload, usual: Chain) -> Iterator[tuple[Mention, Chain]]:
+    def _other_calls(self, overload: Overload, usual: Chain) -> Iterator[tuple[FamilyMention, Chain]]:
         """The calls that get something else than the name leads to."""
         inquiry, tokens = self._inquiry, self._tokens
         if not inquiry.has_compiler or all(self._chain_at(overload, place) == usual for place in self._setting.places):
@@ -196,7 +196,7 @@ def _check_kind(setting: Setting, overload: Overload) -> None:
             raise _refusal(setting, overload, text, way_out)
 
 
-def _check_shared_addresses(setting: Setting, plans: Sequence[Plan]) -> None:
+def _check_shared_addresses(setting: Setting, plans: Sequence[OverloadPlan]) -> None:
     """A mention that means several functions is renamed for all of them or for none."""
     renamed = {plan.overload for plan in plans if plan.way is Way.FRONT}
     for plan in plans:
@@ -207,7 +207,7 @@ def _check_shared_addresses(setting: Setting, plans: Sequence[Plan]) -> None:
                 raise reject("unsupported", text, location, "take the address outside the template")
 
 
-def _with_symbols(setting: Setting, plans: Sequence[Plan]) -> list[Plan]:
+def _with_symbols(setting: Setting, plans: Sequence[OverloadPlan]) -> list[OverloadPlan]:
     tokens = setting.unit.tokens
     labelled = [
         plan.overload

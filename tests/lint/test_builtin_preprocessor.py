@@ -6,7 +6,7 @@ import re
 import pytest
 
 from omppd.project.configuring import configured
-from omppd.project.entry import Entry, Options, language_of
+from omppd.project.entry import Options, UnitEntry, language_of
 from omppd.support.diagnostics import Rejected
 from omppd.unit.passes import open_passes
 from project import FIXTURES
@@ -22,7 +22,7 @@ SOURCES = sorted(
 def seen(path, uses_compiler, flags=()):
     """For each pass: its regions, its files, and each token with its place. Or how it fails."""
     given = Options("nvptx:sm_80,amdgcn:gfx906", "gcc", uses_compiler, flags=flags)
-    with configured(Entry(str(path.parent), path.name, language_of(path.name)), given) as unit:
+    with configured(UnitEntry(str(path.parent), path.name, language_of(path.name)), given) as unit:
         passes = open_passes(unit.configuration, for_reading=True)
     found = {label: each.render() if isinstance(each, Rejected) else "fails" for label, each in passes.failures.items()}
     for text in passes.texts:

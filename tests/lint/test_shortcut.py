@@ -4,7 +4,7 @@ import pytest
 
 from omppd.lint.shortcut import may_be_refused
 from omppd.project.configuring import configured
-from omppd.project.entry import Entry, Options, language_of
+from omppd.project.entry import Options, UnitEntry, language_of
 from omppd.unit.passes import open_passes
 from project import NVPTX, per_target, region
 
@@ -32,7 +32,7 @@ def variants(on_device, on_host, call="*out = f(pool);", cxx=False):
 
 def is_compiled(project, name, text):
     project.write(name, text)
-    with configured(Entry(str(project.folder), name, language_of(name)), Options("nvptx:sm_80")) as entry:
+    with configured(UnitEntry(str(project.folder), name, language_of(name)), Options("nvptx:sm_80")) as entry:
         passes = open_passes(entry.configuration, for_reading=True)
         passes.raise_failure()
         return any(may_be_refused(passes, text) for text in passes.texts)

@@ -42,7 +42,7 @@ _DROPPABLE_DIRECTIVES = ("declare reduction", "declare mapper", "threadprivate")
 _DROPPED = re.compile(r"omppd dropped (\d+)")
 
 
-class Side(NamedTuple):
+class ExaminedText(NamedTuple):
     """A pass's text, and the compiler for it."""
 
     unit: Parsed
@@ -62,7 +62,7 @@ class Fit(NamedTuple):
         return cut_edits(unit, self.cuts, self.rejected)
 
 
-def fit(device: Side, host: Side, start: Fit, needed: Collection[str]) -> Fit:
+def fit(device: ExaminedText, host: ExaminedText, start: Fit, needed: Collection[str]) -> Fit:
     """Add to the cuts of `start` until the text compiles, or until only errors that no cut can mend are left.
 
     The functions whose markers are `needed` are device code, and stay whole.
@@ -71,7 +71,7 @@ def fit(device: Side, host: Side, start: Fit, needed: Collection[str]) -> Fit:
 
 
 class _Fitting:
-    def __init__(self, device: Side, host: Side, start: Fit, needed: Collection[str]) -> None:
+    def __init__(self, device: ExaminedText, host: ExaminedText, start: Fit, needed: Collection[str]) -> None:
         self._device = device
         self._host = host
         self._unit = device.unit

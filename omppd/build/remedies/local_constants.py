@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from omppd.build.questions import ask
-from omppd.build.remedies.fitting import Side
+from omppd.build.remedies.fitting import ExaminedText
 from omppd.kernels.constants.branches import Branch, find_branches, refusal
 from omppd.kernels.constants.conversions import arithmetic_type_in_c
 from omppd.kernels.constants.declarations import Local, Stretch, expressions_of
@@ -15,7 +15,9 @@ from omppd.kernels.constants.value_probes import Probe, Value, read_values, type
 _Values = dict[Probe, list[Value]]
 
 
-def host_constants(host: Side, device: Side, closures: Closures, label: str, trusts_names: bool) -> Rewrite:
+def host_constants(
+    host: ExaminedText, device: ExaminedText, closures: Closures, label: str, trusts_names: bool
+) -> Rewrite:
     """The edits of the device's text. A compiler runs only for a C++ constant that names something that differs."""
     constants = find_constants(host.unit, device.unit, closures, trusts_names)
     of_values = [
@@ -57,11 +59,13 @@ def host_constants(host: Side, device: Side, closures: Closures, label: str, tru
     return rewrite
 
 
-def _condition_probe(side: Side, condition: Stretch) -> Probe:
+def _condition_probe(side: ExaminedText, condition: Stretch) -> Probe:
     return Probe(condition, f"static_cast<bool>({side.unit.tokens.joined(range(condition[0], condition[1] + 1))})")
 
 
-def _host_choices(host: Side, device: Side, branches: list[Branch], on_host: _Values, label: str) -> dict[Branch, str]:
+def _host_choices(
+    host: ExaminedText, device: ExaminedText, branches: list[Branch], on_host: _Values, label: str
+) -> dict[Branch, str]:
     """`true` or `false` for each. Where a template's instances choose differently, the device's must do the same."""
     answers = {branch: on_host.get(_condition_probe(host, branch.on_host), []) for branch in branches}
     mixed = [branch for branch, values in answers.items() if len(values) > 1]
@@ -73,20 +77,22 @@ def _host_choices(host: Side, device: Side, branches: list[Branch], on_host: _Va
     return {branch: "true" if value.bits else "false" for branch, value in single.items()}
 
 
-def _arithmetic_type(host: Side, local: Local, answers: list[Value]) -> str:
+def _arithmetic_type(host: ExaminedText, local: Local, answers: list[Value]) -> str:
     if not host.unit.tokens.cxx:
         return arithmetic_type_in_c(host.unit, local)
     return answers[0].arithmetic_type if len(answers) == 1 else ""
 
 
-def _is_constructed_unseen(host: Side, constant: Constant, on_host: _Values) -> bool:
+def _is_constructed_unseen(host: ExaminedText, constant: Constant, on_host: _Values) -> bool:
     """As `const T tile{1};` is, if `T` is a class. In `= T::make()`, a probe sees the finished object."""
     if not constant.has_generic_type or constant.doubtful == [constant.on_host.initializer]:
         return False
     return any(value.is_object for value in on_host.get(type_probe(host.unit, constant.on_host), []))
 
 
-def _retyped_in_some_instance(host: Side, device: Side, constants: list[Constant], on_host: _Values) -> list[Constant]:
+def _retyped_in_some_instance(
+    host: ExaminedText, device: ExaminedText, constants: list[Constant], on_host: _Values
+) -> list[Constant]:
     """No one spelling gives the host's type where a template's instances have several."""
     asked = [
         (constant, types)
@@ -99,7 +105,7 @@ def _retyped_in_some_instance(host: Side, device: Side, constants: list[Constant
     return [constant for constant, types in asked if types != on_device[type_probe(device.unit, constant.on_device)]]
 
 
-def _values(side: Side, probes: Sequence[Probe], must_compile: bool) -> _Values:
+def _values(side: ExaminedText, probes: Sequence[Probe], must_compile: bool) -> _Values:
     """An error keeps some templates from being instantiated, so their values would be missing."""
     if not probes or not side.unit.tokens.cxx:
         return {}
@@ -109,7 +115,9 @@ def _values(side: Side, probes: Sequence[Probe], must_compile: bool) -> _Values:
     return read_values((remark.text for remark in remarks), probes)
 
 
-def _equal_on_device(host: Side, device: Side, constants: list[Constant], on_host: _Values) -> list[Constant]:
+def _equal_on_device(
+    host: ExaminedText, device: ExaminedText, constants: list[Constant], on_host: _Values
+) -> list[Constant]:
     comparable = [constant for constant in constants if _can_compare(host, device, constant, on_host)]
     pairs = [_probes_of_both(host, device, constant) for constant in comparable]
     on_device = _values(device, [theirs for found in pairs for _, theirs in found], must_compile=False)
@@ -120,7 +128,7 @@ def _equal_on_device(host: Side, device: Side, constants: list[Constant], on_hos
     ]
 
 
-def _can_compare(host: Side, device: Side, constant: Constant, on_host: _Values) -> bool:
+def _can_compare(host: ExaminedText, device: ExaminedText, constant: Constant, on_host: _Values) -> bool:
     mine, theirs = constant.on_host, constant.on_device
     assert mine.initializer and theirs.initializer and constant.doubtful
     if host.unit.tokens.spelling(*mine.initializer) != device.unit.tokens.spelling(*theirs.initializer):
@@ -135,7 +143,7 @@ def _can_compare(host: Side, device: Side, constant: Constant, on_host: _Values)
     return True
 
 
-def _probes_of_both(host: Side, device: Side, constant: Constant) -> list[tuple[Probe, Probe]]:
+def _probes_of_both(host: ExaminedText, device: ExaminedText, constant: Constant) -> list[tuple[Probe, Probe]]:
     mine, theirs = constant.on_host, constant.on_device
     both = zip(expressions_of(host.unit.tokens, mine), expressions_of(device.unit.tokens, theirs), strict=True)
     return [

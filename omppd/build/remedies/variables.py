@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from omppd.abi.facts import Slot
 from omppd.build.questions import ask
-from omppd.build.recipe import Recipe, Variable
+from omppd.build.recipe import Recipe, VariableKey
 from omppd.build.rounds import Round
 from omppd.build.setup import Setup
 from omppd.kernels.constants.clauses import is_local_at, may_be_read_only
@@ -53,7 +53,7 @@ def with_needed_variables(setup: Setup, round_: Round) -> Recipe:
         found = [*wanted.get(label, ()), *_copies_of(round_, label, passed)]
         if setup.build.devices_run_initializers and label != HOST:
             found += _read_by_initializers(unit, found)
-        new = {Variable(index_of(unit).key(item), name) for item, name in found if can_copy(unit, item, name)}
+        new = {VariableKey(index_of(unit).key(item), name) for item, name in found if can_copy(unit, item, name)}
         if new:
             copies[label] = copies.get(label, frozenset()) | new
     return round_.recipe._replace(copies=copies)

@@ -10,7 +10,7 @@ from omppd.unit.passes import Passes, PassText
 from omppd.variants.families import GENERATED_SUFFIX
 
 
-class _Version(NamedTuple):
+class _TargetWrite(NamedTuple):
     """One write, as one target runs it."""
 
     text: PassText
@@ -26,7 +26,7 @@ def check(passes: Passes) -> Iterator[Finding]:
     }
     if directives.isdisjoint(STARTS_THREADS):
         return
-    versions: dict[tuple[str, str], list[_Version]] = defaultdict(list)
+    versions: dict[tuple[str, str], list[_TargetWrite]] = defaultdict(list)
     for text in passes.texts:
         for key, version in _versions(text):
             versions[key].append(version)
@@ -41,7 +41,7 @@ def check(passes: Passes) -> Iterator[Finding]:
                 yield found_in(shared.text, _diagnostic(name, shared, partner))
 
 
-def _versions(text: PassText) -> Iterator[tuple[tuple[str, str], _Version]]:
+def _versions(text: PassText) -> Iterator[tuple[tuple[str, str], _TargetWrite]]:
     """By the name of the base function, and of the variable."""
     unit = text.lowered
     bases = {variant.name: family.name for family in text.families for variant in family.variants}
@@ -51,13 +51,15 @@ def _versions(text: PassText) -> Iterator[tuple[tuple[str, str], _Version]]:
             unit.tokens.location(index)._replace(column=1)
             for index in (write.function.last, write.token, write.directive)
         )
-        yield (function, write.name), _Version(text, next(places), next(places), next(places), write.sharing)
+        yield (function, write.name), _TargetWrite(text, next(places), next(places), next(places), write.sharing)
 
 
-def _are_alternatives(shared: _Version, other: _Version, has_variants: bool, versions: list[_Version]) -> bool:
+def _are_alternatives(
+    shared: _TargetWrite, other: _TargetWrite, has_variants: bool, versions: list[_TargetWrite]
+) -> bool:
     """One statement in two passes; or a statement that stands in for the other, in a variant or under an `#if`."""
 
-    def has(text: PassText, version: _Version) -> bool:
+    def has(text: PassText, version: _TargetWrite) -> bool:
         return any(found.text is text and found.write == version.write for found in versions)
 
     if shared.function != other.function:
@@ -69,7 +71,7 @@ def _are_alternatives(shared: _Version, other: _Version, has_variants: bool, ver
     return not has(shared.text, other) and not has(other.text, shared)
 
 
-def _diagnostic(name: str, shared: _Version, other: _Version) -> Diagnostic:
+def _diagnostic(name: str, shared: _TargetWrite, other: _TargetWrite) -> Diagnostic:
     clause = f"private({name})" if other.sharing == PRIVATE else "the reduction clause"
     notes = (
         Note("every thread writes it here", shared.write),

@@ -25,7 +25,7 @@ from omppd.syntax.signatures import distinct, is_member, scope_of
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
 from omppd.variants.families import Family, generated_name, name_stop
-from omppd.variants.mentions import Mention, imports_of
+from omppd.variants.mentions import FamilyMention, imports_of
 from omppd.variants.overloads import Overload, declarations_of, is_sequel
 from omppd.variants.questions.asking import Question, holders
 from omppd.variants.questions.marks import Message, deleted_copy, deprecation, place_marker
@@ -35,7 +35,7 @@ _BEFORE_DECLARATOR = ("*", "&", "&&", ">", ",", "}", ")", "(", "...", ":", "::",
 _PICKED = re.compile(r"use of deleted function .*?omppd_pick_(\d+)")
 
 
-class Addresses(NamedTuple):
+class AddressAnswers(NamedTuple):
     at_mentions: dict[int, set[Overload | None]]  # as in `Uses`
     doubtful: set[str]  # the families of which some mention got no clear answer
 
@@ -55,8 +55,8 @@ def find_addresses(
     setting: Setting,
     overloads: Sequence[Overload],
     asked: Sequence[Overload],
-    mentions: Mapping[str, Sequence[Mention]],
-) -> Addresses:
+    mentions: Mapping[str, Sequence[FamilyMention]],
+) -> AddressAnswers:
     tokens = setting.unit.tokens
     scopes = _scopes(tokens, overloads, asked)
     messages = _with_decoys(setting, overloads, scopes, mentions).ask()
@@ -77,7 +77,7 @@ def find_addresses(
     while unanswered and (picks := _picks(setting, overloads, unanswered, mentions)):
         meant |= picks
         unanswered = {token: scope for token, scope in unanswered.items() if token not in picks}
-    return Addresses(meant, _doubtful(setting, messages, scopes, mentions, found))
+    return AddressAnswers(meant, _doubtful(setting, messages, scopes, mentions, found))
 
 
 def _scopes(tokens: Tokens, overloads: Sequence[Overload], asked: Sequence[Overload]) -> list[_Scope]:
@@ -94,7 +94,10 @@ def _scopes(tokens: Tokens, overloads: Sequence[Overload], asked: Sequence[Overl
 
 
 def _with_decoys(
-    setting: Setting, overloads: Sequence[Overload], scopes: list[_Scope], mentions: Mapping[str, Sequence[Mention]]
+    setting: Setting,
+    overloads: Sequence[Overload],
+    scopes: list[_Scope],
+    mentions: Mapping[str, Sequence[FamilyMention]],
 ) -> Question:
     question, tokens = Question(setting, overloads), setting.unit.tokens
     editor = question.editor
@@ -125,7 +128,7 @@ def _with_decoys(
     return question
 
 
-def _may_declare(tokens: Tokens, mention: Mention) -> bool:
+def _may_declare(tokens: Tokens, mention: FamilyMention) -> bool:
     """`int (*f)(void)` and `Vec f(3)` look like calls. Renaming a real call only costs an error."""
     before = tokens.words[mention.token - 1]
     if tokens.words[mention.token][:1] == "#":
@@ -148,7 +151,7 @@ def _is_beside(unit: Parsed, index: int, functions: Iterable[Item]) -> bool:
     return item is not None and item.body < 0 and any(item.scope == function.scope for function in functions)
 
 
-def _replace(question: Question, mention: Mention, name: str, decoy: str, has_templates: bool) -> None:
+def _replace(question: Question, mention: FamilyMention, name: str, decoy: str, has_templates: bool) -> None:
     tokens = question.tokens
     question.editor.respell(mention, name, decoy, with_qualifier=False)
     if tokens.words[mention.token][:1] == "#":
@@ -167,7 +170,7 @@ def _doubtful(
     setting: Setting,
     messages: list[Message],
     scopes: list[_Scope],
-    mentions: Mapping[str, Sequence[Mention]],
+    mentions: Mapping[str, Sequence[FamilyMention]],
     found: Mapping[int, _Scope],
 ) -> set[str]:
     """Silence means "not the function" only if the compiler did look the name up, and could have said so there."""
@@ -196,7 +199,7 @@ def _doubtful(
     return doubtful
 
 
-def _is_prototype(unit: Parsed, mention: Mention) -> bool:
+def _is_prototype(unit: Parsed, mention: FamilyMention) -> bool:
     tokens, item = unit.tokens, unit.item_at(mention.token)
     local = local_declarator(tokens, item, mention.token) if item and item.body >= 0 and tokens.cxx else None
     if not local:
@@ -216,7 +219,7 @@ def _picks(
     setting: Setting,
     overloads: Sequence[Overload],
     asked: Mapping[int, _Scope],
-    mentions: Mapping[str, Sequence[Mention]],
+    mentions: Mapping[str, Sequence[FamilyMention]],
 ) -> dict[int, set[Overload | None]]:
     """A mention that gets no answer stands in a template that nothing instantiates, or means a function whose result
     is deduced. It keeps the decoy's answer.

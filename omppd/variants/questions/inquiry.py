@@ -8,9 +8,9 @@ from omppd.support.text import is_inside
 from omppd.syntax.bodies.calls import is_cleanup, local_at, may_be_in_template
 from omppd.syntax.heads import CONSTANT_WORDS
 from omppd.syntax.outline import Item
-from omppd.variants.mentions import Mention, mentions_of
+from omppd.variants.mentions import FamilyMention, mentions_of
 from omppd.variants.overloads import Overload, has_overloads
-from omppd.variants.questions.addresses import Addresses, find_addresses
+from omppd.variants.questions.addresses import AddressAnswers, find_addresses
 from omppd.variants.questions.uses import Uses, find_uses, functions_by_item
 from omppd.variants.setting import Setting
 
@@ -39,10 +39,10 @@ class Inquiry:
         self._uses_for = cache(self._find_uses_for)
         self.has_compiler = setting.of_pass.examine is not None
 
-    def mentions(self, overload: Overload) -> list[Mention]:
+    def mentions(self, overload: Overload) -> list[FamilyMention]:
         return self._mentions(overload.name)
 
-    def is_call_of(self, overload: Overload, mention: Mention) -> bool:
+    def is_call_of(self, overload: Overload, mention: FamilyMention) -> bool:
         """Whether a call gets this function and no other."""
         unit, tokens, uses = self._unit, self._tokens, self._uses_for(overload)
         if is_cleanup(tokens, mention.token):
@@ -61,7 +61,7 @@ class Inquiry:
             raise Obstacle(f"the call at {file}:{line} may reach other functions too")
         return overload in functions
 
-    def _may_choose_template(self, overload: Overload, mention: Mention) -> bool:
+    def _may_choose_template(self, overload: Overload, mention: FamilyMention) -> bool:
         """No compiler reports a call that it evaluates only to choose among templates, as in `enable_if<f()>`."""
         caller = self._unit.item_at(mention.token)
         is_in_body = caller is not None and 0 <= caller.body < mention.token
@@ -81,7 +81,7 @@ class Inquiry:
             if overload.is_called_by_the_language or is_standard:
                 yield f"{file}:{line}", places
 
-    def addresses(self, overload: Overload) -> dict[Mention, set[Overload | None]]:
+    def addresses(self, overload: Overload) -> dict[FamilyMention, set[Overload | None]]:
         """The mentions that take its address, each with all that it means. None is a function with no variants."""
         suspects = self._suspects(overload)
         if not suspects:
@@ -97,7 +97,7 @@ class Inquiry:
             if overload in functions
         }
 
-    def _suspects(self, overload: Overload) -> list[Mention]:
+    def _suspects(self, overload: Overload) -> list[FamilyMention]:
         if not self.has_compiler or not self._may_lose_name(overload):
             return []
         other_names = ("struct", "union", "enum", "goto", *(() if overload.is_member else (".", "->")))
@@ -105,9 +105,11 @@ class Inquiry:
         return [mention for mention in uncalled if self._tokens.words[mention.token - 1] not in other_names]
 
     @cached_property
-    def _addresses(self) -> Addresses:
+    def _addresses(self) -> AddressAnswers:
         if self._setting.of_pass.compiler_locates_addresses:
-            return Addresses(self._all_uses.at_mentions, {found.name for found in self._all_uses.unmarked if found})
+            return AddressAnswers(
+                self._all_uses.at_mentions, {found.name for found in self._all_uses.unmarked if found}
+            )
         asked = [overload for overload in self._overloads if self._suspects(overload)]
         mentions = {overload.name: self.mentions(overload) for overload in asked}
         return find_addresses(self._setting, self._overloads, asked, mentions)

@@ -9,7 +9,7 @@ from omppd.syntax.heads import qualifier_start
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.variants.families import Family, name_stop
-from omppd.variants.mentions import Mention
+from omppd.variants.mentions import FamilyMention
 from omppd.variants.overloads import Overload, declarations_of, is_instantiation
 from omppd.variants.questions.asking import Question, holders
 from omppd.variants.questions.marks import Message, deprecation, diagnosis
@@ -51,7 +51,7 @@ def find_uses(
     setting: Setting,
     overloads: Sequence[Overload],
     marked: Mapping[Item, Overload | None],
-    mentions: Mapping[str, Sequence[Mention]],
+    mentions: Mapping[str, Sequence[FamilyMention]],
 ) -> Uses:
     """`mentions` are by the name of their family."""
     tokens = setting.unit.tokens
@@ -70,7 +70,7 @@ def find_uses(
     return uses
 
 
-def may_be_template_argument(tokens: Tokens, mention: Mention) -> bool:
+def may_be_template_argument(tokens: Tokens, mention: FamilyMention) -> bool:
     if mention.is_called or not tokens.cxx or tokens.words[mention.token][:1] == "#":
         return False
     first = _operand_start(tokens, mention.token)
@@ -87,7 +87,7 @@ def _operand_start(tokens: Tokens, name: int) -> int:
     return first
 
 
-def _leave_out(question: Question, mention: Mention, name: str) -> None:
+def _leave_out(question: Question, mention: FamilyMention, name: str) -> None:
     """`run<&lib::f<int>>` becomes `run<nullptr>`."""
     tokens = question.tokens
     stop = name_stop(tokens, mention.token, name)
@@ -101,7 +101,7 @@ def _ask(
     setting: Setting,
     overloads: Sequence[Overload],
     marked: Mapping[Item, Overload | None],
-    mentions: Mapping[str, Sequence[Mention]],
+    mentions: Mapping[str, Sequence[FamilyMention]],
     left_out: set[int],
 ) -> Uses:
     question = Question(setting, overloads, looks_into_templates=True)
@@ -136,7 +136,7 @@ def _is_in_template(setting: Setting, message: Message) -> bool:
     return not places or any(may_be_in_template(unit, place) for place in (places[0], places[-1]))
 
 
-def _reported_at(setting: Setting, mention: Mention, name: str) -> tuple[int, int]:
+def _reported_at(setting: Setting, mention: FamilyMention, name: str) -> tuple[int, int]:
     """The first and last token at which the compiler may place a use: Clang at the start of `(&lib::f)`, and GCC at
     the `(` of a call or, in C, at the token behind the name.
     """

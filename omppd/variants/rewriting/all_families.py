@@ -11,7 +11,7 @@ from omppd.variants.families import Family, find_families
 from omppd.variants.library import is_a_librarys_own, names_to_read
 from omppd.variants.mentions import uses
 from omppd.variants.overloads import Overload, doubtful_pairs, overloads
-from omppd.variants.planning import Plan, Way, chain_of_call, plan_all
+from omppd.variants.planning import OverloadPlan, Way, chain_of_call, plan_all
 from omppd.variants.questions.declarations import settle_declarations
 from omppd.variants.rewriting.call_sites import CallSites
 from omppd.variants.rewriting.editor import Editor, declare_base, full_name, mark_unused
@@ -45,7 +45,7 @@ def rewrite_families(
     return unit.edited(editor.edits), checks, lambda: _decisions(setting, families, plans)
 
 
-def _decisions(setting: Setting, families: Sequence[Family], plans: Sequence[Plan]) -> list[Decision]:
+def _decisions(setting: Setting, families: Sequence[Family], plans: Sequence[OverloadPlan]) -> list[Decision]:
     planned: dict[str, list[Overload]] = {}
     for plan in plans:
         planned.setdefault(plan.overload.name, []).append(plan.overload)
@@ -89,14 +89,14 @@ def _overloads(setting: Setting, families: list[Family]) -> list[Overload]:
     return [overload for family in families for overload in overloads(setting, family, known)]
 
 
-def _respell_addresses(editor: Editor, plan: Plan) -> None:
+def _respell_addresses(editor: Editor, plan: OverloadPlan) -> None:
     overload, name = plan.overload, base_name(plan.overload)
     for mention in plan.addresses:
         code = name if editor.tokens.words[mention.token][:1] == "#" else full_name(editor.tokens, overload, name)
         editor.respell(mention, overload.name, code, with_qualifier=not overload.is_member)
 
 
-def _carry_out(setting: Setting, editor: Editor, plan: Plan) -> None:
+def _carry_out(setting: Setting, editor: Editor, plan: OverloadPlan) -> None:
     overload = plan.overload
     if plan.way is Way.COMPILER:
         hand_over(setting, editor, overload)

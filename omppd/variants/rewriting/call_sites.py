@@ -16,14 +16,14 @@ from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
 from omppd.variants.choices import Chain, Choice
 from omppd.variants.families import generated_name
-from omppd.variants.mentions import Mention
+from omppd.variants.mentions import FamilyMention
 from omppd.variants.overloads import Overload, declarations_of
 from omppd.variants.rewriting.editor import UNUSED, Editor, full_name, own_storage, specifiers_of
 from omppd.variants.rewriting.forwarders import Forwarders, can_forward, names_parameter, storage_of
 from omppd.variants.rewriting.fronts import declare_early
 
 
-def can_call_directly(unit: Parsed, overload: Overload, mention: Mention, chain: Chain) -> bool:
+def can_call_directly(unit: Parsed, overload: Overload, mention: FamilyMention, chain: Chain) -> bool:
     """Whether an expression can name what is chosen. If not, the call goes through a forwarder."""
     tokens, variants = unit.tokens, [choice.variant for choice in chain if choice.variant]
     if any(Head(tokens, item).defaults for item in overload.bases) and variants:
@@ -80,7 +80,7 @@ class CallSites:
         self._forwarded: dict[Chain, str] = {}
         self._declared: set[Choice] = set()
 
-    def send(self, mention: Mention, chain: Chain) -> None:
+    def send(self, mention: FamilyMention, chain: Chain) -> None:
         overload = self._overload
         if not can_call_directly(self._editor.unit, overload, mention, chain):
             code = self._in_full(self._forwarder(chain), mention)
@@ -98,7 +98,7 @@ class CallSites:
             code = f"({' '.join(branches)} {self._direct(chain[-1], mention)})"
         self._editor.respell(mention, overload.name, code, with_qualifier=not overload.is_member)
 
-    def _declare_ahead(self, choice: Choice, mention: Mention) -> None:
+    def _declare_ahead(self, choice: Choice, mention: FamilyMention) -> None:
         tokens, variant, first = self._tokens, choice.variant, self._overload.items[0]
         if (
             not variant
@@ -118,11 +118,11 @@ class CallSites:
                 first, f"static __inline__ {UNUSED} int {self._forwarders.test_name(choice)}(void);"
             )
 
-    def _in_full(self, name: str, mention: Mention, beside: Item | None = None) -> str:
+    def _in_full(self, name: str, mention: FamilyMention, beside: Item | None = None) -> str:
         is_in_pragma = self._tokens.words[mention.token][:1] == "#"
         return name if is_in_pragma else full_name(self._tokens, self._overload, name, beside)
 
-    def _direct(self, choice: Choice, mention: Mention) -> str:
+    def _direct(self, choice: Choice, mention: FamilyMention) -> str:
         name = self._callee_of(choice)
         if not choice.variant or not choice.variant.is_plain:
             return self._in_full(name, mention, choice.variant.item if choice.variant else None)

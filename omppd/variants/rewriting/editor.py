@@ -9,7 +9,7 @@ from omppd.syntax.signatures import is_member, scope_of
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.families import Family, Variant, name_stop
-from omppd.variants.mentions import Mention
+from omppd.variants.mentions import FamilyMention
 from omppd.variants.overloads import Overload, declarations_of, is_sequel
 
 UNUSED = "__attribute__((unused))"
@@ -49,7 +49,7 @@ class Editor:
         """Its default arguments show what `respell` has done so far."""
         return Head(self.tokens, item).copy(self._spelled)
 
-    def respell(self, mention: Mention, name: str, code: str, with_qualifier: bool) -> None:
+    def respell(self, mention: FamilyMention, name: str, code: str, with_qualifier: bool) -> None:
         """Put `code` in the place of a mention of `name`."""
         tokens = self.tokens
         if tokens.words[mention.token][:1] == "#":

@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 from omppd.support.diagnostics import reject
 from omppd.support.text import IDENTIFIER
-from omppd.syntax.heads import CONSTANT_WORDS, Copy, Head, Parameter
+from omppd.syntax.heads import CONSTANT_WORDS, Copy, Head, ParameterTokens
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import is_scalar, signature
 from omppd.syntax.tokens import Tokens
@@ -162,12 +162,12 @@ class Forwarders:
         checks = [self._move_check(head, copy, parameter) for parameter in head.parameters if self._checks_moves]
         return f"{copy.text} {{ {' '.join(checks)} return {result}; }}"
 
-    def _move_check(self, head: Head, copy: Copy, parameter: Parameter) -> str:
+    def _move_check(self, head: Head, copy: Copy, parameter: ParameterTokens) -> str:
         name, pack = self._name_of(head, copy, parameter)
         is_unnoticed = f"__is_trivially_constructible(decltype({name}), decltype({name}) &&)"
         return f"static_assert({f'(... && {is_unnoticed})' if pack else is_unnoticed}, {_MOVED});"
 
-    def _name_of(self, head: Head, copy: Copy, parameter: Parameter) -> tuple[str, str]:
+    def _name_of(self, head: Head, copy: Copy, parameter: ParameterTokens) -> tuple[str, str]:
         """Its name, which the copy is given if it has none, and `...` for a pack."""
         words = self._tokens.words
         place = parameter.name if parameter.name >= 0 else head.place_for_name(parameter)
@@ -204,7 +204,7 @@ class Forwarders:
                 break
         return f"<{', '.join(arguments)}>" if arguments else ""
 
-    def _undeduced(self, head: Head, variant: str) -> list[Parameter]:
+    def _undeduced(self, head: Head, variant: str) -> list[ParameterTokens]:
         """The template parameters to pass to a template that a directive names with no arguments. It may have others
         than its base, so it is left to deduce all that it can.
         """
@@ -213,7 +213,7 @@ class Forwarders:
         room = max((len(found.template_parameters) for found in named), default=0)
         return self._without_deducible(head, head.template_parameters[:room])
 
-    def _without_deducible(self, head: Head, parameters: list[Parameter]) -> list[Parameter]:
+    def _without_deducible(self, head: Head, parameters: list[ParameterTokens]) -> list[ParameterTokens]:
         words = self._tokens.words
         deducible = words[head.item.parameters : self._tokens.partner[head.item.parameters]]
         while parameters and (parameters[-1].name < 0 or words[parameters[-1].name] in deducible):

@@ -16,7 +16,7 @@ from omppd.support.diagnostics import reject
 from omppd.syntax.heads import CONSTANT_WORDS, STORAGE_WORDS, Head
 from omppd.syntax.signatures import is_scalar, return_type
 from omppd.variants.families import Variant
-from omppd.variants.mentions import Mention
+from omppd.variants.mentions import FamilyMention
 from omppd.variants.overloads import Overload
 from omppd.variants.rewriting.editor import Editor, declare_base, specifiers_of
 from omppd.variants.rewriting.fronts import declare_early
@@ -34,7 +34,9 @@ def needs_the_compiler(setting: Setting, overload: Overload) -> bool:
     return has_dispatch and any("dispatch" in unit.constructs_at(index) for index in overload.family.mentions)
 
 
-def calls_that_escape(setting: Setting, overload: Overload, mentions: list[Mention], has_implicit_calls: bool) -> str:
+def calls_that_escape(
+    setting: Setting, overload: Overload, mentions: list[FamilyMention], has_implicit_calls: bool
+) -> str:
     """Which calls the compiler would leave to the base, if any."""
     tokens = setting.unit.tokens
     heads = [Head(tokens, item) for item in overload.items]

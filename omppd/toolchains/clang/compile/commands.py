@@ -26,7 +26,7 @@ from omppd.toolchains.common import (
     flags_for_devices,
     flags_for_host,
 )
-from omppd.toolchains.interface import Compiled, Contents, DeviceCode, PerDeviceBuild, SideFiles, UniformPasses
+from omppd.toolchains.interface import Compiled, DeviceCode, ObjectContents, PerDeviceBuild, SideFiles, UniformPasses
 from omppd.unit.source import Unit
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ class ClangBuild(PerDeviceBuild):
         device.compile(as_preprocessed(self._unit, types.text_path), digest(self._unit.source, text).hex())
         return device
 
-    def contents(self, host: Compiled, devices: Mapping[Compiled, Mapping[str, str]]) -> Contents:
+    def contents(self, host: Compiled, devices: Mapping[Compiled, Mapping[str, str]]) -> ObjectContents:
         from omppd.toolchains.clang.compile.compiled import DevicePass, HostPass
 
         def code_of(device: Compiled) -> DeviceCode:
@@ -124,7 +124,7 @@ class ClangBuild(PerDeviceBuild):
         assert isinstance(host, HostPass)
         codes = dict(zip(devices, self._runner.map(code_of, devices), strict=True))
         # Clang has no OpenACC, and registers `indirect` functions by name, so no table needs their number.
-        return Contents(digest(read_bytes(host.path)), ["omp"], 0, codes)
+        return ObjectContents(digest(read_bytes(host.path)), ["omp"], 0, codes)
 
     def seal(self, host: Compiled, manifest: Manifest | None, stage: str) -> bytes:
         from omppd.toolchains.clang.compile.compiled import HostPass

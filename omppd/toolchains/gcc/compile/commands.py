@@ -21,7 +21,15 @@ from omppd.toolchains.common import (
     flags_for_host,
 )
 from omppd.toolchains.gcc import quirks
-from omppd.toolchains.interface import GUARD, Compiled, Contents, DeviceCode, SharedCodeBuild, SideFiles, UniformPasses
+from omppd.toolchains.interface import (
+    GUARD,
+    Compiled,
+    DeviceCode,
+    ObjectContents,
+    SharedCodeBuild,
+    SideFiles,
+    UniformPasses,
+)
 from omppd.unit.source import Unit
 
 if TYPE_CHECKING:
@@ -156,7 +164,7 @@ class GccBuild(SharedCodeBuild):
         self._log_rerun(Rerun.REQUIRES_FIRST)
         return self._compile(self._gpu_text(self._preprocessed_source(flags)), flags)
 
-    def contents(self, host: Compiled, devices: Mapping[Compiled, Mapping[str, str]]) -> Contents:
+    def contents(self, host: Compiled, devices: Mapping[Compiled, Mapping[str, str]]) -> ObjectContents:
         """Kernels keep their own symbols, since the link pairs them by their places in the tables."""
         from omppd.toolchains.gcc.sections import read_table, used_models
 
@@ -165,7 +173,7 @@ class GccBuild(SharedCodeBuild):
 
         elf = _own(host).elf
         codes = dict(zip(devices, self._gcc.runner.map(code_of, devices), strict=True))
-        return Contents(_own(host).lasting_digest(), used_models(elf), len(read_table(elf, "indirect")), codes)
+        return ObjectContents(_own(host).lasting_digest(), used_models(elf), len(read_table(elf, "indirect")), codes)
 
     def seal(self, host: Compiled, manifest: Manifest | None, stage: str) -> bytes:
         from omppd.toolchains.gcc.compile.sealing import seal_assembly, seal_object
