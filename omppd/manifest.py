@@ -49,6 +49,7 @@ class PassRecord(NamedTuple):
     details: int
     flow: int = NO_PART  # the part that says what its code does with addresses
     hazards: int = 0  # how many of its casts are wrong if other units give it the host's memory
+    may_cast: bool = False  # whether its kernels may cast to a struct that is not among their arguments' types
 
 
 class Manifest(NamedTuple):

@@ -8,17 +8,18 @@ from omppd.regions.source import Sources
 from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Note, Rejected
 from omppd.support.documents import structured_warnings
 from omppd.support.errors import ToolFailed
+from omppd.support.patterns import lazy_pattern
 from omppd.targets.target import HOST
 from omppd.toolchains.interface import Compiled
 from omppd.unit.causes import words_at
 from omppd.unit.messages import merge_messages, plain
 from omppd.unit.passes import PassText
 
-_WARNING = re.compile(r"^(.*?):(\d+):\d+: .*\[(?:-Werror,)?-W(?:error=)?([\w+-]+)=?\]$", re.MULTILINE)
-_ERROR = re.compile(r"^(.*?:\d+):\d+: (?:fatal )?error: (.*)", re.MULTILINE)
-_PLACE = re.compile(r"(\S.*?):\d+:\d+: ")
-_QUOTED_LINE = re.compile(r"(?P<margin> +(?P<number>\d*) \|)(?P<text>.*)")
-_GPU_ASSEMBLY = re.compile(
+_WARNING = lazy_pattern(r"^(.*?):(\d+):\d+: .*\[(?:-Werror,)?-W(?:error=)?([\w+-]+)=?\]$", re.MULTILINE)
+_ERROR = lazy_pattern(r"^(.*?:\d+):\d+: (?:fatal )?error: (.*)", re.MULTILINE)
+_PLACE = lazy_pattern(r"(\S.*?):\d+:\d+: ")
+_QUOTED_LINE = lazy_pattern(r"(?P<margin> +(?P<number>\d*) \|)(?P<text>.*)")
+_GPU_ASSEMBLY = lazy_pattern(
     r"Assembler messages|impossible constraint|<inline asm>|invalid (?:in|out)put constraint|unknown register name"
 )
 

@@ -16,6 +16,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from omppd.process import Completed
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit, apply_edits, decode, effective_edits, encode, parse_marker
 from omppd.syntax.unit import Parsed
 
@@ -23,10 +24,10 @@ from omppd.syntax.unit import Parsed
 Examiner = Callable[[str], Completed]
 
 _FILE = "<omppd text>"
-_MESSAGE = re.compile(rf"^{_FILE}:(\d+):(?:(\d+):)? +(.*)", re.MULTILINE)
-_HEADLINE = re.compile(r"(?:fatal )?(error|warning): (.*)")
-_CHAIN_BEFORE = re.compile(r"(?:recursively )?required (?:from|by)|in 'constexpr' expansion")
-_CHAIN_BEHIND = re.compile(r"note: (?:in |while |.*(?:first required|requested) here)")
+_MESSAGE = lazy_pattern(rf"^{_FILE}:(\d+):(?:(\d+):)? +(.*)", re.MULTILINE)
+_HEADLINE = lazy_pattern(r"(?:fatal )?(error|warning): (.*)")
+_CHAIN_BEFORE = lazy_pattern(r"(?:recursively )?required (?:from|by)|in 'constexpr' expansion")
+_CHAIN_BEHIND = lazy_pattern(r"note: (?:in |while |.*(?:first required|requested) here)")
 
 
 class Remark(NamedTuple):

@@ -31,7 +31,7 @@ def command(target: str, compiler: str | None, selectors: tuple[str, ...], file:
         if bundle := read_bundle(unit.configuration):
             text = bundle.for_devices(unit.configuration.devices, file).texts[-1]
         else:
-            passes = open_passes(unit.configuration)
+            passes = open_passes(unit.configuration, wants_host=False)
             passes.raise_failure()
             text = passes.texts[-1]
             write_to(2, text.elided.messages + rendered(unit.allowances.enforce(passes.warnings[text.label])))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from omppd import __version__
 from omppd.abi.facts import Construct, Facts, TableEntry
+from omppd.abi.flow.link.kernel_records import names_other_records
 from omppd.abi.flow.link.record import Flow, unchecked_flow
 from omppd.abi.pairing import pair
 from omppd.compile.job import Job
@@ -100,7 +101,14 @@ def _pass_record(built: BuiltPass, host: Facts, code: DeviceCode | None, parts: 
         details=parts.add_facts(built.checked) if built.checked else NO_PART,
         flow=parts.add_flow(flow) if flow else NO_PART,
         hazards=len(flow.hazards) if flow else 0,
+        may_cast=bool(built.flow and _may_cast(built.flow, facts)),
     )
+
+
+def _may_cast(flow: Flow, facts: Facts) -> bool:
+    received = facts.types.reachable([type_ for construct in facts.constructs for type_ in construct.types.values()])
+    kernels = [construct.symbol for construct in facts.constructs]
+    return names_other_records(flow, kernels, set(map(facts.types.spelling, received)))
 
 
 def _kernel_pairs(host: Facts, device: Facts) -> list[tuple[Construct, Construct]]:

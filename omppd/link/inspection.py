@@ -3,7 +3,6 @@
 from typing import Any
 
 from omppd.abi.facts import Construct, Facts
-from omppd.abi.flow.link.across_units import cast_types
 from omppd.abi.report import layout_rows
 from omppd.abi.types import AGGREGATES, Member, Types
 from omppd.binary import archive
@@ -42,8 +41,9 @@ def _describe_unit(name: str, manifest: Manifest) -> dict[str, Any]:
     roots = [type_ for found in facts.constructs for type_ in found.types.values()]
     roots += [facts.entities[entry.symbol].type for entry in variables if entry.symbol in facts.entities]
     described = [_describe_type(facts.types, index) for index in _with_members(facts.types, roots)]
-    checked_passes = manifest.passes if manifest.details != NO_PART else []
-    for flow in filter(None, map(manifest.flow, checked_passes)):
+    for flow in filter(None, (manifest.flow(found) for found in manifest.passes if found.may_cast)):
+        from omppd.abi.flow.link.across_units import cast_types
+
         known = {each["name"] for each in described}
         cast = (_describe_type(flow.types, index) for index in _with_members(flow.types, cast_types(flow)))
         described += [each for each in cast if each["name"] not in known]

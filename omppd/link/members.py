@@ -1,18 +1,18 @@
 """Which of a link's units the linker takes, since it takes only some members of an archive."""
 
-import re
 from collections.abc import Sequence
 
 from omppd.link.units import LinkLine
 from omppd.process.reruns import Rerun
 from omppd.session import Session
+from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.interface import LinkTarget, LinkUnit, unit_symbol
 
 # A trial link must not write the files that the user names with these.
 _REPORTS = ("-Map", "--dependency-file")
 # In what `ld -y` prints: `libk.a(k.o): definition of omppd_unit_5f2c`. gold says "reference to" instead, and lld says
 # "lazy definition of" for a member that it leaves out.
-_TAKEN = re.compile(r"(?:(?<!lazy )definition of|(?<!<internal>: )reference to) (\w+)")
+_TAKEN = lazy_pattern(r"(?:(?<!lazy )definition of|(?<!<internal>: )reference to) (\w+)")
 
 
 class Members:

@@ -8,18 +8,19 @@ import re
 from collections.abc import Iterator
 
 from omppd.openmp.directive import closing_parenthesis, parse_directive, split_outside_brackets
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit, LineMap, apply_edits, blanked, directives
 from omppd.syntax.lexer import LITERAL
 
 _NAMESPACE = r"(?:omp|__omp__)\s*"
-_HINT = re.compile(rf"{_NAMESPACE}::?\s*(?:__)?(?:directive|sequence)")
-_LANDMARK = re.compile(
+_HINT = lazy_pattern(rf"{_NAMESPACE}::?\s*(?:__)?(?:directive|sequence)")
+_LANDMARK = lazy_pattern(
     rf"{LITERAL}|\n#(?!pragma).*|(?P<opening>\[\s*\[)"
     r"|(?P<boundary>[;{}]|\n#.*|\b(?:public|protected|private)\s*:)"
 )
-_USING = re.compile(rf"\s*using\s+{_NAMESPACE}:")
-_ATTRIBUTE = re.compile(rf"({_NAMESPACE}::\s*)?(?:__)?(directive|sequence)(?:__)?\s*\((.*)\)", re.DOTALL)
-_SEMICOLON = re.compile(r"\s*;")
+_USING = lazy_pattern(rf"\s*using\s+{_NAMESPACE}:")
+_ATTRIBUTE = lazy_pattern(rf"({_NAMESPACE}::\s*)?(?:__)?(directive|sequence)(?:__)?\s*\((.*)\)", re.DOTALL)
+_SEMICOLON = lazy_pattern(r"\s*;")
 
 
 def attributes_as_pragmas(text: str) -> str:

@@ -12,6 +12,7 @@ blanked, and repeat until that is what was blanked. Each round settles at least 
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from omppd.openmp.clause import SelectorReader
@@ -23,7 +24,7 @@ from omppd.regions.attributes import attributes_as_pragmas
 from omppd.regions.blanking import Depth
 from omppd.regions.edits import FileEdits
 from omppd.regions.source import Sources
-from omppd.regions.trace import Macro, Pragma, Trace, read_trace
+from omppd.regions.trace import Inclusion, Macro, Pragma, Trace, read_trace
 from omppd.regions.verdicts import Verdicts, judge_regions
 from omppd.regions.view import View
 from omppd.support.diagnostics import Diagnostic, Location, Rejected, reject
@@ -101,7 +102,7 @@ class Elision:
         self._view = View(folder)
         self._context = context
         self._reader = SelectorReader(vocabulary)
-        self._editor = FileEdits(sources, self._view, self._looks_elided)
+        self._editor = FileEdits(sources, self._view, cache(self._looks_elided))
 
     def run(self) -> Elided:
         depth = self._depth(self._preprocessing.likely_files)
@@ -157,8 +158,9 @@ class Elision:
         trace = read_trace(text, locate(self._preprocessing.source), self._preprocessing.expand)
         pragmas = [event for event in trace.events if isinstance(event, Pragma)]
         stray = [pragma for pragma in pragmas if self._preprocessing.macro_files and self._is_in_macro_file(pragma)]
-        ignored = {*stray, *filter(self._is_the_compilers, pragmas)}
-        trace.events[:] = [event for event in trace.events if event not in ignored]
+        compilers = set(filter(self._is_the_compilers, {pragma.inclusion for pragma in pragmas}))
+        if ignored := {*stray, *(pragma for pragma in pragmas if pragma.inclusion in compilers)}:
+            trace.events[:] = [event for event in trace.events if event not in ignored]
         self._reader.warnings = []
         try:
             verdicts = judge_regions(trace, self._context, self._reader)
@@ -170,8 +172,8 @@ class Elision:
                 verdicts.elide_through(trace.innermost, int(lines[-1]))
         return _Round(completed, text, trace, verdicts, list(self._reader.warnings), stray)
 
-    def _is_the_compilers(self, pragma: Pragma) -> bool:
-        return is_inside(self._view.hide(pragma.inclusion.file), self._preprocessing.own_folders)
+    def _is_the_compilers(self, inclusion: Inclusion) -> bool:
+        return is_inside(self._view.hide(inclusion.file), self._preprocessing.own_folders)
 
     def _is_in_macro_file(self, pragma: Pragma) -> bool:
         forced = [found.file for found in pragma.inclusion.with_includers() if not found.line_in_parent]

@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 from omppd.openmp.directive import parse_directive
 from omppd.support.errors import Refusal
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import read_text
 from omppd.syntax.lexer import logical_lines, split_directive
 
 SIZE_LIMIT = 256 << 20
-_INCLUDED_NAME = re.compile(r'include\s*["<](?:[^">]*/)?([^">/]+)[">]')
+_INCLUDED_NAME = lazy_pattern(r'include\s*["<](?:[^">]*/)?([^">/]+)[">]')
 # These two search a whole file without splitting it into lines. They only choose how cautious elision is.
-_ANY_REGION = re.compile(r"\b(?:begin|end)\W+declare[\W_]+variant\b")
-_SPELLED_OUT_REGION = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+omp[ \t]+(begin|end)\W+declare[\W_]+variant\b", re.M)
+_ANY_REGION = lazy_pattern(r"\b(?:begin|end)\W+declare[\W_]+variant\b")
+_SPELLED_OUT_REGION = lazy_pattern(r"^[ \t]*#[ \t]*pragma[ \t]+omp[ \t]+(begin|end)\W+declare[\W_]+variant\b", re.M)
 
 
 class LineKind(Enum):
@@ -106,6 +107,10 @@ class Source:
         return lines
 
     @cached_property
+    def _numbers(self) -> list[int]:
+        return [line.number for line in self.lines]
+
+    @cached_property
     def last_line(self) -> int:
         return self.text.removesuffix("\n").count("\n") + 1
 
@@ -118,7 +123,7 @@ class Source:
 
     def index_of(self, number: int) -> int:
         """The logical line that holds a physical one; -1 for line 0."""
-        return bisect_right(self.lines, number, key=lambda line: line.number) - 1
+        return bisect_right(self._numbers, number) - 1
 
     def line_at(self, number: int) -> str:
         """The text of the logical line that holds a physical one. Empty if there is none."""
@@ -154,7 +159,10 @@ class Sources:
 
     def real_path(self, path: str) -> str:
         if path not in self._real_paths:
-            self._real_paths[path] = os.path.realpath(path)
+            # Resolving a path costs a system call for each step, and most files share their folders.
+            folder, name = os.path.split(path)
+            is_plain = name not in ("", ".", "..") and not os.path.islink(path)
+            self._real_paths[path] = os.path.join(self.real_path(folder), name) if is_plain else os.path.realpath(path)
         return self._real_paths[path]
 
     def put(self, path: str, text: str) -> None:

@@ -6,17 +6,18 @@
 # 4 "a.c" 2                                                      it ends
 """
 
-import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from omppd.support.diagnostics import Location
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import directives, parse_marker
 from omppd.syntax.lexer import names_in
 
-_DEFINITION = re.compile(r"#(define|undef) ([\w$]+)")
+_DEFINITION = lazy_pattern(r"#(define|undef) ([\w$]+)")
 # When a macro gives the name of a directive that GCC does not know, it prints no space before the name.
-_OMP = re.compile(r"#pragma\s+omp(?:\s+|(?=begin\b|metadirective\b|dispatch\b|declare_variant\b))(\w*)")
+_OMP = lazy_pattern(r"#pragma\s+omp(?:\s+|(?=begin\b|metadirective\b|dispatch\b|declare_variant\b))(\w*)")
 # A preprocessor expands macros only in the pragmas that its compiler knows.
 _MAY_BE_UNEXPANDED = ("begin", "end", "metadirective", "dispatch", "declare_variant")
 _SITE = "@omppd@"
@@ -71,6 +72,7 @@ def read_trace(output: str, source: str, expand: Callable[[str], str]) -> Trace:
     events: list[Inclusion | Leave | Pragma] = [current]
     macros: dict[str, Macro] = {}
     definitions, script, unexpanded = [], [], []
+    names = cache(names_in)
     file, line, counted = source, 1, 0
     for offset, text in directives(output):
         line += output.count("\n", counted, offset)
@@ -92,7 +94,7 @@ def read_trace(output: str, source: str, expand: Callable[[str], str]) -> Trace:
             file, line = marker.file, marker.line - 1
         elif omp := _OMP.match(text):
             may_be_unexpanded = omp[1] in _MAY_BE_UNEXPANDED or omp[1] in macros
-            if may_be_unexpanded and not macros.keys().isdisjoint(names_in(text[omp.start(1) :])):
+            if may_be_unexpanded and not macros.keys().isdisjoint(names(text[omp.start(1) :])):
                 unexpanded.append(len(events))
                 script.append(f"{_SITE} {text[omp.start(1) :]};")
             spaced = text if text[omp.start(1) - 1].isspace() else f"#pragma omp {text[omp.start(1) :]}"

@@ -41,6 +41,7 @@ class Verdicts:
     def __init__(self, context: Context, reader: SelectorReader) -> None:
         self._context = context
         self._reader = reader
+        self._kept: dict[Selector, bool] = {}  # in this context
         self._open: list[_Open] = []
         self._elided: Pragma | None = None
         # For each header entered inside an elided region: how many regions were open, and whether it ended one.
@@ -95,7 +96,7 @@ class Verdicts:
                 self.errors.append(reject("bad-selector", "'end declare variant' takes no clause", pragma.location))
             self._end(pragma)
         elif not self._elided:
-            self._context = self._context.after(directive)
+            self._context, self._kept = self._context.after(directive), {}
 
     def _begin(self, directive: Directive, pragma: Pragma) -> None:
         if len(self._open) == NESTING_LIMIT:
@@ -106,7 +107,9 @@ class Verdicts:
         if not self._elided:
             try:
                 selector = self._reader.read_region(directive, pragma.location, self._outer())
-                kept = keeps_region(selector, self._context)
+                if selector not in self._kept:
+                    self._kept[selector] = keeps_region(selector, self._context)
+                kept = self._kept[selector]
             except Rejected as error:
                 # It may stem from a macro that is yet to be elided, so it counts only in the last round.
                 self.errors.append(error)

@@ -4,7 +4,9 @@ import json
 import re
 from typing import Any
 
-_DOCUMENT_START = re.compile(r"^[\[{]", re.MULTILINE)
+from omppd.support.patterns import lazy_pattern
+
+_DOCUMENT_START = lazy_pattern(r"^[\[{]", re.MULTILINE)
 
 
 def structured_warnings(said: str) -> list[tuple[str, int, str]]:

@@ -7,18 +7,20 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from omppd.support.patterns import lazy_pattern
+
 RAW_STRING = r'(?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\((?s:.*?)\)(?P=fence)"'
 STRING = r'"(?:[^"\\\n]|\\\r?(?s:.))*+"'
 CHARACTER = r"'(?:[^'\\\n]|\\\r?(?s:.))*+'"
 NUMBER = r"\.?\d(?:[eEpP][+-]|'\w|[\w.])*+"
 IDENTIFIER = r"(?:[^\W\d]|\$|\\[uU])[\w$]*+(?:\\[uU][\w$]*+)*+"
 
-_DIRECTIVE = re.compile(r"\n(#[^\n]*)")
-_DIRECTIVE_OR_RAW_STRING = re.compile(rf"\n(#[^\n]*)|{STRING}|{CHARACTER}|\b{RAW_STRING}")
-_MARKER = re.compile(r'# (\d+) "((?:[^"\\]|\\.)*)"([ \d]*)')
-_MARKER_OR_EMPTY_LINE = re.compile(r'\n(?:# \d+ ".*|[^\S\n]*)(?=\n)')
-_RAW_STRING_START = re.compile(r'R"[^\s()\\]{0,16}\(')
-_ESCAPE = re.compile(r"\\([0-7]{3}|.)")
+_DIRECTIVE = lazy_pattern(r"\n(#[^\n]*)")
+_DIRECTIVE_OR_RAW_STRING = lazy_pattern(rf"\n(#[^\n]*)|{STRING}|{CHARACTER}|\b{RAW_STRING}")
+_MARKER = lazy_pattern(r'# (\d+) "((?:[^"\\]|\\.)*)"([ \d]*)')
+_MARKER_OR_EMPTY_LINE = lazy_pattern(r'\n(?:# \d+ ".*|[^\S\n]*)(?=\n)')
+_RAW_STRING_START = lazy_pattern(r'R"[^\s()\\]{0,16}\(')
+_ESCAPE = lazy_pattern(r"\\([0-7]{3}|.)")
 
 
 def decode(data: bytes) -> str:
@@ -44,6 +46,11 @@ def write_file(path: str, content: str | bytes | memoryview) -> None:
 
 
 def is_inside(path: str, folders: Sequence[str]) -> bool:
+    return _is_inside(path, tuple(folders))
+
+
+@lru_cache(maxsize=1 << 14)
+def _is_inside(path: str, folders: tuple[str, ...]) -> bool:
     return os.path.normpath(path).startswith(tuple(os.path.join(folder, "") for folder in folders))
 
 

@@ -9,6 +9,8 @@ A sign is a phrase of a directive, or a word that a macro could make part of one
 
 import re
 
+from omppd.support.patterns import lazy_pattern
+
 _GAP = rb"(?:[\s\"]|/\*(?s:.*?)\*/)"
 # They are looked for in comments too, so that a mistake about where a comment ends cannot hide one.
 _PHRASES = {
@@ -19,13 +21,13 @@ _PHRASES = {
     b"target": rb"omp%b++(?:begin\s+)?(?:declare\s+)?target\b" % _GAP,
 }
 # Group 1 is what stays: a string, since `_Pragma` takes one, and a number, whose `1'000` starts no character.
-_COMMENT_OR_LITERAL = re.compile(
+_COMMENT_OR_LITERAL = lazy_pattern(
     rb"""//[^\n\r]*+|/\*(?s:.*?)\*/|\#\s*include\s*[<"][^\n\r>"]*+[>"]
     |(R"(?P<fence>[^\s()\\]{0,16})\((?s:.*?)\)(?P=fence)"|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|\b\d[\w']*+)""",
     re.VERBOSE,
 )
 # The word by itself: not `a.target`, `target = 1` or `std::variant<int>`.
-_LOOSE_WORD = re.compile(rb"(?<![\w.])(?<!->)(?<!std::)(?<!boost::)(variant|target|acc)\b(?!\s*[<=.\[])")
+_LOOSE_WORD = lazy_pattern(rb"(?<![\w.])(?<!->)(?<!std::)(?<!boost::)(variant|target|acc)\b(?!\s*[<=.\[])")
 
 
 def signs(text: bytes) -> set[bytes]:

@@ -9,19 +9,20 @@ from omppd.abi.dwarf_index import unmangled_name
 from omppd.kernels.markers import marker_in
 from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Note, Rejected
 from omppd.support.errors import Refusal, ToolFailed
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import read_text
 from omppd.toolchains.interface import LinkTarget, LinkUnit
 
 # What the linkers say: `unresolved symbol f` (GCC for NVIDIA), `undefined symbol: f` (lld), ``undefined reference to
 # `f'`` (ld).
-_UNRESOLVED = re.compile(
+_UNRESOLVED = lazy_pattern(
     r"(?:unresolved symbol|undefined (?:\w+ )?symbol:|[Uu]ndefined reference to) [`'‘]?"
     # The name of a template's instance comes behind its result's type.
     r"(?:[\w:*& ]+ (?=[\w:]+<))?([^\s'’(<\[]+)"
 )
 _WIDE_FLOAT = r"unsupported mode .[XT][FC].|\d+-bit-precision floating-point numbers unsupported"
-_DEVICE_DIRECTIVE = re.compile(r"[Pp]ragma.*(?:target|acc)")
-_COMMENT = re.compile(r"/\*(?s:.*?)\*/|//.*")
+_DEVICE_DIRECTIVE = lazy_pattern(r"[Pp]ragma.*(?:target|acc)")
+_COMMENT = lazy_pattern(r"/\*(?s:.*?)\*/|//.*")
 # The host's headers turn these into calls that only the host's C library has.
 _WRITTEN_AS = {"__assert_fail": "assert", "__errno_location": "errno"}
 

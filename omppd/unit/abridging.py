@@ -7,20 +7,20 @@ They are nearly all of a C++ unit, and neither the lint nor explain reads them. 
                                                  FILE; printf();
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import is_inside, parse_marker
 from omppd.syntax.lexer import names_in
 from omppd.syntax.tokens import NEEDS_LOWERING, Dialect
 
-_MARKER = re.compile(r'\n# \d+ "[^\n]*')
-_ENTERS_OR_LEAVES = re.compile(r'\n# \d+ "([^\n"]*(?:(?<=\\)"[^\n"]*)*)" ([12])( 3)?')
-_MACRO = re.compile(r"\n#(?:define|undef) (\w+)[^\n]*")
-_DIRECTIVE = re.compile(r"\n#[^\n]*")
+_MARKER = lazy_pattern(r'\n# \d+ "[^\n]*')
+_ENTERS_OR_LEAVES = lazy_pattern(r'\n# \d+ "([^\n"]*(?:(?<=\\)"[^\n"]*)*)" ([12])( 3)?')
+_MACRO = lazy_pattern(r"\n#(?:define|undef) (\w+)[^\n]*")
+_DIRECTIVE = lazy_pattern(r"\n#[^\n]*")
 _ONLY_WORDS = bytes(byte if bytes([byte]).isalnum() or byte in b"_(" else ord(" ") for byte in range(256))
 _HEADERS_REMEMBERED = 32
 _FILES_REMEMBERED = 4096

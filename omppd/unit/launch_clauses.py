@@ -1,12 +1,12 @@
 """`host-evaluated`: a clause that the host evaluates, with a value that differs by target."""
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from omppd.kernels.sites import Site, find_sites
 from omppd.regions.source import Sources
 from omppd.support.diagnostics import Diagnostic, Location, Note
+from omppd.support.patterns import lazy_pattern
 from omppd.syntax.lexer import names_in
 from omppd.syntax.unit import Parsed
 from omppd.unit.causes import differing_macros, words_at
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 _CLAUSES = ("num_teams", "thread_limit", "device", "if")
 # The device evaluates `if(parallel: n > 1)`.
-_FOR_INNER_CONSTRUCT = re.compile(r"(parallel|simd|teams)\s*:")
+_FOR_INNER_CONSTRUCT = lazy_pattern(r"(parallel|simd|teams)\s*:")
 # A quick test, which saves reading the texts of most units.
-_MAY_HAVE_CLAUSE = re.compile(rf"\n#pragma.*\b(?:{'|'.join(_CLAUSES)})\s*\(")
-_MEMBER = re.compile(r"(?:\.|->)\s*\w+")
+_MAY_HAVE_CLAUSE = lazy_pattern(rf"\n#pragma.*\b(?:{'|'.join(_CLAUSES)})\s*\(")
+_MEMBER = lazy_pattern(r"(?:\.|->)\s*\w+")
 
 
 class _Clause(NamedTuple):

@@ -10,16 +10,17 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from omppd.support.patterns import lazy_pattern
 from omppd.variants.families import GENERATED_SUFFIX
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]|\x1b\]8;;[^\a\x1b]*(?:\a|\x1b\\)")
-_HEADLINE = re.compile(r"(?P<place>\S.*?): (?P<severity>fatal error|error|warning|sorry, unimplemented|remark): ")
-_FOLLOWS = re.compile(r"\s|compilation terminated|\S.*?: note: |$")
+_COLOUR = lazy_pattern(r"\x1b\[[\d;]*[mK]|\x1b\]8;;[^\a\x1b]*(?:\a|\x1b\\)")
+_HEADLINE = lazy_pattern(r"(?P<place>\S.*?): (?P<severity>fatal error|error|warning|sorry, unimplemented|remark): ")
+_FOLLOWS = lazy_pattern(r"\s|compilation terminated|\S.*?: note: |$")
 # A compiler leaves the lead-in out if it is the same as the last message's.
-_LEAD_IN = re.compile(r"In file included from|\s+from \S+:\d+[,:]|\S.*?: (?:In|At) |\S.*?:\d+:\s+required ")
+_LEAD_IN = lazy_pattern(r"In file included from|\s+from \S+:\d+[,:]|\S.*?: (?:In|At) |\S.*?:\d+:\s+required ")
 # Diagnostics as JSON or SARIF, which stay whole here and are merged as data later.
-_DOCUMENT = re.compile(r'^(?:\[\]$|\[\{"|\{\s*"\$schema")', re.MULTILINE)
-_TALLY = re.compile(r"\d+ (?:warning|error)s?(?: and \d+ errors?)? generated")
+_DOCUMENT = lazy_pattern(r'^(?:\[\]$|\[\{"|\{\s*"\$schema")', re.MULTILINE)
+_TALLY = lazy_pattern(r"\d+ (?:warning|error)s?(?: and \d+ errors?)? generated")
 
 
 class _Message(NamedTuple):

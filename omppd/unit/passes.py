@@ -4,7 +4,6 @@ The build, the lint, explain and preprocess all start with `open_passes`, so the
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import count
 from typing import NamedTuple, NoReturn
@@ -71,20 +70,20 @@ class Configuration(NamedTuple):
         return piped.text if piped else read_text(self.unit.source)
 
 
-@dataclass(eq=False)
 class PassText:
     """What one target sees of a unit."""
 
-    target: Target
-    elided: Elided
-    setting: Setting  # of `written`
-    lowered: Parsed
-    is_rewritten: bool = True  # so that the compiler could not have made this text from the source by itself
-    checks: Sequence[SignatureCheck] = ()
-    decisions: Callable[[], list[Decision]] = list
-    # The rest is for a pass that was opened for reading.
-    standard_headers: Sequence[StandardHeader] = ()  # that were cut out of it
-    has_open_questions: bool = False  # whether the build asks the compiler something to choose its variants
+    def __init__(self, target: Target, elided: Elided, setting: Setting, checks: Sequence[SignatureCheck] = ()) -> None:
+        self.target = target
+        self.elided = elided
+        self.setting = setting  # of `written`
+        self.lowered = setting.unit
+        self.is_rewritten = True  # so that the compiler could not have made this text from the source by itself
+        self.checks = checks
+        self.decisions: Callable[[], list[Decision]] = list
+        # The rest is for a pass that was opened for reading.
+        self.standard_headers: Sequence[StandardHeader] = ()  # that were cut out of it
+        self.has_open_questions = False  # whether the build asks the compiler something to choose its variants
 
     @property
     def label(self) -> str:
@@ -156,16 +155,17 @@ class Passes(NamedTuple):
             raise ToolFailed(self.messages, failure.status)
 
 
-def open_passes(configuration: Configuration, for_reading: bool = False) -> Passes:
+def open_passes(configuration: Configuration, for_reading: bool = False, wants_host: bool = True) -> Passes:
     """A pass that fails is left out, so that the others can still be used.
 
     Texts that are opened `for_reading` come sooner, and cannot be compiled. They lack the standard headers, the
     compiler is asked nothing about their calls, and targets that must get one text are preprocessed once.
+    Without `wants_host`, the host's pass is opened only if the devices' texts depend on it.
     """
     opener = _Opener(configuration, for_reading)
     passes = Passes(configuration, [], {}, {})
     # The host is lowered first, because each device must answer the run-time questions that the host's text asks.
-    for target, outcome in opener.preprocess_all():
+    for target, outcome in opener.preprocess_all() if wants_host else opener.preprocess_devices():
         if isinstance(outcome, Failure):
             passes.failures[target.label] = outcome
             continue
@@ -188,7 +188,7 @@ def stored_pass(
 ) -> PassText:
     """A pass whose text an earlier command has lowered."""
     setting = _Opener(configuration, for_reading=False).setting(target, Elided(text))
-    return PassText(target, Elided("", macros=macros), setting, setting.unit, checks=checks)
+    return PassText(target, Elided("", macros=macros), setting, checks)
 
 
 class _Preprocessed(NamedTuple):
@@ -227,11 +227,23 @@ class _Opener:
         return lambda macro: macro in predefined()
 
     def preprocess_all(self) -> list[tuple[Target, _Preprocessed | Failure]]:
-        targets = self._targets
+        return self._preprocess_each(self._targets)
+
+    def preprocess_devices(self) -> list[tuple[Target, _Preprocessed | Failure]]:
+        """With the host too, if it may ask them a run-time question."""
+        outcomes, survey = self._preprocess_each(self._targets[1:]), self._configuration.survey
+        for _, outcome in outcomes:
+            if isinstance(outcome, _Preprocessed):
+                survey.look_at(outcome.elided.files)
+        return self.preprocess_all() if not outcomes or survey.may_name(["target_device"]) else outcomes
+
+    def _preprocess_each(self, targets: list[Target]) -> list[tuple[Target, _Preprocessed | Failure]]:
         # Once the host and one device are known, most further devices can share a text with one of them.
         for wave in (targets[:2], targets[2:]) if self._for_reading else (targets,):
-            self._outcomes |= {target: shared for target in wave if (shared := self._shared_text(target))}
             pending = [target for target in wave if target not in self._outcomes]
+            if self._for_reading:
+                self._outcomes |= {target: shared for target in pending if (shared := self._shared_text(target))}
+                pending = [target for target in pending if target not in self._outcomes]
             self._outcomes |= zip(pending, self._configuration.runner.map(self._attempt, pending), strict=True)
         return [(target, self._outcomes[target]) for target in targets]
 
@@ -326,7 +338,7 @@ class _Opener:
     def lower(self, target: Target, preprocessed: _Preprocessed, warnings: list[Diagnostic]) -> PassText:
         """Its own warnings are added to `warnings`."""
         setting = self.setting(target, preprocessed.elided)
-        text = PassText(target, preprocessed.elided, setting, setting.unit)
+        text = PassText(target, preprocessed.elided, setting)
         text.standard_headers = preprocessed.standard_headers
         try:
             if self._for_reading and _has_variant_of_standard_function(text):

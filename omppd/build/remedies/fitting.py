@@ -26,6 +26,7 @@ from omppd.kernels.index import counterpart
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.roots import exported_to_devices
 from omppd.kernels.sites import find_sites, is_in_kernel
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit, apply_edits, without_markers
 from omppd.syntax.bodies.locals import local_declarations
 from omppd.syntax.declarators import TAGS, list_entries, tag_body
@@ -34,12 +35,12 @@ from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 
 # These say that the program is wrong for the device, and not that a declaration lacks something.
-_CONTRADICTION = re.compile(
+_CONTRADICTION = lazy_pattern(
     r"static.assert\w* failed|redefin|redeclar|conflicting|ambiguating|multiple definition|cannot be overloaded"
     r"|differ only in"
 )
 _DROPPABLE_DIRECTIVES = ("declare reduction", "declare mapper", "threadprivate")
-_DROPPED = re.compile(r"omppd dropped (\d+)")
+_DROPPED = lazy_pattern(r"omppd dropped (\d+)")
 
 
 class ExaminedText(NamedTuple):

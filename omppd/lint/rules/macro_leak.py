@@ -1,7 +1,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
@@ -43,7 +42,7 @@ def _leaks(configuration: Configuration, text: PassText, plain_text: str) -> Ite
     }
     if not leaked:
         return
-    plain = replace(text, elided=text.elided._replace(macros=plain_macros))
+    plain = PassText(text.target, text.elided._replace(macros=plain_macros), text.setting)
     ours, theirs = _by_line(text.tokens), _by_line(Tokens(plain_text, configuration.dialect))
     for place in sorted(ours.keys() | theirs.keys()):
         if ours.get(place) == theirs.get(place) or any(encloses(region, place) for region in elided):

@@ -8,6 +8,7 @@ from omppd.command.arguments import Flags
 from omppd.command.properties import SIDE_OUTPUT
 from omppd.process import Completed, Runner
 from omppd.process.reruns import Rerun
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Marker
 from omppd.targets.target import Target
 from omppd.toolchains.clang.architectures import architecture_of
@@ -21,7 +22,7 @@ from omppd.unit.source import Unit
 # Reading a text needs none of the libraries that compiling it for a GPU does.
 _DEVICE_TEXT_ALONE = ("--offload-device-only", "-nogpulib")
 _PLAIN_MESSAGES = ("-ferror-limit=0", "-fno-caret-diagnostics", "-fno-spell-checking", "-ftemplate-backtrace-limit=0")
-_PSEUDO_FILES = re.compile(r'^# \d+ "<(?:built-in|command line)>"(.*)$', re.MULTILINE)
+_PSEUDO_FILES = lazy_pattern(r'^# \d+ "<(?:built-in|command line)>"(.*)$', re.MULTILINE)
 
 
 class Clang(CompilerBase):

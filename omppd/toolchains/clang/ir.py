@@ -11,12 +11,13 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import decode, encode
 
 NAME = r'(?:[-\w$.]+|"[^"]*")'
-_GLOBAL = re.compile(rf"^@({NAME}) = (.*)$", re.MULTILINE)
-_METADATA = re.compile(r"^(!\d+) = (?:distinct )?(.*)$", re.MULTILINE)
-_FIELD = re.compile(r'(\w+): ("[^"]*"|!\w+\([^()]*\)|[^,()]+)')
+_GLOBAL = lazy_pattern(rf"^@({NAME}) = (.*)$", re.MULTILINE)
+_METADATA = lazy_pattern(r"^(!\d+) = (?:distinct )?(.*)$", re.MULTILINE)
+_FIELD = lazy_pattern(r'(\w+): ("[^"]*"|!\w+\([^()]*\)|[^,()]+)')
 _NESTING = dict.fromkeys("([{<", 1) | dict.fromkeys(")]}>", -1)
 
 

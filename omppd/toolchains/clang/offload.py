@@ -8,6 +8,7 @@ from omppd.command.arguments import Argument, Flags
 from omppd.command.properties import HARDENING, MACHINE, NAMES_CLANG_TARGETS
 from omppd.support.diagnostics import unsupported
 from omppd.support.errors import Refusal, ToolFailed
+from omppd.support.patterns import lazy_pattern
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, Target
 from omppd.toolchains.clang.architectures import architecture_of
@@ -17,9 +18,9 @@ from omppd.unit.source import Unit
 
 # Each of omppd's steps gets the user's flags, and needs only some.
 QUIET = "-Qunused-arguments"
-_WORD = re.compile(r'"((?:[^"\\]|\\.)*)"')
+_WORD = lazy_pattern(r'"((?:[^"\\]|\\.)*)"')
 # In the job that packages device code: "--image=file=/tmp/a.o,triple=nvptx64-nvidia-cuda,arch=sm_80,kind=openmp"
-_IMAGE = re.compile(r"triple=([\w.-]+),arch=([^,\"]*)")
+_IMAGE = lazy_pattern(r"triple=([\w.-]+),arch=([^,\"]*)")
 
 
 def _sets_isa(argument: Argument) -> bool:

@@ -1,6 +1,5 @@
 """GCC 12 to 16."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -8,6 +7,7 @@ from omppd.command.arguments import Flags
 from omppd.command.properties import SIDE_OUTPUT
 from omppd.process import Completed, Runner
 from omppd.process.reruns import Rerun
+from omppd.support.patterns import lazy_pattern
 from omppd.targets.target import Target
 from omppd.toolchains.common import CompilerBase, as_preprocessed, as_source, flags_for_examining, is_through_view
 from omppd.toolchains.description import Description
@@ -18,7 +18,7 @@ from omppd.toolchains.gcc.offload import GccOffloading
 from omppd.toolchains.interface import Linker, SideFiles
 from omppd.unit.source import Unit
 
-_OWN_FOLDER = re.compile(r"/include/(?:[^/]+/)?c\+\+/|/lib\w*/gcc(?:-cross)?/[^/]+/[^/]+/include")
+_OWN_FOLDER = lazy_pattern(r"/include/(?:[^/]+/)?c\+\+/|/lib\w*/gcc(?:-cross)?/[^/]+/[^/]+/include")
 
 
 class Gcc(CompilerBase):

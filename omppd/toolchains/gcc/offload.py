@@ -8,13 +8,14 @@ from omppd.command.arguments import Flags
 from omppd.process import Runner
 from omppd.support import cache, environment
 from omppd.support.errors import Refusal
+from omppd.support.patterns import lazy_pattern
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, Target
 from omppd.toolchains.description import Description
 from omppd.toolchains.gcc.architectures import GPUS, Gpu, gpu_of
 from omppd.toolchains.interface import LinkTarget
 
-_ISA_OPTION = re.compile(r"-m(?:isa|arch|arch-map)=([\w-]+)")
+_ISA_OPTION = lazy_pattern(r"-m(?:isa|arch|arch-map)=([\w-]+)")
 
 
 def device_options(flags: Iterable[str], gpu: Gpu) -> Iterator[str]:

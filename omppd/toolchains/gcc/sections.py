@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from omppd.abi.facts import TableEntry
 from omppd.binary.elf import FUNCTION, OBJECT, SECTION, Elf, Section, Symbol
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import decode
 
 # The keys are the words that `table_symbol` uses.
@@ -28,13 +29,13 @@ UNNAMED = "?"
 LINK_BIT = 1 << 63
 _START_UP_FUNCTIONS = ("_GLOBAL__sub_I", "_Z41__static_initialization_and_destruction")
 # A name, the name of its group, a byte for its kind, and 13 more.
-_SYMBOL_RECORD = re.compile(rb"([^\0]*)\0[^\0]*\0(.)(?s:.{13})", re.DOTALL)
+_SYMBOL_RECORD = lazy_pattern(rb"([^\0]*)\0[^\0]*\0(.)(?s:.{13})", re.DOTALL)
 _DEFINED, _WEAK, _UNDEFINED, _COMMON = b"\0", b"\1", b"\2", b"\4"
-_OWN_FLAGS = re.compile(
+_OWN_FLAGS = lazy_pattern(
     rb" ?'-f(?:dump-tree-|(?:file|debug|macro|profile)-prefix-map|random-seed=omppd|diagnostics-color)(?:[^']|'\\'')*'"
 )
 # A kernel that a device sends back to the host has a stub in the device code.
-_OUTLINED_BODY = re.compile(rf"{re.escape(DEVICE_CODE)}(.*\._omp_fn\.\d+)(\.nohost\.\d+)?\.\d+\.\w+")
+_OUTLINED_BODY = lazy_pattern(rf"{re.escape(DEVICE_CODE)}(.*\._omp_fn\.\d+)(\.nohost\.\d+)?\.\d+\.\w+")
 
 
 def table_symbol(table: str, unit_id: str) -> str:

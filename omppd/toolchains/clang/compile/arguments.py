@@ -13,11 +13,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from omppd.abi.demangling import outer_variable
+from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.clang.ir import NAME, Module, Node, split_operands, unquoted, up_to_closing
 
-_LOADED = re.compile(rf"^  (%{NAME}) = (?:load [^,]*, ptr|zext \w+|trunc [\w ]*) ([%@]{NAME})", re.MULTILINE)
-_STORED = re.compile(rf"^  store \w+ (%{NAME}), ptr (%{NAME})", re.MULTILINE)
-_CALL = re.compile(rf"^  (?:call|invoke) void @({NAME})\((.*)", re.MULTILINE)
+_LOADED = lazy_pattern(rf"^  (%{NAME}) = (?:load [^,]*, ptr|zext \w+|trunc [\w ]*) ([%@]{NAME})", re.MULTILINE)
+_STORED = lazy_pattern(rf"^  store \w+ (%{NAME}), ptr (%{NAME})", re.MULTILINE)
+_CALL = lazy_pattern(rf"^  (?:call|invoke) void @({NAME})\((.*)", re.MULTILINE)
 
 
 def outer_arguments(module: Module, launcher: str, kernel: str, described: Sequence[Node | None]) -> dict[int, str]:

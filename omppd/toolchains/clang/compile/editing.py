@@ -6,21 +6,22 @@ from collections.abc import Collection, Mapping, Sequence
 
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.facts import TableEntry
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit, apply_edits, encode
 from omppd.toolchains.clang.architectures import architecture_of_ir
 from omppd.toolchains.clang.compile.kernels import KERNEL_NAME, PREFIX, Kernel
 from omppd.toolchains.clang.ir import Module, unquoted
 
-_ANY_KERNEL = re.compile(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_[\w$]*")
-_STRING = re.compile(r'^@(\S+) = (.*?)\[\d+ x i8\] c("[^"]*")', re.MULTILINE)
-_SOURCE_LOCATION = re.compile(
+_ANY_KERNEL = lazy_pattern(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_[\w$]*")
+_STRING = lazy_pattern(r'^@(\S+) = (.*?)\[\d+ x i8\] c("[^"]*")', re.MULTILINE)
+_SOURCE_LOCATION = lazy_pattern(
     r"i32 \d+, ptr ((?:addrspace\(\d\) )?(?:addrspacecast \(ptr addrspace\(\d\) )?@(\S+?))( |\b)"
 )
-_MARKED_FILE = re.compile(r'(!DIFile\(filename: "[^"]*)/"')
-_ENTRY = re.compile(r'^@"?\.\w*offloading\.entry\.([^" ]+)"? = .*\n', re.MULTILINE)
-_EXTERNAL_CONSTANT = re.compile(r'^@([^" ]+) = external [\w ]*?(addrspace\(\d\) )?constant .*', re.MULTILINE)
+_MARKED_FILE = lazy_pattern(r'(!DIFile\(filename: "[^"]*)/"')
+_ENTRY = lazy_pattern(r'^@"?\.\w*offloading\.entry\.([^" ]+)"? = .*\n', re.MULTILINE)
+_EXTERNAL_CONSTANT = lazy_pattern(r'^@([^" ]+) = external [\w ]*?(addrspace\(\d\) )?constant .*', re.MULTILINE)
 # The type and value of an instance, if they name nothing else in the module.
-_PLAIN_INSTANCE = re.compile(r"linkonce_odr [\w ]*constant ([^%@]*?)(?:, comdat)?(, align \d+)")
+_PLAIN_INSTANCE = lazy_pattern(r"linkonce_odr [\w ]*constant ([^%@]*?)(?:, comdat)?(, align \d+)")
 
 
 def lasting_names(kernels: Mapping[str, Kernel], unit_digest: str) -> dict[str, str]:

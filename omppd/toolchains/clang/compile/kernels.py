@@ -16,21 +16,22 @@ from typing import NamedTuple
 from omppd.abi.facts import Construct, Slot, TableEntry
 from omppd.support.diagnostics import Location
 from omppd.support.errors import Refusal
+from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.clang.architectures import architecture_of_ir
 from omppd.toolchains.clang.ir import NAME, Function, Module, Parameter, unquoted
 from omppd.toolchains.common import CompilerBase
 
 PREFIX = "__omp_offloading_"
-KERNEL_NAME = re.compile(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_(.*)_l(\d+)(?:_\d+)?")
-LAUNCH = re.compile(
+KERNEL_NAME = lazy_pattern(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_(.*)_l(\d+)(?:_\d+)?")
+LAUNCH = lazy_pattern(
     rf"@__tgt_target_kernel\(ptr @\S+, i64 \S+, i32 (\S+), i32 \S+, ptr @(\"?)\.({PREFIX}\S+?)\.region_id\2,"
 )
 # The run time passes it to every kernel by itself.
 _LAUNCH_ENVIRONMENT = "dyn_ptr"
-_ENTRY = re.compile(
+_ENTRY = lazy_pattern(
     rf"ptr @({NAME}), ptr @(\.offloading\.entry_name[.\d]*|\.omp_offloading\.entry_name[.\d]*), i64 (\d+)"
 )
-_LOCAL = re.compile(r"\b(?:internal|private|linkonce\w*|weak\w*|available_externally|appending)\b")
+_LOCAL = lazy_pattern(r"\b(?:internal|private|linkonce\w*|weak\w*|available_externally|appending)\b")
 _RUN_TIME = ("llvm.", "__kmpc_", "__tgt_", PREFIX)
 
 

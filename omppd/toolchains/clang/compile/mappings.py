@@ -18,15 +18,16 @@ from omppd.abi.facts import SECTION, START, Slot, at_elements
 from omppd.abi.types import UNKNOWN
 from omppd.kernels.sites import base_variable, member_path
 from omppd.support.diagnostics import Location
+from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.clang.compile.kernels import LAUNCH
 from omppd.toolchains.clang.compile.marking import data_site
 from omppd.toolchains.clang.ir import Module, unquoted
 
-_DATA_CALL = re.compile(r"@__tgt_target_data_\w+\(ptr @(\S+),")
-_ARRAY = re.compile(r"@(\.offload_(sizes|maptypes|mapnames)[.\d]*)")
-_MAPPER_POSITION = re.compile(r"(%\d+) = getelementptr .*%\.offload_mappers\d*, i64 0, i64 (\d+)")
-_MAPPER = re.compile(r'store ptr @("?\.omp_mapper\.[^,]*), ptr (%\d+)')
-_COMPONENT = re.compile(r"call void @(\S+?)\(ptr %0, ptr \S+, ptr \S+, i64 (\S+), i64 \S+, ptr @(\S+?)\)")
+_DATA_CALL = lazy_pattern(r"@__tgt_target_data_\w+\(ptr @(\S+),")
+_ARRAY = lazy_pattern(r"@(\.offload_(sizes|maptypes|mapnames)[.\d]*)")
+_MAPPER_POSITION = lazy_pattern(r"(%\d+) = getelementptr .*%\.offload_mappers\d*, i64 0, i64 (\d+)")
+_MAPPER = lazy_pattern(r'store ptr @("?\.omp_mapper\.[^,]*), ptr (%\d+)')
+_COMPONENT = lazy_pattern(r"call void @(\S+?)\(ptr %0, ptr \S+, ptr \S+, i64 (\S+), i64 \S+, ptr @(\S+?)\)")
 _DIRECTIONS = ("alloc", "to", "from", "tofrom")
 _PRIVATE, _LITERAL, _ATTACH = 0x80, 0x100, 0x4000
 

@@ -12,9 +12,10 @@ import re
 from typing import NamedTuple
 
 from omppd.support.diagnostics import Location
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit, LineMap, apply_edits
 
-_SITE = re.compile(r"#pragma( +)omp +target\b")
+_SITE = lazy_pattern(r"#pragma( +)omp +target\b")
 _FIRST_COLUMN = len("#pragma ") + 1
 
 

@@ -11,16 +11,17 @@ import re
 from collections.abc import Collection
 
 from omppd.openmp.directive import closing_parenthesis
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import STRING, Edit, LineMap, apply_edits, blanked
 from omppd.toolchains.clang.architectures import ARCHITECTURES
 
 _GPU_BUILTINS = "|".join(gpu.builtins for gpu in ARCHITECTURES)
 _INTRINSICS = "|".join(re.escape(gpu.header) for gpu in ARCHITECTURES)
-_DEVICE_HEADER = re.compile(rf"/(?:openmp_wrappers/.*|__clang_\w+\.h|gpuintrin\.h|{_INTRINSICS})$")
-_REGION = re.compile(r"#pragma omp (begin|end) declare variant")
-_ASSEMBLY = re.compile(r"\b(?:__asm__|__asm|asm)(?:\s|__volatile__|volatile|inline|goto)*\(")
-_TEMPLATE = re.compile(rf"(?:{STRING}|\s|(?<=\n)#.*)*:")
-_UNDECLARED = re.compile(r"error: (?:use of undeclared identifier|call to undeclared function) '(\w+)'")
+_DEVICE_HEADER = lazy_pattern(rf"/(?:openmp_wrappers/.*|__clang_\w+\.h|gpuintrin\.h|{_INTRINSICS})$")
+_REGION = lazy_pattern(r"#pragma omp (begin|end) declare variant")
+_ASSEMBLY = lazy_pattern(r"\b(?:__asm__|__asm|asm)(?:\s|__volatile__|volatile|inline|goto)*\(")
+_TEMPLATE = lazy_pattern(rf"(?:{STRING}|\s|(?<=\n)#.*)*:")
+_UNDECLARED = lazy_pattern(r"error: (?:use of undeclared identifier|call to undeclared function) '(\w+)'")
 _IN_C = "extern long omppd_stand_in(int, ...);"
 _IN_CXX = (
     "struct omppd_any { template <class T> operator T *() const; operator long() const; };"

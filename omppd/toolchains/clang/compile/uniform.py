@@ -13,6 +13,7 @@ from omppd.abi.flow.operations import Code
 from omppd.abi.types import Types
 from omppd.process import Runner
 from omppd.process.reruns import Rerun
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import digest, read_text
 from omppd.toolchains.clang import quirks
 from omppd.toolchains.clang.compile.compiled import DevicePass, HostPass
@@ -24,7 +25,7 @@ from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.interface import DeviceCode, UniformPasses
 
 # What depends on the source's inode: the names of kernels, their list, and the lengths of the strings that hold them.
-_FILE_IDENTITY = re.compile(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_|!\{{i32 0, i32 -?\d+, i32 -?\d+,|\[\d+ x i8\]")
+_FILE_IDENTITY = lazy_pattern(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_|!\{{i32 0, i32 -?\d+, i32 -?\d+,|\[\d+ x i8\]")
 
 
 def compile_uniform(

@@ -16,6 +16,7 @@ from omppd.manifest import Manifest
 from omppd.support import cache
 from omppd.support.diagnostics import unsupported
 from omppd.support.environment import find_on_path
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import digest, read_bytes
 from omppd.toolchains.assembly import linked_record
 from omppd.toolchains.clang.architectures import ARCHITECTURES, architecture_of
@@ -26,8 +27,8 @@ from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.device_failures import explain_failure
 from omppd.toolchains.interface import LinkAdditions, Linker, LinkRequest, LinkTarget, LinkUnit
 
-_FOR_THE_WRAPPER = re.compile(r"-L|-l(?:omptarget\.|\w*gpu)|--(?:embed-bitcode|device-|ptxas-|offload-|opt-level)")
-_TOOL_OR_LIBRARY = re.compile(r"/bin/[^/]*$|/lib(?:omp|LLVM|clang|c\.|m\.|\w*gpu)[^/]*$")
+_FOR_THE_WRAPPER = lazy_pattern(r"-L|-l(?:omptarget\.|\w*gpu)|--(?:embed-bitcode|device-|ptxas-|offload-|opt-level)")
+_TOOL_OR_LIBRARY = lazy_pattern(r"/bin/[^/]*$|/lib(?:omp|LLVM|clang|c\.|m\.|\w*gpu)[^/]*$")
 
 
 class ClangLinker(Linker):

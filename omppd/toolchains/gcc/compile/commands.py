@@ -10,6 +10,7 @@ from omppd.command.properties import INSTRUMENTS
 from omppd.process.reruns import Rerun
 from omppd.support.diagnostics import NOWHERE, Diagnostic, Rejected
 from omppd.support.errors import ToolFailed
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import c_string, digest, read_bytes, read_text, without_markers
 from omppd.targets.target import Target
 from omppd.toolchains.common import (
@@ -60,10 +61,10 @@ static const char *const omppd_guard_reference __attribute__((used, retain)) = &
 """
 _NOT_EMPTY = "\ntypedef int omppd_not_empty;\n"
 # The line markers that name the source and the working folder, which must stay first.
-_FIRST_LINES = re.compile(r'(?:# \d+ "[^\n]*"\n)?(?:# \d+ "[^\n]*//"\n)?')
-_REQUIRES = re.compile(r"#(?<=\n#)pragma\s+omp\s+requires\b.*")
-_CHECKED_PRINTF = re.compile(r"\b__printf_chk \(\s*(?:# .*\s+)*\d\s+(?:# .*\s+)*- 1,")
-_CHECKED_SIZE = re.compile(r"(?P<level>\b\d - 1, *)?__builtin_(?:dynamic_)?object_size \(__\w+, [\d >]+\)")
+_FIRST_LINES = lazy_pattern(r'(?:# \d+ "[^\n]*"\n)?(?:# \d+ "[^\n]*//"\n)?')
+_REQUIRES = lazy_pattern(r"#(?<=\n#)pragma\s+omp\s+requires\b.*")
+_CHECKED_PRINTF = lazy_pattern(r"\b__printf_chk \(\s*(?:# .*\s+)*\d\s+(?:# .*\s+)*- 1,")
+_CHECKED_SIZE = lazy_pattern(r"(?P<level>\b\d - 1, *)?__builtin_(?:dynamic_)?object_size \(__\w+, [\d >]+\)")
 
 
 def naming_flags(side_files: SideFiles, unit: Unit) -> list[str]:

@@ -16,23 +16,24 @@ from omppd.abi.types import UNKNOWN
 from omppd.openmp.directive import Clause, parse_clauses
 from omppd.support.diagnostics import Location
 from omppd.support.errors import Refusal
+from omppd.support.patterns import lazy_pattern
 
 _POSITION = r":\d+:\d+(?: discrim \d+)?\] "
-FUNCTION_HEADER = re.compile(r"^;; Function .* \(\*?(\S+), funcdef_no.*", re.MULTILINE)
-_DIRECTIVE = re.compile(r"^ *\[(.*?):(\d+):(\d+)(?: discrim \d+)?\] #pragma omp target (.*)", re.MULTILINE)
-_NUMBER = re.compile(r"(?<=[\w$#>])D\.\d+(?!\d|D\.\d)")
-_NUMBERED = re.compile(r"([\w$#.]*?)D\.(\d+)(?!\d|D\.\d)")
+FUNCTION_HEADER = lazy_pattern(r"^;; Function .* \(\*?(\S+), funcdef_no.*", re.MULTILINE)
+_DIRECTIVE = lazy_pattern(r"^ *\[(.*?):(\d+):(\d+)(?: discrim \d+)?\] #pragma omp target (.*)", re.MULTILINE)
+_NUMBER = lazy_pattern(r"(?<=[\w$#>])D\.\d+(?!\d|D\.\d)")
+_NUMBERED = lazy_pattern(r"([\w$#.]*?)D\.(\d+)(?!\d|D\.\d)")
 # A star marks a name that comes from an `asm` label, and is no part of the symbol.
-_CHILD = re.compile(r" ?\[child fn: \*?(?P<symbol>\S+) \(\{?(?P<record>[^\s,)]+).*")
-_FIELD = re.compile(r"(\.omp_data_arr\.\d+)D\.\d+\.(\S+) = ")
-_MAP = re.compile(
+_CHILD = lazy_pattern(r" ?\[child fn: \*?(?P<symbol>\S+) \(\{?(?P<record>[^\s,)]+).*")
+_FIELD = lazy_pattern(r"(\.omp_data_arr\.\d+)D\.\d+\.(\S+) = ")
+_MAP = lazy_pattern(
     r"(?P<kind>[\w, ]+):(?P<expression>.*?)"
     r"(?: \[(?:len|(?:pointer assign, )?(?:zero-length array section, )?bias|pointer set, len): (?P<size>[^]]*)\])?"
     r"(?: ?\[[a-z_ ]{8,}\])*"
 )
-_ACCESS_TYPE = re.compile(r"MEM ?(?:<.*>)? ?\[\((?:[^()]|\([^()]*\))*\)")
-_TEMPORARY = re.compile(r"D\.\d+|_\d+")
-_OTHER_DIRECTIVES = re.compile(r"(?:data|update|enter data|exit data|oacc_(?!parallel|kernels|serial)\w+)\b")
+_ACCESS_TYPE = lazy_pattern(r"MEM ?(?:<.*>)? ?\[\((?:[^()]|\([^()]*\))*\)")
+_TEMPORARY = lazy_pattern(r"D\.\d+|_\d+")
+_OTHER_DIRECTIVES = lazy_pattern(r"(?:data|update|enter data|exit data|oacc_(?!parallel|kernels|serial)\w+)\b")
 COMPUTED_START = "variable start"
 _ATTACHES = ("attach", "detach", "attach_detach", "always_pointer")
 _SHAPE_CLAUSES = ("num_gangs", "num_workers", "vector_length")

@@ -7,11 +7,12 @@ from omppd.abi.demangling import demangled
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.binary.elf import Elf
 from omppd.support.diagnostics import unsupported
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import c_string
 from omppd.toolchains.gcc.sections import has_reverse_offload, read_table
 from omppd.unit.source import Unit
 
-_SELF_MAPS = re.compile(r"^#pragma\s+omp\s+requires\b.*\bself_maps\b", re.MULTILINE)
+_SELF_MAPS = lazy_pattern(r"^#pragma\s+omp\s+requires\b.*\bself_maps\b", re.MULTILINE)
 
 
 def check_requirements(elf: Elf, text: str, source: str, label: str) -> None:

@@ -1,6 +1,5 @@
 """An image for the embedded device: a shared object that has the device passes' own copies of code and variables."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from omppd.binary.elf import OBJECT, Elf
 from omppd.command.properties import FOR_GCC_EMBEDDED_IMAGE
 from omppd.manifest import PassRecord
 from omppd.support.diagnostics import Rejected
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import c_string
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.device_failures import explain_failure, host_only_variable
@@ -36,7 +36,7 @@ _JOINED_TABLES = f"""SECTIONS {{ .omppd.tables : ALIGN(8) {{
 }} }} INSERT AFTER .data;
 """
 # Any symbol but the compiler's own, and those of static variables inside functions.
-_USER_VARIABLE = re.compile(r"(?!__|_Z[GTZ]|_ZStL)\w+")
+_USER_VARIABLE = lazy_pattern(r"(?!__|_Z[GTZ]|_ZStL)\w+")
 
 
 class _Code(NamedTuple):

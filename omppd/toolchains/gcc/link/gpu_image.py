@@ -10,6 +10,7 @@ from omppd.command.properties import FOR_GCC_GPU_IMAGE, OPTIMISATION_REPORT
 from omppd.process.reruns import Rerun
 from omppd.support import cache
 from omppd.support.environment import find_on_path
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import decode, digest
 from omppd.toolchains.common import CompilerBase, asks_for_debug_information
 from omppd.toolchains.device_failures import explain_failure
@@ -24,11 +25,11 @@ from omppd.toolchains.gcc.quirks import IMAGE_FAULTS
 from omppd.toolchains.interface import LinkRequest, LinkTarget, LinkUnit
 
 # An image is cached only with such options. Any other may name a file, which could change unseen.
-_NAMES_NO_FILE = re.compile(
+_NAMES_NO_FILE = lazy_pattern(
     r"-[fmOgW](?![alp],|plugin|profile|auto-profile|dump|opt-info.*=)|-Wa,--no-verify$|-w$"
     r"|-l(?:_GCC_)?(?:m|c|atomic|gfortran|gomp|stdc\+\+)$"
 )
-_RECORDED_DEVICE_OPTIONS = re.compile(r"'(-foffload(?:-options)?=[^']*)'")
+_RECORDED_DEVICE_OPTIONS = lazy_pattern(r"'(-foffload(?:-options)?=[^']*)'")
 _ENVIRONMENT = ("LIBRARY_PATH", "GCC_EXEC_PREFIX", "LANG", "LC_ALL", "LC_MESSAGES")
 
 

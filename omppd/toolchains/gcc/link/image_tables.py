@@ -13,19 +13,20 @@ import re
 from typing import NamedTuple
 
 from omppd.support.errors import Refusal
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import read_text
 from omppd.toolchains.gcc.architectures import Gpu
 from omppd.toolchains.gcc.sections import LINK_BIT
 
 _PTX_TABLES = {"kernels": "FUNC", "variables": "VAR", "indirect": "IND_FUNC"}
-_PTX_MAP = re.compile(r'^//:(FUNC|VAR|IND_FUNC)_MAP "([^"]+)"', re.MULTILINE)
-_PTX_VARIABLE = re.compile(r"\.(?:global|const|shared) \.align \d+ \.[a-z](\d+) ([^\s[;]+)(?:\[(\d*)\])?")
+_PTX_MAP = lazy_pattern(r'^//:(FUNC|VAR|IND_FUNC)_MAP "([^"]+)"', re.MULTILINE)
+_PTX_VARIABLE = lazy_pattern(r"\.(?:global|const|shared) \.align \d+ \.[a-z](\d+) ([^\s[;]+)(?:\[(\d*)\])?")
 _GCN_TABLES = {"kernels": "funcs", "variables": "vars", "indirect": "ind_funcs"}
-_GCN_TABLE = re.compile(
+_GCN_TABLE = lazy_pattern(
     r"^\s*\.section\s+\.gnu\.offload_(funcs|vars|ind_funcs)\b.*\n(?:.*\n){0,6}?\.offload_.*:\n((?:\s*\.8byte.*\n)*)",
     re.MULTILINE,
 )
-_SUFFIXES = re.compile(r"[.$](?:lto_priv[.$]\d+|nohost[.$]\d+|linkptr)")
+_SUFFIXES = lazy_pattern(r"[.$](?:lto_priv[.$]\d+|nohost[.$]\d+|linkptr)")
 
 
 class ImageTables(NamedTuple):

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from omppd.support.environment import find_on_path
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import c_string, read_bytes, read_text, write_file
 from omppd.toolchains.assembly import in_c, included_bytes
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.gcc.architectures import Gpu
 
-_NOISE = re.compile(
+_NOISE = lazy_pattern(
     r"\[Leaving .*|compilation terminated\.|(?:\w+ )?(?:mkoffload|lto-wrapper|collect2): .*returned \d+ exit status"
     r"|lto1: note: disable pass .*"
 )
-_BYTE_ARRAY = re.compile(r"static unsigned char gcn_code\[\] = \{(?:[\s\d,]*|\n#embed .*\n)\};")
+_BYTE_ARRAY = lazy_pattern(r"static unsigned char gcn_code\[\] = \{(?:[\s\d,]*|\n#embed .*\n)\};")
 # The image registers itself through omppd's run time, and before any constructor of the program can launch a kernel.
 _REDIRECTIONS = (
     "-DGOMP_offload_register_ver=omppd_register_gpu",
@@ -24,7 +25,7 @@ _REDIRECTIONS = (
     "-Ddestructor=destructor(101)",
 )
 # Messages are cached with the image, so they give an input's number, and not a name that may change.
-INPUT = re.compile(r"<device code (\d+)>")
+INPUT = lazy_pattern(r"<device code (\d+)>")
 
 
 class MkoffloadRun(NamedTuple):
