@@ -95,6 +95,54 @@ def test_what_a_function_computes_has_the_hosts_value(project, name, level):
 
 
 @pytest.mark.parametrize("level", LEVELS)
+def test_a_const_that_comes_through_typedefs(project, level):
+    start = "typedef const int fixed; typedef fixed again; const typedef int late; typedef __typeof__(fixed) of;\n"
+    cases = [(f"{type_} n = {value};", "n") for type_ in ("again", "late", "of") for value in ("WIDTH", "LANES")]
+    project.write("a.c", *with_locals([START, start], cases))
+    assert project.result(NVPTX, level, "a.c").split() == ["16"] * len(cases)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_const_that_comes_through_an_alias_or_a_template(project, level):
+    project.write(
+        "a.cpp",
+        START,
+        CXX_START,
+        """
+        using fixed = const int;
+        using again = fixed;
+        using of_warp = decltype(warp);
+        template <class T> using same = T;
+        template <class T> struct box {
+          using type = T;
+          void member() { type n = WIDTH; ON_DEVICE(n); }
+          void outside();
+        };
+        template <class T> void box<T>::outside() { T n = warp; ON_DEVICE(n); }
+        template <class T> void given(int i) {
+          { T n = WIDTH; ON_DEVICE(n); }
+          { T n{lanes()}; ON_DEVICE(n); }
+          { T unit = T(1); T n = unit * warp; ON_DEVICE(n); }
+          { T m = WIDTH; T n = m; ON_DEVICE(n); }
+          { T n = i * warp; ON_DEVICE(n); }
+          { typename box<T>::type n = WIDTH; launch([=] { return n; }); }
+        }
+        template <class T> void deduced(T &) { T n = WIDTH; ON_DEVICE(sizeof(char[n])); }
+        int main() {
+          { again n = WIDTH; ON_DEVICE(n); }
+          { of_warp n = lanes(); ON_DEVICE(n); }
+          { same<const int> n = WIDTH; ON_DEVICE(n); }
+          { std::add_const_t<int> n = WIDTH; ON_DEVICE(n); }
+          { box<const int>::type n = WIDTH; ON_DEVICE(n); }
+          box<const int>().member(), box<const int>().outside();
+          given<const int>(one), given<int>(one), deduced(warp);
+        }
+        """,
+    )
+    assert project.result(NVPTX, level, "-std=c++17", "a.cpp").split() == ["16"] * 20
+
+
+@pytest.mark.parametrize("level", LEVELS)
 def test_lambdas_and_templates(project, level):
     project.write(
         "a.cpp",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from omppd.kernels.constants.hidden_const import may_hide_const
 from omppd.kernels.index import index_of
 from omppd.syntax.bodies.lambdas import lambdas_in
 from omppd.syntax.bodies.locals import LocalDeclaration, local_declarations
@@ -24,6 +25,11 @@ class Local(NamedTuple):
     initializer: Stretch | None  # without its `=`; for an enumeration, its braces
     is_constant: bool  # so that a compiler may use its value in place of the variable
     is_enumeration: bool = False
+    may_hide_const: bool = False  # in a type that is most likely not `const`, such as a template's parameter
+
+    @property
+    def may_be_constant(self) -> bool:
+        return self.is_constant or self.may_hide_const
 
     @property
     def name(self) -> str:
@@ -77,7 +83,11 @@ def locals_of(unit: Parsed, item: Item) -> list[Local]:
             )
             last = initializer[0] - 1 if initializer else min(part.last, stop)
             name = frozenset({tokens.words[part.name]})
-            found.append(Local(name, declaration, (first, last), initializer, is_constant))
+            local = Local(name, declaration, (first, last), initializer, is_constant)
+            is_pointer = tokens.words[part.name - 1] == "*"
+            if initializer and first > item.body and not is_constant and not is_pointer:
+                local = local._replace(may_hide_const=may_hide_const(unit, item, tokens.words[first : parts[0].name]))
+            found.append(local)
     return found
 
 

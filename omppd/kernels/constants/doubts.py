@@ -18,7 +18,7 @@ from omppd.kernels.constants.host_functions import Closures, HostFunction, funct
 from omppd.kernels.index import counterpart
 from omppd.support.diagnostics import Place
 from omppd.syntax.bodies.lambdas import lambdas_in
-from omppd.syntax.declarators import BUILTIN_TYPES
+from omppd.syntax.declarators import BUILTIN_TYPES, TYPE_OPERATORS
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
@@ -68,7 +68,7 @@ def find_constants(host: Parsed, device: Parsed, closures: Closures, trusts_name
 
 
 def _candidates(function: HostFunction) -> list[Local]:
-    constants = [local for local in function.locals if local.is_constant]
+    constants = [local for local in function.locals if local.may_be_constant]
     names = function.names_for_devices() if constants else set()
     return [local for local in constants if not names.isdisjoint(local.names)]
 
@@ -98,7 +98,7 @@ class _Comparison:
         for on_host, on_device in self._paired(locals_of(self._host, host_item), function.locals):
             if not on_host:
                 self._unsettled |= on_device.names
-            elif on_device in wanted:
+            elif on_device in wanted and not self._is_ordinary_variable(on_host, on_device):
                 yield from self._constant(on_host, on_device)
                 # It will have the host's value, but its operators are the device's.
                 if not self._is_number(on_host):
@@ -124,12 +124,32 @@ class _Comparison:
     def _note(self, on_host: Local, on_device: Local) -> None:
         """Of a variable, only the type matters to a later constant."""
         head = _words(self._host, on_host.head)
-        is_plain = not on_device.is_constant and "auto" not in head and "[" not in head
+        is_variable = self._reads_variable(on_device) if on_device.may_hide_const else not on_device.is_constant
+        is_plain = is_variable and "auto" not in head and "[" not in head
         mine, theirs = (on_host.head, on_device.head) if is_plain else (on_host.whole, on_device.whole)
         if _words(self._host, mine) != _words(self._device, theirs) or self._is_doubtful(mine, on_host.names):
             self._unsettled |= on_device.names
         if is_plain:
             self._variables |= on_device.names
+
+    def _is_ordinary_variable(self, on_host: Local, on_device: Local) -> bool:
+        """As `T sum = T(0);` and `T twice = 2 * x;` are. Templates are full of them, and a question costs a compile."""
+        if not on_device.may_hide_const or not on_host.initializer:
+            return False
+        if _value_words(self._host, on_host) != _value_words(self._device, on_device):
+            return False
+        if self._reads_variable(on_device):
+            return True
+        mine, theirs = type_words(self._host, on_host), type_words(self._device, on_device)
+        is_retyped = mine != theirs or self._outside.may_differ(mine)
+        return not is_retyped and not self._is_doubtful(on_host.initializer, own=mine if len(mine) == 1 else ())
+
+    def _reads_variable(self, local: Local) -> bool:
+        """Whether the device's initializer needs the value of a variable, so that it is no constant."""
+        assert local.initializer
+        words = _words(self._device, (local.initializer[0] - 1, local.initializer[1]))
+        names = {word for before, word in pairwise(words) if before not in (".", "->", "::")}
+        return names.isdisjoint({"sizeof", "?", *TYPE_OPERATORS}) and not names.isdisjoint(self._variables)
 
     def _is_number(self, local: Local) -> bool:
         spelled = type_words(self._host, local)
@@ -154,7 +174,7 @@ class _Comparison:
         return is_object and may_construct_differently(self._host, self._device, head)
 
     def _constant(self, on_host: Local, on_device: Local) -> Iterator[Constant]:
-        is_comparable = on_host.is_constant and not self._is_constructed_differently(on_device)
+        is_comparable = on_host.may_be_constant and not self._is_constructed_differently(on_device)
         if not is_comparable or not on_host.initializer or not on_device.initializer:
             yield Constant(on_host, on_device, None)
             return

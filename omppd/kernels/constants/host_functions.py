@@ -125,7 +125,7 @@ class HostFunction:
         names = {name for stretch in stretches for name in tokens.mentions(*stretch)}
         for local in reversed(self.locals):
             if not names.isdisjoint(local.names):
-                names |= tokens.mentions(*(local.whole if local.is_constant else local.head))
+                names |= tokens.mentions(*(local.whole if local.may_be_constant else local.head))
         return names
 
     def is_used_beyond(self, body: int, local: Local) -> bool:

@@ -57,7 +57,7 @@ def with_host_values(
         else:
             rewrite.edits.extend(_as_argument(device.tokens, on_device))
             # Host code may rely on a static variable's lifetime, or on a `constexpr` one's being a constant.
-            if on_host.is_constant and {"static", "constexpr"}.isdisjoint(host.tokens.mentions(*on_host.head)):
+            if on_host.may_be_constant and {"static", "constexpr"}.isdisjoint(host.tokens.mentions(*on_host.head)):
                 rewrite.host_edits.extend(_as_argument(host.tokens, on_host))
             rewrite.passed.append(_not_passed(device.tokens, on_device, label))
     return rewrite
