@@ -82,9 +82,9 @@ def failure_of(compiled: Mapping[str, Compiled], texts: Sequence[PassText], caus
     for text in texts:
         label = text.target.label
         messages = compiled[label].messages
-        failed = [check for check in text.checks if check.tag in messages]
-        for check in failed:
-            mismatches.setdefault(check.diagnostic(), []).append(label)
+        failed = text.signature_mismatches(messages)
+        for mismatch in failed:
+            mismatches.setdefault(mismatch, []).append(label)
         # Every call of a variant with the wrong type draws a message too, which would only distract.
         said[label] = "" if failed else messages
         if text.target.embedded and _GPU_ASSEMBLY.search(messages) and not compiled[HOST].status:

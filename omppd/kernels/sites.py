@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from omppd.abi.facts import Routine
-from omppd.openmp.directive import Clause, Directive, split_outside_brackets
+from omppd.openmp.directive import Clause, Directive, device_directives, split_outside_brackets
 from omppd.support.diagnostics import Location
 from omppd.support.text import IDENTIFIER, is_inside
 from omppd.syntax.bodies.statements import statement_end
@@ -17,7 +17,6 @@ from omppd.syntax.unit import Parsed
 from omppd.variants.families import GENERATED_SUFFIX
 
 _KEYWORD = "#pragma "
-_DEVICE_CODE = re.compile(r"\n#pragma\s+(?:(acc)\b|(omp)\s+(?:begin\s+)?(?:declare[\s_]+)?target)")
 _ROUTINE_LEVELS = ("gang", "worker", "vector", "seq")
 DATA_CLAUSES = (
     "map to from is_device_ptr has_device_addr use_device_ptr use_device_addr copy copyin copyout create present "
@@ -39,8 +38,8 @@ class Site(NamedTuple):
 
 def has_device_code(unit: Parsed) -> bool:
     """The compiler's own headers may declare things for devices; that alone gives a unit no device code."""
-    found = [match for match in _DEVICE_CODE.finditer(unit.text) if (match[1] or match[2]) in unit.dialect.models]
-    return any(not is_inside(unit.tokens.lines.at(match.end()).file, unit.dialect.own_folders) for match in found)
+    offsets = [offset for model, offset in device_directives(unit.text) if model in unit.dialect.models]
+    return any(not is_inside(unit.tokens.lines.at(offset).file, unit.dialect.own_folders) for offset in offsets)
 
 
 def declare_for_device(names: Sequence[str], models: Sequence[str]) -> str:

@@ -51,7 +51,7 @@ def _check_syntax(unit: Configured, text: PassText, trial: Trial) -> None:
     """For a pass with no layouts to compare. Lowering has left assertions in its text for the compiler to judge."""
     configuration = unit.configuration
     completed = configuration.preprocessor.examine(configuration.unit, text.target, text.lowered.text, False)
-    trial.add([text.label], (check.diagnostic() for check in text.checks if check.tag in completed.stderr))
+    trial.add([text.label], text.signature_mismatches(completed.stderr))
     # With no device code the build compiles the host's pass alone, so a device's may have errors.
     if completed.status and text.target.is_host:
         trial.fail([HOST], ToolFailed(completed.stderr, completed.status))
@@ -71,6 +71,6 @@ def _compare(unit: Configured, texts: Sequence[PassText], labels: Sequence[str],
     trial.add(labels, outcome.constants_not_passed())
     for text, compiled in zip(texts, outcome.told(setup).values(), strict=True):
         concerned = [HOST] if text.target.is_host else labels
-        trial.add(concerned, (check.diagnostic() for check in text.checks if check.tag in compiled.messages))
+        trial.add(concerned, text.signature_mismatches(compiled.messages))
         if compiled.status:
             trial.fail(concerned, ToolFailed(compiled.messages, compiled.status))

@@ -1,12 +1,17 @@
 """The outline of an OpenMP or OpenACC directive: its name, and its clauses as text."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from omppd.syntax.lexer import tokens_of
 
 _PRAGMA = re.compile(r"#\s*pragma\s+(omp|acc)\b")
+# These two search a whole preprocessed text, where parsing every directive would be too slow.
+_DEVICE_CODE = re.compile(r"\n#pragma\s+(?:(acc)\b|(omp)\s+(?:begin\s+)?(?:declare[\s_]+)?target)")
+# Any directive but those for SIMD, of which the standard headers are full.
+NEEDS_LOWERING = re.compile(r"#pragma\s+(?:omppd|acc|omp\s+(?!declare simd|simd))")
 _WORD = re.compile(r"[\s,]*(\w+)\s*")
 _BRACKET_DEPTHS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 # The constructs that stand before a statement, alone or combined.
@@ -90,6 +95,8 @@ class Directive(NamedTuple):
 
     @property
     def precedes_declaration(self) -> bool:
+        if self.model == "acc":
+            return self.name == "routine" and self.argument is None
         return self.name in ("declare variant", "declare simd")
 
     @property
@@ -99,6 +106,11 @@ class Directive(NamedTuple):
     def __str__(self) -> str:
         head = Clause(self.name, self.argument)
         return " ".join([f"#pragma {self.model} {head}", *map(str, self.clauses), self.unparsed]).rstrip()
+
+
+def device_directives(preprocessed: str) -> Iterator[tuple[str, int]]:
+    """The model of each directive that concerns a device, and an offset inside it."""
+    return ((found[1] or found[2], found.end()) for found in _DEVICE_CODE.finditer(preprocessed))
 
 
 def split_outside_brackets(text: str, separator: str) -> list[str]:

@@ -1,10 +1,10 @@
 """A unit as a list of declarations."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
+from omppd.openmp.directive import parse_directive
 from omppd.syntax.bodies.statements import after_handlers
 from omppd.syntax.declarators import (
     TAGS,
@@ -17,8 +17,6 @@ from omppd.syntax.declarators import (
 )
 from omppd.syntax.pieces import Piece
 from omppd.syntax.tokens import Tokens, is_identifier
-
-_ATTACHED = re.compile(r"#pragma\s+(?:omp\s+declare(?:\s+|_)(?:simd|variant)|acc\s+routine\b(?!\s*\())")
 
 
 @dataclass(eq=False)
@@ -80,7 +78,7 @@ def _items(
     items: list[Item] = []
     while index < stop:
         head = index
-        while _ATTACHED.match(words[head]):
+        while words[head][:1] == "#" and (directive := parse_directive(words[head])) and directive.precedes_declaration:
             head += 1
         if words[head][:1] == "#" or head >= stop:
             items.append(Item(index, index, index, min(head, stop - 1), scope, owner))

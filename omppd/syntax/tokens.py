@@ -8,7 +8,7 @@ from itertools import pairwise, takewhile
 from operator import itemgetter
 from typing import NamedTuple
 
-from omppd.openmp.directive import Directive, parse_directive
+from omppd.openmp.directive import NEEDS_LOWERING, Directive, parse_directive
 from omppd.support.diagnostics import Location, reject
 from omppd.support.text import (
     IDENTIFIER,
@@ -25,7 +25,6 @@ NESTING_LIMIT = 1024
 _WORDS = re.compile(IDENTIFIER)
 _STANDARD_WORD = re.compile(rf"^#.*|{STRING}|({IDENTIFIER})", re.MULTILINE)
 _CALLED = re.compile(r"\b(\w++)\s*+\)?\s*\(")
-NEEDS_LOWERING = re.compile(r"#pragma\s+(?:omppd|acc|omp\s+(?!declare simd|simd))")
 
 
 def is_identifier(word: str) -> bool:

@@ -40,9 +40,8 @@ _STANDARD_TYPEDEFS = {
 
 class SpelledType(NamedTuple):
     kind: str  # such as "unsigned long", "struct point", "*", "array" or "function"
-    parts: tuple[
-        "SpelledType", ...
-    ] = ()  # what a pointer points to; an element and a length; a result and a parameter list
+    # What a pointer points to; an array's element and length; or a function's result and parameter list.
+    parts: tuple["SpelledType", ...] = ()
     qualifiers: frozenset[str] = frozenset()
     is_known: bool = True  # else `kind` is just its spelling
 
@@ -77,6 +76,12 @@ class SpelledTypes:
         if not _TYPE_CHANGERS.isdisjoint(tokens.words[first:stop]):
             return _spelled(tokens, first, stop)
         return self._declarator(tokens, specified, max(index, declarator_start), stop)
+
+    def read_typedefs(self, first: int, parts: list[Declarator]) -> None:
+        """Those of the unit's declaration that starts at `first`. Only a function's own need to be pointed out."""
+        tokens = self._unit.tokens
+        for part in parts:
+            self._typedefs[tokens.words[part.name]] = self.of_declarator(tokens, first, part)
 
     # specifiers := (storage | qualifier | attribute | keyword of a type | tag | name of a type)+
     def _specifiers(self, tokens: Tokens, index: int, stop: int) -> tuple[SpelledType, int]:
@@ -120,9 +125,8 @@ class SpelledTypes:
             tokens = self._unit.tokens
             items = [item for item in self._unit.items if name in item.declares and "typedef" in item.specifiers]
             if len({item.scope for item in items}) == 1:
-                for declarator in declarators(tokens, items[0].start, items[0].last):
-                    if tokens.words[declarator.name] == name:
-                        self._typedefs[name] = self.of_declarator(tokens, items[0].start, declarator)
+                parts = declarators(tokens, items[0].start, items[0].last)
+                self.read_typedefs(items[0].start, [part for part in parts if tokens.words[part.name] == name])
         return self._typedefs[name]
 
     # declarator := ("*" qualifier*)* (NAME | "(" declarator ")")? ("[" length "]" | "(" parameters ")")*

@@ -12,10 +12,11 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from omppd.openmp.directive import NEEDS_LOWERING
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import is_inside, parse_marker
 from omppd.syntax.lexer import names_in
-from omppd.syntax.tokens import NEEDS_LOWERING, Dialect
+from omppd.syntax.tokens import Dialect
 
 _MARKER = lazy_pattern(r'\n# \d+ "[^\n]*')
 _ENTERS_OR_LEAVES = lazy_pattern(r'\n# \d+ "([^\n"]*(?:(?<=\\)"[^\n"]*)*)" ([12])( 3)?')

@@ -9,7 +9,7 @@ from omppd.kernels.constants.declarations import initializer_of, is_const_object
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.index import index_of
 from omppd.openmp.expression import constant_value
-from omppd.syntax.bodies.locals import may_be_own_name
+from omppd.syntax.bodies.scopes import may_be_own_name
 from omppd.syntax.declarators import declarators
 from omppd.syntax.enumerators import enumerators
 from omppd.syntax.lexer import names_in

@@ -102,6 +102,10 @@ class PassText:
     def families(self) -> list[Family]:
         return find_families(self.setting)
 
+    def signature_mismatches(self, messages: str) -> list[Diagnostic]:
+        """The variants whose types are not their bases', as the messages from a compile of `lowered` show."""
+        return [check.diagnostic() for check in self.checks if check.tag in messages]
+
     def region_at(self, index: int) -> Region | None:
         """The innermost region that holds a token of `written`."""
         number = region_number(self.tokens.words[self.setting.region_begin_at(index)])

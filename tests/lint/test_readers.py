@@ -15,7 +15,7 @@ from omppd.explain.model import Explanation
 from omppd.openmp.expression import constant_value
 from omppd.support.errors import Refusal
 from omppd.syntax import lexer
-from omppd.syntax.bodies.locals import may_be_own_name
+from omppd.syntax.bodies.scopes import may_be_own_name
 from omppd.syntax.enumerators import enumerators
 from omppd.syntax.tokens import Dialect
 from omppd.syntax.types import SpelledTypes, same_type

@@ -8,7 +8,7 @@ from omppd.build.questions import ask
 from omppd.build.recipe import Recipe, VariableKey
 from omppd.build.rounds import Round
 from omppd.build.setup import Setup
-from omppd.kernels.constants.clauses import is_local_at, may_be_read_only
+from omppd.kernels.constants.clauses import may_be_read_only
 from omppd.kernels.constants.device_copies import (
     can_copy,
     is_computed_from_types,
@@ -23,6 +23,7 @@ from omppd.kernels.index import index_of
 from omppd.kernels.roots import declared_for_device, exported_to_devices, variables_of
 from omppd.kernels.sites import find_sites, named_variables
 from omppd.support.diagnostics import Diagnostic, Note
+from omppd.syntax.bodies.scopes import local_at
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
@@ -118,7 +119,7 @@ def constants_still_passed(round_: Round) -> list[Diagnostic]:
 
 
 def _is_outer_constant(unit: Parsed, token: int, slot: Slot) -> bool:
-    is_outer = slot.is_outer or not is_local_at(unit, token, slot.name)
+    is_outer = slot.is_outer or local_at(unit, token, slot.name) is None
     scopes = set(re.findall(r"\w+", slot.variable)[:-1])
     meant = [item for item in variables_named(unit, slot.name) if scopes.issuperset(filter(None, item.scope))]
     innermost = max(meant, key=lambda item: len(item.scope), default=None)

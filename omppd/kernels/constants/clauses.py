@@ -25,34 +25,16 @@ from omppd.kernels.sites import (
 from omppd.openmp.directive import Clause, Directive
 from omppd.support.text import Edit
 from omppd.syntax.bodies.lambdas import lambdas_in
-from omppd.syntax.bodies.locals import local_declarations
-from omppd.syntax.bodies.scopes import local_scopes
-from omppd.syntax.bodies.statements import statement_end
+from omppd.syntax.bodies.scopes import local_at
 from omppd.syntax.heads import qualifier_start
 from omppd.syntax.unit import Parsed
 
 _ADDRESS_CLAUSES = ("is_device_ptr", "has_device_addr", "use_device_ptr", "use_device_addr", "deviceptr")
 
 
-def is_local_at(unit: Parsed, token: int, name: str) -> bool:
-    holder = unit.item_at(token)
-    if not holder:
-        return False
-    tokens = unit.tokens
-    for first, _, names, _ in local_declarations(tokens, holder):
-        if name in names and first < token:
-            opening = tokens.enclosing[first]
-            is_in_block = tokens.words[opening] == "{"
-            # Else it is a parameter, or stands in the head of a statement.
-            end = tokens.partner[opening] if is_in_block else statement_end(tokens, tokens.after(opening))
-            if token <= (holder.last if first < holder.body else end):
-                return True
-    return any(first < token <= last for first, last in local_scopes(tokens, holder, name))
-
-
 def means_a_constant(unit: Parsed, token: int, name: str) -> bool:
     """Whether the name, at this token, can only be that of a constant outside the function."""
-    if is_local_at(unit, token, name):
+    if local_at(unit, token, name) is not None:
         return False
     holder = unit.item_at(token)
     is_in_member = holder is not None and (holder.owner is not None or holder.is_qualified)
@@ -65,7 +47,7 @@ def means_a_constant(unit: Parsed, token: int, name: str) -> bool:
 def may_be_read_only(unit: Parsed, token: int, name: str) -> bool:
     """Whether the name, at this token, is that of a constant which a compiler may put in read-only memory."""
     holder = unit.item_at(token)
-    if not holder or not is_local_at(unit, token, name):
+    if not holder or local_at(unit, token, name) is None:
         return means_a_constant(unit, token, name)
     every = locals_of(unit, holder)
     variables = {variable for local in every if not local.is_constant for variable in local.names}

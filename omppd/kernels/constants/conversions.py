@@ -8,10 +8,9 @@ the host's type first, and lets it stay a constant only if the device's type hol
 If not, the kernel takes the variable as an argument, and the layout check refuses its type.
 """
 
-from omppd.kernels.constants.declarations import Local, locals_of
-from omppd.kernels.index import index_of
+from omppd.kernels.constants.declarations import Local
+from omppd.syntax.bodies.locals import local_declarations
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS
-from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 
 NOT_CONSTANT = '(__extension__ ({ __asm__ __volatile__(""); }),'
@@ -40,20 +39,18 @@ def type_words(unit: Parsed, local: Local) -> list[str]:
 
 def arithmetic_type_in_c(unit: Parsed, local: Local) -> str:
     """Its type with the user's typedefs resolved, as far as keywords or a standard name. Nothing for another kind."""
-    function = unit.item_at(local.head[0])
+    from omppd.syntax.types import SpelledTypes
+
+    tokens, function, types = unit.tokens, unit.item_at(local.head[0]), SpelledTypes(unit)
     assert function
-    words, seen = type_words(unit, local), set[str]()
-    while len(words) == 1 and words[0] not in BUILTIN_TYPES and words[0] not in seen:
-        seen.add(words[0])
-        definition = _typedef(unit, function, local.head[0], words[0])
-        if not definition:
-            return words[0] if words[0].endswith("_t") else ""
-        words = [word for word in definition if word not in SPECIFIERS and word != words[0]]
-    return " ".join(words) if BUILTIN_TYPES.issuperset(words) else ""
-
-
-def _typedef(unit: Parsed, function: Item, before: int, name: str) -> list[str]:
-    local = [found.declaration[:2] for found in locals_of(unit, function) if name in found.names]
-    outer = [(item.start, item.last) for item in index_of(unit).by_name.get(name, ())]
-    first, stop = max((found for found in (*outer, *local) if found[0] < before), default=(0, 0))
-    return unit.tokens.words[first:stop]
+    if not type_words(unit, local):
+        return ""
+    first, _, _, parts = local.declaration
+    for earlier in local_declarations(tokens, function):
+        if earlier.first < first and "typedef" in tokens.words[earlier.first : earlier.stop]:
+            types.read_typedefs(earlier.first, earlier.parts)
+    kind = types.of_declarator(
+        tokens, first, next(part for part in parts if tokens.words[part.name] == local.name)
+    ).kind
+    is_standard_name = kind.isidentifier() and kind.endswith("_t")
+    return kind if is_standard_name or BUILTIN_TYPES.issuperset(kind.split()) else ""

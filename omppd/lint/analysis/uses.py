@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.support.diagnostics import Location
-from omppd.syntax.bodies.locals import may_be_own_name
+from omppd.syntax.bodies.scopes import may_be_own_name
 from omppd.syntax.declarators import TAGS
 from omppd.syntax.lexer import words
 from omppd.syntax.outline import Item

@@ -5,7 +5,7 @@ All else takes the address.
 """
 
 from omppd.syntax.bodies.lambdas import lambdas_in
-from omppd.syntax.bodies.scopes import local_declarator
+from omppd.syntax.bodies.scopes import local_at
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, STARTS_EXPRESSION, TAGS
 from omppd.syntax.heads import Head, qualifier_start
 from omppd.syntax.tokens import Tokens, is_identifier
@@ -86,19 +86,6 @@ def _is_template(unit: Parsed, index: int) -> bool:
     return is_known and (tokens.words[index - 1] in ("::", ".", "->") or local_at(unit, index) is None)
 
 
-def local_at(unit: Parsed, index: int) -> int | None:
-    """The first token of the declaration of a local that this name may mean."""
-    tokens, item = unit.tokens, unit.item_at(index)
-    if not item:
-        return None
-    for earlier in range(item.start, index):
-        if tokens.words[earlier] == tokens.words[index]:
-            local = local_declarator(tokens, item, earlier)
-            if local and local[1] >= index:
-                return local[0].first
-    return None
-
-
 def _word_before(tokens: Tokens, opening: int) -> str:
     return tokens.words[opening - 1] if opening > 0 and tokens.words[opening] == "(" else ""
 
@@ -142,7 +129,7 @@ def _holds_type(unit: Parsed, opening: int) -> bool:
     if name in unit.alias_names | unit.class_names or name in (")", ">"):
         return name != ")" or words[opening + 1] in ("decltype", "typeof", "__typeof__", "__typeof")
     if (local := local_at(unit, closing - 1)) is not None:
-        return words[local] == "typedef"
+        return words[local] in ("typedef", "using") or (words[local] in TAGS and words[local + 1] == name)
     return not any(name in other.declares for other in unit.all_items)
 
 

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from omppd.syntax.bodies.scopes import local_scopes
 from omppd.syntax.declarators import Declarator, declarators, declared_names, starts_declaration
 from omppd.syntax.outline import Item
 from omppd.syntax.pieces import CLOSERS
-from omppd.syntax.tokens import Tokens, is_identifier
+from omppd.syntax.tokens import Tokens
 
 _HEADS_WITH_DECLARATION = ("for", "if", "constexpr", "while", "switch")
 
@@ -51,30 +50,6 @@ def _declarations(tokens: Tokens, statement_starts: Iterable[int], last: int) ->
 def declares_locally(tokens: Tokens, item: Item, name: str) -> bool:
     """Whether a parameter or a local has this name, anywhere in the item."""
     return any(name in declaration.names for declaration in local_declarations(tokens, item))
-
-
-def may_be_own_name(tokens: Tokens, item: Item, name: str) -> bool:
-    """Whether the item declares the name for itself anywhere: as a local, a parameter, a capture or a label."""
-    if declares_locally(tokens, item, name) or local_scopes(tokens, item, name):
-        return True
-    words = tokens.words
-    for index in range(item.start, item.last):
-        if words[index] == name:
-            before, behind, opening = words[index - 1], words[index + 1], tokens.enclosing[index]
-            is_label = behind == ":" and before in (";", "{", "}")
-            is_capture = tokens.cxx and behind == "=" and before in ("[", ",", "&")
-            is_structured_binding = words[opening] == "[" and words[opening - 1] in ("auto", "&", "&&")
-            if is_label or is_capture or is_structured_binding:
-                return True
-    return _is_template_parameter(tokens, item, name)
-
-
-def _is_template_parameter(tokens: Tokens, item: Item, name: str) -> bool:
-    """Of the item, or of a class that holds it."""
-    words = tokens.words
-    if any(words[at] == name and is_identifier(words[at - 1]) for at in range(item.head, item.start)):
-        return True
-    return item.owner is not None and _is_template_parameter(tokens, item.owner, name)
 
 
 def _statement_starts(tokens: Tokens, first: int, last: int) -> Iterator[int]:

@@ -2,11 +2,13 @@
 
 from functools import lru_cache
 
+from omppd.syntax.bodies.locals import declares_locally, local_declarations
 from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.declarators import Declarator, declarators, starts_declaration
 from omppd.syntax.outline import Item
 from omppd.syntax.pieces import CLOSERS
 from omppd.syntax.tokens import Tokens, is_identifier
+from omppd.syntax.unit import Parsed
 
 _BEFORE_DECLARATOR = ("*", "&", "&&", ",", ">", "}", ")")
 _BEFORE_HEADER = ("for", "if", "constexpr", "while", "switch", "catch", "]")
@@ -60,3 +62,58 @@ def local_declarator(tokens: Tokens, item: Item, index: int) -> tuple[Declarator
     # A parameter of a local class's member function, or of a prototype.
     behind = tokens.past(tokens.after(opening), "const")
     return declarator, tokens.partner[behind] if words[behind] == "{" else index
+
+
+def local_at(unit: Parsed, token: int, name: str = "") -> int | None:
+    """The first token of the declaration of a parameter or local that a name may mean at this token.
+
+    The name is the token itself, unless one is given, as for a name in a directive.
+    """
+    tokens, item = unit.tokens, unit.item_at(token)
+    if not item:
+        return None
+    name = name or tokens.words[token]
+    earlier = [index for index in range(item.start, token) if tokens.words[index] == name]
+    for index in earlier:
+        local = local_declarator(tokens, item, index)
+        if local and token <= local[1]:
+            return local[0].first
+    if not earlier:
+        return None
+    # Tags and enumerators have no declarator.
+    for first, _, names, _ in local_declarations(tokens, item):
+        if name in names and first <= earlier[-1] and token <= _scope_end(tokens, item, first):
+            return first
+    return None
+
+
+def _scope_end(tokens: Tokens, item: Item, first: int) -> int:
+    """For the declaration that starts at `first`: a parameter, one in a block, or one in the head of a statement."""
+    if first < item.body:
+        return item.last
+    opening = tokens.enclosing[first]
+    return tokens.partner[opening] if tokens.words[opening] == "{" else statement_end(tokens, tokens.after(opening))
+
+
+def may_be_own_name(tokens: Tokens, item: Item, name: str) -> bool:
+    """Whether the item declares the name for itself anywhere: as a local, a parameter, a capture or a label."""
+    if declares_locally(tokens, item, name) or local_scopes(tokens, item, name):
+        return True
+    words = tokens.words
+    for index in range(item.start, item.last):
+        if words[index] == name:
+            before, behind, opening = words[index - 1], words[index + 1], tokens.enclosing[index]
+            is_label = behind == ":" and before in (";", "{", "}")
+            is_capture = tokens.cxx and behind == "=" and before in ("[", ",", "&")
+            is_structured_binding = words[opening] == "[" and words[opening - 1] in ("auto", "&", "&&")
+            if is_label or is_capture or is_structured_binding:
+                return True
+    return _is_template_parameter(tokens, item, name)
+
+
+def _is_template_parameter(tokens: Tokens, item: Item, name: str) -> bool:
+    """Of the item, or of a class that holds it."""
+    words = tokens.words
+    if any(words[at] == name and is_identifier(words[at - 1]) for at in range(item.head, item.start)):
+        return True
+    return item.owner is not None and _is_template_parameter(tokens, item.owner, name)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 
 from omppd.support.text import is_inside
-from omppd.syntax.bodies.calls import is_cleanup, local_at, may_be_in_template
+from omppd.syntax.bodies.calls import is_cleanup, may_be_in_template
+from omppd.syntax.bodies.scopes import local_at
 from omppd.syntax.heads import CONSTANT_WORDS
 from omppd.syntax.outline import Item
 from omppd.variants.mentions import FamilyMention, mentions_of
