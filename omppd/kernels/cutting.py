@@ -62,7 +62,9 @@ def _is_own_to_unit(tokens: Tokens, item: Item) -> bool:
 
 
 def _can_stub_unseen(tokens: Tokens, item: Item) -> bool:
-    """A pragma such as `pack` has an effect beyond its body, and GCC cannot clone what is hidden from its callers."""
+    """Whether a stub changes nothing else. It would drop a pragma such as `pack`, which lasts beyond the body. And GCC
+    rejects a stub's `noipa` on a function that must be cloned.
+    """
     if not _CLONED.isdisjoint(tokens.words[item.head : item.body]):
         return False
     pragmas = (tokens.words[index].split()[1:3] for index in tokens.pragmas_in(item.body, item.last))
@@ -93,7 +95,7 @@ def cut_edits(unit: Parsed, cuts: Cuts, rejected: Collection[int] = ()) -> list[
     """`rejected` are the tokens at which the compiler reported errors."""
     tokens, edits = unit.tokens, []
     for item in find_launchers(unit):
-        # Its callers may be stubs, and its kernels must exist all the same.
+        # If its callers become stubs, the compiler would drop it, and its kernels with it.
         if item.body >= 0 and cuts.get(item) in (None, Cut.SLICE) and not _is_in_class_template(tokens, item):
             edits.append(_attribute(tokens, item, "used"))
     for item, cut in cuts.items():

@@ -60,6 +60,6 @@ def _uses(unit: Parsed, callee: Item, followed: set[str]) -> list[int]:
     classes = callee.owner.declares if callee.owner else unit.tokens.mentions(callee.start, callee.body)
     mentions = new_places(classes & {name for item in unit.items if item.members for name in item.declares})
     holders = {holder for index in mentions if (holder := unit.item_at(index)) and holder.body >= 0}
-    # A slice keeps each statement that holds one of these tokens, so the `;` of each keeps them all.
+    # A slice keeps each statement that holds one of these tokens, so listing every `;` keeps the whole body.
     bodies = (index for holder in holders for index in range(holder.body + 1, holder.last))
     return mentions + [index for index in bodies if unit.tokens.words[index] == ";"]

@@ -52,7 +52,7 @@ def _made_up_value(variable: str) -> str:
 
 class Slice:
     def __init__(self, tokens: Tokens, function: Item, essential: Sequence[int], rejected: Collection[int]) -> None:
-        """The statements of the `essential` tokens, which are in order, stay. The compiler `rejected` some tokens."""
+        """Each statement with an `essential` token stays; those are sorted. `rejected` are the tokens with errors."""
         self._tokens = tokens
         self._function = function
         self._essential = essential
@@ -89,7 +89,10 @@ class Slice:
         self.edits.append(self._tokens.blank(first, last, replacement))
 
     def _empty_lambdas(self, first: int, last: int) -> str:
-        """Empty lambdas for those that go. A later one that stays must keep its turn, which pairs its kernels."""
+        """An empty lambda for each one that is cut.
+
+        Compilers number a function's lambdas, and kernels are paired by those numbers, so the rest must keep theirs.
+        """
         tokens, empty = self._tokens, []
         if not self._keeps_a_lambda:
             return ""
@@ -135,7 +138,7 @@ class Slice:
         elif word == "try":
             self._try(first, last)
         elif word == "return" and self._is_in_lambda:
-            # It gives the lambda its type, and must not hide the kernels behind it.
+            # The lambda's type depends on it, so it stays. Under an `if`, it leaves later kernels reachable.
             self.edits += [tokens.before(first, f"{{ if ({_UNKNOWN})"), tokens.behind(last, "}")]
             self._keep_statement(first, last)
         elif word == "return" and tokens.words[first + 1] != "{":
@@ -230,7 +233,7 @@ class Slice:
         return part.name + 1 if is_direct else part.initializer
 
     def _other_initializer(self, first: int, leading: Declarator, part: Declarator, start: int) -> str | None:
-        """One that leaves the variable's type, and what a kernel sees of it, the same; None if there is none."""
+        """One with no host code, which keeps the type and any constant value. None if that is impossible."""
         words, cxx = self._tokens.words, self._tokens.cxx
         specifiers = set(words[first : leading.name])
         if specifiers & _DECIDED_BY_INITIALIZER or words[part.name + 1 : part.name + 3] == ["[", "]"]:

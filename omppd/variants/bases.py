@@ -90,14 +90,17 @@ def would_label_a_kernel(tokens: Tokens, overload: Overload) -> bool:
 
 
 def may_be_instantiated_elsewhere(unit: Parsed, overload: Overload) -> bool:
-    """A library that the plain compiler built may hold the instances of a class, and then no member that omppd adds."""
+    """Whether the class is instantiated explicitly.
+
+    Its members may then come from a library that the plain compiler built, which lacks any member that omppd adds.
+    """
     instantiations = (item for item in unit.items if is_instantiation(unit.tokens, item))
     name = overload.items[0].scope[-1:]
     return _is_plain_member(overload) and any(name[0] in unit.tokens.words[at.start : at.last] for at in instantiations)
 
 
 def _is_plain_member(overload: Overload) -> bool:
-    """A unit can be built without its directives, which is not so for a region in a class."""
+    """Whether only plain directives give it variants. Unlike a region, they leave the class valid without omppd."""
     return overload.is_member and all(variant.is_plain for variant in overload.variants)
 
 

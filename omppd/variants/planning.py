@@ -99,7 +99,7 @@ class _Planner:
                 return plan
             flawed.append(plan)
         if flawed and (not is_taken_by_every_release(self._setting, overload) or self._escaping(overload)):
-            # Forwarders refuse any argument whose move could be noticed, and the linker any member that is missing.
+            # Neither flaw is silent: a forwarder rejects a move that matters, and a missing member fails to link.
             return flawed[0]
         return self._by_compiler(overload, next(iter(obstacles), ""))
 
@@ -122,7 +122,7 @@ class _Planner:
         if winner and becomes_static and must_keep_linkage(tokens, overload, winner):
             return True
         uncalled = [mention for mention in self._inquiry.mentions(overload) if not mention.is_called]
-        # An instance's symbol spells its arguments' names, whatever their labels.
+        # The symbol of `apply<f>` contains the name `f`, and an `asm` label on a renamed `f` cannot undo that.
         if has_base(self._setting, overload) and any(may_be_template_argument(tokens, found) for found in uncalled):
             return True
         return would_show_new_name(self._setting, overload, reaches_base(usual) or bool(uncalled))

@@ -18,6 +18,7 @@ NOT_CONSTANT_WORDS = ("__extension__", "__asm__", "__volatile__")
 
 
 def kept_exact(expression: str, variable: str, host_type: str) -> str:
+    """The initializer shown above."""
     value = f"({host_type}) ({expression})"
     held = f"(__typeof__({variable})) {value}"
     is_exact = f"({host_type}) {held} == {value} && ({held} > 0) == ({value} > 0)"

@@ -74,7 +74,7 @@ def locals_of(unit: Parsed, item: Item) -> list[Local]:
             aliases |= names
         for part in variables:
             initializer = initializer_of(tokens, part)
-            # A reference, and a type that hides its `const`, count too: a wrong yes changes no value.
+            # References, `typeof` and aliases that say `const` count too. Taking a variable for a constant is harmless.
             head = set(tokens.words[first : parts[0].name]) | set(tokens.words[part.first : part.name])
             is_constant = first > item.body and (
                 is_const_object(tokens, first, parts[0], part)

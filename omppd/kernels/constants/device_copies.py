@@ -119,7 +119,10 @@ def device_copies(unit: Parsed, variables: Iterable[tuple[Item, str]]) -> list[E
 
 
 def inline_members(unit: Parsed, variables: Iterable[tuple[Item, str]]) -> list[Edit]:
-    """For a device: the unit that defines `static const int n = 4;` outside its class may give devices nothing."""
+    """Makes a member such as `static const int n = 4;` inline, so that a device's pass defines it.
+
+    Its real definition is in another unit, which may have no device code.
+    """
     edits = []
     for item, name in variables:
         is_defined = any(other.is_qualified for other in variables_named(unit, name))
@@ -129,7 +132,10 @@ def inline_members(unit: Parsed, variables: Iterable[tuple[Item, str]]) -> list[
 
 
 def _at_first_declaration(unit: Parsed, definition: Item, name: str) -> list[Edit]:
-    """Clang decides at a kernel whether it receives a variable, and that may stand between `extern` and definition."""
+    """Declares the variable for devices at its earlier `extern` declaration too.
+
+    A kernel may stand between the two, and Clang would otherwise pass it the host's value.
+    """
     tokens = unit.tokens
     for item in variables_named(unit, name):
         is_earlier = item.first < definition.first and item.scope == definition.scope and not item.owner

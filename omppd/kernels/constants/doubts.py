@@ -122,7 +122,10 @@ class _Comparison:
             yield partner, local
 
     def _note(self, on_host: Local, on_device: Local) -> None:
-        """Of a variable, only the type matters to a later constant."""
+        """Records whether later initializers must doubt this name.
+
+        A variable's value is never part of a constant, so only its type counts.
+        """
         head = _words(self._host, on_host.head)
         is_variable = self._reads_variable(on_device) if on_device.may_hide_const else not on_device.is_constant
         is_plain = is_variable and "auto" not in head and "[" not in head

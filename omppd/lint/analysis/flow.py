@@ -106,7 +106,7 @@ class ValueFlow:
         return reached
 
     def _is_returned_parameter(self, binding: Binding, index: int) -> bool:
-        """If `return n;` passed `n` on to the result, one caller's argument would reach every other caller."""
+        """As in `return n;`. That is not followed, or one caller's argument would seem to reach every other caller."""
         item = self._unit.item_at(index) if binding.variable.owner == "()" else None
         if not item or not item.is_function:
             return False
