@@ -13,7 +13,7 @@ def _from_target(target: Target) -> LinkTarget:
     return LinkTarget(target.label, target.embedded, tuple(target.triples), target.isa)
 
 
-def _recorded(units: Sequence[LinkUnit]) -> list[LinkTarget]:
+def recorded_targets(units: Sequence[LinkUnit]) -> list[LinkTarget]:
     passes = (found for unit in units for found in unit.manifest.passes)
     return list(
         dict.fromkeys(LinkTarget(found.target, found.embedded, tuple(found.triples), found.isa) for found in passes)
@@ -44,13 +44,13 @@ def choose_targets(
     deciding = list(filter(_asks_for_targets, own))
     shared = [unit for unit in units if unit.is_shared]
     if given is not None:
-        return _given(resolve, given, _recorded(deciding) or _recorded(shared))
+        return _given(resolve, given, recorded_targets(deciding) or recorded_targets(shared))
     if deciding:
-        return _recorded([unit for unit in deciding if not unit.is_member]) or _recorded(deciding)
+        return recorded_targets([unit for unit in deciding if not unit.is_member]) or recorded_targets(deciding)
     if not own:
         return []
     # The images of a shared library are built, so the program follows them.
-    return _recorded(shared[:1]) or [_from_target(target) for target in defaults]
+    return recorded_targets(shared[:1]) or [_from_target(target) for target in defaults]
 
 
 def missing_passes(units: Sequence[LinkUnit], targets: Sequence[LinkTarget]) -> Iterator[Diagnostic]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from omppd.project.entry import Unchecked
+from omppd.project.entry import Unchecked, UnitEntry
 from omppd.support.diagnostics import Diagnostic
 from omppd.unit.passes import PassText
 
@@ -26,11 +26,21 @@ def found_in(text: PassText, diagnostic: Diagnostic) -> Finding:
     return Finding(diagnostic, (text.label,))
 
 
+class Linkable(NamedTuple):
+    """A source that may have device code."""
+
+    entry: UnitEntry
+    files: tuple[str, ...]
+    allowed: tuple[str, ...]  # by its own command
+    names: frozenset[str]  # of the symbols that it may share with others; none unless the lint had to compile it
+
+
 class UnitReport(NamedTuple):
     findings: list[Finding]
     failures: list[Unchecked]
     files: list[str]  # the real paths of the user's files that it reads
     units: int = 1
+    linkable: Linkable | None = None
 
 
 class Report:
@@ -38,6 +48,7 @@ class Report:
         self.rules_not_run = rules_not_run
         self.units = 0
         self.files: set[str] = set()
+        self.linkable: list[Linkable] = []
         self._findings: dict[object, Finding] = {}
         self._failures: set[Unchecked] = set()
 
@@ -48,6 +59,8 @@ class Report:
         self.units += unit.units
         self.files.update(unit.files)
         self.add_failures(unit.failures)
+        if unit.linkable:
+            self.linkable.append(unit.linkable)
         for finding in unit.findings:
             # One finding may be worded differently for each target or unit, so its text is no part of the key.
             key = (finding.diagnostic.rule, finding.diagnostic.location, finding.diagnostic.names[:1])

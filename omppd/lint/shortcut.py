@@ -126,7 +126,7 @@ def _is_range_directive(directive: Directive | None) -> bool:
 
 
 class _ComparedPass:
-    """One pass's side of it."""
+    """One of the two passes that `_differ_harmlessly` compares."""
 
     def __init__(self, text: PassText, other: PassText) -> None:
         self._text = text

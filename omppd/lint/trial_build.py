@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from omppd.build.settle import settle
+from omppd.lint.partners import shared_names
 from omppd.lint.report import Finding
 from omppd.project.configuring import Configured
 from omppd.support.diagnostics import Diagnostic, Rejected
@@ -15,6 +16,7 @@ from omppd.unit.passes import PassText, open_passes
 class Trial(NamedTuple):
     findings: list[Finding]
     failures: dict[str, ToolFailed]  # by the label of the pass
+    names: set[str]  # of the symbols that its device code may share with other units
 
     def add(self, labels: Sequence[str], diagnostics: Iterable[Diagnostic]) -> None:
         self.findings.extend(Finding(diagnostic, tuple(labels)) for diagnostic in dict.fromkeys(diagnostics))
@@ -28,7 +30,7 @@ class Trial(NamedTuple):
 
 def trial_build(unit: Configured, doubtful: Sequence[PassText]) -> Trial:
     devices = [text.target for text in doubtful if not text.target.is_host]
-    passes, trial = open_passes(unit.configuration._replace(devices=devices)), Trial([], {})
+    passes, trial = open_passes(unit.configuration._replace(devices=devices)), Trial([], {}, set())
     for label, failure in passes.failures.items():
         trial.fail([label], failure)
     if not passes.host or not passes.has_device_code:
@@ -64,6 +66,8 @@ def _compare(unit: Configured, texts: Sequence[PassText], labels: Sequence[str],
         outcome = settle(setup, stops=lambda _: False)
         if not outcome.unrepaired.failed:
             trial.add(labels, outcome.disagreements(setup) + outcome.after_repair())
+            if facts := outcome.final.facts.get(texts[1].label):
+                trial.names.update(shared_names(texts[1].lowered, facts))
             return
     except Refusal as refusal:
         trial.fail(labels, refusal)

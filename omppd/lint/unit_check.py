@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from omppd.lint.places import placed, shown_path
-from omppd.lint.report import Finding, UnitReport
+from omppd.lint.report import Finding, Linkable, UnitReport
 from omppd.lint.rules.rule import Rule
 from omppd.lint.shortcut import may_be_refused, may_read_unset_constant
 from omppd.lint.suppression import is_suppressed
@@ -26,7 +26,11 @@ def check_unit(entry: UnitEntry, given: Options, rules: Sequence[Rule], base: st
     name = shown_path(entry.path, base)
     try:
         with configured(entry, given) as unit:
-            return _check(unit, rules, name, base)
+            report, names = _check(unit, rules, name, base)
+            if report.failures or not unit.configuration.survey.may_have_device_code(unit.command.models):
+                return report
+            allowed = tuple(unit.command.own_values("allow"))
+            return report._replace(linkable=Linkable(entry, tuple(report.files), allowed, frozenset(names)))
     except Refusal as refusal:
         problem = refusal
     except OSError as error:
@@ -36,29 +40,32 @@ def check_unit(entry: UnitEntry, given: Options, rules: Sequence[Rule], base: st
     return UnitReport([], [Unchecked(name, problem.render())], [])
 
 
-def _check(unit: Configured, rules: Sequence[Rule], name: str, base: str) -> UnitReport:
+def _check(unit: Configured, rules: Sequence[Rule], name: str, base: str) -> tuple[UnitReport, set[str]]:
+    """With the names of the symbols that it may share, if it had to be compiled."""
     configuration = unit.configuration
     files = configuration.survey.files
     if not _could_have_findings(configuration):
-        return UnitReport([], [], list(map(os.path.realpath, files)))
+        return UnitReport([], [], list(map(os.path.realpath, configuration.survey.files))), set()
     passes = open_passes(configuration, for_reading=True)
     findings = list(_found_while_opening(passes))
     for rule in rules:
         if rule.check:
             findings += rule.check(passes)
     failures = {label: failure for label, failure in passes.failures.items() if isinstance(failure, ToolFailed)}
+    names: set[str] = set()
     if unit.session and (doubtful := [text for text in passes.texts if may_be_refused(passes, text)]):
         from omppd.lint.trial_build import trial_build
 
         trial = trial_build(unit, doubtful)
         findings += trial.findings
+        names = trial.names
         # Where a rule has found an error, the compiler would only repeat it.
         explained = {label for found in findings if found.diagnostic.severity == "error" for label in found.targets}
         failures |= {label: failure for label, failure in trial.failures.items() if label not in explained}
     unchecked = [Unchecked(name, passes._replace(failures=dict(failures)).messages)] if failures else []
     files += [file for text in passes.texts for file in text.elided.users_files]
     shown = [placed(finding, configuration.sources, base) for finding in _to_show(passes, unit.allowances, findings)]
-    return UnitReport(shown, unchecked, list(map(os.path.realpath, files)))
+    return UnitReport(shown, unchecked, list(map(os.path.realpath, files))), names
 
 
 def _could_have_findings(configuration: Configuration) -> bool:
