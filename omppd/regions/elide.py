@@ -23,7 +23,7 @@ from omppd.process import Completed
 from omppd.regions.attributes import attributes_as_pragmas
 from omppd.regions.blanking import Depth
 from omppd.regions.edits import FileEdits
-from omppd.regions.source import Sources
+from omppd.regions.source import Sources, levels_climbed
 from omppd.regions.trace import Inclusion, Macro, Pragma, Trace, read_trace
 from omppd.regions.verdicts import Verdicts, judge_regions
 from omppd.regions.view import View
@@ -42,7 +42,7 @@ class Preprocessing(NamedTuple):
 
     source: str
     likely_files: Sequence[str]
-    flags_hide_region_pragmas: bool
+    definitions: Sequence[str]  # of the macros on the command line
     macro_files: Sequence[str]  # read for their macros alone, so that the output does not show their regions
     own_folders: Sequence[str]  # the compiler's, whose regions are left to it
     # Preprocesses the unit, keeping `#define` lines, with every path in its flags put through the given function.
@@ -109,9 +109,15 @@ class Elision:
         texts = self._editor.first(self._preprocessing.likely_files, depth)
         tried: set[bytes] = set()
         errors: list[Rejected] = []
+        if texts:
+            self._allow_searches_by(self._preprocessing.likely_files)
         while True:
-            shown, last = self._state(texts), self._round(texts)
+            last = self._round(texts)
+            shown, files = self._state(texts), [inclusion.file for inclusion in last.verdicts.inclusions]
+            self._allow_searches_by([self._view.hide(file) for file in files if self._view.holds(file)])
             read = [self._view.hide(inclusion.file) for inclusion in last.verdicts.inclusions if not inclusion.system]
+            if not texts and last.verdicts.spans:
+                self._allow_searches_by(read)
             if depth is not Depth.DIRECTIVES:
                 depth = self._depth(read)
             wanted = self._editor.next(last.verdicts, depth, viewed=bool(texts))
@@ -140,7 +146,14 @@ class Elision:
         is_hidden = any(
             source.hides_region_pragmas or source.shares_a_region for source in map(self._sources.get, paths)
         )
-        return Depth.DIRECTIVES if is_hidden or self._preprocessing.flags_hide_region_pragmas else Depth.TEXT
+        is_hidden |= any("variant" in definition for definition in self._preprocessing.definitions)
+        return Depth.DIRECTIVES if is_hidden else Depth.TEXT
+
+    def _allow_searches_by(self, paths: Sequence[str]) -> None:
+        """These files may name headers that lie above their own folders."""
+        by_flags = levels_climbed("".join(f"#define {each}\n" for each in self._preprocessing.definitions))
+        if levels := max([by_flags, *(self._sources.get(path).levels_climbed for path in paths)]):
+            self._view.search_from(map(os.path.dirname, paths), levels)
 
     def _looks_elided(self, pragma: str) -> bool:
         directive = parse_directive(pragma)
@@ -186,8 +199,8 @@ class Elision:
         return {path: text for path, text in texts.items() if path not in read}
 
     def _state(self, texts: dict[str, str]) -> bytes:
-        """A digest of what a round depends on: the edited texts, and the paths by which the view reaches them."""
-        return digest(sorted(texts.items()), len(self._editor.spellings))
+        """A digest of what a round depends on: the edited texts, and what the view reaches."""
+        return digest(sorted(texts.items()), len(self._editor.spellings), self._view.extent)
 
     def _errors(self, last: _Round) -> list[Rejected]:
         errors = list(last.verdicts.errors)

@@ -18,6 +18,17 @@ _INCLUDED_NAME = lazy_pattern(r'include\s*["<](?:[^">]*/)?([^">/]+)[">]')
 # These two search a whole file without splitting it into lines. They only choose how cautious elision is.
 _ANY_REGION = lazy_pattern(r"\b(?:begin|end)\W+declare[\W_]+variant\b")
 _SPELLED_OUT_REGION = lazy_pattern(r"^[ \t]*#[ \t]*pragma[ \t]+omp[ \t]+(begin|end)\W+declare[\W_]+variant\b", re.M)
+_CLIMB = lazy_pattern(r"\.\./.*")
+_DOTS_IN_A_MACRO = lazy_pattern(r"(?m)\.\.(?<!\.\.\.)[ \t]*$")
+_ANY_LEVELS = 64
+
+
+def levels_climbed(text: str) -> int:
+    """At most how many folders a header's name in this text goes up: 2 for `#include "../../a.h"`."""
+    for dots in _DOTS_IN_A_MACRO.finditer(text):
+        if "define" in text[text.rfind("\n", 0, dots.start()) + 1 : dots.start()]:
+            return _ANY_LEVELS
+    return max((line.count("../") for line in _CLIMB.findall(text)), default=0)
 
 
 class LineKind(Enum):
@@ -85,6 +96,10 @@ class Source:
         if "variant" not in self.text:
             return False
         return len(_ANY_REGION.findall(self.text)) > len(_SPELLED_OUT_REGION.findall(self.text))
+
+    @cached_property
+    def levels_climbed(self) -> int:
+        return levels_climbed(self.text)
 
     @cached_property
     def shares_a_region(self) -> bool:

@@ -1,9 +1,13 @@
 """A tree of symbolic links that looks like the file system, except for the files that were edited.
 
 The preprocessor finds the same headers by the same names there, and nothing is written in the user's tree.
+
+A folder that holds an edited file, at any depth, is a real folder here. It gets a link for each of its entries only if
+the preprocessor may search it, so a crowded folder above the project costs nothing.
 """
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 
 from omppd.support.text import c_string, write_file
@@ -16,17 +20,47 @@ class View:
         self._here = os.path.join(folder, "here") + "/"
         plain = (self._root, self._here)
         self._prefixes = dict.fromkeys([*plain, *(c_string(prefix)[1:-1] for prefix in plain)])
-        self._opened: set[str] = set()
+        # Each real folder of the view, with the real paths of the folders to which its entries lead inside the view.
+        self._opened: dict[str, set[str]] = {}
+        self._listed: set[str] = set()
+        self._searched: set[str] = set()  # the folders in which a search for a header may start
+        self._levels = 0  # how far a header's name may climb from those, by `../`
         self._edited: dict[str, str] = {}
-        self._has_unlistable_folder = False
         os.makedirs(folder, exist_ok=True)
         os.symlink(self._root + os.getcwd(), self._here[:-1])
         self._open("/")
 
+    @property
+    def extent(self) -> int:
+        """It grows when the preprocessor can find more."""
+        return len(self._listed)
+
     def locate(self, path: str) -> str:
-        if self._has_unlistable_folder:
-            self._walk(path)
+        """For a path that the preprocessor is given."""
+        self._link_steps(path)
+        if os.path.exists(path):
+            self.search_from([path if os.path.isdir(path) else os.path.dirname(path)], self._levels)
         return (self._root if os.path.isabs(path) else self._here) + path
+
+    def search_from(self, folders: Iterable[str], levels: int) -> None:
+        """Let the preprocessor find every header from these folders, whose names climb at most so many levels."""
+        new = set(folders) - self._searched
+        self._searched |= new
+        if levels > self._levels:
+            self._levels, new = levels, self._searched
+        self._fill(new)
+
+    def _fill(self, searched: Iterable[str]) -> None:
+        pending, seen = [], set()
+        for folder in searched:
+            self._link_steps(folder)
+            pending.append(os.path.realpath(os.path.join(folder, *[".."] * self._levels)))
+        while pending:
+            folder = pending.pop()
+            if folder in self._opened and folder not in seen:
+                seen.add(folder)
+                self._list(folder)
+                pending += self._opened[folder]
 
     def holds(self, located: str) -> bool:
         return located.startswith((self._root, self._here))
@@ -54,6 +88,7 @@ class View:
                     # __TIMESTAMP__ and `#pragma once` both look at the time.
                     os.utime(self._root + path, ns=(0, os.stat(path).st_mtime_ns))
         self._edited = texts
+        self._fill(self._searched)
 
     def _walk(self, path: str) -> None:
         """Make every step of `path` stay inside the view, `..` and the user's own links included."""
@@ -63,28 +98,42 @@ class View:
                 return
             self._open(folder)
             step = os.path.normpath(os.path.join(folder, name))
-            folder = os.path.realpath(step) if os.path.islink(step) else step
-            if folder != step:
-                self._walk(folder)
+            following = os.path.realpath(step) if os.path.islink(step) else step
+            if following != step:
+                self._walk(following)
                 with suppress(FileNotFoundError):
                     os.unlink(self._root + step)
-                os.symlink(self._root + folder, self._root + step)
-            elif not os.path.lexists(self._root + step):
-                os.symlink(step, self._root + step)
+                os.symlink(self._root + following, self._root + step)
+            else:
+                self._link(step)
+            if name != "..":
+                self._opened[folder].add(following)
+            folder = following
+
+    def _link_steps(self, path: str) -> None:
+        """Make `path` exist in the view, by a link where it leaves the view's own folders."""
+        folder = "/"
+        for name in os.path.join(os.getcwd(), path).split("/"):
+            step = os.path.normpath(os.path.join(folder, name))
+            if folder in self._opened and folder not in self._listed:
+                self._link(step)
+            folder = os.path.realpath(step) if os.path.islink(step) else step
+
+    def _link(self, path: str) -> None:
+        with suppress(FileExistsError):
+            os.symlink(path, self._root + path)
 
     def _open(self, folder: str) -> None:
-        """Turn the link to a folder into a folder of links."""
-        if folder in self._opened:
-            return
-        self._opened.add(folder)
-        with suppress(FileNotFoundError):
-            os.unlink(self._root + folder)
-        os.mkdir(self._root + folder)
-        try:
-            names = os.listdir(folder)
-        except PermissionError:
-            self._has_unlistable_folder = True
-            return
-        for name in names:
-            path = os.path.join(folder, name)
-            os.symlink(path, self._root + path)
+        """Turn the link to a folder into a real one."""
+        if folder not in self._opened:
+            self._opened[folder] = set()
+            with suppress(FileNotFoundError):
+                os.unlink(self._root + folder)
+            os.mkdir(self._root + folder)
+
+    def _list(self, folder: str) -> None:
+        if folder not in self._listed:
+            with suppress(PermissionError):
+                for name in os.listdir(folder):
+                    self._link(os.path.join(folder, name))
+                self._listed.add(folder)

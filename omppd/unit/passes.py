@@ -287,9 +287,7 @@ class _Opener:
         preprocessing = Preprocessing(
             source=unit.source,
             likely_files=[*configuration.survey.files, *target.headers(unit.flags)],
-            flags_hide_region_pragmas=any(
-                "variant" in value for _, value in (*unit.preprocessor_flags, *target.defines)
-            ),
+            definitions=[*unit.values("-D"), *(value for _, value in target.defines)],
             macro_files=unit.values("-imacros"),
             own_folders=self._dialect.own_folders,
             run=run,

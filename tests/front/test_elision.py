@@ -5,6 +5,7 @@ import os
 import pytest
 
 from front_half import BEGIN_GPU, END, pass_texts, seen, spelled, words
+from omppd.regions.view import View
 from omppd.support.errors import Refusal
 
 MACROS = """
@@ -295,6 +296,41 @@ ROUTES = {
     "two names, once": ('#include "link.h"\n#include "far/n.h"\n#include <n.h>', ["-I{folder}/linked"], {}),
     "absolute and relative, once": ('#include "far/n.h"\n#include "{folder}/far/n.h"', [], {}),
 }
+
+
+CLIMBS = {
+    "a plain name": ('#include "../../up.h"', []),
+    "a test": ('#if __has_include("../../up.h")\n#define UP found\n#endif', []),
+    "a macro": ('#define NAME "../../up.h"\n#include NAME', []),
+    "a flag": ("#include NAME", ['-DNAME="../../up.h"']),
+    "pieces": ("#define DOTS ..\n#define S(x) #x\n#define Q(x) S(x)\n#include Q(DOTS/DOTS/up.h)", []),
+    "two steps": ('#include "../step.h"', []),
+    "a search folder": ("#include <../up.h>", ["-Itop/middle"]),
+    "a system header": ("#include <climbs.h>", ["-isystem", "top/middle/system"]),
+}
+
+
+@pytest.mark.parametrize("climb", CLIMBS)
+def test_a_header_above_the_source_is_found(project, climb):
+    include, flags = CLIMBS[climb]
+    files = {
+        "top/middle/src/a.c": f"{CHOICE}\n{include}\nN UP",
+        "top/up.h": "#define UP found",
+        "top/middle/step.h": '#include "../up.h"',
+        "top/middle/system/climbs.h": f'{CHOICE}\n#include "../../up.h"',
+        "later/on/here/keep": "",
+        "later/up.h": "#define UP wrong",
+    }
+    assert seen(project, write(project, files), *flags, "-Ilater/on/here") == ["host found", "gpu found"]
+
+
+def test_the_view_has_no_link_for_a_file_that_cannot_be_searched_for(project):
+    write(project, {"top/src/a.c": "", "top/src/beside.h": "", "top/unrelated": ""})
+    view, source = View(str(project / "view")), str(project / "top/src/a.c")
+    view.show({source: "edited"}, {source})
+    shown = os.path.dirname(view.locate(source))
+    assert sorted(os.listdir(shown)) == ["a.c", "beside.h"]
+    assert os.listdir(os.path.dirname(shown)) == ["src"]
 
 
 @pytest.mark.parametrize("route", ROUTES)
