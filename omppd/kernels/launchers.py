@@ -4,6 +4,7 @@ The callers of a template are found by name. If one is missed, the pass lacks a 
 """
 
 from collections import defaultdict
+from collections.abc import Set
 from functools import lru_cache
 
 from omppd.kernels.sites import find_sites, is_generic
@@ -50,7 +51,7 @@ def _uses_of_holding_lambdas(unit: Parsed, item: Item, site: int) -> list[int]:
 def _uses(unit: Parsed, callee: Item, followed: set[str]) -> list[int]:
     """Nothing names an operator, so any code that has its class may call it."""
 
-    def new_places(names: set[str]) -> list[int]:
+    def new_places(names: Set[str]) -> list[int]:
         places = [index for name in names - followed for index in unit.tokens.places(name)]
         followed.update(names)
         return places

@@ -1,10 +1,11 @@
 """The symbols that stand in for bodies which a device's pass lacks. Nothing defines them."""
 
-import re
 from typing import NamedTuple
 
+from omppd.support.patterns import lazy_pattern
+
 # GCC mangles the name where a template declares it.
-_MARKER = re.compile(r"omppd_cut_(\w*?)_[0-9a-f]{8}_body")
+_MARKER = lazy_pattern(r"omppd_cut_(\w*?)_[0-9a-f]{8}_body")
 
 
 class StubMarker(NamedTuple):

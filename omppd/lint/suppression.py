@@ -1,12 +1,11 @@
 """Comments that accept a finding: `// omppd-allow: RULE[:NAME], …` on its line, or alone on the line above."""
 
-import re
-
 from omppd.regions.source import Source
 from omppd.support.diagnostics import Diagnostic
+from omppd.support.patterns import lazy_pattern
 
 _ENTRY = r"[\w-]+(?::[\w:$.+-]+)?"
-_COMMENT = re.compile(rf"(?://|/\*)\s*omppd-allow\s*[:=]\s*({_ENTRY}(?:\s*,\s*{_ENTRY})*)")
+_COMMENT = lazy_pattern(rf"(?://|/\*)\s*omppd-allow\s*[:=]\s*({_ENTRY}(?:\s*,\s*{_ENTRY})*)")
 
 
 def is_suppressed(diagnostic: Diagnostic, source: Source) -> bool:

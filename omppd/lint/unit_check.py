@@ -1,7 +1,6 @@
 """Every rule over one unit."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from omppd.lint.places import placed, shown_path
@@ -13,12 +12,13 @@ from omppd.project.configuring import Configured, configured
 from omppd.project.entry import Options, Unchecked, UnitEntry
 from omppd.support.diagnostics import Allowances, Rejected
 from omppd.support.errors import Refusal, ToolFailed
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import parse_marker
 from omppd.syntax.unit import Parsed
 from omppd.unit.passes import Configuration, Passes, open_passes
 
-_ENTERED = re.compile(r'\n(# 1 "[^\n]*" 1[ \d]*)(?=\n)')
-_COMPUTED_INCLUDE = re.compile(r"#[ \t]*include[ \t]+[A-Za-z_]")
+_ENTERED = lazy_pattern(r'\n(# 1 "[^\n]*" 1[ \d]*)(?=\n)')
+_COMPUTED_INCLUDE = lazy_pattern(r"#[ \t]*include[ \t]+[A-Za-z_]")
 
 
 def check_unit(entry: UnitEntry, given: Options, rules: Sequence[Rule], base: str) -> UnitReport:

@@ -1,6 +1,5 @@
 """The outline of an OpenMP or OpenACC directive: its name, and its clauses as text."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -8,12 +7,12 @@ from typing import NamedTuple
 from omppd.support.patterns import lazy_pattern
 from omppd.syntax.lexer import tokens_of
 
-_PRAGMA = re.compile(r"#\s*pragma\s+(omp|acc)\b")
+_PRAGMA = lazy_pattern(r"#\s*pragma\s+(omp|acc)\b")
 # These two search a whole preprocessed text, where parsing every directive would be too slow.
 _DEVICE_CODE = lazy_pattern(r"\n#pragma\s+(?:(acc)\b|(omp)\s+(?:begin\s+)?(?:declare[\s_]+)?target)")
 # Any directive but those for SIMD, of which the standard headers are full.
 NEEDS_LOWERING = lazy_pattern(r"#pragma\s+(?:omppd|acc|omp\s+(?!declare simd|simd))")
-_WORD = re.compile(r"[\s,]*(\w+)\s*")
+_WORD = lazy_pattern(r"[\s,]*(\w+)\s*")
 _BRACKET_DEPTHS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 # The constructs that stand before a statement, alone or combined.
 _LEAVES = (

@@ -5,12 +5,13 @@ import re
 from functools import cache
 from typing import Any
 
+from omppd.support.patterns import lazy_pattern
 from omppd.syntax.lexer import pieces
 
 _KEYWORDS = {"true": "1", "false": "0", "and": "&&", "or": "||", "not": "!"}
 _OPERATOR_CHARACTERS = frozenset("-+*/%<>=!&|^~?:()")
 _GIVE_AN_INT = ("<", "<=", ">", ">=", "==", "!=", "&&", "||")
-_INTEGER = re.compile(r"0|[1-9]\d{0,17}")
+_INTEGER = lazy_pattern(r"0|[1-9]\d{0,17}")
 _LONGEST = 10_000
 # pcpp's parser has a state, and the passes of a unit are read side by side.
 _EVALUATING = _thread.allocate_lock()

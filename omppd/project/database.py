@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shlex
 import sys
 from contextlib import chdir
@@ -13,14 +12,15 @@ from omppd.command.arguments import Command
 from omppd.project.entry import Unchecked, UnitEntry, language_of, relevant_flags
 from omppd.support.environment import LAUNCHERS
 from omppd.support.errors import Refusal
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import read_text
 
 NAME = "compile_commands.json"
 # CMake leaves launchers out of its database, so omppd.cmake writes its flags in this file of the build folder.
 _HOOK_FLAGS = "omppd-flags.txt"
 _PREFIXES = (*LAUNCHERS, "env", "nice", "time", "buildcache")
-_ASSIGNMENT = re.compile(r"\w+=")
-_MODEL_FLAGS = re.compile(r"-fopen(?:mp|acc)(?:=|$)")
+_ASSIGNMENT = lazy_pattern(r"\w+=")
+_MODEL_FLAGS = lazy_pattern(r"-fopen(?:mp|acc)(?:=|$)")
 
 
 def read_database(path: str) -> tuple[list[UnitEntry], list[Unchecked]]:

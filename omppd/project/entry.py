@@ -7,13 +7,14 @@ from typing import NamedTuple
 from omppd.command import options
 from omppd.command.arguments import Command
 from omppd.support.errors import Refusal
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import read_text
 from omppd.syntax.lexer import without_comments
 
 HEADER = "header"
 # They would turn a conflict into a failure to preprocess, or cost time to no purpose.
-_DROPPED_FLAGS = re.compile(r"-W(?!p,)|--?pedantic|-g(?!cc)|-f(?:no-)?(?:diagnostics-|color-diagnostics|max-errors)")
-_CXX_ONLY = re.compile(
+_DROPPED_FLAGS = lazy_pattern(r"-W(?!p,)|--?pedantic|-g(?!cc)|-f(?:no-)?(?:diagnostics-|color-diagnostics|max-errors)")
+_CXX_ONLY = lazy_pattern(
     r"^\s*(?:template\s*<|namespace\b[\w\s:]*\{|class\s+\w+|using\s+\w+|#\s*include\s*<\w+>)|\bconstexpr\b|\w::\w", re.M
 )
 

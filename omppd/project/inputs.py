@@ -1,16 +1,16 @@
 """From the paths on the command line to the units that they stand for."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from omppd.project.database import read_database
 from omppd.project.entry import HEADER, Unchecked, UnitEntry, is_header, language_of
 from omppd.support.errors import Refusal
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import is_inside
 
-_BINARY = re.compile(r".*\.(?:o|a|so[.\d]*)")
+_BINARY = lazy_pattern(r".*\.(?:o|a|so[.\d]*)")
 
 
 class Inputs(NamedTuple):

@@ -7,11 +7,12 @@ from omppd.command import options
 from omppd.command.arguments import Command
 from omppd.project.entry import Options
 from omppd.support.diagnostics import Allowances
+from omppd.support.patterns import lazy_pattern
 from omppd.targets.catalog import load_catalog
 from omppd.targets.target import Spec, parse_list
 
 _DEFAULT_TARGETS = "nvptx,amdgcn"
-_PATH = re.compile(r"/|\.ya?ml$")
+_PATH = lazy_pattern(r"/|\.ya?ml$")
 
 
 def checked_options(given: Options) -> Options:

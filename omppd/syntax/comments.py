@@ -1,13 +1,13 @@
 """The comments that mark a deliberate fall-through, put back into preprocessed text so that no new warning appears."""
 
-import re
 from collections.abc import Callable
 from functools import cache
 
+from omppd.support.patterns import lazy_pattern
 from omppd.syntax.unit import Parsed
 
-_COMMENTS_BEFORE_LABEL = re.compile(r"((?:(?:/\*(?s:.*?)\*/|//.*)\s*+)++)((?:\w+\s*:\s*)*?(?:case|default)\b)?")
-_COMMENT_TEXT = re.compile(r"/\*((?s:.*?))\*/|//(.*)")
+_COMMENTS_BEFORE_LABEL = lazy_pattern(r"((?:(?:/\*(?s:.*?)\*/|//.*)\s*+)++)((?:\w+\s*:\s*)*?(?:case|default)\b)?")
+_COMMENT_TEXT = lazy_pattern(r"/\*((?s:.*?))\*/|//(.*)")
 
 
 def with_fall_through_comments(unit: Parsed, read_source: Callable[[str], str]) -> Parsed:

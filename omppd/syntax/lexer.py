@@ -8,6 +8,7 @@
 import re
 from collections.abc import Iterator
 
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import CHARACTER, IDENTIFIER, NUMBER, RAW_STRING, STRING
 
 _SPLICE = r"\\[ \t]*\n"
@@ -19,14 +20,14 @@ _WORD_OR_LITERAL = rf"{RAW_STRING}|{IDENTIFIER}|{NUMBER}|{STRING}|{CHARACTER}"
 TOKEN = rf"{_WORD_OR_LITERAL}|{_PUNCTUATOR}"
 LITERAL = rf"\b{RAW_STRING}|\b{NUMBER}|{STRING}|{CHARACTER}"
 
-_PIECE = re.compile(
+_PIECE = lazy_pattern(
     rf"(?P<space>\s+)|(?P<comment>{COMMENT})|(?P<string>{RAW_STRING}|{STRING})|(?P<name>{IDENTIFIER})"
     rf"|(?P<number>{NUMBER})|(?P<character>{CHARACTER})|(?P<punctuator>{_PUNCTUATOR})"
 )
-_COMMENT_OR_WORD = re.compile(rf"(?P<comment>{COMMENT})|{_WORD_OR_LITERAL}")
+_COMMENT_OR_WORD = lazy_pattern(rf"(?P<comment>{COMMENT})|{_WORD_OR_LITERAL}")
 # The first alternative is a shortcut for a line with no quote, slash or backslash.
-_LOGICAL_LINE = re.compile(rf"[^\n\"'/\\]*+(?:\n|\Z)|(?:{_SPLICE}|{COMMENT}|{_WORD_OR_LITERAL}|.)*+\n?")
-_DIRECTIVE = re.compile(r"\s*(?:#|%:)\s*(\w*)(.*)", re.DOTALL)
+_LOGICAL_LINE = lazy_pattern(rf"[^\n\"'/\\]*+(?:\n|\Z)|(?:{_SPLICE}|{COMMENT}|{_WORD_OR_LITERAL}|.)*+\n?")
+_DIRECTIVE = lazy_pattern(r"\s*(?:#|%:)\s*(\w*)(.*)", re.DOTALL)
 
 
 def pieces(text: str, start: int = 0) -> Iterator[re.Match[str]]:

@@ -1,7 +1,6 @@
 """A unit as a list of declarations."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence, Set
 from weakref import WeakKeyDictionary
 
 from omppd.openmp.directive import parse_directive
@@ -18,30 +17,46 @@ from omppd.syntax.declarators import (
 from omppd.syntax.pieces import Piece
 from omppd.syntax.tokens import Tokens, is_identifier
 
+_TOKEN_FIELDS = ("first", "head", "start", "last", "name_at", "name_stop", "parameters", "body")
 
-@dataclass(eq=False)
+
 class Item:
     """One declaration, definition or pragma. The numbers are tokens, and -1 for a part that it lacks."""
 
-    first: int  # the pragmas that apply to it come first
-    head: int  # behind those pragmas
-    start: int  # behind its template parameters and leading attributes too
-    last: int
-    scope: tuple[str, ...]
-    owner: "Item | None" = None  # its class
-    name_at: int = -1
-    name_stop: int = -1  # an operator's name has several tokens
-    parameters: int = -1
-    body: int = -1  # of a function
-    name: str = ""
-    declares: set[str] = field(default_factory=set)
-    specifiers: set[str] = field(default_factory=set)  # every word before its name
-    is_template: bool = False  # itself, or by its class
-    is_specialization: bool = False  # `template <>`
-    is_qualified: bool = False  # as in `S::f`
-    has_c_linkage: bool = False  # by `extern "C"`
-    members: list["Item"] = field(default_factory=list)
+    # The defaults stand here, since a large library has tens of thousands of items.
+    name_at = -1
+    name_stop = -1  # an operator's name has several tokens
+    parameters = -1
+    body = -1  # of a function
+    name = ""
+    declares: Set[str] = frozenset()
+    specifiers: Set[str] = frozenset()  # every word before its name
+    is_template = False  # itself, or by its class
+    is_specialization = False  # `template <>`
+    is_qualified = False  # as in `S::f`
+    has_c_linkage = False  # by `extern "C"`
+    members: Sequence["Item"] = ()
     moved_from: "Item | None" = None  # the same tokens in the same scope, in a text that was read earlier
+
+    def __init__(self, first: int, head: int, last: int, scope: tuple[str, ...], owner: "Item | None") -> None:
+        self.first = first  # the pragmas that apply to it come first
+        self.head = head  # behind those pragmas
+        self.start = head  # behind its template parameters and leading attributes too
+        self.last = last
+        self.scope = scope
+        self.owner = owner  # its class
+
+    def moved(self, distance: int, owner: "Item | None") -> "Item":
+        """A copy for a text in which it stands so many tokens later."""
+        moved = Item.__new__(Item)
+        moved.__dict__ = fields = self.__dict__.copy()
+        for name in _TOKEN_FIELDS:
+            if fields.get(name, -1) >= 0:
+                fields[name] += distance
+        moved.owner, moved.moved_from = owner, self.moved_from or self
+        if self.members:
+            moved.members = [member.moved(distance, moved) for member in self.members]
+        return moved
 
     @property
     def is_function(self) -> bool:
@@ -61,7 +76,7 @@ class Item:
         return self.body if self.body >= 0 else self.last
 
 
-def with_members(items: list[Item]) -> Iterator[Item]:
+def with_members(items: Sequence[Item]) -> Iterator[Item]:
     for item in items:
         yield item
         yield from with_members(item.members)
@@ -81,7 +96,7 @@ def _items(
         while words[head][:1] == "#" and (directive := parse_directive(words[head])) and directive.precedes_declaration:
             head += 1
         if words[head][:1] == "#" or head >= stop:
-            items.append(Item(index, index, index, min(head, stop - 1), scope, owner))
+            items.append(Item(index, index, min(head, stop - 1), scope, owner))
         elif words[head] in (";", "}") or (owner and words[head] in ("public", "private", "protected")):
             index = tokens.past(head + 1, ":")
             continue
@@ -94,7 +109,8 @@ def _items(
         elif words[head] == "{" and any(item.is_function for item in items):
             _join_old_style_definition(tokens, items, head)
         else:
-            begun = Item(index, head, head, stop - 1, scope, owner, has_c_linkage=has_c_linkage)
+            begun = Item(index, head, stop - 1, scope, owner)
+            begun.has_c_linkage = has_c_linkage
             items.append(_remembered_declaration(tokens, begun))
         index = items[-1].last + 1
     return items
@@ -125,7 +141,8 @@ def _join_old_style_definition(tokens: Tokens, items: list[Item], body: int) -> 
     """In `f(a, b) int a; int b; {`, the parameters' declarations were taken for items."""
     while not items[-1].is_function:
         items.pop()
-    items[-1] = replace(items[-1], body=body, last=tokens.partner[body], moved_from=None)
+    joined = items[-1] = items[-1].moved(0, items[-1].owner)
+    joined.body, joined.last, joined.moved_from = body, tokens.partner[body], None
 
 
 # What has been read in each piece, by where it starts and what surrounds it.
@@ -139,38 +156,12 @@ def _remembered_declaration(tokens: Tokens, begun: Item) -> Item:
     key = (begun.first - first, begun.scope, in_template, begun.has_c_linkage, tokens.cxx)
     read = _read.setdefault(piece, {})
     if known := read.get(key):
-        return _moved(known, begun.first - known.first, begun.owner)
+        return known.moved(begun.first - known.first, begun.owner)
     item = _declaration(tokens, begun)
     # The token behind it may have shown where it ends.
     if item.last + 1 < first + len(piece.words):
         read[key] = item
     return item
-
-
-def _moved(item: Item, distance: int, owner: Item | None) -> Item:
-    moved = Item(
-        item.first + distance,
-        item.head + distance,
-        item.start + distance,
-        item.last + distance,
-        item.scope,
-        owner,
-        item.name_at + distance if item.name_at >= 0 else -1,
-        item.name_stop + distance if item.name_stop >= 0 else -1,
-        item.parameters + distance if item.parameters >= 0 else -1,
-        item.body + distance if item.body >= 0 else -1,
-        item.name,
-        item.declares,
-        item.specifiers,
-        item.is_template,
-        item.is_specialization,
-        item.is_qualified,
-        item.has_c_linkage,
-    )
-    moved.moved_from = item.moved_from or item
-    if item.members:
-        moved.members = [_moved(member, distance, moved) for member in item.members]
-    return moved
 
 
 def _declaration(tokens: Tokens, item: Item) -> Item:

@@ -9,13 +9,14 @@ from collections import defaultdict
 from functools import cached_property
 from weakref import WeakValueDictionary
 
+from omppd.support.patterns import lazy_pattern
 from omppd.syntax.lexer import COMMENT, TOKEN
 
 OPENERS = ("(", "[", "{")
 CLOSERS = (")", "]", "}")
 _BRACKETS = frozenset(OPENERS + CLOSERS)
 _SKIPPED = rf"\s++|^#(?!pragma).*|{COMMENT}"
-_TOKEN = re.compile(rf"(?>(?:{_SKIPPED})*)(?P<token>[(),;]|^#.*|{TOKEN}|\Z)", re.MULTILINE)
+_TOKEN = lazy_pattern(rf"(?>(?:{_SKIPPED})*)(?P<token>[(),;]|^#.*|{TOKEN}|\Z)", re.MULTILINE)
 
 
 class Piece:

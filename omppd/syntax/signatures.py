@@ -3,11 +3,11 @@
 Equal signatures mean one function. Unequal ones prove nothing, since `size_t` is also `unsigned long`.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from omppd.support.patterns import lazy_pattern
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, TAGS, step
 from omppd.syntax.heads import Head, ParameterTokens, qualifier_start
 from omppd.syntax.outline import Item
@@ -16,7 +16,7 @@ from omppd.syntax.unit import Parsed
 
 _Spelling = tuple[str, ...]
 _INDIRECTIONS = ("*", "&", "&&", "[", "(")
-_STANDARD_SCALAR = re.compile(r"(?:u?int(?:\d+|ptr|max)|s?size|ptrdiff)_t")
+_STANDARD_SCALAR = lazy_pattern(r"(?:u?int(?:\d+|ptr|max)|s?size|ptrdiff)_t")
 _SAYS_NOTHING = frozenset({"int", "signed", "__signed__"})
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from omppd.openmp.directive import NEEDS_LOWERING, Directive, parse_directive
 from omppd.support.diagnostics import Location, reject
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import (
     IDENTIFIER,
     STRING,
@@ -22,9 +23,9 @@ from omppd.support.text import (
 from omppd.syntax.pieces import CLOSERS, OPENERS, Piece, piece_of
 
 NESTING_LIMIT = 1024
-_WORDS = re.compile(IDENTIFIER)
-_STANDARD_WORD = re.compile(rf"^#.*|{STRING}|({IDENTIFIER})", re.MULTILINE)
-_CALLED = re.compile(r"\b(\w++)\s*+\)?\s*\(")
+_WORDS = lazy_pattern(IDENTIFIER)
+_STANDARD_WORD = lazy_pattern(rf"^#.*|{STRING}|({IDENTIFIER})", re.MULTILINE)
+_CALLED = lazy_pattern(r"\b(\w++)\s*+\)?\s*\(")
 
 
 def is_identifier(word: str) -> bool:

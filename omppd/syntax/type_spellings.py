@@ -3,17 +3,17 @@
 Nothing here knows which names are types, so `a * b` counts as a pointer to `a`.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from omppd.support.patterns import lazy_pattern
 from omppd.syntax.declarators import BUILTIN_TYPES, TYPE_OPERATORS
 from omppd.syntax.lexer import tokens_of
 from omppd.syntax.tokens import is_identifier
 
 Words = tuple[str, ...]
-_ALL_BOUNDS = re.compile(r"\[ ([^]]*)\]")
-_BOUNDS_OF_ROWS = re.compile(r"(?:[\w>] \( [*&] (?:\w+ )*\)|\[ \]) ((?:\[ [^]]*\] ?)+)")
+_ALL_BOUNDS = lazy_pattern(r"\[ ([^]]*)\]")
+_BOUNDS_OF_ROWS = lazy_pattern(r"(?:[\w>] \( [*&] (?:\w+ )*\)|\[ \]) ((?:\[ [^]]*\] ?)+)")
 _QUALIFIERS = ("const", "volatile", "restrict", "__restrict", "__restrict__")
 _OPENERS = {")": "(", ">": "<"}
 _CASTS = ("static_cast", "reinterpret_cast", "const_cast", "dynamic_cast")

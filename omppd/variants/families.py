@@ -1,21 +1,20 @@
 """The variants of a unit, grouped by the name of their base."""
 
-import re
 from bisect import insort
 from collections import defaultdict
-from dataclasses import replace
 from typing import NamedTuple
 
 from omppd.openmp.directive import Clause
 from omppd.openmp.model import Selector
 from omppd.support.diagnostics import reject
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import digest
 from omppd.syntax.declarators import declarators
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.variants.setting import Setting
 
-GENERATED_SUFFIX = re.compile(r"__omppd_[0-9a-f]{8}")
+GENERATED_SUFFIX = lazy_pattern(r"__omppd_[0-9a-f]{8}")
 _OPERATORS_OF_TWO_TOKENS = ("++", "--", "||", ">>", ">>=", "<<=", "<=>", "->*", "new[", "delete[")
 
 
@@ -93,7 +92,10 @@ def _declaring(tokens: Tokens, item: Item, name: str) -> Item:
         return item
     for found in declarators(tokens, item.start, item.last):
         if tokens.words[found.name] == name:
-            return replace(item, name=name, name_at=found.name, name_stop=found.name + 1, parameters=found.parameters)
+            own = item.moved(0, item.owner)
+            own.name, own.name_at, own.name_stop, own.parameters = name, found.name, found.name + 1, found.parameters
+            own.moved_from = item.moved_from
+            return own
     return item
 
 

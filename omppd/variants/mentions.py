@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.openmp.directive import parse_directive
+from omppd.support.patterns import lazy_pattern
 from omppd.syntax.bodies.calls import is_called
 from omppd.syntax.bodies.scopes import declarators_by_name, local_declarator
 from omppd.syntax.heads import qualifier_start
@@ -19,7 +20,7 @@ _BEFORE_OTHER_NAMES = (".", "->", "struct", "union", "enum", "goto")
 # They name a function to say something about it. Any other directive holds expressions.
 _ABOUT_FUNCTIONS = ("declare target", "routine")
 # In `reduction(task, add: sum)`, `add` is no function's name.
-_BEFORE_REDUCTION_NAME = re.compile(r"reduction\s*\((?:\s*\w+\s*,)?(?:\s*\w*\s*::)*\s*$")
+_BEFORE_REDUCTION_NAME = lazy_pattern(r"reduction\s*\((?:\s*\w+\s*,)?(?:\s*\w*\s*::)*\s*$")
 
 
 class FamilyMention(NamedTuple):

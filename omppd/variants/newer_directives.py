@@ -1,13 +1,12 @@
 """Directives that come with variants in OpenMP 5.1 code, and that an older compiler rejects or silently drops."""
 
-import re
-
 from omppd.openmp.directive import Directive
 from omppd.support.diagnostics import reject
+from omppd.support.patterns import lazy_pattern
 from omppd.syntax.unit import Parsed
 from omppd.variants.setting import Pass, no_dispatch
 
-_NEWER_DECLARE = re.compile(r"\n#pragma.*declare[\s_]+target")
+_NEWER_DECLARE = lazy_pattern(r"\n#pragma.*declare[\s_]+target")
 
 
 def lower_newer_directives(unit: Parsed, lowered_pass: Pass) -> Parsed:

@@ -1,7 +1,6 @@
 """The functions of a family: which declarations are one function, and which variants it has."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from omppd.syntax.heads import Head
@@ -23,18 +22,18 @@ from omppd.variants.setting import Setting
 _CALLED_IMPLICITLY = ("begin", "end", "get", "await_ready", "await_suspend", "await_resume")
 
 
-@dataclass(eq=False)
 class Overload:
     """One function that has variants."""
 
-    family: Family
-    variants: list[Variant]
-    bases: list[Item]  # its declarations in its own scope, and as a friend
-    # What refers back to those: definitions by a qualified name, explicit specialisations and instantiations.
-    sequels: list[Item] = field(default_factory=list)
-    sequels_of_variants: dict[str, list[Item]] = field(default_factory=dict)  # likewise, by the variant's name
-    # The sequels that may be another function's, each with all the declarations that it may follow.
-    doubtful: dict[Item, list[Item]] = field(default_factory=dict)
+    def __init__(self, family: Family, variants: list[Variant], bases: list[Item]) -> None:
+        self.family = family
+        self.variants = variants
+        self.bases = bases  # its declarations in its own scope, and as a friend
+        # What refers back to those: definitions by a qualified name, explicit specialisations and instantiations.
+        self.sequels: list[Item] = []
+        self.sequels_of_variants: dict[str, list[Item]] = {}  # likewise, by the variant's name
+        # The sequels that may be another function's, each with all the declarations that it may follow.
+        self.doubtful: dict[Item, list[Item]] = {}
 
     @property
     def name(self) -> str:

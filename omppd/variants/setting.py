@@ -13,14 +13,15 @@ from omppd.openmp.model import BadSelector, Selector
 from omppd.openmp.scoring import Ranked, rank
 from omppd.process import Completed
 from omppd.support.diagnostics import Location, Rejected, reject
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import is_inside
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import declarations_defined_by
 from omppd.syntax.unit import Parsed
 from omppd.variants.run_time import RunTimeTests
 
-_REGION_BEGIN = re.compile(r"#pragma omppd begin ([0-9]{1,9})")
-_BASE_PREFIX = re.compile(r"^\s*\w+\s*:(?!:)\s*")
+_REGION_BEGIN = lazy_pattern(r"#pragma omppd begin ([0-9]{1,9})")
+_BASE_PREFIX = lazy_pattern(r"^\s*\w+\s*:(?!:)\s*")
 
 
 class Pass(NamedTuple):

@@ -1,7 +1,6 @@
 """The token-level outline of C and C++."""
 
 import re
-from dataclasses import replace
 
 import pytest
 
@@ -56,11 +55,10 @@ def test_a_header_that_two_texts_share_reads_as_it_does_alone(gcc):
     alone = parsed(re.sub(r'(?m)^(# \d+ ".*") [12]', r"\1", shared.text))
 
     def outline(unit):
-        return [
-            replace(item, members=[], moved_from=None, owner=item.owner and item.owner.first) for item in unit.all_items
-        ]
+        links = {"members": [], "moved_from": None}
+        return [vars(item) | links | {"owner": item.owner and item.owner.first} for item in unit.all_items]
 
     assert sum(bool(item.moved_from) for item in shared.all_items) > len(shared.all_items) / 2
     assert not any(item.moved_from for item in alone.all_items)
-    assert list(map(vars, outline(shared))) == list(map(vars, outline(alone)))
+    assert outline(shared) == outline(alone)
     assert (shared.tokens.words, shared.tokens.partner) == (alone.tokens.words, alone.tokens.partner)

@@ -113,6 +113,7 @@ def test_a_const_that_comes_through_an_alias_or_a_template(project, level):
         using again = fixed;
         using of_warp = decltype(warp);
         template <class T> using same = T;
+        template <int N> struct row { int cell[N]; constexpr int size() const { return N; } };
         template <class T> struct box {
           using type = T;
           void member() { type n = WIDTH; ON_DEVICE(n); }
@@ -125,6 +126,7 @@ def test_a_const_that_comes_through_an_alias_or_a_template(project, level):
           { T unit = T(1); T n = unit * warp; ON_DEVICE(n); }
           { T m = WIDTH; T n = m; ON_DEVICE(n); }
           { T n = i * warp; ON_DEVICE(n); }
+          { row<WIDTH> cells; T n = cells.size(); ON_DEVICE(n); }
           { typename box<T>::type n = WIDTH; launch([=] { return n; }); }
         }
         template <class T> void deduced(T &) { T n = WIDTH; ON_DEVICE(sizeof(char[n])); }
@@ -139,7 +141,7 @@ def test_a_const_that_comes_through_an_alias_or_a_template(project, level):
         }
         """,
     )
-    assert project.result(NVPTX, level, "-std=c++17", "a.cpp").split() == ["16"] * 20
+    assert project.result(NVPTX, level, "-std=c++17", "a.cpp").split() == ["16"] * 22
 
 
 @pytest.mark.parametrize("level", LEVELS)

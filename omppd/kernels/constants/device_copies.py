@@ -4,7 +4,6 @@ const int table[] = {1, 2};     becomes    const int table[] = {1, 2};
                                            #pragma omp declare target (table)
 """
 
-import re
 from collections.abc import Iterable
 
 from omppd.kernels.constants.declarations import Stretch, initializer_of, is_const_object
@@ -14,12 +13,13 @@ from omppd.kernels.roots import declared_for_device, variables_of
 from omppd.kernels.sites import (
     declare_for_device,
 )
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, Declarator, declarators
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 
-_MATHEMATICS = re.compile(
+_MATHEMATICS = lazy_pattern(
     r"(?:sqrt|cbrt|pow|hypot|exp(?:2|m1)?|log(?:2|10|1p)?|a?(?:sin|cos|tan)h?|atan2|f?abs|floor|ceil|l{0,2}round|trunc"
     r"|fmod|f?min|f?max|ldexp|erfc?|tgamma)[fl]?"
 )

@@ -152,7 +152,10 @@ class _Comparison:
         assert local.initializer
         words = _words(self._device, (local.initializer[0] - 1, local.initializer[1]))
         names = {word for before, word in pairwise(words) if before not in (".", "->", "::")}
-        return names.isdisjoint({"sizeof", "?", *TYPE_OPERATORS}) and not names.isdisjoint(self._variables)
+        # `lanes.size()` may be a constant that comes from the variable's type alone.
+        has_call_or_member = "." in words or "(" in words[1:]
+        variables = self._variables - self._unsettled if has_call_or_member else self._variables
+        return names.isdisjoint({"sizeof", "?", *TYPE_OPERATORS}) and not names.isdisjoint(variables)
 
     def _is_number(self, local: Local) -> bool:
         spelled = type_words(self._host, local)

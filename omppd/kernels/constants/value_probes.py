@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from omppd.kernels.constants.conversions import type_words
 from omppd.kernels.constants.declarations import Local, Stretch, expressions_of
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit
 from omppd.syntax.declarators import BUILTIN_TYPES
 from omppd.syntax.tokens import Tokens
@@ -27,7 +28,7 @@ _KINDS = (
 _OTHER, _CLASS, _ENUM = 0, 1, 2
 _FLOATS = (_KINDS.index("float"), _KINDS.index("double"))
 _LONG_DOUBLE = _KINDS.index("long double")  # which does not fit in the bits
-_WARNING = re.compile(r"omppd_value\b.*?[{<](\d[\d, UL]*)[}>].* is deprecated")
+_WARNING = lazy_pattern(r"omppd_value\b.*?[{<](\d[\d, UL]*)[}>].* is deprecated")
 _BUILT_IN_KINDS = "".join(
     f"template <> struct omppd_kind<{name}> {{ enum {{ value = {kind} }}; }};\n"
     for kind, name in enumerate(_KINDS)

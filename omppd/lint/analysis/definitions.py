@@ -1,10 +1,10 @@
 """The types, enumerators and variables that a pass defines."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.openmp.expression import constant_value
+from omppd.support.patterns import lazy_pattern
 from omppd.syntax.bodies.locals import declarations_in_block
 from omppd.syntax.declarators import TAGS, Declarator, declarators, tag_body
 from omppd.syntax.enumerators import enumerators
@@ -12,7 +12,7 @@ from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.types import SpelledType, SpelledTypes
 
-_NEEDLESS_SPACE = re.compile(r"(?<=[(\[]) | (?=[(\[\]),;])")
+_NEEDLESS_SPACE = lazy_pattern(r"(?<=[(\[]) | (?=[(\[\]),;])")
 
 
 class Definition(NamedTuple):
@@ -31,7 +31,9 @@ class Definition(NamedTuple):
 def block_items(tokens: Tokens, opening: int) -> Iterator[Item]:
     """The declarations of a block or a class body, as items whose scope is that block alone."""
     for first, stop, names, _ in declarations_in_block(tokens, opening):
-        yield Item(first, first, first, stop, (str(opening),), declares=set(names), specifiers={tokens.words[first]})
+        item = Item(first, first, stop, (str(opening),), None)
+        item.declares, item.specifiers = set(names), {tokens.words[first]}
+        yield item
 
 
 def definitions_in(tokens: Tokens, item: Item, types: SpelledTypes) -> Iterator[Definition]:

@@ -7,13 +7,14 @@ from functools import cached_property
 from omppd.kernels.sites import base_variable, list_items
 from omppd.lint.analysis.flow import ScopedName, ValueFlow
 from omppd.openmp.directive import Directive, parse_directive, split_outside_brackets
+from omppd.support.patterns import lazy_pattern
 from omppd.syntax import lexer
 from omppd.syntax.bodies.scopes import local_declarator
 from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.tokens import is_identifier
 from omppd.unit.passes import PassText
 
-_ALLOCATES = re.compile(r"alloc|memalign", re.IGNORECASE)
+_ALLOCATES = lazy_pattern(r"alloc|memalign", re.IGNORECASE)
 _RESIZES = ("resize", "reserve", "assign", "reset")
 _MAPS = ("map", "copy", "copyin", "copyout", "create")
 

@@ -1,12 +1,12 @@
 """Whether the threads that write a scalar share it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from omppd.kernels.sites import base_variable, list_items
 from omppd.openmp.directive import Directive, split_outside_brackets
 from omppd.openmp.expression import constant_value
+from omppd.support.patterns import lazy_pattern
 from omppd.syntax.bodies.scopes import local_declarator
 from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.lexer import names_in
@@ -16,7 +16,7 @@ from omppd.syntax.unit import Parsed
 
 SHARED, PRIVATE, REDUCED = "shared", "private", "reduced"
 STARTS_THREADS = frozenset({"parallel", "teams"})
-_ASSIGNMENT = re.compile(r"[-+*/%&|^]?=")
+_ASSIGNMENT = lazy_pattern(r"[-+*/%&|^]?=")
 _ONE_AT_A_TIME = {"atomic", "critical", "single", "ordered"}
 
 

@@ -1,16 +1,16 @@
 """Findings as a compiler shows them, with the source line and carets."""
 
-import re
 from unicodedata import combining, east_asian_width
 
 from click import style
 
 from omppd.lint.report import Excerpt, Finding, Report
+from omppd.support.patterns import lazy_pattern
 
 _COLOURS = {"error": "red", "warning": "magenta"}
 _WIDEST = 160
 # A source line must not steer the terminal.
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\udc80-\udcff]")
+_CONTROL = lazy_pattern(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\udc80-\udcff]")
 
 
 def render(report: Report) -> str:

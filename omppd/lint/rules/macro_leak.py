@@ -6,12 +6,13 @@ from omppd.lint.report import Finding, found_in
 from omppd.lint.rules.rule import Rule
 from omppd.regions.trace import Macro, read_trace
 from omppd.support.diagnostics import Diagnostic, Location, Note
+from omppd.support.patterns import lazy_pattern
 from omppd.syntax.tokens import Tokens
 from omppd.unit.abridging import abridged
 from omppd.unit.causes import differing_macros, encloses, words_at
 from omppd.unit.passes import Configuration, Passes, PassText
 
-_ERROR = re.compile(r"^(.*?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)", re.MULTILINE)
+_ERROR = lazy_pattern(r"^(.*?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)", re.MULTILINE)
 
 
 def check(passes: Passes) -> Iterator[Finding]:

@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,12 +11,13 @@ from omppd.project.entry import is_header
 from omppd.regions.elide import Region
 from omppd.regions.source import Sources
 from omppd.support.diagnostics import Diagnostic, Location, Note
+from omppd.support.patterns import lazy_pattern
 from omppd.syntax.declarators import KEYWORDS
 from omppd.syntax.lexer import names_in, split_directive
 from omppd.targets.target import HOST
 from omppd.unit.passes import Passes, PassText
 
-_LOOKS_STANDARD = re.compile(r"_|M_|.*_(?:t|MAX|MIN|EPSILON)$|(?:NULL|NAN|INFINITY|HUGE_VALF?|EOF|FILE|I|bool)$")
+_LOOKS_STANDARD = lazy_pattern(r"_|M_|.*_(?:t|MAX|MIN|EPSILON)$|(?:NULL|NAN|INFINITY|HUGE_VALF?|EOF|FILE|I|bool)$")
 
 
 class _Definer(NamedTuple):

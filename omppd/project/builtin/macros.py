@@ -1,6 +1,5 @@
 """pcpp's macro table and expander, fed with tokens as today's C and C++ have them."""
 
-import re
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -9,6 +8,7 @@ from pcpp import Preprocessor
 from pcpp.parser import LexToken
 
 from omppd.openmp.expression import constant_value
+from omppd.support.patterns import lazy_pattern
 from omppd.syntax.lexer import names_in, pieces
 
 _TOKEN_TYPES = {
@@ -20,9 +20,9 @@ _TOKEN_TYPES = {
     "number": "CPP_INTEGER",
 }
 _LITERAL_PREFIXES = ("u8", "u", "U", "L")
-_DEFINED = re.compile(r"\bdefined\b\s*(?:\(\s*(\w+)\s*\)|(\w+))")
-_HAS_INCLUDE = re.compile(r'\b__has_include(?:_next)?\s*\(\s*(<[^>]*>|"[^"]*")\s*\)')
-_OTHER_QUESTION = re.compile(r"\b__has_\w+\s*\([^()]*\)")
+_DEFINED = lazy_pattern(r"\bdefined\b\s*(?:\(\s*(\w+)\s*\)|(\w+))")
+_HAS_INCLUDE = lazy_pattern(r'\b__has_include(?:_next)?\s*\(\s*(<[^>]*>|"[^"]*")\s*\)')
+_OTHER_QUESTION = lazy_pattern(r"\b__has_\w+\s*\([^()]*\)")
 _CXX_WORDS = ("true", "and", "or", "not")
 _EXPANSION_LIMIT = 1 << 17
 

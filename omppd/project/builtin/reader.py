@@ -12,14 +12,15 @@ from omppd.process import Completed
 from omppd.project.builtin.macros import Macros, Problem, spelling
 from omppd.project.builtin.search import Header, Search, may_be_missing
 from omppd.regions.source import Source
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import CHARACTER, STRING, Marker, c_string, read_text
 from omppd.syntax import lexer
 
 _INCLUDE_DEPTH_LIMIT = 200
 _LONGEST_GAP = 8
-_HEADER_NAME = re.compile(r'"[^"]*"|<[^>]*>')
-_PRAGMA_OPERATOR = re.compile(rf"\b_Pragma\s*\(\s*L?({STRING})\s*\)|{STRING}|{CHARACTER}")
-_MACRO_STACK = re.compile(r'(push|pop)_macro\s*\(\s*"(\w+)"')
+_HEADER_NAME = lazy_pattern(r'"[^"]*"|<[^>]*>')
+_PRAGMA_OPERATOR = lazy_pattern(rf"\b_Pragma\s*\(\s*L?({STRING})\s*\)|{STRING}|{CHARACTER}")
+_MACRO_STACK = lazy_pattern(r'(push|pop)_macro\s*\(\s*"(\w+)"')
 
 
 class _Conditional:

@@ -16,6 +16,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from omppd.support.patterns import lazy_pattern
 from omppd.syntax.bodies.calls import after_arguments, may_be_in_template
 from omppd.syntax.bodies.scopes import local_declarator
 from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, STARTS_EXPRESSION, TAGS
@@ -32,7 +33,7 @@ from omppd.variants.questions.marks import Message, deleted_copy, deprecation, p
 from omppd.variants.setting import Setting
 
 _BEFORE_DECLARATOR = ("*", "&", "&&", ">", ",", "}", ")", "(", "...", ":", "::", ".", "->", "template")
-_PICKED = re.compile(r"use of deleted function .*?omppd_pick_(\d+)")
+_PICKED = lazy_pattern(r"use of deleted function .*?omppd_pick_(\d+)")
 
 
 class AddressAnswers(NamedTuple):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from omppd.support.diagnostics import Rejected, unsupported
 from omppd.support.errors import ToolFailed
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit, apply_edits
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
@@ -20,8 +21,8 @@ from omppd.variants.rewriting.forwarders import Forwarders, can_forward
 from omppd.variants.rewriting.fronts import Front, callee_names
 from omppd.variants.setting import Setting
 
-_SILENCING = re.compile(r"^#pragma\s+(?:GCC|clang)\s+diagnostic\b.*", re.MULTILINE)
-_GAVE_UP = re.compile(r"confused by earlier errors|internal compiler error|fatal error")
+_SILENCING = lazy_pattern(r"^#pragma\s+(?:GCC|clang)\s+diagnostic\b.*", re.MULTILINE)
+_GAVE_UP = lazy_pattern(r"confused by earlier errors|internal compiler error|fatal error")
 # It draws a message only if the compiler reads to the end.
 _LAST_WORD = """
 # 1 "omppd_end"

@@ -11,10 +11,10 @@ as deleted, so that the compiler points at the one that it picked:
     int omppd_model_1(int *);  decltype(&omppd_model_1) omppd_pointer_1 = &omppd_pick_1;
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
+from omppd.support.patterns import lazy_pattern
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import distinct
@@ -23,7 +23,7 @@ from omppd.variants.questions.asking import Question
 from omppd.variants.questions.marks import deleted_copy, place_marker
 from omppd.variants.setting import Setting
 
-_CLASH = re.compile(r"cannot be overloaded|cannot be redeclared|multiple overloads|redeclar|redefin")
+_CLASH = lazy_pattern(r"cannot be overloaded|cannot be redeclared|multiple overloads|redeclar|redefin")
 
 
 def settle_declarations(

@@ -15,14 +15,15 @@ use. So a message says exactly which place uses which declaration:
 import re
 from typing import NamedTuple
 
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Marker
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 
-_MESSAGE = re.compile(r"^(.*?):(\d+)(?::\d+)?: (warning|error|note): (.*)", re.MULTILINE)
-_PLACE = re.compile(r"omppd_place_(\d+)")
-_MARK = re.compile(r"omppd_mark_(\d+)")
+_MESSAGE = lazy_pattern(r"^(.*?):(\d+)(?::\d+)?: (warning|error|note): (.*)", re.MULTILINE)
+_PLACE = lazy_pattern(r"omppd_place_(\d+)")
+_MARK = lazy_pattern(r"omppd_mark_(\d+)")
 
 
 class Message(NamedTuple):

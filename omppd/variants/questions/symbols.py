@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from omppd.support.diagnostics import reject
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit, apply_edits, is_inside
 from omppd.syntax.heads import CONSTANT_WORDS, Head
 from omppd.syntax.outline import Item
@@ -17,7 +18,7 @@ from omppd.variants.questions.asking import Question, holders
 from omppd.variants.questions.marks import messages_in
 from omppd.variants.setting import Setting
 
-_POINTER = re.compile(r"^@?omppd_symbol_(\d+)(?::| =).*?[\s@\"](_Z[\w$.]+)", re.MULTILINE | re.DOTALL)
+_POINTER = lazy_pattern(r"^@?omppd_symbol_(\d+)(?::| =).*?[\s@\"](_Z[\w$.]+)", re.MULTILINE | re.DOTALL)
 
 
 def find_symbols(setting: Setting, overloads: Sequence[Overload], asked: Sequence[Overload]) -> dict[Overload, str]:

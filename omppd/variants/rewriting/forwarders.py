@@ -8,10 +8,10 @@ gives
     static inline int NAME(Grid &omppd_0, int n) { return (n > 8) ? fast(omppd_0, n) : solve(omppd_0, n); }
 """
 
-import re
 from collections.abc import Callable
 
 from omppd.support.diagnostics import reject
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import IDENTIFIER
 from omppd.syntax.heads import CONSTANT_WORDS, Copy, Head, ParameterTokens
 from omppd.syntax.outline import Item
@@ -23,7 +23,7 @@ from omppd.variants.families import generated_name
 from omppd.variants.overloads import Overload
 from omppd.variants.rewriting.editor import UNUSED, Editor
 
-_FREE_NAME = re.compile(rf"(?<![\w.$])(?<!->)(?<!::){IDENTIFIER}")
+_FREE_NAME = lazy_pattern(rf"(?<![\w.$])(?<!->)(?<!::){IDENTIFIER}")
 _MOVED = '"omppd cannot reach a variant here without moving an argument again; pass it by reference [unsupported]"'
 
 
