@@ -53,7 +53,7 @@ def _same_shape(left: Type, right: Type) -> bool:
     return left.kind in AGGREGATES or (left.size == right.size and len(formats) == 1)
 
 
-def _first_differing_enumerator(left: Type, right: Type) -> int | None:
+def first_differing_enumerator(left: Type, right: Type) -> int | None:
     values = {member.name: member.offset for member in right.members}
     if values.keys().isdisjoint(member.name for member in left.members):
         values = {mine.name: theirs.offset for mine, theirs in zip(left.members, right.members, strict=False)}
@@ -140,7 +140,7 @@ class Comparison:
     def _first_differing_member(self, types: Pair) -> int | None:
         left, right = self.definitions(types)
         if left.kind not in AGGREGATES:
-            return _first_differing_enumerator(left, right) if left.kind == right.kind == "enum" else None
+            return first_differing_enumerator(left, right) if left.kind == right.kind == "enum" else None
         mine, theirs = self.members(types)
         shared = _shared_names(mine, theirs)
         for position, (one, other) in enumerate(zip(mine, theirs, strict=False)):

@@ -14,7 +14,7 @@ Causes = Callable[[Sequence[tuple[Location, int]]], list[Note]]
 
 
 class Cast(NamedTuple):
-    pointer: str  # such as `(real *)pool`
+    pointer: str  # such as `(real *)pool`; empty where bits are copied or converted
     location: Location
     names: tuple[str, ...]  # that the source has for the type
 
@@ -31,6 +31,8 @@ class Crossing(NamedTuple):
         if not self.cast:
             return self.name + difference.path
         pointer = self.cast.pointer
+        if not pointer:
+            return f"…{difference.path}"
         return f"(*{pointer}){difference.path}" if difference.path else f"*{pointer}"
 
 
@@ -91,7 +93,9 @@ def _types_differ(comparison: Comparison, difference: Difference, crossing: Cros
     one, other = (f"'{types.spelling(index, resolve=True)}'" for types, index in sides)
     if one == other:
         one, other = (f"{one} ({layout_rows(*side)[-1]})" for side in sides)
-    return f"'{crossing.path(difference)}' is {one} for {crossing.sides[0]} but {other} for {crossing.sides[1]}"
+    is_value = crossing.cast and not crossing.cast.pointer
+    subject = f"what crosses through '{crossing.name}'" if is_value else f"'{crossing.path(difference)}'"
+    return f"{subject} is {one} for {crossing.sides[0]} but {other} for {crossing.sides[1]}"
 
 
 def _types_on_path(comparison: Comparison, difference: Difference) -> list[Type]:
@@ -151,6 +155,16 @@ def doubtful_type(spelling: str, name: str, crossing: Crossing, causes: Causes) 
     place = crossing.cast.location if crossing.cast else crossing.location
     notes = (Note(f"it crosses {crossing.how}"), *causes([(place, place.line)]), way_out(name))
     return Diagnostic("layout-mismatch", text, crossing.location, notes, names=(name, crossing.name))
+
+
+def other_function(
+    callees: Sequence[str], names: Sequence[str], place: Location, target: str, causes: Causes
+) -> Diagnostic:
+    """`callees` are the device's, which is empty for its own code, and the host's if it has one."""
+    device, host = (f"'{name}'" if name else "this unit's code" for name in (*callees, "")[:2])
+    text = f"{device} on {target} may read the host's memory as another type than {host} does on the host"
+    notes = (*causes([(place, place.line)]), way_out(names[0] if names else "NAME"))
+    return Diagnostic("layout-mismatch", text, place, notes, names=tuple(dict.fromkeys(names)))
 
 
 def way_out(name: str) -> Note:

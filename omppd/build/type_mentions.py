@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from omppd.abi.flow.mentions import Mention, Reach, Role
@@ -72,13 +72,22 @@ class TypeMentions:
         mine, theirs = (text.elided.macros for text in self._passes)
         if any(mine[name].definition != theirs[name].definition for name in mine.keys() & theirs.keys()):
             return True
-        return differences(self._host, self._device).may_differ(self._device.alias_names)
+        return differences(self._host, self._device).may_differ(self._device.alias_names | self._device.class_names)
 
     def at(self, place: Place, reach: Reach) -> list[Mention]:
         if (place, reach) not in self._found:
             statement = self._statement(place)
             self._found[place, reach] = list(dict.fromkeys(self._search(statement, reach))) if statement else []
         return self._found[place, reach]
+
+    def conversions_at(self, place: Place) -> list[Mention]:
+        statement = self._statement(place)
+        if not statement:
+            return []
+        words = statement.words
+        # `(colour)code`, `static_cast<colour>(code)`, `colour(code)` and `colour{code}`.
+        names = tuple(word for word, after in pairwise(words) if after in (")", ">", "(", "{"))
+        return list(self._behind(statement, names, through_values=False))
 
     def _search(self, statement: _Piece, reach: Reach) -> Iterator[Mention]:
         if reach is Reach.EVERYTHING:

@@ -26,11 +26,17 @@ def _modules(session: Session, units: Sequence[LinkUnit], target: LinkTarget) ->
         symbol for code in codes for symbol in code.needs
     }
 
+    # The host's side of a choice is judged by device code that no device may call.
+    with_hazards = [(unit, own) for unit in units if (own := unit.pass_for(target)) and own.hazards]
+    flows = {id(unit): unit.manifest.flow(own) for unit, own in with_hazards}
+    hazards = (hazard for flow in flows.values() if flow for hazard in flow.hazards)
+    between |= {symbol for hazard in hazards if hazard.choice for symbol in hazard.choice.hosts_callees}
+
     def module(unit: LinkUnit) -> Module | None:
         manifest, own, code = unit.manifest, unit.pass_for(target), unit.code_for(target)
         if between.isdisjoint([*code.defines, *code.needs]) and not (own and own.hazards):
             return None
-        flow = manifest.flow(own) if own else None
+        flow = flows.get(id(unit)) or (manifest.flow(own) if own else None)
         # The lint may have another compiler than the one that made the object.
         is_readable = manifest.compiler == session.toolchain.family
         if not flow and is_readable and (recovered := session.toolchain.linker.recovered_code(unit, target)):

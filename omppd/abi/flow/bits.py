@@ -88,7 +88,7 @@ class Bits:
             for view in shapes.other_views(held.type, held.through):
                 self._note_reinterpretation(site, site.operation.type, view, Address(host.memory), trail)
         elif shapes.is_storage(held.type) and held.loaded_as == VOID:
-            self._hosts.note_use(site, shapes.element(held.type), host, trail, is_cast=True)
+            self._hosts.note_use(site, shapes.element(held.type), host, trail, is_cast=True, is_copy=True)
         else:
             self._hosts.share(site, held._replace(state=State.EXACT), host, trail)
 
@@ -118,7 +118,7 @@ class Bits:
         is_of_float = shapes.is_floating(written)
         if shapes.reinterprets(written, read_as):
             source = Address(value.memory, written if is_of_float else VOID, state=State.STAGED)
-            self._hosts.note_use(site, read_as, source, trail, is_cast=True)
+            self._hosts.note_use(site, read_as, source, trail, is_cast=True, is_copy=True)
         elif not (is_of_float and shapes.is_words(read_as)):
             # In the other pass it may be a cast.
             self._hosts.note_use(site, read_as, Address(value.memory, read_as, state=State.STAGED), trail)

@@ -74,6 +74,10 @@ class Builder:
         if address and is_library and not _TOUCHES_NOTHING.match(symbol):
             self.value(Kind.INDEX, address, type_=pointee)
 
+    def convert(self, value: str, enumeration: int = VOID) -> None:
+        if value and not value.startswith("@"):
+            self.emit(Kind.CONVERT, NOTHING, value, type_=enumeration)
+
     def reinterpret(self, target: str, value: str, from_type: int, to_type: int) -> None:
         """The target has the value's bits. That is written as a store to a variable, and a load of the other type."""
         if value:

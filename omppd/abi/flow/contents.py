@@ -5,10 +5,8 @@ from functools import partial
 from omppd.abi.flow.bits import Bits
 from omppd.abi.flow.graph import Address, Graph, Node, State, Trail, Watcher
 from omppd.abi.flow.shapes import Shapes
-from omppd.abi.flow.uses import HostMemory, Site
+from omppd.abi.flow.uses import ADDRESS_SIZE, HostMemory, Site
 from omppd.abi.types import UNKNOWN, VOID
-
-_ADDRESS_SIZE = 8
 
 
 class Contents:
@@ -116,7 +114,7 @@ class Contents:
             is_value = shapes.is_declared(type_, held.type) and not shapes.is_aggregate(shapes.element(held.type))
             if not is_value or shapes.is_storage(held.type) or shapes.is_bytes(type_):
                 self._bits.send_bits(site, address, trail, held, held_trail)
-        elif held.memory.is_lasting and self._shapes.types.size(type_) >= _ADDRESS_SIZE:
+        elif held.memory.is_lasting and self._shapes.types.size(type_) >= ADDRESS_SIZE:
             self._hosts.share(site, held, Address(address.memory), trail)
         elif address.memory is self._hosts.elsewhere:
             self._escapes(held, held_trail)
@@ -124,6 +122,8 @@ class Contents:
     def _store_in_own(self, site: Site, address: Address, trail: Trail, held: Address, held_trail: Trail) -> None:
         shapes, type_ = self._shapes, site.operation.type
         is_number = shapes.is_words(type_) or shapes.is_floating(type_)
+        if shapes.kind(shapes.element(address.type)) == "enum":
+            self._hosts.note_conversion(site, shapes.element(address.type), held, held_trail)
         # An argument that a kernel gets by value looks like an address, and what was rearranged has no type yet.
         is_untyped = held.is_pointer or (held.state is State.DATA and held.type == VOID)
         if held.memory.is_hosts and is_untyped and is_number:

@@ -2,19 +2,24 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from omppd.abi.comparison import Comparison
 from omppd.abi.demangling import demangled
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.facts import Construct, Facts
-from omppd.abi.flow.link.record import Hazard
+from omppd.abi.flow.hidden.choices import choices
+from omppd.abi.flow.hidden.enumerations import wrong_conversions
+from omppd.abi.flow.hidden.written_casts import WrittenCasts
+from omppd.abi.flow.link.record import Choice, Hazard
 from omppd.abi.flow.mentions import Mentions, Side
+from omppd.abi.flow.operations import Kind
 from omppd.abi.flow.pairing import Mismatch, Pairing
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import QUICK, THOROUGH, Effort, Solver, World
 from omppd.abi.flow.unseen_calls import Callee
 from omppd.abi.flow.uses import Use
-from omppd.abi.report import Cast, Causes, Crossing, doubtful_type, layout_mismatch
+from omppd.abi.report import Cast, Causes, Crossing, doubtful_type, layout_mismatch, other_function
 from omppd.abi.types import VOID, Type
 from omppd.support.diagnostics import Diagnostic, Location
 from omppd.targets.target import HOST
@@ -38,6 +43,12 @@ def _solver_for(facts: Facts, shapes: Shapes, shared: Collection[str], effort: E
         return Callee.UNSEEN_WITH_VARIABLES if symbol in needs or symbol not in code.variables else Callee.LIBRARY
 
     return Solver(code, shapes, World(shared, prototypes_of(facts), callee), effort)
+
+
+class _Solution(NamedTuple):
+    uses: list[Use]  # the device's, of the host's memory
+    mismatches: list[Mismatch]
+    choices: list[tuple[Use, Choice]]
 
 
 class CastCheck:
@@ -66,21 +77,25 @@ class CastCheck:
         return Pairing(self._sides[0], self._sides[1], self._mentions)
 
     @cached_property
-    def _solution(self) -> tuple[list[Use], list[Mismatch]]:
-        """The device's uses of the host's memory, and those of them that differ."""
+    def _solution(self) -> _Solution:
         if not self._pairing.some_type_differs():
-            return [], []
+            return _Solution([], [], [])
         kernels = {theirs.symbol: mine.typed_as or mine.symbol for mine, theirs in self._kernels}
+        sides, spellings = self._sides, self._pairing.spellings
         for effort in (QUICK, THOROUGH):
-            on_host, on_device, untyped = self._uses(effort)
+            host, device = self._solvers(effort)
+            on_host, on_device = host.solve(), device.solve()
             mismatches = self._pairing.mismatches(on_host, on_device, kernels)
-            mismatches += self._pairing.written_casts([*on_device, *untyped], mismatches)
+            written = WrittenCasts(sides[1], spellings, device)
+            mismatches += list(written.mismatches([*on_device, *device.untyped_uses()], mismatches))
+            mismatches += wrong_conversions(sides[0], sides[1], spellings, device.conversions())
             if not any(mismatch.use.is_certain for mismatch in mismatches):
                 break
-        return on_device, mismatches
+        uses = (on_host + host.unseen_calls(), on_device + device.unseen_calls())
+        return _Solution(on_device, mismatches, list(choices(sides[0], sides[1], spellings, uses, kernels)))
 
-    def _uses(self, effort: Effort) -> list[list[Use]]:
-        """The host's, the device's, and those of the device's that have no type."""
+    def _solvers(self, effort: Effort) -> tuple[Solver, Solver]:
+        """The host's and the device's."""
         host, device = (
             _solver_for(facts, side.shapes, self._shared, effort)
             for facts, side in zip((self._host, self._device), self._sides, strict=True)
@@ -101,7 +116,7 @@ class CastCheck:
         for symbol in self._host.code().functions:
             if unmangled_name(symbol) in names:
                 host.call_from_elsewhere(symbol)
-        return [host.solve(), device.solve(), device.untyped_uses()]
+        return host, device
 
     def _agreed_pointees(self, symbol: str) -> tuple[list[int], list[int]]:
         """What a function's parameters point to in each pass; VOID where the passes differ."""
@@ -117,20 +132,16 @@ class CastCheck:
                     pointees.append(pointee if is_agreed else VOID)
         return agreed
 
-    @property
-    def _mismatches(self) -> list[Mismatch]:
-        return self._solution[1]
-
     def unknown_to_host(self) -> list[Type]:
         """The types to which the device casts, and of which the host's pass has said nothing."""
-        cast = dict.fromkeys(use.type for use in self._solution[0] if use.is_cast)
+        cast = dict.fromkeys(use.type for use in self._solution.uses if use.is_cast)
         return [type_ for index in cast for type_ in self._pairing.unknown_to_host(index)]
 
     def findings(self, target: str, causes: Causes, explained: Collection[tuple[str, str]]) -> Iterator[Diagnostic]:
         """`explained` are the kernels' symbols with the variables whose own types have been found to differ."""
         kernels = {theirs.symbol: mine for mine, theirs in self._kernels}
         told = set()
-        for mismatch in sorted(self._mismatches, key=lambda each: each.use.entry not in kernels):
+        for mismatch in sorted(self._solution.mismatches, key=lambda each: each.use.entry not in kernels):
             use = mismatch.use
             kernel = kernels.get(use.entry)
             key = (use.entry, use.trail.origin, mismatch.host, mismatch.device)
@@ -138,21 +149,46 @@ class CastCheck:
             if use.is_certain and key not in told and not is_explained:
                 told.add(key)
                 user = f"the kernel in '{kernel.key[0]}'" if kernel else f"'{demangled(use.entry)}'"
-                how = f"because {user} uses memory from the host as this type at {_line(use)}"
+                how = f"because {user} {self._doing(use, 'memory from the host')} at {_line(use)}"
                 how += f", reaching it through {use.trail.origin.description}"
                 yield from self._diagnostics(mismatch, how, kernel.location if kernel else None, target, causes)
 
     def hazards(self, target: str, causes: Causes) -> list[Hazard]:
         alike: dict[object, list[Mismatch]] = {}
-        for mismatch in self._mismatches:
+        for mismatch in self._solution.mismatches:
             if not mismatch.use.is_certain:
                 alike.setdefault((mismatch.use.place, mismatch.host, mismatch.device), []).append(mismatch)
         found = []
         for mismatches in alike.values():
-            how = f"because device code uses memory as this type at {_line(mismatches[0].use)}"
+            how = f"because device code {self._doing(mismatches[0].use, 'memory')} at {_line(mismatches[0].use)}"
             paths = tuple(dict.fromkeys(mismatch.use.path for mismatch in mismatches))
             found += [Hazard(paths, each) for each in self._diagnostics(mismatches[0], how, None, target, causes)]
-        return found
+        return found + list(dict.fromkeys(self._of_choice(*each, target, causes) for each in self._solution.choices))
+
+    def _of_choice(self, use: Use, choice: Choice, target: str, causes: Causes) -> Hazard:
+        types, entity = self._device.types, self._device.entities.get(choice.callee)
+        parameters = [types.definition(each.type) for each in types.definition(entity.type).members] if entity else []
+        takes_untyped = any(
+            each.kind == "pointer" and self._sides[1].shapes.is_bytes(each.target) for each in parameters
+        )
+        callees = [demangled(each) for each in (choice.callee, *choice.hosts_callees[:1])]
+        symbols = (choice.callee, *choice.hosts_callees)
+        names = [choice.argument, *map(unmangled_name, symbols), use.trail.origin.name]
+        diagnostic = other_function(callees, list(filter(None, names)), Location(*use.place), target, causes)
+        return Hazard((use.path,), diagnostic, choice._replace(takes_untyped=takes_untyped))
+
+    def _is_conversion(self, use: Use) -> bool:
+        symbol, position = use.path[-1]
+        operation = self._sides[1].code.functions[symbol].operations[position]
+        is_enumeration = self._sides[1].shapes.kind(use.type) == "enum" and not use.is_cast
+        return operation.kind is Kind.CONVERT or is_enumeration
+
+    def _doing(self, use: Use, memory: str) -> str:
+        if self._is_conversion(use):
+            return f"converts an integer in {memory} to this type"
+        if use.is_copy:
+            return f"moves bits between {memory} and a variable of this type"
+        return f"uses {memory} as this type"
 
     def _diagnostics(
         self, mismatch: Mismatch, how: str, location: Location | None, target: str, causes: Causes
@@ -161,12 +197,13 @@ class CastCheck:
         spelling = mismatch.mentioned or comparison.sides[1].spelling(mismatch.device)
         mentioned = [name for name in (mismatch.mentioned, *self._pairing.spellings.names_on_trail(use)) if name]
         operand = use.trail.origin.name if use.is_certain and use.trail.origin.name else "…"
+        pointer = "" if use.is_copy or self._is_conversion(use) else f"({spelling} *){operand}"
         crossing = Crossing(
             use.trail.origin.name or unmangled_name(use.entry),
             how,
             location or Location(*use.place),
             (HOST, target),
-            cast=Cast(f"({spelling} *){operand}", Location(*use.place), tuple(mentioned)),
+            cast=Cast(pointer, Location(*use.place), tuple(mentioned)),
         )
         if mismatch.host == VOID:
             yield doubtful_type(comparison.sides[1].spelling(mismatch.device), mismatch.mentioned, crossing, causes)

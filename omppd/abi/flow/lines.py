@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from omppd.abi.flow.mentions import Side
-from omppd.abi.flow.operations import Position
+from omppd.abi.flow.operations import Kind, Position
 from omppd.abi.flow.uses import Use
 from omppd.support.diagnostics import Place
 
@@ -15,7 +15,8 @@ class Lines:
         self._operations: dict[Place, list[tuple[Position, int]]] = defaultdict(list)
         for symbol, function in side.code.functions.items():
             for position, operation in enumerate(function.operations):
-                self._operations[operation.place].append(((symbol, position), operation.type))
+                if operation.kind is not Kind.CONVERT:
+                    self._operations[operation.place].append(((symbol, position), operation.type))
         direct = [use for use in uses if not use.is_staged]
         self._of_hosts_memory = {(use.path[-1], use.type) for use in direct}
         self._casts = {(use.place, self._scalar(use.type)) for use in direct if use.is_cast}

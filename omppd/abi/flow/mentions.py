@@ -50,6 +50,9 @@ class Mention(NamedTuple):
 class Mentions(Protocol):
     def at(self, place: Place, reach: Reach) -> Sequence[Mention]: ...
 
+    def conversions_at(self, place: Place) -> Sequence[Mention]:
+        """The names behind a line's casts of values."""
+
     def may_differ(self) -> bool:
         """False only if no name of a type has two meanings."""
 
@@ -157,12 +160,17 @@ class Spellings:
                         found += suspects
         return found
 
-    def of_origins_casts(self, use: Use) -> list[Suspect]:
-        """What differs in the casts of the very variable from which the address comes, whatever is done with it."""
-        mentions = (each for place in use.trail.places() for each in self._mentions.at(place, Reach.POINTERS))
-        casts = (each for each in mentions if each.operand and each.operand == use.trail.origin.name)
-        # A template or `decltype` may make one type of a name that differs.
-        return [each for cast in casts if not re.search(r"[<(]", cast.type_) for each in self._differences(cast)]
+    def of_written_casts(self, place: Place) -> list[tuple[Mention, Suspect]]:
+        """What differs in a line's casts to pointers, whatever is done with them."""
+        casts = (each for each in self._mentions.at(place, Reach.POINTERS) if each.operand)
+        return [(cast, suspect) for cast in casts for suspect in self._differences(cast)]
+
+    def of_conversions(self, place: Place) -> list[Suspect]:
+        return [suspect for each in self._mentions.conversions_at(place) for suspect in self._differences(each)]
+
+    def of_template_arguments(self, place: Place) -> list[Suspect]:
+        arguments = (each for each in self._mentions.at(place, Reach.DECLARATIONS) if each.is_argument)
+        return [suspect for each in arguments for suspect in self._differences(each)]
 
     def of_hosts_cast(self, use: Use) -> list[Suspect]:
         """What may have given its type to a cast that changes something on the host alone."""

@@ -10,6 +10,7 @@ becomes
 An operand is the name of a value in its function, `@symbol` for the address of a function or variable, or NOTHING.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
@@ -39,6 +40,7 @@ class Kind(StrEnum):
     LOAD = "load"  # the target is the `type` at the operand
     STORE = "store"  # the second operand goes to the `type` at the first
     TRANSFER = "transfer"  # `amount` bytes go to the first operand from the second, as a `type` or as VOID
+    CONVERT = "convert"  # the operand is taken as a value of the enumeration `type`; with VOID it is only compared
     CALL = "call"  # the first operand is called with the others
 
 
@@ -81,6 +83,11 @@ class Code(NamedTuple):
 
 def address_of(symbol: str) -> str:
     return f"@{symbol}"
+
+
+def is_of_variable(value: str, name: str) -> bool:
+    """Whether it is the value or the address of a variable in the source, as the compilers name those."""
+    return re.fullmatch(rf"&?{re.escape(name)}(?:_\d+|D\.\d+|\.addr)?", value) is not None
 
 
 def symbols_in(operands: Iterable[str]) -> list[str]:

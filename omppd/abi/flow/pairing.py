@@ -18,13 +18,13 @@ from omppd.abi.comparison import Comparison
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.flow.lines import Lines
 from omppd.abi.flow.mentions import Mentions, Side, Spellings, Suspect
-from omppd.abi.flow.operations import Code, Kind
+from omppd.abi.flow.operations import Code, Kind, symbols_in
 from omppd.abi.flow.uses import Use
 from omppd.abi.namesakes import namesakes
 from omppd.abi.types import INTEGER, VOID, Type
 from omppd.support.diagnostics import Place
 
-_TYPED = (Kind.MEMBER, Kind.INDEX, Kind.LOAD, Kind.STORE, Kind.TRANSFER, Kind.LOCAL)
+_TYPED = (Kind.MEMBER, Kind.INDEX, Kind.LOAD, Kind.STORE, Kind.TRANSFER, Kind.LOCAL, Kind.CONVERT)
 
 
 class Mismatch(NamedTuple):
@@ -57,6 +57,8 @@ class Pairing:
 
     def some_type_differs(self) -> bool:
         """False only if nothing could be found, wherever the memory comes from."""
+        if _unseen_calls(self._host.code) != _unseen_calls(self._device.code):
+            return True
         mine, theirs = _types_by_place(self._host.code), _types_by_place(self._device.code)
         used = {type_ for types in theirs.values() for type_ in types}
         if any(self._by_name(type_) or self.unknown_to_host(type_) for type_ in used):
@@ -95,16 +97,6 @@ class Pairing:
             mismatch
             for mismatch in found
             if not self._is_assigned_value(mismatch.use, host_lines) and not self._is_union_of_own_numbers(mismatch)
-        ]
-
-    def written_casts(self, uses: Iterable[Use], known: Iterable[Mismatch]) -> list[Mismatch]:
-        """Those that leave no type in the compiler's output, as in `memset((real *)pool, 0, n * sizeof(real))`."""
-        told = {(each.use.entry, each.use.trail.origin) for each in known}
-        return [
-            Mismatch(host, device, use, name)
-            for use in uses
-            if use.is_certain and not use.is_staged and (use.entry, use.trail.origin) not in told
-            for name, host, device in self.spellings.of_origins_casts(use)
         ]
 
     def _is_assigned_value(self, use: Use, host_lines: Lines) -> bool:
@@ -311,6 +303,13 @@ class Pairing:
 
 def _without_numbers(name: str) -> str:
     return re.sub(r"-?\b\d\w*", "", name)
+
+
+def _unseen_calls(code: Code) -> set[tuple[Place, str]]:
+    """Where the code names functions that it does not define."""
+    operations = (operation for function in code.functions.values() for operation in function.operations)
+    named = ((each.place, symbol) for each in operations for symbol in symbols_in(each.operands))
+    return {each for each in named if each[1] not in code.functions and each[1] not in code.variables}
 
 
 def _types_by_place(code: Code) -> dict[Place, list[int]]:

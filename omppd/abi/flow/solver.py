@@ -19,7 +19,7 @@ from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.flow.addresses import Addresses
 from omppd.abi.flow.bits import Bits
 from omppd.abi.flow.contents import Contents
-from omppd.abi.flow.graph import ANYWHERE, OWN, Address, Graph, Memory, Node, Origin, Trail
+from omppd.abi.flow.graph import ANYWHERE, OWN, Address, Graph, Memory, Node, Origin, State, Trail
 from omppd.abi.flow.operations import MORE_ARGUMENTS, RESULT, Code, Function, Kind, Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.unseen_calls import Callee, UnseenCalls
@@ -113,19 +113,36 @@ class Solver:
             self._graph.settle()
         return list(self._hosts.uses.values())
 
+    # Once all is solved
+
     def untyped_uses(self) -> list[Use]:
-        """Once all is solved."""
         return list(self._hosts.untyped_uses.values())
 
+    def conversions(self) -> list[Use]:
+        return list(self._hosts.conversions.values())
+
+    def unseen_calls(self) -> list[Use]:
+        return list(self._hosts.calls.values())
+
     def addresses(self, symbol: str, operand: str) -> list[Address]:
-        """What an operand of a function may hold, once all is solved."""
+        """What an operand of a function may hold."""
         return [held for instance in self._instances[symbol] for held in self._node(instance, operand).holds]
 
-    def stored_at(self, address: Address) -> list[Address]:
+    def values_for(self, use: Use, symbol: str) -> list[tuple[str, Node]]:
+        """Those of a function, in the copies of it that are nearest to the use."""
+        all_ = self._instances[symbol]
+        of_entry = [each for each in all_ if each.entry == use.entry]
+        on_path = [each for each in of_entry if use.path[: len(each.calls)] == each.calls]
+        return [value for instance in on_path or of_entry or all_ for value in instance.values.items()]
+
+    def stored_at(self, address: Address) -> dict[Address, Trail]:
         contents = Node()
         self._graph.read(address, contents)
         self._graph.settle()
-        return list(contents.holds)
+        return contents.holds
+
+    def stored_within(self, address: Address) -> dict[Address, Trail]:
+        return self.stored_at(address._replace(state=State.LOOSE))
 
     def _escapes(self, address: Address, _: Trail) -> None:
         """Another unit has got this address. If it is a function's, that unit may call it."""
@@ -203,6 +220,8 @@ class Solver:
                     graph.add(site.target, Address(self._hosts.certain, operation.type), trail)
                 case Kind.SHIFT:
                     graph.watch(operands[0], partial(addresses.shift, site))
+                case Kind.CONVERT:
+                    graph.watch(operands[0], partial(self._hosts.note_conversion, site, operation.type))
                 case Kind.CALL:
                     graph.watch(operands[0], partial(self._call, instance, site, set()))
                 case _:

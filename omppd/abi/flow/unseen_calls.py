@@ -83,6 +83,8 @@ class UnseenCalls:
         def reach(address: Address, trail: Trail) -> None:
             if address.memory.is_hosts:
                 graph.add(reached, hosts, given)
+                if symbol and not _COPIES_NOTHING.fullmatch(symbol):
+                    self._hosts.note_call(site, symbol, address, trail)
             elif address.memory.function:
                 self._escapes(address, trail)
             elif address.is_pointer and address.memory not in visited:

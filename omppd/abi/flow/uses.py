@@ -12,6 +12,8 @@ from omppd.abi.flow.shapes import Shapes
 from omppd.abi.types import VOID
 from omppd.support.diagnostics import Place
 
+ADDRESS_SIZE = 8
+
 
 class Site(NamedTuple):
     """An operation, in one copy of its function."""
@@ -37,6 +39,8 @@ class Use(NamedTuple):
     is_certain: bool  # or whether it depends on what another unit does
     trail: Trail
     place: Place
+    is_copy: bool = False  # whether the type is that of a variable whose bits go to or come from the memory
+    callee: str = ""  # the function of another unit that gets the memory, if that is the use
 
 
 class HostMemory:
@@ -47,6 +51,8 @@ class HostMemory:
         self.elsewhere = Memory(is_hosts=True)  # what another unit gives, which may be the host's
         self.uses: dict[object, Use] = {}
         self.untyped_uses: dict[object, Use] = {}  # where only the source can show a cast
+        self.conversions: dict[object, Use] = {}  # of its integers to enumerations
+        self.calls: dict[object, Use] = {}  # of functions whose code is not at hand
 
     def give(self, site: Site, address: Address, trail: Trail) -> None:
         """The operation's result may be this address."""
@@ -65,7 +71,9 @@ class HostMemory:
 
         self._graph.watch(pointer, resolve)
 
-    def note_use(self, site: Site, type_: int, address: Address, trail: Trail, is_cast: bool = False) -> None:
+    def note_use(
+        self, site: Site, type_: int, address: Address, trail: Trail, is_cast: bool = False, is_copy: bool = False
+    ) -> None:
         """Without `is_cast`, it is a cast unless the memory is declared with the type."""
         if not address.memory.is_hosts:
             return
@@ -77,15 +85,32 @@ class HostMemory:
         key = (site.path, site.entry, type_, self._shapes.is_bytes(address.type), traits)
         if key not in self.uses:
             trail = trail.through(site.place)
-            self.uses[key] = Use(site.path, site.entry, type_, address.type, *traits, trail, site.place)
+            self.uses[key] = Use(site.path, site.entry, type_, address.type, *traits, trail, site.place, is_copy)
 
     def note_untyped_use(self, site: Site, address: Address, trail: Trail) -> None:
         """The address is moved by bytes, or goes to a routine of a library."""
-        if address.memory is self.certain and address.state is State.EXACT:
-            use = Use(
-                site.path, site.entry, VOID, address.type, False, False, True, trail.through(site.place), site.place
-            )
-            self.untyped_uses.setdefault((site.path, site.entry, trail.origin), use)
+        if address.state is State.EXACT:
+            self._note(self.untyped_uses, site, VOID, address, trail)
+
+    def note_conversion(self, site: Site, enumeration: int, value: Address, trail: Trail) -> None:
+        """An argument that a kernel gets by value looks like an address."""
+        if value.memory.is_hosts and value.state in (State.DATA, State.EXACT):
+            self._note(self.conversions, site, enumeration, value, trail)
+
+    def note_call(self, site: Site, callee: str, address: Address, trail: Trail) -> None:
+        """The function can reach this. An integer may be an address."""
+        is_wide = self._shapes.is_integer(address.type) and self._shapes.types.size(address.type) >= ADDRESS_SIZE
+        if address.is_pointer or is_wide:
+            self._note(self.calls, site, VOID, address, trail, callee)
+
+    def _note(
+        self, uses: dict[object, Use], site: Site, type_: int, address: Address, trail: Trail, callee: str = ""
+    ) -> None:
+        is_certain, trail = address.memory is self.certain, trail.through(site.place)
+        use = Use(
+            site.path, site.entry, type_, address.type, False, False, is_certain, trail, site.place, callee=callee
+        )
+        uses.setdefault((site.path, site.entry, trail.origin, is_certain, callee), use)
 
     def share(self, site: Site, own: Address, host: Address, trail: Trail) -> None:
         """From here on, whatever uses this part of the device's memory uses the host's."""
@@ -95,9 +120,9 @@ class HostMemory:
         if is_same:
             is_assigned = site.operation.kind is Kind.STORE and not shapes.is_bytes(site.operation.type)
             source = Address(host.memory, own.type, state=State.STAGED) if is_assigned else host
-            self.note_use(site, shapes.element(own.type), source, trail)
+            self.note_use(site, shapes.element(own.type), source, trail, is_copy=True)
         elif not shapes.is_bytes(own.type):
-            self.note_use(site, own.type, host, trail)
+            self.note_use(site, own.type, host, trail, is_copy=True)
         if is_same and shapes.kind(own.type) == "float":
             # One floating number is as good as assigned, and the device may look at its bits.
             self._graph.add(self._graph.cell_at(own), Address(host.memory, own.type, state=State.DATA), trail)

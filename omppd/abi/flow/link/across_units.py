@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from omppd.abi.facts import Facts
 from omppd.abi.flow.in_unit import prototypes_of
-from omppd.abi.flow.link.record import Flow, Hazard
+from omppd.abi.flow.link.choices import misreadings
+from omppd.abi.flow.link.record import Choice, Flow, Hazard
 from omppd.abi.flow.operations import Code, Function, Kind, Path, Position, Variable, address_of
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import QUICK, THOROUGH, Effort, Solver, World
@@ -38,6 +39,8 @@ class Program:
     def __init__(self, modules: Sequence[Module]) -> None:
         self.modules = modules
         self.unseen = [module for module in modules if not module.flow]
+        self.needed_by_unseen = {symbol for module in self.unseen for symbol in module.needs}
+        self.needed = {symbol for module in modules for symbol in module.needs}
         self.types = Types()
         self.functions: dict[str, Function] = {}
         self.variables: dict[str, Variable] = {}
@@ -45,6 +48,7 @@ class Program:
         self.prototypes: dict[str, tuple[int, ...]] = {}
         self.owners: dict[str, Module] = {}
         self.hazards: dict[Position, list[tuple[Path, Module, Diagnostic]]] = defaultdict(list)
+        self.choices: list[tuple[Path, Module, Diagnostic, Choice]] = []
         self.definers = {symbol: module for module in reversed(modules) for symbol in module.defines}
         for number, module in enumerate(modules):
             if module.flow:
@@ -73,7 +77,10 @@ class Program:
         for hazard in flow.hazards:
             for path in hazard.paths:
                 whole = tuple((symbol_of(symbol), position) for symbol, position in path)
-                self.hazards[whole[-1]].append((whole, module, hazard.diagnostic))
+                if hazard.choice:
+                    self.choices.append((whole, module, hazard.diagnostic, hazard.choice))
+                else:
+                    self.hazards[whole[-1]].append((whole, module, hazard.diagnostic))
 
 
 def is_kernel(function: Function) -> bool:
@@ -90,19 +97,24 @@ def cast_types(flow: Flow) -> list[int]:
     return list(dict.fromkeys(use.type for use in solver.solve() if use.is_cast))
 
 
-def _callee(program: Program, needed_by_unseen: Collection[str], symbol: str) -> Callee:
+def _callee(program: Program, symbol: str) -> Callee:
     definer = program.definers.get(symbol)
-    is_seen_variable = definer and definer.flow and symbol in program.variables and symbol not in needed_by_unseen
+    is_seen_variable = (
+        definer and definer.flow and symbol in program.variables and symbol not in program.needed_by_unseen
+    )
     if is_seen_variable or not definer:
         return Callee.LIBRARY
     return Callee.UNSEEN_WITH_VARIABLES if any(module.has_variables for module in program.unseen) else Callee.UNSEEN
 
 
+def _idle_solver(program: Program, effort: Effort) -> Solver:
+    world = World(program.shared, program.prototypes, partial(_callee, program))
+    return Solver(Code(program.functions, program.variables), Shapes(program.types), world, effort)
+
+
 def solver_for(program: Program, effort: Effort) -> Solver:
     """With every kernel launched, and every function called that unseen code may call."""
-    needed_by_unseen = {symbol for module in program.unseen for symbol in module.needs}
-    world = World(program.shared, program.prototypes, partial(_callee, program, needed_by_unseen))
-    solver = Solver(Code(program.functions, program.variables), Shapes(program.types), world, effort)
+    solver, needed_by_unseen = _idle_solver(program, effort), program.needed_by_unseen
     shares_a_variable = not needed_by_unseen.isdisjoint(program.variables)
     for symbol, function in program.functions.items():
         if symbol in needed_by_unseen or (function.is_address_taken and shares_a_variable):
@@ -112,14 +124,36 @@ def solver_for(program: Program, effort: Effort) -> Solver:
     return solver
 
 
+def _uses_in(program: Program, symbol: str) -> list[Use] | None:
+    """Of whatever a function is given."""
+    if symbol not in program.functions:
+        return None if symbol in program.definers or symbol not in program.needed else []
+    solver = _idle_solver(program, QUICK)
+    solver.call_from_elsewhere(symbol, program.functions[symbol].pointees)
+    return [use for use in solver.solve() if not use.is_certain]
+
+
+def _add_hazards_of_choices(program: Program) -> None:
+    shapes, uses_in = Shapes(program.types), cache(partial(_uses_in, program))
+    for path, module, diagnostic, choice in program.choices:
+        symbol, position = path[-1]
+        operations = program.functions[symbol].operations if symbol in program.functions else ()
+        for operation in operations[position : position + 1]:
+            for onward, reason in misreadings(choice, operation.type, shapes, uses_in):
+                whole, told = (*path, *onward), diagnostic._replace(notes=(Note(reason), *diagnostic.notes))
+                program.hazards[whole[-1]].append((whole, module, told))
+
+
 def check_casts(program: Program, target: str) -> list[Diagnostic]:
-    if not any(_reached_hazards(program, QUICK, target)):
+    _add_hazards_of_choices(program)
+    if not program.hazards or not any(_reached_hazards(program, QUICK, target)):
         return []
     return list(_reached_hazards(program, THOROUGH, target))
 
 
 def _reached_hazards(program: Program, effort: Effort, target: str) -> Iterator[Diagnostic]:
-    for use in solver_for(program, effort).solve():
+    solver = solver_for(program, effort)
+    for use in (*solver.solve(), *solver.untyped_uses(), *solver.conversions(), *solver.unseen_calls()):
         for path, module, diagnostic in program.hazards.get(use.path[-1], ()):
             shorter = min(len(path), len(use.path))
             if path[-shorter:] == use.path[-shorter:] and not _is_assigned(use, program.types, diagnostic):

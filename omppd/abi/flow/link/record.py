@@ -9,11 +9,25 @@ from omppd.abi.types import Types
 from omppd.support.diagnostics import Diagnostic
 
 
+class Choice(NamedTuple):
+    """What each side does with one piece of untyped memory. The readings are as link/choices.py spells them."""
+
+    callee: str  # empty where the device's own code casts it
+    readings: tuple[str, ...]  # in the device's own code
+    hosts_callees: tuple[str, ...]
+    hosts_readings: tuple[str, ...]
+    is_one_line: bool  # or whether the sides have other lines, as variants do
+    argument: str = ""  # a template's argument in the call that differs by target
+    picked: str = ""  # the device's reading of it
+    takes_untyped: bool = False  # whether the callee has a parameter such as `void *`
+
+
 class Hazard(NamedTuple):
     """A mismatch, if the link finds that one of these operations touches the host's memory."""
 
     paths: tuple[Path, ...]
     diagnostic: Diagnostic
+    choice: Choice | None = None  # with this, only if the two sides' functions read the memory in different ways
 
 
 class Flow(NamedTuple):

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from omppd.abi.flow.link.record import Flow, Hazard
+from omppd.abi.flow.link.record import Choice, Flow, Hazard
 from omppd.abi.flow.operations import FEWEST_OPERANDS, Code, Function, Path, Variable
 from omppd.abi.types import Type, Types
 from omppd.support.diagnostics import Diagnostic, Location, Note
@@ -16,7 +16,9 @@ def flow_to_json(flow: Flow) -> dict[str, Any]:
         "variables": flow.code.variables,
         "shared": flow.shared,
         "prototypes": flow.prototypes,
-        "hazards": [(paths, (each.text, each.location, each.notes, each.names)) for paths, each in flow.hazards],
+        "hazards": [
+            (paths, (each.text, each.location, each.notes, each.names), choice) for paths, each, choice in flow.hazards
+        ],
         "types": flow.types.to_json(),
     }
 
@@ -28,12 +30,18 @@ class _StoredDiagnostic(NamedTuple):
     names: tuple[str, ...]
 
 
+class _StoredHazard(NamedTuple):
+    paths: tuple[Path, ...]
+    diagnostic: _StoredDiagnostic
+    choice: Choice | None = None
+
+
 class _StoredFlow(NamedTuple):
     functions: dict[str, Function]
     variables: dict[str, Variable]
     shared: list[str]
     prototypes: dict[str, tuple[int, ...]]
-    hazards: list[tuple[tuple[Path, ...], _StoredDiagnostic]]
+    hazards: list[_StoredHazard]
     types: list[Type]
 
 
@@ -43,11 +51,11 @@ def flow_from_json(data: object) -> Flow:
     operations = (operation for function in stored.functions.values() for operation in function.operations)
     if any(len(operation.operands) < FEWEST_OPERANDS.get(operation.kind, 1) for operation in operations):
         raise ValueError
-    if not all(found.notes and all(paths) for paths, found in stored.hazards):
+    if not all(found.notes and all(paths) for paths, found, _ in stored.hazards):
         raise ValueError
     hazards = [
-        Hazard(paths, Diagnostic("layout-mismatch", found.text, found.location, found.notes, names=found.names))
-        for paths, found in stored.hazards
+        Hazard(paths, Diagnostic("layout-mismatch", found.text, found.location, found.notes, names=found.names), choice)
+        for paths, found, choice in stored.hazards
     ]
     code = Code(stored.functions, stored.variables)
     flow = Flow(code, Types(stored.types), stored.shared, stored.prototypes, hazards)

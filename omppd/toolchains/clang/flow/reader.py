@@ -33,6 +33,8 @@ _GLOBAL = re.compile(rf"@({NAME})")
 _LAST_NAME = re.compile(rf'(?:^| )([%@])({NAME})(?: syncscope\("[^"]*"\))?(?: (?:to .*|[a-z_]+))*$')
 _CALLEE = re.compile(rf'(?:([%@])({NAME})|asm [^"]*"[^"]*", "[^"]*")\((.*)\)')
 _TYPE = re.compile(rf"ptr(?: addrspace\(\d+\))?|%{NAME}|\w+")
+# Integers that may be equal, one that is ordered against a constant, and that of a `switch`.
+_COMPARED = re.compile(rf"(?:eq|ne) i\d+ (?:%({NAME})|-?\d+)(?:, %({NAME}))?|(?:\w+ )?i\d+ %({NAME}), (?:-?\d|label)")
 _COPIES = ("addrspacecast", "freeze", "ptrtoint", "inttoptr")
 _ARITHMETIC = "add sub mul udiv sdiv urem srem or xor".split()
 _REARRANGEMENTS = "shl lshr ashr and zext sext trunc extractelement insertelement shufflevector".split()
@@ -203,7 +205,10 @@ class _FunctionReader:
         if operation in ("call", "invoke", "callbr"):
             self._call(result, rest)
             return
-        if operation in ("br", "icmp", "fcmp", "switch") or result in self._same or result in self._values:
+        if operation in ("icmp", "switch"):
+            self._compare(rest)
+            return
+        if operation in ("br", "fcmp") or result in self._same or result in self._values:
             return
         operands = split_operands(rest)
         if operation == "alloca":
@@ -221,6 +226,8 @@ class _FunctionReader:
             out.emit(Kind.COPY, result, self._element_pointer(result, operands))
         elif operation == "ret" and rest != "void":
             out.emit(Kind.COPY, RESULT, self._operand(rest))
+            if re.match(r"i\d+ %", rest) and (signature := self._unit.module.node(self._function.debug).get("type")):
+                self._convert(self._operand(rest), self._names.types[self._unit.debug.read(signature)].target)
         elif operation in (*_COPIES, "select"):
             out.emit(Kind.COPY, result, *map(self._operand, operands[-2:]))
         elif operation == "phi":
@@ -241,6 +248,15 @@ class _FunctionReader:
         elif operation == "va_arg":
             area = out.value(Kind.LOAD, out.anywhere_in(self._operand(operands[0])), type_=self._names.spelled("ptr"))
             self._load(result, "ptr", out.anywhere_in(area))
+
+    def _compare(self, rest: str) -> None:
+        found = _COMPARED.match(rest)
+        for name in filter(None, found.groups() if found else ()):
+            self._out.convert(unquoted(name))
+
+    def _convert(self, value: str, type_: int) -> None:
+        if self._names.types.definition(type_).kind == "enum":
+            self._out.convert(value, type_)
 
     def _type_of_variable(self, name: str, spelling: str) -> int:
         declared = self._declared.get(name)
@@ -283,6 +299,8 @@ class _FunctionReader:
             out.reinterpret(address, value, type_, self._type_of_variable(address, ""))
         elif address in self._values or address.startswith(f"{_CAPTURED}:"):
             out.emit(Kind.COPY, address, value)
+            if address in self._declared:
+                self._convert(value, self._type_of_variable(address, spelling))
         elif self._names.is_aggregate(spelling):
             out.emit(Kind.TRANSFER, NOTHING, address, value, type_=type_, amount=self._names.layout(spelling).size)
         else:

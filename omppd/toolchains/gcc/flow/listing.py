@@ -37,7 +37,7 @@ _ASSEMBLER_NAME = re.compile(rf"\*(?=[\w$])(?!{VALUE}|\d+B)")
 # The text of an `asm` is printed as it is, with its line breaks and quotation marks.
 _ASSEMBLY = re.compile(r'(__asm__[ \w]*\()".*?"(?= :[ ")]|\);$)', re.DOTALL | re.MULTILINE)
 _STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
-_NO_OPERATION = ("# DEBUG", "<bb", "if (", "else", "goto ", "switch ", "}", "//", "GIMPLE_NOP", "resx", "eh_dispatch")
+_NO_OPERATION = ("# DEBUG", "<bb", "else", "goto ", "}", "//", "GIMPLE_NOP", "resx", "eh_dispatch")
 
 
 class Declaration(NamedTuple):

@@ -59,6 +59,9 @@ _REINTERPRETED = re.compile(rf"(?:VIEW_CONVERT_EXPR<.*?>\(|BIT_FIELD_REF <)((?!{
 _REARRANGED = re.compile(rf"\S+ (?:r?<<|r?>>|&) \S+|{VALUE} [|+] {VALUE}|BIT_INSERT_EXPR <.*")
 # An address stays one as an integer, and a floating number leaves its bits behind.
 _CONVERSION_FROM = {"pointer": Kind.COPY, "float": Kind.COMPUTE}
+_CONDITION = re.compile(r"if \((.*)\)|switch \((.*?)\) <")
+# A value alone, two that may be equal, or one that is ordered against a constant.
+_COMPARED = re.compile(r"(\S+)(?: [=!]= (\S+)| [<>]=? -?\d+)?")
 _ATOMIC = re.compile(r"__(?:atomic|sync)_(\w+?)_(\d+)")
 _STARTS_THREADS = re.compile(r"(?:__builtin_)?GOMP_(?:parallel\w*|teams_reg|task|taskloop\w*)")
 _RECORD = ".omp_data_"
@@ -177,6 +180,9 @@ class _FunctionReader:
                 initial = tuple(address_of(without_number(name)) for name in mentioned)
                 variable = Variable(self._type_of(declaration.name), initial)
                 self._unit.variables.setdefault(without_number(declaration.name), variable)
+        for parameter in body.parameters:
+            if parameter.name and self._kind(self._type_of(parameter.name)) == "enum":
+                out.convert(without_number(parameter.name), self._type_of(parameter.name))
         for out.place, statement in body.statements:
             self._statement(statement)
         parameters = [without_number(each.name) or each.name for each in body.parameters if each.name]
@@ -248,7 +254,7 @@ class _FunctionReader:
         if not _DECLARED.fullmatch(text) or text in self._spellings or text == "<retval>":
             return False
         symbol = without_number(text)
-        return symbol in self._unit.texts
+        return symbol in self._unit.texts or self._names.is_function(symbol)
 
     def _variable(self, name: str) -> _Reference:
         symbol, out = without_number(name), self._out
@@ -347,6 +353,8 @@ class _FunctionReader:
         if phi := _PHI.fullmatch(statement):
             choices = (choice.rpartition("(")[0] for choice in split_list(phi[2]))
             out.emit(Kind.COPY, self._value(phi[1]), *map(self._operand, choices))
+        elif condition := _CONDITION.match(statement):
+            self._compare(condition[1] or condition[2])
         elif statement.startswith("return"):
             out.emit(Kind.COPY, RESULT, self._operand(statement.partition(" ")[2]))
         elif statement.startswith("__asm__"):
@@ -359,6 +367,16 @@ class _FunctionReader:
                 self._call(target, call[2] or call[1], split_list(call[3]))
             elif not self._receive(target, source):
                 self._assign(target, source)
+
+    def _compare(self, condition: str) -> None:
+        found = _COMPARED.fullmatch(condition)
+        for text in filter(None, found.groups() if found else ()):
+            if _VALUE.fullmatch(text) and self._kind(self._type_of(text)) in ("signed", "unsigned", "enum"):
+                self._convert(text)
+
+    def _convert(self, text: str) -> None:
+        type_ = self._type_of(text)
+        self._out.convert(self._value(text), type_ if self._kind(type_) == "enum" else VOID)
 
     def _receive(self, target: str, source: str) -> bool:
         """A kernel loads each argument from its record, some as `void *` that it then copies to the variable."""
@@ -387,6 +405,8 @@ class _FunctionReader:
         out = self._out
         if _VALUE.fullmatch(target):
             self._define(self._value(target), self._type_of(target), source)
+            if self._kind(self._type_of(target)) == "enum":
+                self._convert(target)
             return
         of_value = self._type_of(source) if _VALUE.fullmatch(source) else VOID
         to = self._reference(target, of_value)
@@ -426,7 +446,9 @@ class _FunctionReader:
             out.emit(Kind.COPY, target, *self._all_operands(source))
         elif kind == "pointer":
             out.emit(Kind.COMPUTE, target, *self._all_operands(source))
-        elif kind not in ("float", "bool"):
+        elif kind == "bool":
+            self._compare(source)
+        elif kind != "float":
             self._calculate(target, source)
 
     def _calculate(self, target: str, source: str) -> None:

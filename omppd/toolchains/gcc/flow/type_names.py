@@ -61,6 +61,10 @@ class TypeNames:
         entry = self._index.find(symbol)
         return self._reader.read_known(entry.type) if entry and entry.tag == Tag.VARIABLE else None
 
+    def is_function(self, symbol: str) -> bool:
+        entry = self._index.find(symbol)
+        return entry is not None and entry.tag != Tag.VARIABLE
+
     def _spelled(self, spelling: str) -> int:
         types, text = self.types, _QUALIFIERS.sub("", spelling).strip()
         if "(*" in text and not text.endswith("*"):

@@ -1,0 +1,92 @@
+"""Casts that only the source shows, as in `memset((real *)pool, 0, n * sizeof(real))`.
+
+Each cast on the lines that the host's address passes is taken for a cast of it, unless its operand is other memory.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from omppd.abi.flow.graph import Address, Trail
+from omppd.abi.flow.mentions import Side, Spellings
+from omppd.abi.flow.operations import is_of_variable
+from omppd.abi.flow.pairing import Mismatch
+from omppd.abi.flow.solver import Solver
+from omppd.abi.flow.uses import Use
+from omppd.support.diagnostics import Place
+
+_Held = dict[Address, Trail]
+
+
+class WrittenCasts:
+    def __init__(self, device: Side, spellings: Spellings, solver: Solver) -> None:
+        self._shapes = device.shapes
+        self._spellings = spellings
+        self._solver = solver
+        # The values on each line, by function.
+        self._lines: dict[Place, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        for symbol, function in device.code.functions.items():
+            for operation in function.operations:
+                self._lines[operation.place][symbol].update((operation.target, *operation.operands))
+
+    def mismatches(self, uses: Sequence[Use], known: Sequence[Mismatch]) -> Iterator[Mismatch]:
+        """`known` are those that the compiler's types have shown."""
+        told = {(each.use.entry, each.use.trail.origin) for each in known if each.use.is_certain}
+        explained = {(each.use.trail.origin, place) for each in known for place in each.use.trail.places()}
+        typed = {place for use in uses if use.is_cast and not self._is_untyped(use) for place in use.trail.places()}
+        for use in uses:
+            origin = use.trail.origin
+            if use.is_staged or (use.entry, origin) in told or not (use.is_certain or self._is_untyped(use)):
+                continue
+            for place in use.trail.places():
+                for cast, suspect in self._spellings.of_written_casts(place):
+                    # A template or `decltype` may make one type of a name that differs. The compiler's type decides.
+                    is_decided = (origin, place) in explained or (re.search(r"[<(]", cast.type_) and place in typed)
+                    if not is_decided and self._may_be_of(use, cast.operand, place):
+                        yield Mismatch(suspect.host, suspect.device, use, suspect.name)
+
+    def _is_untyped(self, use: Use) -> bool:
+        return self._shapes.is_bytes(use.type)
+
+    def _may_be_of(self, use: Use, operand: str, place: Place) -> bool:
+        if use.is_certain and operand == use.trail.origin.name:
+            return True
+        named = self._values(use, operand, place)
+        if any(address.memory.is_hosts and trail.origin == use.trail.origin for address, trail in named.items()):
+            return True
+        # The operand is other memory, a struct of the device's own, or a name that the compiler has not kept.
+        within = self._reached(address for address in named if not address.memory.is_hosts)
+        if named and not any(address.memory.is_hosts for address in within):
+            return False
+        memories = {address.memory for address in within}
+        return not any(address.memory in memories or not named for address in self._own_buffers(use, place))
+
+    def _values(self, use: Use, name: str, place: Place) -> _Held:
+        """What a variable may point to."""
+        found: _Held = {}
+        for symbol in self._lines[place]:
+            nodes = (node for value, node in self._solver.values_for(use, symbol) if is_of_variable(value, name))
+            for address, trail in [held for node in nodes for held in node.holds.items()]:
+                is_holder = not address.memory.is_hosts and self._shapes.kind(address.type) == "pointer"
+                found |= self._solver.stored_at(address) if is_holder else {address: trail}
+        return found
+
+    def _reached(self, addresses: Iterable[Address]) -> set[Address]:
+        pending = list(addresses)
+        found = set(pending)
+        while pending:
+            address = pending.pop()
+            if address.is_pointer and not address.memory.is_hosts:
+                new = {each for each in self._solver.stored_within(address) if each.is_pointer} - found
+                found |= new
+                pending += new
+        return found
+
+    def _own_buffers(self, use: Use, place: Place) -> Iterator[Address]:
+        """The device's own arrays and untyped memory that the line has to do with."""
+        for symbol, values in self._lines[place].items():
+            nodes = (node for value, node in self._solver.values_for(use, symbol) if value in values)
+            for address in (address for node in nodes for address in node.holds):
+                is_own = address.is_pointer and not address.memory.is_hosts and not address.memory.function
+                if is_own and self._shapes.kind(address.type) in ("void", "array"):
+                    yield address

@@ -1,0 +1,145 @@
+"""Host and device hand untyped memory to different functions, whose code another unit has."""
+
+import pytest
+
+from project import NVPTX
+
+READERS = """
+    #pragma omp declare target
+    double at_float(const void *from, int i) { return ((const float *)from)[i]; }
+    double at_double(const void *from, int i) { return ((const double *)from)[i]; }
+    double by_pair(const void *from, int i) { return ((const struct { double x, y; } *)from)[i / 2].y; }
+    #pragma omp end declare target
+    double on_host_only(const void *from, int i) { return ((const double *)from)[i]; }
+"""
+USER = """
+    #include <stdio.h>
+    #include "per.h"
+    #pragma omp declare target
+    double at_float(const void *, int), at_double(const void *, int), by_pair(const void *, int);
+    #ifndef __nvptx__
+    double on_host_only(const void *, int);
+    static double in_variants(const void *from) { return at_double(from, 1); }
+    #else
+    static double in_variants(const void *from) { return at_float(from, 1); }
+    #endif
+    #pragma omp end declare target
+    int main(void) {
+      double numbers[2] = {1, 2}, r;
+      char *bytes = (char *)numbers;
+    #pragma omp target map(bytes[0:16]) map(from: r)
+      { %s; }
+      printf("%%g", r);
+    }
+"""
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "r = PER(at_double, at_float)(bytes, 1)",
+        "double (*at)(const void *, int) = PER(at_double, at_float); r = at(bytes, 1)",
+        "r = in_variants(bytes)",
+        "r = PER(((double *)bytes)[1], at_float(bytes, 1))",
+        "r = PER(at_double(bytes, 1), ((float *)bytes)[1])",
+    ],
+)
+def test_functions_that_read_other_types(project, step):
+    message = project.refusal(NVPTX, project.write("user.c", USER % step), project.write("readers.c", READERS))
+    assert "may read the host's memory as another type" in message
+    assert "the device uses it as 32-bit float" in message and "and the host as 64-bit float" in message
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "r = PER(at_double, by_pair)(bytes, 1)",
+        "PER(double, float) own[2] = {1, at_double(bytes, 1)};\nr = PER(at_double, at_float)(own, 1)",
+    ],
+)
+def test_a_choice_that_reads_one_type_or_the_devices_own_memory(project, step):
+    assert project.result(NVPTX, project.write("user.c", USER % step), project.write("readers.c", READERS)) == "2"
+
+
+def test_a_hosts_function_without_device_code_needs_the_flag(project):
+    project.write("user.c", USER % "r = PER(on_host_only, at_double)(bytes, 1)")
+    project.cc(NVPTX, "-c", "user.c", project.write("readers.c", READERS))
+    message = project.refusal("user.o", "readers.o")
+    assert "omppd cannot see what 'on_host_only' does" in message
+    assert "--omppd-allow=layout-mismatch:at_double " in message
+    assert project.result("user.o", "readers.o", "--omppd-allow=layout-mismatch:at_double") == "2"
+
+
+@pytest.mark.parametrize(
+    ("call", "is_right"),
+    [
+        ("at<real>(bytes)", False),
+        ("at<count>(bytes)", False),
+        ("PER(0, at<real>(bytes))", False),
+        ("through<real>(bytes)", False),
+        ("computed_in<real>(bytes)", True),
+    ],
+)
+def test_instances_that_another_unit_has(project, call, is_right):
+    instances = """
+        #pragma omp declare target
+        template <class T> double at(const void *from) { return ((const T *)from)[1]; }
+        template <class T> double computed_in(const void *from) { return T(((const float *)from)[1]); }
+        template double at<float>(const void *); template double at<double>(const void *);
+        template double at<int>(const void *); template double at<unsigned>(const void *);
+        template double computed_in<float>(const void *); template double computed_in<double>(const void *);
+        #pragma omp end declare target
+    """
+    user = f"""
+        #include <stdio.h>
+        #include "per.h"
+        typedef PER(double, float) real;
+        typedef PER(int, unsigned) count;
+        #pragma omp declare target
+        template <class T> double at(const void *);
+        template <class T> double computed_in(const void *);
+        template <class T> double through(const void *from) {{ return at<T>(from); }}
+        #pragma omp end declare target
+        int main() {{
+          float numbers[4] = {{1, 2}}, r;
+          char *bytes = (char *)numbers;
+        #pragma omp target map(bytes[0:16]) map(from: r)
+          r = {call};
+          printf("%g", r);
+        }}
+    """
+    units = project.write("user.cpp", user), project.write("instances.cpp", instances)
+    if is_right:
+        assert project.result(NVPTX, *units) == "2"
+    else:
+        assert "may read the host's memory as another type" in project.refusal(NVPTX, *units)
+
+
+@pytest.mark.parametrize(
+    "body", ["memset((real *)to, 0, count * sizeof(real))", "enum colour own = *(int *)to; *(int *)to = own == RED"]
+)
+def test_what_only_the_source_of_another_unit_shows(project, body):
+    library = f"""
+        #include <string.h>
+        #include "per.h"
+        typedef PER(double, float) real;
+        enum colour {{ RED = PER(1, 2) }};
+        #pragma omp declare target
+        void work(void *to, int count) {{ {body}; }}
+        #pragma omp end declare target
+    """
+    user = """
+        #include <stdio.h>
+        void work(void *, int);
+        #pragma omp declare target(work)
+        int main(void) {
+          int words[8] = {0}, r;
+        #pragma omp target map(words) map(from: r)
+          { int own[8] = {0}; work(MEMORY, words[0] + 2); r = own[0]; }
+          printf("%d", r);
+        }
+    """
+    project.cc(NVPTX, "-c", project.write("library.c", library))
+    project.write("user.c", user)
+    assert project.result(NVPTX, "-DMEMORY=own", "user.c", "library.o") == "0"
+    assert "comes from the host through 'words'" in project.refusal(NVPTX, "-DMEMORY=words", "user.c", "library.o")
