@@ -26,13 +26,21 @@ class Crossing(NamedTuple):
     sides: tuple[str, str]
     cast: Cast | None = None  # if the type is not the variable's own
 
+    @property
+    def is_of_bits(self) -> bool:
+        """Then no expression in the source has the type."""
+        return self.cast is not None and not self.cast.pointer
+
+    def subject(self, difference: Difference) -> str:
+        return f"what crosses through '{self.name}'" if self.is_of_bits else f"'{self.path(difference)}'"
+
     def path(self, difference: Difference) -> str:
         """The expression that has the type which differs."""
         if not self.cast:
             return self.name + difference.path
         pointer = self.cast.pointer
         if not pointer:
-            return f"…{difference.path}"
+            return difference.path.removeprefix(".")
         return f"(*{pointer}){difference.path}" if difference.path else f"*{pointer}"
 
 
@@ -76,7 +84,7 @@ def _side_by_side(comparison: Comparison, difference: Difference, sides: tuple[s
 def _layouts_differ(comparison: Comparison, difference: Difference, crossing: Crossing) -> tuple[str, list[Note]]:
     left, right = comparison.definitions(difference.types)
     named = comparison.sides[0].spelling(difference.types[0])
-    subject = f"the type of '{crossing.path(difference)}'" if "(unnamed)" in named else f"'{named}'"
+    subject = f"the type of {crossing.subject(difference)}" if "(unnamed)" in named else f"'{named}'"
     if left.name == LAMBDA:
         subject = f"what the lambda '{crossing.path(difference)}' captures"
     table = _side_by_side(comparison, difference, crossing.sides)
@@ -93,9 +101,7 @@ def _types_differ(comparison: Comparison, difference: Difference, crossing: Cros
     one, other = (f"'{types.spelling(index, resolve=True)}'" for types, index in sides)
     if one == other:
         one, other = (f"{one} ({layout_rows(*side)[-1]})" for side in sides)
-    is_value = crossing.cast and not crossing.cast.pointer
-    subject = f"what crosses through '{crossing.name}'" if is_value else f"'{crossing.path(difference)}'"
-    return f"{subject} is {one} for {crossing.sides[0]} but {other} for {crossing.sides[1]}"
+    return f"{crossing.subject(difference)} is {one} for {crossing.sides[0]} but {other} for {crossing.sides[1]}"
 
 
 def _types_on_path(comparison: Comparison, difference: Difference) -> list[Type]:

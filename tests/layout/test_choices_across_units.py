@@ -83,6 +83,7 @@ def test_a_hosts_function_without_device_code_needs_the_flag(project):
 def test_instances_that_another_unit_has(project, call, is_right):
     instances = """
         #pragma omp declare target
+        int version() { return 1; }
         template <class T> double at(const void *from) { return ((const T *)from)[1]; }
         template <class T> double computed_in(const void *from) { return T(((const float *)from)[1]); }
         template double at<float>(const void *); template double at<double>(const void *);
@@ -143,3 +144,50 @@ def test_what_only_the_source_of_another_unit_shows(project, body):
     project.write("user.c", user)
     assert project.result(NVPTX, "-DMEMORY=own", "user.c", "library.o") == "0"
     assert "comes from the host through 'words'" in project.refusal(NVPTX, "-DMEMORY=words", "user.c", "library.o")
+
+
+def test_an_explicit_instance_casts_what_another_unit_gives_it(project):
+    instance = """
+        #include "per.h"
+        struct cell { PER(, int pad;) int value; };
+        #pragma omp declare target
+        template <class T> T value_of(const void *from) { return ((const cell *)from)->value; }
+        template int value_of<int>(const void *);
+        #pragma omp end declare target
+    """
+    user = """
+        #include <stdio.h>
+        #pragma omp declare target
+        template <class T> T value_of(const void *);
+        #pragma omp end declare target
+        int main() {
+          int words[2] = {1, 2}, r;
+        #pragma omp target map(words) map(from: r)
+          { int own[2] = {3, 3}; r = value_of<int>(MEMORY); }
+          printf("%d", r);
+        }
+    """
+    units = project.write("user.cpp", user), project.write("instance.cpp", instance)
+    assert project.result(NVPTX, "-DMEMORY=own", *units) == "3"
+    assert "'struct cell' differs between host" in project.refusal(NVPTX, "-DMEMORY=words", *units)
+
+
+def test_instances_whose_code_no_object_shows(project):
+    header = "#pragma omp declare target\ntemplate <class T> T at(const void *);\n#pragma omp end declare target\n"
+    instances = """
+        #pragma omp declare target
+        template <class T> T at(const void *from) { return *(const T *)from; }
+        template float at<float>(const void *); template double at<double>(const void *);
+        #pragma omp end declare target
+    """
+    user = """
+        #include "per.h"
+        int main() {
+          double number = 0, r;
+        #pragma omp target map(number) map(from: r)
+          r = at<PER(double, float)>(&number);
+          return r;
+        }
+    """
+    units = project.write("user.cpp", header, user), project.write("instances.cpp", instances)
+    assert "may read the host's memory as another type" in project.refusal(NVPTX, *units)

@@ -156,3 +156,23 @@ def test_a_dump_in_an_unknown_form_stops_the_build(description):
     assert read_constructs(dump % known, {})[0].slots[0].extent == 4
     with pytest.raises(Refusal, match="cannot read what this version of GCC reports"):
         read_constructs(dump % description, {})
+
+
+def test_bits_that_cross_are_not_called_a_cast(project):
+    source = """
+        #include <string.h>
+        #include "per.h"
+        typedef PER(double, float) real;
+        void exponent(double x, unsigned long *out) {
+        #pragma omp target map(out[0:1])
+          {
+            real own = x;
+            PER(unsigned long, unsigned) bits;
+            memcpy(&bits, &own, sizeof own);
+            *out = bits >> PER(52, 23);
+          }
+        }
+    """
+    message = project.refusal(NVPTX, "-c", project.write("a.c", source))
+    assert "error: what crosses through 'out' is 'double' for host but 'float' for" in message
+    assert "*)out" not in message

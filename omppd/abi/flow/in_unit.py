@@ -1,28 +1,31 @@
 """The compile-time check of casts. What depends on other units is left to the link, as a hazard."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from omppd.abi.comparison import Comparison
 from omppd.abi.demangling import demangled
-from omppd.abi.dwarf_index import unmangled_name
+from omppd.abi.dwarf_index import is_template_instance, unmangled_name
 from omppd.abi.facts import Construct, Facts
 from omppd.abi.flow.hidden.choices import choices
 from omppd.abi.flow.hidden.enumerations import wrong_conversions
 from omppd.abi.flow.hidden.written_casts import WrittenCasts
 from omppd.abi.flow.link.record import Choice, Hazard
 from omppd.abi.flow.mentions import Mentions, Side
-from omppd.abi.flow.operations import Kind
+from omppd.abi.flow.operations import Code, symbols_in
 from omppd.abi.flow.pairing import Mismatch, Pairing
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import QUICK, THOROUGH, Effort, Solver, World
 from omppd.abi.flow.unseen_calls import Callee
 from omppd.abi.flow.uses import Use
 from omppd.abi.report import Cast, Causes, Crossing, doubtful_type, layout_mismatch, other_function
-from omppd.abi.types import VOID, Type
+from omppd.abi.types import UNKNOWN, VOID, Type
 from omppd.support.diagnostics import Diagnostic, Location
 from omppd.targets.target import HOST
+
+_UNTYPED_PARAMETER = re.compile(r"PK?[vch]")  # as a symbol has it
 
 
 def prototypes_of(facts: Facts) -> dict[str, tuple[int, ...]]:
@@ -43,6 +46,19 @@ def _solver_for(facts: Facts, shapes: Shapes, shared: Collection[str], effort: E
         return Callee.UNSEEN_WITH_VARIABLES if symbol in needs or symbol not in code.variables else Callee.LIBRARY
 
     return Solver(code, shapes, World(shared, prototypes_of(facts), callee), effort)
+
+
+def _offered_instances(code: Code) -> list[str]:
+    """No object marks explicit instantiations. These are the instances that nothing calls, or that take `void *`."""
+    operations = (operation for function in code.functions.values() for operation in function.operations)
+    named = {symbol for operation in operations for symbol in symbols_in(operation.operands)}
+    # What a compiler outlines has a dot in its symbol.
+    instances = (symbol for symbol in code.functions if "." not in symbol)
+    return [
+        symbol
+        for symbol in filter(is_template_instance, instances)
+        if symbol not in named or _UNTYPED_PARAMETER.search(symbol)
+    ]
 
 
 class _Solution(NamedTuple):
@@ -106,6 +122,7 @@ class CastCheck:
         # Other units may call what it defines, and whatever they find in its variables.
         code = self._device.code()
         called = [symbol for symbol in self._device.defines if symbol in code.functions]
+        called += _offered_instances(code)
         if any(symbol in code.variables for symbol in (*self._device.defines, *self._device.needs)):
             called += [symbol for symbol, function in code.functions.items() if function.is_address_taken]
         names = set(map(unmangled_name, called))
@@ -149,7 +166,7 @@ class CastCheck:
             if use.is_certain and key not in told and not is_explained:
                 told.add(key)
                 user = f"the kernel in '{kernel.key[0]}'" if kernel else f"'{demangled(use.entry)}'"
-                how = f"because {user} {self._doing(use, 'memory from the host')} at {_line(use)}"
+                how = f"because {user} {_doing(use, 'memory from the host')} at {_line(use)}"
                 how += f", reaching it through {use.trail.origin.description}"
                 yield from self._diagnostics(mismatch, how, kernel.location if kernel else None, target, causes)
 
@@ -160,35 +177,28 @@ class CastCheck:
                 alike.setdefault((mismatch.use.place, mismatch.host, mismatch.device), []).append(mismatch)
         found = []
         for mismatches in alike.values():
-            how = f"because device code {self._doing(mismatches[0].use, 'memory')} at {_line(mismatches[0].use)}"
+            how = f"because device code {_doing(mismatches[0].use, 'memory')} at {_line(mismatches[0].use)}"
             paths = tuple(dict.fromkeys(mismatch.use.path for mismatch in mismatches))
             found += [Hazard(paths, each) for each in self._diagnostics(mismatches[0], how, None, target, causes)]
-        return found + list(dict.fromkeys(self._of_choice(*each, target, causes) for each in self._solution.choices))
+        open_ = (each for each in self._solution.choices if self._may_take_addresses(each[1].callee))
+        return found + list(dict.fromkeys(self._of_choice(*each, target, causes) for each in open_))
+
+    def _may_take_addresses(self, callee: str) -> bool:
+        """A number that a kernel gets by value looks like one, so `sqrt` and `sqrtf` would be a choice."""
+        types, entity = self._device.types, self._device.entities.get(callee)
+        if not entity or types.definition(entity.type).length == UNKNOWN:
+            return True
+        return not all(self._sides[1].shapes.is_floating(each.type) for each in types.definition(entity.type).members)
 
     def _of_choice(self, use: Use, choice: Choice, target: str, causes: Causes) -> Hazard:
         types, entity = self._device.types, self._device.entities.get(choice.callee)
-        parameters = [types.definition(each.type) for each in types.definition(entity.type).members] if entity else []
-        takes_untyped = any(
-            each.kind == "pointer" and self._sides[1].shapes.is_bytes(each.target) for each in parameters
-        )
+        reached = map(types.definition, types.reachable([entity.type]) if entity else [])
+        takes_untyped = any(each.kind == "pointer" and self._sides[1].shapes.is_bytes(each.target) for each in reached)
         callees = [demangled(each) for each in (choice.callee, *choice.hosts_callees[:1])]
         symbols = (choice.callee, *choice.hosts_callees)
         names = [choice.argument, *map(unmangled_name, symbols), use.trail.origin.name]
         diagnostic = other_function(callees, list(filter(None, names)), Location(*use.place), target, causes)
         return Hazard((use.path,), diagnostic, choice._replace(takes_untyped=takes_untyped))
-
-    def _is_conversion(self, use: Use) -> bool:
-        symbol, position = use.path[-1]
-        operation = self._sides[1].code.functions[symbol].operations[position]
-        is_enumeration = self._sides[1].shapes.kind(use.type) == "enum" and not use.is_cast
-        return operation.kind is Kind.CONVERT or is_enumeration
-
-    def _doing(self, use: Use, memory: str) -> str:
-        if self._is_conversion(use):
-            return f"converts an integer in {memory} to this type"
-        if use.is_copy:
-            return f"moves bits between {memory} and a variable of this type"
-        return f"uses {memory} as this type"
 
     def _diagnostics(
         self, mismatch: Mismatch, how: str, location: Location | None, target: str, causes: Causes
@@ -197,7 +207,7 @@ class CastCheck:
         spelling = mismatch.mentioned or comparison.sides[1].spelling(mismatch.device)
         mentioned = [name for name in (mismatch.mentioned, *self._pairing.spellings.names_on_trail(use)) if name]
         operand = use.trail.origin.name if use.is_certain and use.trail.origin.name else "…"
-        pointer = "" if use.is_copy or self._is_conversion(use) else f"({spelling} *){operand}"
+        pointer = "" if use.is_staged or use.is_copy or use.is_conversion else f"({spelling} *){operand}"
         crossing = Crossing(
             use.trail.origin.name or unmangled_name(use.entry),
             how,
@@ -210,6 +220,16 @@ class CastCheck:
             return
         for difference in comparison.differences(mismatch.host, mismatch.device):
             yield layout_mismatch(comparison, difference, crossing, causes)
+
+
+def _doing(use: Use, memory: str) -> str:
+    if use.is_conversion:
+        return f"converts an integer in {memory} to this type"
+    if use.is_staged:
+        return f"uses this type for a variable or buffer that shares bits with {memory}"
+    if use.is_copy:
+        return f"moves bits between {memory} and a variable of this type"
+    return f"uses {memory} as this type"
 
 
 def _line(use: Use) -> str:

@@ -40,6 +40,7 @@ class Use(NamedTuple):
     trail: Trail
     place: Place
     is_copy: bool = False  # whether the type is that of a variable whose bits go to or come from the memory
+    is_conversion: bool = False  # of an integer from there to the type
     callee: str = ""  # the function of another unit that gets the memory, if that is the use
 
 

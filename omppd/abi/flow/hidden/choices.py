@@ -42,7 +42,8 @@ def choices(
                 # A template's argument is all that tells of a call that the host lacks, or of a sign.
                 for suspect in spellings.of_template_arguments(use.place) if use.callee else []:
                     picked = reading(device.shapes, suspect.device, is_exact=True)
-                    if not hosts_callees or picked == reading(host.shapes, suspect.host, is_exact=True):
+                    is_alike = host.shapes.sole_scalar(suspect.host) == device.shapes.sole_scalar(suspect.device)
+                    if not hosts_callees or (is_alike and device.shapes.is_integer(suspect.device)):
                         yield use, Choice(use.callee, (), (), (), True, suspect.name, picked)
 
 

@@ -26,5 +26,5 @@ def wrong_conversions(host: Side, device: Side, spellings: Spellings, uses: Iter
         for mine, theirs in pairs:
             left, right = host_types.definition(mine), types.definition(theirs)
             if left.kind == right.kind == "enum" and first_differing_enumerator(left, right) is not None:
-                yield Mismatch(mine, theirs, use)
+                yield Mismatch(mine, theirs, use._replace(is_conversion=True))
                 break

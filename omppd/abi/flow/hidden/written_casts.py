@@ -16,6 +16,7 @@ from omppd.abi.flow.uses import Use
 from omppd.support.diagnostics import Place
 
 _Held = dict[Address, Trail]
+_BUFFERS = ("void", "array")
 
 
 class WrittenCasts:
@@ -40,8 +41,9 @@ class WrittenCasts:
                 continue
             for place in use.trail.places():
                 for cast, suspect in self._spellings.of_written_casts(place):
-                    # A template or `decltype` may make one type of a name that differs. The compiler's type decides.
-                    is_decided = (origin, place) in explained or (re.search(r"[<(]", cast.type_) and place in typed)
+                    # The name may stand for another type here, as in `n::cell` or `box<real>`. The compiler's decides.
+                    is_vague = re.search(r"[<(:]", cast.type_) or self._shapes.is_aggregate(suspect.device)
+                    is_decided = (origin, place) in explained or (is_vague and place in typed)
                     if not is_decided and self._may_be_of(use, cast.operand, place):
                         yield Mismatch(suspect.host, suspect.device, use, suspect.name)
 
@@ -54,12 +56,17 @@ class WrittenCasts:
         named = self._values(use, operand, place)
         if any(address.memory.is_hosts and trail.origin == use.trail.origin for address, trail in named.items()):
             return True
+        if not self._is_untyped(use):
+            return False
         # The operand is other memory, a struct of the device's own, or a name that the compiler has not kept.
         within = self._reached(address for address in named if not address.memory.is_hosts)
         if named and not any(address.memory.is_hosts for address in within):
             return False
-        memories = {address.memory for address in within}
-        return not any(address.memory in memories or not named for address in self._own_buffers(use, place))
+        own = list(self._own_memory(use, place))
+        if not named:
+            return not any(self._shapes.kind(address.type) in _BUFFERS for address in own)
+        buffers = {address.memory for address in own if self._shapes.kind(address.type) in _BUFFERS}
+        return buffers.isdisjoint(address.memory for address in within)
 
     def _values(self, use: Use, name: str, place: Place) -> _Held:
         """What a variable may point to."""
@@ -82,11 +89,10 @@ class WrittenCasts:
                 pending += new
         return found
 
-    def _own_buffers(self, use: Use, place: Place) -> Iterator[Address]:
-        """The device's own arrays and untyped memory that the line has to do with."""
+    def _own_memory(self, use: Use, place: Place) -> Iterator[Address]:
+        """That of the device's which the line has to do with."""
         for symbol, values in self._lines[place].items():
             nodes = (node for value, node in self._solver.values_for(use, symbol) if value in values)
             for address in (address for node in nodes for address in node.holds):
-                is_own = address.is_pointer and not address.memory.is_hosts and not address.memory.function
-                if is_own and self._shapes.kind(address.type) in ("void", "array"):
+                if address.is_pointer and not address.memory.is_hosts and not address.memory.function:
                     yield address

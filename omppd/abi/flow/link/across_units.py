@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
+from omppd.abi.dwarf_index import is_template_instance
 from omppd.abi.facts import Facts
 from omppd.abi.flow.in_unit import prototypes_of
 from omppd.abi.flow.link.choices import misreadings
@@ -102,7 +103,8 @@ def _callee(program: Program, symbol: str) -> Callee:
     is_seen_variable = (
         definer and definer.flow and symbol in program.variables and symbol not in program.needed_by_unseen
     )
-    if is_seen_variable or not definer:
+    # An object does not list its instances of templates.
+    if is_seen_variable or not (definer or is_template_instance(symbol)):
         return Callee.LIBRARY
     return Callee.UNSEEN_WITH_VARIABLES if any(module.has_variables for module in program.unseen) else Callee.UNSEEN
 
@@ -127,7 +129,8 @@ def solver_for(program: Program, effort: Effort) -> Solver:
 def _uses_in(program: Program, symbol: str) -> list[Use] | None:
     """Of whatever a function is given."""
     if symbol not in program.functions:
-        return None if symbol in program.definers or symbol not in program.needed else []
+        is_of_library = symbol in program.needed and _callee(program, symbol) is Callee.LIBRARY
+        return [] if is_of_library else None
     solver = _idle_solver(program, QUICK)
     solver.call_from_elsewhere(symbol, program.functions[symbol].pointees)
     return [use for use in solver.solve() if not use.is_certain]

@@ -3,6 +3,7 @@
 The host's function is judged by the device's code for it.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 from omppd.abi.demangling import demangled
@@ -10,7 +11,7 @@ from omppd.abi.flow.link.record import Choice
 from omppd.abi.flow.operations import Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Use
-from omppd.abi.types import UNKNOWN
+from omppd.abi.types import INTEGER, UNKNOWN
 
 # What a function does with memory that it is given; None if its code is not at hand.
 UsesIn = Callable[[str], Sequence[Use] | None]
@@ -60,7 +61,7 @@ def misreadings(choice: Choice, type_: int, shapes: Shapes, uses_in: UsesIn) -> 
         if not device or device in mine:
             continue
         start = f"the device uses it as {device}" + (f" at {place[0]}:{place[1]}" if place else "")
-        if device == choice.picked:
+        if device in (choice.picked, re.sub(r"(?:un)?signed", INTEGER, choice.picked)):
             yield path, f"{start}, as '{choice.argument}' is there"
         elif unseen:
             yield path, f"{start}; omppd cannot see what '{demangled(unseen[0])}' does, which has no device code"

@@ -19,7 +19,7 @@ class Choice(NamedTuple):
     is_one_line: bool  # or whether the sides have other lines, as variants do
     argument: str = ""  # a template's argument in the call that differs by target
     picked: str = ""  # the device's reading of it
-    takes_untyped: bool = False  # whether the callee has a parameter such as `void *`
+    takes_untyped: bool = False  # whether the callee has a `void *` or the like, in a parameter or behind one
 
 
 class Hazard(NamedTuple):

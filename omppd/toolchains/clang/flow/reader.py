@@ -69,11 +69,16 @@ class Reader:
             symbol: f"{name}_debug__" if f"{name}_debug__" in self.module.functions else name
             for symbol, name in kernels.items()
         }
-        functions = reachable_functions([*kernels, *roots], self._read, self._note_variable)
+        # Another unit may call what this one instantiates explicitly.
+        instances = [name for name in self.module.functions if self._is_explicit_instance(name)]
+        functions = reachable_functions([*kernels, *roots, *instances], self._read, self._note_variable)
         listed = {operand[1:] for variable in self._variables.values() for operand in variable.initial or ()}
         for symbol in (listed | passed_as_values(functions.values())) & functions.keys():
             functions[symbol] = functions[symbol]._replace(is_address_taken=True)
         return Code(functions, self._variables)
+
+    def _is_explicit_instance(self, symbol: str) -> bool:
+        return symbol.startswith("_Z") and "weak_odr" in self.module.functions[symbol].qualifiers
 
     def defined_as(self, symbol: str) -> str:
         definition = self.module.globals.get(symbol, "")
