@@ -162,8 +162,14 @@ class Spellings:
 
     def of_written_casts(self, place: Place) -> list[tuple[Mention, Suspect]]:
         """What differs in a line's casts to pointers, whatever is done with them."""
-        casts = (each for each in self._mentions.at(place, Reach.POINTERS) if each.operand)
-        return [(cast, suspect) for cast in casts for suspect in self._differences(cast)]
+        casts = [each for each in self._mentions.at(place, Reach.POINTERS) if each.operand]
+        found = []
+        for cast in casts:
+            # In `(real *)((char *)pool + 8)` the first name behind the cast is that of another cast's type.
+            inner = [each.operand for each in casts if each.type_.partition(" ")[0] == cast.operand]
+            for operand in inner or [cast.operand]:
+                found += [(cast._replace(operand=operand), suspect) for suspect in self._differences(cast)]
+        return found
 
     def of_conversions(self, place: Place) -> list[Suspect]:
         return [suspect for each in self._mentions.conversions_at(place) for suspect in self._differences(each)]
