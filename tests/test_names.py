@@ -5,8 +5,6 @@ from collections import defaultdict
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "omppd"
-# Each of these has one meaning in `abi/flow` and another outside it. The list may only shrink.
-REUSED_IN_FLOW = {"Function", "Module", "Node", "Site"}
 
 
 def test_no_class_name_is_defined_twice():
@@ -15,7 +13,6 @@ def test_no_class_name_is_defined_twice():
     for path in PACKAGE.rglob("*.py"):
         file = re.sub(r"^toolchains/(gcc|clang)/", "toolchains/*/", path.relative_to(PACKAGE).as_posix())
         for name in re.findall(r"^class (\w+)", path.read_text(), re.MULTILINE):
-            if not (name in REUSED_IN_FLOW and file.startswith("abi/flow/")):
-                files[name].add(file)
+            files[name].add(file)
     assert len(files) > 100
     assert {name: places for name, places in files.items() if len(places) > 1} == {}

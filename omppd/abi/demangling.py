@@ -6,11 +6,12 @@ from functools import cache
 
 from omppd.abi.facts import is_static_local
 from omppd.openmp.directive import closing_parenthesis
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import decode, encode
 
-_PARAMETERS = re.compile(r"(?:(?<=[\w>])(?<!\{lambda)(?<!operator)|(?<=operator\(\)))\(")
-_LAST_NAME = re.compile(r"(?:operator\(\)|\b\w+)$")
-_SCOPE_FOLLOWS = re.compile(r"(?: const| volatile| &&?)*::")
+_PARAMETERS = lazy_pattern(r"(?:(?<=[\w>])(?<!\{lambda)(?<!operator)|(?<=operator\(\)))\(")
+_LAST_NAME = lazy_pattern(r"(?:operator\(\)|\b\w+)$")
+_SCOPE_FOLLOWS = lazy_pattern(r"(?: const| volatile| &&?)*::")
 
 
 @cache

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from omppd.binary.dwarf import At, Entry, Tag
+from omppd.support.patterns import lazy_pattern
 
 _CLASSES = (Tag.STRUCT, Tag.CLASS, Tag.UNION)
 _TYPES = (*_CLASSES, Tag.ENUMERATION, Tag.TYPEDEF, Tag.BASE)
-_LENGTH = re.compile(r"L?(\d+)")
+_LENGTH = lazy_pattern(r"L?(\d+)")
 _UNNAMED_NAMESPACE = "_GLOBAL__N_1"
-_HAS_NO_LINKAGE = re.compile(r"<lambda|\(anonymous|\)::")  # in a template's arguments
+_HAS_NO_LINKAGE = lazy_pattern(r"<lambda|\(anonymous|\)::")  # in a template's arguments
 
 
 def _names_in(symbol: str) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from omppd.abi.facts import Construct
 from omppd.abi.types import LAMBDA, Types
 from omppd.support.diagnostics import Location
+from omppd.support.patterns import lazy_pattern
 
 _KEYS: tuple[Callable[[Construct], Hashable], ...] = (
     lambda construct: (construct.key, construct.parent),
@@ -17,8 +18,8 @@ _KEYS: tuple[Callable[[Construct], Hashable], ...] = (
     lambda construct: construct.statement_key,
 )
 # In a mangled name: a lambda's turn in its function, and the number of one that is numbered as it is first used.
-_LAMBDA_TURN = re.compile(r"(?<=E)(\d*)_")
-_LAMBDA_USE = re.compile(r"\d\$_(\d+)")
+_LAMBDA_TURN = lazy_pattern(r"(?<=E)(\d*)_")
+_LAMBDA_USE = lazy_pattern(r"\d\$_(\d+)")
 # Behind the name of an instance whose lambdas could not be matched, so that it equals none of the host's.
 UNPAIRED = "?"
 

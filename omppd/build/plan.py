@@ -114,7 +114,8 @@ class Planner:
         )
         host_text = units[HOST].text
         if not self._setup.wants_object:
-            host_text = texts[HOST]
+            # With no probes, which would count as variables of the user's.
+            host_text = apply_edits(host_text, fits[HOST].edits(units[HOST]))
         return Plan(self._requests(host_text, texts, bool(differing), recipe), units, fits, differing, passed)
 
     def _with_host_constants(

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import chain
 
 from omppd.abi.dwarf_index import is_template_instance
-from omppd.abi.flow.link.across_units import Module, Program, check_casts
+from omppd.abi.flow.link.across_units import Program, UnitCode, check_casts
 from omppd.abi.flow.link.handles import Handles
 from omppd.abi.flow.link.record import Flow, unchecked_flow
 from omppd.manifest import NO_PART
@@ -22,7 +22,7 @@ def handles_in(session: Session, units: Sequence[LinkUnit], target: LinkTarget) 
     return Handles(Program(_modules(session, units, target)))
 
 
-def _modules(session: Session, units: Sequence[LinkUnit], target: LinkTarget) -> list[Module]:
+def _modules(session: Session, units: Sequence[LinkUnit], target: LinkTarget) -> list[UnitCode]:
     """Those whose device code has a hazard, or shares a symbol with another's."""
     codes = [unit.code_for(target) for unit in units]
     defined, needed = {each for code in codes for each in code.defines}, {each for code in codes for each in code.needs}
@@ -45,7 +45,7 @@ def _modules(session: Session, units: Sequence[LinkUnit], target: LinkTarget) ->
             instances -= flow.code.functions.keys()
     between = needed.intersection(chain.from_iterable(defines))
 
-    def module(position: int) -> Module | None:
+    def module(position: int) -> UnitCode | None:
         unit, code = units[position], codes[position]
         manifest, own = unit.manifest, unit.pass_for(target)
         if between.isdisjoint([*defines[position], *code.needs]) and position not in with_hazards:
@@ -56,6 +56,6 @@ def _modules(session: Session, units: Sequence[LinkUnit], target: LinkTarget) ->
         if not flow and is_readable and (recovered := session.toolchain.linker.recovered_code(unit, target)):
             flow = unchecked_flow(*recovered, manifest.variables)
         compiled_once = not own or own.details == NO_PART
-        return Module(unit.name, defines[position], code.needs, bool(manifest.variables), flow, compiled_once)
+        return UnitCode(unit.name, defines[position], code.needs, bool(manifest.variables), flow, compiled_once)
 
     return list(filter(None, session.runner.map(module, range(len(units)))))

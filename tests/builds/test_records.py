@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from omppd.abi.flow.operations import Function
+from omppd.abi.flow.operations import Procedure
 from omppd.abi.types import Type
 from omppd.manifest import PassRecord
 from omppd.support.diagnostics import Location
@@ -18,7 +18,7 @@ JSON = st.recursive(
 )
 
 
-@pytest.mark.parametrize("kind", [Type, Function, PassRecord])
+@pytest.mark.parametrize("kind", [Type, Procedure, PassRecord])
 @settings(deadline=None, max_examples=50)
 @given(data=st.data())
 def test_what_is_stored_comes_back(kind, data):

@@ -29,13 +29,13 @@ CALLER = """
 """
 TUNED = "#define TUNED\n"
 OWN_STATE = """
+    #pragma omp declare target
     struct state {
     #ifdef __nvptx__
       long pad;
     #endif
       int value;
     };
-    #pragma omp declare target
     int untyped(void *state) { return ((struct state *)state)->value; }
     #pragma omp end declare target
 """

@@ -3,10 +3,10 @@
 from functools import partial
 
 from omppd.abi.flow.bits import Bits
-from omppd.abi.flow.graph import Address, Graph, Node, State, Trail
+from omppd.abi.flow.graph import Address, Graph, Holder, State, Trail
 from omppd.abi.flow.operations import Kind, Operation
 from omppd.abi.flow.shapes import Shapes
-from omppd.abi.flow.uses import HostMemory, Site
+from omppd.abi.flow.uses import Execution, HostMemory
 from omppd.abi.types import UNKNOWN, VOID
 
 # A cast of a member's address to its own struct could move an offset on without end.
@@ -19,9 +19,9 @@ class Addresses:
         self._shapes = shapes
         self._hosts = hosts
         self._bits = bits
-        self.numbers: list[tuple[Site, Node, Address, Trail]] = []  # that wait for `pass_numbers`
+        self.numbers: list[tuple[Execution, Holder, Address, Trail]] = []  # that wait for `pass_numbers`
 
-    def compute(self, site: Site, operand: Node, address: Address, trail: Trail) -> None:
+    def compute(self, site: Execution, operand: Holder, address: Address, trail: Trail) -> None:
         if address.state is State.STAGED:
             self._hosts.give(site, address, trail)
         elif address.memory.is_hosts:
@@ -58,7 +58,7 @@ class Addresses:
         """Whoever joins bits with those of a floating number of their own makes a new number."""
         return held.state is State.DATA and not held.memory.is_hosts and self._shapes.is_floating(held.type)
 
-    def shift(self, site: Site, address: Address, trail: Trail) -> None:
+    def shift(self, site: Execution, address: Address, trail: Trail) -> None:
         amount = site.operation.amount
         part = self._shapes.part_at(address.type, amount) if amount >= 0 and address.state is not State.LOOSE else None
         if not address.is_pointer:
@@ -79,7 +79,7 @@ class Addresses:
             is_exact = part and not self._shapes.is_bytes(address.type)
             self._hosts.give(site, address if is_exact else address._replace(state=State.LOOSE), trail)
 
-    def index(self, site: Site, address: Address, trail: Trail) -> None:
+    def index(self, site: Execution, address: Address, trail: Trail) -> None:
         type_ = site.operation.type
         self._bits.note_access(site, address, trail)
         is_own_struct = not address.memory.is_hosts and self._shapes.is_aggregate(address.type)
@@ -90,7 +90,7 @@ class Addresses:
             address = address._replace(state=State.LOOSE)
         self._hosts.give(site, address, trail)
 
-    def member(self, site: Site, address: Address, trail: Trail) -> None:
+    def member(self, site: Execution, address: Address, trail: Trail) -> None:
         operation = site.operation
         self._bits.note_access(site, address, trail)
         # Whatever lies in a union of the device's is known as the union, since any other member may read it.

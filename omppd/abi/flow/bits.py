@@ -10,10 +10,10 @@ it has.
 
 from functools import partial
 
-from omppd.abi.flow.graph import OWN, Address, Graph, Node, State, Trail
+from omppd.abi.flow.graph import OWN, Address, Graph, Holder, State, Trail
 from omppd.abi.flow.operations import Kind, Path
 from omppd.abi.flow.shapes import Shapes
-from omppd.abi.flow.uses import HostMemory, Site
+from omppd.abi.flow.uses import Execution, HostMemory
 from omppd.abi.types import VOID
 
 
@@ -24,7 +24,7 @@ class Bits:
         self._hosts = hosts
         self._watched: set[tuple[Path, Address, int]] = set()
 
-    def note_access(self, site: Site, address: Address, trail: Trail) -> None:
+    def note_access(self, site: Execution, address: Address, trail: Trail) -> None:
         """Of a load, a store or a step to a part, through the operation's type."""
         type_ = site.operation.type
         if address.memory.is_hosts:
@@ -35,7 +35,7 @@ class Bits:
                 # What is written here may leave as the variable's own integers.
                 self.keep_bits_of(address._replace(loaded_as=self._shapes.element(address.type)), address, OWN)
 
-    def copy(self, site: Site, target: Address, source: Address, size: int) -> None:
+    def copy(self, site: Execution, target: Address, source: Address, size: int) -> None:
         """Between two variables of the device's."""
         shapes = self._shapes
         is_typed = not shapes.is_bytes(source.type) and "opaque" not in map(shapes.kind, (target.type, source.type))
@@ -68,14 +68,14 @@ class Bits:
         is_back_in_its_type = not self._shapes.are_unrelated(target, held.type)
         return None if is_back_in_its_type else held
 
-    def _stage_value(self, site: Site, buffer: Address, type_: int, held: Address, trail: Trail) -> None:
+    def _stage_value(self, site: Execution, buffer: Address, type_: int, held: Address, trail: Trail) -> None:
         if held.memory.is_hosts and held.state is State.DATA:
             self._hosts.add_view(site, buffer, type_, held, trail)
 
-    def copy_to_host(self, site: Site, host: Address, trail: Trail, source: Address) -> None:
+    def copy_to_host(self, site: Execution, host: Address, trail: Trail, source: Address) -> None:
         self._graph.watch(self._contents(source), partial(self.send_bits, site, host, trail))
 
-    def send_bits(self, site: Site, host: Address, trail: Trail, held: Address, held_trail: Trail) -> None:
+    def send_bits(self, site: Execution, host: Address, trail: Trail, held: Address, held_trail: Trail) -> None:
         """What is held goes to the host's memory. It may be the bits of a variable of the device's."""
         shapes = self._shapes
         if held.state is not State.DATA or held.memory.is_hosts:
@@ -97,7 +97,7 @@ class Bits:
         if self._shapes.is_all_integers(holder.type) and not self._shapes.is_bytes(holder.type):
             self._graph.add(self._graph.cell_at(holder), source._replace(state=State.DATA), trail)
 
-    def note_value(self, site: Site, stored_as: int, read_as: int, held: Address, trail: Trail) -> None:
+    def note_value(self, site: Execution, stored_as: int, read_as: int, held: Address, trail: Trail) -> None:
         """What was stored as one type is read as another. It may be the host's value, or the bits of one."""
         if held.state is not State.DATA:
             return
@@ -106,12 +106,14 @@ class Bits:
         elif not self._shapes.is_bytes(held.type) and self._shapes.are_unrelated(read_as, held.type):
             self._watch_values(site, held._replace(state=State.EXACT), read_as)
 
-    def _watch_values(self, site: Site, own: Address, read_as: int) -> None:
+    def _watch_values(self, site: Execution, own: Address, read_as: int) -> None:
         if (key := (site.path, own, read_as)) not in self._watched:
             self._watched.add(key)
             self._graph.watch(self._contents(own), partial(self.note_value, site, own.type, read_as))
 
-    def _note_reinterpretation(self, site: Site, stored_as: int, read_as: int, value: Address, trail: Trail) -> None:
+    def _note_reinterpretation(
+        self, site: Execution, stored_as: int, read_as: int, value: Address, trail: Trail
+    ) -> None:
         """The host's value was stored as one type, and is read as another."""
         shapes = self._shapes
         written = value.type if shapes.is_floating(value.type) else stored_as
@@ -140,8 +142,8 @@ class Bits:
         # A calling convention moves a struct in integers, or in vectors of its own numbers.
         return not shapes.is_integer(type_) and shapes.sole_scalar(type_) != shapes.sole_scalar(own.type)
 
-    def _contents(self, own: Address) -> Node:
+    def _contents(self, own: Address) -> Holder:
         """What is stored at an address, or anywhere near it if it is that of a struct."""
-        contents = Node()
+        contents = Holder()
         self._graph.read(own._replace(state=State.LOOSE) if self._shapes.is_struct(own.type) else own, contents)
         return contents

@@ -1,43 +1,43 @@
 """What the readers of both compilers share: collecting a function's operations, and the library's routines."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 
 from omppd.abi.flow.operations import (
     MORE_ARGUMENTS,
     NOTHING,
     OF_VALUES,
-    Function,
     Kind,
     Operation,
+    Procedure,
     symbols_in,
     without_dead_values,
 )
 from omppd.abi.types import UNKNOWN, VOID
 from omppd.support.diagnostics import Place
+from omppd.support.patterns import lazy_pattern
 
 _NOWHERE: Place = ("", 0)
 _PREFIX = r"(?:__builtin_|llvm\.)?(?:__)?"
-_COPIES = re.compile(rf"{_PREFIX}(?:w?mem(?:cpy|move|pcpy|ccpy)|st[rp]n?cpy|strn?cat)(?:_chk|\..*)?")
-_COPIES_TO_SECOND = re.compile(rf"{_PREFIX}(?:bcopy|swab)")
-_SWAPS_BYTES = re.compile(rf"{_PREFIX}bswap.*|(?:ntoh|hton)[sl]")
-_ON_THE_STACK = re.compile(r"(?:__builtin_)?alloca\w*|__kmpc_alloc_shared")
-_ALLOCATES = re.compile(
+_COPIES = lazy_pattern(rf"{_PREFIX}(?:w?mem(?:cpy|move|pcpy|ccpy)|st[rp]n?cpy|strn?cat)(?:_chk|\..*)?")
+_COPIES_TO_SECOND = lazy_pattern(rf"{_PREFIX}(?:bcopy|swab)")
+_SWAPS_BYTES = lazy_pattern(rf"{_PREFIX}bswap.*|(?:ntoh|hton)[sl]")
+_ON_THE_STACK = lazy_pattern(r"(?:__builtin_)?alloca\w*|__kmpc_alloc_shared")
+_ALLOCATES = lazy_pattern(
     r"(?:__builtin_)?(?:malloc|calloc|aligned_alloc|memalign|GOMP_alloc|omp_(?:aligned_)?c?alloc)"
     r"|__kmpc_(?:aligned_)?alloc|_Zn[wa]m(?:St11align_val_t)?(?:RKSt9nothrow_t)?"
 )
-_REALLOCATES = re.compile(r"(?:__builtin_|omp_)?realloc")
-_STARTS_ARGUMENTS = re.compile(rf"{_PREFIX}va_start(?:\..*)?")
-_COPIES_ARGUMENTS = re.compile(rf"{_PREFIX}va_copy(?:\..*)?")
+_REALLOCATES = lazy_pattern(r"(?:__builtin_|omp_)?realloc")
+_STARTS_ARGUMENTS = lazy_pattern(rf"{_PREFIX}va_start(?:\..*)?")
+_COPIES_ARGUMENTS = lazy_pattern(rf"{_PREFIX}va_copy(?:\..*)?")
 # They keep no address, and return none but what they were given.
-_RUN_TIME = re.compile(
+_RUN_TIME = lazy_pattern(
     r"__builtin_|llvm\.|\.[A-Z]|GOMP_|GOACC_|__kmpc_|__tgt_|__cxa_|_Zd[la]Pv|__(?:nv|ocml|ockl|asan|ubsan|tsan)_"
     r"|(?:omp_(?:get|set|is|in)_\w+|omp_free|free|memset|memcmp|printf|puts|putchar|abort|__assert_fail)$"
     r"|(?:(?:modf|frexp|remquo|sincos)[fl]?|lgamma[fl]?_r|__(?:mul|div)[hsdxt]c3)$"
 )
-_FILLS = re.compile(rf"{_PREFIX}(?:(?:isoc\d+_)?[sf]?scanf|fread|(?:explicit_)?bzero|memset_chk)")
+_FILLS = lazy_pattern(rf"{_PREFIX}(?:(?:isoc\d+_)?[sf]?scanf|fread|(?:explicit_)?bzero|memset_chk)")
 # The compiler calls these itself, or they need no type for the memory that they are given.
-_TOUCHES_NOTHING = re.compile(
+_TOUCHES_NOTHING = lazy_pattern(
     r"(?:__builtin_|llvm\.)?(?:GOMP_|GOACC_|omp_|free$|printf$|prefetch|assume)|\.[A-Z]|__kmpc_|__tgt_|__cxa_|_Zd[la]Pv"
 )
 
@@ -124,19 +124,19 @@ class Builder:
             return False
         return True
 
-    def function(self, parameters: Iterable[str], pointees: Iterable[int]) -> Function:
+    def function(self, parameters: Iterable[str], pointees: Iterable[int]) -> Procedure:
         # What a function does on entry has no line of its own.
         start = next((each.place for each in self._operations if each.place != _NOWHERE), _NOWHERE)
         kept = without_dead_values(self._operations)
         operations = [each._replace(place=start) if each.place == _NOWHERE else each for each in kept]
-        return Function(tuple(parameters), tuple(pointees), operations)
+        return Procedure(tuple(parameters), tuple(pointees), operations)
 
 
 def reachable_functions(
-    roots: Iterable[str], read: Callable[[str], Function | None], mentions: Callable[[str], Iterable[str]]
-) -> dict[str, Function]:
+    roots: Iterable[str], read: Callable[[str], Procedure | None], mentions: Callable[[str], Iterable[str]]
+) -> dict[str, Procedure]:
     """Read these symbols and all that they use. `mentions` gives the symbols in a variable's initializer."""
-    functions: dict[str, Function] = {}
+    functions: dict[str, Procedure] = {}
     pending = list(dict.fromkeys(roots))
     seen = set(pending)
     while pending:
@@ -152,7 +152,7 @@ def reachable_functions(
     return functions
 
 
-def passed_as_values(functions: Iterable[Function]) -> set[str]:
+def passed_as_values(functions: Iterable[Procedure]) -> set[str]:
     """The symbols that these functions use other than by calling them."""
     symbols: set[str] = set()
     for function in functions:

@@ -3,9 +3,9 @@
 from functools import partial
 
 from omppd.abi.flow.bits import Bits
-from omppd.abi.flow.graph import Address, Graph, Node, State, Trail, Watcher
+from omppd.abi.flow.graph import Address, Graph, Holder, State, Trail, Watcher
 from omppd.abi.flow.shapes import Shapes
-from omppd.abi.flow.uses import ADDRESS_SIZE, HostMemory, Site
+from omppd.abi.flow.uses import ADDRESS_SIZE, Execution, HostMemory
 from omppd.abi.types import UNKNOWN, VOID
 
 
@@ -17,10 +17,10 @@ class Contents:
         self._hosts = hosts
         self._bits = bits
         self._escapes = escapes
-        self._loaded: dict[tuple[Node, int, bool], Node] = {}  # what a load finds in memory that is declared alike
+        self._loaded: dict[tuple[Holder, int, bool], Holder] = {}  # what a load finds in memory that is declared alike
         self._copies: set[tuple[Address, Address, int]] = set()
 
-    def load(self, site: Site, address: Address, trail: Trail) -> None:
+    def load(self, site: Execution, address: Address, trail: Trail) -> None:
         self._bits.note_access(site, address, trail)
         site = self._with_known_type(site, address)
         if address.memory.is_hosts:
@@ -28,14 +28,14 @@ class Contents:
         else:
             self._load_own(site, address, trail)
 
-    def _with_known_type(self, site: Site, address: Address) -> Site:
+    def _with_known_type(self, site: Execution, address: Address) -> Execution:
         """Where the compiler does not show what is loaded or stored, it is what the memory is declared to hold."""
         shapes = self._shapes
         if not shapes.is_some_scalar(site.operation.type) or shapes.is_bytes(address.type):
             return site
         return site._replace(operation=site.operation._replace(type=shapes.element(address.type)))
 
-    def _load_hosts(self, site: Site, address: Address, trail: Trail) -> None:
+    def _load_hosts(self, site: Execution, address: Address, trail: Trail) -> None:
         shapes, type_ = self._shapes, site.operation.type
         is_pointer = shapes.kind(type_) == "pointer"
         if is_pointer:
@@ -49,7 +49,7 @@ class Contents:
                 data = data._replace(loaded_as=address.type)
             self._hosts.give(site, data, trail)
 
-    def _load_own(self, site: Site, address: Address, trail: Trail) -> None:
+    def _load_own(self, site: Execution, address: Address, trail: Trail) -> None:
         shapes, type_ = self._shapes, site.operation.type
         if shapes.is_storage(address.type) and shapes.is_same(shapes.as_one_word(type_), shapes.element(address.type)):
             # All the bytes of one element are its value.
@@ -79,7 +79,7 @@ class Contents:
 
         key = (site.target, shapes.pointee(address.type), is_piece)
         if key not in self._loaded:
-            self._loaded[key] = Node()
+            self._loaded[key] = Holder()
             self._graph.watch(self._loaded[key], loaded)
         self._graph.read(address, self._loaded[key])
 
@@ -100,14 +100,16 @@ class Contents:
             return shapes.is_words(type_)
         return self._is_raw(type_, own) and (shapes.is_aggregate(own.type) or not shapes.is_floating(type_))
 
-    def store(self, site: Site, address: Address, trail: Trail) -> None:
+    def store(self, site: Execution, address: Address, trail: Trail) -> None:
         self._bits.note_access(site, address, trail)
         site = self._with_known_type(site, address)
         if address.state is not State.STAGED:
             stored = self._store_in_hosts if address.memory.is_hosts else self._store_in_own
             self._graph.watch(site.operands[1], partial(stored, site, address, trail))
 
-    def _store_in_hosts(self, site: Site, address: Address, trail: Trail, held: Address, held_trail: Trail) -> None:
+    def _store_in_hosts(
+        self, site: Execution, address: Address, trail: Trail, held: Address, held_trail: Trail
+    ) -> None:
         shapes, type_ = self._shapes, site.operation.type
         if held.state is State.DATA:
             # A load of an integer from a variable of that very type gives a value.
@@ -119,7 +121,7 @@ class Contents:
         elif address.memory is self._hosts.elsewhere:
             self._escapes(held, held_trail)
 
-    def _store_in_own(self, site: Site, address: Address, trail: Trail, held: Address, held_trail: Trail) -> None:
+    def _store_in_own(self, site: Execution, address: Address, trail: Trail, held: Address, held_trail: Trail) -> None:
         shapes, type_ = self._shapes, site.operation.type
         is_number = shapes.is_words(type_) or shapes.is_floating(type_)
         if shapes.kind(shapes.element(address.type)) == "enum":
@@ -140,7 +142,7 @@ class Contents:
                 return
         self._graph.add(self._graph.cell_at(address), held, held_trail.through(site.place))
 
-    def _store_data(self, site: Site, address: Address, trail: Trail, data: Address, data_trail: Trail) -> None:
+    def _store_data(self, site: Execution, address: Address, trail: Trail, data: Address, data_trail: Trail) -> None:
         type_, source = site.operation.type, data._replace(state=State.EXACT)
         if self._moves_bytes(type_, address, source):
             size = self._shapes.types.size(type_) if self._shapes.kind(type_) == "array" else UNKNOWN
@@ -172,7 +174,7 @@ class Contents:
             return False
         return shapes.kind(own.type) == "struct" or not shapes.is_declared(type_, own.type)
 
-    def transfer(self, site: Site, target: Address, target_trail: Trail) -> None:
+    def transfer(self, site: Execution, target: Address, target_trail: Trail) -> None:
         operation = site.operation
         self._hosts.note_use(site, operation.type, target, target_trail)
 
@@ -183,7 +185,7 @@ class Contents:
         self._hosts.each_place(site.operands[1], from_source)
 
     def _copy(
-        self, site: Site, target: Address, target_trail: Trail, source: Address, source_trail: Trail, size: int
+        self, site: Execution, target: Address, target_trail: Trail, source: Address, source_trail: Trail, size: int
     ) -> None:
         target, source = (end._replace(type=self._shapes.first_part_of(end.type, size)) for end in (target, source))
         if not target.memory.is_hosts and source.memory.is_hosts:

@@ -42,11 +42,13 @@ class Memory:
         self.function = function
         self.merged_into: Memory | None = None
         self.is_flat = False  # whether one cell and one view stand for all
-        self.contents: Node | None = None  # all that its cells hold
-        self.cells: dict[int, Node] = {}  # what it holds, by offset
-        self.views: dict[tuple[int, int], Node] = {}  # the host's memory of which a part is a copy, by offset and type
-        self.cell_watchers: list[Callable[[int, Node], None]] = []
-        self.view_watchers: list[Callable[[tuple[int, int], Node], None]] = []
+        self.contents: Holder | None = None  # all that its cells hold
+        self.cells: dict[int, Holder] = {}  # what it holds, by offset
+        self.views: dict[
+            tuple[int, int], Holder
+        ] = {}  # the host's memory of which a part is a copy, by offset and type
+        self.cell_watchers: list[Callable[[int, Holder], None]] = []
+        self.view_watchers: list[Callable[[tuple[int, int], Holder], None]] = []
 
     def merged(self) -> "Memory":
         """The memory that holds its cells now."""
@@ -96,7 +98,7 @@ Watcher = Callable[[Address, Trail], None]
 Conversion = Callable[[Address], Address | None]  # what a copy makes of each thing that a cell holds
 
 
-class Node:
+class Holder:
     __slots__ = ("holds", "watchers")
 
     def __init__(self) -> None:
@@ -109,9 +111,9 @@ class Graph:
         self._pending: deque[tuple[Watcher, Address, Trail]] = deque()
         self.initial = Memory()  # stands for what an initializer that is not shown points to
         self._first_alike: dict[tuple[object, ...], Memory] = {}
-        self._edges: set[tuple[Node, Node]] = set()
+        self._edges: set[tuple[Holder, Holder]] = set()
 
-    def add(self, node: Node, address: Address, trail: Trail) -> None:
+    def add(self, node: Holder, address: Address, trail: Trail) -> None:
         if address in node.holds:
             return
         if len(node.holds) >= _LARGE and not address.memory.function:
@@ -120,7 +122,7 @@ class Graph:
             node.holds[address] = trail
             self._pending.extend((watcher, address, trail) for watcher in node.watchers)
 
-    def _widened(self, node: Node, address: Address) -> Address:
+    def _widened(self, node: Holder, address: Address) -> Address:
         """An address that stands for this one, and that the set probably has already."""
         memory, is_full = address.memory, len(node.holds) >= _FULL
         if memory.is_hosts:
@@ -143,7 +145,7 @@ class Graph:
             self._unite([(cell, self.cell(memory, ANYWHERE)) for cell in list(memory.cells.values())])
             self._unite([(view, self.view(memory, 0, VOID)) for view in list(memory.views.values())])
 
-    def _unite(self, pairs: list[tuple[Node, Node]]) -> None:
+    def _unite(self, pairs: list[tuple[Holder, Holder]]) -> None:
         for one, other in pairs:
             self.connect(one, other)
             self.connect(other, one)
@@ -162,12 +164,12 @@ class Graph:
         for view_watcher in other.view_watchers:
             self._each_view(kept, view_watcher)
 
-    def watch(self, node: Node, watcher: Watcher) -> None:
+    def watch(self, node: Holder, watcher: Watcher) -> None:
         """It will be told of every address that the node has, or gets."""
         node.watchers.append(watcher)
         self._pending.extend((watcher, address, trail) for address, trail in node.holds.items())
 
-    def connect(self, source: Node, target: Node, place: Place | None = None) -> None:
+    def connect(self, source: Holder, target: Holder, place: Place | None = None) -> None:
         if source is not target and (source, target) not in self._edges:
             self._edges.add((source, target))
             self.watch(source, lambda address, trail: self.add(target, address, trail.through(place)))
@@ -177,25 +179,25 @@ class Graph:
             watcher, address, trail = self._pending.popleft()
             watcher(address, trail)
 
-    def cell(self, memory: Memory, offset: int) -> Node:
+    def cell(self, memory: Memory, offset: int) -> Holder:
         memory = memory.merged()
         offset = ANYWHERE if memory.is_flat else offset
         if offset not in memory.cells:
-            memory.cells[offset] = Node()
+            memory.cells[offset] = Holder()
             for watcher in list(memory.cell_watchers):
                 watcher(offset, memory.cells[offset])
         return memory.cells[offset]
 
-    def view(self, memory: Memory, offset: int, type_: int) -> Node:
+    def view(self, memory: Memory, offset: int, type_: int) -> Holder:
         memory = memory.merged()
         offset, type_ = (0, VOID) if memory.is_flat else (offset, type_)
         if (offset, type_) not in memory.views:
-            memory.views[offset, type_] = Node()
+            memory.views[offset, type_] = Holder()
             for watcher in list(memory.view_watchers):
                 watcher((offset, type_), memory.views[offset, type_])
         return memory.views[offset, type_]
 
-    def read(self, address: Address, target: Node) -> None:
+    def read(self, address: Address, target: Holder) -> None:
         """Whatever is stored at an address of the device's own goes to the node."""
         memory = address.memory.merged()
         if address.state is not State.LOOSE:
@@ -203,14 +205,14 @@ class Graph:
                 self.connect(self.cell(memory, offset), target)
             return
         if not memory.contents:
-            memory.contents = contents = Node()
+            memory.contents = contents = Holder()
             self._each_cell(memory, lambda _, cell: self.connect(cell, contents))
         self.connect(memory.contents, target)
 
-    def view_at(self, address: Address) -> Node:
+    def view_at(self, address: Address) -> Holder:
         return self.view(address.memory, 0 if address.memory.is_pointer_array else address.offset, address.type)
 
-    def cell_at(self, address: Address) -> Node:
+    def cell_at(self, address: Address) -> Holder:
         return self.cell(address.memory, ANYWHERE if address.state is State.LOOSE else address.offset)
 
     def copy_memory(
@@ -227,11 +229,11 @@ class Graph:
             new = offset - source.offset + target.offset
             return ANYWHERE if is_loose or offset == ANYWHERE or (size < 0 and new > max(offset, _FARTHEST)) else new
 
-        def add_converted(copy: Node, held: Address, trail: Trail) -> None:
+        def add_converted(copy: Holder, held: Address, trail: Trail) -> None:
             if convert and (converted := convert(held)):
                 self.add(copy, converted, trail.through(place))
 
-        def copy_cell(offset: int, cell: Node) -> None:
+        def copy_cell(offset: int, cell: Holder) -> None:
             if not is_copied(offset):
                 return
             copy = self.cell(target.memory, moved(offset))
@@ -240,7 +242,7 @@ class Graph:
             else:
                 self.connect(cell, copy, place)
 
-        def copy_view(key: tuple[int, int], view: Node) -> None:
+        def copy_view(key: tuple[int, int], view: Holder) -> None:
             if is_copied(key[0]) and key != (source.offset, source.type) and not source.memory.merged().is_flat:
                 offset = moved(key[0])
                 self.connect(view, self.view(target.memory, key[0] if offset == ANYWHERE else offset, key[1]), place)
@@ -248,13 +250,13 @@ class Graph:
         self._each_cell(source.memory, copy_cell)
         self._each_view(source.memory, copy_view)
 
-    def _each_cell(self, memory: Memory, watcher: Callable[[int, Node], None]) -> None:
+    def _each_cell(self, memory: Memory, watcher: Callable[[int, Holder], None]) -> None:
         memory = memory.merged()
         memory.cell_watchers.append(watcher)
         for offset, cell in list(memory.cells.items()):
             watcher(offset, cell)
 
-    def _each_view(self, memory: Memory, watcher: Callable[[tuple[int, int], Node], None]) -> None:
+    def _each_view(self, memory: Memory, watcher: Callable[[tuple[int, int], Holder], None]) -> None:
         memory = memory.merged()
         memory.view_watchers.append(watcher)
         for key, view in list(memory.views.items()):

@@ -1,6 +1,5 @@
 """The compile-time check of casts. What depends on other units is left to the link, as a hazard."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -23,9 +22,10 @@ from omppd.abi.flow.uses import Use
 from omppd.abi.report import Cast, Causes, Crossing, doubtful_type, layout_mismatch, other_function
 from omppd.abi.types import UNKNOWN, VOID, Type
 from omppd.support.diagnostics import Diagnostic, Location
+from omppd.support.patterns import lazy_pattern
 from omppd.targets.target import HOST
 
-_UNTYPED_PARAMETER = re.compile(r"PK?[vch]")  # as a symbol has it
+_UNTYPED_PARAMETER = lazy_pattern(r"PK?[vch]")  # as a symbol has it
 
 
 def prototypes_of(facts: Facts) -> dict[str, tuple[int, ...]]:

@@ -16,8 +16,9 @@ from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Use
 from omppd.abi.types import VOID, Type, arithmetic_type
 from omppd.support.diagnostics import Place
+from omppd.support.patterns import lazy_pattern
 
-_FIXED_WIDTH = re.compile(r"(u?)int(8|16|32|64)_t")
+_FIXED_WIDTH = lazy_pattern(r"(u?)int(8|16|32|64)_t")
 
 
 class Reach(IntEnum):

@@ -60,7 +60,7 @@ class Operation(NamedTuple):
     amount: int = UNKNOWN
 
 
-class Function(NamedTuple):
+class Procedure(NamedTuple):
     """A struct that is passed or returned as one value is passed as its address."""
 
     parameters: tuple[str, ...]
@@ -77,7 +77,7 @@ class Variable(NamedTuple):
 class Code(NamedTuple):
     """The mappings are by symbol."""
 
-    functions: Mapping[str, Function]
+    functions: Mapping[str, Procedure]
     variables: Mapping[str, Variable]
 
 

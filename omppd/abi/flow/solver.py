@@ -10,7 +10,6 @@ both kinds of memory. An `Effort` limits the copies; calls beyond it share one.
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import partial
 from math import inf
 from typing import NamedTuple
@@ -19,11 +18,11 @@ from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.flow.addresses import Addresses
 from omppd.abi.flow.bits import Bits
 from omppd.abi.flow.contents import Contents
-from omppd.abi.flow.graph import ANYWHERE, OWN, Address, Graph, Memory, Node, Origin, State, Trail
-from omppd.abi.flow.operations import MORE_ARGUMENTS, RESULT, Code, Function, Kind, Path
+from omppd.abi.flow.graph import ANYWHERE, OWN, Address, Graph, Holder, Memory, Origin, State, Trail
+from omppd.abi.flow.operations import MORE_ARGUMENTS, RESULT, Code, Kind, Path, Procedure
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.unseen_calls import Callee, UnseenCalls
-from omppd.abi.flow.uses import HostMemory, Site, Use
+from omppd.abi.flow.uses import Execution, HostMemory, Use
 from omppd.abi.types import VOID
 
 
@@ -48,23 +47,30 @@ class World(NamedTuple):
     callee: Callable[[str], Callee]  # for a variable, LIBRARY means that no unseen code has it
 
 
-@dataclass
 class _Budget:
     """Of the copies under one call in a function that is itself no copy."""
 
-    operations: int
+    def __init__(self, operations: int) -> None:
+        self.operations = operations
 
 
-@dataclass(eq=False)
 class _Instance:
     """A function's values: for one call, or for all that have no copy of their own."""
 
-    symbol: str
-    entry: str
-    calls: Path = ()
-    budget: _Budget | None = None
-    caller: "_Instance | None" = None
-    values: dict[str, Node] = field(default_factory=lambda: defaultdict(Node))
+    def __init__(
+        self,
+        symbol: str,
+        entry: str,
+        calls: Path = (),
+        budget: _Budget | None = None,
+        caller: "_Instance | None" = None,
+    ) -> None:
+        self.symbol = symbol
+        self.entry = entry
+        self.calls = calls
+        self.budget = budget
+        self.caller = caller
+        self.values: dict[str, Holder] = defaultdict(Holder)
 
 
 class Solver:
@@ -81,7 +87,7 @@ class Solver:
         self._addresses = Addresses(self._graph, shapes, self._hosts, bits)
         self._contents = Contents(self._graph, shapes, self._hosts, bits, self._escapes)
         self._unseen = UnseenCalls(self._graph, self._hosts, shapes, world.prototypes, self._escapes)
-        self._symbols: dict[str, Node] = {}
+        self._symbols: dict[str, Holder] = {}
         self._common: dict[str, _Instance] = {}
         self._called_from_elsewhere: set[str] = set()
         self._unbuilt: list[_Instance] = []
@@ -128,7 +134,7 @@ class Solver:
         """What an operand of a function may hold."""
         return [held for instance in self._instances[symbol] for held in self._node(instance, operand).holds]
 
-    def values_for(self, use: Use, symbol: str) -> list[tuple[str, Node]]:
+    def values_for(self, use: Use, symbol: str) -> list[tuple[str, Holder]]:
         """Those of a function, in the copies of it that are nearest to the use."""
         all_ = self._instances[symbol]
         of_entry = [each for each in all_ if each.entry == use.entry]
@@ -136,7 +142,7 @@ class Solver:
         return [value for instance in on_path or of_entry or all_ for value in instance.values.items()]
 
     def stored_at(self, address: Address) -> dict[Address, Trail]:
-        contents = Node()
+        contents = Holder()
         self._graph.read(address, contents)
         self._graph.settle()
         return contents.holds
@@ -160,14 +166,14 @@ class Solver:
             self._common[symbol] = self._to_build(_Instance(symbol, entry))
         return self._common[symbol]
 
-    def _node(self, instance: _Instance, name: str) -> Node:
+    def _node(self, instance: _Instance, name: str) -> Holder:
         if name.startswith("@"):
             return self._symbol(name[1:])
-        return instance.values[name] if name else Node()
+        return instance.values[name] if name else Holder()
 
-    def _symbol(self, symbol: str) -> Node:
+    def _symbol(self, symbol: str) -> Holder:
         if symbol not in self._symbols:
-            self._symbols[symbol] = node = Node()
+            self._symbols[symbol] = node = Holder()
             self._graph.add(node, *self._address_of(symbol))
         return self._symbols[symbol]
 
@@ -187,7 +193,7 @@ class Solver:
             self._graph.watch(self._symbols[symbol], partial(self._initialize, cell, operand[1:]))
         return Address(memory, variable.type), OWN
 
-    def _initialize(self, cell: Node, symbol: str, *_: object) -> None:
+    def _initialize(self, cell: Holder, symbol: str, *_: object) -> None:
         self._graph.connect(self._symbol(symbol), cell)
 
     def _build(self, instance: _Instance) -> None:
@@ -202,7 +208,7 @@ class Solver:
         for position, operation in enumerate(self._code.functions[instance.symbol].operations):
             operands = [self._node(instance, name) for name in operation.operands]
             path = (*instance.calls, (instance.symbol, position))
-            site = Site(operation, self._node(instance, operation.target), operands, path, instance.entry)
+            site = Execution(operation, self._node(instance, operation.target), operands, path, instance.entry)
             match operation.kind:
                 case Kind.COPY:
                     for operand in operands:
@@ -229,7 +235,7 @@ class Solver:
 
     # Calls
 
-    def _call(self, caller: _Instance, site: Site, called: set[Memory], callee: Address, _: Trail) -> None:
+    def _call(self, caller: _Instance, site: Execution, called: set[Memory], callee: Address, _: Trail) -> None:
         if callee.memory in called:
             return
         called.add(callee.memory)
@@ -263,12 +269,12 @@ class Solver:
                     self._call_by_pointer(arguments, table.values[RESULT], self._common_instance(symbol, entry))
         return self._tables[count]
 
-    def _call_by_pointer(self, arguments: list[Node], result: Node, callee: _Instance) -> None:
+    def _call_by_pointer(self, arguments: list[Holder], result: Holder, callee: _Instance) -> None:
         for argument, name in zip(arguments, self._code.functions[callee.symbol].parameters, strict=True):
             self._graph.connect(argument, callee.values[name])
         self._graph.connect(callee.values[RESULT], result)
 
-    def _instance_for(self, caller: _Instance, site: Site, symbol: str) -> _Instance:
+    def _instance_for(self, caller: _Instance, site: Execution, symbol: str) -> _Instance:
         # A function that calls itself stays in its copy.
         active: _Instance | None = caller
         while active and active.symbol != symbol:
@@ -286,7 +292,7 @@ class Solver:
         return self._to_build(_Instance(symbol, caller.entry, site.path, budget, caller))
 
 
-def _bound_parameters(site: Site, function: Function) -> list[tuple[Node, str]]:
+def _bound_parameters(site: Execution, function: Procedure) -> list[tuple[Holder, str]]:
     """Each argument, with the parameter that gets it."""
     arguments, parameters = site.operands[1:], list(function.parameters)
     if MORE_ARGUMENTS in parameters:

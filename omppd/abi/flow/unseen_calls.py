@@ -1,18 +1,18 @@
 """A call of a function whose code is not at hand."""
 
-import re
 from collections.abc import Mapping
 from enum import Enum
 from functools import partial
 
 from omppd.abi.dwarf_index import unmangled_name
-from omppd.abi.flow.graph import OWN, Address, Graph, Memory, Node, Origin, State, Trail, Watcher
+from omppd.abi.flow.graph import OWN, Address, Graph, Holder, Memory, Origin, State, Trail, Watcher
 from omppd.abi.flow.shapes import Shapes
-from omppd.abi.flow.uses import HostMemory, Site
+from omppd.abi.flow.uses import Execution, HostMemory
 from omppd.abi.types import VOID
+from omppd.support.patterns import lazy_pattern
 
 # Those of the standard libraries that take two pointers, and copy no bytes from one to the other.
-_COPIES_NOTHING = re.compile(
+_COPIES_NOTHING = lazy_pattern(
     r"(?:__isoc\d+_|__)?(?:\w*(?:printf|scanf)|strto\w+|strn?(?:case)?cmp|strc?spn|strstr|strpbrk"
     r"|strtok(?:_r)?|bcmp|memmem|fputs|fwrite)(?:_chk)?"
     r"|_ZN?K?S[tso]\w+"
@@ -41,7 +41,7 @@ class UnseenCalls:
         self._prototypes = prototypes
         self._escapes = escapes
 
-    def call(self, site: Site, symbol: str, callee: Callee) -> None:
+    def call(self, site: Execution, symbol: str, callee: Callee) -> None:
         arguments, pointees = site.operands[1:], self._prototypes.get(symbol, ())
         if len(pointees) != len(arguments):
             pointees = (VOID,) * len(arguments)
@@ -49,7 +49,7 @@ class UnseenCalls:
             if not self._shapes.is_bytes(pointee):
                 self._graph.watch(argument, partial(self._note_argument, site, pointee))
         if callee is Callee.LIBRARY:
-            given = Node()
+            given = Holder()
             for argument in arguments:
                 self._graph.connect(argument, given)
                 self._graph.watch(argument, partial(self._pass_through, site))
@@ -61,23 +61,23 @@ class UnseenCalls:
             for argument in arguments:
                 self._graph.watch(argument, partial(self._fill, site, reached))
 
-    def _note_argument(self, site: Site, pointee: int, address: Address, trail: Trail) -> None:
+    def _note_argument(self, site: Execution, pointee: int, address: Address, trail: Trail) -> None:
         if address.is_pointer:
             self._hosts.note_use(site, pointee, address, trail)
 
-    def _pass_through(self, site: Site, address: Address, trail: Trail) -> None:
+    def _pass_through(self, site: Execution, address: Address, trail: Trail) -> None:
         if address.memory.function:
             self._escapes(address, trail)
         elif address.is_pointer:
             moved = Address(address.memory) if address.memory.is_hosts else address._replace(state=State.LOOSE)
             self._hosts.give(site, moved, trail)
 
-    def _reached(self, site: Site, symbol: str, callee: Callee) -> Node:
+    def _reached(self, site: Execution, symbol: str, callee: Callee) -> Holder:
         """What it may return, and may store in all of the device's memory that it can get hold of."""
         graph, name = self._graph, unmangled_name(symbol)
         hosts = Address(self._hosts.elsewhere)
         given = Trail(Origin(name, f"what '{name}' gives" if name else "what a call by pointer gives"))
-        within, reached = Node(), Node()
+        within, reached = Holder(), Holder()
         visited = {graph.initial}
 
         def reach(address: Address, trail: Trail) -> None:
@@ -105,7 +105,7 @@ class UnseenCalls:
             graph.connect(argument, within)
         return reached
 
-    def _fill(self, site: Site, reached: Node, own: Address, _: Trail) -> None:
+    def _fill(self, site: Execution, reached: Holder, own: Address, _: Trail) -> None:
         """It may copy any of the host's memory that it has reached into the device's own, whatever the types say."""
 
         def share(held: Address, trail: Trail) -> None:

@@ -6,7 +6,7 @@ the graph keeps a *view* of it, and whatever uses the part uses the view too.
 
 from typing import NamedTuple
 
-from omppd.abi.flow.graph import Address, Graph, Memory, Node, State, Trail, Watcher
+from omppd.abi.flow.graph import Address, Graph, Holder, Memory, State, Trail, Watcher
 from omppd.abi.flow.operations import Kind, Operation, Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.types import VOID
@@ -15,12 +15,12 @@ from omppd.support.diagnostics import Place
 ADDRESS_SIZE = 8
 
 
-class Site(NamedTuple):
+class Execution(NamedTuple):
     """An operation, in one copy of its function."""
 
     operation: Operation
-    target: Node
-    operands: list[Node]
+    target: Holder
+    operands: list[Holder]
     path: Path
     entry: str  # the kernel or other function from which it was reached
 
@@ -55,12 +55,12 @@ class HostMemory:
         self.conversions: dict[object, Use] = {}  # of its integers to enumerations
         self.calls: dict[object, Use] = {}  # of functions whose code is not at hand
 
-    def give(self, site: Site, address: Address, trail: Trail) -> None:
+    def give(self, site: Execution, address: Address, trail: Trail) -> None:
         """The operation's result may be this address."""
         if site.operation.target:
             self._graph.add(site.target, address, trail.through(site.place))
 
-    def each_place(self, pointer: Node, watcher: Watcher) -> None:
+    def each_place(self, pointer: Holder, watcher: Watcher) -> None:
         """Tell it of all memory that a value points to, with the host's of which that is a copy."""
 
         def resolve(address: Address, trail: Trail) -> None:
@@ -73,7 +73,7 @@ class HostMemory:
         self._graph.watch(pointer, resolve)
 
     def note_use(
-        self, site: Site, type_: int, address: Address, trail: Trail, is_cast: bool = False, is_copy: bool = False
+        self, site: Execution, type_: int, address: Address, trail: Trail, is_cast: bool = False, is_copy: bool = False
     ) -> None:
         """Without `is_cast`, it is a cast unless the memory is declared with the type."""
         if not address.memory.is_hosts:
@@ -88,24 +88,24 @@ class HostMemory:
             trail = trail.through(site.place)
             self.uses[key] = Use(site.path, site.entry, type_, address.type, *traits, trail, site.place, is_copy)
 
-    def note_untyped_use(self, site: Site, address: Address, trail: Trail) -> None:
+    def note_untyped_use(self, site: Execution, address: Address, trail: Trail) -> None:
         """The address is moved by bytes, or goes to a routine of a library."""
         if address.state is State.EXACT:
             self._note(self.untyped_uses, site, VOID, address, trail)
 
-    def note_conversion(self, site: Site, enumeration: int, value: Address, trail: Trail) -> None:
+    def note_conversion(self, site: Execution, enumeration: int, value: Address, trail: Trail) -> None:
         """An argument that a kernel gets by value looks like an address."""
         if value.memory.is_hosts and value.state in (State.DATA, State.EXACT):
             self._note(self.conversions, site, enumeration, value, trail)
 
-    def note_call(self, site: Site, callee: str, address: Address, trail: Trail) -> None:
+    def note_call(self, site: Execution, callee: str, address: Address, trail: Trail) -> None:
         """The function can reach this. An integer may be an address."""
         is_wide = self._shapes.is_integer(address.type) and self._shapes.types.size(address.type) >= ADDRESS_SIZE
         if address.is_pointer or is_wide:
             self._note(self.calls, site, VOID, address, trail, callee)
 
     def _note(
-        self, uses: dict[object, Use], site: Site, type_: int, address: Address, trail: Trail, callee: str = ""
+        self, uses: dict[object, Use], site: Execution, type_: int, address: Address, trail: Trail, callee: str = ""
     ) -> None:
         is_certain, trail = address.memory is self.certain, trail.through(site.place)
         use = Use(
@@ -113,7 +113,7 @@ class HostMemory:
         )
         uses.setdefault((site.path, site.entry, trail.origin, is_certain, callee), use)
 
-    def share(self, site: Site, own: Address, host: Address, trail: Trail) -> None:
+    def share(self, site: Execution, own: Address, host: Address, trail: Trail) -> None:
         """From here on, whatever uses this part of the device's memory uses the host's."""
         shapes = self._shapes
         # An array of what the host's memory holds may have any length.
@@ -131,7 +131,7 @@ class HostMemory:
         is_as_declared = is_same and own.loaded_as == VOID
         self.add_view(site, own, own.type if is_as_declared else self._type_of_copy(site, own, host), host, trail)
 
-    def _type_of_copy(self, site: Site, own: Address, host: Address) -> int:
+    def _type_of_copy(self, site: Execution, own: Address, host: Address) -> int:
         """The type as which a copy may be used without a cast."""
         operation, shapes = site.operation, self._shapes
         if host.state is State.STAGED:
@@ -145,6 +145,6 @@ class HostMemory:
         )
         return operation.type if is_assigned else VOID
 
-    def add_view(self, site: Site, own: Address, type_: int, host: Address, trail: Trail) -> None:
+    def add_view(self, site: Execution, own: Address, type_: int, host: Address, trail: Trail) -> None:
         view = Address(host.memory, type_, state=State.STAGED)
         self._graph.add(self._graph.view_at(own), view, trail.through(site.place))

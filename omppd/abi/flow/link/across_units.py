@@ -10,7 +10,7 @@ from omppd.abi.facts import Facts
 from omppd.abi.flow.in_unit import prototypes_of
 from omppd.abi.flow.link.choices import misreadings
 from omppd.abi.flow.link.record import Choice, Flow, Hazard
-from omppd.abi.flow.operations import Code, Function, Kind, Path, Position, Variable, address_of
+from omppd.abi.flow.operations import Code, Kind, Path, Position, Procedure, Variable, address_of
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import QUICK, THOROUGH, Effort, Solver, World
 from omppd.abi.flow.unseen_calls import Callee
@@ -23,7 +23,7 @@ def flow_of(facts: Facts, shared: Sequence[str], hazards: Sequence[Hazard] = ())
     return Flow(facts.code(), facts.types, shared, prototypes_of(facts), hazards)
 
 
-class Module(NamedTuple):
+class UnitCode(NamedTuple):
     """One unit's code for one target."""
 
     name: str
@@ -37,25 +37,25 @@ class Module(NamedTuple):
 class Program:
     """The code of all units as one. A symbol that is a unit's own gets the unit's number."""
 
-    def __init__(self, modules: Sequence[Module]) -> None:
+    def __init__(self, modules: Sequence[UnitCode]) -> None:
         self.modules = modules
         self.unseen = [module for module in modules if not module.flow]
         self.needed_by_unseen = {symbol for module in self.unseen for symbol in module.needs}
         self.needed = {symbol for module in modules for symbol in module.needs}
         self.types = Types()
-        self.functions: dict[str, Function] = {}
+        self.functions: dict[str, Procedure] = {}
         self.variables: dict[str, Variable] = {}
         self.shared: set[str] = set()
         self.prototypes: dict[str, tuple[int, ...]] = {}
-        self.owners: dict[str, Module] = {}
-        self.hazards: dict[Position, list[tuple[Path, Module, Diagnostic]]] = defaultdict(list)
-        self.choices: list[tuple[Path, Module, Diagnostic, Choice]] = []
+        self.owners: dict[str, UnitCode] = {}
+        self.hazards: dict[Position, list[tuple[Path, UnitCode, Diagnostic]]] = defaultdict(list)
+        self.choices: list[tuple[Path, UnitCode, Diagnostic, Choice]] = []
         self.definers = {symbol: module for module in reversed(modules) for symbol in module.defines}
         for number, module in enumerate(modules):
             if module.flow:
                 self._add(module, module.flow, f"#{number}")
 
-    def _add(self, module: Module, flow: Flow, suffix: str) -> None:
+    def _add(self, module: UnitCode, flow: Flow, suffix: str) -> None:
         flow = flow.moved_to(self.types)
         own = (flow.code.functions.keys() | flow.code.variables.keys()) - {*module.defines, *module.needs}
 
@@ -84,7 +84,7 @@ class Program:
                     self.hazards[whole[-1]].append((whole, module, hazard.diagnostic))
 
 
-def is_kernel(function: Function) -> bool:
+def is_kernel(function: Procedure) -> bool:
     """Or any other function that takes nothing, which may be started as one at no loss."""
     return not function.parameters or any(operation.kind is Kind.RECEIVE for operation in function.operations)
 
@@ -178,7 +178,7 @@ def _is_assigned(use: Use, types: Types, hazard: Diagnostic) -> bool:
     return any(alias.name in hazard.names for alias in types.aliases(declared.target))
 
 
-def _how_it_comes(use: Use, module: Module, program: Program, target: str) -> str:
+def _how_it_comes(use: Use, module: UnitCode, program: Program, target: str) -> str:
     start, origin = f"on {target}, that memory in {module.name}", use.trail.origin.description
     if use.is_certain:
         return f"{start} comes from the host through {origin} in {program.owners[use.entry].name}"

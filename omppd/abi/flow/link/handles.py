@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from omppd.abi.flow.graph import Address, Memory
 from omppd.abi.flow.link.across_units import Program, solver_for
-from omppd.abi.flow.operations import RESULT, Function, Kind
+from omppd.abi.flow.operations import RESULT, Kind, Procedure
 from omppd.abi.flow.solver import THOROUGH
 
 _ONLY_HAND_ON = (Kind.COPY, Kind.CALL)
@@ -56,7 +56,7 @@ class Handles:
             yield from (each for each in held if each.is_pointer)
 
 
-def _used_operands(function: Function) -> Iterator[str]:
+def _used_operands(function: Procedure) -> Iterator[str]:
     """Those whose memory the function makes, names or accesses."""
     for operation in function.operations:
         yield from (operand for operand in operation.operands if operand.startswith("@"))

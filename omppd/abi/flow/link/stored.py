@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from omppd.abi.flow.link.record import Choice, Flow, Hazard
-from omppd.abi.flow.operations import FEWEST_OPERANDS, Code, Function, Path, Variable
+from omppd.abi.flow.operations import FEWEST_OPERANDS, Code, Path, Procedure, Variable
 from omppd.abi.types import Type, Types
 from omppd.support.diagnostics import Diagnostic, Location, Note
 from omppd.support.records import decoded
@@ -37,7 +37,7 @@ class _StoredHazard(NamedTuple):
 
 
 class _StoredFlow(NamedTuple):
-    functions: dict[str, Function]
+    functions: dict[str, Procedure]
     variables: dict[str, Variable]
     shared: list[str]
     prototypes: dict[str, tuple[int, ...]]

@@ -4,18 +4,18 @@
 !9 = !DIDerivedType(tag: DW_TAG_member, name: "mass", baseType: !10, size: 32, offset: 32)
 """
 
-import re
 from collections import defaultdict
 from functools import cached_property
 
 from omppd.abi.types import AGGREGATES, LAMBDA, UNKNOWN, VOID, Member, Type, Types
 from omppd.support.diagnostics import Location
 from omppd.support.errors import Refusal
+from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.clang.ir import Module, Node, unquoted
 
 _QUALIFIERS = ("const_type", "volatile_type", "restrict_type")
 _ALIASES = ("typedef", "template_alias")
-_NAMED_TYPE = re.compile(
+_NAMED_TYPE = lazy_pattern(
     r"!DI(?:Composite|Derived)Type\(tag: DW_TAG_(?:typedef|(?:structure|class|union|enumeration)_type)"
     r'(?:, name: "([^"<]*))?'
 )

@@ -18,23 +18,24 @@ from functools import cache
 from typing import NamedTuple
 
 from omppd.abi.flow.builder import Builder, passed_as_values, reachable_functions
-from omppd.abi.flow.operations import MORE_ARGUMENTS, NOTHING, RESULT, Code, Function, Kind, Variable, address_of
+from omppd.abi.flow.operations import MORE_ARGUMENTS, NOTHING, RESULT, Code, Kind, Procedure, Variable, address_of
 from omppd.abi.types import UNKNOWN, VOID, Type
 from omppd.support.diagnostics import Place
+from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.clang import ir
 from omppd.toolchains.clang.compile.debug_types import DebugTypes
 from omppd.toolchains.clang.flow.type_names import TypeNames
 from omppd.toolchains.clang.ir import NAME, Module, split_operands, unquoted
 
-_INSTRUCTION = re.compile(rf"^  (?:%({NAME}) = )?(?:(?:must|no)?tail )?(\w+) (.*?)(, !\w.*)?$", re.MULTILINE)
-_FLAGS = re.compile(r"^(?:(?:inbounds|nuw|nusw|nsw|volatile|atomic|weak|exact|disjoint|nneg|inrange\([^)]*\)) )*")
-_LOCAL = re.compile(rf"%({NAME})")
-_GLOBAL = re.compile(rf"@({NAME})")
-_LAST_NAME = re.compile(rf'(?:^| )([%@])({NAME})(?: syncscope\("[^"]*"\))?(?: (?:to .*|[a-z_]+))*$')
-_CALLEE = re.compile(rf'(?:([%@])({NAME})|asm [^"]*"[^"]*", "[^"]*")\((.*)\)')
-_TYPE = re.compile(rf"ptr(?: addrspace\(\d+\))?|%{NAME}|\w+")
+_INSTRUCTION = lazy_pattern(rf"^  (?:%({NAME}) = )?(?:(?:must|no)?tail )?(\w+) (.*?)(, !\w.*)?$", re.MULTILINE)
+_FLAGS = lazy_pattern(r"^(?:(?:inbounds|nuw|nusw|nsw|volatile|atomic|weak|exact|disjoint|nneg|inrange\([^)]*\)) )*")
+_LOCAL = lazy_pattern(rf"%({NAME})")
+_GLOBAL = lazy_pattern(rf"@({NAME})")
+_LAST_NAME = lazy_pattern(rf'(?:^| )([%@])({NAME})(?: syncscope\("[^"]*"\))?(?: (?:to .*|[a-z_]+))*$')
+_CALLEE = lazy_pattern(rf'(?:([%@])({NAME})|asm [^"]*"[^"]*", "[^"]*")\((.*)\)')
+_TYPE = lazy_pattern(rf"ptr(?: addrspace\(\d+\))?|%{NAME}|\w+")
 # Integers that may be equal, one that is ordered against a constant, and that of a `switch`.
-_COMPARED = re.compile(rf"(?:eq|ne) i\d+ (?:%({NAME})|-?\d+)(?:, %({NAME}))?|(?:\w+ )?i\d+ %({NAME}), (?:-?\d|label)")
+_COMPARED = lazy_pattern(rf"(?:eq|ne) i\d+ (?:%({NAME})|-?\d+)(?:, %({NAME}))?|(?:\w+ )?i\d+ %({NAME}), (?:-?\d|label)")
 _COPIES = ("addrspacecast", "freeze", "ptrtoint", "inttoptr")
 _ARITHMETIC = "add sub mul udiv sdiv urem srem or xor".split()
 _REARRANGEMENTS = "shl lshr ashr and zext sext trunc extractelement insertelement shufflevector".split()
@@ -84,7 +85,7 @@ class Reader:
         definition = self.module.globals.get(symbol, "")
         return unquoted(_GLOBAL.findall(definition)[-1]) if re.match(r"[\w ]*\balias ", definition) else symbol
 
-    def _read(self, symbol: str) -> Function | None:
+    def _read(self, symbol: str) -> Procedure | None:
         function = self.module.functions.get(self._kernels.get(symbol, symbol))
         if not function or not function.is_defined:
             return None
@@ -163,7 +164,7 @@ class _FunctionReader:
                 mentions.update(names)
         return scalars - {self._same.get(name, name) for name in mentions}
 
-    def read(self, is_kernel: bool) -> Function:
+    def read(self, is_kernel: bool) -> Procedure:
         out = self._out
         for instruction in self._instructions:
             if debug := re.search(r"!dbg (!\d+)", instruction.debug):

@@ -13,6 +13,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from omppd.abi.types import AGGREGATES, INTEGER, VOID, Member, Type
+from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.clang.compile.debug_types import DebugTypes
 from omppd.toolchains.clang.ir import NAME, Module, split_operands, unquoted
 
@@ -24,11 +25,11 @@ _FLOATS = {
     "x86_fp80": ("long double", 16),
     "fp128": ("__float128", 16),
 }
-_SEQUENCE = re.compile(r"[\[<](\d+) x (.*)[\]>]")
-_VARIABLE = re.compile(rf"%({NAME}) = alloca (%{NAME})")
-_BY_VALUE = re.compile(rf"\b(?:byval|byref|sret)\((%{NAME})\)")
-_MEMBER_OF_THIS = re.compile(rf"getelementptr [a-z ]*(%{NAME}), ptr %this1, i32 0,")
-_DEFINITION = re.compile(rf"^(%{NAME}) = type (.*)", re.MULTILINE)
+_SEQUENCE = lazy_pattern(r"[\[<](\d+) x (.*)[\]>]")
+_VARIABLE = lazy_pattern(rf"%({NAME}) = alloca (%{NAME})")
+_BY_VALUE = lazy_pattern(rf"\b(?:byval|byref|sret)\((%{NAME})\)")
+_MEMBER_OF_THIS = lazy_pattern(rf"getelementptr [a-z ]*(%{NAME}), ptr %this1, i32 0,")
+_DEFINITION = lazy_pattern(rf"^(%{NAME}) = type (.*)", re.MULTILINE)
 
 
 class Layout(NamedTuple):

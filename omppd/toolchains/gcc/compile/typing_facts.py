@@ -13,11 +13,12 @@ from omppd.abi.flow.operations import Code
 from omppd.binary.dwarf import At, Dwarf, Entry, Tag
 from omppd.binary.elf import Elf
 from omppd.kernels.probes import EXTERN_PROBE, PROBE
+from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.gcc.compile.dump import COMPUTED_START, unreadable
 from omppd.toolchains.gcc.flow.reader import read_code
 from omppd.toolchains.gcc.flow.type_names import TypeNames
 
-_OUTER = re.compile(r"(?<![\w$.#])(?<!->)([^\W\d][\w$]*?)D\.(\d+)(?![\w$]| \()")
+_OUTER = lazy_pattern(r"(?<![\w$.#])(?<!->)([^\W\d][\w$]*?)D\.(\d+)(?![\w$]| \()")
 
 
 def outer_symbols(accesses: str) -> dict[str, str]:

@@ -20,23 +20,26 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from omppd.support.diagnostics import Place
+from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.gcc.compile.dump import FUNCTION_HEADER, place_pattern
 
 DECLARED = r"[\w$.#]*?D\.\d+(?!\d|D\.\d|_\d)|<retval>"
 VALUE = r"(?:[\w$.#]|<retval>)*?_\d+(?![\w$#]|\.\d)(?:\((?:D|ab)\))*"
-_ON_DEVICE = re.compile(
+_ON_DEVICE = lazy_pattern(
     r"^__attribute__\(\(.*\b(?:omp declare target|omp target entrypoint|oacc function)", re.MULTILINE
 )
-_KERNEL = re.compile(r"^__attribute__\(\(.*\bomp target entrypoint", re.MULTILINE)
-_UNNAMED_TYPE = re.compile(r"\b(struct|union) \n *\{\n[^{}]*\}")
-_PARAMETERS = re.compile(r"D\.\d+ \((.*)\)\n\{\n")
-_DECLARATION = re.compile(rf"(?P<type>.+?) (?P<name>{DECLARED}|{VALUE})(?P<bounds>(?:\[[^]]*\])*)(?: = (?P<value>.*))?")
-_REMARK = re.compile(r"(?: \[value-expr: .*\])?;(?: \[.*\])?$")
+_KERNEL = lazy_pattern(r"^__attribute__\(\(.*\bomp target entrypoint", re.MULTILINE)
+_UNNAMED_TYPE = lazy_pattern(r"\b(struct|union) \n *\{\n[^{}]*\}")
+_PARAMETERS = lazy_pattern(r"D\.\d+ \((.*)\)\n\{\n")
+_DECLARATION = lazy_pattern(
+    rf"(?P<type>.+?) (?P<name>{DECLARED}|{VALUE})(?P<bounds>(?:\[[^]]*\])*)(?: = (?P<value>.*))?"
+)
+_REMARK = lazy_pattern(r"(?: \[value-expr: .*\])?;(?: \[.*\])?$")
 # The mark of a name that `asm` gave. It is no dereference, since only values are dereferenced.
-_ASSEMBLER_NAME = re.compile(rf"\*(?=[\w$])(?!{VALUE}|\d+B)")
+_ASSEMBLER_NAME = lazy_pattern(rf"\*(?=[\w$])(?!{VALUE}|\d+B)")
 # The text of an `asm` is printed as it is, with its line breaks and quotation marks.
-_ASSEMBLY = re.compile(r'(__asm__[ \w]*\()".*?"(?= :[ ")]|\);$)', re.DOTALL | re.MULTILINE)
-_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
+_ASSEMBLY = lazy_pattern(r'(__asm__[ \w]*\()".*?"(?= :[ ")]|\);$)', re.DOTALL | re.MULTILINE)
+_STRING = lazy_pattern(r'"(?:[^"\\\n]|\\.)*"')
 _NO_OPERATION = ("# DEBUG", "<bb", "else", "goto ", "}", "//", "GIMPLE_NOP", "resx", "eh_dispatch")
 
 

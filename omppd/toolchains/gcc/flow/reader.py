@@ -19,14 +19,15 @@ from omppd.abi.flow.operations import (
     NOTHING,
     RESULT,
     Code,
-    Function,
     Kind,
+    Procedure,
     Variable,
     address_of,
     symbols_in,
 )
 from omppd.abi.types import AGGREGATES, EITHER, INTEGER, UNKNOWN, VOID, Type, Types
 from omppd.support.diagnostics import Location
+from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.gcc.compile.dump import unreadable
 from omppd.toolchains.gcc.flow.listing import (
     DECLARED,
@@ -40,30 +41,32 @@ from omppd.toolchains.gcc.flow.listing import (
 )
 from omppd.toolchains.gcc.flow.type_names import TypeNames
 
-_DECLARED = re.compile(DECLARED)
-_VALUE = re.compile(rf"(?!{DECLARED}){VALUE}")
-_ASSIGNMENT = re.compile(r"(?:(.+?) =(?:\{v\})? )?(.*)")
-_PHI = re.compile(r"# (\S+) = PHI <(.*)>")
-_CALL = re.compile(rf"(OBJ_TYPE_REF\(([^;]*);.*?->\w+\)|{DECLARED}|{VALUE}|\.[A-Z_]+) \((.*)\)")
+_DECLARED = lazy_pattern(DECLARED)
+_VALUE = lazy_pattern(rf"(?!{DECLARED}){VALUE}")
+_ASSIGNMENT = lazy_pattern(r"(?:(.+?) =(?:\{v\})? )?(.*)")
+_PHI = lazy_pattern(r"# (\S+) = PHI <(.*)>")
+_CALL = lazy_pattern(rf"(OBJ_TYPE_REF\(([^;]*);.*?->\w+\)|{DECLARED}|{VALUE}|\.[A-Z_]+) \((.*)\)")
 _TYPE_IN_BRACKETS = r"\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)"
-_CONVERSION = re.compile(rf"{_TYPE_IN_BRACKETS} (.*)")
-_CONVERTED = re.compile(rf"(?:\([\w .]*\) |VIEW_CONVERT_EXPR<[\w .]*>\()?((?!{DECLARED}){VALUE})\)?")
-_MEMORY = re.compile(rf"MEM ?(?:<(.*?)> )?\[{_TYPE_IN_BRACKETS}(&?[^] ]+)(?: \+ (-?\d+)B?)?(?: clique \d+ base \d+)?\]")
-_POINTED_AT = re.compile(rf"\(\*(\S+?)\)(?=[.[]|$)|\*({VALUE}|\d+B)|({VALUE}|\d+B)(?=->)")
-_WRAPPED = re.compile(
+_CONVERSION = lazy_pattern(rf"{_TYPE_IN_BRACKETS} (.*)")
+_CONVERTED = lazy_pattern(rf"(?:\([\w .]*\) |VIEW_CONVERT_EXPR<[\w .]*>\()?((?!{DECLARED}){VALUE})\)?")
+_MEMORY = lazy_pattern(
+    rf"MEM ?(?:<(.*?)> )?\[{_TYPE_IN_BRACKETS}(&?[^] ]+)(?: \+ (-?\d+)B?)?(?: clique \d+ base \d+)?\]"
+)
+_POINTED_AT = lazy_pattern(rf"\(\*(\S+?)\)(?=[.[]|$)|\*({VALUE}|\d+B)|({VALUE}|\d+B)(?=->)")
+_WRAPPED = lazy_pattern(
     r"(?:REALPART_EXPR|IMAGPART_EXPR|BIT_FIELD_REF) <(.*)>|VIEW_CONVERT_EXPR<(.*?)>\((.*)\)(\..*|\[.*)?"
 )
-_COMPONENT = re.compile(rf"(?:\.|->)({DECLARED})|\[[^]]*\](?:\{{[^}}]*\}})?")
-_REINTERPRETED = re.compile(rf"(?:VIEW_CONVERT_EXPR<.*?>\(|BIT_FIELD_REF <)((?!{DECLARED}){VALUE})(?:\)|, \d+, \d+>)")
+_COMPONENT = lazy_pattern(rf"(?:\.|->)({DECLARED})|\[[^]]*\](?:\{{[^}}]*\}})?")
+_REINTERPRETED = lazy_pattern(rf"(?:VIEW_CONVERT_EXPR<.*?>\(|BIT_FIELD_REF <)((?!{DECLARED}){VALUE})(?:\)|, \d+, \d+>)")
 # A shift, rotation or mask; or two values that are joined. With a constant, `|` and `+` make a new number.
-_REARRANGED = re.compile(rf"\S+ (?:r?<<|r?>>|&) \S+|{VALUE} [|+] {VALUE}|BIT_INSERT_EXPR <.*")
+_REARRANGED = lazy_pattern(rf"\S+ (?:r?<<|r?>>|&) \S+|{VALUE} [|+] {VALUE}|BIT_INSERT_EXPR <.*")
 # An address stays one as an integer, and a floating number leaves its bits behind.
 _CONVERSION_FROM = {"pointer": Kind.COPY, "float": Kind.COMPUTE}
-_CONDITION = re.compile(r"if \((.*)\)|switch \((.*?)\) <")
+_CONDITION = lazy_pattern(r"if \((.*)\)|switch \((.*?)\) <")
 # A value alone, two that may be equal, or one that is ordered against a constant.
-_COMPARED = re.compile(r"(\S+)(?: [=!]= (\S+)| [<>]=? -?\d+)?")
-_ATOMIC = re.compile(r"__(?:atomic|sync)_(\w+?)_(\d+)")
-_STARTS_THREADS = re.compile(r"(?:__builtin_)?GOMP_(?:parallel\w*|teams_reg|task|taskloop\w*)")
+_COMPARED = lazy_pattern(r"(\S+)(?: [=!]= (\S+)| [<>]=? -?\d+)?")
+_ATOMIC = lazy_pattern(r"__(?:atomic|sync)_(\w+?)_(\d+)")
+_STARTS_THREADS = lazy_pattern(r"(?:__builtin_)?GOMP_(?:parallel\w*|teams_reg|task|taskloop\w*)")
 _RECORD = ".omp_data_"
 # The members of GCC's own records have no offsets in debug information. Each gets room of its own, by its number.
 _ROOM = 1 << 24
@@ -124,7 +127,7 @@ class _Reader:
     def _signature(self, pointees: Iterable[int]) -> tuple[str, ...]:
         return tuple(self.names.types.spelling(pointee, resolve=True).partition("<")[0] for pointee in pointees)
 
-    def _fits_a_table(self, function: Function) -> bool:
+    def _fits_a_table(self, function: Procedure) -> bool:
         """A table of virtual functions has no type."""
         is_member = function.parameters[:1] == ("this",)
         if is_member and any(table.type == VOID for table in self._tables):
@@ -139,7 +142,7 @@ class _Reader:
                     return other
         return symbol
 
-    def _read(self, symbol: str) -> Function | None:
+    def _read(self, symbol: str) -> Procedure | None:
         if symbol not in self.texts:
             return None
         self.names.was_unsure = False
@@ -172,7 +175,7 @@ class _FunctionReader:
         self._bytes_from: dict[str, str] = {}  # the address of each value's bytes
         self._bytes_of: dict[str, int] = {}  # the type that each value was converted from
 
-    def read(self) -> Function:
+    def read(self) -> Procedure:
         body, out = self._body, self._out
         for declaration in body.variables:
             if declaration.is_static:

@@ -16,12 +16,13 @@ from omppd.abi.dwarf_index import DwarfIndex
 from omppd.abi.dwarf_types import TypeReader
 from omppd.abi.types import AGGREGATES, LAMBDA, SOME_SCALAR, UNKNOWN, VOID, Member, Type, arithmetic_type
 from omppd.binary.dwarf import At, Tag
+from omppd.support.patterns import lazy_pattern
 
-_QUALIFIERS = re.compile(r"\b(?:const|volatile|restrict|atomic|register)\b ?| ?\{ref-all\}|<address-space-\d+> ?")
-_ARRAY = re.compile(r"(.*?)((?:\[[^]]*\])+)")
-_VECTOR = re.compile(r"vector\((\d+)\) (.*)")
-_COMPLEX = re.compile(r"(?:complex|__complex__) (.*)")
-_NUMBERED = re.compile(r"(.*)D\.\d+")
+_QUALIFIERS = lazy_pattern(r"\b(?:const|volatile|restrict|atomic|register)\b ?| ?\{ref-all\}|<address-space-\d+> ?")
+_ARRAY = lazy_pattern(r"(.*?)((?:\[[^]]*\])+)")
+_VECTOR = lazy_pattern(r"vector\((\d+)\) (.*)")
+_COMPLEX = lazy_pattern(r"(?:complex|__complex__) (.*)")
+_NUMBERED = lazy_pattern(r"(.*)D\.\d+")
 
 
 class TypeNames:

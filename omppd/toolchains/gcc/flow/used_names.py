@@ -3,10 +3,11 @@
 import re
 
 from omppd.abi.dwarf_index import unmangled_name
+from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.gcc.flow.listing import DECLARED, is_device_code, split_functions, without_number
 
-_PLACE_OR_STRING = re.compile(r'\[[^][\n]*:\d+:\d+[^][\n]*\]|"(?:[^"\\\n]|\\.)*"')
-_VARIABLE = re.compile(rf"(?<![\w$.#])(?<!->)(?<!struct )(?!\.)(?:{DECLARED})(?! \()")
+_PLACE_OR_STRING = lazy_pattern(r'\[[^][\n]*:\d+:\d+[^][\n]*\]|"(?:[^"\\\n]|\\.)*"')
+_VARIABLE = lazy_pattern(rf"(?<![\w$.#])(?<!->)(?<!struct )(?!\.)(?:{DECLARED})(?! \()")
 
 
 def names_in_device_code(dump: str) -> frozenset[str]:
