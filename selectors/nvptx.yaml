@@ -8,22 +8,22 @@ defines: {__nvptx__: 1, __NVPTX__: 1, __PTX__: 1}
 fast_math: {include: [gpu_math.h]}
 default_isa: sm_80
 isas:
-  sm_30: {defines: {__PTX_SM__: 300, __CUDA_ARCH__: 300}}
-  sm_35: {defines: {__PTX_SM__: 350, __CUDA_ARCH__: 350}}
-  sm_37: {defines: {__PTX_SM__: 370, __CUDA_ARCH__: 370}}
-  sm_50: {defines: {__PTX_SM__: 500, __CUDA_ARCH__: 500}}
-  sm_52: {defines: {__PTX_SM__: 520, __CUDA_ARCH__: 520}}
-  sm_53: {defines: {__PTX_SM__: 530, __CUDA_ARCH__: 530}}
-  sm_60: {defines: {__PTX_SM__: 600, __CUDA_ARCH__: 600}}
-  sm_61: {defines: {__PTX_SM__: 610, __CUDA_ARCH__: 610}}
-  sm_62: {defines: {__PTX_SM__: 620, __CUDA_ARCH__: 620}}
-  sm_70: {defines: {__PTX_SM__: 700, __CUDA_ARCH__: 700}}
-  sm_72: {defines: {__PTX_SM__: 720, __CUDA_ARCH__: 720}}
-  sm_75: {defines: {__PTX_SM__: 750, __CUDA_ARCH__: 750}}
-  sm_80: {defines: {__PTX_SM__: 800, __CUDA_ARCH__: 800}}
-  sm_86: {defines: {__PTX_SM__: 860, __CUDA_ARCH__: 860}}
-  sm_87: {defines: {__PTX_SM__: 870, __CUDA_ARCH__: 870}}
-  sm_89: {defines: {__PTX_SM__: 890, __CUDA_ARCH__: 890}}
-  sm_90: {defines: {__PTX_SM__: 900, __CUDA_ARCH__: 900}}
-  sm_100: {defines: {__PTX_SM__: 1000, __CUDA_ARCH__: 1000}}
-  sm_120: {defines: {__PTX_SM__: 1200, __CUDA_ARCH__: 1200}}
+  sm_30: {defines: {__PTX_SM__: 300}}
+  sm_35: {defines: {__PTX_SM__: 350}}
+  sm_37: {defines: {__PTX_SM__: 370}}
+  sm_50: {defines: {__PTX_SM__: 500}}
+  sm_52: {defines: {__PTX_SM__: 520}}
+  sm_53: {defines: {__PTX_SM__: 530}}
+  sm_60: {defines: {__PTX_SM__: 600}}
+  sm_61: {defines: {__PTX_SM__: 610}}
+  sm_62: {defines: {__PTX_SM__: 620}}
+  sm_70: {defines: {__PTX_SM__: 700}}
+  sm_72: {defines: {__PTX_SM__: 720}}
+  sm_75: {defines: {__PTX_SM__: 750}}
+  sm_80: {defines: {__PTX_SM__: 800}}
+  sm_86: {defines: {__PTX_SM__: 860}}
+  sm_87: {defines: {__PTX_SM__: 870}}
+  sm_89: {defines: {__PTX_SM__: 890}}
+  sm_90: {defines: {__PTX_SM__: 900}}
+  sm_100: {defines: {__PTX_SM__: 1000}}
+  sm_120: {defines: {__PTX_SM__: 1200}}

@@ -50,7 +50,7 @@ def _ask(job: Job) -> Profile:
     has_headers = any(target.headers(job.unit.flags) for target in session.targets)
     native_code_serves = isinstance(build, SharedCodeBuild) and not build.flags_for_kernels
     return Profile(
-        macros=sorted({*session.catalog.vocabulary.macros, "__OMPPD__"}),
+        macros=sorted({*session.catalog.vocabulary.macros, *toolchain.gpu_macros, "__OMPPD__"}),
         standard_folders=list(toolchain.standard_folders(job.unit.cxx)),
         own_folders=list(toolchain.own_folders()),
         offload_flags=toolchain.native_offload_flags(job.command.flags(options.OFFLOAD)),

@@ -100,7 +100,7 @@ def _named_as_gpus(devices: Sequence[Target]) -> list[Target]:
 
 
 def _survey(unit: Unit, preprocessor: Preprocessor, catalog: Catalog) -> Survey:
-    macros = {*catalog.vocabulary.macros, "__OMPPD__"}
+    macros = {*catalog.vocabulary.macros, *preprocessor.gpu_macros, "__OMPPD__"}
     survey = Survey(macros, preprocessor.standard_folders(unit.cxx), preprocessor.own_folders())
     survey.look_at_text(encode(" ".join(value for _, value in unit.preprocessor_flags)))
     survey.follow_includes(unit.source, unit.preprocessor_flags)

@@ -33,6 +33,7 @@ class Preprocessor(Protocol):
     has_begin_declare_target: bool  # and the clause `enter`
     replaces_every_call: bool  # whether its `declare variant` applies to `a + b`
     locates_addresses: bool  # whether a diagnostic of its own can tell an address from a call
+    gpu_macros: Sequence[str]  # that it defines by itself for a GPU, and that no trait file has
 
     def standard_folders(self, cxx: bool) -> Sequence[str]:
         """Where it finds headers with no flags given."""

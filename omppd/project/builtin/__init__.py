@@ -16,6 +16,7 @@ class BuiltinPreprocessor:
     has_begin_declare_target = True
     replaces_every_call = True
     locates_addresses = False
+    gpu_macros: Sequence[str] = ()
 
     def __init__(self) -> None:
         self.machine = os.uname().machine.replace("arm64", "aarch64")

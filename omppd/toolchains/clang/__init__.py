@@ -32,6 +32,7 @@ class Clang(CompilerBase):
     has_begin_declare_target = True
     replaces_every_call = False
     locates_addresses = True
+    gpu_macros: Sequence[str] = ("__CUDA_ARCH__",)
 
     def __init__(self, driver: str, found: Description, runner: Runner) -> None:
         super().__init__(driver, found, runner)

@@ -26,6 +26,7 @@ class Gcc(CompilerBase):
     vendor = "gnu"
     replaces_every_call = True
     locates_addresses = False
+    gpu_macros: Sequence[str] = ()
 
     def __init__(self, driver: str, found: Description, runner: Runner) -> None:
         super().__init__(driver, found, runner)
