@@ -11,7 +11,7 @@ from omppd.abi.facts import Construct, Facts
 from omppd.abi.flow.hidden.choices import choices
 from omppd.abi.flow.hidden.enumerations import wrong_conversions
 from omppd.abi.flow.hidden.written_casts import WrittenCasts
-from omppd.abi.flow.link.record import Choice, Hazard
+from omppd.abi.flow.link.record import ChosenReaders, Hazard
 from omppd.abi.flow.mentions import Mentions, Side
 from omppd.abi.flow.operations import Code, symbols_in
 from omppd.abi.flow.pairing import Mismatch, Pairing
@@ -64,7 +64,7 @@ def _offered_instances(code: Code) -> list[str]:
 class _Solution(NamedTuple):
     uses: list[Use]  # the device's, of the host's memory
     mismatches: list[Mismatch]
-    choices: list[tuple[Use, Choice]]
+    choices: list[tuple[Use, ChosenReaders]]
 
 
 class CastCheck:
@@ -190,7 +190,7 @@ class CastCheck:
             return True
         return not all(self._sides[1].shapes.is_floating(each.type) for each in types.definition(entity.type).members)
 
-    def _of_choice(self, use: Use, choice: Choice, target: str, causes: Causes) -> Hazard:
+    def _of_choice(self, use: Use, choice: ChosenReaders, target: str, causes: Causes) -> Hazard:
         types, entity = self._device.types, self._device.entities.get(choice.callee)
         reached = map(types.definition, types.reachable([entity.type]) if entity else [])
         takes_untyped = any(each.kind == "pointer" and self._sides[1].shapes.is_bytes(each.target) for each in reached)

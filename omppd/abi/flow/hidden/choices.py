@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.flow.link.choices import reading
-from omppd.abi.flow.link.record import Choice
+from omppd.abi.flow.link.record import ChosenReaders
 from omppd.abi.flow.mentions import Side, Spellings
 from omppd.abi.flow.operations import Code
 from omppd.abi.flow.uses import Use
@@ -21,7 +21,7 @@ _ByLine = dict[tuple[Place, ...], list[Use]]
 
 def choices(
     host: Side, device: Side, spellings: Spellings, uses: tuple[list[Use], list[Use]], kernels: Mapping[str, str]
-) -> Iterator[tuple[Use, Choice]]:
+) -> Iterator[tuple[Use, ChosenReaders]]:
     """`uses` are the host's and the device's, with those by other units' functions."""
     if not any(use.callee for side in uses for use in side):
         return
@@ -38,13 +38,13 @@ def choices(
                 if use.callee in _callees(hosts):
                     continue
                 if (hosts_callees and (use.callee or use.is_cast)) or (use.callee and hosts_readings):
-                    yield use, Choice(use.callee, readings, hosts_callees, hosts_readings, is_one_line)
+                    yield use, ChosenReaders(use.callee, readings, hosts_callees, hosts_readings, is_one_line)
                 # A template's argument is all that tells of a call that the host lacks, or of a sign.
                 for suspect in spellings.of_template_arguments(use.place) if use.callee else []:
                     picked = reading(device.shapes, suspect.device, is_exact=True)
                     is_alike = host.shapes.sole_scalar(suspect.host) == device.shapes.sole_scalar(suspect.device)
                     if not hosts_callees or (is_alike and device.shapes.is_integer(suspect.device)):
-                        yield use, Choice(use.callee, (), (), (), True, suspect.name, picked)
+                        yield use, ChosenReaders(use.callee, (), (), (), True, suspect.name, picked)
 
 
 def _by_origin(code: Code, uses: Iterable[Use], kernels: Mapping[str, str]) -> dict[Hashable, _ByLine]:

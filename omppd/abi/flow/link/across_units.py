@@ -9,7 +9,7 @@ from omppd.abi.dwarf_index import is_template_instance
 from omppd.abi.facts import Facts
 from omppd.abi.flow.in_unit import prototypes_of
 from omppd.abi.flow.link.choices import misreadings
-from omppd.abi.flow.link.record import Choice, Flow, Hazard
+from omppd.abi.flow.link.record import ChosenReaders, Flow, Hazard
 from omppd.abi.flow.operations import Code, Kind, Path, Position, Procedure, Variable, address_of
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import QUICK, THOROUGH, Effort, Solver, World
@@ -49,7 +49,7 @@ class Program:
         self.prototypes: dict[str, tuple[int, ...]] = {}
         self.owners: dict[str, UnitCode] = {}
         self.hazards: dict[Position, list[tuple[Path, UnitCode, Diagnostic]]] = defaultdict(list)
-        self.choices: list[tuple[Path, UnitCode, Diagnostic, Choice]] = []
+        self.choices: list[tuple[Path, UnitCode, Diagnostic, ChosenReaders]] = []
         self.definers = {symbol: module for module in reversed(modules) for symbol in module.defines}
         for number, module in enumerate(modules):
             if module.flow:

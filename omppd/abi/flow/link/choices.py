@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from omppd.abi.demangling import demangled
-from omppd.abi.flow.link.record import Choice
+from omppd.abi.flow.link.record import ChosenReaders
 from omppd.abi.flow.operations import Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Use
@@ -36,7 +36,7 @@ def reading(shapes: Shapes, index: int, is_exact: bool) -> str:
     return f"{type_.size}-byte {type_.kind} {{{', '.join(members)}}}"
 
 
-def misreadings(choice: Choice, type_: int, shapes: Shapes, uses_in: UsesIn) -> Iterator[tuple[Path, str]]:
+def misreadings(choice: ChosenReaders, type_: int, shapes: Shapes, uses_in: UsesIn) -> Iterator[tuple[Path, str]]:
     """Each way from the call to an operation that may misread, and why. Without a call, the operation has `type_`."""
 
     def read(index: int) -> str:

@@ -9,7 +9,7 @@ from omppd.abi.types import Types
 from omppd.support.diagnostics import Diagnostic
 
 
-class Choice(NamedTuple):
+class ChosenReaders(NamedTuple):
     """What each side does with one piece of untyped memory. The readings are as link/choices.py spells them."""
 
     callee: str  # empty where the device's own code casts it
@@ -27,7 +27,7 @@ class Hazard(NamedTuple):
 
     paths: tuple[Path, ...]
     diagnostic: Diagnostic
-    choice: Choice | None = None  # with this, only if the two sides' functions read the memory in different ways
+    choice: ChosenReaders | None = None  # with this, only if the two sides' functions read the memory in different ways
 
 
 class Flow(NamedTuple):

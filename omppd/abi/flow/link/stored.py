@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from omppd.abi.flow.link.record import Choice, Flow, Hazard
+from omppd.abi.flow.link.record import ChosenReaders, Flow, Hazard
 from omppd.abi.flow.operations import FEWEST_OPERANDS, Code, Path, Procedure, Variable
 from omppd.abi.types import Type, Types
 from omppd.support.diagnostics import Diagnostic, Location, Note
@@ -33,7 +33,7 @@ class _StoredDiagnostic(NamedTuple):
 class _StoredHazard(NamedTuple):
     paths: tuple[Path, ...]
     diagnostic: _StoredDiagnostic
-    choice: Choice | None = None
+    choice: ChosenReaders | None = None
 
 
 class _StoredFlow(NamedTuple):
