@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from omppd.support.diagnostics import Location
-from omppd.support.text import digest
 
 VOID = 0  # first in every list
 UNKNOWN = -1
@@ -190,15 +189,6 @@ class Types:
                     found[index] = None
                     pending.append(index)
         return list(found)
-
-    def fingerprint(self, index: int) -> str:
-        """Equal fingerprints mean equal types. Equal types may still have different ones."""
-        numbers = {old: new for new, old in enumerate(self.reachable([index]))}
-        shapes = []
-        for type_ in map(self.__getitem__, numbers):
-            members = [(member.name, numbers[member.type], member.offset, member.width) for member in type_.members]
-            shapes.append((type_._replace(target=numbers[type_.target], members=(), location=None), members))
-        return digest(shapes).hex()
 
     def verify(self, roots: Sequence[int]) -> None:
         """Raise ValueError unless the stored types, and these references to them, can be followed to an end."""

@@ -4,10 +4,9 @@ The search starts from the words of the line. It goes on through aliases, macros
 whatever scope, so that it may find too many names but never too few.
 """
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -16,10 +15,9 @@ from omppd.kernels.constants.differences import differences
 from omppd.kernels.index import counterpart, index_of
 from omppd.regions.source import Sources
 from omppd.support.diagnostics import Place
-from omppd.syntax.bodies.locals import local_declarations
+from omppd.syntax.bodies.locals import local_declarations, locals_named
 from omppd.syntax.declarators import BUILTIN_TYPES, TAGS
 from omppd.syntax.outline import Item
-from omppd.syntax.tokens import Tokens
 from omppd.syntax.type_spellings import (
     Words,
     arguments_of,
@@ -56,7 +54,8 @@ class TypeMentions:
         self._passes = (host, device)
         self._is_described = is_described
         self._statement = cache(self._find_statement)
-        self._declarations = cache(self._find_declarations)
+        self._pieces = cache(self._find_pieces)
+        self._types_outside = cache(lambda name: [each for each in self._pieces(name, None, False) if each.is_type])
         self._by_macros = cache(self._find_by_macros)
         self._found: dict[tuple[Place, Reach], list[Mention]] = {}
 
@@ -117,8 +116,8 @@ class TypeMentions:
                 yield mention._replace(operand=operand, type_=" ".join(type_))
         for name in set(names_in(piece.words)) - seen:
             seen.add(name)
-            for alias in self._declarations(name, piece.function):
-                if alias.is_type and not _ALIASES.isdisjoint(alias.words):
+            for alias in self._types(name, piece.function):
+                if not _ALIASES.isdisjoint(alias.words):
                     operand = _operand_behind(name, piece.words)
                     for mention in self._in_pointer_types(alias, seen):
                         for each in (mention, *self._redeclared(name, mention.name, piece.function)):
@@ -138,9 +137,10 @@ class TypeMentions:
                 yield from self._macros_for(name, piece, through_values)
                 if (key := (name, piece.function, follows_values)) not in seen and not self._is_settled(name):
                     seen.add(key)
-                    for found in self._declarations(name, piece.function):
-                        if found.is_type or follows_values:
-                            pending.append((found, found.words, name, follows_values))
+                    declarations = self._declarations if follows_values else self._types
+                    pending += [
+                        (found, found.words, name, follows_values) for found in declarations(name, piece.function)
+                    ]
 
     def _is_settled(self, name: str) -> bool:
         """Whether it is a plain alias that both compilers have described, so that its words need no reading."""
@@ -232,27 +232,11 @@ class TypeMentions:
 
     # The text
 
-    @cached_property
-    def _offsets(self) -> dict[Place, list[tuple[int, int]]]:
-        """Where the device's text has each line of the source, but for system headers."""
-        text, line_map = self._device.text, self._device.tokens.lines
-        found = defaultdict(list)
-        ends = [offset for offset, _ in line_map.directives[1:]] + [len(text)]
-        for (offset, directive), end in zip(line_map.directives, ends, strict=True):
-            start = offset + len(directive) + 1
-            if start < end and not (marker := line_map.at(start)).system:
-                for number, line in enumerate(text[start:end].split("\n"), marker.line):
-                    found[marker.file, number].append((start, start + len(line)))
-                    start += len(line) + 1
-        return found
-
     def _find_statement(self, place: Place) -> _Piece | None:
-        """The whole of each statement that has a part on the line."""
+        """The whole of each statement that has a part on the line. None in a system header."""
         tokens = self._device.tokens
-        indexes = [
-            index for start, end in self._offsets.get(place, ()) for index in _tokens_between(tokens, start, end)
-        ]
-        if not indexes:
+        indexes = [index for index in tokens.on_line(*place) if tokens.words[index][0] != "#"]
+        if not indexes or tokens.is_in_system_header(indexes[0]):
             return None
         first, last = indexes[0], indexes[-1]
         while first > 0 and tokens.words[first - 1] not in _ENDS and tokens.words[first - 1][0] != "#":
@@ -270,7 +254,16 @@ class TypeMentions:
         written = words_of("".join(line.text for line in lines if not line.text.lstrip().startswith("#")))
         return _Piece(tuple(tokens.words[first : last + 1]), written, function, is_type)
 
-    def _find_declarations(self, name: str, function: Item | None, with_values: bool = False) -> list[_Piece]:
+    def _declarations(self, name: str, function: Item | None, with_values: bool = False) -> list[_Piece]:
+        own = self._pieces(name, function, with_values) if function else []
+        return own + self._pieces(name, None, with_values)
+
+    def _types(self, name: str, function: Item | None) -> list[_Piece]:
+        own = self._pieces(name, function, False) if function else []
+        return [each for each in own if each.is_type] + self._types_outside(name)
+
+    def _find_pieces(self, name: str, function: Item | None, with_values: bool) -> list[_Piece]:
+        """A name's declarations in one function, or else outside all."""
         found = []
         for first, last, item in _declaring(self._device, name, function, with_values):
             words = self._device.tokens.words[first : last + 1]
@@ -284,7 +277,7 @@ class TypeMentions:
 
 
 def _declaring(unit: Parsed, name: str, function: Item | None, with_values: bool) -> Iterator[tuple[int, int, Item]]:
-    """The first and last token of each declaration of a name, and its item.
+    """The first and last token of each declaration of a name in one function, or else outside all; and its item.
 
     An initializer or a body is left out, unless it gives the type or `with_values` asks for it.
     """
@@ -294,15 +287,17 @@ def _declaring(unit: Parsed, name: str, function: Item | None, with_values: bool
         needs_all = with_values or not (_DEDUCED | _ALIASES).isdisjoint(words[first:head_end])
         return last if needs_all else head_end
 
-    holders = [function] if function else []
-    for holder in dict.fromkeys([*holders, *_structs_by_member(unit).get(name, ())]):
-        for local in local_declarations(unit.tokens, holder):
+    holders = [function] if function else _structs_by_member(unit).get(name, [])
+    for holder in holders:
+        for local in locals_named(unit.tokens, holder, name):
             own = next((part for part in local.parts if words[part.name] == name), None)
             if own:
                 head_end = own.initializer if own.initializer >= 0 else own.last
                 yield local.first, end_of(local.first, head_end, own.last), holder
-            elif name in local.names:
+            else:
                 yield local.first, local.stop, holder
+    if function:
+        return
     for item in index_of(unit).by_name.get(name, ()):
         equals = next((index for index in unit.tokens.level(item.start, item.last) if words[index] == "="), item.last)
         yield item.start, end_of(item.start, item.body if item.body >= 0 else equals, item.last), item
@@ -319,12 +314,9 @@ def _structs_by_member(unit: Parsed) -> dict[str, list[Item]]:
     return found
 
 
-def _tokens_between(tokens: Tokens, start: int, end: int) -> range:
-    return range(bisect_left(tokens.starts, start), bisect_left(tokens.starts, end))
-
-
 def _names_in_declarations(unit: Parsed, name: str, function: Item | None) -> list[str]:
-    stretches = _declaring(unit, name, function, with_values=False)
+    scopes = dict.fromkeys([function, None])
+    stretches = (found for scope in scopes for found in _declaring(unit, name, scope, with_values=False))
     return [word for first, last, _ in stretches for word in names_in(unit.tokens.words[first : last + 1])]
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from omppd import __version__
 from omppd.abi.facts import Construct, Facts, TableEntry
+from omppd.abi.fingerprints import fingerprints
 from omppd.abi.flow.link.kernel_records import names_other_records
 from omppd.abi.flow.link.record import Flow, unchecked_flow
 from omppd.abi.pairing import pair
@@ -81,7 +82,10 @@ def make_object(
 
 
 def _fingerprints(facts: Facts | None) -> dict[str, str]:
-    return {symbol: facts.types.fingerprint(entity.type) for symbol, entity in facts.entities.items()} if facts else {}
+    if not facts:
+        return {}
+    by_type = fingerprints(facts.types, [entity.type for entity in facts.entities.values()])
+    return {symbol: by_type[entity.type] for symbol, entity in facts.entities.items()}
 
 
 def _pass_record(built: BuiltPass, host: Facts, code: DeviceCode | None, parts: Parts) -> PassRecord:

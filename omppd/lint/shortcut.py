@@ -55,14 +55,10 @@ def may_read_unset_constant(unit: Parsed, is_uniform: bool) -> bool:
     if not unit.dialect.cxx:
         return False
     items = [item for item in unit.all_items if not is_uniform or declared_for_device(unit).covers(item)]
-    computed = [
-        item
-        for item in items
-        if "const" in item.specifiers
-        and may_run_code(unit, item)
-        and any(is_constant(unit, item, name) for name in variables_of(unit, item))
-    ]
-    return bool(computed) and not likely_on_device(unit).isdisjoint(computed)
+    computed = [item for item in items if "const" in item.specifiers and variables_of(unit, item)]
+    computed = [item for item in computed if may_run_code(unit, item)]
+    read = likely_on_device(unit).intersection(computed) if computed else ()
+    return any(is_constant(unit, item, name) for item in read for name in variables_of(unit, item))
 
 
 def _with_all_kernels(text: PassText) -> Parsed:

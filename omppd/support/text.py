@@ -5,6 +5,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from omppd.support.patterns import lazy_pattern
@@ -120,20 +121,26 @@ class LineMap:
         self.markers = [
             (offset + len(line) + 1, marker) for offset, line in self.directives if (marker := parse_marker(line))
         ]
-        self._last = (-1, 0, 0)
+        self._offsets = [offset for offset, _ in self.markers]
+        self._line_starts: dict[int, list[int]] = {}
 
     def at(self, offset: int) -> Marker:
         """A marker that resumes the text at `offset`."""
-        index = bisect_right(self.markers, offset, key=lambda entry: entry[0]) - 1
-        start, marker = self.markers[index] if index >= 0 else (0, Marker(1, "<input>"))
-        line = marker.line
-        # Lookups mostly move forward, so counting resumes from the last one.
-        last_index, last_offset, last_line = self._last
-        if index == last_index >= 0 and last_offset <= offset:
-            start, line = last_offset, last_line
-        line += self._text.count("\n", start, offset)
-        self._last = (index, offset, line)
-        return Marker(line, marker.file, system=marker.system)
+        return self.with_column(offset)[0]
+
+    def with_column(self, offset: int) -> tuple[Marker, int]:
+        index = bisect_right(self._offsets, offset)
+        start, marker = self.markers[index - 1] if index else (0, Marker(1, "<input>"))
+        starts = self.line_starts(start, self._offsets[index] if index < len(self._offsets) else len(self._text))
+        lines = min(bisect_right(starts, offset), len(starts) - 1) - 1
+        return Marker(marker.line + lines, marker.file, system=marker.system), offset - starts[lines] + 1
+
+    def line_starts(self, start: int, stop: int) -> list[int]:
+        """For the text from one marker to the next. A last entry stands behind its end."""
+        if start not in self._line_starts:
+            lengths = (len(line) + 1 for line in self._text[start:stop].split("\n"))
+            self._line_starts[start] = list(accumulate(lengths, initial=start))
+        return self._line_starts[start]
 
 
 class Edit(NamedTuple):

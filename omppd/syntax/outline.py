@@ -156,7 +156,9 @@ def _remembered_declaration(tokens: Tokens, begun: Item) -> Item:
     key = (begun.first - first, begun.scope, in_template, begun.has_c_linkage, tokens.cxx)
     read = _read.setdefault(piece, {})
     if known := read.get(key):
-        return known.moved(begun.first - known.first, begun.owner)
+        if (known.first, known.owner) != (begun.first, begun.owner):
+            known = read[key] = known.moved(begun.first - known.first, begun.owner)
+        return known
     item = _declaration(tokens, begun)
     # The token behind it may have shown where it ends.
     if item.last + 1 < first + len(piece.words):

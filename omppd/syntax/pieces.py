@@ -7,6 +7,7 @@ template library is nearly everything.
 import re
 from collections import defaultdict
 from functools import cached_property
+from itertools import accumulate, chain
 from weakref import WeakValueDictionary
 
 from omppd.support.patterns import lazy_pattern
@@ -16,24 +17,44 @@ OPENERS = ("(", "[", "{")
 CLOSERS = (")", "]", "}")
 _BRACKETS = frozenset(OPENERS + CLOSERS)
 _SKIPPED = rf"\s++|^#(?!pragma).*|{COMMENT}"
-_TOKEN = lazy_pattern(rf"(?>(?:{_SKIPPED})*)(?P<token>[(),;]|^#.*|{TOKEN}|\Z)", re.MULTILINE)
+_NUMBER = r"[-+]?\.?\d(?:[eEpP][-+]|[0-9a-zA-Z.])*+"
+_ELEMENT = rf"(?:{_NUMBER}|\{{(?:[\s,]*+{_NUMBER})++[\s,]*+\}})"
+# Hundreds of plain numbers in a row, as in a table, count as one token. Nothing needs to tell them apart.
+_TABLE = rf"(?=[-{{\d]){_ELEMENT}(?:\s*+,\s*+{_ELEMENT}(?=\s*,)){{256,}}+"
+_TOKEN = lazy_pattern(rf"((?>(?:{_SKIPPED})*))([(),;]|^#.*|{_TABLE}|{TOKEN}|\Z)", re.MULTILINE)
 
 
 class Piece:
     """Its tokens are numbered from 0, and its offsets count from its own start."""
 
     def __init__(self, text: str) -> None:
-        matches = list(_TOKEN.finditer(text))
-        while matches and not matches[-1][1]:
-            matches.pop()
-        self.words = [match[1] for match in matches]
-        self.starts = [match.start(1) for match in matches]
-        self.pragmas = [index for index, word in enumerate(self.words) if word.startswith("#p")]
+        # For each token: the space before it, the token, and the fence of a raw string.
+        parts = _TOKEN.split(text)
+        spaces, words = parts[1::4], parts[2::4]
+        while words and not words[-1]:
+            words.pop()
+        self.words = [word.replace("\n", " ") if len(word) > 512 and '"' not in word else word for word in words]
+        ends = accumulate(map(len, chain.from_iterable(zip(spaces, words, strict=False))))
+        self._starts = list(ends)[::2]
+        self._moved_starts = 0, self._starts  # the edited copies of a text often have it at one offset
+        self.pragmas = [index for index, word in enumerate(words) if word.startswith("#p")] if "#p" in text else []
         self.openings: list[int] = []  # each is closed by the entry of `closings` in the same place
         self.closings: list[int] = []
         self.unpaired: list[int] = []  # the brackets whose partners stand in other pieces
         self.depth = self.deepest = 0  # the most brackets that it adds to those open before it, and where
         self._pair_brackets()
+
+    def starts_from(self, offset: int) -> list[int]:
+        """Where its tokens start in a text that has it at this offset."""
+        last_offset, starts = self._moved_starts
+        if offset != last_offset:
+            starts = [offset + start for start in self._starts]
+            self._moved_starts = offset, starts
+        return starts
+
+    @cached_property
+    def vocabulary(self) -> frozenset[str]:
+        return frozenset(self.words)
 
     @cached_property
     def places(self) -> dict[str, list[int]]:

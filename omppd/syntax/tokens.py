@@ -2,10 +2,10 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from itertools import pairwise, takewhile
-from operator import itemgetter
+from itertools import pairwise
 from typing import NamedTuple
 
 from omppd.openmp.directive import NEEDS_LOWERING, Directive, parse_directive
@@ -46,6 +46,17 @@ class Dialect(NamedTuple):
     library_functions: frozenset[str] = frozenset()  # the standard headers that mention one of these are read too
 
 
+class _ByToken(dict[int, int]):
+    def __init__(self, fill_in: Callable[[int], None]) -> None:
+        self._fill_in = fill_in
+
+    def __missing__(self, index: int) -> int:
+        self._fill_in(index)
+        if index not in self:
+            raise KeyError(index)
+        return self[index]
+
+
 class Tokens:
     """A `#pragma` line is one token. Past either end, every token is empty."""
 
@@ -61,17 +72,27 @@ class Tokens:
         self.words: list[str] = []
         self.starts: list[int] = []
         self.pragmas: list[int] = []
-        self._pieces: list[tuple[int, Piece]] = []  # each with its first token
+        self._pieces: list[Piece] = []
+        self._firsts: list[int] = []  # the first token of each
         for start, end in self._piece_bounds():
             piece, first = piece_of(text[start:end]), len(self.words)
-            self._pieces.append((first, piece))
-            self.words += piece.words
-            self.starts += [start + offset for offset in piece.starts]
-            self.pragmas += [first + index for index in piece.pragmas]
+            if piece.words or not self._pieces:
+                self._pieces.append(piece)
+                self._firsts.append(first)
+                self.words += piece.words
+                self.starts += piece.starts_from(start)
+                self.pragmas += [first + index for index in piece.pragmas]
         self.count = len(self.words)
         self.words += [""] * 8
         self.starts += [len(text)] * 8
-        self.partner = self._pair_brackets()
+        # These three are filled in for a whole piece when one of its tokens is first looked up.
+        self.partner = _ByToken(self._add_partners)  # of a bracket
+        self.enclosing = _ByToken(self._add_enclosing)  # the bracket that opens around a token, or -1
+        # The first token of a token's statement, or of the brackets that hold it if they are nearer.
+        self.statement_start = _ByToken(self._add_statement_starts)
+        self._open_before: list[tuple[int, ...]] = []  # for each piece, the brackets that are open where it starts
+        self._paired: set[int] = set()  # the pieces, by their first tokens
+        self._pair_across_pieces()
 
     def _piece_bounds(self) -> Iterator[tuple[int, int]]:
         includes = [offset for offset, marker in self.lines.markers if marker.enters or marker.returns]
@@ -81,11 +102,24 @@ class Tokens:
 
     def piece_at(self, index: int) -> tuple[int, Piece]:
         """The piece that holds a token, and the number of that piece's first."""
-        return self._pieces[bisect_right(self._pieces, index, key=itemgetter(0)) - 1]
+        number = bisect_right(self._firsts, index) - 1
+        return self._firsts[number], self._pieces[number]
 
     def places(self, word: str) -> list[int]:
         """The tokens that are this word."""
-        return [first + index for first, piece in self._pieces for index in piece.places.get(word, ())]
+        pieces = zip(self._firsts, self._pieces, strict=True)
+        return [first + index for first, piece in pieces if word in piece.vocabulary for index in piece.places[word]]
+
+    def places_in(self, word: str, first: int, stop: int) -> list[int]:
+        """Those from `first` to before `stop`."""
+        found = []
+        for number in range(bisect_right(self._firsts, first) - 1, bisect_left(self._firsts, stop)):
+            start, places = self._firsts[number], self._pieces[number].places.get(word, [])
+            found += [
+                start + index
+                for index in places[bisect_left(places, first - start) : bisect_left(places, stop - start)]
+            ]
+        return found
 
     def _standard_headers(self, dialect: Dialect, wanted: list[int]) -> list[tuple[int, int]]:
         """Each standard header that, with all that it includes, holds no directive for omppd and no wanted offset."""
@@ -113,23 +147,65 @@ class Tokens:
                     reading[-1] = (reading[-1][0], False)
         return skipped
 
-    def _pair_brackets(self) -> dict[int, int]:
-        openings: list[int] = []
-        closings: list[int] = []
+    def _pair_across_pieces(self) -> None:
         unclosed: list[int] = []
-        for first, piece in self._pieces:
+        for first, piece in zip(self._firsts, self._pieces, strict=True):
             if len(unclosed) + piece.depth > NESTING_LIMIT:
                 text = f"brackets nest deeper than the limit of {NESTING_LIMIT}"
                 raise reject("unsupported", text, self.location(first + piece.deepest))
-            openings += [first + index for index in piece.openings]
-            closings += [first + index for index in piece.closings]
+            self._open_before.append(tuple(unclosed))
             for index in piece.unpaired:
                 if piece.words[index] in OPENERS:
                     unclosed.append(first + index)
                 elif unclosed:
-                    openings.append(unclosed.pop())
-                    closings.append(first + index)
-        return dict(zip(openings + closings, closings + openings, strict=True)) | dict.fromkeys(unclosed, self.count)
+                    opening = unclosed.pop()
+                    self.partner |= {opening: first + index, first + index: opening}
+        self.partner |= dict.fromkeys(unclosed, self.count)
+
+    def _add_partners(self, index: int) -> None:
+        first, piece = self.piece_at(index)
+        if first not in self._paired:
+            openings, closings = ([first + index for index in found] for found in (piece.openings, piece.closings))
+            self.partner.update(zip(openings + closings, closings + openings, strict=True))
+            self._paired.add(first)
+
+    def partner_or(self, index: int, default: int) -> int:
+        """For a token that may be no bracket."""
+        self._add_partners(index)
+        return self.partner.get(index, default)
+
+    def _tokens_of_piece(self, index: int) -> range:
+        """The last piece has the empty tokens too, which negative numbers name as well."""
+        first, piece = self.piece_at(index % len(self.words))
+        return range(first, len(self.words) if first == self._firsts[-1] else first + len(piece.words))
+
+    def _add_enclosing(self, wanted: int) -> None:
+        tokens, found = self._tokens_of_piece(wanted), self.enclosing
+        unclosed = [-1, *self._open_before[bisect_right(self._firsts, tokens.start) - 1]]
+        for index in tokens:
+            if self.words[index] in CLOSERS and len(unclosed) > 1:
+                unclosed.pop()
+            found[index] = unclosed[-1]
+            if self.words[index] in OPENERS:
+                unclosed.append(index)
+        found[wanted] = found[wanted % len(self.words)]
+
+    def _add_statement_starts(self, wanted: int) -> None:
+        tokens, found = self._tokens_of_piece(wanted), self.statement_start
+        start = tokens.start
+        if start and not self._ends_statement(start - 1):
+            start = found[start - 1]
+        for index in tokens:
+            if self.words[index] in CLOSERS and (opening := self.partner_or(index, -1)) >= 0:
+                start = found[opening]
+            found[index] = start
+            if self._ends_statement(index):
+                start = index + 1
+        found[wanted] = found[wanted % len(self.words)]
+
+    def _ends_statement(self, index: int) -> bool:
+        word = self.words[index]
+        return word in OPENERS or word == ";" or word[:1] == "#" or (word == "}" and self.words[index + 1] != ",")
 
     def _in_standard_headers(self, pattern: re.Pattern[str]) -> frozenset[str]:
         return frozenset[str]().union(*(_found_in(self.text[start:end], pattern) for start, end in self._standard))
@@ -156,37 +232,11 @@ class Tokens:
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:
-        return frozenset[str]().union(*(piece.places for _, piece in self._pieces))
+        return frozenset[str]().union(*(piece.vocabulary for piece in self._pieces))
 
     @cached_property
     def directive_names(self) -> frozenset[str]:
         return frozenset(directive.name for index in self.pragmas if (directive := self.directive(index)))
-
-    @cached_property
-    def enclosing(self) -> list[int]:
-        """For each token, the bracket that opens around it, or -1."""
-        found: list[int] = []
-        opening = -1
-        for index, word in enumerate(self.words):
-            if word in CLOSERS and opening >= 0:
-                opening = found[opening]
-            found.append(opening)
-            if word in OPENERS:
-                opening = index
-        return found
-
-    @cached_property
-    def statement_start(self) -> list[int]:
-        """For each token, the first of its statement, or of the brackets that hold it if they are nearer."""
-        found: list[int] = []
-        start = 0
-        for index, word in enumerate(self.words):
-            if word in CLOSERS and index in self.partner:
-                start = found[self.partner[index]]
-            found.append(start)
-            if word in OPENERS or word == ";" or word[:1] == "#" or (word == "}" and self.words[index + 1] != ","):
-                start = index + 1
-        return found
 
     def after(self, index: int) -> int:
         """The next token, brackets counting as one with what they hold."""
@@ -236,11 +286,18 @@ class Tokens:
 
     def on_line(self, file: str, line: int) -> Iterator[int]:
         """The tokens that come from one line of a source."""
-        for start, stop, marker in self._stretches():
-            if marker.file == file and marker.line <= line:
-                stretch = range(bisect_left(self.starts, start), bisect_left(self.starts, stop))
-                first = bisect_left(stretch, line, key=lambda index: self.location(index).line)
-                yield from takewhile(lambda index: self.location(index).line == line, stretch[first:])
+        for start, stop, marker in self._stretches_by_file.get(file, ()):
+            starts = self.lines.line_starts(start, stop) if marker.line <= line else []
+            if 0 <= line - marker.line < len(starts) - 1:
+                first, last = (bisect_left(self.starts, starts[line - marker.line + step]) for step in (0, 1))
+                yield from range(first, min(last, self.count))
+
+    @cached_property
+    def _stretches_by_file(self) -> dict[str, list[tuple[int, int, Marker]]]:
+        found = defaultdict(list)
+        for stretch in self._stretches():
+            found[stretch[2].file].append(stretch)
+        return found
 
     def is_in_standard_header(self, index: int) -> bool:
         """Such a token is there only because the dialect names a function of that header."""
@@ -251,9 +308,8 @@ class Tokens:
         return self.lines.at(self.starts[index]).system
 
     def location(self, index: int) -> Location:
-        start = self.starts[index]
-        marker = self.lines.at(start)
-        return Location(marker.file, marker.line, start - self.text.rfind("\n", 0, start))
+        marker, column = self.lines.with_column(self.starts[index])
+        return Location(marker.file, marker.line, column)
 
     def replace(self, index: int, replacement: str) -> Edit:
         return Edit(self.starts[index], self.end(index), replacement)

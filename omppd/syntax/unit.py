@@ -30,6 +30,10 @@ class Parsed:
         return list(with_members(self.items))
 
     @cached_property
+    def _firsts(self) -> list[int]:
+        return [item.first for item in self.all_items]
+
+    @cached_property
     def class_names(self) -> frozenset[str]:
         """Of the classes and enumerations that it declares outside functions."""
         tokens = self.tokens
@@ -72,7 +76,7 @@ class Parsed:
 
     def item_at(self, index: int) -> Item | None:
         """The innermost item that holds a token."""
-        position = bisect_right(self.all_items, index, key=lambda item: item.first) - 1
+        position = bisect_right(self._firsts, index) - 1
         item = self.all_items[position] if position >= 0 else None
         while item and item.last < index:
             item = item.owner

@@ -61,4 +61,19 @@ def test_a_header_that_two_texts_share_reads_as_it_does_alone(gcc):
     assert sum(bool(item.moved_from) for item in shared.all_items) > len(shared.all_items) / 2
     assert not any(item.moved_from for item in alone.all_items)
     assert outline(shared) == outline(alone)
-    assert (shared.tokens.words, shared.tokens.partner) == (alone.tokens.words, alone.tokens.partner)
+    assert shared.tokens.words == alone.tokens.words
+
+    def brackets(tokens):
+        backwards = reversed(range(tokens.count))
+        return [(tokens.partner_or(at, -1), tokens.enclosing[at], tokens.statement_start[at]) for at in backwards]
+
+    assert brackets(shared.tokens) == brackets(alone.tokens)
+
+
+def test_a_long_table_of_numbers_is_a_few_tokens():
+    rows = ",\n".join(f"{{{n}, -{n}.5e-3f}}" for n in range(1000))
+    unit = parsed(f'# 1 "a.c"\nstruct p t[] = {{{rows}, {{N, 0}}}};\nint last;\n')
+    assert unit.tokens.count < 30
+    assert [item.name for item in unit.items] == ["t", "last"]
+    assert unit.tokens.location(unit.items[1].name_at) == ("a.c", 1001, 5)
+    assert unit.tokens.joined(range(unit.items[0].last)) == f" struct p t[] = {{{rows}, {{N, 0}}}}".replace("\n", " ")

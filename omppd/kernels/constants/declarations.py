@@ -109,7 +109,7 @@ def _type_declaration(tokens: Tokens, declaration: LocalDeclaration, names: froz
 def initializer_of(tokens: Tokens, part: Declarator) -> Stretch | None:
     if part.initializer >= 0:
         return part.initializer + 1, part.last
-    opening = tokens.partner.get(part.last, -1)
+    opening = tokens.partner_or(part.last, -1)
     is_direct = tokens.cxx and tokens.words[part.last] in (")", "}") and opening > part.name
     if is_direct and (opening == part.name + 1 or tokens.words[opening - 1] == "]"):
         return opening, part.last

@@ -12,7 +12,6 @@ Nothing in the text tells those two lambdas apart. So each body is taken for the
 the host's values. If the compiler reports that device code needs the marker, the next round leaves that body as it was.
 """
 
-from collections import defaultdict
 from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
@@ -53,16 +52,8 @@ def host_functions(unit: Parsed, places: frozenset[Place]) -> list[Item]:
 
 @lru_cache(maxsize=16)
 def functions_at(unit: Parsed, places: frozenset[Place]) -> list[Item]:
-    lines: dict[str, list[int]] = defaultdict(list)
-    for file, line in places:
-        lines[file].append(line)
-    found = []
-    for item in unit.all_items:
-        if item.body >= 0 and lines:
-            file, first, _ = unit.tokens.location(item.first)
-            if file in lines and any(first <= line <= unit.tokens.location(item.last).line for line in lines[file]):
-                found.append(item)
-    return found
+    holders = {unit.item_at(index) for place in places for index in unit.tokens.on_line(*place)}
+    return sorted((item for item in holders if item and item.body >= 0), key=lambda item: item.first)
 
 
 def _factories(unit: Parsed, users: list[Item]) -> list[Item]:

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
 
 from omppd.kernels.sites import base_variable, list_items
-from omppd.lint.analysis.flow import ScopedName, ValueFlow
+from omppd.lint.analysis.flow import Binding, ScopedName, ValueFlow, is_result
 from omppd.openmp.directive import Directive, parse_directive, split_outside_brackets
 from omppd.support.patterns import lazy_pattern
 from omppd.syntax import lexer
@@ -32,7 +31,6 @@ class Buffers:
         self._text = text
         self._tokens = text.tokens
         self._flow = ValueFlow(text.written)
-        self._bindings = list(self._flow.bindings())
         self._on_device = self._device_code()
 
     def _device_code(self) -> set[int]:
@@ -54,25 +52,21 @@ class Buffers:
 
         `words` are those by which the marked value shows in a directive.
         """
-        marked = {index for index in marked if index not in self._on_device or index in self._returned}
-        values = self._flow.spread(self._bindings, marked, {})
+        marked = {index for index in marked if index not in self._on_device or self._is_returned(index)}
+        values = self._flow.spread(marked, {})
         seeds = {}
-        for variable, first, stop in self._extents():
+        for variable, first, stop in self._extents(self._flow.tokens_near(marked, values)):
             if (origin := self._origin(first, stop, marked, values)) is not None:
                 seeds[variable] = origin
         for index in marked:
             seeds |= dict.fromkeys(self._mapped_with(index, words), index)
-        return self._flow.spread(self._bindings, marked, seeds)
+        return self._flow.spread(marked, seeds)
 
     def indexed_on_device(self, marked: set[int]) -> dict[ScopedName, int]:
         """The variables whose subscripts in device code come from the marked tokens, with the first such place."""
-        # Anything else that the host's code computes reaches a kernel with the host's value.
-        computed = [
-            found for found in self._bindings if found.first in self._on_device or self._is_constant(found.first)
-        ]
-        values = self._flow.spread(computed, marked, {})
+        values = self._flow.spread(marked, {}, self._is_devices_own)
         indexed: dict[ScopedName, int] = {}
-        for index in sorted(self._on_device):
+        for index in filter(self._on_device.__contains__, self._flow.tokens_near(marked, values)):
             for first, stop in self._subscripts(index):
                 if self._origin(first, stop, marked, values) is not None:
                     indexed.setdefault(self._flow.variable(index), index)
@@ -85,16 +79,14 @@ class Buffers:
                 return origin
         return None
 
-    @cached_property
-    def _returned(self) -> set[int]:
-        """The tokens of every `return`. In a function that both sides call, the host computes those too."""
-        results = (found for found in self._bindings if found.variable.owner == "()")
-        return {index for found in results for index in range(found.first, found.stop)}
+    def _is_returned(self, index: int) -> bool:
+        """In a function that both sides call, the host computes the result too."""
+        return any(map(is_result, self._flow.bindings_at(index)))
 
-    def _is_constant(self, index: int) -> bool:
-        """Whether a value is given outside any function, and so is each target's own."""
-        item = self._text.written.item_at(index)
-        return not item or not item.is_function
+    def _is_devices_own(self, binding: Binding) -> bool:
+        """Whether device code gives the value, or no function does. Any other reaches a kernel as the host's."""
+        item = self._text.written.item_at(binding.first)
+        return binding.first in self._on_device or not item or not item.is_function
 
     def _subscripts(self, index: int) -> Iterator[tuple[int, int]]:
         """The tokens of each subscript of the variable that stands here, or the offset in `*(p + offset)`."""
@@ -120,11 +112,11 @@ class Buffers:
             return self._tokens.words[index] in item.declares and not self._text.region_at(index)
         return bool(item and local_declarator(self._tokens, item, index))
 
-    def _extents(self) -> Iterator[tuple[ScopedName, int, int]]:
+    def _extents(self, indexes: list[int]) -> Iterator[tuple[ScopedName, int, int]]:
         """The sizes that host code gives other than by assignment: to arrays, containers and output parameters."""
         tokens, words, flow = self._tokens, self._tokens.words, self._flow
         private = self._private_names()
-        for index in range(tokens.count):
+        for index in indexes:
             word, opening = words[index], index + 1
             if words[opening] not in ("[", "(") or index in self._on_device or not is_identifier(word):
                 continue

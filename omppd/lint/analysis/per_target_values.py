@@ -1,8 +1,7 @@
 """The macros and constants whose values differ by target, and the tokens of each pass that come from them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from omppd.kernels.index import index_of
@@ -90,7 +89,7 @@ def _expansions(text: PassText, other: PassText, macros: Iterable[str], sources:
         reached = [found[name] for name in differing_macros(written, text, other) if name in found]
         if not reached:
             continue
-        expanded = set(candidates) - _written_out(text, candidates[0], written)
+        expanded = _not_written_out(text, candidates, written)
         for appearance in reached:
             appearance.tokens.update(at for at in expanded if _has_any(text.tokens.words[at], appearance.words))
     return found
@@ -118,14 +117,17 @@ def _has_any(token: str, words: set[str]) -> bool:
     return token in words or (token[:1] == "#" and not words.isdisjoint(_operands(token)))
 
 
-def _written_out(text: PassText, index: int, written: list[str]) -> set[int]:
-    """Of the tokens on the same line as this one, those that stand in the source as they are."""
-    tokens = text.tokens
-    start, stop = tokens.text.rfind("\n", 0, tokens.starts[index]), tokens.text.find("\n", tokens.starts[index])
-    first, last = index, index
-    while first and tokens.starts[first - 1] > start:
-        first -= 1
-    while last + 1 < tokens.count and tokens.starts[last + 1] < stop:
-        last += 1
-    blocks = SequenceMatcher(None, tokens.words[first : last + 1], written, autojunk=False).get_matching_blocks()
-    return {first + block.a + offset for block in blocks for offset in range(block.size)}
+def _not_written_out(text: PassText, candidates: list[int], written: list[str]) -> list[int]:
+    """Of some tokens on one line, those that the source does not spell there, going by the words on both sides."""
+    words = text.tokens.words
+    # The source's line does not show what stands before and behind it.
+    spelled = Counter(zip(["", *written], written, [*written[1:], ""], strict=False))
+    alike = defaultdict(list)
+    for index in candidates:
+        alike[words[index - 1], words[index], words[index + 1]].append(index)
+    found = []
+    for (before, word, behind), indexes in alike.items():
+        sides = {(before, behind), ("", behind), (before, ""), ("", "")}
+        if len(indexes) > sum(spelled[left, word, right] for left, right in sides):
+            found += indexes
+    return found

@@ -93,7 +93,7 @@ def _word_before(tokens: Tokens, opening: int) -> str:
 def _opens_arguments(unit: Parsed, opening: int) -> bool:
     """True for the second `(` of `(g)(f)(x)`, and false for that of `(int)(f)(x)`."""
     tokens, words = unit.tokens, unit.tokens.words
-    previous, start = words[opening - 1], tokens.partner.get(opening - 1, 0)
+    previous, start = words[opening - 1], tokens.partner_or(opening - 1, 0)
     if previous == ">":
         openings = (at for at in range(tokens.statement_start[opening], opening) if words[at] == "<")
         return any(after_arguments(unit, at) == opening and _is_template(unit, at - 1) for at in openings)

@@ -1,5 +1,6 @@
 """The declarations inside a function."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -49,7 +50,20 @@ def _declarations(tokens: Tokens, statement_starts: Iterable[int], last: int) ->
 
 def declares_locally(tokens: Tokens, item: Item, name: str) -> bool:
     """Whether a parameter or a local has this name, anywhere in the item."""
-    return any(name in declaration.names for declaration in local_declarations(tokens, item))
+    return bool(locals_named(tokens, item, name))
+
+
+def locals_named(tokens: Tokens, item: Item, name: str) -> list[LocalDeclaration]:
+    return _by_name(tokens, item).get(name, [])
+
+
+@lru_cache(maxsize=256)
+def _by_name(tokens: Tokens, item: Item) -> dict[str, list[LocalDeclaration]]:
+    found = defaultdict(list)
+    for declaration in local_declarations(tokens, item):
+        for name in declaration.names.union(tokens.words[part.name] for part in declaration.parts):
+            found[name].append(declaration)
+    return found
 
 
 def _statement_starts(tokens: Tokens, first: int, last: int) -> Iterator[int]:

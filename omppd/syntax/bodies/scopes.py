@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from omppd.syntax.bodies.locals import declares_locally, local_declarations
+from omppd.syntax.bodies.locals import declares_locally, locals_named
 from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.declarators import Declarator, declarators, starts_declaration
 from omppd.syntax.outline import Item
@@ -31,7 +31,7 @@ def _declared_by_statement(tokens: Tokens, first: int) -> dict[int, Declarator]:
 @lru_cache(maxsize=16)
 def local_scopes(tokens: Tokens, item: Item, name: str) -> list[tuple[int, int]]:
     """The first and last token of each stretch of a function in which a parameter or a local has this name."""
-    mentions = [index for index in range(item.start, item.last) if tokens.words[index] == name]
+    mentions = tokens.places_in(name, item.start, item.last)
     return [(index, local[1]) for index in mentions if (local := local_declarator(tokens, item, index))]
 
 
@@ -73,7 +73,7 @@ def local_at(unit: Parsed, token: int, name: str = "") -> int | None:
     if not item:
         return None
     name = name or tokens.words[token]
-    earlier = [index for index in range(item.start, token) if tokens.words[index] == name]
+    earlier = tokens.places_in(name, item.start, token)
     for index in earlier:
         local = local_declarator(tokens, item, index)
         if local and token <= local[1]:
@@ -81,8 +81,8 @@ def local_at(unit: Parsed, token: int, name: str = "") -> int | None:
     if not earlier:
         return None
     # Tags and enumerators have no declarator.
-    for first, _, names, _ in local_declarations(tokens, item):
-        if name in names and first <= earlier[-1] and token <= _scope_end(tokens, item, first):
+    for first, _, _, _ in locals_named(tokens, item, name):
+        if first <= earlier[-1] and token <= _scope_end(tokens, item, first):
             return first
     return None
 
