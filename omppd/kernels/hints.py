@@ -23,6 +23,7 @@ from omppd.syntax.unit import Parsed
 
 # The language itself calls these, in range `for` and structured bindings.
 _CALLED_IMPLICITLY = ("begin", "end", "get")
+_BEFORE_MEMBERS = (".", "->", "::", "template")
 _STREAMS = {"ostream", "istream", "basic_ostream", "basic_istream"}
 
 
@@ -78,7 +79,7 @@ class _Walk:
 
     def _add_unnamed_calls(self) -> None:
         """What C++ calls with no name in the text goes with the classes that it is about."""
-        types = {name for item in self._unit.all_items if not item.is_function for name in item.declares}
+        types = self._unit.class_names | self._unit.alias_names
         by_type = defaultdict(list)
         for item in self._unit.all_items:
             if not (self._tokens.cxx and item.is_function):
@@ -113,16 +114,22 @@ class _Walk:
     def _follow_names(self, holder: Item | None, names: set[str]) -> None:
         for name in names & self._unreached.keys():
             items = self._unreached.pop(name)
-            if holder and any(map(_is_plain_function, items)) and self._means_something_else(holder, name):
-                self._unreached[name] = list(filter(_is_plain_function, items))
-                items = [item for item in items if not _is_plain_function(item)]
+            if holder and (others := self._not_meant(holder, name, items)):
+                self._unreached[name] = others
+                items = list(set(items).difference(others))
             self.add(items)
 
-    def _means_something_else(self, holder: Item, name: str) -> bool:
-        """Whether the name is a local's or a member's here, and no free function's."""
-        words = self._tokens.words
-        before = {words[index - 1] for index in range(holder.first, holder.last) if words[index] == name}
-        return (bool(before) and before <= {".", "->"}) or declares_locally(self._tokens, holder, name)
+    def _not_meant(self, holder: Item, name: str, items: list[Item]) -> list[Item]:
+        """No free function, if the name is a local's or a member's here. No member, if it stands alone."""
+        tokens = self._tokens
+        before = {tokens.words[index - 1] for index in tokens.places_in(name, holder.first, holder.last)}
+        others = list(filter(_is_plain_function, items))
+        if others and not (before and before <= {".", "->"}) and not declares_locally(tokens, holder, name):
+            others = []
+        is_outside_classes = holder.is_function and not (holder.owner or holder.is_qualified)
+        if is_outside_classes and before and before.isdisjoint(_BEFORE_MEMBERS):
+            others += [item for item in items if item.name == name and _is_ordinary_member(item)]
+        return others
 
     def finish(self) -> frozenset[Item]:
         while self._pending:
@@ -138,3 +145,8 @@ class _Walk:
 
 def _is_plain_function(item: Item) -> bool:
     return item.is_function and not (item.owner or item.is_qualified or item.is_template)
+
+
+def _is_ordinary_member(item: Item) -> bool:
+    """No constructor, and no friend."""
+    return item.owner is not None and item.name not in item.owner.declares and "friend" not in item.specifiers

@@ -13,7 +13,7 @@ from omppd.support.text import Edit, LineMap, apply_edits, blanked, directives
 from omppd.syntax.lexer import LITERAL
 
 _NAMESPACE = r"(?:omp|__omp__)\s*"
-_HINT = lazy_pattern(rf"{_NAMESPACE}::?\s*(?:__)?(?:directive|sequence)")
+_HINT = lazy_pattern(r"omp(?:__)?\s*::?\s*(?:__)?(?:directive|sequence)")
 _LANDMARK = lazy_pattern(
     rf"{LITERAL}|\n#(?!pragma).*|(?P<opening>\[\s*\[)"
     r"|(?P<boundary>[;{}]|\n#.*|\b(?:public|protected|private)\s*:)"

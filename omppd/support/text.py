@@ -19,7 +19,7 @@ IDENTIFIER = r"(?:[^\W\d]|\$|\\[uU])[\w$]*+(?:\\[uU][\w$]*+)*+"
 _DIRECTIVE = lazy_pattern(r"\n(#[^\n]*)")
 _DIRECTIVE_OR_RAW_STRING = lazy_pattern(rf"\n(#[^\n]*)|{STRING}|{CHARACTER}|\b{RAW_STRING}")
 _MARKER = lazy_pattern(r'# (\d+) "((?:[^"\\]|\\.)*)"([ \d]*)')
-_MARKER_OR_EMPTY_LINE = lazy_pattern(r'\n(?:# \d+ ".*|[^\S\n]*)(?=\n)')
+_MARKER_LINE = lazy_pattern(r'\n# \d+ ".*(?=\n)')
 _RAW_STRING_START = lazy_pattern(r'R"[^\s()\\]{0,16}\(')
 _ESCAPE = lazy_pattern(r"\\([0-7]{3}|.)")
 
@@ -179,7 +179,8 @@ def blanked(preprocessed: str) -> str:
 def without_markers(preprocessed: str) -> str:
     """With no line markers and no empty lines, except inside raw strings."""
     if not _RAW_STRING_START.search(preprocessed):
-        return _MARKER_OR_EMPTY_LINE.sub("", "\n" + preprocessed).lstrip("\n")
+        *lines, unfinished = _MARKER_LINE.sub("", "\n" + preprocessed).split("\n")
+        return "\n".join([*filter(str.strip, lines), unfinished])
     markers = [Edit(offset, offset + len(line), "") for offset, line in directives(preprocessed) if parse_marker(line)]
     text = apply_edits(preprocessed, markers)
     return re.sub(rf"(\b{RAW_STRING}|{STRING}|{CHARACTER})|\n\s*\n", lambda found: found[1] or "\n", text).lstrip("\n")

@@ -40,7 +40,7 @@ def _turns(unit: Parsed) -> dict[tuple[str, str, int], list[int]]:
     """By function, file and line: how many lambdas of that function come before each that stands there."""
     found: dict[tuple[str, str, int], list[int]] = {}
     for item in unit.all_items:
-        if item.body >= 0:
+        if item.body >= 0 and "[" in unit.tokens.words[item.body : item.last]:
             for turn, (first, _) in enumerate(lambdas_in(unit.tokens, item.body, item.last)):
                 found.setdefault((item.name, *unit.tokens.location(first)[:2]), []).append(turn)
     return found

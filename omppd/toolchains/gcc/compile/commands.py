@@ -260,7 +260,7 @@ class GccBuild(SharedCodeBuild):
             __builtin_object_size (__dest, 0)   ->  -1ul
             __printf_chk (2 - 1, "%d", n)       ->  omppd_printf ( "%d", n)
         """
-        if "_chk" in text:
+        if "_chk (" in text:
             text = _CHECKED_SIZE.sub(lambda call: "0, -1ul" if call["level"] else "-1ul", text)
             text = _CHECKED_PRINTF.sub(lambda call: "omppd_printf (" + "\n" * call[0].count("\n"), text)
         printf = 'extern int omppd_printf(const char *, ...) __asm__("printf");\n'
