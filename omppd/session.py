@@ -10,6 +10,7 @@ from omppd.support import environment
 from omppd.support.diagnostics import Allowances
 from omppd.support.errors import Refusal
 from omppd.targets.catalog import SHIPPED, Catalog, load_catalog
+from omppd.targets.isas import has_processor
 from omppd.targets.target import Spec, Target, parse_list
 from omppd.toolchains import detect
 from omppd.toolchains.interface import Toolchain
@@ -64,6 +65,7 @@ def open_session(command: Command, compiler: Sequence[str], runner: Runner) -> S
         specs, are_given = listed, True
     specs = [catalog.canonical(spec) for spec in specs]
     host, targets = catalog.host(toolchain.machine), _resolved(specs, catalog, toolchain)
+    catalog = catalog.listing(specs)
     given_specs = specs if are_given else None
     return Session(command, list(compiler), runner, toolchain, catalog, allowances, given_specs, host, targets)
 
@@ -73,7 +75,7 @@ def _resolved(specs: Sequence[Spec], catalog: Catalog, toolchain: Toolchain) -> 
     for spec in specs:
         target = catalog.target(spec, toolchain.machine)
         isa = "" if spec.isa else toolchain.offloading.default_isa(target)
-        if isa in catalog.traits[spec.name].get("isas", ()):
+        if has_processor(catalog.traits[spec.name], isa):
             target = catalog.target(spec._replace(isa=isa), toolchain.machine)
         if not target.embedded and not target.triples:
             text = f"no offload compiler is known for the target '{target.label}'"

@@ -2,57 +2,85 @@ description: AMD GPUs
 kind: [nohost, gpu]
 arch: [amdgcn]
 vendor: [amd]
-aliases: {gcn: amdgcn, gfx803: fiji}
+aliases: {gcn: amdgcn, gfx803: fiji, polaris10: fiji, polaris11: fiji, carrizo: gfx801, tonga: gfx802, iceland: gfx802,
+  tongapro: gfx805, stoney: gfx810}
 triples: [amdgcn-amdhsa, amdgcn-amd-amdhsa]
 defines: {__AMDGCN__: 1, __AMDGPU__: 1, __AMD__: 1}
 fast_math: {include: [gpu_math.h]}
 default_isa: gfx906
+any_isa:
+  pattern: 'gfx(\d+)(?:\d[\da-f]|(?:-\d)?-generic)'
+  defines: {'__${0}__': 1, '__GFX${1}__': 1, __amdgcn_processor__: '"${0}"', __amdgcn_target_id__: '"${isa}"'}
+features:
+  sramecc+: {isa: [sramecc], defines: {__amdgcn_feature_sramecc__: 1}}
+  sramecc-: {defines: {__amdgcn_feature_sramecc__: 0}}
+  xnack+: {isa: [xnack], defines: {__amdgcn_feature_xnack__: 1}}
+  xnack-: {defines: {__amdgcn_feature_xnack__: 0}}
 isas:
   fiji:
     isa: [gfx8-insts]
     defines: {__gfx803__: 1, __GFX8__: 1, __GCN3__: 1, __amdgcn_processor__: '"gfx803"', __amdgcn_target_id__: '"gfx803"'}
-  gfx900:
+  gfx801: &gcn3
+    isa: [gfx8-insts]
+    defines: {__GCN3__: 1}
+  gfx802: *gcn3
+  gfx805: *gcn3
+  gfx810: *gcn3
+  gfx900: &gcn5
     isa: [gfx8-insts, gfx9-insts]
-    defines: {__gfx900__: 1, __GFX9__: 1, __GCN5__: 1, __amdgcn_processor__: '"gfx900"', __amdgcn_target_id__: '"gfx900"'}
-  gfx902:
-    isa: [gfx8-insts, gfx9-insts]
-    defines: {__gfx902__: 1, __GFX9__: 1, __GCN5__: 1, __amdgcn_processor__: '"gfx902"', __amdgcn_target_id__: '"gfx902"'}
-  gfx904:
-    isa: [gfx8-insts, gfx9-insts]
-    defines: {__gfx904__: 1, __GFX9__: 1, __GCN5__: 1, __amdgcn_processor__: '"gfx904"', __amdgcn_target_id__: '"gfx904"'}
-  gfx906:
-    isa: [gfx8-insts, gfx9-insts]
-    defines: {__gfx906__: 1, __GFX9__: 1, __GCN5__: 1, __amdgcn_processor__: '"gfx906"', __amdgcn_target_id__: '"gfx906"'}
+    defines: {__GCN5__: 1}
+  gfx902: *gcn5
+  gfx904: *gcn5
+  gfx906: *gcn5
+  gfx909: *gcn5
+  gfx90c: *gcn5
+  gfx9-generic: *gcn5
   gfx908:
     isa: [gfx8-insts, gfx9-insts]
-    defines: {__gfx908__: 1, __GFX9__: 1, __CDNA1__: 1, __amdgcn_processor__: '"gfx908"', __amdgcn_target_id__: '"gfx908"'}
-  gfx909:
-    isa: [gfx8-insts, gfx9-insts]
-    defines: {__gfx909__: 1, __GFX9__: 1, __GCN5__: 1, __amdgcn_processor__: '"gfx909"', __amdgcn_target_id__: '"gfx909"'}
+    defines: {__CDNA1__: 1}
   gfx90a:
     isa: [gfx8-insts, gfx9-insts, gfx90a-insts]
-    defines: {__gfx90a__: 1, __GFX9__: 1, __CDNA2__: 1, __amdgcn_processor__: '"gfx90a"', __amdgcn_target_id__: '"gfx90a"'}
-  gfx90c:
-    isa: [gfx8-insts, gfx9-insts]
-    defines: {__gfx90c__: 1, __GFX9__: 1, __GCN5__: 1, __amdgcn_processor__: '"gfx90c"', __amdgcn_target_id__: '"gfx90c"'}
-  gfx942:
+    defines: {__CDNA2__: 1}
+  gfx940: &cdna3
     isa: [gfx8-insts, gfx9-insts, gfx90a-insts, gfx940-insts]
-    defines: {__gfx942__: 1, __GFX9__: 1, __CDNA3__: 1, __amdgcn_processor__: '"gfx942"', __amdgcn_target_id__: '"gfx942"'}
+    defines: {__CDNA3__: 1}
+  gfx941: *cdna3
+  gfx942: *cdna3
+  gfx9-4-generic: *cdna3
   gfx950:
     isa: [gfx8-insts, gfx9-insts, gfx90a-insts, gfx940-insts, gfx950-insts]
-    defines: {__gfx950__: 1, __GFX9__: 1, __CDNA3__: 1, __amdgcn_processor__: '"gfx950"', __amdgcn_target_id__: '"gfx950"'}
-  gfx1030:
+    defines: {__CDNA3__: 1}
+  gfx1010: &rdna1
+    isa: [gfx8-insts, gfx9-insts, gfx10-insts]
+  gfx1011: *rdna1
+  gfx1012: *rdna1
+  gfx1013: *rdna1
+  gfx10-1-generic: *rdna1
+  gfx1030: &rdna2
     isa: [gfx8-insts, gfx9-insts, gfx10-insts, gfx10-3-insts]
-    defines: {__gfx1030__: 1, __GFX10__: 1, __RDNA2__: 1, __amdgcn_processor__: '"gfx1030"', __amdgcn_target_id__: '"gfx1030"'}
-  gfx1036:
-    isa: [gfx8-insts, gfx9-insts, gfx10-insts, gfx10-3-insts]
-    defines: {__gfx1036__: 1, __GFX10__: 1, __RDNA2__: 1, __amdgcn_processor__: '"gfx1036"', __amdgcn_target_id__: '"gfx1036"'}
-  gfx1100:
+    defines: {__RDNA2__: 1}
+  gfx1031: *rdna2
+  gfx1032: *rdna2
+  gfx1033: *rdna2
+  gfx1034: *rdna2
+  gfx1035: *rdna2
+  gfx1036: *rdna2
+  gfx10-3-generic: *rdna2
+  gfx1100: &rdna3
     isa: [gfx8-insts, gfx9-insts, gfx10-insts, gfx10-3-insts, gfx11-insts]
-    defines: {__gfx1100__: 1, __GFX11__: 1, __RDNA3__: 1, __amdgcn_processor__: '"gfx1100"', __amdgcn_target_id__: '"gfx1100"'}
-  gfx1101:
-    isa: [gfx8-insts, gfx9-insts, gfx10-insts, gfx10-3-insts, gfx11-insts]
-    defines: {__gfx1101__: 1, __GFX11__: 1, __RDNA3__: 1, __amdgcn_processor__: '"gfx1101"', __amdgcn_target_id__: '"gfx1101"'}
-  gfx1103:
-    isa: [gfx8-insts, gfx9-insts, gfx10-insts, gfx10-3-insts, gfx11-insts]
-    defines: {__gfx1103__: 1, __GFX11__: 1, __RDNA3__: 1, __amdgcn_processor__: '"gfx1103"', __amdgcn_target_id__: '"gfx1103"'}
+    defines: {__RDNA3__: 1}
+  gfx1101: *rdna3
+  gfx1102: *rdna3
+  gfx1103: *rdna3
+  gfx1150: *rdna3
+  gfx1151: *rdna3
+  gfx1152: *rdna3
+  gfx1153: *rdna3
+  gfx11-generic: *rdna3
+  gfx1200: &rdna4
+    isa: [gfx8-insts, gfx9-insts, gfx10-insts, gfx10-3-insts, gfx11-insts, gfx12-insts]
+  gfx1201: *rdna4
+  gfx12-generic: *rdna4
+  gfx1250: &gfx125
+    isa: [gfx8-insts, gfx9-insts, gfx10-insts, gfx10-3-insts, gfx11-insts, gfx12-insts, gfx1250-insts]
+  gfx1251: *gfx125

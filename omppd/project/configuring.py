@@ -63,7 +63,9 @@ def configured(entry: UnitEntry, given: Options) -> Iterator[Configured]:
 
             session, preprocessor = None, BuiltinPreprocessor()
             catalog = load_catalog(trait_folders(command, given), specs)
-            devices = [catalog.target(catalog.canonical(spec), preprocessor.machine) for spec in specs]
+            specs = [catalog.canonical(spec) for spec in specs]
+            devices = [catalog.target(spec, preprocessor.machine) for spec in specs]
+            catalog = catalog.listing(specs)
             unit = Unit(
                 source.value, is_cxx, command.models, command.preprocessor_flags(), command.flags(options.COMPILE)
             )

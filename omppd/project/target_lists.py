@@ -9,6 +9,7 @@ from omppd.project.entry import Options
 from omppd.support.diagnostics import Allowances
 from omppd.support.patterns import lazy_pattern
 from omppd.targets.catalog import load_catalog
+from omppd.targets.isas import has_processor, processor_of
 from omppd.targets.target import Spec, parse_list
 
 _DEFAULT_TARGETS = "nvptx,amdgcn"
@@ -54,12 +55,12 @@ def _in_offload_flags(command: Command, given: Options) -> list[Spec]:
     if not flags:
         return []
     flags += [flag for flag in command.words(options.COMPILE) if flag.startswith("-march=")]
-    words = re.split(r"[=,:\s]+", " ".join(flags))
+    words = re.split(r"[=,\s]+", " ".join(flags))
     specs = []
     for name, traits in load_catalog(trait_folders(command, given)).traits.items():
         aliases = traits.get("aliases", {})
         meant = list(dict.fromkeys(aliases.get(word, word) for word in words))
-        isas = [word for word in meant if word in traits.get("isas", ())]
+        isas = [word for word in meant if "isas" in traits and has_processor(traits, processor_of(word))]
         if isas:
             specs += [Spec(name, isa) for isa in isas]
         elif not {name, *traits.get("triples", ())}.isdisjoint(meant):

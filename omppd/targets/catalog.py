@@ -7,6 +7,7 @@ from functools import cached_property
 from omppd.support.diagnostics import nearest
 from omppd.support.errors import Refusal
 from omppd.targets import trait_file
+from omppd.targets.isas import canonical_isa, isa_parts, processor_of
 from omppd.targets.target import HOST, Spec, Target, Vocabulary
 from omppd.targets.trait_file import Traits
 
@@ -67,15 +68,17 @@ class Catalog:
                 f"unknown target '{spec.name}'{nearest(spec.name, known)}",
                 f"the known targets are {', '.join(known)}; --omppd-selectors=DIR adds trait files of your own",
             )
-        traits = self.traits[name]
-        isa = traits.get("aliases", {}).get(spec.isa, spec.isa)
-        isas = list(traits.get("isas") or traits.get("isa", ()))
-        if isa and isa not in isas:
-            raise Refusal(
-                f"target '{spec.name}' has no ISA '{isa}'{nearest(isa, isas)}",
-                f"its trait file lists {', '.join(isas) or 'none'}",
-            )
-        return Spec(name, isa if "isas" in traits else "", spec.embedded and not self._is_host_processor(name))
+        isa = canonical_isa(self.traits[name], spec.isa, spec.name)
+        return Spec(name, isa, spec.embedded and not self._is_host_processor(name))
+
+    def listing(self, specs: Sequence[Spec]) -> "Catalog":
+        """A catalog in which the ISAs of these canonical specs are listed, so that their names and macros are known."""
+        traits = dict(self.traits)
+        for spec in specs:
+            listed, processor = traits[spec.name].get("isas", {}), processor_of(spec.isa)
+            if processor and processor not in listed:
+                traits[spec.name] = {**traits[spec.name], "isas": {**listed, processor: {}}}
+        return self if traits == self.traits else Catalog(self.paths, traits)
 
     def _is_host_processor(self, name: str) -> bool:
         return self.traits[name].get("host_processor") == "true"
@@ -87,7 +90,7 @@ class Catalog:
         """The target for a canonical `spec`, on a host whose processor is `machine`."""
         traits = self.traits[spec.name]
         isa = spec.isa or traits.get("default_isa") or next(iter(traits.get("isas", ())), "")
-        parts = [traits, traits.get("isas", {}).get(isa, {}), traits.get("machines", {}).get(machine, {})]
+        parts = [traits, *isa_parts(traits, isa), traits.get("machines", {}).get(machine, {})]
         if spec.name == HOST or self._is_host_processor(spec.name):
             parts.append(self.traits[HOST].get("machines", {}).get(machine, {"arch": [machine]}))
         aliases = self.vocabulary.aliases
@@ -108,7 +111,7 @@ class Catalog:
             embedded=embedded,
             kinds=names("kind"),
             archs=names("arch"),
-            isas=(isa, *names("isa")) if isa else names("isa"),
+            isas=(processor_of(isa), *names("isa")) if isa else names("isa"),
             isa_macros=pairs("isa_macros"),
             vendors=names("vendor"),
             triples=names("triples"),
@@ -122,11 +125,10 @@ class Catalog:
     @cached_property
     def vocabulary(self) -> Vocabulary:
         files = list(self.traits.values())
-        parts: list[Traits] = [
-            part
-            for file in files
-            for part in (file, *file.get("isas", {}).values(), *file.get("machines", {}).values())
-        ]
+        parts: list[Traits] = []
+        for file in files:
+            parts += [file, *file.get("machines", {}).values(), *file.get("features", {}).values()]
+            parts += [part for isa in file.get("isas", ()) for part in isa_parts(file, isa)]
 
         def listed(*keys: str) -> set[str]:
             return {name for part in parts for key in keys for name in part.get(key, ())}

@@ -98,6 +98,13 @@ def _record(**fields: _Reader) -> _Reader:
     return read
 
 
+def _pattern(node: Any, what: str) -> str:
+    try:
+        return re.compile(str(_LINE(node, what))).pattern
+    except re.error as error:
+        raise _Malformed(node, f"{what} must be a regular expression: {error}") from None
+
+
 _LINE = _word(r"[^\n\r\0]*", "one line of text")
 _NAME = _word(r"[\w.+-]+", "a name; write a list as [one, two]")
 _MACRO = _word(r"[A-Za-z_]\w*(\([\w\s,.]*\))?", "a macro name")
@@ -116,6 +123,8 @@ _FILE = _record(
     **_PROCESSOR,
     aliases=_map_of(_NAME, _NAME),
     isas=_map_of(_NAME, _record(**_PROCESSOR)),
+    any_isa=_record(pattern=_pattern, defines=_map_of(_word(r"[A-Za-z_][\w${}]*", "a macro name"), _LINE)),
+    features=_map_of(_NAME, _record(**_PROCESSOR)),
     default_isa=_NAME,
     machines=_map_of(_NAME, _record(**_PROCESSOR)),
     host_processor=_FLAG,

@@ -7,7 +7,7 @@ import pytest
 from omppd.support.errors import Refusal
 from omppd.targets.catalog import load_catalog
 from omppd.targets.target import parse_spec
-from project import ROOT
+from project import CLANG, ROOT, region
 
 
 def target(text, *folders, machine="x86_64"):
@@ -43,6 +43,26 @@ def test_a_new_generation_is_one_line_of_yaml(tmp_path):
     assert ("__PTX_SM__", "9990") in target("nvptx:sm_999", str(tmp_path)).defines
 
 
+def test_an_unlisted_isa_gets_its_architectures_traits(project):
+    checks = "#if __gfx1390__ && __GFX13__ && __AMDGCN__ && __amdgcn_feature_xnack__\n#define N 13\n#endif"
+    source = region("device={isa(gfx1390, xnack)}", checks) + "#ifndef N\n#define N 1\n#endif\n"
+    project.write("a.c", '#include "both.h"\n', source, "int main(void) { BOTH(N); }\n")
+    assert project.result("--omppd-targets=amdgcn:gfx1390:xnack+@cpu", "a.c") == "1 13"
+    assert dict(target("nvptx:sm_130a").defines)["__PTX_SM__"] == "1300"
+    assert target("amdgcn:gfx942:xnack-:sramecc+").label == "amdgcn:gfx942:sramecc+:xnack-"
+
+
+def test_the_shipped_isas_are_clangs(clang):
+    listed = load_catalog().traits
+    for name, triple, wanted in (("nvptx", "nvptx64", r"sm_(?!2)\w+"), ("amdgcn", "amdgcn", r"gfx[189][\w-]+")):
+        known = re.findall(wanted, clang.run(CLANG.c, f"--target={triple}", "-print-supported-cpus").stderr)
+        assert known and {target(f"{name}:{isa}").isa for isa in known} <= set(listed[name]["isas"])
+    for isa in ("gfx803", "gfx90c", "gfx942:sramecc+:xnack-", "gfx1151", "gfx1250", "gfx9-4-generic", "gfx12-generic"):
+        said = clang.run(CLANG.c, "--target=amdgcn-amd-amdhsa", f"-mcpu={isa}", "-nogpulib", "-E", "-dM", "-").stdout
+        macros = re.findall(r"#define (__(?:gfx|GFX|amdgcn_)\w+) (.*)", said)
+        assert macros and set(macros) <= set(target(f"amdgcn:{isa}").defines)
+
+
 def test_values_stay_as_typed_however_the_file_is_saved(tmp_path):
     text = "# Zürich\r\nkind: fpga\r\ndefines: {A: 010, B: no}\r\n"
     for encoding in ("utf-8-sig", "latin-1"):
@@ -59,6 +79,7 @@ BROKEN = {
     "kind: gpu, nohost": "write a list as",
     "kind: gpu\ndefines: [A]": "must hold 'name: value' pairs",
     "kind: gpu\ndefines: {-o: x}": "must be a macro name",
+    "kind: gpu\nany_isa: {pattern: '('}": "must be a regular expression",
     "kind: gpu\ndefault_isa: a": "not one of 'isas'",
     "kind: " + "[" * 5000: "broken trait file",
     "#" * (2 << 20): "larger than the limit",
@@ -75,6 +96,8 @@ def test_a_broken_file_is_named(tmp_path, text):
 UNKNOWN = {
     "nvtpx": "did you mean 'nvptx'",
     "nvptx:sm80": "did you mean 'sm_80'",
+    "amdgcn:gfx90a:xnack": "no feature 'xnack'; did you mean",
+    "amdgcn:gfx90a:xnack+:xnack-": "one feature twice",
     "nvptx@gpu": "is not a target",
     "host": "always a pass",
     "./absent.yaml": "cannot read the trait file",

@@ -55,3 +55,11 @@ def test_the_exact_amd_processor(gcc, spy, gcc_major):
     assert chosen(spy, "gcn", "gfx908") == ON_HOST
     # With no image for the AMD GPU, the other maker's is the only device.
     assert chosen(spy, "nvptx gcn", "gfx908") == on_gpu("image sm_80")
+
+
+def test_target_features_reach_gccs_compiler(gcc):
+    gcc.write("k.c", "int main(void) {\n#pragma omp target\n;\n}\n")
+    gcc.cc("--omppd-targets=amdgcn:gfx906:sramecc-", "-c", "k.c")
+    assert "-march=gfx906 -msram-ecc=off" in gcc.cc("--omppd-plan", "k.o", TMPDIR=gcc.folder).stdout
+    both = "--omppd-targets=amdgcn:gfx906:sramecc-,amdgcn:gfx906"
+    assert "cannot have images for both" in gcc.refusal(both, "k.c")

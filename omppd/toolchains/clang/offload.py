@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from omppd.command.arguments import Argument, Flags
 from omppd.command.properties import HARDENING, MACHINE, NAMES_CLANG_TARGETS
-from omppd.support.diagnostics import unsupported
 from omppd.support.errors import Refusal, ToolFailed
 from omppd.support.patterns import lazy_pattern
 from omppd.targets.catalog import Catalog
@@ -99,9 +98,6 @@ class ClangOffloading:
         naming = Flags(argument for argument in flags.arguments if _names_target(argument) or _sets_isa(argument))
         specs = []
         for triple, processor in self._images(list(naming)):
-            if ":" in processor:
-                text = f"omppd cannot build for the target features in '{processor}'"
-                raise unsupported(text, "name the processor alone")
             is_host = triple.partition("-")[0] == self.host_triple.partition("-")[0]
             specs.append(Spec("cpu") if is_host else Spec(triple, "" if processor == "generic" else processor))
         return specs, True

@@ -10,6 +10,7 @@ from omppd.support import cache, environment
 from omppd.support.errors import Refusal
 from omppd.support.patterns import lazy_pattern
 from omppd.targets.catalog import Catalog
+from omppd.targets.isas import processor_of
 from omppd.targets.target import Spec, Target
 from omppd.toolchains.description import Description
 from omppd.toolchains.gcc.architectures import GPUS, Gpu, gpu_of
@@ -137,10 +138,10 @@ class GccOffloading:
             raise Refusal(text, "use a 64-bit GCC that was configured for offloading, such as Debian's or Ubuntu's")
         if target.embedded or not gpu or not self.folder(gpu):
             return
-        status, said = self._ask(gpu, gpu.isa_option + target.isa, "-print-multi-directory")
+        status, said = self._ask(gpu, *gpu.isa_flags(target.isa), "-print-multi-directory")
         if status or "error" in said:
             known = re.findall(r"are: ([^;\n]*)", said)
-            notes = [f"it knows {', '.join(known[0].split())}"] if known else []
+            notes = [f"it knows {', '.join(known[0].split())}"] if known else re.findall(r"error: (.*)", said)
             raise Refusal(
                 f"GCC {self._major} cannot build for {target.label}",
                 *notes,
@@ -159,7 +160,7 @@ class GccOffloading:
             package = f"gcc-{self._major}-offload-{gpu.triple.partition('-')[0]}"
             text = f"GCC's offload compiler for {target.label} is not installed"
             raise Refusal(text, f"install it (on Debian and Ubuntu: apt install {package})", embedded)
-        if gpu.has_libraries_per_isa and not self._has_libraries(gpu, target.isa):
+        if gpu.has_libraries_per_isa and not self._has_libraries(gpu, processor_of(target.isa)):
             raise Refusal(f"this installation of GCC has no libgomp for {target.label}", "choose another ISA", embedded)
 
     def _has_libraries(self, gpu: Gpu, isa: str) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from omppd.support.text import c_string
+from omppd.targets.isas import processor_of
 from omppd.toolchains.assembly import in_c, included_bytes
 from omppd.toolchains.gcc.architectures import Gpu
 from omppd.toolchains.gcc.link.c_tables import array, table_definition
@@ -36,7 +37,8 @@ def gpu_glue(images: Sequence[GpuImage], with_choice: Sequence[Gpu]) -> str:
     pieces = []
     for image in images:
         empty_plugin = _blob(f"plugin_{image.gpu.plugin}") if image.gpu in with_choice else "{0}"
-        fields = f"&{image.name}_table, {image.gpu.device_type}, {c_string(image.target.isa)}, {empty_plugin}"
+        processor = c_string(processor_of(image.target.isa))
+        fields = f"&{image.name}_table, {image.gpu.device_type}, {processor}, {empty_plugin}"
         pieces.append(table_definition(f"{image.name}_table", image.table))
         pieces.append(f"OMPPD_HIDDEN struct omppd_gpu {image.name} = {{{fields}}};\n")
     listed = "".join(f"&{image.name}, " for image in images)

@@ -103,7 +103,7 @@ class ImageBuilder:
         return ("image", self._name, digest(*objects), stamps, options, self._link_flags(), variables)
 
     def _options(self) -> list[str]:
-        own = [self._gpu.isa_option + self._target.isa, "-fcf-protection=none", "-fno-stack-protector"]
+        own = [*self._gpu.isa_flags(self._target.isa), "-fcf-protection=none", "-fno-stack-protector"]
         if not asks_for_debug_information(self._request.flags):
             own.append("-g0")
         # A report that goes to a file of the user's is for the host alone.

@@ -9,6 +9,7 @@ from omppd.binary.elf import Elf
 from omppd.manifest import Manifest
 from omppd.process.reruns import Rerun
 from omppd.support.errors import Refusal
+from omppd.targets.isas import processor_of
 from omppd.toolchains.assembly import linked_record
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.gcc.architectures import GPUS, Gpu, gpu_of
@@ -54,7 +55,17 @@ class GccLinker(Linker):
         return code
 
 
+def _check_one_image_per_processor(targets: Sequence[LinkTarget]) -> None:
+    """A running program chooses among images by the processor's name alone."""
+    seen: dict[str, LinkTarget] = {}
+    for target in targets:
+        if not target.embedded and (other := seen.setdefault(processor_of(target.isa), target)).isa != target.isa:
+            text = f"under GCC a program cannot have images for both {other.label} and {target.label}"
+            raise Refusal(text, "name the processor without features, which serves either setting")
+
+
 def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest) -> LinkAdditions:
+    _check_one_image_per_processor(request.targets)
     embedded = [target for target in request.targets if target.embedded]
     shares = [
         (target, model, codes)
