@@ -11,6 +11,7 @@ from omppd.support.errors import Refusal, reported
 
 def main(arguments: list[str], compiler: list[str]) -> None:
     """`omppdcc` and `omppdc++`. Installed under a compiler's name, they wrap the next compiler of that name."""
+    environment.settle()
     name = os.path.basename(sys.argv[0])
     if name not in environment.WRAPPERS and len(set(map(os.path.realpath, environment.find_on_path(name)))) > 1:
         compiler = [name]
@@ -33,6 +34,12 @@ def _wrap(arguments: list[str]) -> int:
         refusal = Refusal("'omppd wrap' needs a compiler, as in: omppd wrap gcc -fopenmp app.c")
         refusal.status = 2
         raise refusal
+    if length := environment.prefix_length(arguments[start:]):
+        # What the prefix sets up must hold for every pass, so it goes around omppd.
+        prefix = arguments[start : start + length]
+        omppd = [os.path.abspath(sys.argv[0]), "wrap", *arguments[:start], *arguments[start + length :]]
+        setter = ["env"] if environment.is_assignment(prefix[0]) else []
+        environment.become([*setter, *prefix, *omppd], environment.as_inherited())
     stop = start + environment.compiler_position(arguments[start:]) + 1
     programs = arguments[start:stop]
     if os.path.basename(programs[-1]) in environment.LAUNCHERS:

@@ -1,7 +1,10 @@
 """The `omppd` program. `omppd wrap` sits in every compile, so it is told apart before click is imported."""
 
+from omppd.support import environment
 
-def main(arguments: list[str]) -> int:
+
+def main(arguments: list[str]) -> None:
+    environment.settle()
     if arguments[:1] == ["wrap"] and arguments[1:] not in ([], ["--help"], ["-h"]):
         from omppd.cc import wrap
 
@@ -9,4 +12,4 @@ def main(arguments: list[str]) -> int:
 
     from omppd.cli import run
 
-    return run(arguments)
+    run(arguments)

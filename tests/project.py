@@ -8,6 +8,8 @@ import textwrap
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
+
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "fixtures"
 BIN = Path(sys.executable).parent
@@ -28,7 +30,19 @@ class Compiler(NamedTuple):
 
 
 GCC = Compiler("gcc", "gcc", "g++")
-CLANG = Compiler("clang", "clang-22", "clang++-22")
+_CLANG_RELEASE = os.environ.get("OMPPD_TEST_CLANG", "22")
+CLANG = Compiler("clang", f"clang-{_CLANG_RELEASE}", f"clang++-{_CLANG_RELEASE}")
+
+
+def require(*programs):
+    """Skip the test if this system lacks one."""
+    if missing := [program for program in programs if not shutil.which(program)]:
+        pytest.skip(f"{missing[0]} is not installed")
+
+
+def installed(compiler):
+    require(compiler.c, compiler.cxx)
+    return compiler
 
 
 def region(selector, body):
@@ -54,7 +68,7 @@ class Project:
 
     def __init__(self, folder, compiler):
         self.folder = folder
-        self.compiler = compiler
+        self.compiler = installed(compiler)
         self.environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)},
             "PATH": f"{BIN}:{os.environ['PATH']}",

@@ -1,8 +1,10 @@
 """The `omppd` command. Each subcommand is a module, imported only when it is asked for."""
 
+import os
 import sys
 from importlib import import_module
-from signal import SIGINT
+from signal import SIGINT, SIGPIPE
+from typing import NoReturn
 
 import click
 
@@ -28,11 +30,13 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def invoke(self, ctx: click.Context) -> object:
-        """click would answer Ctrl-C with the status 1, which for lint means findings."""
+        """click would answer Ctrl-C and a closed pipe with the status 1, which for lint means findings."""
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
             raise Interrupted(SIGINT) from None
+        except BrokenPipeError:
+            raise Interrupted(SIGPIPE) from None
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
@@ -55,10 +59,20 @@ def omppd() -> None:
     """
 
 
-def run(arguments: list[str]) -> int:
-    # A path or a source line may be in any encoding.
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]
-    return reported(
-        lambda: omppd.main(arguments, prog_name="omppd"), refusal_status=2 if arguments[:1] == ["lint"] else 1
+def _with_output(arguments: list[str]) -> int:
+    try:
+        status: int = omppd.main(arguments, prog_name="omppd")
+    except SystemExit as ending:
+        status = int(ending.code or 0)
+    sys.stdout.flush()
+    return status
+
+
+def run(arguments: list[str]) -> NoReturn:
+    # A path or a source line may be in any encoding, and the reports that name one say UTF-8.
+    sys.stdout, sys.stderr = (
+        open(descriptor, "w", buffering=1, encoding="utf-8", errors="surrogateescape", closefd=False)  # noqa: SIM115
+        for descriptor in (1, 2)
     )
+    # Python's own exit would try again to write what could not be written, and complain.
+    os._exit(reported(lambda: _with_output(arguments), refusal_status=2 if arguments[:1] == ["lint"] else 1))

@@ -5,7 +5,7 @@ import os
 from omppd.command import options
 from omppd.command.arguments import Argument, Command
 from omppd.command.properties import SAVES_TEMPORARIES
-from omppd.process import Runner
+from omppd.process import Runner, ending
 from omppd.support.errors import Refusal
 
 _SUFFIXES = {"object": ".o", "assembly": ".s"}
@@ -71,22 +71,34 @@ class discarded_on_failure:
     def __init__(self, *paths: str | None) -> None:
         self._paths = paths
 
+    def _discard(self) -> None:
+        discard(*self._paths)
+
     def __enter__(self) -> None:
-        pass
+        with ending.undisturbed:
+            ending.clean_ups.append(self._discard)
 
     def __exit__(self, failure_kind: type | None, *_: object) -> None:
-        if failure_kind:
-            discard(*self._paths)
+        with ending.undisturbed:
+            if failure_kind:
+                self._discard()
+            ending.clean_ups.remove(self._discard)
+
+
+def _write(path: str, content: bytes) -> None:
+    with open(path, "wb") as file:
+        file.write(content)
 
 
 def write_whole(path: str, content: bytes) -> None:
     """If it fails, no partly written file is left."""
-    partial = os.path.join(os.path.dirname(path), f".omppd-{os.urandom(6).hex()}") if is_ordinary(path) else path
     try:
-        with discarded_on_failure(partial):
-            with open(partial, "wb") as file:
-                file.write(content)
-            if partial != path:
-                os.replace(partial, path)
+        if not is_ordinary(path):
+            _write(path, content)
+            return
+        partial = os.path.join(os.path.dirname(path), f".omppd-{os.urandom(6).hex()}")
+        with ending.undisturbed, discarded_on_failure(partial):
+            _write(partial, content)
+            os.replace(partial, path)
     except OSError as error:
         raise Refusal(f"cannot write {path}: {error.strerror}") from None

@@ -71,7 +71,7 @@ class NativeCompile:
         return words
 
     def run(self, extra: Sequence[str] = ()) -> Completed:
-        return self._job.runner.produce(self._command(extra), self._job.spool)
+        return self._job.runner.produce(self._command(extra), self._job.spool, is_users_own=True)
 
     def run_and_list_files(self, may_list_itself: bool) -> tuple[Completed, list[str] | None]:
         """The compile, and the files that it read. It lists them itself where the user would not notice."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 from omppd.command import options
 from omppd.command.properties import PER_SOURCE
 from omppd.compile.job import Job
-from omppd.support import cache, environment
+from omppd.support import cache
 
 
 class Profile:
@@ -33,7 +33,7 @@ def load_profile(job: Job) -> Profile:
     command, source = job.command, job.source
     key = (
         "profile",
-        environment.compiler_key(job.compiler[-1]),
+        job.runner.compiler_key(job.compiler[-1]),
         cache.stamp(__file__),
         (source.language, source.is_language_given),
         list(command.flags(options.COMPILE).without(PER_SOURCE)),

@@ -24,7 +24,7 @@ def build_natively(jobs: list[Job]) -> bool:
         return True
     try:
         with discarded_on_failure(output):
-            completed = runner.produce(words)
+            completed = runner.produce(words, is_users_own=True)
             for attempt in attempts:
                 attempt.check_unchanged()
     except SourceChanged:

@@ -2,7 +2,7 @@
 
 import os
 
-from omppd.command.outputs import discard
+from omppd.command.outputs import discard, discarded_on_failure
 from omppd.compile.job import Job
 from omppd.compile.routes import SourceChanged, start_attempt
 from omppd.process import Runner
@@ -39,7 +39,8 @@ def _compile(job: Job) -> int:
 
             job.log_rerun(Rerun.SOURCE_CHANGED)
             job.start_over()
-        failure = _attempt(job)
+        with discarded_on_failure(None if job.command.only_plans else job.outputs.main):
+            failure = _attempt(job)
         if not isinstance(failure, SourceChanged):
             break
         if not job.command.only_plans:

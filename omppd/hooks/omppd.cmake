@@ -2,11 +2,15 @@
 #
 #     cmake --toolchain "$(omppd cmake-toolchain)" -DOMPPD_TARGETS=LIST
 #
+# or, for a project that takes a toolchain file to mean a cross build:
+#
+#     cmake -DCMAKE_PROJECT_INCLUDE="$(omppd cmake-toolchain)" -DOMPPD_TARGETS=LIST
+#
 # OMPPD_TARGETS  the list for --omppd-targets; empty leaves the targets to the compiler's own flags
 # OMPPD_FLAGS    further --omppd- flags, as a CMake list
 #
 # It sets launchers and leaves the compiler alone, so compile_commands.json stays readable by other tools. A launcher of
-# your own is kept: omppd runs ccache outside itself, with its fingerprint as ccache's compiler_check.
+# your own is kept, and runs outside omppd.
 if(CMAKE_VERSION VERSION_LESS 3.21)
   message(FATAL_ERROR "omppd needs CMake 3.21 or later, which has linker launchers")
 endif()
@@ -16,30 +20,83 @@ get_property(omppd_is_probe GLOBAL PROPERTY IN_TRY_COMPILE)
 if(omppd_is_probe)
   return()
 endif()
+include_guard(GLOBAL)
+# The functions below keep these policies, however old the project's are.
+cmake_policy(PUSH)
+cmake_policy(VERSION 3.21)
 
 set(OMPPD_TARGETS "" CACHE STRING "Offload targets, as for --omppd-targets")
 set(OMPPD_FLAGS "" CACHE STRING "Further --omppd- flags")
 # In a virtual environment the program is five folders up from here.
 find_program(OMPPD_PROGRAM omppd HINTS "${CMAKE_CURRENT_LIST_DIR}/../../../../../bin" NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 
-function(omppd_wrap_targets folder omppd_launcher)
+# omppd goes last, but before the launchers that it knows, so that it can give ccache its fingerprint.
+function(omppd_add_launcher target property omppd)
+  get_property(launcher TARGET ${target} PROPERTY ${property})
+  if(OMPPD_PROGRAM IN_LIST launcher)
+    return()
+  endif()
+  string(REGEX MATCH "((^|;)([^;=<]*/)?(ccache|sccache|distcc|icecc))+$" known "${launcher}")
+  string(LENGTH "${launcher}" whole_length)
+  string(LENGTH "${known}" known_length)
+  math(EXPR others_length "${whole_length} - ${known_length}")
+  string(SUBSTRING "${launcher}" 0 ${others_length} others)
+  set_property(TARGET ${target} PROPERTY ${property} ${others} ${omppd} ${known})
+endfunction()
+
+# Fortran has no linker launcher before CMake 4.1. This older one is shell text, and serves every language.
+function(omppd_add_link_rule_launcher folder target omppd)
+  get_property(type TARGET ${target} PROPERTY TYPE)
+  get_property(launcher TARGET ${target} PROPERTY RULE_LAUNCH_LINK)
+  if(NOT type MATCHES "EXECUTABLE|SHARED|MODULE" OR launcher MATCHES "' 'wrap'")
+    return()
+  endif()
+  while(NOT launcher AND folder)
+    get_property(launcher DIRECTORY "${folder}" PROPERTY RULE_LAUNCH_LINK)
+    get_directory_property(folder DIRECTORY "${folder}" PARENT_DIRECTORY)
+  endwhile()
+  if(NOT launcher)
+    get_property(launcher GLOBAL PROPERTY RULE_LAUNCH_LINK)
+  endif()
+  string(REPLACE "'" "'\\''" omppd "${omppd}")
+  string(REPLACE "$" "$$" omppd "${omppd}")
+  list(JOIN omppd "' '" words)
+  set_property(TARGET ${target} PROPERTY RULE_LAUNCH_LINK "${launcher} '${words}'")
+endfunction()
+
+function(omppd_wrap_targets folder omppd)
+  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
   get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
-    foreach(step IN ITEMS C_COMPILER CXX_COMPILER C_LINKER CXX_LINKER)
-      get_property(launcher TARGET ${target} PROPERTY ${step}_LAUNCHER)
-      list(FIND launcher "${OMPPD_PROGRAM}" position)
-      if(position EQUAL -1)
-        set_property(TARGET ${target} PROPERTY ${step}_LAUNCHER ${omppd_launcher} ${launcher})
-      endif()
-    endforeach()
-  endforeach()
-  get_directory_property(children DIRECTORY "${folder}" SUBDIRECTORIES)
-  foreach(child IN LISTS children)
-    omppd_wrap_targets("${child}" "${omppd_launcher}")
+    omppd_add_launcher(${target} C_COMPILER_LAUNCHER "${omppd}")
+    omppd_add_launcher(${target} CXX_COMPILER_LAUNCHER "${omppd}")
+    if("Fortran" IN_LIST languages)
+      omppd_add_link_rule_launcher("${folder}" ${target} "${omppd}")
+    else()
+      omppd_add_launcher(${target} C_LINKER_LAUNCHER "${omppd}")
+      omppd_add_launcher(${target} CXX_LINKER_LAUNCHER "${omppd}")
+    endif()
   endforeach()
 endfunction()
 
-# This runs when all targets are known. Many projects set a launcher themselves, which would replace one set earlier.
+# Notes the current folder. Once the top folder has ended, also wraps it and the folders that have come since.
+function(omppd_visit_folder)
+  get_property(folders GLOBAL PROPERTY OMPPD_FOLDERS)
+  list(FIND folders "${CMAKE_CURRENT_BINARY_DIR}" position)
+  if(position EQUAL -1)
+    set_property(GLOBAL APPEND PROPERTY OMPPD_FOLDERS "${CMAKE_CURRENT_BINARY_DIR}")
+    return()
+  endif()
+  get_property(omppd GLOBAL PROPERTY OMPPD_LAUNCHER)
+  if(omppd)
+    list(SUBLIST folders ${position} -1 later)
+    foreach(folder IN LISTS later)
+      omppd_wrap_targets("${folder}" "${omppd}")
+    endforeach()
+  endif()
+endfunction()
+
+# This runs at the end of the top folder. Many projects set a launcher themselves, which would replace one set earlier.
 function(omppd_wrap_project)
   set(flags ${OMPPD_FLAGS})
   if(OMPPD_TARGETS)
@@ -49,7 +106,13 @@ function(omppd_wrap_project)
   # compile_commands.json leaves launchers out, so `omppd lint -p` and `omppd explain -p` read the flags from here.
   list(JOIN flags "\n" lines)
   file(WRITE "${CMAKE_BINARY_DIR}/omppd-flags.txt" "${lines}\n")
-  set(launcher "${OMPPD_PROGRAM}" wrap ${flags})
-  omppd_wrap_targets("${CMAKE_SOURCE_DIR}" "${launcher}")
+  set_property(GLOBAL PROPERTY OMPPD_LAUNCHER "${OMPPD_PROGRAM}" wrap ${flags})
+  omppd_visit_folder()
 endfunction()
+
+# Folders that subdirs() adds are read after the top one has ended, and CMake has no hook for their ends. But it sets
+# this variable before each folder's first command and after its last, deferred calls included.
+variable_watch(CMAKE_CURRENT_LIST_DIR omppd_visit_folder)
+omppd_visit_folder()
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL omppd_wrap_project)
+cmake_policy(POP)

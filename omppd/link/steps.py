@@ -84,7 +84,7 @@ def _check(session: Session, units: Sequence[LinkUnit], targets: Sequence[LinkTa
 
 def _run(session: Session, line: LinkLine, words: Sequence[str], reason: str) -> None:
     session.runner.log.comment(f"link: {reason}")
-    completed = session.runner.produce(words)
+    completed = session.runner.produce(words, is_users_own=True)
     write_to(1, completed.stdout)
     messages = completed.stderr if session.command.has("-v") else line.in_user_terms(completed.stderr)
     if completed.status:

@@ -10,10 +10,11 @@ import _signal
 import _thread
 import os
 
+from omppd.process import ending
 from omppd.process.log import Log, Planned
 from omppd.process.slots import Slots
 from omppd.support import environment
-from omppd.support.errors import Interrupted, Refusal, ToolFailed
+from omppd.support.errors import Refusal, ToolFailed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,10 +24,11 @@ if TYPE_CHECKING:
     _Item = TypeVar("_Item")
     _Result = TypeVar("_Result")
 
-_ENDING_SIGNALS = (_signal.SIGINT, _signal.SIGTERM, _signal.SIGHUP, _signal.SIGQUIT)
 # Half of what Linux allows in one environment string, where a compiler driver repeats its arguments.
 _LONGEST_COMMAND = 1 << 16
 _ANY_BYTES = ("utf-8", "surrogateescape")
+# omppd reads the tools' messages, so they must not be translated. This leaves the locale's quotation marks.
+_UNTRANSLATED = {"LANGUAGE": "C"}
 
 
 class Completed:
@@ -61,21 +63,19 @@ class Runner:
     def __init__(self, log: Log | None = None) -> None:
         self.log = log or Log()
         self._slots = Slots()
-        self._children: set[int] = set()
-        self._lock = _thread.RLock()
-        self._stopped_by = 0
         self._names = iter(range(1 << 62))
         self._handlers: dict[int, object] = {}
         self.scratch = os.path.join(_temporary_root(), f"omppd-{os.urandom(6).hex()}")
         self._environment = {**environment.for_children(), "TMPDIR": self.scratch}
+        self._identities: dict[str, tuple[object, ...]] = {}
 
     def __enter__(self) -> Runner:
-        for number in _ENDING_SIGNALS:
-            if _signal.getsignal(number) != _signal.SIG_IGN:
-                self._handlers[number] = _signal.signal(number, self._stop)
-        # If omppd inherited an ignored SIGCHLD, it could not get the status of its children.
-        self._handlers[_signal.SIGCHLD] = _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
-        os.mkdir(self.scratch, 0o700)
+        with ending.undisturbed:
+            self._handlers = ending.catch_signals()
+            # If omppd inherited an ignored SIGCHLD, it could not get the status of its children.
+            self._handlers[_signal.SIGCHLD] = _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
+            os.mkdir(self.scratch, 0o700)
+            ending.clean_ups.append(self._abandon)
         return self
 
     def __exit__(self, failure_kind: type | None, *_: object) -> None:
@@ -85,25 +85,30 @@ class Runner:
             else:
                 _remove_tree(self.scratch)
         finally:
+            ending.clean_ups.remove(self._abandon)
             self._slots.close()
             for number, handler in self._handlers.items():
                 _signal.signal(number, handler)
-        self.check_stopped()
 
-    def _stop(self, number: int, _frame: object) -> None:
-        """It raises nothing, which could cut a clean-up short. `check_stopped` does, at the next child."""
-        with self._lock:
-            self._stopped_by = number
-            self._kill_children()
+    def _abandon(self) -> None:
+        """Other threads may still be writing files, but not in a folder that has lost its name."""
+        self._slots.give_back_all()
+        if os.path.isdir(self.scratch):
+            os.rename(self.scratch, f"{self.scratch}-ended")
+            _remove_tree(f"{self.scratch}-ended")
 
-    def _kill_children(self) -> None:
-        from omppd.process.tree import kill_trees
+    def compiler_key(self, name: str) -> tuple[object, ...]:
+        """Changes when the name comes to mean another compiler.
 
-        kill_trees(set(self._children))
-
-    def check_stopped(self) -> None:
-        if self._stopped_by:
-            raise Interrupted(self._stopped_by)
+        A wrapper such as mpicc may choose one by any variable or file, so it is asked each time what it would run.
+        """
+        if name not in self._identities:
+            key = environment.program_key(name)
+            if environment.may_be_wrapper(name):
+                plan = self.run([name, "-###", "-E", "-x", "c", os.devnull])
+                key += (plan.status, plan.stderr.replace(os.getcwd(), ""))
+            self._identities[name] = key
+        return self._identities[name]
 
     def temporary(self, name: str) -> str:
         """A path that nothing else uses. Its last part is `name`, which tools may record in their output."""
@@ -124,7 +129,7 @@ class Runner:
         self, command: Sequence[str], extra_environment: Mapping[str, str] | None = None, stdin: str | None = None
     ) -> Completed:
         """Run `command`, reading the file `stdin` if one is given, and collect what it prints."""
-        variables = {**self._environment, **(extra_environment or {})}
+        variables = {**self._environment, **_UNTRANSLATED, **(extra_environment or {})}
         with open(os.memfd_create("stdout"), "rb") as stdout, open(os.memfd_create("stderr"), "rb") as stderr:
             actions: list[tuple[object, ...]] = [
                 (os.POSIX_SPAWN_DUP2, stdout.fileno(), 1),
@@ -142,7 +147,6 @@ class Runner:
 
                 # A linker that outlives its driver would write the output after omppd has removed it.
                 kill_trees(writing_to(stderr.fileno()))
-            self.check_stopped()
             stdout.seek(0)
             stderr.seek(0)
             completed = Completed(status, stdout.read().decode(*_ANY_BYTES), stderr.read().decode(*_ANY_BYTES))
@@ -150,19 +154,22 @@ class Runner:
             completed.stderr += f"omppd: error: '{os.path.basename(command[0])}' was ended by signal {-status}\n"
         return completed
 
-    def produce(self, command: Sequence[str], stdin: str | None = None) -> Completed:
-        """Like `run`, for the command that does a step's real work. A plan prints it instead."""
+    def produce(self, command: Sequence[str], stdin: str | None = None, is_users_own: bool = False) -> Completed:
+        """Like `run`, for the command that does a step's real work. A plan prints it instead.
+
+        The user's own command speaks the user's language.
+        """
         if self.log.is_planning:
             self.log.command(self._shortened(command), stdin=stdin)
             raise Planned
-        return self.run(command, stdin=stdin)
+        return self.run(command, {"LANGUAGE": os.environ.get("LANGUAGE", "")} if is_users_own else None, stdin)
 
     def check(self, command: Sequence[str], extra_environment: Mapping[str, str] | None = None) -> Completed:
         """Like `run`, for a step that is not expected to fail."""
         completed = self.run(command, extra_environment)
         if completed.status:
-            ending = Refusal(f"'{os.path.basename(command[0])}' failed") if completed.status > 0 else None
-            raise ToolFailed(completed.stderr.replace(self.scratch, "<temporary>"), completed.status, ending)
+            explanation = Refusal(f"'{os.path.basename(command[0])}' failed") if completed.status > 0 else None
+            raise ToolFailed(completed.stderr.replace(self.scratch, "<temporary>"), completed.status, explanation)
         return completed
 
     def _shortened(self, command: Sequence[str]) -> Sequence[str]:
@@ -174,24 +181,21 @@ class Runner:
 
     def _spawn(self, command: Sequence[str], variables: dict[str, str], actions: list[tuple[object, ...]]) -> int:
         # Unlike subprocess, posix_spawn hands on the jobserver's descriptors.
-        with self._lock:
-            self.check_stopped()
+        with ending.undisturbed:
             try:
                 pid = os.posix_spawnp(
                     command[0], list(command), variables, file_actions=actions, setsigdef=environment.IGNORED_BY_PYTHON
                 )
             except OSError as error:
                 raise Refusal(f"cannot run '{command[0]}': {error.strerror}") from None
-            self._children.add(pid)
-            if self._stopped_by:
-                self._kill_children()
+            ending.children.add(pid)
             return pid
 
     def _await(self, pid: int) -> int:
         # The child stays a zombie until it is off the list, so that its id is never killed after reuse.
         os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
-        with self._lock:
-            self._children.discard(pid)
+        with ending.undisturbed:
+            ending.children.discard(pid)
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
     def both(self, first: Callable[[], _Item], second: Callable[[], _Result]) -> tuple[_Item, _Result]:

@@ -3,6 +3,8 @@
 import os
 import stat
 
+from omppd.process import ending
+
 
 def _advertised_jobserver() -> str | None:
     # Behind ` -- ` stand the variables of make's command line.
@@ -39,6 +41,7 @@ class Slots:
         self.processors = len(os.sched_getaffinity(0))
         self._own, self._own_return = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         os.write(self._own_return, b"+" * (1 if address else self.processors))
+        self._taken: list[tuple[int, bytes]] = []
         self._returns = {self._own: self._own_return}
         if self._jobserver is not None:
             self._returns[self._jobserver] = self._jobserver
@@ -48,7 +51,9 @@ class Slots:
         while True:
             for pipe, back in self._returns.items():
                 try:
-                    return back, os.read(pipe, 1)
+                    with ending.undisturbed:
+                        self._taken.append((back, os.read(pipe, 1)))
+                        return self._taken[-1]
                 except BlockingIOError:
                     continue
             import select
@@ -58,9 +63,14 @@ class Slots:
                 poll.register(pipe, select.POLLIN)
             poll.poll()
 
-    @staticmethod
-    def give_back(slot: tuple[int, bytes]) -> None:
-        os.write(*slot)
+    def give_back(self, slot: tuple[int, bytes]) -> None:
+        with ending.undisturbed:
+            self._taken.remove(slot)
+            os.write(*slot)
+
+    def give_back_all(self) -> None:
+        while self._taken:
+            self.give_back(self._taken[0])
 
     def close(self) -> None:
         for descriptor in {*self._returns, self._own_return}:

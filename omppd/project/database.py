@@ -10,7 +10,7 @@ from typing import Any
 
 from omppd.command.arguments import Command
 from omppd.project.entry import Unchecked, UnitEntry, language_of, relevant_flags
-from omppd.support.environment import LAUNCHERS
+from omppd.support.environment import LAUNCHERS, PREFIXES, is_assignment
 from omppd.support.errors import Refusal
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import read_text
@@ -18,8 +18,7 @@ from omppd.support.text import read_text
 NAME = "compile_commands.json"
 # CMake leaves launchers out of its database, so omppd.cmake writes its flags in this file of the build folder.
 _HOOK_FLAGS = "omppd-flags.txt"
-_PREFIXES = (*LAUNCHERS, "env", "nice", "time", "buildcache")
-_ASSIGNMENT = lazy_pattern(r"\w+=")
+_PREFIXES = (*LAUNCHERS, *PREFIXES, "buildcache")
 _MODEL_FLAGS = lazy_pattern(r"-fopen(?:mp|acc)(?:=|$)")
 
 
@@ -73,7 +72,7 @@ def _without_launchers(words: list[str]) -> tuple[str, list[str]]:
         elif word.startswith("-"):
             # As in `distcc -c a.c`.
             return "", own_flags + words[index:]
-        elif not (is_wrap or os.path.basename(word) in _PREFIXES or _ASSIGNMENT.match(word)):
+        elif not (is_wrap or os.path.basename(word) in _PREFIXES or is_assignment(word)):
             return word, own_flags + words[index + 1 :]
     raise Refusal("its command names no compiler")
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from omppd.command import options
 from omppd.command.arguments import Command
 from omppd.support.errors import Refusal
+from omppd.support.limits import source_bytes
 from omppd.support.patterns import lazy_pattern
-from omppd.support.text import read_text
+from omppd.support.text import decode
 from omppd.syntax.lexer import without_comments
 
 HEADER = "header"
@@ -66,7 +67,7 @@ class UnitEntry(NamedTuple):
         language = next(reversed(flags.values("-x")), self.language).removesuffix("-header")
         if language != HEADER:
             return language
-        is_cxx = not self.source.endswith(".h") or _CXX_ONLY.search(without_comments(read_text(self.source)))
+        is_cxx = not self.source.endswith(".h") or _CXX_ONLY.search(without_comments(decode(source_bytes(self.source))))
         return "c++" if is_cxx else "c"
 
 

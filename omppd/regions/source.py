@@ -8,12 +8,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from omppd.openmp.directive import parse_directive
-from omppd.support.errors import Refusal
+from omppd.support.limits import check_size
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import read_text
 from omppd.syntax.lexer import logical_lines, split_directive
 
-SIZE_LIMIT = 256 << 20
 _INCLUDED_NAME = lazy_pattern(r'include\s*["<](?:[^">]*/)?([^">/]+)[">]')
 # These two search a whole file without splitting it into lines. They only choose how cautious elision is.
 _ANY_REGION = lazy_pattern(r"\b(?:begin|end)\W+declare[\W_]+variant\b")
@@ -189,7 +188,7 @@ class Sources:
         real = self.real_path(path)
         if real not in self._read:
             readable = os.path.isfile(real) and os.access(real, os.R_OK)
-            if readable and os.path.getsize(real) > SIZE_LIMIT:
-                raise Refusal(f"{path} is larger than the limit of {SIZE_LIMIT >> 20} MiB for a source file")
+            if readable:
+                check_size(path, os.path.getsize(real))
             self._read[real] = Source(read_text(real) if readable else "")
         return self._read[real]

@@ -2,6 +2,7 @@
 
 import _signal
 import os
+import sys
 
 from omppd.support.errors import Refusal
 
@@ -16,8 +17,26 @@ NESTED = "OMPPD_NESTED"
 IGNORED_BY_PYTHON = (_signal.SIGPIPE, _signal.SIGXFSZ)
 LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
 WRAPPERS = ("omppdcc", "omppdc++")
+# Programs that take options of their own, and then run the rest of their command.
+PREFIXES = ("env", "nice", "ionice", "time", "timeout", "taskset", "stdbuf", "nohup")
+_DRIVERS = ("gcc", "g++", "gfortran", "clang", "clang++")
+_OTHER_COMPILERS = ("cc", "c++", "mpicc", "mpicxx", "mpic++", "mpif90", "mpifort")
 # They change which programs and standard headers a compiler uses.
-_VARIABLES = "PATH GCC_EXEC_PREFIX COMPILER_PATH OMPI_CC OMPI_CXX OMPI_FC MPICH_CC MPICH_CXX MPICH_FC".split()
+_VARIABLES = ("PATH", "GCC_EXEC_PREFIX", "COMPILER_PATH", "CCC_OVERRIDE_OPTIONS", "CLANG_NO_DEFAULT_CONFIG")
+# Enough for the deepest types that omppd accepts.
+_PYTHON_FRAMES = 4000
+
+
+def settle() -> None:
+    """Make this process independent of how it was started."""
+    # Paths are found in sources and in tools' output, so they must be decoded as those are.
+    if sys.getfilesystemencoding() != "utf-8":
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    # A file of omppd's would take the number of a closed stream. What stands in for it cannot be written or inherited.
+    while (descriptor := os.open(os.devnull, os.O_RDONLY)) <= 2:
+        pass
+    os.close(descriptor)
+    sys.setrecursionlimit(_PYTHON_FRAMES)
 
 
 def nesting() -> int:
@@ -44,6 +63,28 @@ def as_inherited() -> dict[str, str]:
 
 def for_children() -> dict[str, str]:
     return {**as_inherited(), NESTED: str(nesting() + 1)}
+
+
+def is_assignment(word: str) -> bool:
+    return "=" in word and word.partition("=")[0].isidentifier()
+
+
+def _plain_name(path: str) -> str:
+    """`gcc` for /usr/bin/x86_64-linux-gnu-gcc-12."""
+    return os.path.basename(path).rstrip("0123456789.-").rpartition("-")[2]
+
+
+def prefix_length(command: "Sequence[str]") -> int:
+    """How many words stand before the compiler and its known launchers: 2 in `env LANG=C ccache gcc -c a.c`."""
+    first, *rest = command
+    takes_options = is_assignment(first) or os.path.basename(first) in PREFIXES
+    if not takes_options and _plain_name(first) in _DRIVERS + _OTHER_COMPILERS + LAUNCHERS:
+        return 0
+    for position, word in enumerate(rest if takes_options else rest[:1], 1):
+        is_known = _plain_name(word) in _DRIVERS + _OTHER_COMPILERS + LAUNCHERS
+        if not is_assignment(word) and (is_known or (takes_options and find_on_path(word))):
+            return position
+    return 0
 
 
 def compiler_position(command: "Sequence[str]") -> int:
@@ -92,7 +133,16 @@ def find_compiler(name: str, past_launchers: bool = False) -> str:
     )
 
 
-def compiler_key(name: str) -> tuple[object, ...]:
+def may_be_wrapper(name: str) -> bool:
+    """False for a compiler's own driver, and for a launcher that stands on PATH for the next one there."""
+    for path in find_on_path(name)[:1]:
+        if _plain_name(_real_name(path)) in _DRIVERS + LAUNCHERS and os.access(path, os.R_OK):
+            with open(path, "rb", buffering=0) as program:
+                return program.read(4) != b"\x7fELF"
+    return True
+
+
+def program_key(name: str) -> tuple[object, ...]:
     """Changes when the name comes to mean another program."""
     statuses = [os.stat(path) for path in find_on_path(name)]
     programs = [(status.st_ino, status.st_size, status.st_mtime_ns) for status in statuses]

@@ -53,6 +53,11 @@ def write_to(descriptor: int, text: str) -> None:
             import select
 
             select.select([], [descriptor], [])
+        except OSError as error:
+            # A compiler does not fail because its warnings cannot be shown.
+            if descriptor != 2 or isinstance(error, BrokenPipeError):
+                raise
+            return
 
 
 def _explained(failure: BaseException) -> tuple[str, int]:
@@ -91,11 +96,16 @@ def reported(work: "Callable[[], int]", refusal_status: int = 1) -> int:
         sys.stderr.flush()
         write_to(2, message)
     except (OSError, AttributeError):
-        pass  # With standard error closed or full, the status is all that can be told.
+        pass  # With nobody reading standard error, the status is all that can be told.
     if status >= 0:
         return refusal_status if status == 1 else status
     # End as the child did, so that make and the shell see the same signal.
-    if -status != _signal.SIGKILL:
-        _signal.signal(-status, _signal.SIG_DFL)
-    os.kill(os.getpid(), -status)
-    return 128 - status
+    return end_by_signal(-status)
+
+
+def end_by_signal(number: int) -> int:
+    """If the signal is blocked, the result is the status that a shell would give for it."""
+    if number != _signal.SIGKILL:
+        _signal.signal(number, _signal.SIG_DFL)
+    os.kill(os.getpid(), number)
+    return 128 + number

@@ -10,6 +10,7 @@ import os
 import stat
 
 from omppd.support import cache
+from omppd.support.limits import source_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -149,10 +150,10 @@ class Survey:
                 if not self._is_new(path):
                     continue
                 if not name.startswith(self._standard_folders):
-                    self.look_at_text(self._read(path))
+                    self.look_at_text(source_bytes(path))
                     continue
                 if name not in remembered or remembered[name][0] != self._versions[path]:
-                    learnt[name] = remembered[name] = (self._versions[path], *self._summary(self._read(path)))
+                    learnt[name] = remembered[name] = (self._versions[path], *self._summary(source_bytes(path)))
             except OSError:
                 # The compiler has read it, so its name was misread, or it has gone since.
                 self._is_blind |= must_exist
@@ -169,11 +170,6 @@ class Survey:
         if stat.S_ISREG(status.st_mode):
             self._versions[path] = _version(status)
         return path in self._versions
-
-    @staticmethod
-    def _read(path: str) -> bytes:
-        with open(path, "rb", buffering=0) as file:
-            return file.read()
 
     def _summary(self, text: bytes) -> tuple[list[bytes], list[bytes]]:
         from omppd.survey.signs import signs
@@ -205,7 +201,7 @@ class Survey:
 
     def _follow(self, path: str) -> tuple[str, list[tuple[str, bool]]]:
         try:
-            text = self._read(path) if not path.startswith(self._own_folders) and self._is_new(path) else b""
+            text = source_bytes(path) if not path.startswith(self._own_folders) and self._is_new(path) else b""
         except OSError:
             text = b""
         self.look_at_text(text)

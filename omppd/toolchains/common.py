@@ -16,12 +16,12 @@ from omppd.command.properties import (
     SHAPES_MESSAGES,
     SIDE_OUTPUT,
 )
-from omppd.process import Runner
+from omppd.process import Completed, Runner
 from omppd.support import cache, environment
 from omppd.support.errors import Refusal
 from omppd.support.text import digest, read_bytes
 from omppd.targets.target import Target
-from omppd.toolchains.description import Description, ask_once, search_folders
+from omppd.toolchains.description import Description, ask_once, search_folders, succeeded
 from omppd.unit.source import FORCED_INCLUDE_OPTIONS, SEARCH_OPTIONS, Unit
 
 
@@ -85,6 +85,10 @@ class CompilerBase:
         return quirk.first <= self.major <= quirk.last
 
     def ask(self, *arguments: str) -> tuple[str, str]:
+        completed = self.question(*arguments)
+        return completed.stdout, completed.stderr
+
+    def question(self, *arguments: str) -> Completed:
         return ask_once(self.driver, self.description, arguments, self.runner)
 
     def identity(self) -> object:
@@ -94,13 +98,15 @@ class CompilerBase:
         return [self.description.macros, *map(contents, filter(os.path.isfile, self.description.programs))]
 
     def tool(self, name: str) -> str:
-        program = self.ask(f"-print-prog-name={name}")[0].strip() or name
+        program = succeeded(self.question(f"-print-prog-name={name}")).stdout.strip() or name
         if not environment.find_on_path(program):
             raise Refusal(f"cannot find '{name}'", "install it (on Debian and Ubuntu: apt install binutils)")
         return program
 
     def standard_folders(self, cxx: bool) -> Sequence[str]:
-        return search_folders(self.ask("-v", "-E", "-x", "c++", os.devnull)[1] if cxx else self.description.banner)
+        if not cxx:
+            return search_folders(self.description.banner)
+        return search_folders(succeeded(self.question("-v", "-E", "-x", "c++", os.devnull)).stderr)
 
     def preprocessor_words(self, unit: Unit, target: Target | None, locate: Callable[[str], str] = str) -> list[str]:
         """The unit's preprocessor flags, with the target's, reading every path at `locate(path)`."""
@@ -130,14 +136,16 @@ class CompilerBase:
 
     def predefined(self, unit: Unit, target_attribute: str) -> frozenset[str]:
         flags = list(unit.flags.only(MACHINE))
-        for feature in filter(None, target_attribute.split(",")):
+        features = list(filter(None, target_attribute.split(",")))
+        for feature in features:
             flags.append(f"-march=armv8-a{feature}" if feature[0] == "+" else f"-m{feature}")
         question = [*flags, "-E", "-dM", "-x", "c", os.devnull]
         # What `native` means depends on the machine, which may share its cache with others.
         is_local = any(flag.endswith("=native") for flag in flags)
         answer = (
-            self.runner.run([self.driver, *self.description.flags, *question]).stdout
-            if is_local
-            else self.ask(*question)[0]
+            self.runner.run([self.driver, *self.description.flags, *question]) if is_local else self.question(*question)
         )
-        return frozenset(re.findall(r"^#define (\w+)", answer, re.MULTILINE))
+        # An attribute may say what no flag does, such as `default`.
+        is_no_flag = any(feature.rpartition("=")[2] in answer.stderr for feature in features)
+        macros = answer.stdout if is_no_flag else succeeded(answer).stdout
+        return frozenset(re.findall(r"^#define (\w+)", macros, re.MULTILINE))

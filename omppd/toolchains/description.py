@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from omppd.process import Runner
+from omppd.process import Completed, Runner
 from omppd.support import cache, environment
 from omppd.support.errors import Refusal, ToolFailed
 
@@ -20,9 +20,9 @@ class Description(NamedTuple):
     programs: list[str]  # whose change makes all of this stale
 
 
-def _key(driver: str, flags: Sequence[str]) -> tuple[object, ...]:
+def _key(driver: str, flags: Sequence[str], runner: Runner) -> tuple[object, ...]:
     # A flag may name a folder by a relative path.
-    return (environment.compiler_key(driver), *flags, os.getcwd() if flags else "")
+    return (runner.compiler_key(driver), *flags, os.getcwd() if flags else "")
 
 
 def describe(driver: str, flags: list[str], runner: Runner) -> Description:
@@ -40,6 +40,8 @@ def describe(driver: str, flags: list[str], runner: Runner) -> Description:
     def ask() -> tuple[tuple[str, dict[str, str], dict[str, str], list[str]], list[str]]:
         completed = runner.run([driver, *flags, "-v", "-O2", "-E", "-dM", "-x", "c", os.devnull], _NEUTRAL)
         banner = completed.stderr
+        if completed.status < 0:
+            raise ToolFailed(banner.splitlines(keepends=True)[-1], completed.status)
         if completed.status:
             errors = [line for line in banner.splitlines() if "error" in line]
             raise Refusal(f"'{driver}' cannot preprocess C", *errors[:3])
@@ -47,12 +49,16 @@ def describe(driver: str, flags: list[str], runner: Runner) -> Description:
         variables = dict(re.findall(r"^([A-Z_]+)=(.*)", banner, re.MULTILINE))
         # A wrapper such as mpicc stays the same while the compiler behind it changes.
         programs = re.findall(r'^ "?(/[^\s"]+)"? .*-(?:E|cc1)\b', banner, re.MULTILINE)
+        programs += [f"{program}plus" for program in programs if program.endswith("/cc1")]
+        # Clang reads the configuration files that stand beside it, and takes its C++ headers from the newest GCC.
+        programs += re.findall(r"^(?:Configuration file|InstalledDir): (.*)", banner, re.MULTILINE)
+        programs += re.findall(r"^Selected GCC installation: (.*)/", banner, re.MULTILINE)
         programs += environment.find_on_path(variables.get("COLLECT_GCC", driver))[:1]
         # Installing an offload compiler changes GCC's default targets.
         programs += [os.path.join(folder, "accel") for folder in variables.get("COMPILER_PATH", "").split(":")[:1]]
         return (banner, macros, variables, programs), programs
 
-    return Description(flags, *cache.remember_until_changed(("probe", *_key(driver, flags)), ask))
+    return Description(flags, *cache.remember_until_changed(("probe", *_key(driver, flags, runner)), ask))
 
 
 def search_folders(banner: str) -> list[str]:
@@ -60,15 +66,27 @@ def search_folders(banner: str) -> list[str]:
     return [os.path.normpath(line.strip()) for line in listed.splitlines() if line.startswith(" /")]
 
 
-def ask_once(driver: str, found: Description, arguments: Sequence[str], runner: Runner) -> tuple[str, str]:
-    """The output and the messages of a question whose answer depends on the compiler alone."""
-    key = ("answer", *_key(driver, found.flags), *map(cache.stamp, found.programs), *arguments)
+def answer(key: tuple[object, ...], command: Sequence[str], runner: Runner) -> Completed:
+    """Of a question that depends on `key` alone. A failure is not remembered, since its cause may pass."""
+    if known := cache.recall(key):
+        return Completed(0, *known)
+    completed = runner.run(command, _NEUTRAL)
+    if completed.status < 0 or "signal terminated program" in completed.stderr:
+        raise ToolFailed(completed.stderr, completed.status)
+    if not completed.status:
+        cache.store(key, (completed.stdout, completed.stderr))
+    return completed
 
-    def ask() -> tuple[str, str]:
-        completed = runner.run([driver, *found.flags, *arguments], _NEUTRAL)
-        # A compiler that was killed, or whose own child was, has given no answer to remember.
-        if completed.status < 0 or "signal terminated program" in completed.stderr:
-            raise ToolFailed(completed.stderr, completed.status)
-        return completed.stdout, completed.stderr
 
-    return cache.remember(key, ask)
+def succeeded(completed: Completed) -> Completed:
+    """For a question that must have an answer."""
+    if completed.status:
+        errors = [line for line in completed.stderr.splitlines(keepends=True) if "error" in line]
+        raise ToolFailed("".join(errors) or completed.stderr, completed.status)
+    return completed
+
+
+def ask_once(driver: str, found: Description, arguments: Sequence[str], runner: Runner) -> Completed:
+    """A question whose answer depends on the compiler alone."""
+    key = ("success", *_key(driver, found.flags, runner), *map(cache.stamp, found.programs), *arguments)
+    return answer(key, [driver, *found.flags, *arguments], runner)

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from project import NVPTX, ROOT
+from project import NVPTX, ROOT, per_target
 
 TARGET = "nvptx:sm_80@cpu"
 
@@ -201,3 +201,74 @@ def test_mpicc_around_clang(clang):
     copy_example(clang, "wrap")
     clang.run("make", "with-mpi", OMPI_CC=clang.compiler.c)
     assert clang.prints("./with-mpi") == "16 128"
+
+
+def test_the_make_fragment_keeps_all_of_cc(gcc):
+    gcc.write("include/n.h", per_target("#define N 128", "#define N 16"))
+    gcc.write("a.c", '#include "both.h"\n#include <n.h>\nint main(void) { BOTH(N); puts(TEXT); }\n')
+    gcc.write("Makefile", "include $(shell omppd makefile)\nprogram: a.c; $(CC) -fopenmp $< -o $@\n")
+    gcc.write("launch", '#!/bin/sh\nCPATH=include exec "$@"\n')
+    (gcc / "launch").chmod(0o755)
+    for assignment in ("=env -u X CPATH=include nice -n 1 ccache", ":=CPATH=include", "=./launch"):
+        gcc.run("make", "-B", f"OMPPD_TARGETS={TARGET}", f"""CC{assignment} gcc '-DTEXT="a#b,$$c)"'""")
+        assert gcc.prints() == "16 128 a#b,$c)"
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_cmake_reaches_every_target_and_keeps_its_launcher(gcc, generator):
+    gcc.write("include/n.h", per_target("#define N 128", "#define N 16"))
+    gcc.write("a.c", '#include "both.h"\n#include <n.h>\nint main(void) { BOTH(N); }\n')
+    gcc.write(
+        "CMakeLists.txt",
+        """
+        cmake_minimum_required(VERSION 3.5)
+        project(all C)
+        if(CMAKE_TOOLCHAIN_FILE)
+          message(FATAL_ERROR "no cross builds")
+        endif()
+        set(CMAKE_C_FLAGS -fopenmp)
+        set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+        function(program name)
+          add_executable(${name} ${CMAKE_SOURCE_DIR}/a.c)
+          set_property(TARGET ${name} PROPERTY C_COMPILER_LAUNCHER
+                       ${CMAKE_COMMAND} -E env CPATH=${CMAKE_SOURCE_DIR}/include ccache)
+        endfunction()
+        cmake_language(DEFER CALL program deferred)
+        subdirs(old)
+        add_subdirectory(new first)
+        add_subdirectory(new second)
+        """,
+    )
+    gcc.write("old/CMakeLists.txt", "program(old)\nsubdirs(inner)\n")
+    gcc.write("old/inner/CMakeLists.txt", "program(inner)\n")
+    gcc.write("new/CMakeLists.txt", "get_filename_component(name ${CMAKE_CURRENT_BINARY_DIR} NAME)\nprogram(${name})\n")
+    hook = gcc.run("omppd", "cmake-toolchain").stdout.strip()
+    gcc.run("cmake", "-G", generator, "-B", "build", f"-DCMAKE_PROJECT_INCLUDE={hook}", f"-DOMPPD_TARGETS={TARGET}")
+    gcc.run("cmake", "--build", "build")
+    results = {program.name: gcc.prints(program) for program in (gcc / "build/bin").iterdir()}
+    assert results == dict.fromkeys(["deferred", "old", "inner", "first", "second"], "16 128")
+    assert ccache_hits(gcc) > 0
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_cmake_wraps_a_fortran_link(gcc, generator):
+    copy_example(gcc, "wrap")
+    gcc.write(
+        "CMakeLists.txt",
+        """
+        cmake_minimum_required(VERSION 3.21)
+        project(mixed C Fortran)
+        set_property(GLOBAL PROPERTY RULE_LAUNCH_LINK "sh ${CMAKE_SOURCE_DIR}/launch")
+        add_library(report report.c)
+        target_compile_options(report PRIVATE -fopenmp)
+        add_executable(width main.f90)
+        target_link_libraries(width report)
+        """,
+    )
+    gcc.write("launch", 'touch "$(dirname "$0")/launched"; exec "$@"')
+    configure(gcc, "-G", generator)
+    gcc.run("cmake", "--build", "build", "--target", "report")
+    (gcc / "launched").unlink()
+    gcc.run("cmake", "--build", "build")
+    assert gcc.prints("build/width") == "16 128"
+    assert (gcc / "launched").exists()

@@ -7,11 +7,12 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from project import BIN, NVPTX
+from project import BIN, CLANG, GCC, NVPTX, installed, per_target, region
 from waiting import wait_until
 
 
@@ -212,3 +213,109 @@ def test_installed_under_a_compilers_name_it_wraps_that_compiler(project):
 def test_a_compiler_that_only_leads_back_is_refused(gcc):
     loop = script(gcc, "loop", f'exec omppdcc --omppd-compiler={gcc / "loop"} "$@"')
     assert "leads back to omppd" in gcc.run(loop, "--version", status=1).stderr
+
+
+def with_fault(function, body):
+    """A command that runs omppdcc with one of its functions replaced."""
+    module, _, name = function.rpartition(".")
+    code = f"import sys, {module}, omppd.cc\ndef fault(*_):\n {body}\n{function} = fault\n"
+    assert hasattr(__import__(module, fromlist=[name]), name)
+    return [sys.executable, "-c", code + "omppd.cc.main(sys.argv[1:], ['gcc'])", "-fopenmp", NVPTX]
+
+
+def test_a_signal_ends_omppd_while_its_threads_compute(gcc):
+    for name in "ab":
+        gcc.write(f"{name}.c", "int x;\n")
+        gcc.write(f"{name}.o", "stale")
+    endless = with_fault("omppd.driver.side_by_side._attempt", "open('busy', 'w')\n while True: pass")
+    with start(gcc, *endless, "-c", "a.c", "b.c") as omppd:
+        wait_until((gcc / "busy").exists)
+        omppd.terminate()
+        assert (omppd.wait(), omppd.stderr.read()) == (-signal.SIGTERM, "")
+    assert len(list(gcc.folder.glob("*.o"))) < 2
+
+
+@pytest.mark.parametrize("function", ["omppd.driver.side_by_side.start_attempt", "omppd.session.open_session"])
+def test_a_bug_gives_a_message_and_no_output(gcc, function):
+    gcc.write("a.c", '#include "both.h"\nint main(void) { BOTH(1); }\n')
+    for stage in (["-c"], []):
+        gcc.write("output", "stale")
+        said = gcc.run(*with_fault(function, "raise KeyError"), *stage, "a.c", "-o", "output", status=70).stderr
+        assert "this is a bug in omppd" in said
+        assert not (gcc / "output").exists()
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="the lint has no workers on one processor")
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL], ids=lambda number: number.name)
+def test_the_lints_workers_and_their_compilers_end_with_it(gcc, number):
+    for name in "ab":
+        gcc.write(f"{name}.c", per_target("#define N 128", "#define N 16"))
+    compiler = script(
+        gcc, "compiler", 'case "$*" in *[ab].c*) echo $$ $PPID >>pids; exec sleep 300;; esac; exec gcc "$@"'
+    )
+    default = lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)  # noqa: E731
+    with start(gcc, "omppd", "lint", "--compiler", compiler, "a.c", "b.c", preexec_fn=default) as lint:
+        wait_until(lambda: (gcc / "pids").exists() and len((gcc / "pids").read_text().split()) >= 4)
+        lint.send_signal(number)
+        # The workers share the pipe, so it ends only when they have.
+        assert (lint.stderr.read(), lint.wait()) == ("", -number)
+    wait_until(lambda: not any(map(is_running, (gcc / "pids").read_text().split())))
+
+
+def test_a_failed_question_is_asked_again(gcc):
+    gcc.write("a.c", region("device={isa(avx2)}", "#error wide"))
+    compiler = script(gcc, "compiler", 'case "$*" in *-mavx2*-dM*) [ -e short ] && exit 1;; esac; exec gcc "$@"')
+    gcc.write("short", "")
+    assert "wide" not in gcc.refusal(f"--omppd-compiler={compiler}", NVPTX, "-mavx2", "-c", "a.c")
+    (gcc / "short").unlink()
+    assert "wide" in gcc.refusal(f"--omppd-compiler={compiler}", NVPTX, "-mavx2", "-c", "a.c")
+
+
+def test_a_wrapper_may_come_to_mean_another_compiler(gcc):
+    gcc.write("a.c", region("implementation={vendor(llvm)}", "int llvm;"), "int any;\n")
+    wrapper = script(gcc, "mpicc", 'exec "$(cat choice)" "$@"')
+    found = {}
+    for compiler in (GCC.c, installed(CLANG).c):
+        gcc.write("choice", compiler)
+        gcc.cc(f"--omppd-compiler={wrapper}", NVPTX, "-c", "a.c")
+        fingerprint = gcc.cc(f"--omppd-compiler={wrapper}", "--omppd-fingerprint").stdout
+        found[fingerprint] = "B llvm" in gcc.run("nm", "a.o").stdout
+    assert list(found.values()) == [False, True]
+
+
+def test_a_closed_output(gcc):
+    gcc.write("a.c", '#include "both.h"\n#warning careful\n', per_target("#define N 128", "#define N 16"))
+    gcc.write("a.c", (gcc / "a.c").read_text(), "int main(void) { BOTH(N); }\n")
+    for closing in ("<&- >&- 2>&-", "2>/dev/full"):
+        gcc.run("sh", "-c", f"omppdcc -fopenmp {NVPTX} a.c -o program {closing}")
+        assert gcc.prints() == "16 128"
+    for command in (f"omppdcc -fopenmp {NVPTX} -E a.c", "omppd explain --no-compiler a.c", "omppd makefile"):
+        for closing, cause in ((">&-", "Bad file descriptor"), (">/dev/full", "No space left on device")):
+            assert gcc.run("sh", "-c", f"{command} {closing}", status=1).stderr.endswith(f"omppd: error: {cause}\n")
+        reader, writer = os.pipe()
+        os.close(reader)
+        with start(gcc, *command.split(), stdout=writer) as omppd:
+            assert "omppd" not in omppd.stderr.read()
+            assert omppd.wait() == -signal.SIGPIPE
+        os.close(writer)
+
+
+def test_a_huge_source_is_refused_unread(gcc):
+    with open(gcc / "huge.c", "wb") as file:
+        file.truncate(8 << 30)
+    gcc.write("a.c", '#include "huge.c"\n')
+    commands = ("omppdcc -fopenmp -c huge.c", "omppdcc -fopenmp -c a.c", "omppd lint huge.c", "omppd explain huge.c")
+    for command in (*commands, "omppd lint --no-compiler a.c"):
+        completed = gcc.run("sh", "-c", f"ulimit -v 2000000; {command}", status=None)
+        assert completed.returncode in (1, 2)
+        assert "huge.c is larger than the limit of 256 MiB" in completed.stdout + completed.stderr
+
+
+def test_a_locale_that_is_not_utf8(project):
+    project.run("localedef", "-i", "de_DE", "-f", "ISO-8859-1", "./latin")
+    project.environment |= {"LOCPATH": project.folder, "LC_ALL": "latin"}
+    folder = "gr\udcf6\udcdfe-\u00e4"
+    project.write(f"{folder}/n.h", per_target("#define N 128", "#define N 16"))
+    project.write(f"{folder}/a.c", '#include <both.h>\n#include "n.h"\nint main(void) { BOTH(N); }\n')
+    assert project.result(NVPTX, "-I.", f"{folder}/a.c") == "16 128"
+    assert f"{folder}/n.h" in project.run("omppd", "explain", f"{folder}/a.c", "--", "-I.").stdout

@@ -12,8 +12,9 @@ from omppd.process import Completed
 from omppd.project.builtin.macros import Macros, Problem, spelling
 from omppd.project.builtin.search import Header, Search, may_be_missing
 from omppd.regions.source import Source
+from omppd.support.limits import source_bytes
 from omppd.support.patterns import lazy_pattern
-from omppd.support.text import CHARACTER, STRING, Marker, c_string, read_text
+from omppd.support.text import CHARACTER, STRING, Marker, c_string, decode
 from omppd.syntax import lexer
 
 _INCLUDE_DEPTH_LIMIT = 200
@@ -55,7 +56,7 @@ class DirectiveReader:
                 self._errors.append(f"<command-line>: fatal error: {name}: No such file or directory\n")
         self._reading = [Header(source)]
         self._mark(1)
-        self._read(read_text(source))
+        self._read(decode(source_bytes(source)))
         return Completed(1 if self._errors else 0, "".join(self._output), "".join(self._errors))
 
     def _mark(self, line: int, **flags: bool) -> None:
@@ -166,7 +167,7 @@ class DirectiveReader:
             raise Problem(f"#include nests deeper than the limit of {_INCLUDE_DEPTH_LIMIT}")
         self._reading.append(header)
         self._mark(1, enters=True)
-        self._read(read_text(header.path))
+        self._read(decode(source_bytes(header.path)))
         self._reading.pop()
         self._mark(next_line, returns=True)
 

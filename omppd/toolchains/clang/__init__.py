@@ -1,5 +1,6 @@
 """Clang 19 and later."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -15,7 +16,7 @@ from omppd.toolchains.clang.architectures import architecture_of
 from omppd.toolchains.clang.compile.commands import ClangBuild
 from omppd.toolchains.clang.offload import QUIET, ClangOffloading, without_isa_flags
 from omppd.toolchains.common import CompilerBase, as_preprocessed, as_source, flags_for_examining, is_through_view
-from omppd.toolchains.description import Description
+from omppd.toolchains.description import Description, succeeded
 from omppd.toolchains.interface import Linker, SideFiles
 from omppd.unit.source import Unit
 
@@ -41,7 +42,10 @@ class Clang(CompilerBase):
         self.offloading = ClangOffloading(self)
 
     def own_folders(self) -> Sequence[str]:
-        return [folder for folder in self.standard_folders(cxx=True) if "/c++/" in folder or "/lib/clang/" in folder]
+        resources = os.path.normpath(succeeded(self.question("-print-resource-dir")).stdout.strip())
+        # Its headers may be named through a link, or by their real path.
+        headers = [f"{resources}/include", os.path.realpath(f"{resources}/include")]
+        return [*dict.fromkeys(headers), *(folder for folder in self.standard_folders(cxx=True) if "/c++/" in folder)]
 
     def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str]) -> Completed:
         flags = without_isa_flags(unit.flags.without(SIDE_OUTPUT))

@@ -1,5 +1,6 @@
 """GCC 12 to 16."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -37,7 +38,8 @@ class Gcc(CompilerBase):
         self.offloading = GccOffloading(found, runner)
 
     def own_folders(self) -> Sequence[str]:
-        folders = dict.fromkeys([*self.standard_folders(cxx=True), *self.standard_folders(cxx=False)])
+        has_cxx = all(os.path.exists(program) for program in self.programs if program.endswith("/cc1plus"))
+        folders = dict.fromkeys([*self.standard_folders(cxx=has_cxx), *self.standard_folders(cxx=False)])
         return list(filter(_OWN_FOLDER.search, folders))
 
     def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str]) -> Completed:
