@@ -59,7 +59,6 @@ def _candidate(name: str, option: Option, scores: dict[str, int | str]) -> Candi
 def _scores(decision: Decision) -> dict[Option, int | str]:
     scores: dict[Option, int | str] = dict.fromkeys(decision.options, "no match")
     for entry in decision.ranked:
-        scores[decision.options[entry.position]] = (
-            entry.score if entry.match.is_static else f"{entry.score} at run time"
-        )
+        when = "by instance" if entry.match.is_constant else "at run time"
+        scores[decision.options[entry.position]] = entry.score if entry.match.is_static else f"{entry.score} {when}"
     return scores

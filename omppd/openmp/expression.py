@@ -2,16 +2,19 @@
 
 import _thread
 import re
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 from omppd.support.patterns import lazy_pattern
+from omppd.support.text import IDENTIFIER
 from omppd.syntax.lexer import pieces
 
 _KEYWORDS = {"true": "1", "false": "0", "and": "&&", "or": "||", "not": "!"}
 _OPERATOR_CHARACTERS = frozenset("-+*/%<>=!&|^~?:()")
 _GIVE_AN_INT = ("<", "<=", ">", ">=", "==", "!=", "&&", "||")
 _INTEGER = lazy_pattern(r"0|[1-9]\d{0,17}")
+_FREE_NAME = lazy_pattern(rf"(?<![\w.$])(?<!->)(?<!::){IDENTIFIER}")
 _LONGEST = 10_000
 # pcpp's parser has a state, and the passes of a unit are read side by side.
 _EVALUATING = _thread.allocate_lock()
@@ -30,6 +33,16 @@ def constant_value(expression: str) -> int | None:
             return int(_evaluator()("".join(filter(None, spelled)).strip()).value())
     except Exception:  # pcpp raises whatever Python's own operators do
         return None
+
+
+def free_names(expression: str) -> frozenset[str]:
+    """The words that are looked up where it stands, and not as members."""
+    return frozenset(_FREE_NAME.findall(expression))
+
+
+def with_names(expression: str, names: Mapping[str, str]) -> str:
+    """With others in place of some of its free names."""
+    return _FREE_NAME.sub(lambda found: names.get(found[0], found[0]), expression)
 
 
 def _spelled_for_pcpp(piece: re.Match[str]) -> str | None:

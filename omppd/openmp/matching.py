@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from omppd.openmp.directive import Directive
+from omppd.openmp import simd
+from omppd.openmp.directive import Clause, Directive
 from omppd.openmp.expression import constant_value
 from omppd.openmp.model import CONSTRUCTS, DEVICE_TRAITS, EXTENSIONS, REQUIREMENTS, Selector, Trait
 from omppd.targets.target import Target
@@ -16,6 +17,7 @@ class Context(NamedTuple):
     predefines: Callable[[str], bool]
     requirements: frozenset[str] = frozenset()  # clauses of the `requires` directives so far, without spaces
     constructs: tuple[str, ...] = ()  # outermost first
+    simd_clauses: tuple[Clause, ...] = ()  # of the innermost `simd` among those
 
     def after(self, directive: Directive) -> "Context":
         """The context once `directive` has been read."""
@@ -48,6 +50,7 @@ class Match(NamedTuple):
 
     condition: str = ""  # an expression in the source's language
     target_device: tuple[Trait, ...] = ()
+    is_constant: bool = False  # the condition is, in each instance of its template
 
     @property
     def is_static(self) -> bool:
@@ -102,7 +105,8 @@ def construct_positions(wanted: Sequence[str], constructs: Sequence[str]) -> lis
 def match(selector: Selector, context: Context) -> Match | None:
     verdicts = _static_verdicts(selector, context)
     if selector.constructs:
-        verdicts.append(construct_positions(selector.constructs, context.constructs) is not None)
+        is_inside = construct_positions(selector.constructs, context.constructs) is not None
+        verdicts.append(is_inside and simd.fits(simd.clauses_of(selector.simd_properties), context.simd_clauses))
     condition = ""
     for trait in selector.in_set("user"):
         value = constant_value(trait.properties[0]) if trait.name == "condition" else 0

@@ -51,6 +51,18 @@ class Selector(tuple[Trait, ...]):
     def constructs(self) -> list[str]:
         return [trait.name for trait in self.in_set("construct")]
 
+    @property
+    def simd_properties(self) -> tuple[str, ...]:
+        return next((trait.properties for trait in self.in_set("construct") if trait.name == "simd"), ())
+
+    @property
+    def condition(self) -> str:
+        return next((trait.properties[0] for trait in self.in_set("user") if trait.name == "condition"), "")
+
+    def with_condition(self, condition: str) -> "Selector":
+        """In place of the one that it has."""
+        return Selector(each._replace(properties=(condition,)) if each.name == "condition" else each for each in self)
+
     def __str__(self) -> str:
         sets = dict.fromkeys(trait.set for trait in self)
         return ", ".join(f"{name}={{{', '.join(map(str, self.in_set(name)))}}}" for name in sets)

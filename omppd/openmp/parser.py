@@ -127,7 +127,7 @@ class _Parser:
     def _property(self, trait: str) -> str:
         if trait in _NAME_LISTS:
             return self._name()
-        return self._expression() if trait in _EXPRESSIONS else "".join(self._expression().split())
+        return self._expression() if trait in (*_EXPRESSIONS, "simd") else "".join(self._expression().split())
 
     # name := identifier | string-literal+
     def _name(self) -> str:
@@ -144,7 +144,12 @@ class _Parser:
     def _expression(self) -> str:
         start = self._position
         closers: list[str] = []
-        while (token := self._peek()) and (closers or token not in (",", ")", "}", "]")):
+        angles = 0  # a comma between these may part template arguments
+        while (token := self._peek()) and (closers or token not in (")", "}", "]")):
+            if token == "," and not closers and angles <= 0:
+                break
+            if not closers:
+                angles = max(0, angles + {"<": 1, ">": -1}.get(token, 0))
             if token in _CLOSERS:
                 closers.append(_CLOSERS[token])
             elif token in _CLOSERS.values() and token != (expected := closers.pop()):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from omppd.openmp.expression import constant_value
 from omppd.openmp.model import MATCH_MODES, REQUIREMENTS, TRAITS_BY_SET, BadSelector, Selector, Trait
+from omppd.openmp.simd import clauses_of
 
 _ONE_PROPERTY = ("condition", "device_num", "uid", "atomic_default_mem_order")
 
@@ -43,7 +44,9 @@ def _check_trait(trait: Trait) -> None:
     if trait.name not in TRAITS_BY_SET[trait.set]:
         return
     if trait.set == "construct" or trait.name in REQUIREMENTS:
-        if trait.properties and trait.name != "simd":
+        if trait.name == "simd":
+            clauses_of(trait.properties)
+        elif trait.properties:
             raise BadSelector(f"'{trait.name}' takes no properties")
     elif not trait.properties:
         raise BadSelector(f"'{trait.name}' needs a property in parentheses")

@@ -23,7 +23,39 @@ def rank(selectors: Sequence[Selector], context: Context) -> list[Ranked]:
         Ranked(position, 0 if position in outdone else score(selectors[position], context), found)
         for position, found in matches.items()
     ]
-    return sorted(ranked, key=lambda candidate: -candidate.score)
+    ranked.sort(key=lambda candidate: -candidate.score)
+    rests = {
+        entry.position: "" if entry.position in outdone else open_score(selectors[entry.position]) for entry in ranked
+    }
+    return _compared_in_code(ranked, rests) if len(ranked) > 1 and any(rests.values()) else ranked
+
+
+def open_condition(selector: Selector) -> str:
+    """Its condition, if that is no literal."""
+    return selector.condition if selector.condition and constant_value(selector.condition) is None else ""
+
+
+def open_score(selector: Selector) -> str:
+    """The sum of its scores that are no literals, as a template's parameter is not."""
+    return " + ".join(f"({trait.score})" for trait in selector if trait.score and constant_value(trait.score) is None)
+
+
+def _compared_in_code(ranked: Sequence[Ranked], rests: dict[int, str]) -> list[Ranked]:
+    """Each candidate gets the further condition that no later one holds and scores better."""
+    if any(entry.match.target_device for entry in ranked):
+        raise BadSelector("omppd cannot rank a 'target_device' selector against a score that varies by instance")
+
+    def total(entry: Ranked) -> str:
+        return f"{entry.score}LL + {rests[entry.position] or 0}"
+
+    compared = []
+    for turn, entry in enumerate(ranked):
+        tests = [f"({entry.match.condition})"] if entry.match.condition else []
+        for rival in ranked[turn + 1 :]:
+            beats = ">=" if rival.position < entry.position else ">"
+            tests.append(f"!(({rival.match.condition or 1}) && {total(rival)} {beats} {total(entry)})")
+        compared.append(entry._replace(match=entry.match._replace(condition=" && ".join(tests))))
+    return compared
 
 
 def tried(ranked: Sequence[Ranked]) -> Sequence[Ranked]:
@@ -42,19 +74,16 @@ def score(selector: Selector, context: Context) -> int:
 
 
 def _explicit_score(trait: Trait) -> int:
-    value = constant_value(trait.score or "0")
-    if value is None:
-        raise BadSelector(f"omppd cannot evaluate score({trait.score}); use integer literals or macros")
-    return value
+    return constant_value(trait.score or "0") or 0
 
 
 def _says_nothing(trait: Trait) -> bool:
     return trait.name == "kind" and trait.properties == ("any",)
 
 
-def _items(selector: Selector) -> set[tuple[str, str, str, int]]:
+def _items(selector: Selector) -> set[tuple[str, str, str, int | str]]:
     return {
-        (trait.set, trait.name, name, _explicit_score(trait))
+        (trait.set, trait.name, name, open_score(Selector([trait])) or _explicit_score(trait))
         for trait in selector
         if not _says_nothing(trait)
         for name in trait.properties or ("",)

@@ -334,6 +334,11 @@ class Tokens:
     def declare_behind(self, index: int, declaration: str) -> Edit:
         return Edit(self.end(index), self.end(index), self._own_lines(self.end(index), declaration, True))
 
+    def quietened(self, index: int) -> list[Edit]:
+        """The compiler will give no warning about this token, however it comes to be spelled."""
+        start, end, marker = self.starts[index], self.end(index), self.lines.at(self.starts[index])
+        return [Edit(start, start, f"\n{marker._replace(system=True)}\n"), Edit(end, end, f"\n{marker}\n")]
+
     def _own_lines(self, offset: int, code: str, needed: bool) -> str:
         if not needed:
             return f" {code} "

@@ -37,9 +37,10 @@ from omppd.variants.families import Family, find_families
 from omppd.variants.functions import lower_variants
 from omppd.variants.metadirectives import lower_metadirectives
 from omppd.variants.newer_directives import lower_newer_directives
+from omppd.variants.open_expressions import open_expressions, without_unused_warnings
 from omppd.variants.rewriting.signatures import SignatureCheck
 from omppd.variants.run_time import RunTimeTests
-from omppd.variants.setting import Pass, Setting
+from omppd.variants.setting import Constants, Pass, Setting
 
 Failure = Rejected | ToolFailed
 
@@ -219,6 +220,7 @@ class _Opener:
         self._outcomes: dict[Target, _Preprocessed | Failure] = {}
         self._answers: dict[tuple[str, bool], Completed] = {}
         self._run_time_questions: dict[str, Selector] = {}
+        self._host_constants: Constants | None = None
         self._predefines = cache(self._macro_test)
         # Passes with equal texts get the same object, so that it is read once.
         self._parsed = cache(lambda text: Parsed(text, self._dialect))
@@ -239,7 +241,9 @@ class _Opener:
         for _, outcome in outcomes:
             if isinstance(outcome, _Preprocessed):
                 survey.look_at(outcome.elided.files)
-        return self.preprocess_all() if not outcomes or survey.may_name(["target_device"]) else outcomes
+        return (
+            self.preprocess_all() if not outcomes or survey.may_name(["target_device", "metadirective"]) else outcomes
+        )
 
     def _preprocess_each(self, targets: list[Target]) -> list[tuple[Target, _Preprocessed | Failure]]:
         # Once the host and one device are known, most further devices can share a text with one of them.
@@ -267,11 +271,13 @@ class _Opener:
 
     def _attempt(self, target: Target) -> _Preprocessed | Failure:
         try:
-            return _Preprocessed(self._already_preprocessed()) if self._unit.preprocessed else self._preprocess(target)
+            if self._unit.preprocessed:
+                return _Preprocessed(self._already_preprocessed())
+            return self._preprocess(target, is_abridged=self._for_reading)
         except (Rejected, ToolFailed) as failure:
             return failure
 
-    def _preprocess(self, target: Target) -> _Preprocessed:
+    def _preprocess(self, target: Target, is_abridged: bool) -> _Preprocessed:
         unit, configuration = self._unit, self._configuration
         cut_out: list[StandardHeader] = []
         earlier_runs = count()
@@ -280,7 +286,7 @@ class _Opener:
             if next(earlier_runs):
                 configuration.runner.log.again(f"{unit.source} was preprocessed", Rerun.REGIONS_UNSETTLED)
             completed = self._preprocessor.preprocess(unit, target, locate)
-            if self._for_reading:
+            if is_abridged:
                 completed.stdout, cut_out[:] = abridged(completed.stdout, self._dialect)
             return completed
 
@@ -327,6 +333,7 @@ class _Opener:
             compiler_replaces_every_call=preprocessor.replaces_every_call,
             compiler_locates_addresses=preprocessor.locates_addresses,
             examine=examine if self._configuration.has_compiler else None,
+            has_compiler=self._configuration.has_compiler,
             will_be_compiled=not self._for_reading,
         )
         return Setting(self._parsed(elided.text), lowered_pass)
@@ -339,7 +346,7 @@ class _Opener:
 
     def lower(self, target: Target, preprocessed: _Preprocessed, warnings: list[Diagnostic]) -> PassText:
         """Its own warnings are added to `warnings`."""
-        setting = self.setting(target, preprocessed.elided)
+        setting = self._with_constants(target, self.setting(target, preprocessed.elided))
         text = PassText(target, preprocessed.elided, setting)
         text.standard_headers = preprocessed.standard_headers
         try:
@@ -352,8 +359,24 @@ class _Opener:
         warnings += dict.fromkeys(setting.of_pass.reader.warnings)
         return text
 
+    def _with_constants(self, target: Target, setting: Setting) -> Setting:
+        """With the values of the constant expressions in its selectors."""
+        if not self._configuration.has_compiler or not (expressions := open_expressions(setting)):
+            return setting
+        from omppd.variants.questions.constants import find_constants
+
+        whole, of_pass = setting.unit, setting.of_pass._replace(host_constants=self._host_constants)
+        if self._for_reading and not self._unit.preprocessed:
+            whole = self.setting(target, self._preprocess(target, is_abridged=False).elided).unit
+        asked = Setting(whole, of_pass._replace(examine=partial(self._examine, target)))
+        constants = find_constants(asked, expressions if whole is setting.unit else open_expressions(asked))
+        if target.is_host:
+            self._host_constants = constants
+        return Setting(setting.unit, of_pass._replace(constants=constants))
+
     def _choose_variants(self, text: PassText, lowered_pass: Pass) -> None:
-        lowered, of_metadirectives = lower_metadirectives(text.written, lowered_pass)
+        lowered = without_unused_warnings(text.setting) if lowered_pass.constants else text.written
+        lowered, of_metadirectives = lower_metadirectives(lowered, lowered_pass)
         lowered, text.checks, of_calls = lower_variants(lowered, lowered_pass)
         text.decisions = lambda: [*of_calls(), *of_metadirectives]
         lowered = lower_newer_directives(lowered, lowered_pass)

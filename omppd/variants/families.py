@@ -34,6 +34,14 @@ class Variant(NamedTuple):
     item: Item  # its definition in a region, or the base's declaration under a plain directive
     directive: int = -1  # the token of a plain directive
     argument_clauses: tuple[Clause, ...] = ()  # `adjust_args` and `append_args`
+    block: range | None = None  # the tokens for which it holds, if its directive was written inside a function
+
+    def selector_at(self, setting: Setting) -> int:
+        """The token of the directive that gives it its selector."""
+        return self.directive if self.is_plain else setting.region_begin_at(self.item.start)
+
+    def settled_selector(self, setting: Setting) -> Selector:
+        return setting.settled(self.selector, self.selector_at(setting))
 
     @property
     def is_plain(self) -> bool:

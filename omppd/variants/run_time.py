@@ -61,6 +61,10 @@ class RunTimeTests:
         number = next((trait.properties[0] for trait in traits if trait.name == "device_num"), "")
         return f"{name}({number or 'omppd_default_device()'})"
 
+    def declarations(self) -> str:
+        """Enough for a text that is only examined."""
+        return _DECLARATIONS + "".join(f"int {name}(int);\n" for name in self._asked)
+
     def definitions(self) -> str:
         if not self._is_used and not self._asked:
             return ""

@@ -2,19 +2,22 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
+from types import MappingProxyType
 from typing import NamedTuple
 
+from omppd.openmp import simd
 from omppd.openmp.clause import SelectorReader
 from omppd.openmp.directive import Clause, Directive
 from omppd.openmp.matching import Context
-from omppd.openmp.model import BadSelector, Selector
+from omppd.openmp.model import BadSelector, Selector, Trait
 from omppd.openmp.scoring import Ranked, rank
 from omppd.process import Completed
 from omppd.support.diagnostics import Location, Rejected, reject
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import is_inside
+from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import declarations_defined_by
 from omppd.syntax.unit import Parsed
@@ -22,6 +25,11 @@ from omppd.variants.run_time import RunTimeTests
 
 _REGION_BEGIN = lazy_pattern(r"#pragma omppd begin ([0-9]{1,9})")
 _BASE_PREFIX = lazy_pattern(r"^\s*\w+\s*:(?!:)\s*")
+_SIMD_PROPERTIES = lazy_pattern(r"\n#pragma omp.*\bsimd\s*\(")
+
+ExpressionKey = tuple[str, int, str]  # the file and the line of a directive, and an expression in it
+# The values of the expressions that are constant. None for one that has its own in each instance of a template.
+Constants = Mapping[ExpressionKey, int | None]
 
 
 class Pass(NamedTuple):
@@ -40,7 +48,10 @@ class Pass(NamedTuple):
     compiler_locates_addresses: bool
     # Compiles a text, to assembly if asked, for what the compiler says of it. None where there is no compiler.
     examine: Callable[[str, bool], Completed] | None
+    has_compiler: bool  # though it may not be asked about this text
     will_be_compiled: bool  # else the text is only read, and a renamed base needs no symbol
+    constants: Constants = MappingProxyType({})
+    host_constants: Constants | None = None  # for a device's pass
 
 
 class PlainDirective(NamedTuple):
@@ -106,7 +117,38 @@ class Setting:
 
     @cached_property
     def as_on_the_host(self) -> "Setting":
-        return Setting(self.unit, self.of_pass._replace(context=self.of_pass.host))
+        own = self.of_pass
+        return Setting(self.unit, own._replace(context=own.host, constants=own.host_constants or own.constants))
+
+    def key(self, index: int, expression: str) -> ExpressionKey:
+        file, line, _ = self.unit.tokens.location(index)
+        return file, line, expression
+
+    def varies_by_instance(self, index: int, expression: str) -> bool:
+        """Whether it is a constant that omppd must leave to the compiler."""
+        return self.of_pass.constants.get(self.key(index, expression), 0) is None
+
+    def settled(self, selector: Selector, index: int) -> Selector:
+        """That of the directive at this token, with a literal for each constant that has one value."""
+        return Selector(self._settled_trait(trait, index) for trait in selector) if self.of_pass.constants else selector
+
+    def _settled_trait(self, trait: Trait, index: int) -> Trait:
+        def literal(expression: str) -> str:
+            value = self.of_pass.constants.get(self.key(index, expression))
+            return expression if value is None else str(value)
+
+        properties = trait.properties
+        if trait.name == "condition":
+            properties = tuple(map(literal, properties))
+        elif trait.name == "simd" and trait.set == "construct":
+            properties = tuple(map(str, self._settled_clauses(simd.clauses_of(properties), index)))
+        return trait._replace(properties=properties, score=literal(trait.score))
+
+    def _settled_clauses(self, clauses: Sequence[Clause], index: int) -> Sequence[Clause]:
+        for number in simd.numbers_in(clauses):
+            if (value := self.of_pass.constants.get(self.key(index, number))) is not None:
+                clauses = [simd.with_number(clause, number, value) for clause in clauses]
+        return clauses
 
     def region_begin_at(self, index: int) -> int:
         return self._change_at(index).region_begin
@@ -143,9 +185,9 @@ class Setting:
         return PlainDirective(index, _BASE_PREFIX.sub("", directive.argument or ""), selector, others)
 
     @cached_property
-    def _constructs_of_variants(self) -> dict[str, list[str]]:
+    def _directives_of_variants(self) -> dict[str, PlainDirective]:
         directives = (plain for found in self.plain_directives.values() for plain in found)
-        return {plain.variant: plain.selector.constructs for plain in directives}
+        return {plain.variant: plain for plain in directives}
 
     def context_at(self, index: int) -> Context:
         change, item = self._change_at(index), self.unit.item_at(index)
@@ -159,12 +201,34 @@ class Setting:
         attribute = ",".join(filter(None, (change.pushed_targets[-1], self._target_attribute_at(index, item))))
         if attribute and context.target.isa_macros:
             context = context._replace(predefines=self.of_pass.with_target_attribute(attribute).predefines)
+        if "simd" in constructs and self.asks_for_simd_properties:
+            context = context._replace(simd_clauses=self._simd_clauses_at(index))
         return context._replace(constructs=constructs)
+
+    @cached_property
+    def asks_for_simd_properties(self) -> bool:
+        return _SIMD_PROPERTIES.search(self.unit.text) is not None
+
+    def _simd_clauses_at(self, index: int) -> tuple[Clause, ...]:
+        """Those of the innermost loop, or else of the selector of the variant that holds the token."""
+        tokens, item = self.unit.tokens, self.unit.item_at(index)
+        assert item
+        for pragma in reversed(tokens.pragmas_in(item.head, index - 1)):
+            directive = tokens.directive(pragma)
+            if directive and "simd" in directive.words and index <= statement_end(tokens, pragma):
+                branches = (at for at in range(pragma, index) if tokens.words[at] in ("if", "switch"))
+                is_masked = any(index <= statement_end(tokens, at) for at in branches)
+                mask = Clause("inbranch" if is_masked else "notinbranch")
+                return (*self._settled_clauses(directive.clauses, pragma), mask)
+        plain = self._directives_of_variants.get(item.name)
+        return tuple(simd.clauses_of(self.settled(plain.selector, plain.token).simd_properties)) if plain else ()
 
     def _own_constructs(self, function: Item) -> list[str]:
         """A variant's body is in the constructs that its selector names."""
-        region = self.region_at(function.start)
-        return region.constructs if region else self._constructs_of_variants.get(function.name, [])
+        plain = self._directives_of_variants.get(function.name)
+        selector = self.region_at(function.start) or (plain.selector if plain else Selector())
+        # That one is about a single call.
+        return [name for name in selector.constructs if name != "dispatch"]
 
     @cached_property
     def places(self) -> list[int]:
@@ -172,6 +236,8 @@ class Setting:
         tokens = self.unit.tokens
         starts = [item.body for item in self.unit.all_items if item.body >= 0] + [index + 1 for index in tokens.pragmas]
         starts += [body + 1 for body in self._local_target_attributes]
+        if self.asks_for_simd_properties:
+            starts += [index + 1 for index in tokens.places("if") + tokens.places("switch")]
         by_context: dict[tuple[Context, bool], int] = {}
         for index in [tokens.count, *starts]:
             by_context.setdefault((self.context_at(index), self._is_in_kernel(index)), index)

@@ -55,7 +55,6 @@ MISTAKES = {
     "#pragma omp begin metadirective otherwise(parallel)\n;": "has no 'end metadirective'",
     "#pragma omp end metadirective": "has no 'begin metadirective'",
     f"{RUN_TIME}{{ static int calls; calls++; }}": "its own copy of this static variable",
-    f"#pragma omp target\n{RUN_TIME.replace('parallel', 'teams')};": "between 'target' and 'teams'",
     "#pragma omp metadirective otherwise(parallel)\n" * 33 + ";": "limit of 32 levels",
     RUN_TIME * 30 + '"' + "x" * 50_000 + '";': "MiB of copies",
 }

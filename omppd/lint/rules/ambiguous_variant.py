@@ -5,6 +5,7 @@ from omppd.lint.rules.rule import Rule
 from omppd.openmp.scoring import Ranked
 from omppd.support.diagnostics import Diagnostic, Note
 from omppd.unit.passes import Passes, PassText
+from omppd.variants.choices import rank_variants
 from omppd.variants.families import Variant
 from omppd.variants.mentions import uses
 from omppd.variants.overloads import overloads
@@ -20,7 +21,7 @@ def check(passes: Passes) -> Iterator[Finding]:
                     continue
                 # The scores of constructs depend on where the call stands.
                 for place in (max(variant.item.last for variant in variants) + 1, *uses(text.written, family)):
-                    if tied := _tie(text.setting.rank_at(place, [variant.selector for variant in variants])):
+                    if tied := _tie(rank_variants(text.setting, variants, place)):
                         yield found_in(
                             text,
                             _diagnostic(text, family.name, [variants[one.position] for one in tied], tied[0].score),

@@ -6,6 +6,7 @@ from omppd.openmp.scoring import tried
 from omppd.support.diagnostics import Diagnostic, Note
 from omppd.syntax.bodies.calls import is_called
 from omppd.unit.passes import Passes, PassText
+from omppd.variants.choices import rank_variants
 from omppd.variants.families import Family
 from omppd.variants.mentions import uses
 from omppd.variants.overloads import overloads
@@ -31,7 +32,7 @@ def _early_calls(text: PassText, family: Family) -> Iterator[Diagnostic]:
         # A template's calls are bound where it is instantiated.
         if not caller or caller.is_template or caller.name in own_names or not is_called(text.written, index):
             continue
-        ranked = tried(text.setting.rank_at(index, [variant.selector for variant in variants]))
+        ranked = tried(rank_variants(text.setting, variants, index))
         reached = (variants[entry.position] for entry in ranked)
         if variant := next((each for each in reached if each.declared_at > index), None):
             notes = (

@@ -6,6 +6,7 @@ from omppd.support.diagnostics import Location
 from omppd.syntax.bodies.calls import is_called
 from omppd.syntax.signatures import signature
 from omppd.syntax.unit import Parsed
+from omppd.variants.choices import rank_variants
 from omppd.variants.decisions import Decision, Option
 from omppd.variants.families import Family, find_families
 from omppd.variants.library import is_a_librarys_own, names_to_read
@@ -67,7 +68,7 @@ def _decisions_at_calls(setting: Setting, overload: Overload) -> Iterator[Decisi
     identity = signature(tokens, variants[0].item) if tokens.cxx else None
     calls = [index for index in uses(unit, overload.family) if is_called(unit, index)]
     for index in calls or [tokens.count]:
-        ranking = setting.rank_at(index, [variant.selector for variant in variants])
+        ranking = rank_variants(setting, variants, index)
         chosen = chain_of_call(setting, overload, index)[-1].variant
         winner = options[variants.index(chosen)] if chosen else base
         place = line_of(index) if calls else None

@@ -61,11 +61,7 @@ class Editor:
         self._changes += [tokens.replace(index, word) for index, word in words.items()]
 
     def quieten(self, index: int) -> None:
-        """The compiler will give no warning about this token, however it comes to be spelled."""
-        tokens = self.tokens
-        marker = tokens.lines.at(tokens.starts[index])
-        self.add(Edit(tokens.starts[index], tokens.starts[index], f"\n{marker._replace(system=True)}\n"))
-        self.add(Edit(tokens.end(index), tokens.end(index), f"\n{marker}\n"))
+        self._changes += self.tokens.quietened(index)
 
     def rename(self, item: Item, name: str) -> None:
         """`int f(void) { puts(__func__); }` becomes `int NAME(void) { puts("f"); }`."""

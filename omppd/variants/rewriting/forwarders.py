@@ -10,9 +10,7 @@ gives
 
 from collections.abc import Callable
 
-from omppd.support.diagnostics import reject
-from omppd.support.patterns import lazy_pattern
-from omppd.support.text import IDENTIFIER
+from omppd.openmp.expression import free_names, with_names
 from omppd.syntax.heads import CONSTANT_WORDS, Copy, Head, ParameterTokens
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import is_scalar, signature
@@ -23,7 +21,6 @@ from omppd.variants.families import generated_name
 from omppd.variants.overloads import Overload
 from omppd.variants.rewriting.editor import UNUSED, Editor
 
-_FREE_NAME = lazy_pattern(rf"(?<![\w.$])(?<!->)(?<!::){IDENTIFIER}")
 _MOVED = '"omppd cannot reach a variant here without moving an argument again; pass it by reference [unsupported]"'
 
 
@@ -71,7 +68,7 @@ def storage_of(tokens: Tokens, overload: Overload) -> str:
 def names_parameter(tokens: Tokens, item: Item, test: str) -> bool:
     head = Head(tokens, item)
     names = {tokens.words[found.name] for found in (*head.template_parameters, *head.parameters) if found.name >= 0}
-    return not names.isdisjoint(_FREE_NAME.findall(test))
+    return not names.isdisjoint(free_names(test))
 
 
 class Forwarders:
@@ -103,16 +100,20 @@ class Forwarders:
             self._editor.declare_before(choice.variant.item, code)
         return f"{name}()"
 
-    def _test_inside(self, choice: Choice) -> str:
+    def _test_inside(self, copy: Copy, choice: Choice) -> str:
         variant, tokens = choice.variant, self._tokens
         if not variant:
             return choice.test
         if not variant.is_plain:
             return self.test_anywhere(choice) if names_parameter(tokens, self._model.item, choice.test) else choice.test
-        if variant.item is not self._model.item and names_parameter(tokens, variant.item, choice.test):
-            text = f"conditions on two declarations of '{self._overload.name}' use its parameters"
-            raise reject("unsupported", text, tokens.location(variant.directive), "put the directives on one")
-        return choice.test
+        # Each declaration has names of its own for the parameters.
+        own, model = Head(tokens, variant.item), self._model
+        pairs = [
+            *zip(own.template_parameters, model.template_parameters, strict=False),
+            *zip(own.parameters, model.parameters, strict=False),
+        ]
+        used = [(tokens.words[mine.name], theirs) for mine, theirs in pairs if mine.name >= 0]
+        return with_names(choice.test, {name: self._name_of(model, copy, theirs)[0] for name, theirs in used})
 
     def define(self, chain: Chain, name: str, attributes: str = "", enclosed: Callable[[str], str] = str) -> None:
         """It stands behind all that it calls. Outside a class, its declarations come earlier and have the defaults."""
@@ -134,18 +135,35 @@ class Forwarders:
             copy = self._editor.copy(item).stored(storage)
             arguments = self._tokens.joined(range(head.name.stop, item.parameters))
             call = f"{base_name}{arguments}({', '.join(self._arguments(head, copy))})"
-            self._editor.declare_behind(item, self._definition(head, copy, call))
+            self._editor.declare_behind(item, self._definition(head, copy, f"return {call};"))
 
     def _is_defined_later(self, item: Item) -> bool:
         later = (other for other in self._overload.sequels if other.first > item.first)
         return any(signature(self._tokens, other) == signature(self._tokens, item) for other in later)
 
     def _with_body(self, head: Head, copy: Copy, chain: Chain) -> str:
-        calls = []
-        for choice in chain:
-            call = self._call(head, copy, choice)
-            calls.append(f"({self._test_inside(choice)}) ? {call} :" if choice.test else call)
-        return self._definition(head, copy, " ".join(calls))
+        *tested, (_, last) = [(self._test_inside(copy, each), self._call(head, copy, each)) for each in chain]
+        if not self._may_be_decided_by_instance(head, chain):
+            branches = "".join(f"({test}) ? {call} : " for test, call in tested)
+            return self._definition(head, copy, f"return {branches}{last};")
+        body = f"return {last};"
+        for test, call in reversed(tested):
+            # What a constant rejects is not instantiated.
+            holds = f"(({test}) ? 1 : 0)"
+            known = f"(__builtin_constant_p({holds}) ? {holds} : -1)"
+            at_run_time = f"if constexpr ({known} < 0) {{ if ({test}) return {call}; }}"
+            body = f"if constexpr ({known} > 0) return {call}; else {{ {at_run_time} {body} }}"
+        return self._definition(head, copy, body)
+
+    def _may_be_decided_by_instance(self, head: Head, chain: Chain) -> bool:
+        """A `constexpr` function keeps to one statement, as C++11 asks."""
+        if not head.item.is_template or head.specifiers(CONSTANT_WORDS):
+            return False
+        tokens, owner = self._tokens, head.item.owner
+        heads = [Head(tokens, item) for item in (*self._overload.items, *filter(None, [owner]))]
+        names = {tokens.words[found.name] for each in heads for found in each.template_parameters if found.name >= 0}
+        names |= {"sizeof", "decltype"}
+        return any(names & free_names(choice.test) for choice in chain)
 
     def _call(self, head: Head, copy: Copy, choice: Choice) -> str:
         callee = self._callee_of(choice) + self._template_arguments(head, copy, choice)
@@ -158,9 +176,9 @@ class Forwarders:
             return f"{callee}({', '.join(arguments)})"
         return f"{this}.{'template ' if '<' in callee else ''}{callee}({', '.join(arguments)})"
 
-    def _definition(self, head: Head, copy: Copy, result: str) -> str:
+    def _definition(self, head: Head, copy: Copy, body: str) -> str:
         checks = [self._move_check(head, copy, parameter) for parameter in head.parameters if self._checks_moves]
-        return f"{copy.text} {{ {' '.join(checks)} return {result}; }}"
+        return f"{copy.text} {{ {' '.join(checks)} {body} }}"
 
     def _move_check(self, head: Head, copy: Copy, parameter: ParameterTokens) -> str:
         name, pack = self._name_of(head, copy, parameter)

@@ -11,7 +11,8 @@ variants otherwise than the rest do: an operator inside `parallel`, say.
 
 from omppd.openmp.directive import Clause, Directive
 from omppd.openmp.model import Selector, Trait
-from omppd.openmp.scoring import Ranked, tried
+from omppd.openmp.scoring import Ranked, open_condition, tried
+from omppd.openmp.simd import clauses_of
 from omppd.support.diagnostics import reject
 from omppd.syntax.heads import CONSTANT_WORDS, STORAGE_WORDS, Head
 from omppd.syntax.signatures import is_scalar, return_type
@@ -68,7 +69,8 @@ def is_taken_by_every_release(setting: Setting, overload: Overload) -> bool:
     if overload.is_member and first.is_template and "static" in first.specifiers:
         return False
     result = return_type(Head(setting.unit.tokens, first))
-    is_static = all(not found.selector.in_set("user", "target_device") for found in overload.variants)
+    selectors = (variant.settled_selector(setting) for variant in overload.variants)
+    is_static = not any(found.in_set("target_device") or open_condition(found) for found in selectors)
     is_taken = is_scalar(setting.unit, result) or not setting.of_pass.compiler_replaces_every_call
     return is_static and is_taken
 
@@ -100,15 +102,19 @@ def _best_first(setting: Setting, overload: Overload) -> dict[Variant, Ranked]:
     """One order whose first fit is the specification's choice in every context."""
     variants, plain = overload.variants, setting.context_at(setting.places[0])
     contexts = [setting.context_at(place)._replace(requirements=plain.requirements) for place in setting.places]
+    selectors = [variant.settled_selector(setting) for variant in variants]
     contexts += [
-        plain._replace(constructs=(*plain.constructs, *variant.selector.constructs))
-        for variant in variants
+        plain._replace(
+            constructs=(*plain.constructs, *selector.constructs),
+            simd_clauses=tuple(clauses_of(selector.simd_properties)),
+        )
+        for variant, selector in zip(variants, selectors, strict=True)
         if variant.needs_the_compiler
     ]
     reachable: dict[Variant, Ranked] = {}
     beats: set[tuple[Variant, Variant]] = set()
     for context in contexts:
-        ranked = setting.rank_in(context, [variant.selector for variant in variants], variants[0].declared_at)
+        ranked = setting.rank_in(context, selectors, variants[0].declared_at)
         order, reached = [variants[entry.position] for entry in ranked], len(tried(ranked))
         for place, (variant, entry) in enumerate(zip(order, ranked, strict=True)):
             if place < reached or variant.needs_the_compiler:
