@@ -25,7 +25,7 @@ _OPERAND = lazy_pattern(rf"(?<![\w.$])(?<!->)(?<!::)({IDENTIFIER})(?![\w$])(?!\s
 _NOT_VARIABLE = frozenset({"const", "constexpr", "typedef", "using", "template", "concept", *TAGS})
 
 
-class Role(Enum):
+class Purpose(Enum):
     CONDITION = auto()
     SCORE = auto()
     LENGTH = auto()  # or an alignment, for the `simd` trait
@@ -35,7 +35,7 @@ class Role(Enum):
 class OpenExpression(NamedTuple):
     token: int  # of its directive
     text: str
-    role: Role
+    purpose: Purpose
     is_in_code: bool  # else it is a variant's
     captured: frozenset[str] = frozenset()
 
@@ -52,17 +52,18 @@ def open_expressions(setting: Setting) -> list[OpenExpression]:
     return [
         each
         for each in found
-        if constant_value(each.text) is None and not (each.role is Role.CONDITION and _reads_variable(setting, each))
+        if constant_value(each.text) is None
+        and not (each.purpose is Purpose.CONDITION and _reads_variable(setting, each))
     ]
 
 
-def _parts(selector: Selector) -> Iterator[tuple[str, Role]]:
+def _parts(selector: Selector) -> Iterator[tuple[str, Purpose]]:
     for trait in selector:
         if trait.score:
-            yield trait.score, Role.SCORE
+            yield trait.score, Purpose.SCORE
         if trait.name == "condition" and trait.set == "user":
-            yield trait.properties[0], Role.CONDITION
-    yield from ((number, Role.LENGTH) for number in simd.numbers_in(simd.clauses_of(selector.simd_properties)))
+            yield trait.properties[0], Purpose.CONDITION
+    yield from ((number, Purpose.LENGTH) for number in simd.numbers_in(simd.clauses_of(selector.simd_properties)))
 
 
 def _of_variants(setting: Setting) -> Iterator[OpenExpression]:
@@ -71,11 +72,11 @@ def _of_variants(setting: Setting) -> Iterator[OpenExpression]:
     for family in find_families(setting):
         for variant in family.variants:
             token = variant.selector_at(setting)
-            for text, role in _parts(variant.selector):
+            for text, purpose in _parts(variant.selector):
                 names = free_names(text)
                 is_local = variant.block and any(local_at(unit, variant.block.start, name) for name in names)
                 if not is_local and names.isdisjoint(_own_names(unit, variant.item, variant.is_plain)):
-                    yield OpenExpression(token, text, role, is_in_code=False)
+                    yield OpenExpression(token, text, purpose, is_in_code=False)
 
 
 def _own_names(unit: Parsed, function: Item, sees_parameters: bool) -> set[str]:
@@ -92,11 +93,11 @@ def _own_names(unit: Parsed, function: Item, sees_parameters: bool) -> set[str]:
 def _of_metadirectives(setting: Setting) -> Iterator[OpenExpression]:
     for index, directive in metadirectives_of(setting.unit).items():
         for selector, _ in when_clauses(setting, index, directive):
-            for text, role in _parts(selector):
-                found = OpenExpression(index, text, role, True, _captured(setting.unit, index, text))
+            for text, purpose in _parts(selector):
+                found = OpenExpression(index, text, purpose, True, _captured(setting.unit, index, text))
                 yield found
                 if constant_value(text) is None and not _reads_variable(setting, found):
-                    yield from (OpenExpression(index, name, Role.CAPTURED, True) for name in sorted(found.captured))
+                    yield from (OpenExpression(index, name, Purpose.CAPTURED, True) for name in sorted(found.captured))
 
 
 def _of_simd_loops(setting: Setting) -> Iterator[OpenExpression]:
@@ -104,7 +105,9 @@ def _of_simd_loops(setting: Setting) -> Iterator[OpenExpression]:
     for index in tokens.pragmas if setting.asks_for_simd_properties else ():
         directive = tokens.directive(index)
         if directive and directive.governs_statement and "simd" in directive.words:
-            yield from (OpenExpression(index, text, Role.LENGTH, True) for text in simd.numbers_in(directive.clauses))
+            yield from (
+                OpenExpression(index, text, Purpose.LENGTH, True) for text in simd.numbers_in(directive.clauses)
+            )
 
 
 def _captured(unit: Parsed, index: int, text: str) -> frozenset[str]:
