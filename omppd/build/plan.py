@@ -1,7 +1,8 @@
 """From a recipe to the compiles of one round.
 
 A device's text is its lowered one with, in this order: the host's values for its functions' constants; `declare target`
-for the variables that it needs; clauses for constants; repairs; cuts; and the probes of the layout check.
+for the variables that it needs; clauses for constants; repairs; code that runs initializers; cuts; and the probes of
+the layout check.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +12,9 @@ from typing import NamedTuple
 
 from omppd.build.recipe import Extent, Folding, Recipe
 from omppd.build.remedies.fitting import ExaminedText, Fit, fit
+from omppd.build.remedies.initializers import Initializers
 from omppd.build.remedies.local_constants import host_constants
+from omppd.build.remedies.member_maps import with_pointer_members
 from omppd.build.setup import Setup
 from omppd.kernels.constants.clauses import read_only_clauses, without_host_copies
 from omppd.kernels.constants.device_copies import (
@@ -35,6 +38,7 @@ from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
 from omppd.toolchains.interface import Compiled
 from omppd.unit.agreement import agrees, same_code
+from omppd.unit.passes import PassText
 
 # Among the labels of a round's compiles: the host's text once more, cut like a device's, for its types.
 HOST_TYPES = "host types"
@@ -67,6 +71,7 @@ class Plan(NamedTuple):
     fits: Mapping[str, Fit]
     differing: frozenset[str]  # the devices whose code is not the host's
     passed_constants: Mapping[str, Sequence[Diagnostic]]
+    unset_variables: Sequence[Diagnostic]
 
     @property
     def checked(self) -> list[str]:
@@ -83,11 +88,18 @@ class Planner:
         host, checks_all = setup.host, setup.checks_every_pass
         self.checked = [text for text in setup.devices if checks_all or not agrees(host, text)]
         self.twins = [text for text in setup.devices if text not in self.checked and setup.why_twin(text.target)]
-        self._lowered = {text.target.label: text.lowered for text in (host, *self.checked)}
+        self._lowered = {text.target.label: self._amended(text) for text in (host, *self.checked)}
+        self._initializers = Initializers(setup)
         self._parsed: dict[str, Parsed] = {}
         self._worked_around = cache(lambda unit, workaround: workaround(unit) if workaround else unit)
         self.with_host_constants = cache(self._with_host_constants)
         self._fitted: dict[object, Fit] = {}
+
+    def _amended(self, text: PassText) -> Parsed:
+        unit = text.lowered
+        if self._setup.devices and self._setup.build.forgets_pointer_members:
+            unit = with_pointer_members(unit, self._setup.examiner(text.label))
+        return unit
 
     def plan(self, recipe: Recipe) -> Plan:
         host_lowered = self._worked_around(self._lowered[HOST], recipe.workaround)
@@ -101,8 +113,9 @@ class Planner:
         units = {HOST: self._edited(host_lowered, HOST, recipe)}
         units |= {label: self._edited(unit, label, recipe) for label, (unit, _) in rewritten.items()}
         passed = {label: rewrite.passed for label, (_, rewrite) in rewritten.items()}
+        units, unset = self._initializers.added(units)
         if not self.checked:
-            return Plan(self._requests(units[HOST].text, {}, False, recipe), units, {}, frozenset(), {})
+            return Plan(self._requests(units[HOST].text, {}, False, recipe), units, {}, frozenset(), {}, unset)
         fitted = self._setup.runner.map(lambda label: self._fit(units, label, recipe), units)
         fits = dict(zip(units, fitted, strict=True))
         texts = self._cut_texts(units, fits, recipe)
@@ -116,7 +129,7 @@ class Planner:
         if not self._setup.wants_object:
             # With no probes, which would count as variables of the user's.
             host_text = apply_edits(host_text, fits[HOST].edits(units[HOST]))
-        return Plan(self._requests(host_text, texts, bool(differing), recipe), units, fits, differing, passed)
+        return Plan(self._requests(host_text, texts, bool(differing), recipe), units, fits, differing, passed, unset)
 
     def _with_host_constants(
         self, label: str, workaround: Callable[[Parsed], Parsed] | None, closures: Closures

@@ -9,7 +9,7 @@ from omppd.build.judge import Judge, Stops
 from omppd.build.messages import error_lines
 from omppd.build.plan import HOST_TYPES, Plan, Planner, Purpose, Request
 from omppd.build.recipe import Extent, Reason, Recipe
-from omppd.build.remedies.variables import constants_still_passed, unset_variables
+from omppd.build.remedies.variables import constants_still_passed
 from omppd.build.rounds import Compiles, Round, compile_request
 from omppd.build.setup import Setup
 from omppd.support.diagnostics import Diagnostic
@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
 
     def disagreements(self, setup: Setup) -> list[Diagnostic]:
         """What is wrong with passes that compiled, before any repair."""
-        return self.unrepaired.disagreements() + unset_variables(setup, self.unrepaired)
+        return [*self.unrepaired.disagreements(), *self.unrepaired.plan.unset_variables]
 
     def after_repair(self) -> list[Diagnostic]:
         # A repair may pass further variables to a kernel, and those are checked too.

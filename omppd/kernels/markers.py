@@ -1,9 +1,11 @@
-"""The symbols that stand in for bodies which a device's pass lacks. Nothing defines them."""
+"""The symbols that omppd adds to a device's pass. Markers stand in for bodies that it lacks; nothing defines them."""
 
 from typing import NamedTuple
 
 from omppd.support.patterns import lazy_pattern
 
+INITIALIZER = "omppd_initialize_"  # with a variable's name: the function that constructs it on a device
+INITIALIZERS_SECTION = "omppd_initializers"
 # GCC mangles the name where a template declares it.
 _MARKER = lazy_pattern(r"omppd_cut_(\w*?)_[0-9a-f]{8}_body")
 

@@ -11,6 +11,7 @@ class Rerun(Enum):
     NATIVE_CRASH = "the compiler crashed on a clause that omppd can leave out"
     NATIVE_ASSEMBLY = "the compiler's own assembly has kernels but no manifest"
     START_UP_INITIALIZER = "the host's start-up code sets a variable that devices have too"
+    POINTER_MEMBER = "this GCC may map too little of a struct whose pointer a directive follows"
     SOURCE_REJECTED = "a device's pass rejects the source, perhaps only for its host code"
     VARIABLE_ON_HOST_ALONE = "device code reads a variable that the compiler gives to the host alone"
     SOURCE_IS_NO_FILE = "this Clang cannot name the kernels of a source that is no file"
@@ -23,7 +24,7 @@ class Rerun(Enum):
     REQUIRES_FIRST = "a 'requires' directive may have to stand before what omppd adds"
     STATIC_LINK_VARIABLE = "the embedded device needs external linkage for a 'declare target link' variable"
     ASSEMBLY_WANTED = "the check needed an object, and the user wants assembly"
-    TEAMS_DIFFER = "a GPU needs another number of teams than the host's pass launches"
+    TEAMS_DIFFER = "a GPU needs other numbers of teams or threads than the host's pass launches"
 
     # In a link.
     MEMBERS_UNKNOWN = "only the linker can tell which members of an archive it takes"
@@ -31,5 +32,8 @@ class Rerun(Enum):
     CODE_UNREAD = "the check of casts needs the device code of a unit that recorded none"
     AMD_FAMILY = "GCC has libraries only for the family of this processor"
     SINCOS_CRASH = "GCC crashed on the sine and cosine of one value"
+    STRUCT_RESULT_CRASH = "GCC crashed on a function that returns a struct"
+    PTX_ALIASES = "GCC's tools for NVIDIA need help with a function that has two names, as constructors do"
+    PTX_PADDING = "a variable is larger in the PTX than on the host"
     PTXAS_LACKS_ISA = "the ptxas on PATH, which only checks the code, does not know this ISA"
     CULPRIT_WANTED = "the message does not say which unit is at fault"

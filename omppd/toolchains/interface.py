@@ -84,6 +84,7 @@ class UnitBuild(ABC):
     # The specifier with which the compiler rejects a variable whose initializer must run when the program starts.
     constant_initializer: str
     devices_run_initializers: bool
+    forgets_pointer_members = False  # as in map(s.n, s.p[:s.n])
     # Warnings that the compiler withholds inside a macro's expansion, and so gives only for preprocessed text.
     macro_sensitive_warnings: Sequence[str]
     crashes: Sequence[Crash] = ()

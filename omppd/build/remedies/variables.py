@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from omppd.abi.facts import Slot
 from omppd.build.questions import ask
 from omppd.build.recipe import Recipe, VariableKey
+from omppd.build.remedies.initializers import NO_CONSTANT
 from omppd.build.rounds import Round
 from omppd.build.setup import Setup
 from omppd.kernels.constants.clauses import may_be_read_only
@@ -18,9 +19,8 @@ from omppd.kernels.constants.device_copies import (
     variables_named,
 )
 from omppd.kernels.constants.differences import differences
-from omppd.kernels.hints import device_stretches, likely_on_device
 from omppd.kernels.index import index_of
-from omppd.kernels.roots import declared_for_device, exported_to_devices, variables_of
+from omppd.kernels.roots import declared_for_device
 from omppd.kernels.sites import find_sites, named_variables
 from omppd.support.diagnostics import Diagnostic, Note
 from omppd.syntax.bodies.scopes import local_at
@@ -28,7 +28,6 @@ from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
 
-_NO_CONSTANT = "does not have a constant initializer"
 _Found = list[tuple[Item, str]]
 
 
@@ -74,32 +73,6 @@ def _read_by_initializers(unit: Parsed, variables: _Found) -> _Found:
     return found
 
 
-def unset_variables(setup: Setup, round_: Round) -> list[Diagnostic]:
-    """The constants, and a device's own variables, that device code would read as zero for want of an initializer."""
-    if setup.build.devices_run_initializers or not setup.unit.cxx:
-        return []
-    host = round_.plan.units[HOST]
-    updated = {
-        name for site in find_sites(host) if site.directive.moves_data for name in named_variables(site.directive)
-    }
-    read = {label: list(_used_variables(round_, label)) for label in round_.checks}
-    if len(round_.checks) < len(setup.devices):
-        read[HOST] = _likely_read(host)
-    diagnostics = []
-    for label, variables in read.items():
-        unit = round_.plan.units[label]
-        on_device = [
-            (item, name) for item, name in variables if declared_for_device(unit).covers(item) and name not in updated
-        ]
-        for item, name in _computed_at_start(setup, round_, label, on_device):
-            text = f"device code reads '{name}', whose initializer runs when the program starts, and on the host alone"
-            note = Note("make it 'constexpr', or pass it to the kernel as an argument")
-            diagnostics.append(
-                Diagnostic("unsupported", text, unit.tokens.location(item.name_at), (note,), names=(name,))
-            )
-    return diagnostics
-
-
 def constants_still_passed(round_: Round) -> list[Diagnostic]:
     """The constants of which a device has its own, and for which a kernel receives the host's all the same."""
     diagnostics = []
@@ -124,17 +97,6 @@ def _is_outer_constant(unit: Parsed, token: int, slot: Slot) -> bool:
     meant = [item for item in variables_named(unit, slot.name) if scopes.issuperset(filter(None, item.scope))]
     innermost = max(meant, key=lambda item: len(item.scope), default=None)
     return is_outer and innermost is not None and is_constant(unit, innermost, slot.name)
-
-
-def _likely_read(unit: Parsed) -> _Found:
-    """The `declare target` constants of a text of whose device code no compile tells."""
-    declared = [(item, name) for item in exported_to_devices(unit) for name in variables_of(unit, item)]
-    constants = [(item, name) for item, name in declared if is_constant(unit, item, name) and may_run_code(unit, item)]
-    if not constants:
-        return []
-    functions = [(item.body, item.last) for item in likely_on_device(unit) if item.body >= 0]
-    read = {name for stretch in (*device_stretches(unit), *functions) for name in unit.tokens.mentions(*stretch)}
-    return sorted(((item, name) for item, name in constants if name in read), key=lambda variable: variable[0].first)
 
 
 def with_read_only_clauses(round_: Round) -> Recipe:
@@ -195,6 +157,6 @@ def _computed_at_start(setup: Setup, round_: Round, label: str, variables: _Foun
     edits = [unit.tokens.before(item.start, setup.build.constant_initializer) for item in doubtful]
     if label in round_.plan.fits:
         edits += round_.plan.fits[label].edits(unit)
-    errors = [remark for remark in ask(setup.examiner(label), unit, edits) if _NO_CONSTANT in remark.text]
+    errors = [remark for remark in ask(setup.examiner(label), unit, edits) if NO_CONSTANT in remark.text]
     rejected = {unit.item_at(error.tokens[0]) for error in errors if error.tokens}
     return [(item, name) for item, name in variables if item in rejected]

@@ -19,7 +19,7 @@ from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, Declarator, decl
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 
-_MATHEMATICS = lazy_pattern(
+MATHEMATICS = lazy_pattern(
     r"(?:sqrt|cbrt|pow|hypot|exp(?:2|m1)?|log(?:2|10|1p)?|a?(?:sin|cos|tan)h?|atan2|f?abs|floor|ceil|l{0,2}round|trunc"
     r"|fmod|f?min|f?max|ldexp|erfc?|tgamma)[fl]?"
 )
@@ -84,7 +84,7 @@ def is_plain_mathematics(unit: Parsed, item: Item, seen: frozenset[Item] = froze
     names = {word for word in words if word.isidentifier()} - BUILTIN_TYPES - {"std", "static_cast", "sizeof"}
     for name in names - unit.scope_names - unit.scalar_names - item.declares:
         others = index_of(unit).by_name.get(name, ())
-        if not others and not _MATHEMATICS.fullmatch(name):
+        if not others and not MATHEMATICS.fullmatch(name):
             return False
         for other in others:
             if "constexpr" in other.specifiers or unit.tokens.words[other.start] == "enum":

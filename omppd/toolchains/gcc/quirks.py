@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 BEGIN_DECLARE_TARGET = Releases(first=13)
 DISPATCH = Releases(first=15)
 SELF_MAPS = Releases(first=15)
+# For map(s.n, s.p[:s.n]) it maps no room for s.p.
+FORGETS_POINTER_MEMBERS = Releases(last=12)
 # It has no instructions for AMD's mathematical functions, so gpu_math.h writes them in assembly.
 NO_AMD_MATHEMATICS = Releases(last=12)
 
@@ -37,11 +39,17 @@ class ImageFault(NamedTuple):
     remedy: str  # an option for the GPU's compiler, which may use the pattern's groups
 
 
+_NO_ALIASES = "alias definitions not supported in this configuration"
 IMAGE_FAULTS = (
     # From GCC 16.
     ImageFault(Rerun.AMD_FAMILY, r"generic architecture .(-march=[\w-]+)", r"\1"),
     # GCC 13 to 15, for AMD under -ffast-math.
     ImageFault(Rerun.SINCOS_CRASH, "GIMPLE pass: sincos", "-fdisable-tree-sincos"),
+    # GCC 12, on a function that returns a local struct.
+    ImageFault(Rerun.STRUCT_RESULT_CRASH, "GIMPLE pass: nrv", "-fdisable-tree-nrv"),
+    # For NVIDIA, on C++ constructors and destructors. Aliases need a later PTX than the older ISAs get by default.
+    ImageFault(Rerun.PTX_ALIASES, _NO_ALIASES, "-malias"),
+    ImageFault(Rerun.PTX_ALIASES, _NO_ALIASES, "-mptx=6.3"),
     # Any GCC, beside a CUDA toolkit that has dropped an ISA which the GPU's driver still runs.
     ImageFault(Rerun.PTXAS_LACKS_ISA, r"ptxas.*(?:gpu-name|Unsupported \.version|\.target)", "-Wa,--no-verify"),
 )

@@ -85,6 +85,7 @@ class GccBuild(SharedCodeBuild):
         self._side_files = side_files
         self._spool = spool
         self.crashes = quirks.CXX_CRASHES if unit.cxx else ()
+        self.forgets_pointer_members = gcc.has(quirks.FORGETS_POINTER_MEMBERS)
         # Link-time optimisation would reorder the host's tables after omppd has recorded them.
         self.flags_for_kernels = ["-fno-lto"] if unit.flags.is_on("lto") else []
 

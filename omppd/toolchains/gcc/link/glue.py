@@ -45,6 +45,10 @@ def gpu_glue(images: Sequence[GpuImage], with_choice: Sequence[Gpu]) -> str:
     return "".join(pieces) + f"OMPPD_HIDDEN struct omppd_gpu *const omppd_gpus[] = {{{listed}0}};\n"
 
 
+def _count(number: int | None) -> str:
+    return "OMPPD_AS_ON_HOST" if number is None else str(number)
+
+
 def launch_glue(images: Sequence[GpuImage]) -> str:
     """Empty if every launch is as the host pass asks."""
     launches = []
@@ -53,9 +57,9 @@ def launch_glue(images: Sequence[GpuImage]) -> str:
         # pass of a device's own has at least one: the mark at the start of its variables.
         spares = [position for position, row in enumerate(image.table.variables) if not row.table and not row.is_link]
         launches += [
-            f"{{&{image.name}, {position}, {spares[0]}, {row.teams}}}"
+            f"{{&{image.name}, {position}, {spares[0]}, {_count(row.teams)}, {_count(row.threads)}}}"
             for position, row in enumerate(image.table.kernels)
-            if row.teams is not None
+            if row.teams is not None or row.threads is not None
         ]
     return array("OMPPD_HIDDEN const struct omppd_launch omppd_launches", launches) if launches else ""
 

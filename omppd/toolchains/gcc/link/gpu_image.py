@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from omppd.command.properties import FOR_GCC_GPU_IMAGE, OPTIMISATION_REPORT
@@ -11,15 +11,16 @@ from omppd.process.reruns import Rerun
 from omppd.support import cache
 from omppd.support.environment import find_on_path
 from omppd.support.patterns import lazy_pattern
-from omppd.support.text import decode, digest
+from omppd.support.text import decode, digest, read_bytes
 from omppd.toolchains.common import CompilerBase, asks_for_debug_information
 from omppd.toolchains.device_failures import explain_failure
-from omppd.toolchains.gcc.architectures import Gpu, gpu_of
-from omppd.toolchains.gcc.link import image_tables, mkoffload
+from omppd.toolchains.gcc.architectures import NVPTX, Gpu, gpu_of
+from omppd.toolchains.gcc.link import image_tables, mkoffload, ptx
 from omppd.toolchains.gcc.link.gpu_code import MODEL_FLAGS, GpuCode
 from omppd.toolchains.gcc.link.host_tables import table_for_image
 from omppd.toolchains.gcc.link.image_tables import ImageTables, read_image_tables
 from omppd.toolchains.gcc.link.rows import HostTable
+from omppd.toolchains.gcc.link.runtime_files import prebuilt
 from omppd.toolchains.gcc.offload import GccOffloading, device_options, without_isa
 from omppd.toolchains.gcc.quirks import IMAGE_FAULTS
 from omppd.toolchains.interface import LinkRequest, LinkTarget, LinkUnit
@@ -31,6 +32,11 @@ _NAMES_NO_FILE = lazy_pattern(
 )
 _RECORDED_DEVICE_OPTIONS = lazy_pattern(r"'(-foffload(?:-options)?=[^']*)'")
 _ENVIRONMENT = ("LIBRARY_PATH", "GCC_EXEC_PREFIX", "LANG", "LC_ALL", "LC_MESSAGES")
+_UNHARDENED = ("-fcf-protection=none", "-fno-stack-protector")
+_ALIASES = "omppd-aliases.o"
+_ASSERT_FAIL = "__assert_fail"
+# The object, its tables, and the compiler's messages.
+_Made = tuple[bytes, tuple[object, ...], str]
 
 
 class GpuImage(NamedTuple):
@@ -66,22 +72,28 @@ class ImageBuilder:
 
     def build(self) -> GpuImage:
         objects = [code.object_for(self._model) for code in self._codes]
-        options = self._options()
-        if all(map(_NAMES_NO_FILE.match, [*options, *self._recorded_options()])):
-            content, tables, messages = cache.remember(
-                self._key(objects, options), lambda: self._make(objects, options)
-            )
-        else:
-            content, tables, messages = self._make(objects, options)
-        table = table_for_image(self._codes, self._target, ImageTables._make(tables))
+        content, tables, messages = self._made(objects, {})
+        table, padded = table_for_image(self._codes, self._target, ImageTables._make(tables))
+        if padded:
+            self._log_rerun(Rerun.PTX_PADDING)
+            content, _, _ = self._made(objects, padded)
         path = self._gcc.runner.write("omppd-image.o", content)
         return GpuImage(self._target, self._gpu, self._name, path, table, self._with_names(messages))
+
+    def _made(self, objects: Sequence[bytes], sizes: Mapping[str, int]) -> _Made:
+        """`sizes` are for the variables that must lose their padding."""
+        options = self._options()
+        if not all(map(_NAMES_NO_FILE.match, [*options, *self._recorded_options()])):
+            return self._make(objects, options, sizes)
+        key = (*self._key(objects, options), sorted(sizes.items()))
+        return cache.remember(key, lambda: self._make(objects, options, sizes))
 
     def _log_rerun(self, reason: Rerun) -> None:
         self._gcc.runner.log.again(f"the image for {self._target.label} was built", reason)
 
     def _with_names(self, messages: str) -> str:
-        return mkoffload.INPUT.sub(lambda found: self._codes[int(found[1])].unit.name, messages)
+        names = [*(code.unit.name for code in self._codes), "<omppd>"]
+        return mkoffload.INPUT.sub(lambda found: names[int(found[1])], messages)
 
     def _recorded_options(self) -> list[str]:
         """What the compiles were told to hand to this GPU's compiler."""
@@ -97,13 +109,13 @@ class ImageBuilder:
             self._gpu_driver,
             *find_on_path("ptxas")[:1],
         ]
-        files += [__file__, mkoffload.__file__, image_tables.__file__]
+        files += [__file__, mkoffload.__file__, image_tables.__file__, ptx.__file__]
         stamps = digest([cache.stamp(path) for path in sorted(files)])
         variables = [os.environ.get(name) for name in _ENVIRONMENT]
         return ("image", self._name, digest(*objects), stamps, options, self._link_flags(), variables)
 
     def _options(self) -> list[str]:
-        own = [*self._gpu.isa_flags(self._target.isa), "-fcf-protection=none", "-fno-stack-protector"]
+        own = [*self._gpu.isa_flags(self._target.isa), *_UNHARDENED]
         if not asks_for_debug_information(self._request.flags):
             own.append("-g0")
         # A report that goes to a file of the user's is for the host alone.
@@ -127,11 +139,20 @@ class ImageBuilder:
 
     def _run(self, objects: Sequence[bytes], options: Sequence[str]) -> mkoffload.MkoffloadRun:
         flags = [*self._link_flags(), f"-foffload-options={' '.join(options)}"]
-        return mkoffload.run_mkoffload(self._gcc, self._gpu, self._gpu_driver, objects, flags)
+        return mkoffload.run_mkoffload(self._gcc, self._gpu, self._gpu_driver, [*objects, *self._assertions], flags)
 
-    def _make(self, objects: Sequence[bytes], options: list[str]) -> tuple[bytes, tuple[object, ...], str]:
+    @cached_property
+    def _assertions(self) -> list[bytes]:
+        """Device code for a failed `assert`, if that is called and no unit defines it."""
+        is_called = any(_ASSERT_FAIL in code.record.needs for code in self._codes)
+        if not is_called or any(_ASSERT_FAIL in code.definitions for code in self._codes):
+            return []
+        flags = ("-c", "-O0", MODEL_FLAGS[self._model], f"-foffload={self._gpu.triple}", *_UNHARDENED)
+        return [read_bytes(prebuilt(self._gcc, "assertions", flags))]
+
+    def _make(self, objects: Sequence[bytes], options: list[str], sizes: Mapping[str, int]) -> _Made:
         outcome = self._run(objects, options)
-        while outcome.status > 0 and (known := _known_fault(outcome.messages, options)):
+        while outcome.status > 0 and (known := self._remedy(outcome, options)):
             reason, remedy = known
             self._log_rerun(reason)
             options = [*options, remedy]
@@ -140,7 +161,15 @@ class ImageBuilder:
             units, culprit = [code.unit for code in self._codes], partial(self._culprit, objects, options)
             raise explain_failure(self._with_names(outcome.messages), outcome.status, units, self._target, culprit)
         tables = read_image_tables(self._gpu, outcome.stem)
-        return mkoffload.compile_image(self._gcc, outcome.stem, self._name), tuple(tables), outcome.messages
+        edit = partial(ptx.edited, sizes=sizes, label=self._target.label) if self._gpu is NVPTX else str
+        return mkoffload.compile_image(self._gcc, outcome.stem, self._name, edit), tuple(tables), outcome.messages
+
+    def _remedy(self, outcome: mkoffload.MkoffloadRun, options: Sequence[str]) -> tuple[Rerun, str] | None:
+        if known := _known_fault(outcome.messages, options):
+            return known
+        if options[-1].endswith(_ALIASES) or not (aliases := ptx.alias_definitions(outcome.folder, outcome.messages)):
+            return None
+        return Rerun.PTX_ALIASES, f"-Wl,{self._gcc.runner.write(_ALIASES, aliases)}"
 
     def _culprit(self, objects: Sequence[bytes], options: Sequence[str], pattern: str) -> LinkUnit:
         """A unit whose code causes a message that matches `pattern`, found by bisection."""

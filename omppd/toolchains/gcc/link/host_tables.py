@@ -5,7 +5,7 @@ not the expected one stops the link.
 """
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.facts import TableEntry
@@ -20,8 +20,10 @@ from omppd.toolchains.gcc.link.rows import (
     Row,
     check_link_clause,
     external_variables,
+    has_type_per_target,
     kernel_row,
     local_variables,
+    sizes_differ,
     variable_row,
 )
 from omppd.toolchains.gcc.sections import UNNAMED, table_symbol
@@ -31,10 +33,13 @@ from omppd.toolchains.interface import LinkTarget, LinkUnit
 _Pairs = Iterator[tuple[str, Row]]
 
 
-def table_for_image(codes: Sequence[GpuCode], target: LinkTarget, image: ImageTables) -> HostTable:
-    """`codes` are in the image's order."""
+def table_for_image(
+    codes: Sequence[GpuCode], target: LinkTarget, image: ImageTables
+) -> tuple[HostTable, dict[str, int]]:
+    """`codes` are in the image's order. With the true size of each variable that the image has padded, by its name."""
     kernels, variables = deque(image.compiled["kernels"]), deque(image.compiled["variables"])
-    external = external_variables(code.unit for code in codes)
+    sizes = {source_symbol(name): size for name, size in image.sizes.items()}
+    external = _external_variables(codes, sizes)
     kernel_rows: dict[str, Row] = {}
     variable_rows: dict[str, Row] = {}
     for code in codes:
@@ -48,24 +53,59 @@ def table_for_image(codes: Sequence[GpuCode], target: LinkTarget, image: ImageTa
             for name, index in _in_host_order(unit, unit.manifest.variables, variables):
                 entry = unit.manifest.variables[index]
                 is_shared = not entry.is_local and not entry.is_unpaired
-                variable_rows[name] = external[entry.symbol] if is_shared else variable_row(unit, index)
+                variable_rows[name] = external[source_symbol(entry.symbol)] if is_shared else variable_row(unit, index)
     if left_over := kernels or variables:
         raise _unrecognised(left_over[0], target.label)
     indirect_rows = _indirect(codes, image.compiled["indirect"], target.label)
-    return HostTable(
+    pairing = _Pairing(codes, target.label, variable_rows, image)
+    table = HostTable(
         [kernel_rows[name] for name in image.final["kernels"]],
-        [_take_variable(name, variable_rows, image.sizes[name], target.label) for name in image.final["variables"]],
+        [pairing.take(name) for name in image.final["variables"]],
         [indirect_rows[name] for name in image.final["indirect"]],
     )
+    return table, pairing.padded
 
 
-def _take_variable(name: str, rows: dict[str, Row], size: int, label: str) -> Row:
+def _external_variables(codes: Sequence[GpuCode], sizes: Mapping[str, int]) -> dict[str, Row]:
+    """Weak and common definitions of one variable may differ in size. The one that the image took counts."""
+    rows: dict[str, Row] = {}
+    for code in codes:
+        for symbol, row in external_variables([code.unit]).items():
+            name = source_symbol(symbol)
+            if name not in rows or rows[name].size != sizes.get(name):
+                rows[name] = row
+    return rows
+
+
+class _Pairing:
     """A variable that many units define is in the image's table once for each, but libgomp takes an address once."""
-    row = rows.pop(name, None)
-    if row:
-        check_link_clause(row, is_link_pointer(name), source_symbol(name), label)
-    # If the sizes differ, the variable never crosses, or the check would have refused it. Each side keeps its own.
-    return row if row and (row.is_link or row.size == size) else Row(size=size, is_link=is_link_pointer(name))
+
+    def __init__(self, codes: Sequence[GpuCode], label: str, rows: dict[str, Row], image: ImageTables) -> None:
+        self._owners = {table_symbol("variables", code.unit.manifest.id): code for code in codes}
+        self._label = label
+        self._rows = rows
+        self._image = image
+        self.padded: dict[str, int] = {}
+
+    def take(self, name: str) -> Row:
+        row, size = self._rows.pop(name, None), self.padded.get(name, self._image.sizes[name])
+        spare = Row(size=size, is_link=is_link_pointer(name))
+        if not row:
+            return spare
+        check_link_clause(row, spare.is_link, source_symbol(name), self._label)
+        if row.is_link or row.size == size:
+            return row
+        # An empty variable has nothing to pair.
+        if not row.table or not row.size or self._is_each_sides_own(row):
+            return spare
+        if not 0 < size - row.size < self._image.word_sizes.get(name, 1):
+            raise sizes_differ(source_symbol(name), row.size, size, self._label)
+        self.padded[name] = row.size
+        return row
+
+    def _is_each_sides_own(self, row: Row) -> bool:
+        code = self._owners[row.table]
+        return has_type_per_target(code.unit, code.own_pass, row.position)
 
 
 def _unrecognised(name: str, where: str) -> Refusal:
@@ -106,10 +146,10 @@ def _own_variables(code: GpuCode, names: deque[str], external: dict[str, Row], l
     if not _is_at_unit_start(names):
         raise _unrecognised(UNIT_START, code.unit.name)
     names.popleft()
-    local = []
+    local, definitions = [], set(map(source_symbol, code.definitions))
     while names and not _is_at_unit_start(names):
         symbol, name = _next(names), names.popleft()
-        if symbol not in code.definitions:
+        if symbol not in definitions:
             local.append(name)
         elif symbol in external:
             yield name, external[symbol]

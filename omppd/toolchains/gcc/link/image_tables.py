@@ -26,6 +26,8 @@ _GCN_TABLE = lazy_pattern(
     r"^\s*\.section\s+\.gnu\.offload_(funcs|vars|ind_funcs)\b.*\n(?:.*\n){0,6}?\.offload_.*:\n((?:\s*\.8byte.*\n)*)",
     re.MULTILINE,
 )
+# GCC renames what PTX reserves.
+_RENAMED = lazy_pattern(r"^__nvptx_(?=(?:call|malloc|free|realloc)$)")
 _SUFFIXES = lazy_pattern(r"[.$](?:lto_priv[.$]\d+|nohost[.$]\d+|linkptr)")
 
 
@@ -35,11 +37,12 @@ class ImageTables(NamedTuple):
     compiled: dict[str, list[str]]  # in the order of the units
     final: dict[str, list[str]]  # as the run time sees them: the assembler for PTX moves comments that hold entries
     sizes: dict[str, int]  # of the variables
+    word_sizes: dict[str, int]  # of those that are arrays of words, the last of which may be padded
 
 
 def source_symbol(name: str) -> str:
     """A name in an image or a table, in a form in which the two can be compared."""
-    return _SUFFIXES.sub("", name).replace("$", ".")
+    return _RENAMED.sub("", _SUFFIXES.sub("", name)).replace("$", ".")
 
 
 def is_link_pointer(name: str) -> bool:
@@ -68,9 +71,10 @@ def _ptx_tables(stem: str) -> ImageTables:
     if any(sorted(compiled[table]) != sorted(final[table]) for table in _PTX_TABLES):
         raise ValueError("the linked image has other entries than its compiler gave it")
     sizes = {name: int(bits) // 8 * int(count or 1) for bits, name, count in _PTX_VARIABLE.findall(assembly)}
+    words = {name: int(bits) // 8 for bits, name, _ in _PTX_VARIABLE.findall(assembly)}
     if unsized := set(compiled["variables"]) - sizes.keys():
         raise ValueError(f"the size of '{min(unsized)}' is not given")
-    return ImageTables(compiled, final, {name: sizes[name] for name in compiled["variables"]})
+    return ImageTables(compiled, final, {name: sizes[name] for name in compiled["variables"]}, words)
 
 
 def _gcn_tables(stem: str) -> ImageTables:
@@ -79,5 +83,5 @@ def _gcn_tables(stem: str) -> ImageTables:
     variables, size_words = words["variables"][::2], words["variables"][1::2]
     names = words | {"variables": variables}
     return ImageTables(
-        names, names, {name: int(word) % LINK_BIT for name, word in zip(variables, size_words, strict=True)}
+        names, names, {name: int(word) % LINK_BIT for name, word in zip(variables, size_words, strict=True)}, {}
     )

@@ -6,6 +6,7 @@ from functools import partial
 from omppd.abi.flow.operations import Code
 from omppd.abi.types import Types
 from omppd.binary.elf import Elf
+from omppd.kernels.markers import INITIALIZERS_SECTION
 from omppd.manifest import Manifest
 from omppd.process.reruns import Rerun
 from omppd.support.errors import Refusal
@@ -24,8 +25,13 @@ from omppd.toolchains.gcc.offload import GccOffloading
 from omppd.toolchains.gcc.sections import ENTRY_SIZES, TABLES
 from omppd.toolchains.interface import LinkAdditions, Linker, LinkRequest, LinkTarget, LinkUnit
 
-# Parts of omppd's run time that intercept a routine of libgomp's, with that routine.
-_WRAPPED = {"launch": "GOMP_target_ext", "both_models": "acc_init"}
+_REQUESTS = (
+    "GOMP_target_ext GOMP_target_data_ext GOMP_target_update_ext GOMP_target_enter_exit_data omp_get_mapped_ptr "
+    "omp_target_alloc omp_target_is_present omp_target_associate_ptr omp_target_memcpy omp_target_memcpy_rect"
+)
+# The routines of libgomp's that parts of omppd's run time intercept.
+_WRAPPED = {"requests": _REQUESTS.split(), "both_models": ["acc_init"]}
+_SERVED_BY_REQUESTS = {"launch", "both_models", "initializers"}
 
 
 class GccLinker(Linker):
@@ -97,12 +103,16 @@ def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest
     parts = [part for part, description in descriptions.items() if description]
     if parts and len({model for unit in request.units for model in unit.manifest.models}) > 1:
         parts.append("both_models")
+    if parts and any(unit.elf.find(INITIALIZERS_SECTION) for unit in request.units):
+        parts.append("initializers")
+    if not _SERVED_BY_REQUESTS.isdisjoint(parts):
+        parts.append("requests")
     compiles = [partial(compile_generated, gcc, "omppd-images", text)]
     if parts:
         compiles += [partial(prebuilt, gcc, part) for part in ("tables", *parts)]
     objects = gcc.runner.map(lambda compile_: compile_(), compiles)
 
-    wrapping = [f"-Wl,--wrap={routine}" for part, routine in _WRAPPED.items() if part in parts]
+    wrapping = [f"-Wl,--wrap={routine}" for part in parts for routine in _WRAPPED.get(part, ())]
     paths = [*(image.path for image in gpu_images), *objects]
     words = ["-x", "none", *paths, "-fopenmp", "-foffload=disable", *wrapping, *_libraries(request)]
     return LinkAdditions(words, "".join(dict.fromkeys(image.messages for image in gpu_images)))

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from omppd.support.environment import find_on_path
@@ -31,7 +31,8 @@ INPUT = lazy_pattern(r"<device code (\d+)>")
 class MkoffloadRun(NamedTuple):
     status: int
     messages: str
-    stem: str  # of the files that it left
+    folder: str  # of the files that it left
+    stem: str  # of those files, if it succeeded
 
 
 def run_mkoffload(
@@ -60,7 +61,7 @@ def run_mkoffload(
     lines = (line for line in completed.stderr.splitlines(keepends=True) if not _NOISE.fullmatch(line.strip()))
     messages = re.sub(rf"{re.escape(folder)}/(\d+)\.o", r"<device code \1>", "".join(lines))
     messages = re.sub(rf"{re.escape(folder)}/[\w.-]*", f"<image for {gpu.triple}>", messages)
-    return MkoffloadRun(completed.status, messages, completed.stdout.partition("\n")[0].removesuffix(".o"))
+    return MkoffloadRun(completed.status, messages, folder, completed.stdout.partition("\n")[0].removesuffix(".o"))
 
 
 def _as_bytes(path: str) -> str:
@@ -68,10 +69,10 @@ def _as_bytes(path: str) -> str:
     return in_c(included_bytes("gcn_code", path)) + declaration
 
 
-def compile_image(gcc: CompilerBase, stem: str, descriptor: str) -> bytes:
-    """The object passes the symbol `descriptor` to omppd's run time in place of a host table."""
+def compile_image(gcc: CompilerBase, stem: str, descriptor: str, edit: Callable[[str], str]) -> bytes:
+    """The object passes the symbol `descriptor` to omppd's run time in place of a host table. `edit` gets the C."""
     # Compiling an AMD image as a list of numbers takes ten times as long as building it.
-    text = _BYTE_ARRAY.sub(lambda _: _as_bytes(f"{stem}.mkoffload.hsaco"), read_text(f"{stem}.c"))
+    text = _BYTE_ARRAY.sub(lambda _: _as_bytes(f"{stem}.mkoffload.hsaco"), edit(read_text(f"{stem}.c")))
     source = gcc.runner.write("omppd-image.c", f"#line 1 {c_string('omppd-image.c')}\n{text}")
     flags = [*_REDIRECTIONS, f"-D__OFFLOAD_TABLE__={descriptor}", "-fPIC", "-w"]
     gcc.runner.check([gcc.driver, *gcc.description.flags, *flags, "-c", "-x", "c", source, "-o", f"{source}.o"])

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from omppd.abi.demangling import demangled
 from omppd.abi.facts import TableEntry
-from omppd.manifest import NO_PART
-from omppd.support.diagnostics import NOWHERE, reject, unsupported
+from omppd.manifest import NO_PART, PassRecord
+from omppd.support.diagnostics import NOWHERE, Rejected, reject, unsupported
+from omppd.toolchains.gcc.link.image_tables import source_symbol
 from omppd.toolchains.gcc.sections import table_symbol
 from omppd.toolchains.interface import LinkUnit
 
@@ -20,6 +21,7 @@ class Row(NamedTuple):
     size: int = 0
     is_link: bool = False
     teams: int | None = None  # that a launch of this kernel must ask for
+    threads: int | None = None
 
 
 class HostTable(NamedTuple):
@@ -58,9 +60,9 @@ def local_variables(unit: LinkUnit, device_symbols: Sequence[str], label: str) -
     on_host, on_device = defaultdict(list), defaultdict(list)
     for index, entry in enumerate(unit.manifest.variables):
         if entry.is_local:
-            on_host[entry.stem].append(variable_row(unit, index))
+            on_host[TableEntry(source_symbol(entry.symbol)).stem].append(variable_row(unit, index))
     for position, symbol in enumerate(device_symbols):
-        on_device[TableEntry(symbol).stem].append(position)
+        on_device[TableEntry(source_symbol(symbol)).stem].append(position)
     rows: dict[int, Row] = {}
     for stem, positions in on_device.items():
         if len(positions) == len(on_host[stem]):
@@ -82,3 +84,17 @@ def check_link_clause(host: Row, is_link_on_device: bool, symbol: str, label: st
         side, other = ("the host", label) if host.is_link else (label, "the host")
         text = f"'{demangled(symbol)}' is 'declare target link' for {side} but not for {other}"
         raise reject("layout-mismatch", text, NOWHERE, "declare it in one way for every target")
+
+
+def has_type_per_target(unit: LinkUnit, own: PassRecord | None, index: int) -> bool:
+    """Whether a variable's type may differ in that pass. It then never crosses, or the check would have refused it."""
+    if not own or own.agrees:
+        return False
+    symbol = unit.manifest.variables[index].symbol
+    on_host, on_device = unit.manifest.fingerprints.get(symbol), own.fingerprints.get(symbol)
+    return on_host != on_device or on_host is None
+
+
+def sizes_differ(symbol: str, on_host: int, on_device: int, label: str) -> Rejected:
+    text = f"'{demangled(symbol)}' has {on_host} bytes on the host and {on_device} for {label}, so it cannot be paired"
+    return reject("layout-mismatch", text, NOWHERE, "give it one size for every target")

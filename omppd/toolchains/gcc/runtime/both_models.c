@@ -1,11 +1,17 @@
 /* For a program with both OpenMP and OpenACC kernels. libgomp's OpenACC refuses to start on a device that OpenMP has
-   already used, except through the routine below. */
+   already used, except through acc_set_device_type. */
+#include <pthread.h>
+
 #include "tables.h"
 
-enum { DEFAULT_TYPE = 1 }; /* acc_device_default */
+int acc_get_device_type(void);
 void acc_set_device_type(int type);
 
-/* Just after the images have been registered. */
-__attribute__((constructor(102))) static void start_openacc(void) { acc_set_device_type(DEFAULT_TYPE); }
+static void start(void) { acc_set_device_type(acc_get_device_type()); }
+
+OMPPD_HIDDEN void omppd_start_openacc(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, start);
+}
 
 OMPPD_HIDDEN void __wrap_acc_init(int type) { acc_set_device_type(type); }

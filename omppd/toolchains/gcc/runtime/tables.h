@@ -30,13 +30,14 @@ struct omppd_gpu {
   int is_registered;
 };
 
-/* A kernel that has another number of teams on one GPU than the host pass asks for. The numbers are rows of its table. */
+/* A kernel that has other teams or threads on one GPU than the host pass asks for. The numbers are rows of its table. */
 struct omppd_launch {
   const struct omppd_gpu *gpu;
   unsigned long kernel;
   unsigned long witness; /* a spare variable, which a device has only if it has this image */
-  int teams;
+  int teams, threads;
 };
+enum { OMPPD_AS_ON_HOST = -1, OMPPD_ARGUMENT_WORDS = 16 };
 
 struct omppd_device { const char *name; struct omppd_blob image; };
 

@@ -1,0 +1,51 @@
+/* Intercepts the routines with which a program asks something of a device, for the parts of the run time that must act
+   first. So nothing here starts a driver before the program does. A link has only the parts that it needs. */
+#include <stddef.h>
+
+#include "tables.h"
+
+#define OPTIONAL __attribute__((weak)) OMPPD_HIDDEN
+OPTIONAL void omppd_start_openacc(void);
+OPTIONAL void omppd_initialize(int device);
+OPTIONAL void **omppd_launch_arguments(int device, void (*kernel)(void *), void **arguments, void **room);
+
+int omp_get_default_device(void);
+enum { DEFAULT_DEVICE = -1, NO_DEVICE = -2 };
+
+static int prepare(int device) {
+  if (device == DEFAULT_DEVICE) device = omp_get_default_device();
+  if (omppd_start_openacc) omppd_start_openacc();
+  if (omppd_initialize) omppd_initialize(device);
+  return device;
+}
+
+void __real_GOMP_target_ext(int, void (*)(void *), size_t, void **, size_t *, unsigned short *, unsigned, void **, void **);
+
+OMPPD_HIDDEN void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), size_t count, void **addresses,
+                                         size_t *sizes, unsigned short *kinds, unsigned flags, void **depend,
+                                         void **arguments) {
+  void *room[OMPPD_ARGUMENT_WORDS] = {0};
+  int number = prepare(device);
+  if (omppd_launch_arguments) arguments = omppd_launch_arguments(number, kernel, arguments, room);
+  __real_GOMP_target_ext(device, kernel, count, addresses, sizes, kinds, flags, depend, arguments);
+}
+
+/* The others take up to eleven integers and pointers, which are passed on unread. link/linker.py lists them too. */
+#define WORDS long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k
+#define INTERCEPT(routine, device)                            \
+  __attribute__((weak)) long __real_##routine(WORDS);         \
+  OMPPD_HIDDEN long __wrap_##routine(WORDS) {                 \
+    prepare(device);                                          \
+    return __real_##routine(a, b, c, d, e, f, g, h, i, j, k); \
+  }
+
+INTERCEPT(GOMP_target_data_ext, a)
+INTERCEPT(GOMP_target_update_ext, a)
+INTERCEPT(GOMP_target_enter_exit_data, a)
+INTERCEPT(omp_get_mapped_ptr, b)
+/* These reach no variable of a device's, but they start it. */
+INTERCEPT(omp_target_alloc, NO_DEVICE)
+INTERCEPT(omp_target_is_present, NO_DEVICE)
+INTERCEPT(omp_target_associate_ptr, NO_DEVICE)
+INTERCEPT(omp_target_memcpy, NO_DEVICE)
+INTERCEPT(omp_target_memcpy_rect, NO_DEVICE)
