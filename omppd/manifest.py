@@ -32,6 +32,7 @@ class Placed(NamedTuple):
     symbol: str
     host_index: int  # in the host's table; -1 for one that only the device has
     teams: int | None = None  # how many a launch must ask for, if the host pass's number is wrong for this device
+    threads: int | None = None  # likewise, the limit for each team
 
 
 class PassRecord(NamedTuple):

@@ -65,6 +65,7 @@ class Construct(NamedTuple):
     key: tuple[str, str, int, int] = ("", "", 0, 0)
     statement_key: tuple[str, str, int] = ("", "", 0)
     is_in_template: bool = False
+    threads: int | None = 0  # that its launch allows a team; 0 sets no limit, and None is a computed one
     declarations: Mapping[str, Place] = MappingProxyType({})  # of the variables that a kernel receives
     by_mappers: tuple[Slot, ...] = ()  # what `declare mapper` adds to its slots
     typed_as: str = ""  # its symbol in the compile that gave its types and code, if that is another

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from omppd.build.recipe import Extent, Folding, Recipe
 from omppd.build.remedies.fitting import ExaminedText, Fit, fit
 from omppd.build.remedies.initializers import Initializers
+from omppd.build.remedies.launch_shapes import with_own_shapes
 from omppd.build.remedies.local_constants import host_constants
 from omppd.build.remedies.member_maps import with_pointer_members
 from omppd.build.setup import Setup
@@ -88,7 +89,7 @@ class Planner:
         host, checks_all = setup.host, setup.checks_every_pass
         self.checked = [text for text in setup.devices if checks_all or not agrees(host, text)]
         self.twins = [text for text in setup.devices if text not in self.checked and setup.why_twin(text.target)]
-        self._lowered = {text.target.label: self._amended(text) for text in (host, *self.checked)}
+        self._lowered = with_own_shapes(setup, {text.label: self._amended(text) for text in (host, *self.checked)})
         self._initializers = Initializers(setup)
         self._parsed: dict[str, Parsed] = {}
         self._worked_around = cache(lambda unit, workaround: workaround(unit) if workaround else unit)

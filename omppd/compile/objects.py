@@ -129,7 +129,7 @@ def _placed_kernels(host: Facts, device: Facts, is_own_text: bool) -> list[Place
     if not is_own_text:
         return [Placed(entry.symbol, indexes.get(entry.symbol, -1)) for entry in device.kernel_table]
     placed = {
-        theirs.symbol: Placed(theirs.symbol, indexes[mine.symbol], _teams_to_launch(mine, theirs))
+        theirs.symbol: Placed(theirs.symbol, indexes[mine.symbol], _teams_to_launch(mine, theirs), _threads_to_launch(mine, theirs))
         for mine, theirs in _kernel_pairs(host, device)
     }
     return [placed.get(entry.symbol, Placed(entry.symbol, -1)) for entry in device.kernel_table]
@@ -142,6 +142,11 @@ def _teams_to_launch(host: Construct, device: Construct) -> int | None:
     """
     is_left_to_host = not device.teams and host.teams != 1
     return None if device.teams == host.teams or is_left_to_host else device.teams
+
+
+def _threads_to_launch(host: Construct, device: Construct) -> int | None:
+    """None if the host's limit serves, or if the device's is computed, which the host does."""
+    return None if device.threads == host.threads else device.threads
 
 
 def _placed_variables(host: Sequence[TableEntry], device: Sequence[TableEntry]) -> list[Placed]:

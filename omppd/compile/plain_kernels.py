@@ -7,6 +7,7 @@ from functools import partial
 from omppd.command.dependency_files import prerequisites, write_rules
 from omppd.command.outputs import is_ordinary
 from omppd.compile.job import Job
+from omppd.compile.member_maps import has_doubtful_section
 from omppd.process import Completed
 from omppd.process.reruns import Rerun
 from omppd.support.text import encode, read_text
@@ -31,6 +32,9 @@ def complete(job: Job, completed: Completed, survey: Survey) -> bool:
             job.log_rerun(Rerun.NATIVE_ASSEMBLY)
         return not has_kernels
     if outputs.stage == "object" and is_ordinary(outputs.main) and os.path.exists(outputs.main):
+        if has_doubtful_section(job, survey):
+            job.log_rerun(Rerun.POINTER_MEMBER)
+            return False
         if isinstance(build, SharedCodeBuild) and build.holds_device_code(outputs.main):
             from omppd.compile.objects import uniform_object
 

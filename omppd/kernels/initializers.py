@@ -26,7 +26,7 @@ from omppd.kernels.markers import INITIALIZER, INITIALIZERS_SECTION
 from omppd.kernels.roots import declared_for_device
 from omppd.kernels.sites import list_items
 from omppd.support.text import Edit
-from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, Declarator, declarators
+from omppd.syntax.declarators import BUILTIN_TYPES, KEYWORDS, SPECIFIERS, Declarator, declarators
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 
@@ -133,21 +133,19 @@ def _reached(unit: Parsed, items: Sequence[Item]) -> set[str]:
 
 def seems_to_need_host(unit: Parsed, variable: Variable) -> bool:
     """Whether its initializer leads, going by names, to a function or variable that devices lack."""
-    declared, tokens = declared_for_device(unit), unit.tokens
     reached = _reached(unit, [variable.item])
-    for name in reached - {variable.name}:
-        items = [item for item in index_of(unit).by_name.get(name, ()) if not item.owner]
-        if any(map(declared.covers, items)):
-            continue
-        if not items:
-            is_library = (name in _CONTAINERS and "std" in reached) or name in tokens.c_library_functions
-            if is_library and name not in BUILTIN_TYPES | SPECIFIERS | {"sizeof"} and not MATHEMATICS.fullmatch(name):
-                return True
-        elif all(item.is_function and item.body < 0 for item in items) or any(
-            not item.owner and not is_constant(unit, item, name) for item in variables_named(unit, name)
-        ):
-            return True
-    return False
+    has_container = "std" in reached and not _CONTAINERS.isdisjoint(reached)
+    return has_container or any(_is_hosts(unit, name) for name in reached - {variable.name} - KEYWORDS)
+
+
+def _is_hosts(unit: Parsed, name: str) -> bool:
+    items = [item for item in index_of(unit).by_name.get(name, ()) if not item.owner]
+    if not items:
+        return name in unit.tokens.c_library_functions and not MATHEMATICS.fullmatch(name)
+    if any(map(declared_for_device(unit).covers, items)):
+        return False
+    is_variable = any(item in items and not is_constant(unit, item, name) for item in variables_named(unit, name))
+    return is_variable or all(item.is_function and item.body < 0 for item in items)
 
 
 def initializer_edits(unit: Parsed, constructed: Sequence[Variable], copied: Sequence[Variable]) -> list[Edit]:

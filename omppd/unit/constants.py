@@ -25,6 +25,19 @@ def constant_values(host: Parsed, device: Parsed, name: str) -> tuple[str, str] 
     return _values(host, device, name, {name})
 
 
+def definition_of(unit: Parsed, name: str) -> str | None:
+    """The value or initializer of the one constant that has this name."""
+    values = set(_definitions(unit, name).values())
+    return values.pop() if len(values) == 1 else None
+
+
+def is_constant_name(unit: Parsed, name: str) -> bool:
+    """Whether it can stand in a constant expression, wherever it is declared outside functions."""
+    items = index_of(unit).by_name.get(name, ())
+    is_evaluated = bool(items) and all(item.specifiers & {"constexpr", "consteval", "typedef", "using"} for item in items)
+    return is_evaluated or name in unit.scope_names or bool(_definitions(unit, name))
+
+
 def may_be_hidden(unit: Parsed, index: int, name: str) -> bool:
     """Whether a local or a member may stand for the name at this token."""
     item = unit.item_at(index)

@@ -1,4 +1,7 @@
-"""`host-evaluated`: a clause that the host evaluates, with a value that differs by target."""
+"""The clauses that the host evaluates for a launch, and `host-evaluated`: one whose value differs by target.
+
+A constant `num_teams` or `thread_limit` has the device's value all the same.
+"""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
@@ -7,43 +10,47 @@ from omppd.kernels.sites import Site, find_sites
 from omppd.regions.source import Sources
 from omppd.support.diagnostics import Diagnostic, Location, Note
 from omppd.support.patterns import lazy_pattern
+from omppd.syntax.declarators import KEYWORDS
 from omppd.syntax.lexer import names_in
 from omppd.syntax.unit import Parsed
 from omppd.unit.causes import differing_macros, words_at
-from omppd.unit.constants import constant_values, may_be_hidden
+from omppd.unit.constants import constant_values, is_constant_name, may_be_hidden
 
 if TYPE_CHECKING:
     from omppd.unit.passes import PassText
 
-_CLAUSES = ("num_teams", "thread_limit", "device", "if")
+SHAPE_CLAUSES = ("num_teams", "thread_limit")
+_CLAUSES = (*SHAPE_CLAUSES, "device", "if")
 # The device evaluates `if(parallel: n > 1)`.
 _FOR_INNER_CONSTRUCT = lazy_pattern(r"(parallel|simd|teams)\s*:")
 # A quick test, which saves reading the texts of most units.
-_MAY_HAVE_CLAUSE = lazy_pattern(rf"\n#pragma.*\b(?:{'|'.join(_CLAUSES)})\s*\(")
+MAY_HAVE_CLAUSE = lazy_pattern(rf"\n#pragma.*\b(?:{'|'.join(_CLAUSES)})\s*\(")
 _MEMBER = lazy_pattern(r"(?:\.|->)\s*\w+")
 
 
-class _Clause(NamedTuple):
+class LaunchClause(NamedTuple):
     name: str
     value: str
     token: int  # of its directive
 
 
 def host_evaluated(sources: Sources, host: "PassText", device: "PassText") -> Iterator[Diagnostic]:
-    if host.lowered is device.lowered or not _MAY_HAVE_CLAUSE.search(host.lowered.text):
+    if host.lowered is device.lowered or not MAY_HAVE_CLAUSE.search(host.lowered.text):
         return
     partners = {site.key: site for site in find_sites(device.lowered)}
     for site in find_sites(host.lowered):
         if site.key not in partners:
             continue
-        theirs = {clause.name: clause.value for clause in _launch_clauses(device.lowered, partners[site.key])}
-        for clause in _launch_clauses(host.lowered, site):
-            place, on_device = host.lowered.tokens.location(clause.token), theirs.get(clause.name)
+        theirs = {clause.name: clause for clause in launch_clauses(device.lowered, partners[site.key])}
+        for clause in launch_clauses(host.lowered, site):
+            if clause.name not in theirs or is_constant_clause(device.lowered, theirs[clause.name]):
+                continue
+            place, on_device = host.lowered.tokens.location(clause.token), theirs[clause.name].value
             if on_device == clause.value:
                 if constant := next(_constants_in(clause, host.lowered, device.lowered), None):
                     name, value = constant
                     yield _diagnostic(clause, place, name, f"'{name}' is {value} for {device.label}")
-            elif on_device:
+            else:
                 # Without a macro behind it, the difference comes from a metadirective, and is meant.
                 words = words_at(sources, place, place.line)
                 start = words.index(clause.name) if clause.name in words else 0
@@ -51,7 +58,7 @@ def host_evaluated(sources: Sources, host: "PassText", device: "PassText") -> It
                     yield _diagnostic(clause, place, macros[0], f"it is {on_device} for {device.label}")
 
 
-def _launch_clauses(unit: Parsed, site: Site) -> Iterator[_Clause]:
+def launch_clauses(unit: Parsed, site: Site) -> Iterator[LaunchClause]:
     """Those of a `teams` directly inside the kernel too."""
     directives = {site.token: site.directive}
     inner = site.token + 2 if unit.tokens.words[site.token + 1] == "{" else site.token + 1
@@ -63,10 +70,18 @@ def _launch_clauses(unit: Parsed, site: Site) -> Iterator[_Clause]:
             # In OpenACC, `device` lists data.
             is_data_clause = directive.model == "acc" and name == "device"
             if name in _CLAUSES and value and not is_data_clause and not _FOR_INNER_CONSTRUCT.match(value):
-                yield _Clause(name, " ".join(value.split()), token)
+                yield LaunchClause(name, " ".join(value.split()), token)
 
 
-def _constants_in(clause: _Clause, host: Parsed, device: Parsed) -> Iterator[tuple[str, str]]:
+def is_constant_clause(unit: Parsed, clause: LaunchClause) -> bool:
+    """Whether it is a `num_teams` or `thread_limit` that names only constants from outside the function."""
+    names = set(names_in(_MEMBER.sub("", clause.value))) - (KEYWORDS - {"this"})
+    return clause.name in SHAPE_CLAUSES and all(
+        is_constant_name(unit, name) and not may_be_hidden(unit, clause.token, name) for name in names
+    )
+
+
+def _constants_in(clause: LaunchClause, host: Parsed, device: Parsed) -> Iterator[tuple[str, str]]:
     """Each per-target constant that it names, with the device's value."""
     for name in names_in(_MEMBER.sub("", clause.value)):
         values = constant_values(host, device, name)
@@ -74,9 +89,10 @@ def _constants_in(clause: _Clause, host: Parsed, device: Parsed) -> Iterator[tup
             yield name, values[1]
 
 
-def _diagnostic(clause: _Clause, place: Location, culprit: str, on_device: str) -> Diagnostic:
+def _diagnostic(clause: LaunchClause, place: Location, culprit: str, on_device: str) -> Diagnostic:
     text = (
         f"the host evaluates {clause.name}({clause.value}), so the value that '{culprit}' has on a device is not used"
     )
-    note = Note(f"{on_device}; choose the value on the host, at run time")
+    way_out = "make the whole value a constant, or choose it" if clause.name in SHAPE_CLAUSES else "choose the value"
+    note = Note(f"{on_device}; {way_out} on the host, at run time")
     return Diagnostic("host-evaluated", text, place, (note,), "warning", (culprit, clause.name))

@@ -117,7 +117,7 @@ def test_any_file_name_will_do(project, name):
 
 def test_a_per_target_value_that_the_host_evaluates_draws_a_warning(project):
     project.write("n.h", per_target("#define TEAMS 128", "#define TEAMS 2"))
-    kernels = "".join(f"#pragma omp target teams num_teams({count})\n;\n" for count in ("TEAMS", "n"))
+    kernels = "".join(f"#pragma omp target teams num_teams({count})\n;\n" for count in ("n / TEAMS", "n", "TEAMS"))
     project.write("a.c", f'#include "n.h"\nvoid f(int n) {{\n{kernels}}}\n')
     message = project.cc(NVPTX, "-c", "a.c").stderr
     assert message.count("warning:") == 1

@@ -6,8 +6,8 @@ RULE = Rule(
     in_a_build="warning",
     finds="A per-target macro or constant in a clause that the host evaluates.",
     why="""
-        The host computes `num_teams`, `thread_limit`, `device` and `if` before it launches the kernel. The value
-        that it has on the device is never used.
+        The host computes `device`, `if`, and a `num_teams` or `thread_limit` that is no constant, before it launches
+        the kernel. The value that the macro or constant has on the device is never used.
     """,
     example="""
         #pragma omp begin declare variant match(device={kind(gpu)})
@@ -16,12 +16,13 @@ RULE = Rule(
         #pragma omp begin declare variant match(device={kind(host)})
         #define TEAMS 1
         #pragma omp end declare variant
-        void run(void) {
-          #pragma omp target teams num_teams(TEAMS)
+        void run(int n) {
+          #pragma omp target teams num_teams(n / TEAMS)
           ;
         }
     """,
     remedy="""
-        Choose the value on the host at run time, or leave the clause out and let the run time choose.
+        Make the whole value a constant, which each device then has for itself. Or ask the device for its value
+        with a small kernel, and compute from that.
     """,
 )

@@ -24,7 +24,8 @@ from omppd.toolchains.clang.compile.kernels import (
     construct_of,
     device_symbols,
     find_kernels,
-    launched_teams,
+    Shape,
+    launched_shapes,
     variable_table,
 )
 from omppd.toolchains.clang.compile.marking import unmarked_messages
@@ -80,7 +81,7 @@ class HostPass(ClangPass):
 
     def finish(self, module: Module, sites: Mapping[int, Location] | None, unit_digest: str) -> None:
         """From unoptimised IR to the object."""
-        kernels, teams = find_kernels(module, sites), launched_teams(module)
+        kernels, shapes = find_kernels(module, sites), launched_shapes(module.text)
         self.names = names = lasting_names(kernels, unit_digest)
         self.unit_digest = unit_digest
         self.ir = renamed(module.text, names, unit_digest)
@@ -89,7 +90,7 @@ class HostPass(ClangPass):
         }
         # A kernel that is never launched, as under `if(0)`, needs no device code.
         constructs = [
-            construct_of(names[name], kernel, teams[name]) for name, kernel in kernels.items() if name in teams
+            construct_of(names[name], kernel, shapes[name]) for name, kernel in kernels.items() if name in shapes
         ]
         table = [TableEntry(construct.symbol) for construct in constructs]
         self._facts = self._facts._replace(
@@ -128,11 +129,11 @@ class TypesPass(ClangPass):
         needs: list[str],
         on_device: Sequence[str] = (),
     ) -> Facts:
-        typing, teams = TypeFacts(self.module), launched_teams(self.module)
+        typing, shapes = TypeFacts(self.module), launched_shapes(self.module.text)
         own_variables = variable_table(self.module)
         entities = typing.entities([*variables, *defines, *needs, *(entry.symbol for entry in own_variables)])
         constructs = [
-            typing.typed(construct_of(names[name], kernel, teams.get(name, 1)), name, kernel)
+            typing.typed(construct_of(names[name], kernel, shapes.get(name, Shape())), name, kernel)
             for name, kernel in kernels.items()
         ]
         table = [TableEntry(construct.symbol) for construct in constructs]

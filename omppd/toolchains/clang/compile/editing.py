@@ -9,7 +9,7 @@ from omppd.abi.facts import TableEntry
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit, apply_edits, encode
 from omppd.toolchains.clang.architectures import architecture_of_ir
-from omppd.toolchains.clang.compile.kernels import KERNEL_NAME, PREFIX, Kernel
+from omppd.toolchains.clang.compile.kernels import KERNEL_NAME, LAUNCH, PREFIX, Kernel
 from omppd.toolchains.clang.ir import Module, unquoted
 
 _ANY_KERNEL = lazy_pattern(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_[\w$]*")
@@ -17,6 +17,7 @@ _STRING = lazy_pattern(r'^@(\S+) = (.*?)\[\d+ x i8\] c("[^"]*")', re.MULTILINE)
 _SOURCE_LOCATION = lazy_pattern(
     r"i32 \d+, ptr ((?:addrspace\(\d\) )?(?:addrspacecast \(ptr addrspace\(\d\) )?@(\S+?))( |\b)"
 )
+_STORED_COUNTS = lazy_pattern(r"store \[3 x i32\] (.*?), ptr")
 _MARKED_FILE = lazy_pattern(r'(!DIFile\(filename: "[^"]*)/"')
 _ENTRY = lazy_pattern(r'^@"?\.\w*offloading\.entry\.([^" ]+)"? = .*\n', re.MULTILINE)
 _EXTERNAL_CONSTANT = lazy_pattern(r'^@([^" ]+) = external [\w ]*?(addrspace\(\d\) )?constant .*', re.MULTILINE)
@@ -118,16 +119,16 @@ def spare_variables(module: Module, host_variables: Sequence[TableEntry]) -> str
     )
 
 
-def with_teams(ir: str, kernel: str, teams: int) -> str:
-    """Host IR whose launch of a kernel asks for this many teams; 1 launches it as having no `teams`."""
-    value = -1 if teams == 1 else teams
-    call = re.search(
-        rf"(@__tgt_target_kernel\(ptr @\S+, i64 \S+, i32 )\S+(, i32 \S+, ptr @\"?\.{re.escape(kernel)}\.region_id)", ir
-    )
+def with_shape(ir: str, kernel: str, teams: int | None, threads: int | None) -> str:
+    """Host IR whose launch of a kernel has these numbers; None keeps one. One team is launched as having no `teams`."""
+    call = next((launch for launch in LAUNCH.finditer(ir) if launch["kernel"] == kernel), None)
     if not call:
         return ir
     # The launch's record ends with its teams and its threads.
-    start = max(0, call.start() - 4096)
-    stored = list(re.finditer(r"store \[3 x i32\] (.*?), ptr", ir[start : call.start()]))[-2]
-    record = Edit(start + stored.start(1), start + stored.end(1), f"[i32 {value}, i32 0, i32 0]")
-    return apply_edits(ir, [record, Edit(call.start(), call.end(), f"{call[1]}{value}{call[2]}")])
+    stores = list(_STORED_COUNTS.finditer(ir, max(0, call.start() - 4096), call.start()))[-2:]
+    values = {"teams": -1 if teams == 1 else teams, "threads": threads}
+    edits = []
+    for stored, (name, value) in zip(stores, values.items(), strict=True):
+        if value is not None:
+            edits += [Edit(*stored.span(1), f"[i32 {value}, i32 0, i32 0]"), Edit(*call.span(name), str(value))]
+    return apply_edits(ir, edits)

@@ -24,7 +24,8 @@ from omppd.toolchains.common import CompilerBase
 PREFIX = "__omp_offloading_"
 KERNEL_NAME = lazy_pattern(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_(.*)_l(\d+)(?:_\d+)?")
 LAUNCH = lazy_pattern(
-    rf"@__tgt_target_kernel\(ptr @\S+, i64 \S+, i32 (\S+), i32 \S+, ptr @(\"?)\.({PREFIX}\S+?)\.region_id\2,"
+    rf"@__tgt_target_kernel\(ptr @\S+, i64 \S+, i32 (?P<teams>\S+), i32 (?P<threads>\S+), "
+    rf"ptr @(?P<quote>\"?)\.(?P<kernel>{PREFIX}\S+?)\.region_id(?P=quote),"
 )
 # The run time passes it to every kernel by itself.
 _LAUNCH_ENVIRONMENT = "dyn_ptr"
@@ -80,10 +81,20 @@ def kernel_list(clang: CompilerBase, host: Module) -> str:
     return f"{source}.bc"
 
 
-def launched_teams(module: Module) -> dict[str, int]:
-    """By kernel; 0 if it is not a constant. A kernel that has no `teams` is launched with -1, and runs once."""
-    asked = {name: "1" if teams == "-1" else teams for teams, _, name in LAUNCH.findall(module.text)}
-    return {name: int(teams) if teams.isdigit() else 0 for name, teams in asked.items()}
+class Shape(NamedTuple):
+    """As `Construct` has them."""
+
+    teams: int = 1
+    threads: int | None = 0
+
+
+def launched_shapes(ir: str) -> dict[str, Shape]:
+    """By kernel. One that has no `teams` is launched with -1, and runs once."""
+    shapes = {}
+    for launch in LAUNCH.finditer(ir):
+        teams, threads = launch["teams"].replace("-1", "1"), launch["threads"].replace("-1", "0")
+        shapes[launch["kernel"]] = Shape(int(teams) if teams.isdigit() else 0, int(threads) if threads.isdigit() else None)
+    return shapes
 
 
 def slot_of(argument: Parameter) -> Slot:
@@ -92,12 +103,12 @@ def slot_of(argument: Parameter) -> Slot:
     return Slot(variable, passing, f"{clause}({variable})" if variable else "")
 
 
-def construct_of(symbol: str, kernel: Kernel, teams: int) -> Construct:
+def construct_of(symbol: str, kernel: Kernel, shape: Shape) -> Construct:
     """Arguments stand in the order of first use. That does not matter: a device's are put in the host's order."""
     slots = list(map(slot_of, kernel.arguments))
     slots = sorted(slots) if kernel.can_reorder else slots
     record = tuple(f"{slot.variable} {slot.passing}" for slot in slots)
-    return Construct(symbol, kernel.parent, kernel.location, tuple(slots), {}, record=record, teams=teams)
+    return Construct(symbol, kernel.parent, kernel.location, tuple(slots), {}, record, shape.teams, threads=shape.threads)
 
 
 def variable_table(module: Module) -> list[TableEntry]:

@@ -8,7 +8,8 @@ from omppd.support.errors import ToolFailed
 from omppd.support.text import encode, read_bytes, read_text
 from omppd.toolchains.assembly import manifest_section
 from omppd.toolchains.clang.compile.compiled import HostPass
-from omppd.toolchains.clang.compile.editing import with_teams
+from omppd.toolchains.clang.compile.editing import with_shape
+from omppd.toolchains.clang.compile.kernels import launched_shapes
 from omppd.toolchains.clang.images import SECTION, with_section_type
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.interface import unit_symbol
@@ -57,14 +58,24 @@ def with_manifest(clang: CompilerBase, path: str, records: list[Manifest], devic
 
 
 def _with_gpu_launches(ir: str, manifest: Manifest) -> str:
-    """The host's launch says how many teams a GPU starts. The embedded device starts its own."""
+    """The host's launch says how many teams and threads a GPU starts. The embedded device starts its own."""
     gpus = [found for found in manifest.passes if not found.embedded]
     for index, kernel in enumerate(manifest.kernels):
-        asked = [placed.teams for found in gpus for placed in found.kernels if placed.host_index == index]
-        if len({teams is None for teams in asked}) > 1:
+        asked = [placed for found in gpus for placed in found.kernels if placed.host_index == index]
+        if all(placed.teams is None and placed.threads is None for placed in asked):
+            continue
+        if len({placed.teams is None for placed in asked}) > 1:
             text = f"the kernel {kernel.symbol} has 'teams' on one GPU and not on another"
             way_out = "Clang launches a kernel alike on every GPU; give each 'teams', with num_teams(1) if need be"
             raise unsupported(text, way_out, manifest.source)
-        if asked and asked[0] is not None:
-            ir = with_teams(ir, kernel.symbol, asked[0] if len(set(asked)) == 1 else 0)
+        teams = {placed.teams for placed in asked}
+        own = launched_shapes(ir)[kernel.symbol].threads
+        threads = [own if placed.threads is None else placed.threads for placed in asked]
+        ir = with_shape(ir, kernel.symbol, teams.pop() if len(teams) == 1 else 0, _most_threads(threads))
     return ir
+
+
+def _most_threads(limits: list[int | None]) -> int | None:
+    """An image records its kernel's own constant limit, to which the run time lowers the launch's."""
+    known = [limit for limit in limits if limit is not None]
+    return max(known) if len(known) == len(limits) else None

@@ -86,7 +86,8 @@ def _construct(
     record = tuple(records.get(child["record"], ()))
     # A `declare target` variable has a clause, but no place in the record.
     passed = distinctly_named([slot for slot, is_whole in slots if not is_whole or slot.name in record])
-    return Construct(child["symbol"], parent, location, passed, {}, record, _teams(clauses), _shape(clauses))
+    kernel = Construct(child["symbol"], parent, location, passed, {}, record, _teams(clauses), _shape(clauses))
+    return kernel._replace(threads=_threads(clauses))
 
 
 def _shape(clauses: list[Clause]) -> str:
@@ -100,6 +101,11 @@ def _teams(clauses: list[Clause]) -> int:
     if value == "-2":
         return 1
     return int(value) if value.isdigit() else 0
+
+
+def _threads(clauses: list[Clause]) -> int | None:
+    value = next((clause.argument or "" for clause in clauses if clause.name == "thread_limit"), "0")
+    return int(value) if value.isdigit() else None
 
 
 def _plain_name(name: str) -> str:

@@ -136,8 +136,8 @@ def _own_kernels(unit: LinkUnit, own: PassRecord, names: deque[str]) -> _Pairs:
         source_symbol(kernel.symbol): kernel for kernel in own.kernels if kernel.host_index >= 0 or not own.agrees
     }
     while kernel := placed.pop(_next(names), None):
-        is_paired = kernel.host_index >= 0
-        yield names.popleft(), kernel_row(unit, kernel.host_index)._replace(teams=kernel.teams) if is_paired else Row()
+        row = kernel_row(unit, kernel.host_index)._replace(teams=kernel.teams, threads=kernel.threads)
+        yield names.popleft(), row if kernel.host_index >= 0 else Row()
     if placed:
         raise _unrecognised(next(iter(placed)), unit.name)
 
