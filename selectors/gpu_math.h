@@ -13,12 +13,14 @@
 
 /* This file names no target's macro, or a unit that read it would serve no other GPU than those it was compiled for. */
 #ifdef OMPPD_NEEDS_AMD_ASSEMBLY
-/* GCC 12 knows none of AMD's instructions. Sine and cosine take a fraction of a turn. */
+/* GCC 12 knows none of AMD's instructions. Sine and cosine take turns, and the older GPUs 256 at most. */
 #define OMPPD_INSTRUCTION(text, x) __extension__({ float __y; __asm__(text : "=v"(__y) : "v"(x)); __y; })
 #define OMPPD_EXP2(x) OMPPD_INSTRUCTION("v_exp_f32 %0, %1", x)
 #define OMPPD_LOG2(x) OMPPD_INSTRUCTION("v_log_f32 %0, %1", x)
-/* It also misprints 1/(2 pi) as an operand, so that constant stands in the text. */
-#define OMPPD_TURNS(x) OMPPD_INSTRUCTION("v_mul_f32 %0, 0x3e22f983, %1\n\tv_fract_f32 %0, %0", x)
+/* The distance from the nearest whole turn, which is exact. `v_fract_f32` would round a small negative angle up to
+   nearly one turn, and lose its digits. GCC 12 misprints 1/(2 pi) as an operand, so that stands in the text. */
+#define OMPPD_TURNS(x) __extension__({ \
+  float __all = OMPPD_INSTRUCTION("v_mul_f32 %0, 0x3e22f983, %1", x); __all - OMPPD_INSTRUCTION("v_rndne_f32 %0, %1", __all); })
 OMPPD_FAST(exp2f) { return OMPPD_EXP2(__x); }
 OMPPD_FAST(log2f) { return OMPPD_LOG2(__x); }
 OMPPD_FAST(sinf) { float __turns = OMPPD_TURNS(__x); return OMPPD_INSTRUCTION("v_sin_f32 %0, %1", __turns); }

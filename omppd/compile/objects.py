@@ -129,7 +129,9 @@ def _placed_kernels(host: Facts, device: Facts, is_own_text: bool) -> list[Place
     if not is_own_text:
         return [Placed(entry.symbol, indexes.get(entry.symbol, -1)) for entry in device.kernel_table]
     placed = {
-        theirs.symbol: Placed(theirs.symbol, indexes[mine.symbol], _teams_to_launch(mine, theirs), _threads_to_launch(mine, theirs))
+        theirs.symbol: Placed(
+            theirs.symbol, indexes[mine.symbol], _teams_to_launch(mine, theirs), _threads_to_launch(mine, theirs)
+        )
         for mine, theirs in _kernel_pairs(host, device)
     }
     return [placed.get(entry.symbol, Placed(entry.symbol, -1)) for entry in device.kernel_table]

@@ -199,6 +199,8 @@ def _constructor(unit: Parsed, variable: Variable) -> Iterator[Edit]:
         spaces = qualifier.split("::")[:-1]
         opening = "".join(f"namespace {name} {{ " for name in spaces)
         linkage = "inline" if "inline" in item.specifiers and "static" not in item.specifiers else "static"
+        # With a symbol at any level of optimisation, so that a link that fails can name the variable.
+        linkage += " __attribute__((used))"
         yield tokens.declare_behind(item.last, f"{opening}{linkage} void {function}() {body}{' }' * len(spaces)}")
 
 

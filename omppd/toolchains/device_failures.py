@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 
 from omppd.abi.demangling import demangled, without_parameters
 from omppd.abi.dwarf_index import unmangled_name
-from omppd.kernels.markers import marker_in
+from omppd.kernels.markers import INITIALIZER, INITIALIZERS_SECTION, marker_in
 from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Note, Rejected
 from omppd.support.errors import Refusal, ToolFailed
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import read_text
+from omppd.toolchains.device_lines import place_in_device_code, without_comments
 from omppd.toolchains.interface import LinkTarget, LinkUnit
 
 # What the linkers say: `unresolved symbol f` (GCC for NVIDIA), `undefined symbol: f` (lld), ``undefined reference to
@@ -22,7 +23,8 @@ _UNRESOLVED = lazy_pattern(
 )
 _WIDE_FLOAT = r"unsupported mode .[XT][FC].|\d+-bit-precision floating-point numbers unsupported"
 _DEVICE_DIRECTIVE = lazy_pattern(r"[Pp]ragma.*(?:target|acc)")
-_COMMENT = lazy_pattern(r"/\*(?s:.*?)\*/|//.*")
+_HOST_BUILTIN = "target specific builtin not available"
+_INTRINSIC = r"_mm\d*_\w+|_(?:_rdtscp?|pdep|pext|[lt]zcnt|popcnt|bextr|bzhi)\w*|__builtin_(?:ia32|aarch64)_\w+"
 # The host's headers turn these into calls that only the host's C library has.
 _WRITTEN_AS = {"__assert_fail": "assert", "__errno_location": "errno"}
 
@@ -31,12 +33,29 @@ def _first_mention(unit: LinkUnit, pattern: str) -> Location:
     """A manifest has no lines, so they are looked for in the source, if it is still where it was."""
     source = unit.manifest.source
     text = read_text(source) if os.path.isfile(source) and not unit.is_foreign else ""
-    text = _COMMENT.sub(lambda comment: re.sub(r".", " ", comment[0]), text)
+    text = without_comments(text)
     directive, wanted = _DEVICE_DIRECTIVE.search(text), re.compile(pattern)
     found = wanted.search(text, directive.start() if directive else 0) or wanted.search(text)
     if not found:
         return Location(source)
     return Location(source, text.count("\n", 0, found.start()) + 1, found.start() - text.rfind("\n", 0, found.start()))
+
+
+def _intrinsic_place(unit: LinkUnit) -> Location:
+    source = unit.manifest.source
+    return (
+        Location(source)
+        if unit.is_foreign
+        else place_in_device_code(source, unit.manifest.language == "c++", _INTRINSIC)
+    )
+
+
+def _initializer_notes(units: Sequence[LinkUnit], target: LinkTarget) -> list[Note]:
+    """The function that is missing may be one that only an initializer calls."""
+    symbols = (symbol.name for unit in units if unit.elf.find(INITIALIZERS_SECTION) for symbol in unit.elf.symbols)
+    names = {found[1] for symbol in symbols if (found := re.search(rf"{INITIALIZER}(\w+)", demangled(symbol)))}
+    listed = ", ".join(f"'{name}'" for name in sorted(names))
+    return [Note(f"device code includes the initializers of {listed}, which run on {target.label}")] if names else []
 
 
 def _error(place: Location | None, text: str, way_out: str) -> Diagnostic:
@@ -82,7 +101,15 @@ def explain_failure(
     """`culprit` finds a unit whose own code draws a message that matches a pattern."""
     if symbols := _UNRESOLVED.findall(messages):
         errors = [_unresolved(symbol, units, target) for symbol in dict.fromkeys(symbols)]
+        errors[-1] = errors[-1]._replace(notes=(*errors[-1].notes, *_initializer_notes(units, target)))
         return ToolFailed("", status, Rejected(*errors))
+    if _HOST_BUILTIN in messages:
+        error = _error(
+            _intrinsic_place(culprit(_HOST_BUILTIN)) if culprit else None,
+            f"device code uses an intrinsic of the host's processor, which {target.label} does not have",
+            "a device's pass has the host's macros, such as __SSE2__; put this code in a region for kind(host)",
+        )
+        return ToolFailed("", status, Rejected(error))
     if re.search(_WIDE_FLOAT, messages):
         error = _error(
             _first_mention(culprit(_WIDE_FLOAT), r"long\s+double|_Float128|__float128") if culprit else None,
@@ -90,4 +117,5 @@ def explain_failure(
             "a member of a struct that a kernel receives counts, even if it is never touched; use 'double'",
         )
         return ToolFailed("", status, Rejected(error))
-    return ToolFailed(messages, status, Refusal(f"the image for {target.label} cannot be built"))
+    causes = [note.text for note in _initializer_notes(units, target)]
+    return ToolFailed(messages, status, Refusal(f"the image for {target.label} cannot be built", *causes))

@@ -118,6 +118,10 @@ class UnitBuild(ABC):
     def seal(self, host: Compiled, manifest: Manifest | None, stage: str) -> bytes:
         """The host's object with the manifest in it, or its assembly."""
 
+    def shares_launch(self, target: Target, clause: str, has_teams: bool) -> bool:
+        """Whether it is among the passes that must make do with one value of `num_teams` or `thread_limit`."""
+        return False
+
     def workaround(self, messages: str) -> Callable[[Parsed], Parsed] | None:
         """If the messages show a known crash of the compiler: how to write a text so as to avoid it."""
         return next((crash.avoid for crash in self.crashes if re.search(crash.sign, messages)), None)

@@ -34,7 +34,9 @@ def definition_of(unit: Parsed, name: str) -> str | None:
 def is_constant_name(unit: Parsed, name: str) -> bool:
     """Whether it can stand in a constant expression, wherever it is declared outside functions."""
     items = index_of(unit).by_name.get(name, ())
-    is_evaluated = bool(items) and all(item.specifiers & {"constexpr", "consteval", "typedef", "using"} for item in items)
+    is_evaluated = bool(items) and all(
+        item.specifiers & {"constexpr", "consteval", "typedef", "using"} for item in items
+    )
     return is_evaluated or name in unit.scope_names or bool(_definitions(unit, name))
 
 

@@ -97,6 +97,7 @@ def _has_other_member(unit: Parsed, section: _Section, pointers: list[_Section])
 
 def _fails_for_pointer(member: str, tag: str, is_cxx: bool) -> str:
     if is_cxx:
-        as_array = f"__typeof__(({member})[0])[sizeof({member}) / sizeof(({member})[0])]"
-        return f'static_assert(__is_same(__typeof__(({member})), {as_array}), "{tag}");'
+        types = f"typedef __typeof__(({member})) omppd_all; typedef __typeof__(*({member})) omppd_one;"
+        is_array = "__is_same(omppd_all, omppd_one[sizeof(omppd_all) / sizeof(omppd_one)])"
+        return f'{{ {types} static_assert({is_array}, "{tag}"); }}'
     return f'_Static_assert(!__builtin_types_compatible_p(__typeof__({member}), __typeof__(&({member})[0])), "{tag}");'

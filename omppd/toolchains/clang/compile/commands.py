@@ -61,6 +61,10 @@ class ClangBuild(PerDeviceBuild):
     def kind_of(self, target: Target) -> str:
         return "embedded" if target.embedded else target.label
 
+    def shares_launch(self, target: Target, clause: str, has_teams: bool) -> bool:
+        """One launch serves every GPU. Each image can lower its threads, but not its teams."""
+        return clause == "num_teams" and not target.is_host and not target.embedded
+
     def passes_of_source(self, targets: Sequence[Target], host_flags: Sequence[str]) -> UniformPasses | None:
         from omppd.toolchains.clang.compile.uniform import compile_uniform
 

@@ -21,10 +21,10 @@ from omppd.toolchains.clang.compile.editing import (
 )
 from omppd.toolchains.clang.compile.kernels import (
     Kernel,
+    Shape,
     construct_of,
     device_symbols,
     find_kernels,
-    Shape,
     launched_shapes,
     variable_table,
 )

@@ -93,7 +93,9 @@ def launched_shapes(ir: str) -> dict[str, Shape]:
     shapes = {}
     for launch in LAUNCH.finditer(ir):
         teams, threads = launch["teams"].replace("-1", "1"), launch["threads"].replace("-1", "0")
-        shapes[launch["kernel"]] = Shape(int(teams) if teams.isdigit() else 0, int(threads) if threads.isdigit() else None)
+        shapes[launch["kernel"]] = Shape(
+            int(teams) if teams.isdigit() else 0, int(threads) if threads.isdigit() else None
+        )
     return shapes
 
 
@@ -108,7 +110,9 @@ def construct_of(symbol: str, kernel: Kernel, shape: Shape) -> Construct:
     slots = list(map(slot_of, kernel.arguments))
     slots = sorted(slots) if kernel.can_reorder else slots
     record = tuple(f"{slot.variable} {slot.passing}" for slot in slots)
-    return Construct(symbol, kernel.parent, kernel.location, tuple(slots), {}, record, shape.teams, threads=shape.threads)
+    return Construct(
+        symbol, kernel.parent, kernel.location, tuple(slots), {}, record, shape.teams, threads=shape.threads
+    )
 
 
 def variable_table(module: Module) -> list[TableEntry]:

@@ -54,7 +54,7 @@ def find_mappings(module: Module) -> Iterator[Mapping]:
                 int(positions[place]): unquoted(name) for name, place in _MAPPER.findall(line) if place in positions
             }
             if launch := LAUNCH.search(line):
-                yield Mapping(function.name, launch[3], None, *_slots(module, arrays, mappers))
+                yield Mapping(function.name, launch["kernel"], None, *_slots(module, arrays, mappers))
             elif call := _DATA_CALL.search(line):
                 place = module.string(re.findall(r"ptr @(\S+)", module.globals[call[1]])[0])
                 file, _, line_number, column = place[1:-2].rsplit(";", 3)

@@ -92,6 +92,10 @@ class GccBuild(SharedCodeBuild):
     def kind_of(self, target: Target) -> str:
         return "embedded" if target.embedded else "gpu"
 
+    def shares_launch(self, target: Target, clause: str, has_teams: bool) -> bool:
+        """A GPU's launch is corrected, and `teams` sets its own numbers. Otherwise the host's limit counts."""
+        return not has_teams and (target.is_host or target.embedded)
+
     def why_twin(self, target: Target) -> str:
         if target.embedded:
             return "the host's text, compiled for the embedded device"
