@@ -297,10 +297,7 @@ CONSTRUCTED = """
 def test_an_object_is_never_zero_for_want_of_its_constructor(project, declaration, level):
     code = "\ninline int get() { return pull.x; }\nint main() { ON_DEVICE(get()); }\n"
     project.write("a.cpp", START, CONSTRUCTED, f"{declaration}\n", code)
-    if project.compiler.family == "clang":
-        assert project.result(NVPTX, level, "a.cpp") == "7"
-    else:
-        assert "device code reads 'pull', whose initializer runs" in project.refusal(NVPTX, level, "a.cpp")
+    assert project.result(NVPTX, level, "a.cpp") == "7"
 
 
 def test_what_the_host_computes_at_its_start_is_passed_to_a_kernel(project):
@@ -320,9 +317,7 @@ def test_a_table_of_pointers_to_constants_is_a_variable(project):
 def test_a_unit_with_no_variants_reads_no_zero_either(gcc, level):
     declared = "#pragma omp declare target\nconst vector pull(7), unread(8);\n#pragma omp end declare target\n"
     start = ['#include "both.h"\nstruct vector { int x; vector(int x) : x(x) {} };\n', declared]
-    message = gcc.refusal(NVPTX, level, gcc.write("a.cpp", *start, "int main() { BOTH(pull.x); }\n"))
-    assert "device code reads 'pull'" in message
-    assert "unread" not in message
+    assert gcc.result(NVPTX, level, gcc.write("a.cpp", *start, "int main() { BOTH(pull.x); }\n")) == "7 7"
     gcc.write("a.cpp", *start, "int main() {\n#pragma omp target update to(pull)\nBOTH(pull.x); }\n")
     assert gcc.result(NVPTX, level, "a.cpp") == "7 7"
 
