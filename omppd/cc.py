@@ -51,6 +51,9 @@ def _run(command: Command, programs: list[str]) -> int:
     """`programs` are any launchers, and then the compiler."""
     *launchers, name = programs
     compiler = [*launchers, environment.find_compiler([name, *command.own_values("compiler")][-1])]
+    if command.has("-working-directory") and not command.is_query:
+        compiler = [os.path.abspath(program) if "/" in program else program for program in compiler]
+        command = _in_working_directory(command)
     reason = "omppd is already at work on this command" if environment.nesting() else _why_idle(command)
     if reason and not command.asks_omppd:
         environment.become(compiler + command.passed_through, environment.for_children())
@@ -62,11 +65,18 @@ def _run(command: Command, programs: list[str]) -> int:
     return run(command, compiler, reason)
 
 
+def _in_working_directory(command: Command) -> Command:
+    """Clang goes there before it reads any path, so omppd does too."""
+    os.chdir(command.values("-working-directory")[-1].removeprefix("="))
+    others = (word for each in command.arguments if each.option != "-working-directory" for word in each.words)
+    return Command([*command.own_words, f"-working-directory={os.getcwd()}", *others])
+
+
 def _why_idle(command: Command) -> str:
     """Why omppd has nothing to do for this command. Empty if it may have."""
     if command.is_query:
         return "it builds nothing"
-    if command.models and any(source.is_c_or_cxx for source in command.sources):
+    if command.models and (command.precompiles_header or any(source.is_c_or_cxx for source in command.sources)):
         return ""
     if command.stage != "link":
         return "it has no C or C++ source" if command.models else "it has neither -fopenmp nor -fopenacc"

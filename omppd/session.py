@@ -40,9 +40,10 @@ class Session(NamedTuple):
         command = self.command
         # A C++ driver takes a .c or .i file for C++, unless -x says otherwise.
         is_promoted = self.toolchain.is_cxx_driver and not source.is_language_given and source.value != "-"
+        is_cxx_header = source.language == "header" and not source.value.endswith(".h")
         return Unit(
             source=PIPE if source.is_piped else source.value,
-            cxx=source.language.startswith("c++") or is_promoted,
+            cxx=source.language.startswith("c++") or is_promoted or is_cxx_header,
             models=command.models,
             preprocessor_flags=command.preprocessor_flags(),
             flags=command.flags(options.COMPILE).plus(*command.colour_flags()),

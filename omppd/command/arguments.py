@@ -17,7 +17,11 @@ _OWN_WITH_VALUE = ("targets", "compiler", "selectors", "allow")
 _OWN_QUESTIONS = ("plan", "fingerprint")
 _OWN_SWITCHES = (*_OWN_QUESTIONS, "no-shortcuts")
 # Where the compiler stops. If a command has several of these, the one that comes first here wins.
-_STAGES = {"-M": "rules", "-MM": "rules", "-E": "text", "-fsyntax-only": "syntax", "-S": "assembly", "-c": "object"}
+_STAGES = {
+    **{"-M": "rules", "-MM": "rules", "-E": "text", "--precompile": "interface", "-fsyntax-only": "syntax"},
+    **{"--analyze": "analysis", "-emit-ast": "analysis", "-S": "assembly", "-c": "object"},
+}
+_SIDES = {"--offload-device-only": "device", "--offload-host-only": "host", "--offload-host-device": ""}
 _MODELS = {"omp": "openmp", "acc": "openacc"}
 
 
@@ -37,6 +41,10 @@ class Argument:
     @property
     def is_c_or_cxx(self) -> bool:
         return self.language in options.C_LANGUAGES
+
+    @property
+    def is_header(self) -> bool:
+        return self.language.endswith("header")
 
     @property
     def is_piped(self) -> bool:
@@ -109,7 +117,10 @@ class Command:
             self.passed_through = [word for argument in self.arguments for word in argument.words]
         self.sources = [argument for argument in self.arguments if argument.language]
         self.stage = next((stage for option, stage in _STAGES.items() if option in self._options), "link")
-        if self.stage == "link" and self.sources and all("header" in source.language for source in self.sources):
+        # Whose code alone Clang is to write: "host", "device", or empty for everyone's.
+        self.side = next((_SIDES[each.option] for each in reversed(self.arguments) if each.option in _SIDES), "")
+        links_nothing = self.side == "device" or all(source.is_header for source in self.sources)
+        if self.stage == "link" and self.sources and links_nothing:
             self.stage = "object"
         self.models = tuple(model for model, switch in _MODELS.items() if Flags(self.arguments).is_on(switch))
 
@@ -145,6 +156,8 @@ class Command:
             return Argument(words, options.PREPROCESS, words[1], words[3])
         if option in options.TAKES_NEXT_WORD or word.startswith(options.TAKING_NEXT_WORD):
             self._is_incomplete |= len(words) == 1
+            if word.startswith(options.FOR_SOME_PASSES) and Command(words[1:2]).flags(options.PREPROCESS):
+                role = options.PREPROCESS
             return Argument(words[:2], role, option, words[1] if len(words) > 1 else "")
         if word.startswith(("-Wp,-MD,", "-Wp,-MMD,")):
             return Argument([word], options.DEPENDENCY, *word.split(",")[1:3])
@@ -178,7 +191,7 @@ class Command:
             if argument.option in ("-Wp,", "-Xpreprocessor"):
                 handed_on += argument.value.split(",") if argument.option == "-Wp," else [argument.value]
             elif argument.role == options.PREPROCESS:
-                takes_value = argument.option in options.TAKES_NEXT_WORD
+                takes_value = argument.option in options.TAKES_NEXT_WORD or len(argument.words) > 1
                 flags.append((argument.option, argument.value) if takes_value else (argument.words[0], ""))
         for argument in Command(handed_on).arguments:
             if argument.role == options.PREPROCESS and argument.option in options.TAKES_NEXT_WORD:
@@ -201,6 +214,28 @@ class Command:
     @property
     def output(self) -> str | None:
         return next(reversed(self.values("-o")), None)
+
+    @property
+    def wants_other_output(self) -> bool:
+        """Whether it asks Clang for something else than an object or assembly with every target's code."""
+        if self.stage in ("object", "assembly"):
+            return bool(self.side) or self.has("-emit-llvm")
+        return self.stage == "analysis" or (self.stage == "text" and bool(self.side))
+
+    @property
+    def uses_modules(self) -> bool:
+        """Whether its sources can be C++20 modules or import any."""
+        flags = Flags(self.arguments)
+        is_interface = any(source.language.startswith("c++-module") for source in self.sources)
+        names_files = self.has("-fmodule-file=", "-fprebuilt-module-path=", "-fmodule-mapper=")
+        return is_interface or names_files or flags.is_on("modules-ts") or flags.is_on("modules")
+
+    @property
+    def precompiles_header(self) -> bool:
+        """A header unit is another matter, which only its importers judge."""
+        is_header_unit = self.has("-fmodules-ts") or self.has_family("-fmodule-header")
+        headers = [source for source in self.sources if source.language in ("header", "c-header", "c++-header")]
+        return self.stage == "object" and bool(headers) and not is_header_unit
 
     @property
     def has_structured_diagnostics(self) -> bool:

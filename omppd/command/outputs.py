@@ -8,7 +8,7 @@ from omppd.command.properties import SAVES_TEMPORARIES
 from omppd.process import Runner, ending
 from omppd.support.errors import Refusal
 
-_SUFFIXES = {"object": ".o", "assembly": ".s"}
+_SUFFIXES = {"object": ".o", "assembly": ".s", "interface": ".pcm"}
 
 
 def _without_suffix(path: str) -> str:
@@ -35,6 +35,8 @@ class Outputs:
             folder, base = os.path.split(named or stem + self.source_suffix)
             self.side_prefix, self.side_stem = os.path.join(folder, ""), _without_suffix(base)
             default = stem + _SUFFIXES[self.stage] if self.stage in _SUFFIXES else "-"
+            if source.is_header and self.stage == "object":
+                default = source.value + ".gch"
             self.main = os.devnull if self.stage == "syntax" else command.output or default
         # `-Wp,-MD,FILE` carries its file, and GCC then names the target after the source.
         carried = [value for value in command.values("-MD") + command.values("-MMD") if value]

@@ -20,7 +20,7 @@ class Property:
 
 # They change which programs and standard headers the compiler uses.
 CHOOSES_PROGRAMS = Property(
-    """-B --sysroot* -isysroot -specs* --specs* -target --target=* --config* -resource-dir* -stdlib=*
+    """-B --sysroot* -isysroot -specs* --specs* -target --target=* --config* -resource-dir* -stdlib=* --stdlib*
     --gcc-toolchain=* --gcc-install-dir=* -m32 -mx32"""
 )
 # Many builds give each source its own, and they say nothing about the compiler or the targets.
@@ -33,6 +33,7 @@ SAVES_TEMPORARIES = Property("-save-temps* --save-temps*")
 # They make the compiler write a report or a further file, which only the host's pass may do.
 SIDE_OUTPUT = Property(
     """-v --verbose -Q -time -dumpdir -dumpbase -dumpbase-ext -aux-info -MJ --serialize-diagnostics -save-temps*
+    -serialize-diagnostics -gen-cdb-fragment-path -fmodule-output*
     --save-temps* -fdump-* -fopt-info* -fstack-usage* -fcallgraph-info* -ftime-report* -ftime-trace* -fmem-report*
     -fsave-optimization-record* -Rpass* -Rremark* -Wa,-a* -fcompare-debug*"""
 )
@@ -55,7 +56,7 @@ RECORDS_MACROS = Property("-g3 -ggdb3 -fdebug-macro")
 MAPS_MACRO_PATHS = Property("-ffile-prefix-map=* -fmacro-prefix-map=*")
 MAPS_DEBUG_PATHS = Property("-ffile-prefix-map=* -fdebug-prefix-map=*")
 
-# They describe the host's processor.
+# They describe a processor.
 MACHINE = Property("-m* !-mllvm*")
 # GCC adds their code before it sets the device code aside, so a GPU would get that code too.
 INSTRUMENTS = Property(
@@ -63,7 +64,16 @@ INSTRUMENTS = Property(
 )
 # Clang refuses them for a GPU.
 HARDENING = Property("-fcf-protection* -fstack-protector* -fstack-clash* -f[no-]sanitize*")
-NAMES_CLANG_TARGETS = Property("-fopenmp-targets= --offload-targets= --offload-arch=")
+ADDRESS_SANITIZER = Property("-fsanitize=address -fno-sanitize=address -fno-sanitize=all")
+NAMES_CLANG_TARGETS = Property(
+    "-fopenmp-targets= --offload-targets= --offload-arch= --no-offload-arch= --cuda-gpu-arch= --no-cuda-gpu-arch="
+)
+# Clang may have no use for them, and says so, in a compile that has no device's job.
+MAY_BE_FOR_DEVICES = Property(
+    "-Xarch_* -Xopenmp-target* -Xcuda-* -m* -nogpu* --no-offload* --offload* --cuda-* --rocm-* --ptxas-* -fopenmp-t*"
+)
+REMARKS = Property("-Rpass* -Rremark*")
+WITHOUT_FALLBACK = Property("-fopenmp-offload-mandatory")
 
 # The flags of a link that also go into a device's image: for GCC's GPUs, for GCC's embedded device, and under Clang.
 FOR_GCC_GPU_IMAGE = Property(

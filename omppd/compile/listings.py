@@ -1,11 +1,13 @@
 """What `-E`, `-M` and `-save-temps` show of a unit whose passes differ."""
 
+import os
 from collections.abc import Iterator
 
 from omppd.command.dependency_files import write_rules
 from omppd.command.properties import RECORDS_MACROS
 from omppd.compile.job import Job
 from omppd.compile.texts import Texts, shows_host_alone
+from omppd.process.runner import RULE_VARIABLES
 from omppd.support.diagnostics import unsupported
 from omppd.support.text import Marker, encode, without_markers
 from omppd.unit.bundle import write_bundle
@@ -37,10 +39,27 @@ class Listings:
             dict.fromkeys(text.target.trait_file for text in self._texts.bundle.texts if text.target.trait_file)
         )
 
-    def rules(self) -> str:
+    def _rules(self) -> str:
         command = self._job.command
         files = self._files(with_system=not command.has("-MM", "-MMD"))
         return write_rules(command, self._job.outputs.rule_target, files, self._trait_files())
+
+    def write_rules(self) -> None:
+        job = self._job
+        if job.unit.preprocessed:
+            return
+        if job.outputs.rules:
+            job.deliver(job.outputs.rules, encode(self._rules()))
+        elif variable := next((name for name in RULE_VARIABLES if name in os.environ), None):
+            self._append_rule(os.environ[variable], is_suns=variable == "SUNPRO_DEPENDENCIES")
+
+    def _append_rule(self, request: str, is_suns: bool) -> None:
+        """`request` is `FILE` or `FILE TARGET`. Sun's form has the system's headers, and lacks the source."""
+        path, _, target = request.partition(" ")
+        files = self._files(with_system=True)[1:] if is_suns else self._files(with_system=False)
+        default = os.path.splitext(os.path.basename(self._job.unit.source))[0] + ".o"
+        with open(path, "ab") as rules:
+            rules.write(encode(write_rules(self._job.command, target or default, files, self._trait_files())))
 
     def text(self) -> str:
         command, host = self._job.command, self._texts.host

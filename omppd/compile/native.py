@@ -11,14 +11,13 @@ from omppd.command.properties import PER_SOURCE, SHOWS_ARGUMENTS, SIDE_OUTPUT
 from omppd.compile.job import Job
 from omppd.compile.profile import Profile
 from omppd.process import Completed
+from omppd.process.runner import RULE_VARIABLES
 from omppd.support import cache
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-# With one of these in its environment, GCC writes a dependency file.
-_RULE_VARIABLES = {"DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"}
 _NOT_FOR_A_COMPILE = (options.INPUT, options.LANGUAGE, options.OUTPUT, options.LINK)
 
 
@@ -76,7 +75,7 @@ class NativeCompile:
     def run_and_list_files(self, may_list_itself: bool) -> tuple[Completed, list[str] | None]:
         """The compile, and the files that it read. It lists them itself where the user would not notice."""
         job, rules = self._job, self._job.outputs.rules
-        wants_rules = rules or job.command.flags(options.DEPENDENCY) or os.environ.keys() & _RULE_VARIABLES
+        wants_rules = rules or job.command.flags(options.DEPENDENCY) or os.environ.keys() & RULE_VARIABLES
         if may_list_itself and not wants_rules and not job.command.flags(options.COMPILE).only(SHOWS_ARGUMENTS):
             listing = job.runner.temporary("files.d")
             completed = self.run(["-MD", "-MF", listing])

@@ -72,8 +72,7 @@ def _build(job: Job, texts: Texts) -> None:
         _compile(job, texts, listings)
     elif outputs.stage == "text":
         job.deliver(outputs.main, encode(listings.text()))
-    if outputs.rules and not job.unit.preprocessed:
-        job.deliver(outputs.rules, encode(listings.rules()))
+    listings.write_rules()
 
 
 def _setup(job: Job, texts: Texts) -> "Setup":

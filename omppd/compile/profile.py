@@ -6,7 +6,7 @@ With it, a unit that has no device code and no variants needs no toolchain and n
 from __future__ import annotations
 
 from omppd.command import options
-from omppd.command.properties import PER_SOURCE
+from omppd.command.properties import MAY_BE_FOR_DEVICES, PER_SOURCE
 from omppd.compile.job import Job
 from omppd.support import cache
 
@@ -38,6 +38,7 @@ def load_profile(job: Job) -> Profile:
         (source.language, source.is_language_given),
         list(command.flags(options.COMPILE).without(PER_SOURCE)),
         command.words(options.OFFLOAD),
+        list(command.flags(options.PREPROCESS).only(MAY_BE_FOR_DEVICES)),
         [word for word in command.own_words if word != "--omppd-plan"],
     )
     return Profile(**cache.remember_until_changed(key, lambda: (vars(_ask(job)), job.session.configuration_files())))
@@ -49,11 +50,13 @@ def _ask(job: Job) -> Profile:
     session, toolchain, build = job.session, job.session.toolchain, job.build
     has_headers = any(target.headers(job.unit.flags) for target in session.targets)
     native_code_serves = isinstance(build, SharedCodeBuild) and not build.flags_for_kernels
+    # With no device, the compiler alone would have said the same of the other flags.
+    flags = job.command.flags(options.OFFLOAD, *((options.COMPILE, options.PREPROCESS) if session.targets else ()))
     return Profile(
         macros=sorted({*session.catalog.vocabulary.macros, *toolchain.gpu_macros, "__OMPPD__"}),
         standard_folders=list(toolchain.standard_folders(job.unit.cxx)),
         own_folders=list(toolchain.own_folders()),
-        offload_flags=toolchain.native_offload_flags(job.command.flags(options.OFFLOAD)),
+        offload_flags=toolchain.native_offload_flags(flags),
         kernels_need_passes=has_headers or not native_code_serves,
         has_embedded_target=any(target.embedded for target in session.targets),
     )

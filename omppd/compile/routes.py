@@ -48,13 +48,16 @@ class Attempt:
         self.job = job
         self.profile = profile
         self.survey = survey
-        self.is_readable = job.source.is_c_or_cxx and (job.piped is not None or os.path.isfile(job.source.value))
+        is_ours = job.source.is_c_or_cxx or (job.source.is_header and job.command.precompiles_header)
+        self.is_readable = is_ours and (job.piped is not None or os.path.isfile(job.source.value))
         self._native = NativeCompile(job, profile)
         self._is_preprocessed = job.command.is_preprocessed(job.source)
         self._start = time.time_ns()
 
     def run(self) -> None:
-        if not self.is_readable:
+        if self.is_readable and self.job.source.is_header and not self.job.command.only_plans:
+            self._precompile()
+        elif not self.is_readable or self.job.source.is_header:
             self._leave_to_compiler()
         elif not self.job.command.takes_shortcuts:
             self.survey.assume_the_worst()
@@ -91,6 +94,18 @@ class Attempt:
             return
         with discarded_on_failure(job.outputs.main):
             completed = self._native.run()
+        job.report(completed)
+
+    def _precompile(self) -> None:
+        job = self.job
+        with discarded_on_failure(job.outputs.main):
+            completed = self._native.run()
+            if completed.stderr and completed.status >= 0:
+                from omppd.compile.precompiled import write_stand_in
+
+                self.complete_survey()
+                if self.survey.may_differ and write_stand_in(job, self._native, self.survey):
+                    return
         job.report(completed)
 
     def _compile_natively(self) -> bool:

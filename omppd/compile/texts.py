@@ -2,18 +2,24 @@
 
 import os
 from collections.abc import Sequence
+from copy import copy
 from typing import NamedTuple
 
 from omppd.compile.job import Job
 from omppd.compile.native import NativeCompile
 from omppd.kernels.sites import has_device_code
 from omppd.regions.source import Sources
-from omppd.support.text import decode, write_file
+from omppd.support.diagnostics import Rejected
+from omppd.support.text import decode, encode, write_file
+from omppd.survey.signs import spells_device_directive
 from omppd.survey.sources import Survey
 from omppd.unit.agreement import agrees
 from omppd.unit.bundle import Bundle, read_bundle
-from omppd.unit.passes import Configuration, PassText, open_passes
+from omppd.unit.passes import Configuration, Passes, PassText, open_passes
 from omppd.unit.source import PIPE
+
+# They are wrong in any unit, whichever pass finds them.
+_MISTAKES = ("unbalanced-region", "bad-selector")
 
 
 class Texts(NamedTuple):
@@ -69,11 +75,34 @@ def open_texts(job: Job, native: NativeCompile, survey: Survey) -> Texts:
 
 def _from_source(configuration: Configuration, are_targets_given: bool, stand_ins: dict[str, str]) -> Bundle:
     passes, survey = open_passes(configuration), configuration.survey
+    if passes.host and passes.failures and not _needs_devices(passes):
+        passes = _with_hosts_text(passes, passes.host)
     passes.raise_failure()
     # A header that only a device pass reads may change in mid-compile too.
     survey.look_at(file for text in passes.texts for file in text.elided.files if file not in stand_ins)
     generic = not survey.may_differ and not any(target.includes for target in configuration.targets)
     return Bundle(configuration.unit.source, passes.texts, are_targets_given, generic, passes.distinct_warnings)
+
+
+def _needs_devices(passes: Passes) -> bool:
+    """A pass that failed shows nothing, so its device code is looked for in the user's files, whatever their `#if`s."""
+    assert passes.host
+    configuration, files = passes.configuration, passes.host.elided.files
+    rejections = (failure for failure in passes.failures.values() if isinstance(failure, Rejected))
+    if passes.has_device_code or any(each.diagnostics[0].rule in _MISTAKES for each in rejections):
+        return True
+    system = {configuration.sources.real_path(file) for file, is_system in files.items() if is_system}
+    users = set(map(configuration.sources.real_path, [*files, *configuration.survey.files])) - system
+    return any(spells_device_directive(encode(configuration.sources.get(file).text)) for file in users)
+
+
+def _with_hosts_text(passes: Passes, host: PassText) -> Passes:
+    """A unit with no device code needs nothing from a device's pass."""
+    texts = [host]
+    for device in passes.configuration.devices:
+        texts.append(copy(host))
+        texts[-1].target = device
+    return passes._replace(texts=texts, failures={}, warnings={host.label: passes.warnings[host.label]})
 
 
 def _stand_ins_for_missing_headers(job: Job, native: NativeCompile) -> tuple[str, dict[str, str]]:

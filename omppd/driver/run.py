@@ -64,7 +64,7 @@ def _read_pipe(source: Argument) -> bytes:
 def _sources_to_compile(command: Command) -> list[Argument]:
     """A header among a link's inputs becomes no object, so it stays on the link's command line."""
     is_link = command.stage == "link"
-    return [source for source in command.sources if command.models and not (is_link and source.language == "header")]
+    return [source for source in command.sources if command.models and not (is_link and source.is_header)]
 
 
 def _check_output_is_no_input(command: Command) -> None:

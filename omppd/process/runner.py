@@ -29,6 +29,8 @@ _LONGEST_COMMAND = 1 << 16
 _ANY_BYTES = ("utf-8", "surrogateescape")
 # omppd reads the tools' messages, so they must not be translated. This leaves the locale's quotation marks.
 _UNTRANSLATED = {"LANGUAGE": "C"}
+# With one of these in its environment, GCC adds to a dependency file. Only the user's own command may.
+RULE_VARIABLES = ("DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES")
 
 
 class Completed:
@@ -67,6 +69,8 @@ class Runner:
         self._handlers: dict[int, object] = {}
         self.scratch = os.path.join(_temporary_root(), f"omppd-{os.urandom(6).hex()}")
         self._environment = {**environment.for_children(), "TMPDIR": self.scratch}
+        self._for_users_own = {name: self._environment.pop(name) for name in RULE_VARIABLES if name in os.environ}
+        self._for_users_own["LANGUAGE"] = os.environ.get("LANGUAGE", "")
         self._identities: dict[str, tuple[object, ...]] = {}
 
     def __enter__(self) -> Runner:
@@ -162,7 +166,7 @@ class Runner:
         if self.log.is_planning:
             self.log.command(self._shortened(command), stdin=stdin)
             raise Planned
-        return self.run(command, {"LANGUAGE": os.environ.get("LANGUAGE", "")} if is_users_own else None, stdin)
+        return self.run(command, self._for_users_own if is_users_own else None, stdin)
 
     def check(self, command: Sequence[str], extra_environment: Mapping[str, str] | None = None) -> Completed:
         """Like `run`, for a step that is not expected to fail."""

@@ -21,6 +21,8 @@ _LANDMARK = lazy_pattern(
 _USING = lazy_pattern(rf"\s*using\s+{_NAMESPACE}:")
 _ATTRIBUTE = lazy_pattern(rf"({_NAMESPACE}::\s*)?(?:__)?(directive|sequence)(?:__)?\s*\((.*)\)", re.DOTALL)
 _SEMICOLON = lazy_pattern(r"\s*;")
+_DECLARE_SIMD = lazy_pattern(r"#pragma omp declare[\s_]+simd\b")
+_DECLARATION = lazy_pattern(r"[^;{]*;")
 
 
 def attributes_as_pragmas(text: str) -> str:
@@ -32,6 +34,9 @@ def attributes_as_pragmas(text: str) -> str:
         if not pragmas:
             continue
         last, marker = parse_directive(pragmas[-1]), lines.at(start)
+        if all(map(_DECLARE_SIMD.match, pragmas)) and _has_several_declarators(text, declaration):
+            # A pragma must stand before a single declaration, and omppd has no need to read this one.
+            continue
         semicolon = _SEMICOLON.match(text, end)
         if semicolon and not others and not (last and (last.governs_statement or last.precedes_declaration)):
             end = semicolon.end()
@@ -41,6 +46,11 @@ def attributes_as_pragmas(text: str) -> str:
         edits.append(Edit(place, place, f"{spelled}\n{lines.at(place)}\n"))
         edits.append(Edit(start, end, (f"[[{', '.join(others)}]]" if others else "") + blanked(text[start:end])))
     return apply_edits(text, edits)
+
+
+def _has_several_declarators(text: str, start: int) -> bool:
+    declaration = _DECLARATION.match(text, start)
+    return declaration is not None and len(split_outside_brackets(declaration[0], ",")) > 1
 
 
 def _attribute_lists(text: str) -> Iterator[tuple[int, int, int]]:
@@ -75,6 +85,7 @@ def _split(attribute_list: str) -> tuple[list[str], list[str]]:
 
 def _pragmas(attribute: re.Match[str]) -> list[str]:
     if attribute[2] == "directive":
-        return [f"#pragma omp {attribute[3].strip()}"]
+        # An attribute may have a comma behind the directive's name, which older compilers refuse in a pragma.
+        return [f"#pragma omp {' '.join(split_outside_brackets(attribute[3], ','))}"]
     entries = map(_ATTRIBUTE.fullmatch, split_outside_brackets(attribute[3], ","))
     return [pragma for entry in entries if entry for pragma in _pragmas(entry)]

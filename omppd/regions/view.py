@@ -13,6 +13,14 @@ from contextlib import suppress
 from omppd.support.text import c_string, write_file
 
 
+def _identity(path: str) -> object:
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return path
+    return status.st_dev, status.st_ino
+
+
 class View:
     def __init__(self, folder: str) -> None:
         self._root = os.path.join(folder, "root")
@@ -78,17 +86,25 @@ class View:
         for path in self._edited.keys() - texts.keys():
             os.unlink(self._root + path)
             os.symlink(path, self._root + path)
+        shown = {(_identity(path), text): path for path, text in texts.items() if self._edited.get(path) == text}
         for path, text in texts.items():
             if self._edited.get(path) != text:
-                self._walk(path)
-                with suppress(FileNotFoundError):
-                    os.unlink(self._root + path)
-                write_file(self._root + path, text)
-                with suppress(FileNotFoundError):
-                    # __TIMESTAMP__ and `#pragma once` both look at the time.
-                    os.utime(self._root + path, ns=(0, os.stat(path).st_mtime_ns))
+                self._put(path, text, shown.setdefault((_identity(path), text), path))
         self._edited = texts
         self._fill(self._searched)
+
+    def _put(self, path: str, text: str, first_name: str) -> None:
+        """Hard links stay one file, since `#pragma once` may go by the inode."""
+        self._walk(path)
+        with suppress(FileNotFoundError):
+            os.unlink(self._root + path)
+        if first_name != path:
+            os.link(self._root + first_name, self._root + path)
+            return
+        write_file(self._root + path, text)
+        with suppress(FileNotFoundError):
+            # __TIMESTAMP__ and `#pragma once` both look at the time.
+            os.utime(self._root + path, ns=(0, os.stat(path).st_mtime_ns))
 
     def _walk(self, path: str) -> None:
         """Make every step of `path` stay inside the view, `..` and the user's own links included."""

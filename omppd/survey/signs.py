@@ -30,6 +30,10 @@ _COMMENT_OR_LITERAL = lazy_pattern(
 _LOOSE_WORD = lazy_pattern(rb"(?<![\w.])(?<!->)(?<!std::)(?<!boost::)(variant|target|acc)\b(?!\s*[<=.\[])")
 
 
+def spells_device_directive(text: bytes) -> bool:
+    return any(re.search(_PHRASES[sign], text) for sign in (b"target", b"pragma acc"))
+
+
 def signs(text: bytes) -> set[bytes]:
     found = {sign for sign, phrase in _PHRASES.items() if sign.split()[-1] in text and re.search(phrase, text)}
     if any(word in text and word not in found for word in (b"variant", b"target", b"acc")):

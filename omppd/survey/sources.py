@@ -9,8 +9,10 @@ from __future__ import annotations
 import os
 import stat
 
+from omppd.command.options import FOR_SOME_PASSES
 from omppd.support import cache
 from omppd.support.limits import source_bytes
+from omppd.survey.precompiled import SUFFIXES, header_behind
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -86,7 +88,7 @@ class Survey:
 
     def may_name(self, macros: Iterable[str]) -> bool:
         """Whether the unit could meet one of these, which are among the macros that it was given."""
-        return self._may_name(map(str.encode, macros))
+        return self._is_blind or self._may_name(map(str.encode, macros))
 
     def _may_name(self, macros: Iterable[bytes]) -> bool:
         return any(self._can_spell(macro, _PIECES_OF_A_MACRO) for macro in macros)
@@ -181,7 +183,10 @@ class Survey:
         """Look ahead at the source and what it plainly includes from the user's folders, however its `#if`s go."""
         forced = [(value, True) for option, value in flags if option in ("-include", "-imacros")]
         folders = [value for option, value in flags if option[:2] in ("-I", "-i") and os.path.isdir(value)]
-        self.may_use_precompiled_header = any(option == "-include-pch" for option, _ in flags)
+        for option, value in flags:
+            if option == "-include-pch":
+                self._note_precompiled(value)
+            self._is_blind |= option.startswith(FOR_SOME_PASSES)
         self.look_at_text(piped)
         pending = [("", [*forced, *_included_names(piped)]), self._follow(source)]
         tried: set[str] = set()
@@ -194,10 +199,16 @@ class Survey:
                         break
                     if path not in tried:
                         tried.add(path)
-                        self.may_use_precompiled_header |= os.access(path + ".gch", os.F_OK)
+                        for suffix in SUFFIXES:
+                            if os.access(path + suffix, os.F_OK):
+                                self._note_precompiled(path + suffix)
                         if os.access(path, os.R_OK):
                             pending.append(self._follow(os.path.normpath(path) if os.path.dirname(name) else path))
                             break
+
+    def _note_precompiled(self, path: str) -> None:
+        self.may_use_precompiled_header = True
+        self._is_blind |= header_behind(path) is not None
 
     def _follow(self, path: str) -> tuple[str, list[tuple[str, bool]]]:
         try:

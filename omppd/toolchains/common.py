@@ -134,8 +134,12 @@ class CompilerBase:
             [self.driver, *self.description.flags, "-E", "-P", "-w", "-undef", "-nostdinc", "-x", "c", path]
         ).stdout
 
+    def machine_flags(self, unit: Unit) -> list[str]:
+        """Those that describe the host's processor."""
+        return list(unit.flags.only(MACHINE))
+
     def predefined(self, unit: Unit, target_attribute: str) -> frozenset[str]:
-        flags = list(unit.flags.only(MACHINE))
+        flags = self.machine_flags(unit)
         features = list(filter(None, target_attribute.split(",")))
         for feature in features:
             flags.append(f"-march=armv8-a{feature}" if feature[0] == "+" else f"-m{feature}")

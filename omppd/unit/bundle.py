@@ -17,6 +17,7 @@ from omppd.regions.source import Sources
 from omppd.regions.trace import Macro
 from omppd.support.diagnostics import NOWHERE, Diagnostic, reject
 from omppd.support.errors import Refusal
+from omppd.support.text import digest, without_markers
 from omppd.targets.target import Target
 from omppd.unit.bundle_markers import dependency_markers
 from omppd.unit.macro_uses import per_target_macros, statements_with
@@ -60,6 +61,7 @@ class _Stored(TypedDict):
     warnings: list[Diagnostic]
     passes: list[_StoredPass]
     excerpts: NotRequired[dict[str, str]]  # by file; macro_uses.py says why
+    shown: NotRequired[str]  # a digest of the text that stands before the record
 
 
 def write_bundle(bundle: Bundle, shown: str, files: Sequence[str], sources: Sources) -> str:
@@ -82,6 +84,7 @@ def write_bundle(bundle: Bundle, shown: str, files: Sequence[str], sources: Sour
         warnings=bundle.warnings,
         passes=passes,
         excerpts=statements_with(leading, bundle.texts, sources),
+        shown=_code_digest(shown),
     )
     data = base64.b64encode(zlib.compress(json.dumps(stored).encode(), 1)).decode()
     lines = "".join(f'{_DATA}"{data[start : start + _WIDTH]}"\n' for start in range(0, len(data), _WIDTH))
@@ -96,6 +99,10 @@ def read_bundle(configuration: Configuration) -> Bundle | None:
     if not has_record:
         return None
     stored = _decoded(record, configuration.unit.source)
+    is_extended = any(line.strip() and not line.startswith((_DATA, "# ")) for line in record.split("\n")[1:])
+    if is_extended or stored.get("shown") not in (None, _code_digest(shown)):
+        problem = f"{configuration.unit.source} was changed after omppd wrote it, and its device passes were not"
+        raise Refusal(problem, "make the change in the source, and preprocess that again")
     for file, excerpt in stored.get("excerpts", {}).items():
         configuration.sources.put(file, excerpt)
     texts = []
@@ -103,6 +110,11 @@ def read_bundle(configuration: Configuration) -> Bundle | None:
         text = shown if each["text"] is None else each["text"]
         texts.append(stored_pass(configuration, each["target"], text, each["checks"], each.get("macros", {})))
     return Bundle(stored["source"], texts, stored["targets_given"], stored["generic"], stored["warnings"])
+
+
+def _code_digest(text: str) -> str:
+    """Tools that carry the text may change its line markers and line ends."""
+    return digest(without_markers(text.replace("\r", ""))).hex()
 
 
 def _decoded(record: str, file: str) -> _Stored:

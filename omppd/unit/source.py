@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from omppd.command.arguments import Flags
+from omppd.command import options
+from omppd.command.arguments import Command, Flags
 from omppd.process import Completed
+from omppd.targets.isas import processor_of
 from omppd.targets.target import Target
 
 SEARCH_OPTIONS = ("-iquote", "-I", "-isystem", "-idirafter")
@@ -21,9 +23,29 @@ class Unit(NamedTuple):
     flags: Flags  # those that both preprocessing and compiling get
     preprocessed: bool = False
 
-    def values(self, *options: str) -> list[str]:
-        """In the order of `options`, which is the order of search."""
-        return [value for wanted in options for option, value in self.preprocessor_flags if option == wanted]
+    def values(self, *wanted: str) -> list[str]:
+        """In the order of the options wanted, which is the order of search."""
+        return [value for each in wanted for option, value in self.preprocessor_flags if option == each]
+
+    def for_target(self, target: Target) -> "Unit":
+        """`-Xarch_device -DN=4` becomes `-DN=4` for a device, and nothing for the host."""
+        flags: list[tuple[str, str]] = []
+        for option, value in self.preprocessor_flags:
+            if not option.startswith(options.FOR_SOME_PASSES):
+                flags.append((option, value))
+            elif is_addressed(target, option):
+                flags += Command([value]).preprocessor_flags()
+        return self._replace(preprocessor_flags=tuple(flags))
+
+
+def is_addressed(target: Target, option: str) -> bool:
+    """Whether `-Xarch_WHO`, `-Xopenmp-target` or `-Xopenmp-target=TRIPLE` means this target."""
+    architectures = {*target.archs, *(triple.partition("-")[0] for triple in target.triples)}
+    if option.startswith("-Xarch_"):
+        side = "host" if target.is_host else "device"
+        return option.removeprefix("-Xarch_") in {side, target.isa, processor_of(target.isa), *architectures}
+    triple = option.partition("=")[2]
+    return not target.is_host and (not triple or triple.partition("-")[0] in architectures)
 
 
 class Preprocessor(Protocol):

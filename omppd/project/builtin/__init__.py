@@ -32,6 +32,7 @@ class BuiltinPreprocessor:
         from omppd.project.builtin.reader import DirectiveReader
         from omppd.project.builtin.search import Search
 
+        unit = unit.for_target(target)
         defines = [*predefined_macros(unit, self.machine).items(), ("__OMPPD__", "1"), *target.defines]
         preamble = [f"#define {name} {value}" for name, value in defines]
         preamble += filter(None, (_directive(*flag) for flag in unit.preprocessor_flags))

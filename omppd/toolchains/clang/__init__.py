@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
+from omppd.command import options
 from omppd.command.arguments import Flags
-from omppd.command.properties import SIDE_OUTPUT
+from omppd.command.properties import MACHINE, MAY_BE_FOR_DEVICES, SIDE_OUTPUT
 from omppd.process import Completed, Runner
 from omppd.process.reruns import Rerun
 from omppd.support.patterns import lazy_pattern
@@ -14,11 +15,12 @@ from omppd.support.text import Marker
 from omppd.targets.target import Target
 from omppd.toolchains.clang.architectures import architecture_of
 from omppd.toolchains.clang.compile.commands import ClangBuild
-from omppd.toolchains.clang.offload import QUIET, ClangOffloading, without_isa_flags
+from omppd.toolchains.clang.offload import QUIET, ClangOffloading, unwrapped, without_isa_flags
+from omppd.toolchains.clang.precompiled import past_the_driver, with_headers_as_text
 from omppd.toolchains.common import CompilerBase, as_preprocessed, as_source, flags_for_examining, is_through_view
 from omppd.toolchains.description import Description, succeeded
 from omppd.toolchains.interface import Linker, SideFiles
-from omppd.unit.source import Unit
+from omppd.unit.source import Unit, is_addressed
 
 # Reading a text needs none of the libraries that compiling it for a GPU does.
 _DEVICE_TEXT_ALONE = ("--offload-device-only", "-nogpulib")
@@ -33,7 +35,10 @@ class Clang(CompilerBase):
     has_begin_declare_target = True
     replaces_every_call = False
     locates_addresses = True
-    gpu_macros: Sequence[str] = ("__CUDA_ARCH__",)
+    gpu_macros: Sequence[str] = (
+        "__CUDA_ARCH__ __CUDA_ARCH_FEAT_SM90_ALL __CUDA_ARCH_SPECIFIC__ __CUDA_ARCH_FAMILY_SPECIFIC__ "
+        "__AMDGCN_WAVEFRONT_SIZE __AMDGCN_WAVEFRONT_SIZE__ __AMDGCN_CUMODE__ __AMDGCN_UNSAFE_FP_ATOMICS__"
+    ).split()
 
     def __init__(self, driver: str, found: Description, runner: Runner) -> None:
         super().__init__(driver, found, runner)
@@ -48,8 +53,8 @@ class Clang(CompilerBase):
         return [*dict.fromkeys(headers), *(folder for folder in self.standard_folders(cxx=True) if "/c++/" in folder)]
 
     def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str]) -> Completed:
-        flags = without_isa_flags(unit.flags.without(SIDE_OUTPUT))
-        words = [*flags, QUIET]
+        unit, flags = unit.for_target(target), without_isa_flags(unit.flags.without(SIDE_OUTPUT))
+        words = [*unwrapped(flags, partial(is_addressed, target)), QUIET]
         if not target.is_host and not target.embedded:
             self.offloading.check_isa(target)
             # A GPU's pass has Clang's own device headers.
@@ -68,6 +73,14 @@ class Clang(CompilerBase):
         output, messages = (text.replace(given, located) for text in (completed.stdout, completed.stderr))
         return Completed(completed.status, _with_plain_start(output), messages)
 
+    def preprocessor_words(self, unit: Unit, target: Target | None, locate: Callable[[str], str] = str) -> list[str]:
+        return past_the_driver(super().preprocessor_words(with_headers_as_text(self, unit), target, locate))
+
+    def machine_flags(self, unit: Unit) -> list[str]:
+        """Clang refuses a GPU's -m flag in a command that has no job for it, unless it is told to be quiet."""
+        flags = unwrapped(unit.flags, lambda option: option == "-Xarch_host").only(MACHINE)
+        return [*flags, QUIET] if flags else []
+
     def examine(self, unit: Unit, target: Target, text: str, wants_assembly: bool) -> Completed:
         from omppd.toolchains.clang.compile.pipeline import without_source
 
@@ -84,7 +97,9 @@ class Clang(CompilerBase):
 
     def native_offload_flags(self, flags: Flags) -> list[str]:
         """A unit with no device code needs no device job. GCC's flags stay, so that Clang refuses them."""
-        return [*(flag for flag in flags if flag.startswith("-foffload")), QUIET] if flags else []
+        if not any(each.role == options.OFFLOAD or each.has([MAY_BE_FOR_DEVICES]) for each in flags.arguments):
+            return []
+        return [*(flag for flag in flags if flag.startswith(("-foffload=", "-foffload-options="))), QUIET]
 
     def naming_flags(self, side_files: SideFiles, unit: Unit) -> list[str]:
         return [QUIET] if unit.flags.has("-dumpdir") else [QUIET, "-dumpdir", side_files.prefix]

@@ -2,38 +2,57 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from omppd.command.arguments import Argument, Flags
-from omppd.command.properties import HARDENING, MACHINE, NAMES_CLANG_TARGETS
+from omppd.command import options
+from omppd.command.arguments import Argument, Command, Flags
+from omppd.command.properties import ADDRESS_SANITIZER, HARDENING, NAMES_CLANG_TARGETS
 from omppd.support.errors import Refusal, ToolFailed
 from omppd.support.patterns import lazy_pattern
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, Target
-from omppd.toolchains.clang.architectures import architecture_of
+from omppd.toolchains.clang.architectures import ARCHITECTURES, architecture_of
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.interface import LinkTarget
 from omppd.unit.source import Unit
 
 # Each of omppd's steps gets the user's flags, and needs only some.
 QUIET = "-Qunused-arguments"
+# Without it, Clang refuses the host's -march in a command that has no job for the host.
+_ALL_COUNT_AS_USED = "--start-no-unused-arguments"
 _WORD = lazy_pattern(r'"((?:[^"\\]|\\.)*)"')
 # In the job that packages device code: "--image=file=/tmp/a.o,triple=nvptx64-nvidia-cuda,arch=sm_80,kind=openmp"
 _IMAGE = lazy_pattern(r"triple=([\w.-]+),arch=([^,\"]*)")
 
 
 def _sets_isa(argument: Argument) -> bool:
-    return argument.option.startswith("-Xopenmp-target") and argument.value.startswith("-march=")
+    """As `-Xopenmp-target=TRIPLE -march=sm_80` does, or `-Xarch_nvptx64 --offload-arch=sm_80`."""
+    if not argument.option.startswith(options.FOR_SOME_PASSES):
+        return False
+    is_for_devices = argument.option.startswith("-Xopenmp-target") or argument.option == "-Xarch_device"
+    is_for_gpu = any(gpu.triple.startswith(argument.option.removeprefix("-Xarch_") + "-") for gpu in ARCHITECTURES)
+    return _names_target(argument) or ((is_for_devices or is_for_gpu) and argument.value.startswith("-march="))
 
 
 def _names_target(argument: Argument) -> bool:
-    if argument.option.startswith("-Xopenmp-target"):
-        return argument.value.startswith("--offload-arch=")
+    if argument.option.startswith(options.FOR_SOME_PASSES):
+        return bool(Command([argument.value]).flags(options.OFFLOAD).only(NAMES_CLANG_TARGETS))
     return argument.has([NAMES_CLANG_TARGETS])
 
 
 def without_isa_flags(flags: Flags) -> Flags:
     return Flags(argument for argument in flags.arguments if not _sets_isa(argument))
+
+
+def unwrapped(flags: Flags, is_meant: Callable[[str], bool]) -> Flags:
+    """For a command with one job: `-Xarch_device -O3` becomes `-O3` if its option is meant, and else nothing."""
+    arguments: list[Argument] = []
+    for argument in without_isa_flags(flags).arguments:
+        if not argument.option.startswith(options.FOR_SOME_PASSES):
+            arguments.append(argument)
+        elif is_meant(argument.option):
+            arguments += Command([argument.value]).arguments
+    return Flags(arguments)
 
 
 class ClangOffloading:
@@ -56,13 +75,16 @@ class ClangOffloading:
     def flags_for(self, target: Target, flags: Flags) -> list[str]:
         """The user's flags, made to build for this target alone."""
         if architecture_of(target):
-            flags = flags.without(MACHINE, HARDENING)
-        return [*without_isa_flags(flags), *self.target_flags([target])]
+            # Clang itself sorts the -m flags by target. AMD's address sanitizer works only with xnack.
+            kept = flags.only(ADDRESS_SANITIZER) if "xnack" in target.isas else Flags()
+            flags = Flags([*flags.without(HARDENING).arguments, *kept.arguments])
+        return [_ALL_COUNT_AS_USED, *without_isa_flags(flags), *self.target_flags([target])]
 
     def host_isa_macros(self, unit: Unit) -> list[str]:
         """Flags for the macros that the host's -m flags define, which a GPU's pass would lack."""
         plain = self._clang.predefined(unit._replace(flags=Flags()), "")
-        return [f"-D{macro}=1" for macro in sorted(self._clang.predefined(unit, "") - plain)]
+        for_all = unit._replace(flags=unwrapped(unit.flags, lambda _: False))
+        return [f"-D{macro}=1" for macro in sorted(self._clang.predefined(for_all, "") - plain)]
 
     def jobs(self, arguments: Sequence[str]) -> list[list[str]]:
         """The commands that the driver would run. `-###` prints each on one line:

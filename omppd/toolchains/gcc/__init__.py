@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
+from omppd.command import options
 from omppd.command.arguments import Flags
 from omppd.command.properties import SIDE_OUTPUT
 from omppd.process import Completed, Runner
@@ -61,7 +62,7 @@ class Gcc(CompilerBase):
         return self.runner.run(command, {"LC_ALL": "C"})
 
     def native_offload_flags(self, flags: Flags) -> list[str]:
-        return list(flags)
+        return [word for argument in flags.arguments if argument.role == options.OFFLOAD for word in argument.words]
 
     def naming_flags(self, side_files: SideFiles, unit: Unit) -> list[str]:
         return naming_flags(side_files, unit)

@@ -1,0 +1,46 @@
+"""A precompiled header holds one target's view, so omppd's passes read the header from which it was made."""
+
+import os
+from collections.abc import Sequence
+
+from omppd.command.dependency_files import prerequisites
+from omppd.support import cache
+from omppd.support.errors import ToolFailed
+from omppd.survey.precompiled import SUFFIXES, header_behind
+from omppd.toolchains.common import CompilerBase
+from omppd.unit.source import Unit
+
+
+def with_headers_as_text(clang: CompilerBase, unit: Unit) -> Unit:
+    """`-include-pch all.pch` becomes `-include all.h`, which Clang would read before any other."""
+    headers = [_header_of(clang, path) for path in unit.values("-include-pch")]
+    if not headers:
+        return unit
+    named = set(map(os.path.realpath, unit.values("-include")))
+    first = [("-include", header) for header in headers if os.path.realpath(header) not in named]
+    others = [flag for flag in unit.preprocessor_flags if flag[0] != "-include-pch"]
+    return unit._replace(preprocessor_flags=(*first, *others))
+
+
+def past_the_driver(words: Sequence[str]) -> list[str]:
+    """For `-include all.h`, the driver would take an `all.h.pch` that lies beside it."""
+    is_forced = [before == "-include" for before in ["", *words]]
+    forced = [word for word, is_header in zip(words, is_forced, strict=False) if is_header]
+    if not any(os.path.exists(header + suffix) for header in forced for suffix in SUFFIXES):
+        return list(words)
+    passed = []
+    for word, is_header in zip(words, is_forced, strict=False):
+        passed += ["-Xclang", word] if is_header or word == "-include" else [word]
+    return passed
+
+
+def _header_of(clang: CompilerBase, path: str) -> str:
+    def ask() -> str:
+        question = ["-include-pch", path, "-w", "-M", "-MG", "-undef", "-nostdinc", "-x", "c", os.devnull]
+        completed = clang.runner.run([clang.driver, *question])
+        files = [file for file in prerequisites(completed.stdout) if file != os.devnull]
+        if not files:
+            raise ToolFailed(completed.stderr, completed.status or 1)
+        return files[0]
+
+    return header_behind(path) or cache.remember(("precompiled", os.path.abspath(path), cache.stamp(path)), ask)
