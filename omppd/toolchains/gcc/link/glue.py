@@ -33,16 +33,28 @@ def plugin_glue(gpu: Gpu, path: str) -> str:
     return _included(f"plugin_{gpu.plugin}", path)
 
 
-def gpu_glue(images: Sequence[GpuImage], with_choice: Sequence[Gpu]) -> str:
-    pieces = []
+def gpu_glue(images: Sequence[GpuImage], gates: Mapping[Gpu, str], needs_image: bool) -> str:
+    """`gates` are paths."""
+    pieces, makers = [], []
     for image in images:
-        empty_plugin = _blob(f"plugin_{image.gpu.plugin}") if image.gpu in with_choice else "{0}"
-        processor = c_string(processor_of(image.target.isa))
-        fields = f"&{image.name}_table, {image.gpu.device_type}, {processor}, {empty_plugin}"
+        fields = f"&{image.name}_table, {image.gpu.device_type}, {_processor(image)}"
         pieces.append(table_definition(f"{image.name}_table", image.table))
         pieces.append(f"OMPPD_HIDDEN struct omppd_gpu {image.name} = {{{fields}}};\n")
+    for gpu, path in gates.items():
+        name, isas = f"gate_{gpu.plugin}", "".join(f"{_processor(image)}, " for image in images if image.gpu is gpu)
+        pieces += [_included(name, path), f"static const char *const {name}_isas[] = {{{isas}0}};\n"]
+        makers.append(f'{{"libgomp-plugin-{gpu.plugin}.so.1", {gpu.device_type}, {_blob(name)}, {name}_isas}}')
     listed = "".join(f"&{image.name}, " for image in images)
-    return "".join(pieces) + f"OMPPD_HIDDEN struct omppd_gpu *const omppd_gpus[] = {{{listed}0}};\n"
+    return (
+        "".join(pieces)
+        + f"OMPPD_HIDDEN struct omppd_gpu *const omppd_gpus[] = {{{listed}0}};\n"
+        + array("OMPPD_HIDDEN const struct omppd_maker omppd_makers", makers)
+        + f"OMPPD_HIDDEN const _Bool omppd_needs_image = {int(needs_image)};\n"
+    )
+
+
+def _processor(image: GpuImage) -> str:
+    return c_string(processor_of(image.target.isa))
 
 
 def _count(number: int | None) -> str:

@@ -10,6 +10,7 @@ from omppd.kernels.markers import INITIALIZERS_SECTION
 from omppd.manifest import Manifest
 from omppd.process.reruns import Rerun
 from omppd.support.errors import Refusal
+from omppd.support.patterns import lazy_pattern
 from omppd.targets.isas import processor_of
 from omppd.toolchains.assembly import linked_record
 from omppd.toolchains.common import CompilerBase
@@ -19,7 +20,7 @@ from omppd.toolchains.gcc.link.cpu_image import build_cpu_image, whole_host_tabl
 from omppd.toolchains.gcc.link.foreign import adopt
 from omppd.toolchains.gcc.link.gpu_code import codes_by_model
 from omppd.toolchains.gcc.link.gpu_image import GpuImage, ImageBuilder
-from omppd.toolchains.gcc.link.runtime_files import compile_generated, plugin, prebuilt
+from omppd.toolchains.gcc.link.runtime_files import compile_generated, gate, plugin, prebuilt
 from omppd.toolchains.gcc.link.shared_variables import without_shared_variables
 from omppd.toolchains.gcc.offload import GccOffloading
 from omppd.toolchains.gcc.sections import ENTRY_SIZES, TABLES
@@ -31,6 +32,9 @@ _REQUESTS = (
 )
 # The routines of libgomp's that parts of omppd's run time intercept.
 _WRAPPED = {"requests": _REQUESTS.split(), "both_models": ["acc_init"]}
+_DATA_ROUTINE = lazy_pattern(
+    r"GOMP_target_(?!ext$)|omp_target_|GOACC_(?:data|enter|update|declare)|acc_(?:cop|cre|mal)"
+)
 _SERVED_BY_REQUESTS = {"launch", "both_models", "initializers"}
 
 
@@ -89,14 +93,16 @@ def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest
     gpu_images = without_shared_variables([image for image in built if isinstance(image, GpuImage)], request.units)
     cpu_images = {target.label: str(path) for target, path in zip(embedded, built[len(shares) :], strict=True)}
 
-    with_choice = [gpu for gpu in GPUS if len({image.target.isa for image in gpu_images if image.gpu is gpu}) > 1]
+    has_kernels = any(entry.symbol for unit in request.units for entry in unit.manifest.kernels)
+    makers = [gpu for gpu in GPUS if gpu not in slots] if gpu_images or has_kernels else []
+    gates = dict(zip(makers, gcc.runner.map(lambda gpu: gate(gcc, gpu.plugin), makers), strict=True))
     # C text, by the file of runtime/ that reads it.
     descriptions = {
-        "gpus": glue.gpu_glue(gpu_images, with_choice) if gpu_images else "",
+        "gpus": glue.gpu_glue(gpu_images, gates, has_kernels and _may_hold_data(request)) if gates else "",
         "launch": glue.launch_glue(gpu_images),
         "embedded": glue.embedded_glue(whole_host_table(request.units), cpu_images, slots) if embedded else "",
     }
-    plugins = [glue.plugin_glue(gpu, plugin(gcc, gpu.plugin)) for gpu in [*slots, *with_choice]]
+    plugins = [glue.plugin_glue(gpu, plugin(gcc, gpu.plugin)) for gpu in slots]
     text = "".join(
         [linked_record(gcc.runner, request), glue.hidden_symbols(request.units), *plugins, *descriptions.values()]
     )
@@ -116,6 +122,12 @@ def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest
     paths = [*(image.path for image in gpu_images), *objects]
     words = ["-x", "none", *paths, "-fopenmp", "-foffload=disable", *wrapping, *_libraries(request)]
     return LinkAdditions(words, "".join(dict.fromkeys(image.messages for image in gpu_images)))
+
+
+def _may_hold_data(request: LinkRequest) -> bool:
+    """Whether a device may keep data between the launches of these kernels. A library is judged by its own units."""
+    needed = (symbol.name for unit in request.units for symbol in unit.elf.symbols if not symbol.section)
+    return not request.flags.has("-shared") or any(map(_DATA_ROUTINE.match, needed))
 
 
 def _libraries(request: LinkRequest) -> list[str]:

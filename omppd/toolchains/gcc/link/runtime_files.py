@@ -9,6 +9,7 @@ from omppd.toolchains.common import CompilerBase
 
 FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "runtime")
 HEADER = '#include "tables.h"\n'
+_PATH_ROOM = 1024  # OMPPD_PATH_ROOM of tables.h
 _FLAGS = ("-O2", "-fPIC", "-fvisibility=hidden", "-I", FOLDER, "-x", "c")
 
 
@@ -18,24 +19,17 @@ def compile_generated(gcc: CompilerBase, name: str, text: str) -> str:
     return f"{source}.o"
 
 
-def prebuilt(gcc: CompilerBase, name: str, flags: Sequence[str] = ("-c",)) -> str:
-    """The path of a copy of runtime/NAME.c, compiled."""
+def prebuilt(gcc: CompilerBase, name: str, flags: Sequence[str] = ("-c",), dependency: str = "") -> str:
+    """The path of a copy of runtime/NAME.c, compiled. A shared object can name a `dependency` that does not exist."""
     path = gcc.runner.temporary(f"omppd-{name}.o")
+    compiler = [gcc.driver, *gcc.description.flags, *_FLAGS]
 
     def build() -> bytes:
-        gcc.runner.check(
-            [
-                gcc.driver,
-                *gcc.description.flags,
-                *_FLAGS,
-                os.path.join(FOLDER, f"{name}.c"),
-                "-x",
-                "none",
-                *flags,
-                "-o",
-                path,
-            ]
-        )
+        stubs = [f"{path}.so"] if dependency else []
+        for stub in stubs:
+            gcc.runner.check([*compiler, os.devnull, "-shared", "-nostdlib", f"-Wl,-soname,{dependency}", "-o", stub])
+        source = os.path.join(FOLDER, f"{name}.c")
+        gcc.runner.check([*compiler, source, "-x", "none", "-Wl,--no-as-needed", *stubs, *flags, "-o", path])
         return read_bytes(path)
 
     inputs = [*gcc.description.programs, *(os.path.join(FOLDER, file) for file in sorted(os.listdir(FOLDER)))]
@@ -46,10 +40,17 @@ def prebuilt(gcc: CompilerBase, name: str, flags: Sequence[str] = ("-c",)) -> st
     return path
 
 
-def plugin(gcc: CompilerBase, slot: str) -> str:
+def _plugin_flags(slot: str) -> tuple[str, ...]:
     """libgomp opens its plugins by name, and a library that is loaded under that name satisfies it."""
     # A C++ or Fortran driver would add its own libraries.
     libraries = ("-nodefaultlibs", "-Wl,--as-needed", "-lpthread", "-ldl", "-lc", "-lgcc")
-    return prebuilt(
-        gcc, "plugin", ("-shared", "-s", f"-DSLOT_{slot}", f"-Wl,-soname,libgomp-plugin-{slot}.so.1", *libraries)
-    )
+    return ("-shared", "-s", f"-DSLOT_{slot}", f"-Wl,-soname,libgomp-plugin-{slot}.so.1", *libraries)
+
+
+def plugin(gcc: CompilerBase, slot: str) -> str:
+    return prebuilt(gcc, "plugin", _plugin_flags(slot))
+
+
+def gate(gcc: CompilerBase, slot: str) -> str:
+    """runtime/gpus.c puts the real plugin's path in place of the dependency."""
+    return prebuilt(gcc, "gate", _plugin_flags(slot), "#" * _PATH_ROOM)

@@ -63,7 +63,11 @@ unsigned GOMP_OFFLOAD_get_caps(void) { return OPENMP | OPENACC; }
 int GOMP_OFFLOAD_get_type(void) { return TYPE; }
 int GOMP_OFFLOAD_get_num_devices(void) {
   /* libgomp numbers the devices of each plugin as it loads it. */
-  if (!is_counted) is_last = dlopen("libgomp-plugin-" OTHER_NAME ".so.1", RTLD_LAZY | RTLD_NOLOAD);
+  void *other = is_counted ? 0 : dlopen("libgomp-plugin-" OTHER_NAME ".so.1", RTLD_LAZY | RTLD_NOLOAD);
+  if (other) {
+    bool (*gate_is_counted)(void) = dlsym(other, "omppd_is_counted"); /* a gate is loaded ahead of its turn */
+    is_last = !gate_is_counted || gate_is_counted();
+  }
   is_counted = true;
   return device_count;
 }

@@ -26,9 +26,20 @@ struct omppd_gpu {
   struct omppd_table *table;
   int type;
   const char *isa;
-  struct omppd_blob empty_plugin; /* only where one type of GPU has images for several ISAs */
+  /* The rest is filled in when the program starts. */
+  unsigned version;
+  const void *image;
   int is_registered;
 };
+
+/* A maker of GPUs whose plugin the embedded device has not replaced. */
+struct omppd_maker {
+  const char *plugin;
+  int type;
+  struct omppd_blob gate;
+  const char *const *isas; /* of each image, up to a null one */
+};
+enum { OMPPD_PATH_ROOM = 1024 };
 
 /* A kernel that has other teams or threads on one GPU than the host pass asks for. The numbers are rows of its table. */
 struct omppd_launch {
