@@ -95,7 +95,7 @@ def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest
 
     has_kernels = any(entry.symbol for unit in request.units for entry in unit.manifest.kernels)
     makers = [gpu for gpu in GPUS if gpu not in slots] if gpu_images or has_kernels else []
-    gates = dict(zip(makers, gcc.runner.map(lambda gpu: gate(gcc, gpu.plugin), makers), strict=True))
+    gates = dict(zip(makers, gcc.runner.map(partial(_gate, gcc, request), makers), strict=True))
     # C text, by the file of runtime/ that reads it.
     descriptions = {
         "gpus": glue.gpu_glue(gpu_images, gates, has_kernels and _may_hold_data(request)) if gates else "",
@@ -124,6 +124,15 @@ def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest
     return LinkAdditions(words, "".join(dict.fromkeys(image.messages for image in gpu_images)))
 
 
+def _gate(gcc: CompilerBase, request: LinkRequest, gpu: Gpu) -> str:
+    """A static program cannot load one, and gets an empty file."""
+    return gcc.runner.write("gate", "") if _is_static(request) else gate(gcc, gpu.plugin)
+
+
+def _is_static(request: LinkRequest) -> bool:
+    return request.flags.has("-static", "-static-pie")
+
+
 def _may_hold_data(request: LinkRequest) -> bool:
     """Whether a device may keep data between the launches of these kernels. A library is judged by its own units."""
     needed = (symbol.name for unit in request.units for symbol in unit.elf.symbols if not symbol.section)
@@ -142,7 +151,7 @@ def _free_slots(request: LinkRequest, embedded: LinkTarget, real: Sequence[LinkT
     if not free:
         text = f"{embedded.label} cannot stand beside both kinds of real GPU: libgomp has room for two kinds of device"
         raise Refusal(text, "leave one GPU out, or run it on the embedded device too")
-    if request.flags.has("-static", "-static-pie"):
+    if _is_static(request):
         text = f"{embedded.label} needs a dynamic link, since libgomp loads devices at run time"
         raise Refusal(text, "leave out -static")
     return free

@@ -76,7 +76,7 @@ static void *late_gate(void *real) {
 
 /* Null if there is no real plugin to stand before, or no way to load a gate. */
 static void *find_gate(const struct omppd_maker *maker, bool *is_late) {
-  void *plugin = open_plugin(maker->plugin);
+  void *plugin = maker->gate.start == maker->gate.end ? 0 : open_plugin(maker->plugin);
   if (!plugin || dlsym(plugin, "omppd_enrol_1")) return plugin;
   char path[OMPPD_PATH_ROOM];
   bool fits = snprintf(path, sizeof path, "%s", path_of(plugin)) < (int)sizeof path;
