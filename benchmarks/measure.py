@@ -25,10 +25,11 @@ class Way(NamedTuple):
 class Row(NamedTuple):
     work: str
     peer_name: str
-    goal: float | None
+    goal: float | None  # for the ratio of elapsed times
     omppd: Way
     peer: Way
     rounds: int
+    processor_goal: float | None = None
 
 
 def environment(folder: Path) -> dict[str, str]:
@@ -56,6 +57,7 @@ def _finish(process: subprocess.Popen[bytes], way: Way, folder: Path) -> None:
 class Times(NamedTuple):
     elapsed: float
     processor: float  # user and system, of the commands and all their children
+    own: float  # the part of that which is not their children's
 
 
 def _processor_seconds() -> float:
@@ -63,12 +65,21 @@ def _processor_seconds() -> float:
     return used.ru_utime + used.ru_stime
 
 
+def _own_seconds(process: subprocess.Popen[bytes]) -> float:
+    """Waits for it to end. Until it is reaped, the kernel still has its own user and system time."""
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def times(way: Way, folder: Path) -> Times:
     way.prepare()
-    start, used = time.perf_counter(), _processor_seconds()
+    start, used, own = time.perf_counter(), _processor_seconds(), 0.0
     for command in way.commands:
-        _finish(_start(command, folder), way, folder)
-    return Times(time.perf_counter() - start, _processor_seconds() - used)
+        process = _start(command, folder)
+        own += _own_seconds(process)
+        _finish(process, way, folder)
+    return Times(time.perf_counter() - start, _processor_seconds() - used, own)
 
 
 def seconds(way: Way, folder: Path) -> float:
@@ -96,8 +107,10 @@ def compare(row: Row, folder: Path) -> str:
     seconds(row.peer, folder)
     pairs = [(times(row.omppd, folder), times(row.peer, folder)) for _ in range(row.rounds)]
     cells = [row.work, row.peer_name]
-    cells += [f"{statistics.median(run.elapsed for run in runs):.3f}" for runs in zip(*pairs, strict=True)]
-    cells.append(f"{statistics.median(own.elapsed / peer.elapsed for own, peer in pairs):.2f}")
-    cells.append(f"{row.goal:g}" if row.goal else "")
-    cells += [f"{statistics.median(run.processor for run in runs):.3f}" for runs in zip(*pairs, strict=True)]
+    for measure, goal in (("elapsed", row.goal), ("processor", row.processor_goal)):
+        measured = [(getattr(own, measure), getattr(peer, measure)) for own, peer in pairs]
+        cells += [f"{statistics.median(runs):.3f}" for runs in zip(*measured, strict=True)]
+        cells += [f"{statistics.median(own / peer for own, peer in measured):.2f}", f"{goal:g}" if goal else ""]
+    tools = statistics.median((own.processor - own.own) / peer.processor for own, peer in pairs)
+    cells.append(f"{tools:.2f}" if row.processor_goal else "")
     return f"| {' | '.join(cells)} | {memory:.0f} |"

@@ -17,6 +17,8 @@ GCC_GPUS = [
 ]
 CLANG_GPUS = ["--offload-arch=sm_80,gfx90a", "-nogpulib", "-nogpuinc", "-foffload-lto"]
 OPENMP = ["-O2", "-fopenmp"]
+# Plain Clang cannot build Eigen for NVIDIA without that macro.
+EIGEN = [*OPENMP, "-I/usr/include/eigen3", "-DEIGEN_NO_CUDA"]
 CC = ["omppdcc", "--omppd-compiler=gcc"]
 CXX = ["omppdc++", "--omppd-compiler=g++"]
 PYTHON = [sys.executable, "-c", "pass"]
@@ -49,34 +51,55 @@ def heavy_gcc(folder: Path) -> Row:
     _write_heavy(folder)
     own = Way([[*CXX, *OPENMP, GPUS, "-c", "a.cpp"]])
     peer = Way([["g++", *OPENMP, f"-DTILE={tile}", "-c", "peer.cpp"] for tile in (16, 128, 64)])
-    return Row("a heavy C++ unit, host and two GPUs", "one g++ run per target", 0.4, own, peer, 5)
+    return Row("a heavy C++ unit, host and two GPUs", "one g++ run per target", 0.38, own, peer, 5, 0.5)
 
 
 def heavy_clang(folder: Path) -> Row:
     _write_heavy(folder)
     own = Way([["omppdc++", "--omppd-compiler=clang++-22", *OPENMP, *CLANG_GPUS, "-c", "a.cpp"]])
     peer = Way([["clang++-22", *OPENMP, *CLANG_GPUS, "-c", "peer.cpp"]])
-    return Row("the same through Clang", "Clang's own three passes", 0.7, own, peer, 5)
+    return Row("the same through Clang", "Clang's own three passes", 0.8, own, peer, 5, 1.0)
 
 
-def _write_templates(folder: Path) -> None:
-    (folder / "library.h").write_text(sources.template_library(400))
-    (folder / "a.cpp").write_text(sources.template_user(with_regions=True))
-    (folder / "peer.cpp").write_text(sources.template_user(with_regions=False))
+def _write_eigen(folder: Path) -> None:
+    (folder / "a.cpp").write_text(sources.eigen_user(with_regions=True))
+    (folder / "peer.cpp").write_text(sources.eigen_user(with_regions=False))
 
 
-def templates_gcc(folder: Path) -> Row:
-    _write_templates(folder)
-    own = Way([[*CXX, *OPENMP, GPUS, "-c", "a.cpp"]])
-    peer = Way([["g++", *OPENMP, f"-DTILE={tile}", "-c", "peer.cpp"] for tile in (16, 128, 64)])
-    return Row("lambdas launched through a large template library", "one g++ run per target", None, own, peer, 3)
+def eigen_gcc(folder: Path) -> Row:
+    _write_eigen(folder)
+    own, peer = Way([[*CXX, *EIGEN, GPUS, "-c", "a.cpp"]]), Way([["g++", *EIGEN, "-c", "peer.cpp"]])
+    return Row("the Eigen unit, host and two GPUs", "one g++ run", None, own, peer, 3, 3.0)
 
 
-def templates_clang(folder: Path) -> Row:
-    _write_templates(folder)
-    own = Way([["omppdc++", "--omppd-compiler=clang++-22", *OPENMP, *CLANG_GPUS, "-c", "a.cpp"]])
-    peer = Way([["clang++-22", *OPENMP, *CLANG_GPUS, "-c", "peer.cpp"]])
-    return Row("those templates through Clang", "Clang's own three passes", None, own, peer, 3)
+def _eigen_through_clang(folder: Path, work: str, source: str, goal: float) -> Row:
+    _write_eigen(folder)
+    own = Way([["omppdc++", "--omppd-compiler=clang++-22", *EIGEN, *CLANG_GPUS, "-c", source]])
+    peer = Way([["clang++-22", *EIGEN, *CLANG_GPUS, "-c", "peer.cpp"]])
+    return Row(work, "Clang's own three passes", None, own, peer, 3, goal)
+
+
+def eigen_clang(folder: Path) -> Row:
+    return _eigen_through_clang(folder, "the Eigen unit through Clang", "a.cpp", 1.3)
+
+
+def eigen_plain_clang(folder: Path) -> Row:
+    return _eigen_through_clang(folder, "the Eigen unit with no variants, through Clang", "peer.cpp", 1.1)
+
+
+def eigen_lint(folder: Path) -> Row:
+    _write_eigen(folder)
+    own = Way([["omppd", "lint", "a.cpp", "--", *EIGEN]])
+    peer = Way([["clang++-22", *EIGEN, "-fsyntax-only", f"-DTILE={tile}", "peer.cpp"] for tile in (16, 128, 64)])
+    return Row("lint of the Eigen unit", "`clang -fsyntax-only` per target", None, own, peer, 3, 0.5)
+
+
+def small(folder: Path) -> Row:
+    for name, with_regions in (("a.c", True), ("peer.c", False)):
+        (folder / name).write_text(sources.small_c(with_regions))
+    own = Way([[*CC, *OPENMP, GPUS, "-c", "a.c"]])
+    peer = Way([["gcc", *OPENMP, f"-DTILE={tile}", "-c", "peer.c"] for tile in (16, 128, 64)])
+    return Row("a small C unit with regions", "one gcc run per target", 1.1, own, peer, 21)
 
 
 def plain_clang(folder: Path) -> Row:
@@ -100,7 +123,7 @@ def check_heavy(folder: Path) -> Row:
 
 
 def check_small(folder: Path) -> Row:
-    (folder / "a.c").write_text("#include <stdio.h>\n" + sources.tuning(True) + sources.kernel("step", "TILE"))
+    (folder / "a.c").write_text(sources.small_c(with_regions=True))
     return _check("the layout check, on a C unit with one kernel", CC, "a.c", 21)
 
 
@@ -138,7 +161,7 @@ def lint(folder: Path) -> Row:
     )
     (folder / "Makefile").write_text(f"all: {' '.join(jobs)}\n{recipes}")
     own, peer = Way([["omppd", "lint", *names]]), Way([["make", "-s", "-j", CORES]])
-    return Row("lint of 8 such units, three passes", "`clang -fsyntax-only` per target", 0.2, own, peer, 5)
+    return Row("lint of 8 such units, three passes", "`clang -fsyntax-only` per target", 0.1, own, peer, 5)
 
 
 def cmake(folder: Path) -> Row:
@@ -181,8 +204,11 @@ ROWS = [
     plain_clang,
     heavy_gcc,
     heavy_clang,
-    templates_gcc,
-    templates_clang,
+    small,
+    eigen_gcc,
+    eigen_clang,
+    eigen_plain_clang,
+    eigen_lint,
     check_heavy,
     check_small,
     relink,

@@ -12,8 +12,9 @@ from scaling import SCALED, scale
 def main(chosen: list[str]) -> None:
     rows = [make for make in ROWS if not chosen or make.__name__ in chosen]
     if rows:
-        print("| work | peer | omppd, s | peer, s | ratio | goal | omppd, CPU s | peer, CPU s | peak, MB |")
-        print("|---|---|--:|--:|--:|--:|--:|--:|--:|")
+        elapsed, processor = "omppd, s | peer, s | ratio | goal", "omppd, CPU s | peer, CPU s | ratio | goal"
+        print(f"| work | peer | {elapsed} | {processor} | floor | peak, MB |")
+        print("|---|---|" + "--:|" * 10)
     for make in rows:
         with tempfile.TemporaryDirectory() as folder:
             print(compare(make(Path(folder)), Path(folder)), flush=True)

@@ -46,6 +46,41 @@ def headers(folder: Path, count: int) -> dict[str, Command]:
     return _front_commands()
 
 
+def _with_one_macro(folder: Path, code: str) -> dict[str, Command]:
+    (folder / "a.c").write_text(_per_target("M") + code)
+    return {name: command for name, command in _front_commands().items() if name != "wrap"}
+
+
+def connected_types(folder: Path, count: int) -> dict[str, Command]:
+    """Each struct leads to every other, and has a device function."""
+    numbers = range(count)
+    structs = (
+        f"struct s{n} {{ int v; struct s{(n + 1) % count} *a; struct s{7 * n % count} *b; }};\n" for n in numbers
+    )
+    functions = "".join(f"int get{n}(struct s{n} *p) {{ return p->v + M; }}\n" for n in numbers)
+    return _with_one_macro(
+        folder, f"{''.join(structs)}#pragma omp declare target\n{functions}#pragma omp end declare target\n"
+    )
+
+
+def kernels(folder: Path, count: int) -> dict[str, Command]:
+    """All in one function, each with a constant of its own."""
+    steps = (f"const int c{n} = n + {n};\n#pragma omp target map(a[0:n])\na[0] += M * c{n};\n" for n in range(count))
+    return _with_one_macro(folder, f"void f(double *a, int n) {{\n{''.join(steps)}}}\n")
+
+
+def terms(folder: Path, count: int) -> dict[str, Command]:
+    """All on one line."""
+    line = " + ".join(f"a[{n} + M]" for n in range(count))
+    return _with_one_macro(folder, f"void f(double *a, int n) {{\n#pragma omp target map(a[0:n])\n*a = {line};\n}}\n")
+
+
+def table(folder: Path, count: int) -> dict[str, Command]:
+    rows = (",".join(str(n % 251) for n in range(start, start + 20)) for start in range(0, count, 20))
+    elements = ",\n".join(rows)
+    return _with_one_macro(folder, f"const unsigned char picture[] = {{{elements}}};\n" + KERNEL.replace("VALUE", "M"))
+
+
 def targets(folder: Path, count: int) -> dict[str, Command]:
     per_isa = "".join(
         sources.region(f"isa({name.partition(':')[2]})", f"#define VALUE {n + 2}") for n, name in enumerate(EIGHT)
@@ -96,6 +131,10 @@ def objects(folder: Path, count: int) -> dict[str, Command]:
 SCALED = [
     Scaled("regions", (500, 5000), regions),
     Scaled("headers", (200, 2000), headers),
+    Scaled("connected types", (60, 600), connected_types),
+    Scaled("kernels in a function", (100, 1000), kernels),
+    Scaled("terms in a line", (500, 5000), terms),
+    Scaled("elements of a table", (100_000, 1_000_000), table),
     Scaled("targets", (1, 8), targets),
     Scaled("trait files", (10, 100), trait_files),
     Scaled("objects", (100, 1000), objects),

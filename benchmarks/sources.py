@@ -72,68 +72,33 @@ double {name}(const std::string &text, int n) {{
 """
 
 
-def template_library(classes: int) -> str:
-    """A header-only library of expression templates and views, of which a program uses a little."""
-    views = "".join(
-        f"""
-template <class T, int Rank = {n % 4 + 1}> struct view{n} : expression<view{n}<T, Rank>> {{
-  using value_type = T;
-  enum {{ rank = Rank }};
-  T *cells;
-  int extents[Rank];
-  view{n}(T *cells, int count) : cells(cells) {{ for (int d = 0; d < Rank; d++) extents[d] = d ? 1 : count; }}
-  int size() const {{ int total = 1; for (int d = 0; d < Rank; d++) total *= extents[d]; return total; }}
-  T &operator()(int i) const {{ return cells[i]; }}
-  template <class E> view{n} &operator+=(const expression<E> &other) {{
-    for (int i = 0, count = size(); i < count; i++) cells[i] += other.self()(i);
-    return *this;
-  }}
-  T norm() const {{ T sum = 0; for (int i = 0; i < size(); i++) {{ T x = cells[i]; sum += x * x; }} return sum; }}
-  view{n} head(int count) const {{ view{n} part(cells, std::min(count, size())); return part; }}
-  void fill(T value) const {{ auto own = *this; parallel_for(size(), [=](int i) {{ own(i) = value; }}); }}
-}};
-template <class T, int Rank> T dot(const view{n}<T, Rank> &a, const view{n}<T, Rank> &b) {{
-  T sum = 0;
-  for (int i = 0; i < a.size(); i++) {{ const T product = a(i) * b(i); sum += product; }}
-  return sum;
-}}
-template <class T, int Rank> struct traits<view{n}<T, Rank>> {{ enum {{ cost = {n} + Rank }}; using scalar = T; }};
-"""
-        for n in range(classes)
-    )
-    return f"""#include <algorithm>
+def small_c(with_regions: bool) -> str:
+    return "#include <stdio.h>\n" + tuning(with_regions) + kernel("step", "TILE")
+
+
+def eigen_user(with_regions: bool) -> str:
+    """It launches lambdas through a template, as users of a portability layer do."""
+    variants = ""
+    if with_regions:
+        variants = region("arch(nvptx)", "inline int lanes() { return 32; }")
+        variants += region("arch(amdgcn)", "inline int lanes() { return 64; }")
+    return f"""#include <Eigen/Dense>
 #include <vector>
-template <class E> struct traits;
-template <class E> struct expression {{ const E &self() const {{ return static_cast<const E &>(*this); }} }};
-template <class A, class B> struct sum_of : expression<sum_of<A, B>> {{
-  A a;
-  B b;
-  sum_of(const A &a, const B &b) : a(a), b(b) {{}}
-  auto operator()(int i) const {{ return a(i) + b(i); }}
-}};
-template <class A, class B> sum_of<A, B> operator+(const expression<A> &a, const expression<B> &b) {{
-  return {{a.self(), b.self()}};
-}}
-template <class Body> void parallel_for(int count, Body body) {{
+{tuning(with_regions)}inline int lanes() {{ return 1; }}
+{variants}
+template <class Body> void forall(int count, Body body) {{
 #pragma omp target teams distribute parallel for
   for (int i = 0; i < count; i++) body(i);
 }}
-{views}"""
 
-
-def template_user(with_regions: bool) -> str:
-    steps = "".join(
-        f"""
-double step{n}(std::vector<double> &x, std::vector<double> &y) {{
-  view{n}<double> a(x.data(), x.size()), b(y.data(), y.size());
-  a.fill({n});
-  parallel_for(a.size(), [=](int i) {{ b(i) = (a + b + a)(i) * (i % TILE); }});
-  return dot(a, b) + a.head(2).norm();
+double relax(double *x, double *y, int n) {{
+  Eigen::MatrixXd system = Eigen::MatrixXd::Random(8, 8);
+  double scale = (system + system.transpose()).norm();
+  forall(n, [=](int i) {{ x[i] = scale * (i % TILE) + lanes(); }});
+  forall(n, [=](int i) {{ y[i] += x[i] / TILE; }});
+  return Eigen::Map<Eigen::VectorXd>(y, n).squaredNorm();
 }}
 """
-        for n in range(4)
-    )
-    return f'#include "library.h"\n{tuning(with_regions)}{steps}'
 
 
 def inner_loop(with_variants: bool) -> str:
