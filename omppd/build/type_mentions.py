@@ -22,6 +22,7 @@ from omppd.syntax.type_spellings import (
     Words,
     arguments_of,
     has_type_operator,
+    inner_bounds,
     is_one_name,
     names_in,
     pointer_types,
@@ -101,16 +102,20 @@ class TypeMentions:
                 yield mention._replace(type_=" ".join(arguments), is_argument=True)
         for name in names_in(statement.words):
             for declaration in self._declarations(name, statement.function):
+                yield from self._bounds(declaration, inner_bounds, Role.INNER_BOUND)
                 if not declaration.is_type:
                     for mention in self._in_pointer_types(declaration, set()):
                         for each in (mention, *self._redeclared(name, mention.name, statement.function)):
                             yield each._replace(operand="", type_=f"{name} {mention.type_}")
 
+    def _bounds(self, piece: _Piece, bounds: Callable[[Words], Words], role: Role) -> Iterator[Mention]:
+        constants = [name for name in names_in(bounds(piece.words)) if self._is_per_target(name, piece.function)]
+        for name in [*constants, *differing_macros(names_in(bounds(piece.written)), *self._passes)]:
+            yield Mention(name, name, name, role)
+
     def _in_pointer_types(self, piece: _Piece, seen: set[str]) -> Iterator[Mention]:
         """An alias may hold the `*`, as in `(pointer)pool`."""
-        constants = [name for name in names_in(row_bounds(piece.words)) if self._is_per_target(name, piece.function)]
-        for name in [*constants, *differing_macros(names_in(row_bounds(piece.written)), *self._passes)]:
-            yield Mention(name, name, name, Role.BOUND)
+        yield from self._bounds(piece, row_bounds, Role.BOUND)
         for type_, operand in pointer_types(piece.words):
             for mention in self._behind(piece, type_, through_values=False):
                 yield mention._replace(operand=operand, type_=" ".join(type_))

@@ -13,6 +13,7 @@ from omppd.syntax.tokens import is_identifier
 
 Words = tuple[str, ...]
 _ALL_BOUNDS = lazy_pattern(r"\[ ([^]]*)\]")
+_INNER_BOUNDS = lazy_pattern(r"(?<=\] )\[ ([^]]*)\]")
 _BOUNDS_OF_ROWS = lazy_pattern(r"(?:[\w>] \( [*&] (?:\w+ )*\)|\[ \]) ((?:\[ [^]]*\] ?)+)")
 _QUALIFIERS = ("const", "volatile", "restrict", "__restrict", "__restrict__")
 _OPENERS = {")": "(", ">": "<"}
@@ -56,6 +57,11 @@ def row_bounds(words: Words) -> Words:
     """The words of the bounds in `float (*rows)[WIDTH]`, `float rows[][WIDTH]` and `typedef float row[WIDTH]`."""
     bounds = _ALL_BOUNDS if "typedef" in words or "using" in words else _BOUNDS_OF_ROWS
     return words_of(" ".join(bounds.findall(" ".join(words))))
+
+
+def inner_bounds(words: Words) -> Words:
+    """`WIDTH` for `float rows[2][WIDTH]`."""
+    return words_of(" ".join(_INNER_BOUNDS.findall(" ".join(words))))
 
 
 def arguments_of(macro: str, words: Words) -> Iterator[list[Words]]:

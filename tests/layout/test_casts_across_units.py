@@ -312,3 +312,39 @@ def test_integers_that_another_unit_assigns(project):
     assert project.result(NVPTX, values, "filler.o") == "2"
     bits = project.write("bits.c", main.replace("STEPS", "int own[4]; words(own, all); r = ((count *)own)[1]"))
     assert "[layout-mismatch]" in project.refusal(NVPTX, bits, "filler.o")
+
+
+def test_a_copy_that_another_unit_makes(project):
+    library = """
+        #include <string.h>
+        #pragma omp declare target
+        void copy(void *to, const void *from, size_t size) { memcpy(to, from, size); }
+        void convert(float *to, const double *from) { to[0] = from[0]; to[1] = from[1]; }
+        #pragma omp end declare target
+    """
+    user = """
+        #include <stdio.h>
+        #include "per.h"
+        typedef PER(double, float) real;
+        #pragma omp declare target
+        void copy(void *, const void *, size_t), convert(void *, const double *);
+        #pragma omp end declare target
+        int main(void) {
+          double numbers[2] = {1, 2}, r = 0;
+          char *bytes = (char *)numbers;
+        #pragma omp target map(bytes[0:16], r)
+          { %s; }
+          printf("%%g", r);
+        }
+    """
+    project.cc(NVPTX, "-c", project.write("library.c", library))
+    right = "double both[2]; real own[2], other[2]; copy(both, bytes, 16); convert(own, (double *)bytes);"
+    right += "copy(other, own, sizeof own); r = both[1] + other[1]"
+    assert project.result(NVPTX, project.write("user.c", user % right), "library.o") == "4"
+    for step in [
+        "real own[2]; copy(own, bytes, sizeof own); r = own[1]",
+        "real own[2] = {3, 4}; copy(bytes, own, sizeof own)",
+        "static const PER(double, float) own[2] = {3, 4}; copy(bytes, own, sizeof own)",
+        "double own[2][PER(1, 2)] = {{3}, {4}}; copy(bytes, own, 16)",
+    ]:
+        assert "[layout-mismatch]" in project.refusal(NVPTX, project.write("user.c", user % step), "library.o")

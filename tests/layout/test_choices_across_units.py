@@ -172,22 +172,70 @@ def test_an_explicit_instance_casts_what_another_unit_gives_it(project):
     assert "'struct cell' differs between host" in project.refusal(NVPTX, "-DMEMORY=words", *units)
 
 
-def test_instances_whose_code_no_object_shows(project):
-    header = "#pragma omp declare target\ntemplate <class T> T at(const void *);\n#pragma omp end declare target\n"
+def test_a_unit_that_has_only_instances_shows_their_code(project):
+    header = "#pragma omp declare target\ntemplate <class T> T READ(const void *);\n#pragma omp end declare target\n"
     instances = """
         #pragma omp declare target
         template <class T> T at(const void *from) { return *(const T *)from; }
+        template <class T> T computed_in(const void *from) { return T(*(const double *)from); }
         template float at<float>(const void *); template double at<double>(const void *);
+        template float computed_in<float>(const void *); template double computed_in<double>(const void *);
         #pragma omp end declare target
     """
     user = """
+        #include <stdio.h>
         #include "per.h"
         int main() {
-          double number = 0, r;
+          double number = 2, r;
         #pragma omp target map(number) map(from: r)
-          r = at<PER(double, float)>(&number);
-          return r;
+          r = READ<PER(double, float)>(&number);
+          printf("%g", r);
         }
     """
-    units = project.write("user.cpp", header, user), project.write("instances.cpp", instances)
-    assert "may read the host's memory as another type" in project.refusal(NVPTX, *units)
+    project.cc(NVPTX, "-c", project.write("instances.cpp", instances))
+    units = project.write("user.cpp", header, user), "instances.o"
+    assert "the device uses it as 32-bit float" in project.refusal(NVPTX, "-DREAD=at", *units)
+    assert project.result(NVPTX, "-DREAD=computed_in", *units) == "2"
+
+
+def test_functions_that_read_integers_with_another_sign(project):
+    readers = """
+        #include <stdint.h>
+        #pragma omp declare target
+        double as_signed(const void *from) { return ((const int *)from)[1]; }
+        double as_unsigned(const void *from) { unsigned word = ((const unsigned *)from)[1]; return word; }
+        double as_fixed(const void *from) { return ((const uint32_t *)from)[1]; }
+        int get_signed(const void *from) { return ((const int *)from)[1]; }
+        unsigned get_unsigned(const void *from) { return ((const unsigned *)from)[1]; }
+        uint32_t get_fixed(const void *from) { return *((const uint32_t *)from + 1); }
+        #pragma omp end declare target
+    """
+    user = """
+        #include <stdio.h>
+        #include "per.h"
+        #pragma omp declare target
+        double as_signed(const void *), as_unsigned(const void *), as_fixed(const void *);
+        int get_signed(const void *);
+        unsigned get_unsigned(const void *), get_fixed(const void *);
+        #pragma omp end declare target
+        int main(void) {
+          unsigned words[2] = {1, 2};
+          char *bytes = (char *)words;
+          double r = 0;
+        #pragma omp target map(bytes[0:8], r)
+          { %s }
+          printf("%%g", r);
+        }
+    """
+    project.cc(NVPTX, "-c", project.write("readers.c", readers))
+    right = "r += PER(as_unsigned, as_fixed)(bytes);\nr += PER(get_unsigned, get_fixed)(bytes);\n"
+    right += "r += PER(as_fixed, get_fixed)(bytes);"
+    assert project.result(NVPTX, project.write("user.c", user % right), "readers.o") == "6"
+    for step, sign in [
+        ("r = PER(as_signed, as_unsigned)(bytes);", "unsigned"),
+        ("r = PER(get_unsigned, get_signed)(bytes);", "signed"),
+        ("r = PER(((int *)bytes)[1], as_fixed(bytes));", "unsigned"),
+        ("r = PER(get_unsigned(bytes), ((int *)bytes)[1]);", "signed"),
+    ]:
+        message = project.refusal(NVPTX, project.write("user.c", user % step), "readers.o")
+        assert f"the device uses it as 32-bit {sign}" in message

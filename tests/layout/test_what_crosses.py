@@ -37,7 +37,7 @@ def test_exactly_what_differs_is_refused(project, name, level):
     assert_refused_as_marked(project, name, NVPTX, level)
 
 
-@pytest.mark.parametrize("name", ["untyped_casts.c", "written_casts.c", "enumerations.cpp"])
+@pytest.mark.parametrize("name", ["untyped_casts.c", "written_casts.c", "enumerations.cpp", "copies.cpp"])
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_a_cast_counts_where_the_compiler_shows_no_type(project, name, level):
     assert_refused_as_marked(project, name, NVPTX, level)

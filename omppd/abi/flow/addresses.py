@@ -34,6 +34,8 @@ class Addresses:
             is_of_number = not self._shapes.is_struct(address.type) and not self._shapes.is_bytes(address.type)
             if is_of_number or len(site.operands) == 1:
                 self._hosts.give(site, address, trail)
+        elif address.is_byte:
+            self._hosts.give(site, address._replace(state=State.NUMBER), trail)
 
     def pass_numbers(self) -> None:
         """The host's integer may be an address. But added to an address of the device's own, it is only an offset.
@@ -48,15 +50,18 @@ class Addresses:
                 continue
             is_arithmetic = site.operation.kind is Kind.COMPUTE or any(map(self._is_own_float, others))
             if is_arithmetic or address.state is State.NUMBER:
-                self._hosts.give(site, Address(address.memory, state=State.NUMBER), trail)
+                self._hosts.give(site, Address(address.memory, state=State.NUMBER, is_byte=address.is_byte), trail)
             else:
                 is_of_float = address.state is State.DATA and self._shapes.is_floating(address.type)
                 bits = Address(address.memory, address.type if is_of_float else VOID, state=State.DATA)
-                self._hosts.give(site, bits, trail)
+                self._hosts.give(site, bits._replace(is_byte=address.is_byte), trail)
 
     def _is_own_float(self, held: Address) -> bool:
         """Whoever joins bits with those of a floating number of their own makes a new number."""
-        return held.state is State.DATA and not held.memory.is_hosts and self._shapes.is_floating(held.type)
+        if held.state is not State.DATA or held.memory.is_hosts:
+            return False
+        is_of_union = held.memory.is_given_float and self._shapes.is_users_union(held.type)
+        return is_of_union or self._shapes.is_floating(held.type)
 
     def shift(self, site: Execution, address: Address, trail: Trail) -> None:
         amount = site.operation.amount
@@ -88,6 +93,8 @@ class Addresses:
         elif is_own_struct and self._shapes.kind(type_) == "pointer":
             # A struct that is read as an array of pointers.
             address = address._replace(state=State.LOOSE)
+        elif site.operation.amount and not address.memory.is_hosts and self._shapes.rows(address.type):
+            address = address._replace(is_in_row=True)
         self._hosts.give(site, address, trail)
 
     def member(self, site: Execution, address: Address, trail: Trail) -> None:

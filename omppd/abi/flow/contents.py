@@ -47,7 +47,7 @@ class Contents:
             data = Address(address.memory, address.type if is_piece else type_, state=State.DATA)
             if address.state is State.STAGED and shapes.is_bytes(type_):
                 data = data._replace(loaded_as=address.type)
-            self._hosts.give(site, data, trail)
+            self._hosts.give(site, data._replace(is_byte=shapes.is_one_byte(type_)), trail)
 
     def _load_own(self, site: Execution, address: Address, trail: Trail) -> None:
         shapes, type_ = self._shapes, site.operation.type
@@ -58,7 +58,8 @@ class Contents:
         is_piece = is_of_struct or (shapes.is_bytes(type_) and not shapes.is_storage(address.type))
         if self._may_load_bits(type_, address):
             loaded_as = shapes.as_one_word(type_) if shapes.is_storage(address.type) else VOID
-            self._hosts.give(site, address._replace(state=State.DATA, loaded_as=loaded_as), trail)
+            bits = address._replace(state=State.DATA, loaded_as=loaded_as, is_byte=shapes.is_one_byte(type_))
+            self._hosts.give(site, bits, trail)
 
         def loaded(held: Address, held_trail: Trail) -> None:
             if held.memory is self._graph.initial:
@@ -103,9 +104,20 @@ class Contents:
     def store(self, site: Execution, address: Address, trail: Trail) -> None:
         self._bits.note_access(site, address, trail)
         site = self._with_known_type(site, address)
+        shapes, operation = self._shapes, site.operation
+        if shapes.is_users_union(address.type) and shapes.is_floating(operation.type) and operation.amount != 0:
+            address.memory.is_given_float = True
         if address.state is not State.STAGED:
-            stored = self._store_in_hosts if address.memory.is_hosts else self._store_in_own
-            self._graph.watch(site.operands[1], partial(stored, site, address, trail))
+            self._graph.watch(site.operands[1], partial(self._store_held, site, address, trail))
+
+    def _store_held(self, site: Execution, address: Address, trail: Trail, held: Address, held_trail: Trail) -> None:
+        if held.state is State.NUMBER and held.is_byte and self._shapes.is_one_byte(site.operation.type):
+            # Bytes that are encoded one by one, as with `^ key`, keep their layout.
+            held = held._replace(state=State.DATA)
+        if address.memory.is_hosts:
+            self._store_in_hosts(site, address, trail, held, held_trail)
+        else:
+            self._store_in_own(site, address, trail, held, held_trail)
 
     def _store_in_hosts(
         self, site: Execution, address: Address, trail: Trail, held: Address, held_trail: Trail
@@ -116,7 +128,7 @@ class Contents:
             is_value = shapes.is_declared(type_, held.type) and not shapes.is_aggregate(shapes.element(held.type))
             if not is_value or shapes.is_storage(held.type) or shapes.is_bytes(type_):
                 self._bits.send_bits(site, address, trail, held, held_trail)
-        elif held.memory.is_lasting and self._shapes.types.size(type_) >= ADDRESS_SIZE:
+        elif held.is_pointer and held.memory.is_lasting and self._shapes.types.size(type_) >= ADDRESS_SIZE:
             self._hosts.share(site, held, Address(address.memory), trail)
         elif address.memory is self._hosts.elsewhere:
             self._escapes(held, held_trail)
@@ -189,10 +201,10 @@ class Contents:
     ) -> None:
         target, source = (end._replace(type=self._shapes.first_part_of(end.type, size)) for end in (target, source))
         if not target.memory.is_hosts and source.memory.is_hosts:
-            self._hosts.share(site, target, source, source_trail)
+            self._hosts.share(site, target, source, source_trail, size)
         elif target.memory.is_hosts and not source.memory.is_hosts:
             if target.state is not State.STAGED:
-                self._hosts.share(site, source, target, target_trail)
+                self._hosts.share(site, source, target, target_trail, size)
                 self._bits.copy_to_host(site, target, target_trail, source)
         elif not target.memory.is_hosts and (target, source, size) not in self._copies:
             self._copies.add((target, source, size))

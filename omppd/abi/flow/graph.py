@@ -11,6 +11,7 @@ from enum import Enum
 from functools import partial
 from typing import NamedTuple
 
+from omppd.abi.flow.operations import Path
 from omppd.abi.types import VOID
 from omppd.support.diagnostics import Place
 
@@ -34,12 +35,19 @@ class Memory:
     """A variable, an allocation or a function; or all of the host's memory at once."""
 
     def __init__(
-        self, is_hosts: bool = False, is_lasting: bool = False, is_pointer_array: bool = False, function: str = ""
+        self,
+        is_hosts: bool = False,
+        is_lasting: bool = False,
+        is_pointer_array: bool = False,
+        function: str = "",
+        made_by: Path = (),
     ) -> None:
         self.is_hosts = is_hosts
         self.is_lasting = is_lasting  # whether the host could read it after the kernel
         self.is_pointer_array = is_pointer_array  # only then has each element a cell of its own
         self.function = function
+        self.made_by = made_by  # the operation that makes a local; for a static variable, its symbol with 0
+        self.is_given_float = False  # whether the code stores a floating number in a union there, other than zero
         self.merged_into: Memory | None = None
         self.is_flat = False  # whether one cell and one view stand for all
         self.contents: Holder | None = None  # all that its cells hold
@@ -65,6 +73,8 @@ class Address(NamedTuple):
     state: State = State.EXACT
     loaded_as: int = VOID  # for DATA from the device's untyped memory or arrays of integers: the type that it had
     through: int = VOID  # in a union: the struct whose member this is
+    is_in_row: bool = False  # whether it has been stepped into an array of arrays
+    is_byte: bool = False  # for DATA and NUMBER: whether it comes from a load of one byte
 
     @property
     def is_pointer(self) -> bool:

@@ -178,7 +178,10 @@ class CastCheck:
         found = []
         for mismatches in alike.values():
             how = f"because device code {_doing(mismatches[0].use, 'memory')} at {_line(mismatches[0].use)}"
-            paths = tuple(dict.fromkeys(mismatch.use.path for mismatch in mismatches))
+            # A copy may turn out to be made in another unit, where only the variable tells that it is this one.
+            paths = tuple(
+                dict.fromkeys(path for each in mismatches for path in (each.use.path, each.use.copied) if path)
+            )
             found += [Hazard(paths, each) for each in self._diagnostics(mismatches[0], how, None, target, causes)]
         open_ = (each for each in self._solution.choices if self._may_take_addresses(each[1].callee))
         return found + list(dict.fromkeys(self._of_choice(*each, target, causes) for each in open_))

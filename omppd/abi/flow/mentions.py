@@ -34,6 +34,7 @@ class Role(Enum):
     ARGUMENT = "it differs by target and is a template's argument, as in `row<WIDTH>`"
     CHOICE = "it differs by target and picks a type, as in `pick<WIDTH>::type`"
     BOUND = "it differs by target and is the length of a row, as in `float (*)[WIDTH]`"
+    INNER_BOUND = "the same in an array's declaration, as in `float rows[2][WIDTH]`"
     DEPENDENT = "it picks a type by a parameter of the template around it, as in `pick<N>::type`"
     GENERIC = "it is a template's parameter, or `auto`"
 
@@ -92,6 +93,9 @@ class Spellings:
         """What may have given a cast its type. Nothing if the source spells that type alike for every target."""
         places = self._places(use)
         written = [each for place in places for each in self._suspects(use.type, place, Reach.POINTERS)]
+        if use.is_of_rows:
+            mentions = (each for place in places for each in self._mentions.at(place, Reach.DECLARATIONS))
+            written += [Suspect(each.name, VOID, use.type) for each in mentions if each.role is Role.INNER_BOUND]
         if suspects := written or self._picked_in_template(use, places):
             return suspects
         # Going back from the use, the first line that names the type in one way only has the answer.

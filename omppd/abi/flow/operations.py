@@ -7,6 +7,9 @@ becomes
     MEMBER  t1 <- p    type: struct cell, part: float, amount: 4
     LOAD    t2 <- t1   type: float
 
+Where the output has no signs, the `part` of a LOAD or CALL is the integer type as which the function uses the result.
+It is an integer without a sign if the function only returns it. A STORE of a floating zero has the `amount` 0.
+
 An operand is the name of a value in its function, `@symbol` for the address of a function or variable, or NOTHING.
 """
 

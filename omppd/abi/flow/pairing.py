@@ -79,8 +79,11 @@ class Pairing:
         found = [Mismatch(*pair, use) for use in on_device if use.is_cast for pair in self._by_name(use.type)]
         mine, theirs = _by_place(self._host.code, on_host), _by_place(self._device.code, on_device)
         # The parts of a type that has been found would only repeat it.
-        named = {mismatch.use.place for mismatch in found}
-        theirs = {place: [] if accesses[0].uses[0].place in named else accesses for place, accesses in theirs.items()}
+        # But a copy that another unit may make is no reason to pass over the rest of its line.
+        named = {(use.place, use.is_certain) for _, _, use, _ in found if use.is_certain or not use.is_copy}
+        for place, accesses in theirs.items():
+            if (accesses[0].uses[0].place, accesses[0].uses[0].is_certain) in named:
+                theirs[place] = []
         host_lines, lines = Lines(self._host, on_host), Lines(self._device, on_device)
         for place, accesses in theirs.items():
             if place in mine:

@@ -18,6 +18,7 @@ class Shapes:
         self.is_bytes = cache(self._is_bytes)
         self.pointee = cache(self._pointee)
         self.element = cache(self._element)
+        self.rows = cache(self._rows)
         self.sole_scalar = cache(self._sole_scalar)
         self._identity = cache(self._find_identity)
 
@@ -55,9 +56,18 @@ class Shapes:
         return type_.kind == "array" and self.kind(type_.target) == "pointer"
 
     def is_users_union(self, index: int) -> bool:
-        """Or an array of them. The standard library's, as in `std::variant`, are read only as they were written."""
+        """Or an array of them. Some are read only as they were written, and do not count.
+
+        Those are the standard library's, as in `std::variant`, and one value with a placeholder, as in an optional.
+        """
         union = self.types.definition(self.types.alternatives(self.element(index))[0])
-        return union.kind == "union" and not union.scope.startswith(("std::", "__"))
+        if union.kind != "union" or union.scope.startswith(("std::", "__")):
+            return False
+        sizes = sorted(self.types.size(member.type) for member in union.members)
+        return not (len(sizes) == 2 and 0 <= sizes[0] <= 1 < sizes[1])
+
+    def is_one_byte(self, index: int) -> bool:
+        return self.is_bytes(index) and self.types.size(index) == 1
 
     def is_member_of_union(self, used: int, declared: int) -> bool:
         """Whether memory that starts with a union is used as one of its members."""
@@ -183,6 +193,16 @@ class Shapes:
         if type_.kind == "struct" and len(type_.members) == 1:
             return self.element(type_.members[0].type)
         return index
+
+    def _rows(self, index: int) -> tuple[int, ...]:
+        """The arrays inside an array, outermost first: `int[3][4]` and `int[4]` for `int[2][3][4]`."""
+        arrays = []
+        while index != self.element(index):
+            type_ = self.types.definition(index)
+            if type_.kind == "array":
+                arrays.append(index)
+            index = type_.target if type_.kind in _SEQUENCES else type_.members[0].type
+        return tuple(arrays[1:])
 
     def _sole_scalar(self, index: int) -> object:
         """What tells the one kind of number that a type is made of, as `float4` is; None if it has several."""

@@ -184,7 +184,7 @@ class Solver:
         if symbol in self._world.shared or self._world.callee(symbol) is not Callee.LIBRARY:
             memory = self._hosts.certain if symbol in self._world.shared else self._hosts.elsewhere
             return Address(memory, variable.type), Trail(Origin(name, f"the variable '{name}'"))
-        memory = Memory()
+        memory = Memory(made_by=((symbol, 0),))
         cell = self._graph.cell(memory, ANYWHERE)
         if variable.initial is None:
             self._graph.add(cell, Address(self._graph.initial), Trail(Origin(name, f"what '{name}' points to")))
@@ -218,7 +218,8 @@ class Solver:
                         graph.watch(operand, partial(addresses.compute, site, operand))
                 case Kind.LOCAL | Kind.ALLOCATE:
                     is_pointer_array = self._shapes.is_pointer_array(operation.type)
-                    memory = Memory(is_lasting=operation.kind is Kind.ALLOCATE, is_pointer_array=is_pointer_array)
+                    is_lasting = operation.kind is Kind.ALLOCATE
+                    memory = Memory(is_lasting=is_lasting, is_pointer_array=is_pointer_array, made_by=path)
                     graph.add(site.target, Address(memory, operation.type), OWN)
                 case Kind.RECEIVE:
                     name = operation.operands[0]

@@ -4,12 +4,13 @@ A part of the device's memory that is a byte-for-byte copy of the host's, or tha
 the graph keeps a *view* of it, and whatever uses the part uses the view too.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 from omppd.abi.flow.graph import Address, Graph, Holder, Memory, State, Trail, Watcher
 from omppd.abi.flow.operations import Kind, Operation, Path
 from omppd.abi.flow.shapes import Shapes
-from omppd.abi.types import VOID
+from omppd.abi.types import UNKNOWN, VOID
 from omppd.support.diagnostics import Place
 
 ADDRESS_SIZE = 8
@@ -28,6 +29,10 @@ class Execution(NamedTuple):
     def place(self) -> Place:
         return self.operation.place
 
+    @property
+    def used_as(self) -> int:
+        return self.operation.part if self.operation.kind in (Kind.LOAD, Kind.CALL) else VOID
+
 
 class Use(NamedTuple):
     path: Path
@@ -42,6 +47,9 @@ class Use(NamedTuple):
     is_copy: bool = False  # whether the type is that of a variable whose bits go to or come from the memory
     is_conversion: bool = False  # of an integer from there to the type
     callee: str = ""  # the function of another unit that gets the memory, if that is the use
+    copied: Path = ()  # what makes the device's variable of a copy; then the spelling and offset of the copied part
+    is_of_rows: bool = False  # whether that copy takes several rows of an array at once
+    used_as: int = VOID  # of a load or call: its operation's `part`
 
 
 class HostMemory:
@@ -73,7 +81,15 @@ class HostMemory:
         self._graph.watch(pointer, resolve)
 
     def note_use(
-        self, site: Execution, type_: int, address: Address, trail: Trail, is_cast: bool = False, is_copy: bool = False
+        self,
+        site: Execution,
+        type_: int,
+        address: Address,
+        trail: Trail,
+        is_cast: bool = False,
+        is_copy: bool = False,
+        copied: Path = (),
+        is_of_rows: bool = False,
     ) -> None:
         """Without `is_cast`, it is a cast unless the memory is declared with the type."""
         if not address.memory.is_hosts:
@@ -83,10 +99,11 @@ class HostMemory:
             return
         is_cast = is_cast or not self._shapes.is_declared(type_, address.type)
         traits = (is_cast, address.state is State.STAGED, address.memory is self.certain)
-        key = (site.path, site.entry, type_, self._shapes.is_bytes(address.type), traits)
+        key = (site.path, site.entry, type_, self._shapes.is_bytes(address.type), traits, copied)
         if key not in self.uses:
             trail = trail.through(site.place)
-            self.uses[key] = Use(site.path, site.entry, type_, address.type, *traits, trail, site.place, is_copy)
+            use = Use(site.path, site.entry, type_, address.type, *traits, trail, site.place, is_copy)
+            self.uses[key] = use._replace(copied=copied, is_of_rows=is_of_rows, used_as=site.used_as)
 
     def note_untyped_use(self, site: Execution, address: Address, trail: Trail) -> None:
         """The address is moved by bytes, or goes to a routine of a library."""
@@ -108,28 +125,43 @@ class HostMemory:
         self, uses: dict[object, Use], site: Execution, type_: int, address: Address, trail: Trail, callee: str = ""
     ) -> None:
         is_certain, trail = address.memory is self.certain, trail.through(site.place)
-        use = Use(
-            site.path, site.entry, type_, address.type, False, False, is_certain, trail, site.place, callee=callee
-        )
+        use = Use(site.path, site.entry, type_, address.type, False, False, is_certain, trail, site.place)
+        use = use._replace(callee=callee, used_as=site.used_as)
         uses.setdefault((site.path, site.entry, trail.origin, is_certain, callee), use)
 
-    def share(self, site: Execution, own: Address, host: Address, trail: Trail) -> None:
+    def share(self, site: Execution, own: Address, host: Address, trail: Trail, size: int = UNKNOWN) -> None:
         """From here on, whatever uses this part of the device's memory uses the host's."""
         shapes = self._shapes
+        copied = (*own.memory.made_by, (shapes.types.spelling(own.type), own.offset))
+        is_assigned = site.operation.kind is Kind.STORE and not shapes.is_bytes(site.operation.type)
+        row = VOID if is_assigned else self._row_in_copy(own, size)
+        note_copy = partial(self.note_use, site, trail=trail, is_copy=True, copied=copied, is_of_rows=row != VOID)
         # An array of what the host's memory holds may have any length.
         is_same = not shapes.is_bytes(own.type) and shapes.is_declared(shapes.element(own.type), host.type)
         if is_same:
-            is_assigned = site.operation.kind is Kind.STORE and not shapes.is_bytes(site.operation.type)
             source = Address(host.memory, own.type, state=State.STAGED) if is_assigned else host
-            self.note_use(site, shapes.element(own.type), source, trail, is_copy=True)
+            note_copy(row or shapes.element(own.type), source)
         elif not shapes.is_bytes(own.type):
-            self.note_use(site, own.type, host, trail, is_copy=True)
+            note_copy(own.type, host)
         if is_same and shapes.kind(own.type) == "float":
             # One floating number is as good as assigned, and the device may look at its bits.
             self._graph.add(self._graph.cell_at(own), Address(host.memory, own.type, state=State.DATA), trail)
             return
-        is_as_declared = is_same and own.loaded_as == VOID
-        self.add_view(site, own, own.type if is_as_declared else self._type_of_copy(site, own, host), host, trail)
+        if not is_same or own.loaded_as != VOID:
+            type_ = self._type_of_copy(site, own, host)
+        elif shapes.kind(shapes.element(own.type)) == "pointer":
+            # A copy of a pointer still points to what the host has declared.
+            type_ = host.type
+        else:
+            type_ = own.type
+        self.add_view(site, own, type_, host, trail)
+
+    def _row_in_copy(self, own: Address, size: int) -> int:
+        """A copy of several rows at once depends on their length. VOID if it stays within one row."""
+        rows = self._shapes.rows(own.type)
+        if size == UNKNOWN:
+            return rows[0] if rows and not own.is_in_row else VOID
+        return next((row for row in rows if self._shapes.types.size(row) < size), VOID)
 
     def _type_of_copy(self, site: Execution, own: Address, host: Address) -> int:
         """The type as which a copy may be used without a cast."""

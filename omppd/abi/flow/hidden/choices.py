@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from omppd.abi.dwarf_index import unmangled_name
-from omppd.abi.flow.link.choices import reading
+from omppd.abi.flow.link.choices import reading, signs
 from omppd.abi.flow.link.record import ChosenReaders
 from omppd.abi.flow.mentions import Side, Spellings
 from omppd.abi.flow.operations import Code
@@ -38,13 +38,20 @@ def choices(
                 if use.callee in _callees(hosts):
                     continue
                 if (hosts_callees and (use.callee or use.is_cast)) or (use.callee and hosts_readings):
-                    yield use, ChosenReaders(use.callee, readings, hosts_callees, hosts_readings, is_one_line)
+                    choice = ChosenReaders(use.callee, readings, hosts_callees, hosts_readings, is_one_line)
+                    yield use, _with_hosts_signs(choice, host, hosts)
                 # A template's argument is all that tells of a call that the host lacks, or of a sign.
                 for suspect in spellings.of_template_arguments(use.place) if use.callee else []:
                     picked = reading(device.shapes, suspect.device, is_exact=True)
                     is_alike = host.shapes.sole_scalar(suspect.host) == device.shapes.sole_scalar(suspect.device)
                     if not hosts_callees or (is_alike and device.shapes.is_integer(suspect.device)):
                         yield use, ChosenReaders(use.callee, (), (), (), True, suspect.name, picked)
+
+
+def _with_hosts_signs(choice: ChosenReaders, host: Side, uses: Sequence[Use]) -> ChosenReaders:
+    loaded = signs(host.shapes, (use.used_as for use in uses if not use.callee))
+    returned = signs(host.shapes, (use.used_as for use in uses if use.callee in choice.hosts_callees))
+    return choice._replace(hosts_signs=tuple(sorted(loaded)), hosts_result=min(returned, default=""))
 
 
 def _by_origin(code: Code, uses: Iterable[Use], kernels: Mapping[str, str]) -> dict[Hashable, _ByLine]:

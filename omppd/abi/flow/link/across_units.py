@@ -142,7 +142,7 @@ def _add_hazards_of_choices(program: Program) -> None:
         symbol, position = path[-1]
         operations = program.functions[symbol].operations if symbol in program.functions else ()
         for operation in operations[position : position + 1]:
-            for onward, reason in misreadings(choice, operation.type, shapes, uses_in):
+            for onward, reason in misreadings(choice, operation, shapes, uses_in):
                 whole, told = (*path, *onward), diagnostic._replace(notes=(Note(reason), *diagnostic.notes))
                 program.hazards[whole[-1]].append((whole, module, told))
 
@@ -157,14 +157,21 @@ def check_casts(program: Program, target: str) -> list[Diagnostic]:
 def _reached_hazards(program: Program, effort: Effort, target: str) -> Iterator[Diagnostic]:
     solver = solver_for(program, effort)
     for use in (*solver.solve(), *solver.untyped_uses(), *solver.conversions(), *solver.unseen_calls()):
-        for path, module, diagnostic in program.hazards.get(use.path[-1], ()):
-            shorter = min(len(path), len(use.path))
-            if path[-shorter:] == use.path[-shorter:] and not _is_assigned(use, program.types, diagnostic):
+        for module, diagnostic in (*_hazards_at(program, use.path), *_hazards_at(program, use.copied)):
+            if not _is_assigned(use, program.types, diagnostic):
                 note = Note(_how_it_comes(use, module, program, target))
                 notes = (*diagnostic.notes[:-1], note, diagnostic.notes[-1])
                 yield diagnostic._replace(
                     notes=notes, subject=(diagnostic.text, diagnostic.notes[0], diagnostic.location.file)
                 )
+
+
+def _hazards_at(program: Program, reached: Path) -> Iterator[tuple[UnitCode, Diagnostic]]:
+    if reached:
+        for path, module, diagnostic in program.hazards.get(reached[-1], ()):
+            shorter = min(len(path), len(reached))
+            if path[-shorter:] == reached[-shorter:]:
+                yield module, diagnostic
 
 
 def _is_assigned(use: Use, types: Types, hazard: Diagnostic) -> bool:

@@ -4,11 +4,11 @@ The host's function is judged by the device's code for it.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from omppd.abi.demangling import demangled
 from omppd.abi.flow.link.record import ChosenReaders
-from omppd.abi.flow.operations import Path
+from omppd.abi.flow.operations import Kind, Operation, Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Use
 from omppd.abi.types import INTEGER, UNKNOWN
@@ -36,8 +36,34 @@ def reading(shapes: Shapes, index: int, is_exact: bool) -> str:
     return f"{type_.size}-byte {type_.kind} {{{', '.join(members)}}}"
 
 
-def misreadings(choice: ChosenReaders, type_: int, shapes: Shapes, uses_in: UsesIn) -> Iterator[tuple[Path, str]]:
-    """Each way from the call to an operation that may misread, and why. Without a call, the operation has `type_`."""
+def signs(shapes: Shapes, used_as: Iterable[int], result: str = "") -> set[str]:
+    """The readings with a sign that the uses of integers show. One that is only returned is read as `result`."""
+    found = {reading(shapes, each, is_exact=True) for each in used_as}
+    return {result if INTEGER in each else each for each in found} - {""}
+
+
+def _other_signs(
+    choice: ChosenReaders, operation: Operation, shapes: Shapes, hosts: Sequence[Use], uses: Sequence[Use]
+) -> Iterator[tuple[Path, str]]:
+    """For a compiler whose loads have no signs."""
+    used = signs(shapes, [operation.part] if operation.kind in (Kind.CALL, Kind.LOAD) else [])
+    if choice.callee:
+        result = min(used, default="")
+        loads = [(use.path, sign) for use in uses if use.is_cast for sign in signs(shapes, [use.used_as], result)]
+    else:
+        loads = [((), sign) for sign in used]
+    mine = signs(shapes, (use.used_as for use in hosts if use.is_cast), choice.hosts_result) | {*choice.hosts_signs}
+    theirs = {sign for _, sign in loads}
+    for path, device in loads:
+        host = device.replace("unsigned", "signed") if "unsigned" in device else device.replace("signed", "unsigned")
+        if device not in mine and host in mine - theirs:
+            yield path, f"the device uses it as {device}, and the host as {host}"
+
+
+def misreadings(
+    choice: ChosenReaders, operation: Operation, shapes: Shapes, uses_in: UsesIn
+) -> Iterator[tuple[Path, str]]:
+    """Each way from the device's operation, if it is a call, to one that may misread; and why."""
 
     def read(index: int) -> str:
         return reading(shapes, index, choice.is_one_line)
@@ -49,9 +75,11 @@ def misreadings(choice: ChosenReaders, type_: int, shapes: Shapes, uses_in: Uses
         if choice.is_one_line and choice.takes_untyped:
             yield (), f"omppd cannot see the device code of '{demangled(choice.callee)}'"
         return
+    if choice.is_one_line:
+        yield from _other_signs(choice, operation, shapes, hosts, uses)
     # A load from `bytes[i]` is a cast of `void *`, and a copy of bytes is none.
     casts = [(use.path, use.place, read(use.type)) for use in uses if use.is_cast and shapes.kind(use.type) != "array"]
-    for path, place, device in casts if choice.callee else [((), None, read(type_))]:
+    for path, place, device in casts if choice.callee else [((), None, read(operation.type))]:
         # Instances of one template are compared line by line.
         mine = {read(use.type) for use in hosts if use.place == place}
         theirs = {read(use.type) for use in uses if use.place == place}

@@ -20,10 +20,15 @@ class ChosenReaders(NamedTuple):
     argument: str = ""  # a template's argument in the call that differs by target
     picked: str = ""  # the device's reading of it
     takes_untyped: bool = False  # whether the callee has a `void *` or the like, in a parameter or behind one
+    hosts_signs: tuple[str, ...] = ()  # as which the host's own code uses the integers that it loads, if IR hides that
+    hosts_result: str = ""  # likewise, for the integer that the host's callee returns
 
 
 class Hazard(NamedTuple):
-    """A mismatch, if the link finds that one of these operations touches the host's memory."""
+    """A mismatch, if the link finds that one of these operations touches the host's memory.
+
+    A path may also name a part of a variable, as `Use.copied` does.
+    """
 
     paths: tuple[Path, ...]
     diagnostic: Diagnostic

@@ -94,7 +94,11 @@ class _UniformDevicePass(DevicePass):
 
         module = self._module
         defines, needs = device_symbols(module)
-        if not defines and not any(self._may_pass_addresses(symbol) for symbol in needs):
+        # Another unit may call an explicit instance of a template, which is no definition of this unit alone.
+        has_instance = any(
+            "weak_odr" in each.qualifiers and name[:2] == "_Z" for name, each in module.functions.items()
+        )
+        if not defines and not has_instance and not any(self._may_pass_addresses(symbol) for symbol in needs):
             return None
         debug = DebugTypes(module)
         return Reader(module, debug).code({name: name for name in find_kernels(module, None)}, defines), debug.types

@@ -14,16 +14,17 @@ of a `struct cell` at offset 4, and a load.
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from omppd.abi.flow.builder import Builder, passed_as_values, reachable_functions
 from omppd.abi.flow.operations import MORE_ARGUMENTS, NOTHING, RESULT, Code, Kind, Procedure, Variable, address_of
-from omppd.abi.types import UNKNOWN, VOID, Type
+from omppd.abi.types import INTEGER, UNKNOWN, VOID, Type
 from omppd.support.diagnostics import Place
 from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.clang import ir
 from omppd.toolchains.clang.compile.debug_types import DebugTypes
+from omppd.toolchains.clang.flow.signs import kinds_of_values
 from omppd.toolchains.clang.flow.type_names import TypeNames
 from omppd.toolchains.clang.ir import NAME, Module, split_operands, unquoted
 
@@ -164,6 +165,19 @@ class _FunctionReader:
                 mentions.update(names)
         return scalars - {self._same.get(name, name) for name in mentions}
 
+    @cached_property
+    def _kinds(self) -> dict[str, str]:
+        return kinds_of_values(self._instructions, self._values, self._same)
+
+    def _used_as(self, result: str, spelling: str) -> int:
+        """The integer type that the uses of a value show."""
+        if spelling not in ("i8", "i16", "i32", "i64") or result not in self._kinds:
+            return VOID
+        kind, bits = self._kinds[result], int(spelling[1:])
+        if kind == INTEGER:
+            return self._names.spelled(spelling)
+        return self._names.types.shared(Type(kind, f"{'u' if kind == 'unsigned' else ''}int{bits}_t", bits // 8))
+
     def read(self, is_kernel: bool) -> Procedure:
         out = self._out
         for instruction in self._instructions:
@@ -222,7 +236,8 @@ class _FunctionReader:
         elif operation == "load":
             self._load(result, operands[0], self._operand(operands[1]))
         elif operation == "store":
-            self._store(self._operand(operands[1]), _type_at_start(operands[0]), self._operand(operands[0]))
+            amount = 0 if operands[0].endswith(" 0.000000e+00") else UNKNOWN
+            self._store(self._operand(operands[1]), _type_at_start(operands[0]), self._operand(operands[0]), amount)
         elif operation in ("atomicrmw", "cmpxchg"):
             address, spelling = self._operand(operands[0]), _type_at_start(operands[1])
             self._exchanges.add(result)
@@ -297,9 +312,11 @@ class _FunctionReader:
             self._out.emit(Kind.COPY, result, address)
         else:
             kind = Kind.INDEX if self._names.is_aggregate(spelling) else Kind.LOAD
-            self._out.emit(kind, result, self._accessed(address, spelling), type_=type_)
+            self._out.emit(
+                kind, result, self._accessed(address, spelling), type_=type_, part=self._used_as(result, spelling)
+            )
 
-    def _store(self, address: str, spelling: str, value: str) -> None:
+    def _store(self, address: str, spelling: str, value: str, amount: int = UNKNOWN) -> None:
         out, type_ = self._out, self._names.spelled(spelling)
         if self._is_pun(address, spelling):
             out.reinterpret(address, value, type_, self._type_of_variable(address, ""))
@@ -310,7 +327,7 @@ class _FunctionReader:
         elif self._names.is_aggregate(spelling):
             out.emit(Kind.TRANSFER, NOTHING, address, value, type_=type_, amount=self._names.layout(spelling).size)
         else:
-            out.emit(Kind.STORE, NOTHING, self._accessed(address, spelling), value, type_=type_)
+            out.emit(Kind.STORE, NOTHING, self._accessed(address, spelling), value, type_=type_, amount=amount)
 
     def _element_pointer(self, result: str, operands: list[str]) -> str:
         out, names = self._out, self._names
@@ -375,12 +392,13 @@ class _FunctionReader:
             for text, argument in zip(texts, arguments, strict=True):
                 if text.startswith("ptr") and argument not in self._allocated:
                     out.hand_over(symbol, argument, self._declared_pointee(argument))
+        used_as = self._used_as(result, rest[: call.start()].rstrip().rpartition(" ")[2])
         if not call[1]:
             self._assembly(result, arguments, texts)
         elif not symbol:
-            out.emit(Kind.CALL, result, unquoted(call[2]), *arguments)
+            out.emit(Kind.CALL, result, unquoted(call[2]), *arguments, part=used_as)
         elif (function and function.is_defined) or not self._built_in(result, symbol, arguments, texts):
-            out.emit(Kind.CALL, result, address_of(symbol), *arguments)
+            out.emit(Kind.CALL, result, address_of(symbol), *arguments, part=used_as)
 
     def _declared_pointee(self, value: str) -> int:
         """What a value points to, if it is that of a variable in the source and points to more than bytes."""

@@ -8,6 +8,7 @@ from omppd.abi.flow.operations import Code
 from omppd.abi.types import Types
 from omppd.binary.elf import Elf, with_only
 from omppd.support.diagnostics import Location
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import digest, read_bytes, read_text
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.gcc.sections import (
@@ -16,12 +17,14 @@ from omppd.toolchains.gcc.sections import (
     OPTIONS,
     device_sections,
     device_symbols,
+    external_definitions,
     module_ids,
     read_table,
     streamed_kernels,
 )
 from omppd.toolchains.interface import DeviceCode
 
+_UNTYPED_PARAMETER = lazy_pattern(r"PK?[vch]")  # as a symbol has it
 _ZEROED = 8  # the type of a section that has no bytes in the file
 # They would run the host's constructors a second time.
 _START_UP = (".init_array*", ".fini_array*", ".preinit_array*", ".ctors*", ".dtors*")
@@ -111,12 +114,17 @@ class GccCompiled:
         from omppd.abi.flow.builder import is_library_routine
 
         symbols = device_symbols(self.elf)
-        if not symbols.defines and all(map(is_library_routine, symbols.needs)):
+        if not symbols.defines and all(map(is_library_routine, symbols.needs)) and not self._may_offer_instances():
             return None
         from omppd.toolchains.gcc.flow.reader import read_untyped_code
 
         dump = self._dump("accesses")
         return read_untyped_code(dump, self._is_cxx) if dump else None
+
+    def _may_offer_instances(self) -> bool:
+        """No object marks explicit instances of templates. Beside kernels, only those that take `void *` count."""
+        weak = [symbol for symbol in external_definitions(self.elf) if symbol.startswith("_Z") and "I" in symbol]
+        return any(map(_UNTYPED_PARAMETER.search, weak)) or bool(weak and not streamed_kernels(self.elf))
 
     def device_code(self, gcc: CompilerBase, keeps_debug: bool) -> DeviceCode:
         """For a GPU, GCC's own sections of device code. For the embedded device, the machine code."""

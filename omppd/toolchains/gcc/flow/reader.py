@@ -213,6 +213,10 @@ class _FunctionReader:
     def _kind(self, index: int) -> str:
         return self._types.definition(self._types.alternatives(index)[0]).kind
 
+    def _lane(self, index: int) -> int:
+        """A `memcpy` of a vector, like that of an array, may take any number of elements."""
+        return self._types.definition(index).target if self._types.definition(index).kind == "vector" else index
+
     def _narrowed(self, accessed: int, of_value: int) -> int:
         """The type of a load or store, with what the type of its value says of it."""
         if self._kind(accessed) in ("opaque", "void") and of_value != VOID:
@@ -264,7 +268,8 @@ class _FunctionReader:
         if name in self._statics:
             return _Reference(address_of(symbol), self._type_of(name))
         if name not in self._spellings and name != "<retval>":
-            type_ = self._names.of_variable(symbol) or VOID
+            # A kernel lists a static local of its function under another number.
+            type_ = self._names.of_variable(symbol) or self._type_of(name)
             return _Reference(address_of(symbol), self._unit.variables.setdefault(symbol, Variable(type_, None)).type)
         type_ = self._type_of(name)
         if name not in self._in_memory:
@@ -281,9 +286,10 @@ class _FunctionReader:
         if wrapped := _WRAPPED.fullmatch(text):
             inner = self._reference(split_list(wrapped[1] or wrapped[3])[0])
             if inner and wrapped[4]:
-                return self._components(
-                    _Reference(inner.address, self._names.spelled(wrapped[2])), wrapped[4], of_value
-                )
+                # The dump takes a vector's element from a view of it as an array.
+                is_element = self._kind(inner.type) == "vector" and wrapped[4].startswith("[")
+                view = inner if is_element else _Reference(inner.address, self._names.spelled(wrapped[2]))
+                return self._components(view, wrapped[4], of_value)
             return inner
         if found := _MEMORY.match(text):
             base = self._at(self._operand(found[3]), int(found[4] or 0), found[1] or "", found[2])
@@ -415,20 +421,27 @@ class _FunctionReader:
         to = self._reference(target, of_value)
         if not to:
             raise ValueError(f"{target} = {source}")
-        if not source.startswith("&") and (from_ := self._reference(source)):
+        if (found := _REINTERPRETED.fullmatch(source)) and self._kind(to.type) in (*AGGREGATES, "opaque"):
+            # `bit_cast` makes a struct from a value, which has no address to copy from.
+            type_ = self._type_of(found[1])
+            variable = out.value(Kind.LOCAL, type_=type_)
+            out.emit(Kind.STORE, NOTHING, variable, self._value(found[1]), type_=type_)
+            out.emit(Kind.TRANSFER, NOTHING, to.address, variable, amount=self._types.size(type_))
+        elif not source.startswith("&") and (from_ := self._reference(source)):
             type_ = to.type if self._kind(to.type) not in ("opaque", "void") else from_.type
             out.emit(Kind.TRANSFER, NOTHING, to.address, from_.address, type_=type_, amount=self._types.size(type_))
         else:
             if "{ref-all}" in target and of_value != VOID and (source in self._bytes_of or without_number(source)):
-                out.value(Kind.INDEX, to.address, type_=self._bytes_of.get(source, of_value))
-            out.emit(Kind.STORE, NOTHING, to.address, self._operand(source), type_=self._narrowed(to.type, of_value))
+                out.value(Kind.INDEX, to.address, type_=self._lane(self._bytes_of.get(source, of_value)))
+            type_, amount = self._narrowed(to.type, of_value), 0 if source == "0.0" else UNKNOWN
+            out.emit(Kind.STORE, NOTHING, to.address, self._operand(source), type_=type_, amount=amount)
 
     def _define(self, target: str, type_: int, source: str) -> None:
         out, kind = self._out, self._kind(type_)
         base, plus, offset = source.partition(" + ")
         if converted := _CONVERTED.fullmatch(source):
             if without_number(target) and converted[1] in self._bytes_from:
-                out.value(Kind.INDEX, self._bytes_from[converted[1]], type_=type_)
+                out.value(Kind.INDEX, self._bytes_from[converted[1]], type_=self._lane(type_))
             elif converted[1] in self._bytes_from:
                 self._bytes_from[target] = self._bytes_from[converted[1]]
             if converted[1] in self._bytes_of or without_number(converted[1]):
