@@ -208,4 +208,7 @@ class Contents:
                 self._bits.copy_to_host(site, target, target_trail, source)
         elif not target.memory.is_hosts and (target, source, size) not in self._copies:
             self._copies.add((target, source, size))
+            # Clang copies an initializer other than zero from a constant that has no type.
+            if source.type == VOID and not source.memory.is_lasting and self._shapes.is_users_union(target.type):
+                target.memory.is_given_float = True
             self._bits.copy(site, target, source, size)

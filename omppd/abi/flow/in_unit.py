@@ -10,6 +10,7 @@ from omppd.abi.dwarf_index import is_template_instance, unmangled_name
 from omppd.abi.facts import Construct, Facts
 from omppd.abi.flow.hidden.choices import choices
 from omppd.abi.flow.hidden.enumerations import wrong_conversions
+from omppd.abi.flow.hidden.signs import other_signs
 from omppd.abi.flow.hidden.written_casts import WrittenCasts
 from omppd.abi.flow.link.record import ChosenReaders, Hazard
 from omppd.abi.flow.mentions import Mentions, Side
@@ -104,6 +105,7 @@ class CastCheck:
             mismatches = self._pairing.mismatches(on_host, on_device, kernels)
             written = WrittenCasts(sides[1], spellings, device)
             mismatches += list(written.mismatches([*on_device, *device.untyped_uses()], mismatches))
+            mismatches += other_signs(sides[0], sides[1], on_host, on_device)
             mismatches += wrong_conversions(sides[0], sides[1], spellings, device.conversions())
             if not any(mismatch.use.is_certain for mismatch in mismatches):
                 break

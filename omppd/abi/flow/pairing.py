@@ -70,6 +70,8 @@ class Pairing:
             [_Access(type_, []) for type_ in {type_ for place in one.keys() - other.keys() for type_ in one[place]}]
             for one, other in ((mine, theirs), (theirs, mine))
         ]
+        if _signs(self._host, theirs) != _signs(self._device, mine) and all(alone):
+            return True
         return all(self._left_over(*alone)) or self._mentions.may_differ()
 
     def mismatches(
@@ -313,6 +315,13 @@ def _unseen_calls(code: Code) -> set[tuple[Place, str]]:
     operations = (operation for function in code.functions.values() for operation in function.operations)
     named = ((each.place, symbol) for each in operations for symbol in symbols_in(each.operands))
     return {each for each in named if each[1] not in code.functions and each[1] not in code.variables}
+
+
+def _signs(side: Side, other_lines: Collection[Place]) -> set[str]:
+    """Those that only the uses of loads and calls show: of all calls, and of loads on lines that the other pass lacks."""
+    operations = (operation for function in side.code.functions.values() for operation in function.operations)
+    alone = (each for each in operations if each.kind is Kind.CALL or each.place not in other_lines)
+    return {side.shapes.kind(each.part) for each in alone if each.kind in (Kind.LOAD, Kind.CALL) and each.part}
 
 
 def _types_by_place(code: Code) -> dict[Place, list[int]]:

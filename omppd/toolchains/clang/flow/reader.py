@@ -42,6 +42,7 @@ _ARITHMETIC = "add sub mul udiv sdiv urem srem or xor".split()
 _REARRANGEMENTS = "shl lshr ashr and zext sext trunc extractelement insertelement shufflevector".split()
 # Of two values they join the bits. With a constant they make a new number.
 _JOINS = ("or", "add")
+_BRANCHES = ("br", "switch", "indirectbr", "invoke", "callbr", "ret", "resume")
 _FORKS = ("__kmpc_fork_call", "__kmpc_fork_teams")
 _TASK_ALLOCATORS = ("__kmpc_omp_task_alloc", "__kmpc_omp_target_task_alloc")
 # A GPU's threads get their arguments in an array of this name.
@@ -144,7 +145,9 @@ class _FunctionReader:
         }
         self._values = self._variables_that_are_values()
         self._exchanges: set[str] = set()
+        self._computed: set[str] = set()  # by arithmetic
         self._loaded_from: dict[str, str] = {}
+        self._assigned: dict[str, str] = {}  # the value that this block has last given to each integer variable
 
     def _variables_that_are_values(self) -> set[str]:
         """Those whose address goes nowhere but to loads and stores."""
@@ -185,6 +188,8 @@ class _FunctionReader:
                 place = self._unit.place(debug[1])
                 out.place = place if place[1] else out.place
             self._instruction(*instruction[:3])
+            if instruction.operation in _BRANCHES:
+                self._assigned.clear()
         parameters = [MORE_ARGUMENTS if each.declared == "..." else each.name for each in self._function.parameters]
         variables = self._variables_of_parameters()
         pointees = [self._pointee(each, variables.get(each.name)) for each in self._function.parameters]
@@ -263,6 +268,8 @@ class _FunctionReader:
             # The top bit alone means the same in a number of any width.
             if operation in ("lshr", "ashr") and (count := _constant(operands[1])):
                 is_rearranged = _type_at_start(rest) != f"i{count + 1}"
+            if not is_rearranged:
+                self._computed.add(result)
             out.emit(Kind.REARRANGE if is_rearranged else Kind.COMPUTE, result, *values)
         elif operation in ("extractvalue", "insertvalue"):
             self._part_of_value(result, operation, operands)
@@ -309,7 +316,7 @@ class _FunctionReader:
         if self._is_pun(address, spelling):
             self._out.reinterpret(result, address, self._type_of_variable(address, ""), type_)
         elif address in self._values:
-            self._out.emit(Kind.COPY, result, address)
+            self._out.emit(Kind.COPY, result, self._assigned.get(address, address))
         else:
             kind = Kind.INDEX if self._names.is_aggregate(spelling) else Kind.LOAD
             self._out.emit(
@@ -318,10 +325,14 @@ class _FunctionReader:
 
     def _store(self, address: str, spelling: str, value: str, amount: int = UNKNOWN) -> None:
         out, type_ = self._out, self._names.spelled(spelling)
+        self._assigned.pop(address, None)
         if self._is_pun(address, spelling):
             out.reinterpret(address, value, type_, self._type_of_variable(address, ""))
         elif address in self._values or address.startswith(f"{_CAPTURED}:"):
             out.emit(Kind.COPY, address, value)
+            # After `state = state * 5 + 1`, the variable no longer has the seed's bits.
+            if value in self._computed:
+                self._assigned[address] = value
             if address in self._declared:
                 self._convert(value, self._type_of_variable(address, spelling))
         elif self._names.is_aggregate(spelling):
