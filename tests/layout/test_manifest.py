@@ -9,7 +9,7 @@ import pytest
 
 from omppd import manifest
 from omppd.abi.comparison import Comparison
-from omppd.abi.flow.link.across_units import Module, Program, check_casts
+from omppd.abi.flow.link.across_units import Program, UnitCode, check_casts
 from omppd.binary.elf import Elf, amended
 from omppd.link.inspection import describe_file
 from omppd.link.units import read_manifests
@@ -164,7 +164,7 @@ def test_a_wrong_flow_under_a_right_checksum_never_crashes(gcc):
         parts[own.flow] = zlib.compress(json.dumps(mutated(stored, rng)).encode())
         try:
             flow = unit._replace(parts=parts).flow(own)
-            check_casts(Program([Module("a.o", own.defines, own.needs, True, flow, False)]), own.target)
+            check_casts(Program([UnitCode("a.o", own.defines, own.needs, True, flow, False)]), own.target)
         except Refusal:
             refused += 1
     assert 50 < refused < 150

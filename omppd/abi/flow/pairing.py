@@ -318,7 +318,7 @@ def _unseen_calls(code: Code) -> set[tuple[Place, str]]:
 
 
 def _signs(side: Side, other_lines: Collection[Place]) -> set[str]:
-    """Those that only the uses of loads and calls show: of all calls, and of loads on lines that the other pass lacks."""
+    """Where IR hides them: those of all calls, and of the loads on lines that the other pass lacks."""
     operations = (operation for function in side.code.functions.values() for operation in function.operations)
     alone = (each for each in operations if each.kind is Kind.CALL or each.place not in other_lines)
     return {side.shapes.kind(each.part) for each in alone if each.kind in (Kind.LOAD, Kind.CALL) and each.part}

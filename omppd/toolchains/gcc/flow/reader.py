@@ -268,8 +268,9 @@ class _FunctionReader:
         if name in self._statics:
             return _Reference(address_of(symbol), self._type_of(name))
         if name not in self._spellings and name != "<retval>":
-            # A kernel lists a static local of its function under another number.
-            type_ = self._names.of_variable(symbol) or self._type_of(name)
+            # A kernel of C uses a static local as `table.2`, and declares it as `table`.
+            declared, dot, _ = symbol.partition(".")
+            type_ = self._names.of_variable(symbol) or (self._type_of(declared) if dot and declared else VOID)
             return _Reference(address_of(symbol), self._unit.variables.setdefault(symbol, Variable(type_, None)).type)
         type_ = self._type_of(name)
         if name not in self._in_memory:
