@@ -76,7 +76,7 @@ def _why_idle(command: Command) -> str:
     """Why omppd has nothing to do for this command. Empty if it may have."""
     if command.is_query:
         return "it builds nothing"
-    if command.models and (command.precompiles_header or any(source.is_c_or_cxx for source in command.sources)):
+    if command.models and (command.precompiles_header or any(source.may_need_passes for source in command.sources)):
         return ""
     if command.stage != "link":
         return "it has no C or C++ source" if command.models else "it has neither -fopenmp nor -fopenacc"

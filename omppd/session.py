@@ -48,6 +48,7 @@ class Session(NamedTuple):
             preprocessor_flags=command.preprocessor_flags(),
             flags=command.flags(options.COMPILE).plus(*command.colour_flags()),
             preprocessed=command.is_preprocessed(source),
+            has_modules=command.uses_modules,
         )
 
 
@@ -64,6 +65,8 @@ def open_session(command: Command, compiler: Sequence[str], runner: Runner) -> S
         specs, are_given = toolchain.offloading.specs(command.flags(options.OFFLOAD, options.COMPILE), catalog)
     else:
         specs, are_given = listed, True
+    if command.side == "host" and command.stage == "link":
+        specs, are_given = [], True
     specs = [catalog.canonical(spec) for spec in specs]
     host, targets = catalog.host(toolchain.machine), _resolved(specs, catalog, toolchain)
     catalog = catalog.listing(specs)

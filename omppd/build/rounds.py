@@ -60,7 +60,9 @@ class Round:
 
 
 def compile_request(setup: Setup, request: Request, label: str) -> Compiled:
-    build = setup.build
+    # Only the host's object may come with other files of the user's, such as a module's interface.
+    is_users = request.purpose is Purpose.HOST and setup.wants_object
+    build = setup.build if is_users else setup.build_for(HOST if label == HOST_TYPES else label)
     if request.purpose is Purpose.HOST:
         text = request.text + setup.host_ending
         return build.host(text, request.is_checked, request.differs, request.silenced, request.unpaired)

@@ -1,6 +1,6 @@
 """What stays the same through every round of a unit's build."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from omppd.build.questions import Examiner
@@ -22,6 +22,8 @@ class Setup(NamedTuple):
     wants_object: bool = True  # else the host's pass does without its host code too
     takes_shortcuts: bool = True  # else each device's text is compiled, and with every body that compiles
     host_ending: str = ""  # is added to the text of the host's object
+    # By a pass's label, if its compiles need flags of their own. The one for the host's object never does.
+    unit_for: Callable[[str], Unit] | None = None
 
     @property
     def checks_every_pass(self) -> bool:
@@ -42,6 +44,11 @@ class Setup(NamedTuple):
     def text(self, label: str) -> PassText:
         return next(text for text in self.texts if text.target.label == label)
 
+    def build_for(self, label: str) -> UnitBuild:
+        return self.build.of_unit(self.unit_for(label)) if self.unit_for else self.build
+
     def examiner(self, label: str) -> Examiner:
         target = self.text(label).target
-        return lambda text: self.compiler.examine(self.unit, target, text, False)
+        return lambda text: self.compiler.examine(
+            self.unit_for(label) if self.unit_for else self.unit, target, text, False
+        )

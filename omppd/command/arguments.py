@@ -43,6 +43,11 @@ class Argument:
         return self.language in options.C_LANGUAGES
 
     @property
+    def may_need_passes(self) -> bool:
+        """Clang can make a module's object from its interface file."""
+        return self.is_c_or_cxx or self.language == "pcm"
+
+    @property
     def is_header(self) -> bool:
         return self.language.endswith("header")
 
@@ -226,7 +231,7 @@ class Command:
     def uses_modules(self) -> bool:
         """Whether its sources can be C++20 modules or import any."""
         flags = Flags(self.arguments)
-        is_interface = any(source.language.startswith("c++-module") for source in self.sources)
+        is_interface = any(source.language.startswith(("c++-module", "pcm")) for source in self.sources)
         names_files = self.has("-fmodule-file=", "-fprebuilt-module-path=", "-fmodule-mapper=")
         return is_interface or names_files or flags.is_on("modules-ts") or flags.is_on("modules")
 

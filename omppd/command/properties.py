@@ -84,6 +84,7 @@ FOR_GCC_EMBEDDED_IMAGE = Property("-f[no-]sanitize* -static-libgcc* -static-libs
 FOR_CLANG_IMAGES = Property(
     """-O* -g* -L -lomptarget* -nogpu* --no-offload* --cuda-* --rocm-* --ptxas-* --libomptarget-* -foffload-lto*
     -f[no-]sanitize* -fopenmp-* !-fopenmp-targets* -Xoffload-linker* -Xoffload-compiler* -Xopenmp-target*
-    -Xcuda-ptxas"""
+    -Xcuda-ptxas -Xarch_* -m* -R* -fgpu-* --offload-compress* -f[no-]fast-math"""
 )
+FOR_LLVM = Property("-mllvm*")
 OPTIMISATION_REPORT = Property("-fopt-info*")

@@ -13,7 +13,7 @@ from omppd.targets.target import HOST, Target
 from omppd.unit.messages import merge_messages
 
 
-def checked_object(job: Job, setup: Setup, provenance: Provenance, has_device_code: bool) -> bytes:
+def checked_round(job: Job, setup: Setup) -> Round:
     allowances = job.session.allowances
     outcome = settle(setup, stops=lambda diagnostics: bool(allowances.remaining(diagnostics)))
     told = outcome.told(setup)
@@ -25,7 +25,11 @@ def checked_object(job: Job, setup: Setup, provenance: Provenance, has_device_co
     finally:
         messages = merge_messages({label: compiled.messages for label, compiled in told.items()})
         job.say(with_users_lines(messages, setup.sources))
-    final = outcome.final
+    return outcome.final
+
+
+def checked_object(job: Job, setup: Setup, provenance: Provenance, has_device_code: bool) -> bytes:
+    final, allowances = checked_round(job, setup), job.session.allowances
     if not has_device_code:
         return setup.build.seal(final.compiled[HOST], None, job.outputs.stage)
     devices = [_built(text.target, final, allowances) for text in setup.devices]

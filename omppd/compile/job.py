@@ -40,6 +40,11 @@ class Job:
     def start_over(self) -> None:
         self.printed, self.messages, self._build = "", [], None
 
+    def start_over_without_fast_math(self) -> None:
+        targets = [target._replace(fast_math_includes=()) for target in self.session.targets]
+        self._session = self.session._replace(targets=targets)
+        self.start_over()
+
     def say(self, *messages: str | Diagnostic | Refusal) -> None:
         self.messages += messages
 

@@ -74,6 +74,9 @@ class Listings:
             shown += "".join(_definitions(host, self._job.unit.source, with_bodies=command.has("-dD")))
         return without_markers(shown) if shows_host_alone(self._job) else self._record(shown)
 
+    def record(self) -> str:
+        return self._record(self._texts.host.lowered.text)
+
     def _record(self, shown: str) -> str:
         others = [file for file in self._files(with_system=True) if file not in self._texts.host.elided.files]
         return write_bundle(self._texts.bundle, shown, [*others, *self._trait_files()], self._texts.sources)
@@ -82,8 +85,8 @@ class Listings:
         outputs, suffix = self._job.outputs, ".ii" if self._job.unit.cxx else ".i"
         is_in_working_folder = self._job.command.has("-save-temps=cwd")
         stem = ("" if is_in_working_folder else outputs.side_prefix) + outputs.side_stem
-        host, *devices = self._texts.bundle.texts
-        self._job.deliver(stem + suffix, encode(self._record(host.lowered.text)))
+        devices = self._texts.bundle.texts[1:]
+        self._job.deliver(stem + suffix, encode(self.record()))
         for text in devices:
             tag = text.target.label.replace(":", "-").replace("@", "-")
             self._job.deliver(f"{stem}-{tag}{suffix}", encode(text.lowered.text))

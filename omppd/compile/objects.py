@@ -50,8 +50,9 @@ def make_object(
     for device in devices:
         toolchain.offloading.check_isa(device.target)
     parts, facts = Parts(), checked or host.facts([])
-    kernel_names = {device.compiled: _host_kernel_names(facts, device.checked) for device in devices if device.compiled}
+    kernel_names = {device.compiled: host_kernel_names(facts, device.checked) for device in devices if device.compiled}
     contents = job.build.contents(host, kernel_names)
+    job.say(*dict.fromkeys(code.messages for code in contents.devices.values()))
     records = [
         _pass_record(device, facts, contents.devices[device.compiled] if device.compiled else None, parts)
         for device in devices
@@ -120,7 +121,7 @@ def _kernel_pairs(host: Facts, device: Facts) -> list[tuple[Construct, Construct
     return [(mine, theirs) for mine, theirs in pairs if mine.symbol and theirs]
 
 
-def _host_kernel_names(host: Facts, device: Facts | None) -> dict[str, str]:
+def host_kernel_names(host: Facts, device: Facts | None) -> dict[str, str]:
     return {theirs.symbol: mine.symbol for mine, theirs in _kernel_pairs(host, device)} if device else {}
 
 

@@ -1,5 +1,6 @@
 """A unit whose text may differ by target: preprocess it for each, then write what the command asks for."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from omppd.command.properties import SAVES_TEMPORARIES
@@ -7,7 +8,7 @@ from omppd.compile.job import Job
 from omppd.compile.listings import Listings, macro_records
 from omppd.compile.native import NativeCompile
 from omppd.compile.plain_kernels import complete, plan_native
-from omppd.compile.texts import Texts, open_texts
+from omppd.compile.texts import Texts
 from omppd.support.errors import ToolFailed
 from omppd.support.text import encode
 from omppd.survey.sources import Survey
@@ -18,13 +19,12 @@ if TYPE_CHECKING:
     from omppd.build.setup import Setup
 
 
-def compile_passes(job: Job, native: NativeCompile, survey: Survey, may_be_native: bool) -> bool:
+def compile_texts(job: Job, native: NativeCompile, survey: Survey, texts: Texts, may_be_native: bool) -> bool:
     """Returns whether the user's own command did the work after all."""
-    texts = open_texts(job, native, survey)
     reason = _why_native_suffices(job, texts, survey) if may_be_native else ""
     if reason and _natively(job, native, survey, texts, reason):
         return True
-    _build(job, texts)
+    build(job, texts)
     return False
 
 
@@ -54,13 +54,13 @@ def _natively(job: Job, native: NativeCompile, survey: Survey, texts: Texts, rea
     return True
 
 
-def _build(job: Job, texts: Texts) -> None:
+def build(job: Job, texts: Texts, adapted: Callable[["Setup"], "Setup"] = lambda setup: setup) -> None:
     outputs, listings = job.outputs, Listings(job, texts)
-    is_compiled = outputs.stage not in ("text", "rules")
+    is_compiled = outputs.stage not in ("text", "rules", "interface")
     if job.command.only_plans and is_compiled:
         from omppd.build.settle import plan_first_round
 
-        plan_first_round(_setup(job, texts))
+        plan_first_round(adapted(setup_of(job, texts)))
         return
     if job.command.only_plans:
         job.runner.log.comment(f"{job.unit.source}: omppd preprocesses it for each target, and joins the results")
@@ -69,13 +69,13 @@ def _build(job: Job, texts: Texts) -> None:
     # ccache and distcc show the messages of only one of their two steps, so both -E and the compile give the warnings.
     job.say(*job.session.allowances.enforce(texts.bundle.warnings))
     if is_compiled:
-        _compile(job, texts, listings)
+        _compile(job, texts, listings, adapted(setup_of(job, texts)))
     elif outputs.stage == "text":
         job.deliver(outputs.main, encode(listings.text()))
     listings.write_rules()
 
 
-def _setup(job: Job, texts: Texts) -> "Setup":
+def setup_of(job: Job, texts: Texts) -> "Setup":
     from omppd.build.setup import Setup
 
     compiled = texts.bundle.texts if texts.has_device_code else [texts.host]
@@ -83,7 +83,7 @@ def _setup(job: Job, texts: Texts) -> "Setup":
     return setup._replace(takes_shortcuts=job.command.takes_shortcuts, host_ending=macro_records(job.unit, texts.host))
 
 
-def _compile(job: Job, texts: Texts, listings: Listings) -> None:
+def _compile(job: Job, texts: Texts, listings: Listings, setup: "Setup") -> None:
     from omppd.build.messages import with_users_lines
     from omppd.compile.checked_object import checked_object
     from omppd.compile.objects import Provenance
@@ -92,7 +92,7 @@ def _compile(job: Job, texts: Texts, listings: Listings) -> None:
         listings.save_texts()
     provenance = Provenance(texts.bundle.source, texts.bundle.targets_given, texts.bundle.generic)
     try:
-        content = checked_object(job, _setup(job, texts), provenance, texts.has_device_code)
+        content = checked_object(job, setup, provenance, texts.has_device_code)
     except ToolFailed as failure:
         raise ToolFailed(with_users_lines(failure.text, texts.sources), failure.status, failure.explanation) from None
     if job.outputs.stage != "syntax":

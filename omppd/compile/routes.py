@@ -18,7 +18,7 @@ from omppd.compile.job import Job
 from omppd.compile.native import NativeCompile
 from omppd.compile.profile import Profile, load_profile
 from omppd.process import Completed
-from omppd.support.errors import Refusal
+from omppd.support.errors import Refusal, ToolFailed
 from omppd.survey.sources import Survey
 
 # GCC and Clang both have it in the names of the sections and symbols of device code.
@@ -29,10 +29,18 @@ class SourceChanged(Refusal):
     """What was compiled may mix two versions of a file."""
 
 
+def _new_survey(profile: Profile) -> Survey:
+    return Survey(profile.macros, profile.standard_folders, profile.own_folders)
+
+
 def start_attempt(job: Job) -> Attempt:
     """Survey the command line, the source, and the headers that it plainly includes."""
+    if job.source.language == "pcm" and os.path.isfile(job.source.value):
+        from omppd.compile.module_units import job_for_interface_file
+
+        job = job_for_interface_file(job) or job
     profile = load_profile(job)
-    attempt = Attempt(job, profile, Survey(profile.macros, profile.standard_folders, profile.own_folders))
+    attempt = Attempt(job, profile, _new_survey(profile))
     if attempt.is_readable:
         flags = job.command.preprocessor_flags()
         values = [*(value for _, value in flags), *job.command.values("-Xclang")]
@@ -59,6 +67,11 @@ class Attempt:
             self._precompile()
         elif not self.is_readable or self.job.source.is_header:
             self._leave_to_compiler()
+        elif self.job.command.wants_other_output:
+            from omppd.compile.other_outputs import write_other_output
+
+            self.complete_survey()
+            write_other_output(self.job, self._native, self.survey, self.survey.may_differ or self.may_use_modules)
         elif not self.job.command.takes_shortcuts:
             self.survey.assume_the_worst()
             self._compile_passes(may_be_native=False)
@@ -78,8 +91,14 @@ class Attempt:
         if path := self.survey.changed_file(self._start, time.time_ns()):
             raise SourceChanged(f"{path} keeps changing while it is being compiled", "build again when it is saved")
 
+    @property
+    def may_use_modules(self) -> bool:
+        return self.job.command.uses_modules and self.survey.may_name(["module", "import"])
+
     def _needs_passes(self) -> bool:
-        return self.survey.may_differ or (self.profile.kernels_need_passes and self.may_have_device_code())
+        if self.survey.may_differ or self.may_use_modules:
+            return True
+        return self.profile.kernels_need_passes and self.may_have_device_code()
 
     def _survey_files(self, files: list[str] | None, must_exist: bool) -> None:
         if files is None:
@@ -164,18 +183,36 @@ class Attempt:
 
         job = self.job
         with discarded_on_failure(None if job.command.only_plans else job.outputs.main):
-            if not self._compile_uniformly():
-                from omppd.compile.per_target import compile_passes
-
-                if compile_passes(job, self._native, self.survey, may_be_native):
-                    return
+            if not self._compile_uniformly() and self._compile_per_target(may_be_native):
+                return
             if job.command.has("-MJ") and not job.command.only_plans:
                 job.log_rerun(Rerun.DATABASE_ENTRY)
                 job.report(self._native.run(["-fdriver-only"]))
 
+    def _compile_per_target(self, may_be_native: bool) -> bool:
+        """Returns whether the user's own command did the work after all."""
+        from omppd.compile.per_target import compile_texts
+        from omppd.compile.texts import open_texts
+        from omppd.process.reruns import Rerun
+
+        job = self.job
+        try:
+            texts = open_texts(job, self._native, self.survey)
+            if self.may_use_modules:
+                from omppd.compile.module_units import compile_module_unit
+
+                return compile_module_unit(job, self._native, self.survey, texts, _new_survey(self.profile))
+            return compile_texts(job, self._native, self.survey, texts, may_be_native)
+        except ToolFailed as failure:
+            if not any(header in failure.text for each in job.session.targets for header in each.fast_math_includes):
+                raise
+        job.log_rerun(Rerun.FAST_MATH_CLASH)
+        job.start_over_without_fast_math()
+        return self._compile_per_target(may_be_native)
+
     def _compile_uniformly(self) -> bool:
         """False if the unit needs the route per target."""
-        if self.survey.may_differ:
+        if self.survey.may_differ or self.may_use_modules:
             return False
         from omppd.compile.uniform import compile_uniformly, uniform_build
 
@@ -183,7 +220,7 @@ class Attempt:
         if not build:
             return False
         self.complete_survey()
-        return not self.survey.may_differ and compile_uniformly(self.job, build)
+        return not self.survey.may_differ and not self.may_use_modules and compile_uniformly(self.job, build)
 
 
 def _can_take_back(output: str) -> bool:

@@ -41,4 +41,6 @@ def build_natively(jobs: list[Job]) -> bool:
 
 
 def _may_need_omppd(attempts: list[Attempt]) -> bool:
-    return any(attempt.survey.may_differ or attempt.may_have_device_code() for attempt in attempts)
+    return any(
+        attempt.survey.may_differ or attempt.may_use_modules or attempt.may_have_device_code() for attempt in attempts
+    )

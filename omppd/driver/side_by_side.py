@@ -25,11 +25,11 @@ def compile_all(jobs: list[Job], runner: Runner) -> None:
 
 
 def _are_independent(jobs: list[Job]) -> bool:
-    """Two sources may write the same file, and a Fortran source needs the modules of those before it."""
+    """Two sources may write the same file, and a source may need the modules of those before it."""
     written = [path for job in jobs for path in (job.outputs.main, job.outputs.rules) if path not in (None, os.devnull)]
     stems = {job.outputs.side_stem for job in jobs}
     is_distinct = len(set(written)) == len(written) and len(stems) == len(jobs) and "-" not in written
-    return is_distinct and all(job.source.is_c_or_cxx for job in jobs)
+    return is_distinct and all(job.source.is_c_or_cxx and not job.command.uses_modules for job in jobs)
 
 
 def _compile(job: Job) -> int:

@@ -15,6 +15,7 @@ class Rerun(Enum):
     SOURCE_REJECTED = "a device's pass rejects the source, perhaps only for its host code"
     VARIABLE_ON_HOST_ALONE = "device code reads a variable that the compiler gives to the host alone"
     SOURCE_IS_NO_FILE = "this Clang cannot name the kernels of a source that is no file"
+    FAST_MATH_CLASH = "the source has a use of its own for a name that omppd's fast mathematics defines"
     DATABASE_ENTRY = "-MJ must record the user's command, and not one of omppd's"
 
     # Within one pass.
@@ -23,6 +24,7 @@ class Rerun(Enum):
     GPU_FUNCTION_UNDECLARED = "the compile for a device's types lacks a function that only the device declares"
     REQUIRES_FIRST = "a 'requires' directive may have to stand before what omppd adds"
     STATIC_LINK_VARIABLE = "the embedded device needs external linkage for a 'declare target link' variable"
+    FALLBACK_WANTED = "only the host's version of a kernel, which the user's flags leave out, shows its arguments"
     ASSEMBLY_WANTED = "the check needed an object, and the user wants assembly"
     TEAMS_DIFFER = "a GPU needs other numbers of teams or threads than the host's pass launches"
 

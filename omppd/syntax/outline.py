@@ -101,6 +101,7 @@ def _items(
             index = tokens.past(head + 1, ":")
             continue
         elif (block := _scope_block(tokens, head)) >= 0:
+            head = tokens.past(head, "export")
             inner_scope = (*scope, *_namespace(tokens, head, block))
             is_c = words[head + 1] == '"C"' if words[head] == "extern" else has_c_linkage
             items += _items(tokens, block + 1, tokens.partner[block], inner_scope, None, is_c)
@@ -117,8 +118,10 @@ def _items(
 
 
 def _scope_block(tokens: Tokens, index: int) -> int:
-    """The `{` of a namespace or linkage block that starts here, else -1."""
+    """The `{` of a namespace, linkage block or `export` block that starts here, else -1."""
     words = tokens.words
+    if tokens.cxx and words[index] == "export":
+        return index + 1 if words[index + 1] == "{" else _scope_block(tokens, index + 1)
     if words[index] == "extern" and words[index + 1][:1] == '"' and words[index + 2] == "{":
         return index + 2
     if not tokens.cxx or words[tokens.past(index, "inline")] != "namespace":
@@ -129,7 +132,7 @@ def _scope_block(tokens: Tokens, index: int) -> int:
 
 def _namespace(tokens: Tokens, head: int, block: int) -> list[str]:
     """What a block adds to the scope. An unnamed namespace adds an empty name."""
-    if tokens.words[head] == "extern":
+    if tokens.words[head] in ("extern", "{"):
         return []
     words = [tokens.words[index] for index in tokens.level(head, block)]
     return [word for word in words if is_identifier(word) and word not in ("inline", "namespace", "__attribute__")] or [
@@ -179,6 +182,8 @@ def _declaration(tokens: Tokens, item: Item) -> Item:
         elif words[item.start] == "extern" and words[item.start + 1][:1] == '"':
             item.has_c_linkage = words[item.start + 1] == '"C"'
             item.start += 2
+        elif tokens.cxx and words[item.start] == "export":
+            item.start += 1
         elif words[item.start] == "__extension__" or is_attribute(tokens, item.start):
             item.start = tokens.after(item.start)
         else:

@@ -60,6 +60,15 @@ def as_preprocessed(unit: Unit, path: str) -> list[str]:
     return ["-x", "c++-cpp-output" if unit.cxx else "cpp-output", path]
 
 
+def as_compiled(unit: Unit, text: str) -> str:
+    """The last edit of a pass's text."""
+    if not unit.has_modules:
+        return text
+    from omppd.syntax.modules import with_module_first
+
+    return with_module_first(text)
+
+
 def is_through_view(unit: Unit, locate: Callable[[str], str]) -> bool:
     """Whether the preprocessor reads edited copies of the user's files, and not the files themselves."""
     return locate(unit.source) != unit.source

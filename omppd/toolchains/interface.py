@@ -11,7 +11,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from omppd.command.arguments import Flags
+from omppd.command.arguments import Command, Flags
+from omppd.process import Completed
 from omppd.targets.target import Spec, Target
 from omppd.unit.source import Preprocessor, Unit
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from omppd.abi.types import Types
     from omppd.binary.elf import Elf
     from omppd.manifest import Manifest, PassRecord
+    from omppd.syntax.modules import ModuleUse
     from omppd.syntax.unit import Parsed
     from omppd.targets.catalog import Catalog
 
@@ -62,6 +64,7 @@ class DeviceCode(NamedTuple):
     content: bytes  # what the link makes an image from
     # What a pass that was not checked does with addresses, if that may concern other units.
     untyped: tuple[Code, Types] | None
+    messages: str = ""  # from making the code
 
 
 class ObjectContents(NamedTuple):
@@ -88,6 +91,10 @@ class UnitBuild(ABC):
     # Warnings that the compiler withholds inside a macro's expansion, and so gives only for preprocessed text.
     macro_sensitive_warnings: Sequence[str]
     crashes: Sequence[Crash] = ()
+
+    @abstractmethod
+    def of_unit(self, unit: Unit) -> UnitBuild:
+        """The build of the same source with other flags."""
 
     @abstractmethod
     def kind_of(self, target: Target) -> str:
@@ -157,6 +164,47 @@ class PerDeviceBuild(UnitBuild):
     @abstractmethod
     def passes_of_source(self, targets: Sequence[Target], host_flags: Sequence[str]) -> UniformPasses | None:
         """Every pass, compiled from the source. None if the unit needs omppd's texts after all."""
+
+    @abstractmethod
+    def offload_flags(self, targets: Sequence[Target], side: str) -> list[str]:
+        """With which the compiler by itself writes the code of one `side`, or of both if that is empty."""
+
+    @abstractmethod
+    def host_output(self, targets: Sequence[Target], text: str, ending: Sequence[str]) -> Completed:
+        """Write the host's code alone. `ending` holds the user's flags for the stage and the output."""
+
+    @abstractmethod
+    def for_device_outputs(
+        self, targets: Sequence[Target], ending: Sequence[str]
+    ) -> tuple[PerDeviceBuild, dict[str, str]]:
+        """A build whose devices' code has the form that `ending` asks for, and the file for each, by its label."""
+
+
+class Modules(ABC):
+    """The interface files of one command's C++20 modules. `interfaces` are those made for a device, by module."""
+
+    serves_every_target: bool  # whether a device with the host's text can read the host's file
+
+    @abstractmethod
+    def imported_file(self, name: str) -> str | None: ...
+
+    @abstractmethod
+    def written_file(self, name: str, output: str) -> str | None:
+        """Where the command puts the interface of the module that it compiles to `output`."""
+
+    @abstractmethod
+    def reading(self, unit: Unit, use: ModuleUse, interfaces: Mapping[str, list[str]]) -> Unit:
+        """The unit, for one compile that reads these interfaces and leaves the user's files alone."""
+
+    @abstractmethod
+    def make(
+        self, unit: Unit, target: Target, text: str, use: ModuleUse, interfaces: Mapping[str, list[str]]
+    ) -> tuple[Completed, list[str]]:
+        """A device's interface from its text of a module, with the flags of the unit that imports it."""
+
+    def write_for_host(self, unit: Unit, text: str, path: str) -> Completed:
+        """For a compiler whose host pass does not write the interface by itself."""
+        return Completed(0, "", "")
 
 
 class LinkTarget(NamedTuple):
@@ -249,6 +297,8 @@ class Toolchain(Preprocessor, Protocol):
     def unit_build(self, unit: Unit, side_files: SideFiles, spool: str | None) -> UnitBuild:
         """`spool` is a file that holds a piped source."""
 
+    def modules(self, command: Command) -> Modules: ...
+
     def identity(self) -> object:
         """Changes when the compiler does."""
 
@@ -256,7 +306,7 @@ class Toolchain(Preprocessor, Protocol):
         """The binary utility that goes with it."""
 
     def native_offload_flags(self, flags: Flags) -> list[str]:
-        """What a native compile gets in place of the user's offload flags."""
+        """What a native compile gets in place of the offload flags that are among these."""
 
     def naming_flags(self, side_files: SideFiles, unit: Unit) -> list[str]:
         """With which a compile to a temporary object gives its side files the names that the user expects."""

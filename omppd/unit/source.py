@@ -22,6 +22,7 @@ class Unit(NamedTuple):
     preprocessor_flags: tuple[tuple[str, str], ...]
     flags: Flags  # those that both preprocessing and compiling get
     preprocessed: bool = False
+    has_modules: bool = False  # whether it can be a C++20 module unit
 
     def values(self, *wanted: str) -> list[str]:
         """In the order of the options wanted, which is the order of search."""

@@ -31,6 +31,15 @@ def test_machine_flags_go_where_clang_sends_them(clang):
     assert "amdgcn:gfx90a:xnack+" in listing and "amdgcn:gfx1151" in listing and "gfx942" not in listing
 
 
+def test_a_links_machine_flags_reach_the_images(clang):
+    clang.write("a.c", '#include "both.h"\nint main(void) { BOTH(1); }\n')
+    assert clang.result(NVPTX, "-march=x86-64-v2", "-mno-red-zone", "a.c") == "1 1"
+    clang.cc(NVPTX, "-c", "a.c")
+    plan = clang.cc("--omppd-plan", "-Rpass=inline", "-mllvm", "-inline-threshold=7", "a.o", TMPDIR=clang.folder).stdout
+    wrapper = next(line for line in plan.splitlines() if "linker-wrapper" in line)
+    assert "-Rpass=inline" in wrapper and "inline-threshold" not in wrapper
+
+
 def test_flags_for_some_passes_reach_just_those(clang):
     clang.write("device/side.h", per_target("#define SIDE 128", "#error the host read the device's folder"))
     clang.write("host/side.h", "#define SIDE 16\n")
@@ -142,3 +151,87 @@ def test_a_precompiled_header_that_has_read_every_region_is_not_used(clang):
     clang.run(clang.compiler.c, "-fopenmp", "-x", "c-header", "all.h", "-o", "all.h.gch")
     assert clang.result(NVPTX, "-include", "all.h", "a.c") == "16 128"
     assert clang.result(NVPTX, "-include-pch", "all.h.gch", "a.c") == "16 128"
+
+
+DIFFERING = (
+    per_target("#define N 70128", "#define N 70016\n#define ON_THE_HOST 1"),
+    region("device={arch(amdgcn)}", "#define N 70064"),
+    "int host_code(void) { return ON_THE_HOST; }\n",
+    "void set(int *x) {\n#pragma omp target map(x[:1])\n*x = N;\n}\n",
+)
+
+
+def test_one_sides_code_can_be_asked_for(clang):
+    clang.write("a.c", *DIFFERING)
+    flags = [*NO_SDK, "-O2", "-march=haswell", "--omppd-targets=amdgcn:gfx90a,nvptx:sm_80", "a.c"]
+    clang.cc(*flags, "--offload-device-only", "-S", "-emit-llvm")
+    for_amd, for_nvidia = (path.read_text() for path in sorted(clang.folder.glob("a-openmp-*.ll")))
+    assert "amdgpu_kernel" in for_amd and "70064" in for_amd and "70128" in for_nvidia
+    assert "multiple output files" in clang.refusal(*flags, "--cuda-device-only", "-S")
+    ptx = clang.cc(*flags, "--omppd-targets=nvptx:sm_80", "--offload-device-only", "-S", "-o", "-").stdout
+    assert ".entry __omp_offloading" in ptx and "70128" in ptx
+    assert "70064" in clang.cc(*flags, "--offload-device-only", "-E").stdout
+
+    host = clang.cc(*flags, "--offload-host-only", "-S", "-emit-llvm", "-o", "-").stdout
+    assert "__tgt_target_kernel" in host and "70016" in host and "70064" not in host
+    assert "add --offload-host-only" in clang.refusal(*flags, "-c", "-emit-llvm")
+    clang.write("main.c", '#include "both.h"\nvoid set(int *);\nint main(void) { int x; set(&x); printf("%d", x); }')
+    clang.cc(*flags, "--offload-host-only", "main.c", "-o", "program")
+    assert clang.prints(OMP_TARGET_OFFLOAD=None) == "70016"
+
+
+@pytest.mark.parametrize("asked", ["--offload-device-only -S", "--offload-host-only -S", "-S -emit-llvm", "--analyze"])
+def test_other_outputs_of_a_plain_unit_are_clangs_own(clang, asked):
+    words = [*NO_SDK, "--offload-arch=gfx90a", *asked.split(), clang.write("a.c", KERNEL), "-o", "-"]
+    own = clang.run(CLANG.c, "-fopenmp", *words, status=None)
+    through = clang.cc(*words, status=own.returncode)
+    # The first line of IR names a temporary file.
+    assert own.stdout + own.stderr and through.stdout.splitlines()[1:] == own.stdout.splitlines()[1:]
+
+
+def test_the_optimisers_remarks_about_device_code_are_shown(clang):
+    source = "static int one(void) { return 1; }\nvoid f(int *x) {\n#pragma omp target map(x[:1])\n*x = one();\n}\n"
+    words = ["-fopenmp-targets=x86_64-pc-linux-gnu", "-O2", "-Rpass=inline", "-c", clang.write("a.c", source)]
+    own = clang.run(CLANG.c, "-fopenmp", *words).stderr
+    assert clang.cc(*words).stderr.count("'one' inlined") == own.count("'one' inlined") >= 2
+
+
+def test_mandatory_offloading_leaves_the_host_without_its_version(clang):
+    source = """
+        int only_on_devices(void);
+        #ifdef __NVPTX__
+        int only_on_devices(void) { return 128; }
+        #endif
+        int main(void) {
+          int x = 0, y = 1;
+        #pragma omp target map(from: x)
+          x = only_on_devices() + y;
+        #pragma omp target map(tofrom: y)
+          y += x;
+          printf("%d %d", x, y);
+        }
+        """
+    clang.write("a.c", "#include <stdio.h>\n", source)
+    assert clang.result(NVPTX, "-fopenmp-offload-mandatory", "a.c") == "129 130"
+    clang.write("plain.c", '#include "both.h"\nint main(void) { BOTH(1); BOTH(2); }\n')
+    assert clang.result(NVPTX, "-fopenmp-offload-mandatory", "plain.c") == "1 1 2 2"
+
+
+def test_units_may_share_a_tentative_definition(project):
+    project.write("shared.h", "#pragma omp declare target\nint shared, given;\n#pragma omp end declare target\n")
+    project.write(
+        "set.c",
+        '#include "shared.h"\nint given = 7;\nvoid set(void) { shared = 5;\n',
+        "#pragma omp target update to(shared)\n}\n",
+    )
+    source = "int unused;\nvoid set(void);\nint main(void) { set(); BOTH(shared); BOTH(given); }\n"
+    project.write("main.c", '#include "both.h"\n#include "shared.h"\n', source)
+    assert project.result(NVPTX, "-fcommon", "main.c", "set.c") == "5 5 7 7"
+
+
+def test_fast_mathematics_leaves_a_sources_own_names_alone(gcc):
+    source = "static int logf(int x) { return x + 1; }\nenum { expf = 2 };\n"
+    gcc.write("a.c", source, "void f(int *x) {\n#pragma omp target map(x[:1])\n*x = logf(expf + 70000);\n}\n")
+    gcc.write("main.c", "void f(int *);\nint main(void) { int x; f(&x); }\n")
+    gcc.cc("--omppd-targets=nvptx:sm_80", "-w", "-O2", "-ffast-math", "a.c", "main.c", "-o", "program")
+    assert b"70003" in (gcc / "program").read_bytes()

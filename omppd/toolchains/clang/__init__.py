@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
 from omppd.command import options
-from omppd.command.arguments import Flags
+from omppd.command.arguments import Command, Flags
 from omppd.command.properties import MACHINE, MAY_BE_FOR_DEVICES, SIDE_OUTPUT
 from omppd.process import Completed, Runner
 from omppd.process.reruns import Rerun
@@ -17,9 +17,16 @@ from omppd.toolchains.clang.architectures import architecture_of
 from omppd.toolchains.clang.compile.commands import ClangBuild
 from omppd.toolchains.clang.offload import QUIET, ClangOffloading, unwrapped, without_isa_flags
 from omppd.toolchains.clang.precompiled import past_the_driver, with_headers_as_text
-from omppd.toolchains.common import CompilerBase, as_preprocessed, as_source, flags_for_examining, is_through_view
+from omppd.toolchains.common import (
+    CompilerBase,
+    as_compiled,
+    as_preprocessed,
+    as_source,
+    flags_for_examining,
+    is_through_view,
+)
 from omppd.toolchains.description import Description, succeeded
-from omppd.toolchains.interface import Linker, SideFiles
+from omppd.toolchains.interface import Linker, Modules, SideFiles
 from omppd.unit.source import Unit, is_addressed
 
 # Reading a text needs none of the libraries that compiling it for a GPU does.
@@ -89,7 +96,7 @@ class Clang(CompilerBase):
         words = list(flags)
         if architecture_of(target):
             words = [*self.offloading.flags_for(target, flags), *_DEVICE_TEXT_ALONE]
-        path = self.runner.write("question.ii" if unit.cxx else "question.i", text)
+        path = self.runner.write("question.ii" if unit.cxx else "question.i", as_compiled(unit, text))
         # Clang offloads only a source, so the job is planned for one and then given the preprocessed text.
         job = self.offloading.jobs([*words, "-fsyntax-only", *as_source(unit, path)])[-1]
         action = ["-emit-llvm", "-disable-llvm-passes", "-o", "-"] if wants_assembly else []
@@ -106,6 +113,11 @@ class Clang(CompilerBase):
 
     def unit_build(self, unit: Unit, side_files: SideFiles, spool: str | None) -> ClangBuild:
         return ClangBuild(self, self.offloading, unit, side_files, spool)
+
+    def modules(self, command: Command) -> Modules:
+        from omppd.toolchains.clang.modules import ClangModules
+
+        return ClangModules(self, self.offloading, command)
 
     @cached_property
     def linker(self) -> Linker:

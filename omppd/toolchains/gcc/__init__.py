@@ -5,19 +5,26 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from omppd.command import options
-from omppd.command.arguments import Flags
+from omppd.command.arguments import Command, Flags
 from omppd.command.properties import SIDE_OUTPUT
 from omppd.process import Completed, Runner
 from omppd.process.reruns import Rerun
 from omppd.support.patterns import lazy_pattern
 from omppd.targets.target import Target
-from omppd.toolchains.common import CompilerBase, as_preprocessed, as_source, flags_for_examining, is_through_view
+from omppd.toolchains.common import (
+    CompilerBase,
+    as_compiled,
+    as_preprocessed,
+    as_source,
+    flags_for_examining,
+    is_through_view,
+)
 from omppd.toolchains.description import Description
 from omppd.toolchains.gcc import quirks
 from omppd.toolchains.gcc.architectures import AMDGCN, gpu_of
 from omppd.toolchains.gcc.compile.commands import GccBuild, naming_flags
 from omppd.toolchains.gcc.offload import GccOffloading
-from omppd.toolchains.interface import Linker, SideFiles
+from omppd.toolchains.interface import Linker, Modules, SideFiles
 from omppd.unit.source import Unit
 
 _OWN_FOLDER = lazy_pattern(r"/include/(?:[^/]+/)?c\+\+/|/lib\w*/gcc(?:-cross)?/[^/]+/[^/]+/include")
@@ -57,7 +64,7 @@ class Gcc(CompilerBase):
     def examine(self, unit: Unit, target: Target, text: str, wants_assembly: bool) -> Completed:
         self.runner.log.again(f"{unit.source} was compiled", Rerun.QUESTION)
         action = ["-O0", "-foffload=disable", "-S", "-o", "-"] if wants_assembly else ["-fsyntax-only"]
-        source = as_preprocessed(unit, self.runner.write("question.i", text))
+        source = as_preprocessed(unit, self.runner.write("question.i", as_compiled(unit, text)))
         command = [self.driver, *flags_for_examining(unit), "-fno-diagnostics-show-caret", *action, *source]
         return self.runner.run(command, {"LC_ALL": "C"})
 
@@ -69,6 +76,11 @@ class Gcc(CompilerBase):
 
     def unit_build(self, unit: Unit, side_files: SideFiles, spool: str | None) -> GccBuild:
         return GccBuild(self, unit, side_files, spool)
+
+    def modules(self, command: Command) -> Modules:
+        from omppd.toolchains.gcc.modules import GccModules
+
+        return GccModules(self, command)
 
     @cached_property
     def linker(self) -> Linker:

@@ -10,16 +10,18 @@ import threading
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from omppd.command.properties import MAPS_DEBUG_PATHS, SIDE_OUTPUT
+from omppd.command.properties import MAPS_DEBUG_PATHS, REMARKS, SIDE_OUTPUT, WITHOUT_FALLBACK
+from omppd.process import Completed
 from omppd.process.reruns import Rerun
 from omppd.support.text import digest, read_bytes, write_file
 from omppd.targets.target import Target
 from omppd.toolchains.clang import quirks
 from omppd.toolchains.clang.architectures import architecture_of
-from omppd.toolchains.clang.compile.pipeline import Pipeline
+from omppd.toolchains.clang.compile.pipeline import Pipeline, output_of, without_source
 from omppd.toolchains.clang.offload import QUIET, ClangOffloading, without_isa_flags
 from omppd.toolchains.common import (
     CompilerBase,
+    as_compiled,
     as_preprocessed,
     as_source,
     asks_for_debug_information,
@@ -53,10 +55,39 @@ class ClangBuild(PerDeviceBuild):
         self._unit = unit
         self._side_files = side_files
         self._spool = spool
+        self._device_ending: Sequence[str] = ()  # under --offload-device-only
         self._as_host = ["-Xclang", f"-fopenmp-targets={offloading.host_triple}"]
         # By their texts. Passes with equal texts share one, and may ask for it side by side.
         self._types_passes: dict[str, TypesPass] = {}
         self._types_locks: dict[str, threading.Lock] = {}
+
+    def of_unit(self, unit: Unit) -> ClangBuild:
+        build = ClangBuild(self._clang, self._offloading, unit, self._side_files, self._spool)
+        build._device_ending = self._device_ending
+        return build
+
+    def offload_flags(self, targets: Sequence[Target], side: str) -> list[str]:
+        naming = self._offloading.target_flags(targets) if targets else []
+        return [*naming, f"--offload-{side}-only"] if side else naming
+
+    def host_output(self, targets: Sequence[Target], text: str, ending: Sequence[str]) -> Completed:
+        unit = self._unit
+        flags = [*without_isa_flags(flags_for_host(unit)), "-Wno-gnu-line-marker", *self.offload_flags(targets, "host")]
+        first, *later = self._offloading.jobs([*flags, *ending, *as_source(unit, self._spool or unit.source)])
+        source = as_preprocessed(unit, self._write(as_compiled(unit, text)))
+        completed = self._runner.produce([*without_source(first), *source])
+        for job in later:
+            completed = completed if completed.status else self._runner.run(job)
+        return completed
+
+    def for_device_outputs(self, targets: Sequence[Target], ending: Sequence[str]) -> tuple[ClangBuild, dict[str, str]]:
+        source = as_source(self._unit, self._spool or self._unit.source)
+        # Planned for all at once, Clang refuses one output for several devices.
+        self._offloading.jobs([*self._unit.flags, *self.offload_flags(targets, "device"), *ending, *source])
+        build = self.of_unit(self._unit)
+        build._device_ending = ["--offload-device-only", *ending]
+        plans = {target.label: [*self._device_flags(target, ()), *build._device_ending, *source] for target in targets}
+        return build, {label: output_of(self._offloading.jobs(plan)[-1]) for label, plan in plans.items()}
 
     def kind_of(self, target: Target) -> str:
         return "embedded" if target.embedded else target.label
@@ -69,6 +100,8 @@ class ClangBuild(PerDeviceBuild):
         from omppd.toolchains.clang.compile.uniform import compile_uniform
 
         unit = self._unit
+        if unit.flags.only(WITHOUT_FALLBACK):
+            return None
         source, macros = "-" if self._spool else unit.source, self._clang.preprocessor_words(unit, None)
         # A plan runs the host's first half for its list of kernels, and must not write the user's files.
         own_flags = unit.flags.without(SIDE_OUTPUT) if self._runner.log.is_planning else flags_for_host(unit)
@@ -94,7 +127,8 @@ class ClangBuild(PerDeviceBuild):
         flags += [f"-Wno-{warning}" for warning in silenced]
         if checked:
             flags += self._as_host
-        marked = mark_sites(text + (f'\n# 1 "<omppd>" 3\n{in_c(GUARD_REFERENCE)}' if differs else ""))
+        guard = f'\n# 1 "<omppd>" 3\n{in_c(GUARD_REFERENCE)}' if differs else ""
+        marked = mark_sites(as_compiled(self._unit, text + guard))
         path = self._write(marked.text)
         host = HostPass(self._runner, Pipeline(self._jobs(flags, path), self._runner))
         host.compile(as_preprocessed(self._unit, path), marked.sites, digest(self._unit.source, text).hex(), unpaired)
@@ -123,7 +157,7 @@ class ClangBuild(PerDeviceBuild):
 
         def code_of(device: Compiled) -> DeviceCode:
             assert isinstance(device, DevicePass) and isinstance(host, HostPass)
-            return device.code_for(host, devices[device])
+            return device.code_for(host, devices[device])._replace(messages=device.code_messages)
 
         assert isinstance(host, HostPass)
         codes = dict(zip(devices, self._runner.map(code_of, devices), strict=True))
@@ -142,10 +176,17 @@ class ClangBuild(PerDeviceBuild):
         output = f"{self._side_files.prefix}{self._side_files.stem}.o"
         return self._offloading.jobs([*flags, "-c", "-o", output, *as_source(self._unit, path)])
 
-    def _device_pipeline(self, target: Target, more_flags: Sequence[str], path: str) -> Pipeline:
+    def _device_flags(self, target: Target, more_flags: Sequence[str]) -> list[str]:
         flags = [*self._offloading.flags_for(target, flags_for_devices(self._unit)), *_FOR_ANY_TEXT, *more_flags]
         if asks_for_debug_information(self._unit.flags):
             flags.append("-g")
+        return [*flags, *self._unit.flags.only(REMARKS)]
+
+    def _device_pipeline(self, target: Target, more_flags: Sequence[str], path: str) -> Pipeline:
+        flags = self._device_flags(target, more_flags)
+        if self._device_ending:
+            jobs = self._offloading.jobs([*flags, *self._device_ending, *as_source(self._unit, path)])
+            return Pipeline(jobs[1:], self._runner)
         # The first job compiles the host, and the last embeds the packaged code in its object.
         return Pipeline(self._jobs(flags, path)[1:-1], self._runner)
 
@@ -164,10 +205,13 @@ class ClangBuild(PerDeviceBuild):
         from omppd.toolchains.clang.compile.marking import mark_sites
         from omppd.toolchains.clang.compile.stand_ins import undeclared_names, with_stand_ins
 
-        marked, unit = mark_sites(text), self._unit
+        marked, unit = mark_sites(as_compiled(self._unit, text)), self._unit
         path, output = self._write(""), self._runner.temporary("types.ll")
         # Debug information must name each file as the text does: unmapped, and not relative to the working folder.
-        flags = [*without_isa_flags(flags_for_devices(unit).without(MAPS_DEBUG_PATHS)), "-fdebug-compilation-dir=."]
+        flags = [
+            *without_isa_flags(flags_for_devices(unit).without(MAPS_DEBUG_PATHS, WITHOUT_FALLBACK)),
+            "-fdebug-compilation-dir=.",
+        ]
         flags += [*_FOR_ANY_TEXT, *_FOR_TYPES, *self._as_host, QUIET, *_TO_READABLE_IR]
         command = [self._clang.driver, *flags, "-o", output, *as_preprocessed(unit, path)]
         undeclared: set[str] = set()

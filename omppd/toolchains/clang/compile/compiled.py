@@ -8,9 +8,10 @@ from omppd.abi.dwarf_index import all_names_in, unmangled_name
 from omppd.abi.facts import Facts, TableEntry
 from omppd.abi.types import Types
 from omppd.process import Completed, Runner
+from omppd.process.reruns import Rerun
 from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Rejected
 from omppd.support.errors import ToolFailed
-from omppd.support.text import read_bytes, read_text
+from omppd.support.text import read_bytes, read_text, write_file
 from omppd.toolchains.clang.compile.editing import (
     in_host_order,
     lasting_names,
@@ -30,10 +31,12 @@ from omppd.toolchains.clang.compile.kernels import (
 )
 from omppd.toolchains.clang.compile.marking import unmarked_messages
 from omppd.toolchains.clang.compile.pipeline import Pipeline
+from omppd.toolchains.clang.compile.stand_ins import with_functions_everywhere
 from omppd.toolchains.clang.compile.typing_facts import TypeFacts
 from omppd.toolchains.clang.ir import Module
 from omppd.toolchains.interface import DeviceCode
 
+_WITHOUT_FALLBACK = "-fopenmp-offload-mandatory"
 _GPU_ASSEMBLY = Diagnostic(
     "",
     "in a device pass; GPU assembly cannot run on the embedded device (@cpu), only on its own GPU",
@@ -70,8 +73,17 @@ class HostPass(ClangPass):
     ) -> None:
         """`text` is `-x LANGUAGE FILE`."""
         path = self._runner.temporary("host.ll")
-        if self._note(self._runner.produce(self.pipeline.text_to_ir(text, path))):
-            self.finish(Module(without_entries(read_text(path), unpaired)), sites, unit_digest)
+        command = self.pipeline.text_to_ir(text, path)
+        if not self._note(self._runner.produce(command)):
+            return
+        ir = described = without_entries(read_text(path), unpaired)
+        if _WITHOUT_FALLBACK in command:
+            # Only the host's own version of a kernel shows its arguments.
+            self._runner.log.again(f"{text[-1]} was compiled", Rerun.FALLBACK_WANTED)
+            write_file(text[-1], with_functions_everywhere(read_text(text[-1])))
+            self._runner.check([word for word in command if word != _WITHOUT_FALLBACK])
+            described = without_entries(read_text(path), unpaired)
+        self.finish(Module(described), sites, unit_digest, ir)
 
     def source_to_ir(self, stdin: str | None) -> Module | None:
         path = self._runner.temporary("host.ll")
@@ -79,12 +91,12 @@ class HostPass(ClangPass):
         self._runner.log.command(command, stdin=stdin)
         return Module(read_text(path)) if self._note(self._runner.run(command, stdin=stdin)) else None
 
-    def finish(self, module: Module, sites: Mapping[int, Location] | None, unit_digest: str) -> None:
-        """From unoptimised IR to the object."""
+    def finish(self, module: Module, sites: Mapping[int, Location] | None, unit_digest: str, ir: str = "") -> None:
+        """From unoptimised IR to the object. That is the module's, unless `ir` is given."""
         kernels, shapes = find_kernels(module, sites), launched_shapes(module.text)
         self.names = names = lasting_names(kernels, unit_digest)
         self.unit_digest = unit_digest
-        self.ir = renamed(module.text, names, unit_digest)
+        self.ir = renamed(ir or module.text, names, unit_digest)
         self.arguments = {
             names[name]: [argument.name for argument in kernel.arguments] for name, kernel in kernels.items()
         }
@@ -164,6 +176,7 @@ class DevicePass(ClangPass, ABC):
         self._pipeline = pipeline
         self._path = runner.temporary("device.ll")
         self._module = Module("")
+        self.code_messages = ""  # of the second half, such as the optimiser's remarks
 
     @abstractmethod
     def code_for(self, host: HostPass, host_kernel_names: Mapping[str, str]) -> DeviceCode:
@@ -177,6 +190,7 @@ class DevicePass(ClangPass, ABC):
             raise ToolFailed(
                 messages, completed.status, Rejected(_GPU_ASSEMBLY) if "<inline asm>" in messages else None
             )
+        self.code_messages = unmarked_messages(completed.stderr)
         return read_bytes(output)
 
 

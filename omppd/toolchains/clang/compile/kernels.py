@@ -14,8 +14,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from omppd.abi.facts import Construct, Slot, TableEntry
-from omppd.support.diagnostics import Location
-from omppd.support.errors import Refusal
+from omppd.support.diagnostics import Location, unsupported
 from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.clang.architectures import architecture_of_ir
 from omppd.toolchains.clang.ir import NAME, Function, Module, Parameter, unquoted
@@ -63,7 +62,8 @@ def find_kernels(module: Module, sites: Mapping[int, Location] | None) -> dict[s
         if found and function.is_defined:
             location = Location("", int(found[2])) if sites is None else sites.get(int(found[2]))
             if not location:
-                raise Refusal(f"omppd cannot tell which directive this version of Clang calls {function.name}")
+                text = f"omppd cannot tell which directive this version of Clang calls {function.name}"
+                raise unsupported(text, "if a template or inline function of a module has it, move that to a header")
             suffix = gpu.parameter_suffix if gpu else ""
             parameters = [each._replace(name=each.name.removesuffix(suffix)) for each in function.parameters]
             kernels[function.name] = Kernel(function._replace(parameters=parameters), found[1], location)

@@ -15,8 +15,10 @@ from omppd.process import Completed, Runner
 _ACTIONS = ("-emit-obj", "-emit-llvm-bc", "-emit-llvm", "-S")
 # omppd reads the names of values, and has no use for the order of their uses.
 _NOT_FOR_IR = (*_ACTIONS, "-discard-value-names", "-emit-llvm-uselists")
+_KERNEL_LIST = "-fopenmp-host-ir-file-path"
+_OUTPUT_OPTIONS = ("-o", "--output-file")
 # Each takes a value. The first half has done their work.
-_DONE_IN_FIRST_HALF = ("-mlink-builtin-bitcode", "-fopenmp-host-ir-file-path", "-include-pch", "-dependency-file")
+_DONE_IN_FIRST_HALF = ("-mlink-builtin-bitcode", _KERNEL_LIST, "-include-pch", "-dependency-file")
 
 
 def _without(words: Sequence[str], options: Sequence[str]) -> list[str]:
@@ -39,6 +41,16 @@ def without_source(job: Sequence[str]) -> list[str]:
     return _without(job[:-3], ["-include"])
 
 
+def without_output(job: Sequence[str]) -> list[str]:
+    """For a caller that gives the job another input and action, and needs no kernels of it."""
+    return [word for word in _without(without_source(job), ["-o", _KERNEL_LIST]) if word not in _NOT_FOR_IR]
+
+
+def output_of(job: Sequence[str]) -> str:
+    """The assembler for NVIDIA's GPUs has a name of its own for the option."""
+    return next(word for before, word in zip(["", *job], job, strict=False) if before in _OUTPUT_OPTIONS)
+
+
 class Pipeline:
     def __init__(self, jobs: Sequence[Sequence[str]], runner: Runner) -> None:
         """The first job compiles the source."""
@@ -47,7 +59,7 @@ class Pipeline:
 
     def with_kernel_list(self, path: str) -> "Pipeline":
         """A device's compile emits only the kernels that this file lists."""
-        return Pipeline([_with_value(self._first, "-fopenmp-host-ir-file-path", path), *self._later], self._runner)
+        return Pipeline([_with_value(self._first, _KERNEL_LIST, path), *self._later], self._runner)
 
     def text_to_ir(self, text: Sequence[str], output: str) -> list[str]:
         """The command of the first half. `text` is `-x LANGUAGE FILE` for a preprocessed text."""
@@ -62,7 +74,8 @@ class Pipeline:
         first = _without(without_source(self._first), _DONE_IN_FIRST_HALF)
         first += ["-x", "ir", self._runner.write("pass.ll", ir)]
         jobs = [["-S" if word in _ACTIONS else word for word in first]] if as_assembly else [first, *self._later]
-        jobs[-1] = _with_value(jobs[-1], "-o", output)
+        for option in _OUTPUT_OPTIONS:
+            jobs[-1] = _with_value(jobs[-1], option, output)
         messages = ""
         for job in jobs:
             completed = self._runner.run(job)

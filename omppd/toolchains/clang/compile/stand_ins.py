@@ -33,11 +33,15 @@ def undeclared_names(messages: str) -> set[str]:
     return set(_UNDECLARED.findall(messages))
 
 
+def with_functions_everywhere(text: str) -> str:
+    return re.sub(r"(?m)^(#pragma omp .*device_type\s*\(\s*)(?:no)?host", r"\1any", text)
+
+
 def with_stand_ins(text: str, cxx: bool, functions: Collection[str]) -> str:
     """GPU builtins and `functions` become calls of one that takes anything."""
-    text = re.sub(r"(?m)^(#pragma omp .*device_type\s*\(\s*)(?:no)?host", r"\1any", _without_device_headers(text))
+    text = with_functions_everywhere(_without_device_headers(text))
     edits = _calls(text, functions)
-    if edits and (first_line_of_code := re.search(r"^(?!#)", text, re.MULTILINE)):
+    if edits and (first_line_of_code := re.search(r"^(?!#|module;)", text, re.MULTILINE)):
         edits.append(Edit(first_line_of_code.start(), first_line_of_code.start(), _IN_CXX if cxx else _IN_C))
     # A call may stand among the operands of an `asm`, so they are edited apart.
     text = apply_edits(text, edits)

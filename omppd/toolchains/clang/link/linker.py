@@ -11,7 +11,7 @@ from functools import partial
 
 from omppd.binary.elf import Elf, with_only
 from omppd.command.arguments import Argument, Flags
-from omppd.command.properties import FOR_CLANG_IMAGES
+from omppd.command.properties import FOR_CLANG_IMAGES, FOR_LLVM
 from omppd.manifest import Manifest
 from omppd.support import cache
 from omppd.support.diagnostics import unsupported
@@ -90,6 +90,9 @@ def _code(units: Sequence[LinkUnit], targets: Sequence[LinkTarget]) -> bytes:
 def _images(clang: CompilerBase, offloading: ClangOffloading, request: LinkRequest) -> tuple[str, str]:
     """The object, and what the tools said."""
     runner, flags = clang.runner, Flags(filter(_shapes_images, without_isa_flags(request.flags).arguments))
+    if any(target.embedded for target in request.targets):
+        # Clang would hand them to the host's linker too.
+        flags = flags.without(FOR_LLVM)
     code = _code(request.units, request.targets)
     carrier = runner.write(
         "device-code.o", with_section_type(with_only(request.units[0].elf, {SECTION: code, ".note.GNU-stack": b""}))

@@ -15,6 +15,7 @@ from omppd.support.text import c_string, digest, read_bytes, read_text, without_
 from omppd.targets.target import Target
 from omppd.toolchains.common import (
     CompilerBase,
+    as_compiled,
     as_preprocessed,
     as_source,
     asks_for_debug_information,
@@ -56,7 +57,7 @@ _DUMP_FLAGS = {"records": "-fdump-tree-omplower-lineno-uid", "accesses": "-fdump
 # It is C, since GCC would hand assembly to the GPUs' compilers too. `retain` keeps it under --gc-sections.
 _GUARD_REFERENCE = f"""
 # 1 "<omppd>" 3
-extern const char {GUARD} __attribute__((visibility("hidden")));
+extern const char {GUARD} __asm__("{GUARD}") __attribute__((visibility("hidden")));
 static const char *const omppd_guard_reference __attribute__((used, retain)) = &{GUARD};
 """
 _NOT_EMPTY = "\ntypedef int omppd_not_empty;\n"
@@ -88,6 +89,9 @@ class GccBuild(SharedCodeBuild):
         self.forgets_pointer_members = gcc.has(quirks.FORGETS_POINTER_MEMBERS)
         # Link-time optimisation would reorder the host's tables after omppd has recorded them.
         self.flags_for_kernels = ["-fno-lto"] if unit.flags.is_on("lto") else []
+
+    def of_unit(self, unit: Unit) -> GccBuild:
+        return GccBuild(self._gcc, unit, self._side_files, self._spool)
 
     def kind_of(self, target: Target) -> str:
         return "embedded" if target.embedded else "gpu"
@@ -199,7 +203,11 @@ class GccBuild(SharedCodeBuild):
 
         runner, unit = self._gcc.runner, self._unit
         output = runner.temporary("pass.o")
-        source = self._source_words() if text is None else as_preprocessed(unit, runner.write("pass.i", text))
+        source = (
+            self._source_words()
+            if text is None
+            else as_preprocessed(unit, runner.write("pass.i", as_compiled(unit, text)))
+        )
         command = [self._gcc.driver, *flags, *source]
         dump_flags = [f"{_DUMP_FLAGS[dump]}={output}.{dump}" for dump in dumps]
         completed = runner.produce([*command, *dump_flags, "-c", "-o", output], self._spool)

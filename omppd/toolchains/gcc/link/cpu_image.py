@@ -35,6 +35,7 @@ _JOINED_TABLES = f"""SECTIONS {{ .omppd.tables : ALIGN(8) {{
   device_variables = .; KEEP(*({TABLES["variables"]}))
 }} }} INSERT AFTER .data;
 """
+_COMMON = 0xFFF2  # the section of a tentative definition
 # Any symbol but the compiler's own, and those of static variables inside functions.
 _USER_VARIABLE = lazy_pattern(r"(?!__|_Z[GTZ]|_ZStL)\w+")
 
@@ -80,7 +81,11 @@ def build_cpu_image(gcc: CompilerBase, request: LinkRequest, target: LinkTarget)
 def _read_code(gcc: CompilerBase, unit: LinkUnit, own_pass: PassRecord) -> _Code:
     content = unit.manifest.part(own_pass.code)
     elf = Elf(content, unit.name)
-    return _Code(unit, own_pass, gcc.runner.write("device.o", content), elf, read_table(elf, "variables"))
+    path = gcc.runner.write("device.o", content)
+    # A device's pass gives each variable a section of its own, even one that -fcommon lets several units define.
+    if common := [symbol.name for symbol in unit.elf.symbols if symbol.section == _COMMON]:
+        gcc.runner.check([gcc.tool("objcopy"), *(f"--weaken-symbol={name}" for name in common), path])
+    return _Code(unit, own_pass, path, elf, read_table(elf, "variables"))
 
 
 def _static_symbols(unit: LinkUnit) -> set[str]:

@@ -1,0 +1,140 @@
+"""C++20 modules: each target reads its own interface, or the build is refused."""
+
+import pytest
+
+from project import AMDGCN, CLANG, GCC, HOST_ALONE, NVPTX, per_target
+
+NO_SDK = ("-nogpulib", "-nogpuinc", "-foffload-lto")
+TUNING = (
+    "module;\n#include <stddef.h>\nexport module tuning:lanes;\n",
+    per_target("#define WIDTH 128\nexport inline int speed() { return 2; }", "#define WIDTH 16"),
+    """
+    export inline constexpr size_t lanes = WIDTH;
+    export struct tile { int cell[WIDTH]; };
+    export namespace shapes { template <class T> T scaled(T x) { return x * WIDTH; } }
+    export { inline int host_code() { return __builtin_printf("for the host"); } int launch(); }
+    #pragma omp declare target
+    export int width() { return WIDTH; }
+    export int later();
+    #pragma omp end declare target
+    static int helper() { return WIDTH + 1; }
+    int launch() {
+      int x = 0;
+    #pragma omp target map(from: x)
+      x = helper();
+      return x;
+    }
+    """,
+)
+PRIMARY = "export module tuning;\nexport import :lanes;\nexport inline constexpr int twice = 2 * lanes;\n"
+KERNEL = '#include "both.h"\nimport tuning;\nint main() { BOTH(width()); }\n'
+
+
+def flags_of(project):
+    return ["-std=c++20", "-fmodules-ts" if project.compiler is GCC else "-fprebuilt-module-path=."]
+
+
+def compile_interface(project, name, *flags):
+    """The file `a-b.cpp` holds the partition `a:b`."""
+    as_module = ["-x", "c++-module", "-fmodule-output"] if project.compiler is CLANG else []
+    assert project.cc(*flags_of(project), *flags, *as_module, "-c", f"{name}.cpp", "-o", f"{name}.o").stderr == ""
+    return f"{name}.o"
+
+
+def build_tuning(project, *flags):
+    project.write("tuning-lanes.cpp", *TUNING)
+    project.write("tuning.cpp", PRIMARY)
+    return [compile_interface(project, name, *flags) for name in ("tuning-lanes", "tuning")]
+
+
+def test_each_target_reads_its_own_interface(project):
+    objects, flags = build_tuning(project, NVPTX), [*flags_of(project), NVPTX]
+    body = "module tuning;\nint later() { return width() + 1; }\n"
+    source = """
+        #include "both.h"
+        import tuning;
+        int main() {
+          BOTH(width()); BOTH(lanes); BOTH(twice); BOTH(shapes::scaled(3)); BOTH(later());
+          const int on_the_host = twice;
+          BOTH(on_the_host);
+          printf("%d", launch());
+        }
+        """
+    sources = [project.write("body.cpp", body), project.write("main.cpp", source)]
+    assert project.result(*flags, *sources, *objects) == "16 128 16 128 32 256 48 384 17 129 32 32 129"
+
+    project.write("maps.cpp", "import tuning;\nvoid f(tile &t) {\n#pragma omp target map(t)\nt.cell[0] = 1;\n}\n")
+    assert "[layout-mismatch]" in project.refusal(*flags, "-c", "maps.cpp")
+    assert "[missing-pass]" in project.refusal(*flags, AMDGCN, "-c", "main.cpp")
+    project.write("host.cpp", "import tuning;\nint main() { return lanes; }\n")
+    project.cc(*flags, "host.cpp", "-o", "program", *objects, "body.cpp")
+    project.run("./program", status=16)
+
+
+def test_a_real_gpu_gets_its_own_interface(project):
+    gpu = ["--omppd-targets=nvptx:sm_80"] if project.compiler is GCC else ["--offload-arch=sm_80", *NO_SDK]
+    objects, flags = build_tuning(project, *gpu), [*flags_of(project), *gpu, "-O2"]
+    source = "import tuning;\nint main() {\nint x;\n#pragma omp target map(from: x)\nx = twice + 70000;\nreturn x;\n}\n"
+    project.write("main.cpp", source)
+    if project.compiler is GCC:
+        project.cc(*flags, "main.cpp", *objects, "-o", "code")
+    else:
+        project.cc(*flags, "--offload-device-only", "-S", "main.cpp", "-o", "code")
+    assert b"70256" in (project / "code").read_bytes()
+
+
+def test_a_module_that_was_built_for_the_host_alone_serves_no_device(project):
+    build_tuning(project, HOST_ALONE)
+    assert "[missing-pass]" in project.refusal(*flags_of(project), NVPTX, "-c", project.write("main.cpp", KERNEL))
+
+
+def test_clang_may_make_the_object_from_the_interface_file(clang):
+    regions = per_target("#define WIDTH 128", "#define WIDTH 16")
+    function = "#pragma omp declare target\nexport int width() { return WIDTH; }\n#pragma omp end declare target\n"
+    clang.write("tuning.cppm", "export module tuning;\n", regions, function)
+    flags = ["-std=c++20", NVPTX]
+    clang.cc(*flags, "--precompile", "tuning.cppm", "-o", "any.pcm", cxx=True)
+    clang.cc(*flags, "-c", "any.pcm", cxx=True)
+    assert clang.result(*flags, "-fmodule-file=tuning=any.pcm", clang.write("main.cpp", KERNEL), "any.o") == "16 128"
+
+
+def test_gcc_follows_a_file_of_mappings(gcc):
+    gcc.write("mappings", "$root built\ntuning whole.bin\ntuning:lanes part.bin\n")
+    (gcc / "built").mkdir()
+    flags = [NVPTX, "-fmodule-mapper=mappings"]
+    objects = build_tuning(gcc, *flags)
+    assert gcc.result(*flags_of(gcc), *flags, gcc.write("main.cpp", KERNEL), *objects) == "16 128"
+    assert not (gcc / "gcm.cache").exists()
+    said = gcc.refusal(*flags_of(gcc), NVPTX, "-fmodule-mapper=|true", "-c", "main.cpp")
+    assert "mapper" in said
+
+
+def test_a_module_with_nothing_of_omppds_is_the_compilers_own(gcc):
+    gcc.write("plain.cpp", "export module plain;\nexport inline int seven() { return 7; }\n")
+    objects = [compile_interface(gcc, "plain", NVPTX)]
+    assert b"omppd's" not in (gcc / "gcm.cache/plain.gcm").read_bytes()
+    gcc.write("main.cpp", '#include "both.h"\nimport plain;\nint main() { BOTH(seven()); }\n')
+    assert gcc.result(*flags_of(gcc), NVPTX, "main.cpp", *objects) == "7 7"
+
+
+def test_clang_refuses_what_it_cannot_give_a_device(clang):
+    clang.write("tuning.cppm", "export module tuning;\nexport inline int width() { return 1; }\n")
+    clang.run(CLANG.cxx, "-std=c++20", "-fopenmp", "--precompile", "tuning.cppm")
+    flags = [*flags_of(clang), NVPTX]
+    said = clang.refusal(*flags, "-c", clang.write("main.cpp", KERNEL))
+    assert "no text of the module tuning" in said and "[unsupported]" in said
+
+    launcher = "export template <class T> void run(T &x) {\n#pragma omp target map(x)\nx++;\n}\n"
+    clang.write("layer.cpp", "export module layer;\n", launcher)
+    compile_interface(clang, "layer", NVPTX)
+    clang.write("user.cpp", "import layer;\nvoid f(int &x) { run(x); }\n")
+    assert "[unsupported]" in clang.refusal(*flags, "-c", "user.cpp")
+
+
+@pytest.mark.parametrize("spelling", ['"lanes.h"', "<lanes.h>"])
+def test_a_header_unit_that_differs_is_refused(gcc, spelling):
+    gcc.write("lanes.h", "#ifdef __NVPTX__\nconstexpr int lanes = 32;\n#else\nconstexpr int lanes = 1;\n#endif\n")
+    flags = [*flags_of(gcc), NVPTX, "-I."]
+    gcc.cc(*flags, "-x", "c++-header", "lanes.h", cxx=True)
+    gcc.write("main.cpp", f'#include "both.h"\nimport {spelling};\nint main() {{ BOTH(lanes); }}\n')
+    assert "may differ by target" in gcc.refusal(*flags, "main.cpp")
