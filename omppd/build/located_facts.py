@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from omppd.abi.facts import Construct, Facts
@@ -12,6 +13,8 @@ from omppd.kernels.probes import probe_name
 from omppd.kernels.sites import Site, find_sites, is_generic, named_variables, routine_levels
 from omppd.support.diagnostics import Diagnostic, Note, reject
 from omppd.syntax.bodies.lambdas import lambda_turns_differ
+from omppd.syntax.outline import Item
+from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.toolchains.interface import Compiled
 from omppd.variants.families import GENERATED_SUFFIX, base_name_of
@@ -54,9 +57,17 @@ def _is_in_template(unit: Parsed, site: Site) -> bool:
     tokens, item = unit.tokens, unit.item_at(site.token)
     if not item:
         return False
+    generic, opening = _generic_bodies(tokens, item), tokens.enclosing[site.token]
+    while opening > item.start and opening not in generic:
+        opening = tokens.enclosing[opening]
+    return is_generic(tokens, item) or opening in generic
+
+
+@lru_cache(maxsize=16)
+def _generic_bodies(tokens: Tokens, item: Item) -> set[int]:
+    """The `{` of each generic lambda in a function."""
     bodies = nested_bodies(tokens, item.start, item.last)
-    heads = (tokens.words[start:first] for start, (first, last) in bodies if first < site.token < last)
-    return is_generic(tokens, item) or any("auto" in head or "<" in head for head in heads)
+    return {first for start, (first, _) in bodies if not {"auto", "<"}.isdisjoint(tokens.words[start:first])}
 
 
 def _as_the_user_named_it(symbol: str, unit: Parsed) -> str:

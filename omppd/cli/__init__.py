@@ -1,5 +1,6 @@
 """The `omppd` command. Each subcommand is a module, imported only when it is asked for."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -69,6 +70,8 @@ def _with_output(arguments: list[str]) -> int:
 
 
 def run(arguments: list[str]) -> NoReturn:
+    # The outline of a large library is many objects and little garbage.
+    gc.set_threshold(100_000)
     # A path or a source line may be in any encoding, and the reports that name one say UTF-8.
     sys.stdout, sys.stderr = (
         open(descriptor, "w", buffering=1, encoding="utf-8", errors="surrogateescape", closefd=False)  # noqa: SIM115

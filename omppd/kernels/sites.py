@@ -1,6 +1,7 @@
 """The kernels and data directives of a text, identified so that passes can be paired."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
@@ -80,7 +81,17 @@ def is_generic(tokens: Tokens, item: Item) -> bool:
 
 
 def is_in_kernel(unit: Parsed, token: int) -> bool:
-    return any(site.token < token <= site.last and site.directive.is_kernel for site in find_sites(unit))
+    return bisect_right(_kernel_bounds(unit), token) % 2 == 1
+
+
+@lru_cache(maxsize=16)
+def _kernel_bounds(unit: Parsed) -> list[int]:
+    """The first token of each outermost kernel's statement, and the first behind it."""
+    bounds: list[int] = []
+    for site in find_sites(unit):
+        if site.directive.is_kernel and (not bounds or site.token >= bounds[-1]):
+            bounds += [site.token + 1, site.last + 1]
+    return bounds
 
 
 def spelled_at(site: Site, directive: Directive) -> str:

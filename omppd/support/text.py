@@ -5,7 +5,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from omppd.support.patterns import lazy_pattern
@@ -123,6 +123,7 @@ class LineMap:
         ]
         self._offsets = [offset for offset, _ in self.markers]
         self._line_starts: dict[int, list[int]] = {}
+        self._spans: dict[str, dict[int, list[tuple[int, int]]]] = {}
 
     def at(self, offset: int) -> Marker:
         """A marker that resumes the text at `offset`."""
@@ -131,11 +132,27 @@ class LineMap:
     def with_column(self, offset: int) -> tuple[Marker, int]:
         index = bisect_right(self._offsets, offset)
         start, marker = self.markers[index - 1] if index else (0, Marker(1, "<input>"))
-        starts = self.line_starts(start, self._offsets[index] if index < len(self._offsets) else len(self._text))
+        starts = self._starts_of_lines(start, self._offsets[index] if index < len(self._offsets) else len(self._text))
         lines = min(bisect_right(starts, offset), len(starts) - 1) - 1
         return Marker(marker.line + lines, marker.file, system=marker.system), offset - starts[lines] + 1
 
-    def line_starts(self, start: int, stop: int) -> list[int]:
+    def stretches(self) -> Iterator[tuple[int, int, Marker]]:
+        """The text from each marker to the next."""
+        ends = [*self._offsets[1:], len(self._text)]
+        return ((start, stop, marker) for (start, marker), stop in zip(self.markers, ends, strict=False))
+
+    def spans_of(self, file: str, line: int) -> list[tuple[int, int]]:
+        """Where the text has one line of a source."""
+        if file not in self._spans:
+            spans: dict[int, list[tuple[int, int]]] = {}
+            for start, stop, marker in self.stretches():
+                if marker.file == file:
+                    for number, (first, last) in enumerate(pairwise(self._starts_of_lines(start, stop)), marker.line):
+                        spans.setdefault(number, []).append((first, min(last, stop)))
+            self._spans[file] = spans
+        return self._spans[file].get(line, [])
+
+    def _starts_of_lines(self, start: int, stop: int) -> list[int]:
         """For the text from one marker to the next. A last entry stands behind its end."""
         if start not in self._line_starts:
             lengths = (len(line) + 1 for line in self._text[start:stop].split("\n"))

@@ -35,22 +35,13 @@ class Piece:
             words.pop()
         self.words = [word.replace("\n", " ") if len(word) > 512 and '"' not in word else word for word in words]
         ends = accumulate(map(len, chain.from_iterable(zip(spaces, words, strict=False))))
-        self._starts = list(ends)[::2]
-        self._moved_starts = 0, self._starts  # the edited copies of a text often have it at one offset
+        self.starts = list(ends)[::2]
         self.pragmas = [index for index, word in enumerate(words) if word.startswith("#p")] if "#p" in text else []
         self.openings: list[int] = []  # each is closed by the entry of `closings` in the same place
         self.closings: list[int] = []
         self.unpaired: list[int] = []  # the brackets whose partners stand in other pieces
         self.depth = self.deepest = 0  # the most brackets that it adds to those open before it, and where
         self._pair_brackets()
-
-    def starts_from(self, offset: int) -> list[int]:
-        """Where its tokens start in a text that has it at this offset."""
-        last_offset, starts = self._moved_starts
-        if offset != last_offset:
-            starts = [offset + start for start in self._starts]
-            self._moved_starts = offset, starts
-        return starts
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:

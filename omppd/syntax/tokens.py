@@ -2,13 +2,13 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from omppd.openmp.directive import NEEDS_LOWERING, Directive, parse_directive
+from omppd.support import cache
 from omppd.support.diagnostics import Location, reject
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import (
@@ -16,13 +16,15 @@ from omppd.support.text import (
     STRING,
     Edit,
     LineMap,
-    Marker,
     blanked,
+    digest,
+    encode,
     is_inside,
 )
 from omppd.syntax.pieces import CLOSERS, OPENERS, Piece, piece_of
 
 NESTING_LIMIT = 1024
+_WORTH_STORING = 200_000  # characters of a header
 _WORDS = lazy_pattern(IDENTIFIER)
 _STANDARD_WORD = lazy_pattern(rf"^#.*|{STRING}|({IDENTIFIER})", re.MULTILINE)
 _CALLED = lazy_pattern(r"\b(\w++)\s*+\)?\s*\(")
@@ -35,7 +37,11 @@ def is_identifier(word: str) -> bool:
 # Every pass of a unit has the same standard headers.
 @lru_cache(maxsize=256)
 def _found_in(header: str, pattern: re.Pattern[str]) -> frozenset[str]:
-    return frozenset(pattern.findall(header))
+    if len(header) < _WORTH_STORING:
+        return frozenset(pattern.findall(header))
+    return cache.remember(
+        ("words", pattern.pattern, digest(encode(header))), lambda: frozenset(pattern.findall(header))
+    )
 
 
 class Dialect(NamedTuple):
@@ -57,6 +63,28 @@ class _ByToken(dict[int, int]):
         return self[index]
 
 
+class _Starts:
+    """The offset of each token in the text. A list of them would take longer to make than all that reads it."""
+
+    def __init__(self, piece_at: Callable[[int], tuple[int, Piece]], length: int) -> None:
+        self._piece_at = piece_at
+        self._length = length  # of the text
+        self._offsets: dict[int, int] = {}  # of each piece, by its first token
+        self._count = 0
+
+    def add(self, first: int, offset: int, count: int) -> None:
+        self._offsets[first], self._count = offset, first + count
+
+    def __len__(self) -> int:
+        return self._count + 1
+
+    def __getitem__(self, index: int) -> int:
+        if not 0 <= index < self._count:
+            return self._length
+        first, piece = self._piece_at(index)
+        return self._offsets[first] + piece.starts[index - first]
+
+
 class Tokens:
     """A `#pragma` line is one token. Past either end, every token is empty."""
 
@@ -70,7 +98,7 @@ class Tokens:
             mentions = re.finditer(rf"\b(?:{'|'.join(dialect.library_functions)})\b", text)
             self._skipped = self._standard_headers(dialect, [found.start() for found in mentions])
         self.words: list[str] = []
-        self.starts: list[int] = []
+        self.starts = _Starts(self.piece_at, len(text))
         self.pragmas: list[int] = []
         self._pieces: list[Piece] = []
         self._firsts: list[int] = []  # the first token of each
@@ -80,11 +108,10 @@ class Tokens:
                 self._pieces.append(piece)
                 self._firsts.append(first)
                 self.words += piece.words
-                self.starts += piece.starts_from(start)
+                self.starts.add(first, start, len(piece.words))
                 self.pragmas += [first + index for index in piece.pragmas]
         self.count = len(self.words)
         self.words += [""] * 8
-        self.starts += [len(text)] * 8
         # These three are filled in for a whole piece when one of its tokens is first looked up.
         self.partner = _ByToken(self._add_partners)  # of a bracket
         self.enclosing = _ByToken(self._add_enclosing)  # the bracket that opens around a token, or -1
@@ -222,13 +249,8 @@ class Tokens:
     @cached_property
     def c_library_functions(self) -> frozenset[str]:
         """Those of the standard functions that stand in a header of C's, and so at file scope."""
-        of_c = (found for found in self._stretches() if found[2].system and "/c++/" not in found[2].file)
+        of_c = (found for found in self.lines.stretches() if found[2].system and "/c++/" not in found[2].file)
         return self.standard_functions & _found_in("".join(self.text[start:stop] for start, stop, _ in of_c), _CALLED)
-
-    def _stretches(self) -> Iterator[tuple[int, int, Marker]]:
-        """The text from each line marker to the next."""
-        ends = [*(offset for offset, _ in self.lines.markers[1:]), len(self.text)]
-        return ((start, stop, marker) for (start, marker), stop in zip(self.lines.markers, ends, strict=False))
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:
@@ -286,18 +308,8 @@ class Tokens:
 
     def on_line(self, file: str, line: int) -> Iterator[int]:
         """The tokens that come from one line of a source."""
-        for start, stop, marker in self._stretches_by_file.get(file, ()):
-            starts = self.lines.line_starts(start, stop) if marker.line <= line else []
-            if 0 <= line - marker.line < len(starts) - 1:
-                first, last = (bisect_left(self.starts, starts[line - marker.line + step]) for step in (0, 1))
-                yield from range(first, min(last, self.count))
-
-    @cached_property
-    def _stretches_by_file(self) -> dict[str, list[tuple[int, int, Marker]]]:
-        found = defaultdict(list)
-        for stretch in self._stretches():
-            found[stretch[2].file].append(stretch)
-        return found
+        for start, stop in self.lines.spans_of(file, line):
+            yield from range(bisect_left(self.starts, start), min(bisect_left(self.starts, stop), self.count))
 
     def is_in_standard_header(self, index: int) -> bool:
         """Such a token is there only because the dialect names a function of that header."""

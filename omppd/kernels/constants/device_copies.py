@@ -72,9 +72,13 @@ def names_only_own_constants(unit: Parsed, name: str) -> bool:
 def may_run_code(unit: Parsed, item: Item) -> bool:
     """Whether its initializer could be one that runs when the program starts."""
     words = unit.tokens.words[item.start : item.last]
-    others = {word for word in words if word.isidentifier()} - BUILTIN_TYPES - SPECIFIERS - item.declares
+    others = (
+        {word for word in words if word.isidentifier()} - BUILTIN_TYPES - SPECIFIERS - item.declares - {"true", "false"}
+    )
     is_declaration = "extern" in item.specifiers and {"=", "{", "("}.isdisjoint(words)
-    is_checked = not item.specifiers.isdisjoint({"constexpr", "constinit"})
+    # In a class, only an `inline` variable may have an initializer that is no constant.
+    is_member = item.owner and "inline" not in item.specifiers
+    is_checked = is_member or not item.specifiers.isdisjoint({"constexpr", "constinit"})
     return unit.tokens.cxx and bool(others) and not is_checked and not is_declaration
 
 

@@ -1,6 +1,10 @@
 """Code that can differ by target and yet change no type. Both tests say no to whatever they do not recognise."""
 
+from bisect import bisect_right
+from collections import defaultdict
 from functools import lru_cache
+from itertools import takewhile
+from typing import NamedTuple
 
 from omppd.syntax.bodies.lambdas import lambdas_in
 from omppd.syntax.bodies.locals import LocalDeclaration, local_declarations
@@ -12,6 +16,7 @@ from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
 
 _MAKES_A_TYPE_OR_STORAGE = TAGS | TYPE_OPERATORS | {"typedef", "using", "auto", "__auto_type", "static", "new"}
+_MAKES_NO_VARIABLE = {"const", "constexpr", "enum", "typedef", "using"}
 _CONTROL = ("if", "for", "while", "switch")
 _BETWEEN_OPERANDS = (";", ",", "?", ":", "&&", "|", "and", "or")
 
@@ -53,8 +58,8 @@ def is_run_time_number(unit: Parsed, index: int) -> bool:
             return True
         if tokens.words[opening] == "{" and not _is_block(tokens, opening):
             # A lambda's result may be needed as a constant.
-            is_lambda = _is_lambda_body(tokens, function, opening)
-            return is_lambda and "return" not in tokens.words[opening : tokens.partner[opening]]
+            closing = tokens.partner[opening]
+            return closing in _ends_of_lambdas(tokens, function) and not tokens.places_in("return", opening, closing)
         if tokens.words[opening] == "[" and not _is_subscript(unit, opening):
             return False
         if tokens.words[opening] == "(" and _takes_constants(tokens.words[opening - 1]):
@@ -76,6 +81,7 @@ def _names_beyond_scalars(unit: Parsed) -> frozenset[str]:
     return frozenset(names)
 
 
+@lru_cache(maxsize=64)
 def _may_be_evaluated(tokens: Tokens, function: Item) -> bool:
     return (
         not function.is_function
@@ -107,24 +113,58 @@ def _declares_scalars(unit: Parsed, declaration: LocalDeclaration) -> bool:
     return bool(declaration.parts) and "*" not in heads and is_scalar(unit, heads)
 
 
+class _Statement(NamedTuple):
+    """The tokens of one that no inner bracket holds. A line may have thousands of numbers, so it is read once."""
+
+    tokens: range
+    in_angles: set[int]  # which may be a template's arguments
+    separators: list[int]  # between the operands of a condition
+    has_condition: bool
+
+
+@lru_cache(maxsize=64)
+def _statement(tokens: Tokens, first: int) -> _Statement:
+    words = tokens.words
+    level = list(takewhile(lambda at: words[at] not in (";", "{", ")", "]", "}"), tokens.level(first, tokens.count)))
+    in_angles, position = set[int](), first
+    for at in level:
+        if words[at] == "<" and tokens.cxx and at >= position:
+            position = after_angles(tokens, at)
+            in_angles.update(range(at + 1, position))
+    return _Statement(
+        range(first, tokens.after(level[-1]) if level else first),
+        in_angles,
+        [at for at in level if words[at] in _BETWEEN_OPERANDS],
+        any(words[at] in ("?", "&&", "|") for at in level),
+    )
+
+
+@lru_cache(maxsize=64)
+def _declarations_by_block(tokens: Tokens, function: Item) -> dict[int, list[LocalDeclaration]]:
+    found = defaultdict(list)
+    for declaration in local_declarations(tokens, function):
+        found[tokens.enclosing[declaration.first]].append(declaration)
+    return found
+
+
 def _is_in_run_time_expression(unit: Parsed, function: Item, index: int) -> bool:
     """Judged by the tokens that stand in the same statement and the same bracket as this one."""
     tokens, words = unit.tokens, unit.tokens.words
     opening, first = tokens.enclosing[index], tokens.statement_start[index]
-    for declaration in local_declarations(tokens, function):
-        is_here = declaration.first <= index < declaration.stop and tokens.enclosing[declaration.first] == opening
-        if is_here and not _initializes_variable(unit, declaration, index):
-            return False
+    declarations = _declarations_by_block(tokens, function).get(opening, [])
+    earlier = bisect_right(declarations, index, key=lambda declaration: declaration.first)
+    is_declared = earlier and index < declarations[earlier - 1].stop
+    if is_declared and not _initializes_variable(unit, declarations[earlier - 1], index):
+        return False
     if words[index] == "{":
         return True
-    angles = (at for at in tokens.level(first, index) if words[at] == "<" and tokens.cxx)
-    if any(after_angles(tokens, at) > index for at in angles) or words[opening - 1] == "constexpr":
+    statement = _statement(tokens, first)
+    if index not in statement.tokens or index in statement.in_angles or words[opening - 1] == "constexpr":
         return False
     # A condition that is constant lets the compiler drop a kernel, or a kernel's mention of a variable.
-    statement = list(tokens.level(first, _end_of_statement(tokens, index)))
-    may_be_condition = words[opening - 1] in _CONTROL or any(words[at] in ("?", "&&", "|") for at in statement)
-    is_loop_step = words[opening - 1] == "for" and not all(words[at] == ";" for at in (first - 1, statement[-1] + 1))
-    return not may_be_condition or is_loop_step or _has_variable(unit, function, _operand(tokens, statement, index))
+    may_be_condition = words[opening - 1] in _CONTROL or statement.has_condition
+    is_loop_step = words[opening - 1] == "for" and not words[first - 1] == words[statement.tokens.stop] == ";"
+    return not may_be_condition or is_loop_step or _has_variable(tokens, function, _operand(statement, index))
 
 
 def _initializes_variable(unit: Parsed, declaration: LocalDeclaration, index: int) -> bool:
@@ -138,32 +178,28 @@ def _initializes_variable(unit: Parsed, declaration: LocalDeclaration, index: in
     return False
 
 
-def _end_of_statement(tokens: Tokens, index: int) -> int:
-    ends = (at for at in tokens.level(index, tokens.count) if tokens.words[at] in (";", "{", ")", "]", "}"))
-    return next(ends, tokens.count)
-
-
-def _operand(tokens: Tokens, statement: list[int], index: int) -> range:
+def _operand(statement: _Statement, index: int) -> range:
     """`i < TILE` in `ready && i < TILE`."""
-    separators = [at for at in statement if tokens.words[at] in _BETWEEN_OPERANDS]
-    start = max((at + 1 for at in separators if at < index), default=statement[0])
-    return range(start, min((at for at in separators if at > index), default=tokens.after(statement[-1])))
+    separators, position = statement.separators, bisect_right(statement.separators, index)
+    start = separators[position - 1] + 1 if position else statement.tokens.start
+    return range(start, separators[position] if position < len(separators) else statement.tokens.stop)
 
 
-def _has_variable(unit: Parsed, function: Item, operand: range) -> bool:
-    tokens = unit.tokens
-    mentioned = {tokens.words[index] for index in operand}
+@lru_cache(maxsize=64)
+def _has_variable(tokens: Tokens, function: Item, operand: range) -> bool:
+    mentioned = set(tokens.words[operand.start : operand.stop])
+    return "sizeof" not in mentioned and not mentioned.isdisjoint(_variables(tokens, function))
+
+
+@lru_cache(maxsize=64)
+def _variables(tokens: Tokens, function: Item) -> set[str]:
     variables: set[str] = set()
     constants: set[str] = set()
     for declaration in local_declarations(tokens, function):
-        head = tokens.words[declaration.first : declaration.stop]
-        if declaration.first > function.body and not {"const", "constexpr", "enum", "typedef", "using"}.isdisjoint(
-            head
-        ):
-            constants |= declaration.names
-        else:
-            variables |= declaration.names
-    return "sizeof" not in mentioned and not mentioned.isdisjoint(variables - constants)
+        words = tokens.words[declaration.first : declaration.stop]
+        is_constant = declaration.first > function.body and not _MAKES_NO_VARIABLE.isdisjoint(words)
+        (constants if is_constant else variables).update(declaration.names)
+    return variables - constants
 
 
 def _is_block(tokens: Tokens, opening: int) -> bool:
@@ -173,8 +209,9 @@ def _is_block(tokens: Tokens, opening: int) -> bool:
     return before in (";", "{", "}", "else", "do") or before[:1] == "#"
 
 
-def _is_lambda_body(tokens: Tokens, function: Item, opening: int) -> bool:
-    return any(last == tokens.partner[opening] for _, last in lambdas_in(tokens, function.body, function.last))
+@lru_cache(maxsize=64)
+def _ends_of_lambdas(tokens: Tokens, function: Item) -> set[int]:
+    return {last for _, last in lambdas_in(tokens, function.body, function.last)}
 
 
 def _is_subscript(unit: Parsed, opening: int) -> bool:
