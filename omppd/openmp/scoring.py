@@ -86,7 +86,7 @@ def _items(selector: Selector) -> set[tuple[str, str, str, int | str]]:
         (trait.set, trait.name, name, open_score(Selector([trait])) or _explicit_score(trait))
         for trait in selector
         if not _says_nothing(trait)
-        for name in trait.properties or ("",)
+        for name in ("", *trait.properties)
     }
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple, NoReturn
 from omppd.kernels.sites import has_device_code, with_distinct_columns
 from omppd.openmp.clause import SelectorReader
 from omppd.openmp.directive import parse_directive
+from omppd.openmp.expression import constant_value
 from omppd.openmp.matching import Context, keeps_region
 from omppd.openmp.model import Selector
 from omppd.process import Completed, Runner
@@ -21,6 +22,7 @@ from omppd.regions.source import Sources
 from omppd.regions.trace import Macro
 from omppd.support.diagnostics import Diagnostic, Location, Rejected, reject
 from omppd.support.errors import ToolFailed
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import LineMap, is_inside, read_text
 from omppd.survey.sources import Survey
 from omppd.syntax.comments import with_fall_through_comments
@@ -32,17 +34,21 @@ from omppd.unit.abridging import StandardHeader, abridged
 from omppd.unit.launch_clauses import host_evaluated
 from omppd.unit.messages import merge_messages
 from omppd.unit.source import Preprocessor, Unit
+from omppd.variants.block_directives import without_block_directives
 from omppd.variants.decisions import Decision
+from omppd.variants.declare_target import respelled, without_host_versions
 from omppd.variants.families import Family, find_families
 from omppd.variants.functions import lower_variants
 from omppd.variants.metadirectives import lower_metadirectives
-from omppd.variants.newer_directives import lower_newer_directives
 from omppd.variants.open_expressions import open_expressions, without_unused_warnings
 from omppd.variants.rewriting.signatures import SignatureCheck
 from omppd.variants.run_time import RunTimeTests
 from omppd.variants.setting import Constants, Pass, Setting
 
 Failure = Rejected | ToolFailed
+_OPENMP_5_2 = 202111
+_SIMD_TRAIT = lazy_pattern(r"\n#pragma omp.*construct.*simd")
+_DISPATCH = lazy_pattern(r"\n#pragma omp\s+dispatch\b")
 
 
 class Configuration(NamedTuple):
@@ -330,13 +336,14 @@ class _Opener:
             with_target_attribute=partial(self._context, target),
             compiler_has_dispatch=preprocessor.has_dispatch,
             compiler_has_begin_declare_target=preprocessor.has_begin_declare_target,
+            compiler_has_enter=_openmp_version(elided) >= _OPENMP_5_2,
             compiler_replaces_every_call=preprocessor.replaces_every_call,
             compiler_locates_addresses=preprocessor.locates_addresses,
             examine=examine if self._configuration.has_compiler else None,
             has_compiler=self._configuration.has_compiler,
             will_be_compiled=not self._for_reading,
         )
-        return Setting(self._parsed(elided.text), lowered_pass)
+        return Setting(without_block_directives(self._parsed(elided.text)), lowered_pass)
 
     def _examine(self, target: Target, text: str, wants_assembly: bool) -> Completed:
         """Passes with equal texts get one answer."""
@@ -376,10 +383,19 @@ class _Opener:
 
     def _choose_variants(self, text: PassText, lowered_pass: Pass) -> None:
         lowered = without_unused_warnings(text.setting) if lowered_pass.constants else text.written
+        if _SIMD_TRAIT.search(lowered.text):
+            from omppd.variants.clones import with_clones
+
+            lowered = with_clones(lowered, lowered_pass)
         lowered, of_metadirectives = lower_metadirectives(lowered, lowered_pass)
+        if _DISPATCH.search(lowered.text):
+            from omppd.variants.dispatch import lower_dispatch
+
+            lowered = lower_dispatch(lowered, lowered_pass)
+        lowered = without_host_versions(lowered, lowered_pass)
         lowered, text.checks, of_calls = lower_variants(lowered, lowered_pass)
         text.decisions = lambda: [*of_calls(), *of_metadirectives]
-        lowered = lower_newer_directives(lowered, lowered_pass)
+        lowered = respelled(lowered, lowered_pass)
         if definitions := lowered_pass.run_time.definitions():
             lowered = lowered.edited([lowered.tokens.before(0, definitions)])
         text.is_rewritten = lowered is not text.written or bool(text.elided.regions)
@@ -392,6 +408,11 @@ class _Opener:
         if "case" in lowered.text:
             lowered = with_fall_through_comments(lowered, lambda path: self._configuration.sources.get(path).text)
         text.lowered = self._parsed(lowered.text)
+
+
+def _openmp_version(elided: Elided) -> int:
+    macro = elided.macros.get("_OPENMP")
+    return (constant_value(macro.definition) or 0) if macro else 0
 
 
 def _has_same_verdict(region: Region, context: Context) -> bool:

@@ -3,7 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from omppd.openmp.directive import split_outside_brackets
+from omppd.openmp.model import Selector, Trait
 from omppd.openmp.scoring import Ranked, tried
+from omppd.support.diagnostics import reject
+from omppd.syntax.heads import Head
+from omppd.syntax.tokens import Tokens
 from omppd.variants.families import Variant
 from omppd.variants.overloads import Overload
 from omppd.variants.setting import Setting
@@ -12,27 +17,65 @@ from omppd.variants.setting import Setting
 class Choice(NamedTuple):
     variant: Variant | None  # None for the base
     test: str = ""  # an expression that must hold at run time
+    device_pointers: frozenset[int] = frozenset()  # the positions of the arguments that become the device's addresses
 
 
 # In the order tried. The last has no test.
 Chain = tuple[Choice, ...]
 BASE: Chain = (Choice(None),)
+_NEVER = Selector([Trait("user", "condition", ("0",))])
 
 
 def rank_variants(setting: Setting, variants: Sequence[Variant], index: int) -> list[Ranked]:
     """For a call at this token."""
-    return setting.rank_at(index, [variant.settled_selector(setting) for variant in variants])
+    selectors = (
+        _NEVER if variant.block and index not in variant.block else variant.settled_selector(setting)
+        for variant in variants
+    )
+    return setting.rank_at(index, list(selectors))
+
+
+def device_pointers(tokens: Tokens, variant: Variant) -> frozenset[int]:
+    """The positions of the parameters that `adjust_args` lists for `need_device_ptr`."""
+    location, positions = tokens.location(variant.declared_at), set()
+    for clause in variant.argument_clauses:
+        operation, *listed = split_outside_brackets(clause.argument or "", ":")
+        if clause.name != "adjust_args" or operation == "need_device_addr":
+            continue
+        if operation not in ("nothing", "need_device_ptr") or len(listed) != 1:
+            raise reject("bad-selector", "write adjust_args(need_device_ptr: LIST) or (nothing: LIST)", location)
+        if "dispatch" not in variant.selector.constructs:
+            raise reject("bad-selector", "'adjust_args' needs construct={dispatch} in the selector", location)
+        parameters = Head(tokens, variant.item).parameters
+        known = {str(position + 1): position for position in range(len(parameters))}
+        known |= {tokens.words[found.name]: position for position, found in enumerate(parameters) if found.name >= 0}
+        for name in split_outside_brackets(listed[0], ","):
+            if name not in known:
+                raise reject("bad-selector", f"'{name}' is no parameter of '{variant.item.name}'", location)
+            if operation == "need_device_ptr":
+                positions.add(known[name])
+    return frozenset(positions)
 
 
 def chain_at(setting: Setting, overload: Overload, index: int) -> Chain:
-    choices = []
+    choices, tokens, call = [], setting.unit.tokens, setting.dispatched_calls.get(index)
+    if call and call.wants_base and _may_be_callee(tokens, overload, index):
+        return BASE
     for ranked in tried(rank_variants(setting, overload.variants, index)):
         test = setting.condition_at(index, ranked)
         if test is not None:
-            choices.append(Choice(overload.variants[ranked.position], test))
+            variant = overload.variants[ranked.position]
+            adjusted = device_pointers(tokens, variant) - call.on_device if call else frozenset()
+            choices.append(Choice(variant, test, adjusted))
         if test == "":
             return tuple(choices)
     return (*choices, *BASE)
+
+
+def _may_be_callee(tokens: Tokens, overload: Overload, index: int) -> bool:
+    if tokens.words[index] == "(":
+        return overload.name == "operator()"
+    return tokens.words[index] == tokens.words[overload.items[0].name_at]
 
 
 def reaches_base(chain: Chain) -> bool:

@@ -10,7 +10,9 @@ from omppd.support.diagnostics import reject
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import digest
 from omppd.syntax.declarators import declarators
+from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
+from omppd.syntax.signatures import return_type, signature
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.variants.setting import Setting
 
@@ -35,6 +37,7 @@ class Variant(NamedTuple):
     directive: int = -1  # the token of a plain directive
     argument_clauses: tuple[Clause, ...] = ()  # `adjust_args` and `append_args`
     block: range | None = None  # the tokens for which it holds, if its directive was written inside a function
+    is_vector: bool = False  # for `simd`, with other parameters than its base
 
     def selector_at(self, setting: Setting) -> int:
         """The token of the directive that gives it its selector."""
@@ -52,13 +55,15 @@ class Variant(NamedTuple):
         return self.directive if self.is_plain else self.item.name_at
 
     @property
-    def needs_dispatch(self) -> bool:
-        return bool(self.argument_clauses) or "dispatch" in self.selector.constructs
+    def needs_interop(self) -> bool:
+        """Whether it changes arguments in a way that only a compiler can."""
+        clauses = self.argument_clauses
+        return any(name == "append_args" or (text or "").startswith("need_device_addr") for name, text in clauses)
 
     @property
     def needs_the_compiler(self) -> bool:
-        """Vector variants are chosen by the vectoriser, and `dispatch` changes arguments."""
-        return self.needs_dispatch or "simd" in self.selector.constructs
+        """Vector variants are chosen by the vectoriser."""
+        return self.needs_interop or self.is_vector
 
 
 class Family(NamedTuple):
@@ -75,7 +80,8 @@ def find_families(setting: Setting) -> list[Family]:
     others: dict[str, list[Item]] = defaultdict(list)
     for item in setting.unit.all_items:
         for plain in setting.plain_directives.get(item, ()):
-            variants[item.name].append(Variant(plain.variant, plain.selector, item, plain.token, plain.other_clauses))
+            variant = Variant(plain.variant, plain.selector, item, plain.token, plain.other_clauses, plain.block)
+            variants[item.name].append(variant)
         selector = _selector_as_variant(setting, item)
         if selector and ("disable_implicit_base" not in selector.extensions or _has_base(setting, item, others)):
             variants[item.name].append(Variant(_own_name(item, selector), selector, item))
@@ -90,8 +96,19 @@ def find_families(setting: Setting) -> list[Family]:
         )
         declarations = [_declaring(tokens, item, own) for own in named for item in others[own]]
         bases = [_declaring(tokens, item, name) for item in others[name]]
-        families.append(Family(name, found, bases, mentions.get(name, []), declarations))
+        judged = [variant._replace(is_vector=_is_vector(tokens, variant, declarations)) for variant in found]
+        families.append(Family(name, judged, bases, mentions.get(name, []), declarations))
     return families
+
+
+def _is_vector(tokens: Tokens, variant: Variant, declarations: list[Item]) -> bool:
+    def types(item: Item) -> object:
+        return signature(tokens, item).parameters, return_type(Head(tokens, item))
+
+    if "simd" not in variant.selector.constructs:
+        return False
+    name = variant.name.partition("<")[0].rpartition(":")[2]
+    return all(types(item) != types(variant.item) for item in declarations if item.name == name and item.is_function)
 
 
 def _declaring(tokens: Tokens, item: Item, name: str) -> Item:

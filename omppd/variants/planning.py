@@ -24,7 +24,7 @@ from omppd.variants.bases import (
     would_label_a_kernel,
     would_show_new_name,
 )
-from omppd.variants.choices import BASE, Chain, Choice, chain_at, reaches_base
+from omppd.variants.choices import BASE, Chain, Choice, chain_at, device_pointers, reaches_base
 from omppd.variants.mentions import FamilyMention
 from omppd.variants.overloads import Overload
 from omppd.variants.questions.inquiry import Inquiry, Obstacle
@@ -33,7 +33,12 @@ from omppd.variants.questions.uses import may_be_template_argument
 from omppd.variants.rewriting.call_sites import can_call_directly
 from omppd.variants.rewriting.forwarders import can_forward, may_move_argument
 from omppd.variants.rewriting.fronts import is_global_template, must_keep_linkage, winner_in_place
-from omppd.variants.rewriting.handing_over import calls_that_escape, is_taken_by_every_release, needs_the_compiler
+from omppd.variants.rewriting.handing_over import (
+    calls_that_escape,
+    differs_by_clone,
+    is_taken_by_every_release,
+    needs_the_compiler,
+)
 from omppd.variants.setting import Setting
 
 
@@ -81,8 +86,13 @@ class _Planner:
 
     def plan(self, overload: Overload) -> OverloadPlan:
         _check_kind(self._setting, overload)
+        for variant in overload.variants:
+            if not variant.needs_interop:
+                device_pointers(self._tokens, variant)  # a mistake shows even if no call gets the variant
         if needs_the_compiler(self._setting, overload):
-            return self._by_compiler(overload, "it has a variant for 'simd' or 'dispatch'")
+            return self._by_compiler(overload, "it has a vector variant or 'append_args'")
+        if differs_by_clone(self._setting, overload) and self._can_hand_over(overload):
+            return OverloadPlan(overload, Way.COMPILER)
         ways = [self._by_front, self._by_call_sites]
         if self._usual(overload) == BASE:
             ways = [self._by_call_sites]
@@ -98,10 +108,13 @@ class _Planner:
             if not self._is_flawed(plan):
                 return plan
             flawed.append(plan)
-        if flawed and (not is_taken_by_every_release(self._setting, overload) or self._escaping(overload)):
+        if flawed and not self._can_hand_over(overload):
             # Neither flaw is silent: a forwarder rejects a move that matters, and a missing member fails to link.
             return flawed[0]
         return self._by_compiler(overload, next(iter(obstacles), ""))
+
+    def _can_hand_over(self, overload: Overload) -> bool:
+        return is_taken_by_every_release(self._setting, overload) and not self._escaping(overload)
 
     def _chain_at(self, overload: Overload, index: int) -> Chain:
         return chain_of_call(self._setting, overload, index)

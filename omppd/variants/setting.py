@@ -21,6 +21,8 @@ from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import declarations_defined_by
 from omppd.syntax.unit import Parsed
+from omppd.variants.block_directives import BLOCK_CLAUSE, BLOCK_MARK
+from omppd.variants.dispatched_calls import DispatchedCall, dispatched_calls
 from omppd.variants.run_time import RunTimeTests
 
 _REGION_BEGIN = lazy_pattern(r"#pragma omppd begin ([0-9]{1,9})")
@@ -44,6 +46,7 @@ class Pass(NamedTuple):
     with_target_attribute: Callable[[str], Context]
     compiler_has_dispatch: bool
     compiler_has_begin_declare_target: bool
+    compiler_has_enter: bool
     compiler_replaces_every_call: bool
     compiler_locates_addresses: bool
     # Compiles a text, to assembly if asked, for what the compiler says of it. None where there is no compiler.
@@ -61,10 +64,11 @@ class PlainDirective(NamedTuple):
     variant: str
     selector: Selector
     other_clauses: tuple[Clause, ...]
+    block: range | None  # the tokens for which it holds, if it was written inside a function
 
 
-def no_dispatch(location: Location) -> Rejected:
-    text = "this compiler cannot honour 'dispatch', 'adjust_args' or 'append_args'"
+def no_interop(location: Location) -> Rejected:
+    text = "this compiler cannot honour 'append_args', 'interop' or 'need_device_addr'"
     return reject("unsupported", text, location, "use GCC 15 or later, or call the variant by its own name")
 
 
@@ -164,7 +168,7 @@ class Setting:
                 continue
             item = self.unit.item_at(index)
             if item and index > item.head:
-                text = "omppd cannot follow a 'declare variant' inside a function or a declaration"
+                text = "omppd cannot follow a 'declare variant' inside a local class or a declaration"
                 raise reject("unsupported", text, tokens.location(index), "put it before the base, at file scope")
             if not item or not item.is_function or not directive.argument:
                 text = "'declare variant' needs the variant's name in parentheses, and the base's declaration behind it"
@@ -178,11 +182,32 @@ class Setting:
     def _plain_directive(self, index: int, directive: Directive) -> PlainDirective:
         location = self.unit.tokens.location(index)
         selector = self.of_pass.reader.read_match(directive, location, self.region_at(index))
-        others = tuple(clause for clause in directive.clauses if clause.name != "match")
+        others = tuple(clause for clause in directive.clauses if clause.name not in ("match", BLOCK_CLAUSE))
         for clause in others:
             if clause.name not in ("adjust_args", "append_args"):
                 raise reject("bad-selector", f"'declare variant' has no clause '{clause.name}'", location)
-        return PlainDirective(index, _BASE_PREFIX.sub("", directive.argument or ""), selector, others)
+        block = next((self._blocks[number] for number in directive.arguments(BLOCK_CLAUSE)), None)
+        return PlainDirective(index, _BASE_PREFIX.sub("", directive.argument or ""), selector, others, block)
+
+    @cached_property
+    def _blocks(self) -> dict[str, range]:
+        """By the number in their marks. A metadirective's copies of a block follow each other."""
+        tokens, blocks = self.unit.tokens, dict[str, range]()
+        for index in tokens.pragmas:
+            if tokens.words[index].startswith(BLOCK_MARK):
+                number = tokens.words[index].removeprefix(BLOCK_MARK)
+                start = blocks[number].start if number in blocks else index
+                blocks[number] = range(start, tokens.partner[tokens.enclosing[index]])
+        return blocks
+
+    @cached_property
+    def dispatched_calls(self) -> dict[int, DispatchedCall]:
+        return dispatched_calls(self.unit) if "dispatch" in self.unit.text else {}
+
+    def constructs_at(self, index: int) -> tuple[str, ...]:
+        """Those that the text has around a token. `dispatch` is around its own call alone."""
+        constructs = tuple(name for name in self.unit.constructs_at(index) if name != "dispatch")
+        return (*constructs, "dispatch") if index in self.dispatched_calls else constructs
 
     @cached_property
     def _directives_of_variants(self) -> dict[str, PlainDirective]:
@@ -191,7 +216,7 @@ class Setting:
 
     def context_at(self, index: int) -> Context:
         change, item = self._change_at(index), self.unit.item_at(index)
-        context, constructs = change.context, self.unit.constructs_at(index)
+        context, constructs = change.context, self.constructs_at(index)
         if constructs[:1] != ("target",):
             own = self._own_constructs(item) if item and item.body >= 0 else []
             constructs = (*own, *constructs)
@@ -238,10 +263,11 @@ class Setting:
         starts += [body + 1 for body in self._local_target_attributes]
         if self.asks_for_simd_properties:
             starts += [index + 1 for index in tokens.places("if") + tokens.places("switch")]
-        by_context: dict[tuple[Context, bool], int] = {}
+        by_context: dict[object, int] = {}
         for index in [tokens.count, *starts]:
-            by_context.setdefault((self.context_at(index), self._is_in_kernel(index)), index)
-        return list(by_context.values())
+            blocks = tuple(index in block for block in self._blocks.values())
+            by_context.setdefault((self.context_at(index), self._is_in_kernel(index), blocks), index)
+        return [*by_context.values(), *self.dispatched_calls]
 
     def _is_in_kernel(self, index: int) -> bool:
         return self.unit.constructs_at(index)[:1] == ("target",)

@@ -72,7 +72,10 @@ def _decisions_at_calls(setting: Setting, overload: Overload) -> Iterator[Decisi
         chosen = chain_of_call(setting, overload, index)[-1].variant
         winner = options[variants.index(chosen)] if chosen else base
         place = line_of(index) if calls else None
-        yield Decision(overload.name, identity, place, unit.constructs_at(index), options, base, ranking, winner)
+        constructs, call = setting.constructs_at(index), setting.dispatched_calls.get(index)
+        if call and call.wants_base:
+            constructs = (*constructs, "novariants")
+        yield Decision(overload.name, identity, place, constructs, options, base, ranking, winner)
 
 
 def _overloads(setting: Setting, families: list[Family]) -> list[Overload]:

@@ -8,7 +8,9 @@ Only a call that the compiler has confirmed is changed.
 
 from collections.abc import Callable
 
-from omppd.syntax.bodies.scopes import local_scopes
+from omppd.openmp.expression import free_names
+from omppd.support.diagnostics import reject
+from omppd.syntax.bodies.scopes import local_at, local_scopes
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import scope_of
@@ -27,6 +29,8 @@ def can_call_directly(unit: Parsed, overload: Overload, mention: FamilyMention, 
     """Whether an expression can name what is chosen. If not, the call goes through a forwarder."""
     tokens, variants = unit.tokens, [choice.variant for choice in chain if choice.variant]
     if any(Head(tokens, item).defaults for item in overload.bases) and variants:
+        return False
+    if any(choice.device_pointers for choice in chain):
         return False
     if overload.is_member:
         # What a directive names may be private, or hidden in a derived class.
@@ -83,6 +87,7 @@ class CallSites:
     def send(self, mention: FamilyMention, chain: Chain) -> None:
         overload = self._overload
         if not can_call_directly(self._editor.unit, overload, mention, chain):
+            self._check_no_locals(chain)
             code = self._in_full(self._forwarder(chain), mention)
             self._editor.respell(mention, overload.name, code, with_qualifier=not overload.is_member)
             return
@@ -91,12 +96,17 @@ class CallSites:
         if len(chain) == 1:
             code = self._direct(chain[0], mention)
         else:
-            tests = [self._in_full(self._forwarders.test_anywhere(choice), mention) for choice in chain[:-1]]
+            tests = [self._test(choice, mention) for choice in chain[:-1]]
             branches = [
                 f"{test} ? {self._direct(choice, mention)} :" for test, choice in zip(tests, chain, strict=False)
             ]
             code = f"({' '.join(branches)} {self._direct(chain[-1], mention)})"
         self._editor.respell(mention, overload.name, code, with_qualifier=not overload.is_member)
+
+    def _test(self, choice: Choice, mention: FamilyMention) -> str:
+        if choice.variant and choice.variant.block:
+            return f"({choice.test})"
+        return self._in_full(self._forwarders.test_anywhere(choice), mention)
 
     def _declare_ahead(self, choice: Choice, mention: FamilyMention) -> None:
         tokens, variant, first = self._tokens, choice.variant, self._overload.items[0]
@@ -118,6 +128,17 @@ class CallSites:
                 first, f"static __inline__ {UNUSED} int {self._forwarders.test_name(choice)}(void);"
             )
 
+    def _check_no_locals(self, chain: Chain) -> None:
+        """A forwarder cannot see those of the function in which a directive was written."""
+        unit, tokens = self._editor.unit, self._tokens
+        for variant, test, _ in chain:
+            if not variant or not variant.block:
+                continue
+            for name in sorted(free_names(test)):
+                if local_at(unit, variant.block.start, name) and not names_parameter(tokens, variant.item, name):
+                    text = f"omppd cannot test the local '{name}' for this call of '{self._overload.name}'"
+                    raise reject("unsupported", text, tokens.location(variant.directive), "pass it as an argument")
+
     def _in_full(self, name: str, mention: FamilyMention, beside: Item | None = None) -> str:
         is_in_pragma = self._tokens.words[mention.token][:1] == "#"
         return name if is_in_pragma else full_name(self._tokens, self._overload, name, beside)
@@ -134,7 +155,10 @@ class CallSites:
     def _forwarder(self, chain: Chain) -> str:
         overload, editor = self._overload, self._editor
         if chain not in self._forwarded:
-            choices = [(choice.variant and choice.variant.name, choice.test) for choice in chain]
+            choices = [
+                (choice.variant and choice.variant.name, choice.test, sorted(choice.device_pointers))
+                for choice in chain
+            ]
             name = self._forwarded[chain] = generated_name(overload.name, "forwarder", choices)
             editor.declare_primaries(overload, name)
             items = sorted({overload.items[0], *overload.bases}, key=lambda item: item.first)

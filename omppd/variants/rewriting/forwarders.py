@@ -17,6 +17,7 @@ from omppd.syntax.signatures import is_scalar, signature
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.choices import Chain, Choice
+from omppd.variants.dispatched_calls import DEVICE_ADDRESS
 from omppd.variants.families import generated_name
 from omppd.variants.overloads import Overload
 from omppd.variants.rewriting.editor import UNUSED, Editor
@@ -168,6 +169,9 @@ class Forwarders:
     def _call(self, head: Head, copy: Copy, choice: Choice) -> str:
         callee = self._callee_of(choice) + self._template_arguments(head, copy, choice)
         arguments = self._arguments(head, copy)
+        for position in choice.device_pointers:
+            name = self._name_of(head, copy, head.parameters[position])[0]
+            arguments[position] = f"(__typeof__(1 ? {name} : 0)){DEVICE_ADDRESS}({name})"
         if head.parameters and self._tokens.words[head.parameters[0].first] == "this":
             this = arguments.pop(0)
         elif "&&" in head.member_qualifiers:

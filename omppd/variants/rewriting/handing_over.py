@@ -1,6 +1,6 @@
 """Variants that are left to the compiler's own `declare variant`, with omppd's rank for their score.
 
-That is for vector variants and `dispatch`, and as a last resort where a call that no edit can reach ranks its
+That is for vector variants and `append_args`, and as a last resort where a call that no edit can reach ranks its
 variants otherwise than the rest do: an operator inside `parallel`, say.
 
     int f(int);                             __attribute__((weak)) int f_variant(int);
@@ -16,23 +16,44 @@ from omppd.openmp.simd import clauses_of
 from omppd.support.diagnostics import reject
 from omppd.syntax.heads import CONSTANT_WORDS, STORAGE_WORDS, Head
 from omppd.syntax.signatures import is_scalar, return_type
+from omppd.variants.clones import simd_directives
+from omppd.variants.dispatched_calls import DispatchedCall
 from omppd.variants.families import Variant
 from omppd.variants.mentions import FamilyMention
 from omppd.variants.overloads import Overload
 from omppd.variants.rewriting.editor import Editor, declare_base, specifiers_of
 from omppd.variants.rewriting.fronts import declare_early
-from omppd.variants.setting import Setting, no_dispatch
+from omppd.variants.setting import Setting, no_interop
 
 # More than the compiler adds for the constructs and the isa that it matches.
 _RANK_STEP = 1 << 16
 
 
 def needs_the_compiler(setting: Setting, overload: Overload) -> bool:
-    unit = setting.unit
     if any(variant.needs_the_compiler for variant in overload.variants):
         return True
-    has_dispatch = "dispatch" in unit.tokens.directive_names
-    return has_dispatch and any("dispatch" in unit.constructs_at(index) for index in overload.family.mentions)
+    return any(not call.is_lowered for call in _dispatched_calls(setting, overload))
+
+
+def _dispatched_calls(setting: Setting, overload: Overload) -> list[DispatchedCall]:
+    calls, words = setting.dispatched_calls, setting.unit.tokens.words
+    implicit = [index for index in calls if overload.name == "operator()" and words[index] == "("]
+    return [calls[index] for index in (*overload.family.mentions, *implicit) if index in calls]
+
+
+def differs_by_clone(setting: Setting, overload: Overload) -> bool:
+    """Whether a `declare simd` function calls it and a variant asks for an isa, of which each clone has its own."""
+    unit = setting.unit
+    if not setting.of_pass.context.target.isa_macros or "declare simd" not in unit.tokens.directive_names:
+        return False
+    callers = {item for index in overload.family.mentions if (item := unit.item_at(index)) and 0 <= item.body < index}
+    return any(map(_isas, overload.variants)) and any(simd_directives(unit, caller) for caller in callers)
+
+
+def _isas(variant: Variant) -> str:
+    return ",".join(
+        name for trait in variant.selector.in_set("device") if trait.name == "isa" for name in trait.properties
+    )
 
 
 def calls_that_escape(
@@ -41,6 +62,13 @@ def calls_that_escape(
     """Which calls the compiler would leave to the base, if any."""
     tokens = setting.unit.tokens
     heads = [Head(tokens, item) for item in overload.items]
+    if any(variant.block for variant in overload.variants):
+        return "a directive for it stands inside a function"
+    lowered = [call for call in _dispatched_calls(setting, overload) if call.is_lowered]
+    is_asked_for = any("dispatch" in variant.selector.constructs for variant in overload.variants)
+    has_interop = any(variant.needs_interop for variant in overload.variants)
+    if not has_interop and any(is_asked_for or call.wants_base for call in lowered):
+        return "it is called under 'dispatch'"
     if any(head.specifiers(CONSTANT_WORDS) or head.has_deduced_result for head in heads):
         return "it is 'constexpr', or its result is deduced"
     is_builtin = any(tokens.is_in_standard_header(item.start) for item in overload.bases)
@@ -77,8 +105,8 @@ def is_taken_by_every_release(setting: Setting, overload: Overload) -> bool:
 
 def hand_over(setting: Setting, editor: Editor, overload: Overload) -> None:
     for variant in overload.variants:
-        if variant.needs_dispatch and not setting.of_pass.compiler_has_dispatch:
-            raise no_dispatch(editor.tokens.location(variant.declared_at))
+        if variant.needs_interop and not setting.of_pass.compiler_has_dispatch:
+            raise no_interop(editor.tokens.location(variant.declared_at))
     reachable = _best_first(setting, overload)
     directives, announcements = [], []
     for rank, (variant, ranked) in enumerate(reversed(reachable.items()), 1):
@@ -111,6 +139,9 @@ def _best_first(setting: Setting, overload: Overload) -> dict[Variant, Ranked]:
         for variant, selector in zip(variants, selectors, strict=True)
         if variant.needs_the_compiler
     ]
+    if differs_by_clone(setting, overload):
+        clones = [setting.of_pass.with_target_attribute(isas) for isas in map(_isas, variants) if isas]
+        contexts += [plain._replace(predefines=clone.predefines) for clone in clones]
     reachable: dict[Variant, Ranked] = {}
     beats: set[tuple[Variant, Variant]] = set()
     for context in contexts:
@@ -139,7 +170,7 @@ def _selector(setting: Setting, variant: Variant, ranked: Ranked, rank: int) -> 
     traits = [Trait("implementation", "vendor", (context.compiler_vendor,), str(rank * _RANK_STEP))]
     if match.target_device or (match.condition and not setting.of_pass.compiler_has_dispatch):
         text = f"only the compiler can find the calls of '{variant.item.name}', so omppd cannot choose at run time"
-        way_out = "give the base a name of its own, and call it without 'dispatch'"
+        way_out = "give the base a name of its own"
         raise reject("unsupported", text, setting.unit.tokens.location(variant.declared_at), way_out)
     if match.condition:
         traits.append(Trait("user", "condition", (match.condition,)))

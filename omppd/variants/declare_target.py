@@ -1,0 +1,153 @@
+"""`declare target` in a spelling that every compiler takes, and with no host version of a `nohost` function."""
+
+from collections.abc import Iterator
+
+from omppd.openmp.directive import Clause, Directive, split_outside_brackets
+from omppd.support.diagnostics import reject
+from omppd.support.patterns import lazy_pattern
+from omppd.support.text import Edit
+from omppd.syntax.bodies.statements import statement_end
+from omppd.syntax.heads import CONSTANT_WORDS, Head
+from omppd.syntax.lexer import names_in
+from omppd.syntax.outline import Item
+from omppd.syntax.signatures import declarations_defined_by, signature
+from omppd.syntax.unit import Parsed
+from omppd.variants.setting import Pass, Setting
+
+_NEWER = lazy_pattern(
+    r"\n#pragma omp.*(?:begin\s+declare[\s_]+target|declare[\s_]+target.*(?:enter|device_type|indirect))"
+)
+_NOHOST = lazy_pattern(r"\n#pragma omp.*device_type\s*\(\s*nohost")
+_LISTS = ("to", "enter", "link", "local")
+
+
+def _directives(unit: Parsed) -> Iterator[tuple[int, Directive]]:
+    for index in unit.tokens.pragmas:
+        directive = unit.tokens.directive(index)
+        if directive and directive.model == "omp" and directive.name.endswith("declare target"):
+            yield index, directive
+
+
+def _lists(directive: Directive) -> list[str]:
+    return [*filter(None, [directive.argument]), *directive.arguments(*_LISTS)]
+
+
+def _ranges(unit: Parsed) -> dict[int, int]:
+    """The end of each directive that begins a range."""
+    ends, unfinished = {}, []
+    for index, directive in _directives(unit):
+        if directive.words[0] != "end" and not _lists(directive):
+            unfinished.append(index)
+        elif directive.words[0] == "end" and unfinished:
+            ends[unfinished.pop()] = index
+    return ends
+
+
+def respelled(unit: Parsed, lowered_pass: Pass) -> Parsed:
+    """`nohost` goes, since `without_host_versions` has obeyed it."""
+    if not _NEWER.search(unit.text):
+        return unit
+    tokens, edits, ends = unit.tokens, [], _ranges(unit)
+    for index, directive in _directives(unit):
+        if tokens.is_in_standard_header(index):
+            continue
+        kept = [clause for clause in directive.clauses if clause != Clause("device_type", "nohost")]
+        if not lowered_pass.compiler_has_enter:
+            kept = [clause._replace(name="to") if clause.name == "enter" else clause for clause in kept]
+        older = directive._replace(clauses=tuple(kept))
+        if not lowered_pass.compiler_has_begin_declare_target:
+            if directive.arguments("indirect"):
+                text = "this compiler cannot honour 'indirect'"
+                raise reject("unsupported", text, tokens.location(index), "use GCC 14 or later, or Clang")
+            if index in ends and directive.arguments("device_type") == ["host"]:
+                edits += [tokens.replace(index, ""), tokens.replace(ends[index], "")]
+                continue
+            if directive.words[0] != "end" and not _lists(directive):
+                others = tuple(clause for clause in kept if clause != Clause("device_type", "any"))
+                older = older._replace(words=("declare", "target"), clauses=others)
+        if older != directive:
+            edits.append(tokens.replace(index, str(older)))
+    return unit.edited(edits)
+
+
+def without_host_versions(unit: Parsed, lowered_pass: Pass) -> Parsed:
+    """A use on the host then fails to link. One in a kernel does not, since only host fallback would reach it."""
+    if not lowered_pass.context.target.is_host or not _NOHOST.search(unit.text):
+        return unit
+    setting, edits = Setting(unit, lowered_pass), []
+    marked = _marked_nohost(unit)
+    in_device_code = _mentioned_by_device_code(unit, marked)
+    for item in _with_other_declarations(unit, [item for item in marked if item.is_function]):
+        region = setting.region_at(item.start)
+        if not region or not any(trait.name == "kind" and "host" in trait.properties for trait in region):
+            edits += _for_the_host(unit, item, item.name in in_device_code, is_variant=region is not None)
+    return unit.edited(edits)
+
+
+def _marked_nohost(unit: Parsed) -> list[Item]:
+    ends, directives = _ranges(unit), dict(_directives(unit))
+    nohost = {index for index, directive in directives.items() if directive.arguments("device_type") == ["nohost"]}
+    listed = [
+        (names_in(entry), unit.item_at(index))
+        for index in nohost
+        for entries in _lists(directives[index])
+        for entry in split_outside_brackets(entries, ",")
+    ]
+    return [
+        item
+        for item in unit.all_items
+        if max((begin for begin, end in ends.items() if begin < item.head < end), default=-1) in nohost
+        or any(place and _is_named(item, path, place.scope) for path, place in listed)
+    ]
+
+
+def _is_named(item: Item, path: list[str], from_scope: tuple[str, ...]) -> bool:
+    own = [*filter(None, item.scope), item.name]
+    outer = (list(filter(None, from_scope[:depth])) for depth in range(len(from_scope) + 1))
+    return not item.is_qualified and any([*scope, *path] == own for scope in outer)
+
+
+def _with_other_declarations(unit: Parsed, functions: list[Item]) -> Iterator[Item]:
+    tokens, names = unit.tokens, {item.name for item in functions}
+    for item in unit.all_items:
+        if not item.is_function or item.name not in names:
+            continue
+        namesakes = [other for other in functions if other.name == item.name]
+        is_redeclared = not tokens.cxx or any(signature(tokens, item) == signature(tokens, each) for each in namesakes)
+        if is_redeclared or (item.is_qualified and declarations_defined_by(unit, item, namesakes)):
+            yield item
+
+
+def _mentioned_by_device_code(unit: Parsed, marked: list[Item]) -> set[str]:
+    """By the code that the host's pass has although it is for devices: kernels, and `nohost` variables."""
+    tokens = unit.tokens
+    kernels = (index for index in tokens.pragmas if (found := tokens.directive(index)) and found.is_kernel)
+    stretches = [(index, statement_end(tokens, index)) for index in kernels]
+    stretches += [
+        (item.start, item.last) for item in marked if item.declares and not (item.is_function or item.members)
+    ]
+    return {word for first, last in stretches for word in tokens.words[first : last + 1]}
+
+
+def _for_the_host(unit: Parsed, item: Item, is_in_device_code: bool, is_variant: bool) -> list[Edit]:
+    tokens, head = unit.tokens, Head(unit.tokens, item)
+    is_made_on_use = "static" in item.specifiers or "" in item.scope or (tokens.cxx and item.is_template)
+    is_made_on_use = is_made_on_use or (item.is_inline and item.body >= 0) or head.is_template or is_variant
+    weak = [tokens.before(item.start, "__attribute__((weak))")] if is_in_device_code and not is_made_on_use else []
+    # The compiler may need such a body to read the rest, and makes no code of it unless it is used.
+    is_needed = bool(item.specifiers & CONSTANT_WORDS) or head.has_deduced_result or head.is_old_style
+    if item.body < 0:
+        is_only_declared = not any(other.name == item.name and other.body >= 0 for other in unit.all_items)
+        return weak if is_only_declared or item.owner else []
+    if is_needed or (item.owner and item.name == item.scope[-1]):
+        return []
+    if not is_made_on_use:
+        blanked = tokens.blank(item.first, item.last) if item.is_qualified else tokens.blank(item.body, item.last, ";")
+        return [blanked] if item.is_qualified else [*weak, blanked]
+    missing = f"{item.name if item.name.isidentifier() else 'operator'}_has_no_host_version"
+    call = "" if is_in_device_code else f'extern void {missing}(void) __asm__("{missing}"); {missing}();'
+    parameters = [edit for found in head.parameters if found.name >= 0 for edit in tokens.quietened(found.name)]
+    inline = [] if item.is_inline else [tokens.before(item.start, "__inline__")]
+    body = tokens.quietly_before(item.body, f"{{ {call} __builtin_trap(); }}")
+    unused = tokens.before(item.start, "__attribute__((unused))")
+    return [unused, *inline, *parameters, body, tokens.blank(item.body, item.last)]

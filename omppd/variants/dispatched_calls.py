@@ -1,0 +1,77 @@
+"""The one call that a `dispatch` is about. The calls among its arguments are ordinary ones."""
+
+from typing import NamedTuple
+
+from omppd.openmp.directive import Directive, parse_directive, split_outside_brackets
+from omppd.openmp.expression import constant_value
+from omppd.syntax.bodies.calls import after_arguments, arguments_of
+from omppd.syntax.bodies.statements import statement_end
+from omppd.syntax.lexer import names_in
+from omppd.syntax.tokens import is_identifier
+from omppd.syntax.unit import Parsed
+
+MARK = "#pragma omppd dispatch"  # what is left of one that omppd has lowered
+DEVICE_ADDRESS = "omppd_device_address"
+DEVICE_CLAUSES = ("is_device_ptr", "has_device_addr")
+
+
+class DispatchedCall(NamedTuple):
+    is_lowered: bool
+    wants_base: bool
+    on_device: frozenset[int]  # the positions of the arguments that are the device's addresses already
+
+
+def callee_tokens(unit: Parsed, pragma: int) -> list[int]:
+    """The name, if the call has one, and then its `(`. Nothing if the statement ends in no call."""
+    tokens, words = unit.tokens, unit.tokens.words
+    first, last = pragma + 1, statement_end(tokens, pragma + 1)
+    if words[last] != ";" or words[last - 1] != ")" or words[first] in ("if", "for", "while", "do", "switch", "return"):
+        return []
+    opening = tokens.partner[last - 1]
+    while opening == first or words[opening - 1] == "=":
+        if words[tokens.partner[opening] - 1] != ")":
+            return []
+        first, opening = opening + 1, tokens.partner[tokens.partner[opening] - 1]
+    names = [at for at in range(first, opening) if is_identifier(words[at]) and arguments_of(unit, at) == opening]
+    operators = [at for at in range(max(first, opening - 4), opening) if words[at] == "operator"]
+    return [*names, *operators, opening]
+
+
+def dispatched_calls(unit: Parsed) -> dict[int, DispatchedCall]:
+    """By each of `callee_tokens`."""
+    tokens, found = unit.tokens, dict[int, DispatchedCall]()
+    for index in tokens.pragmas:
+        is_lowered = tokens.words[index].startswith(MARK)
+        directive = parse_directive(tokens.words[index].replace("omppd", "omp", 1)) if is_lowered else None
+        directive = directive or tokens.directive(index)
+        if not directive or directive.name != "dispatch" or not (callee := callee_tokens(unit, index)):
+            continue
+        wants_base = _holds(directive, "novariants")
+        if wants_base or not _holds(directive, "nocontext"):
+            call = DispatchedCall(is_lowered, wants_base, _on_device(unit, directive, callee[-1]))
+            found |= dict.fromkeys(callee, call)
+    return found
+
+
+def _holds(directive: Directive, clause: str) -> bool:
+    return any(map(constant_value, directive.arguments(clause)))
+
+
+def _on_device(unit: Parsed, directive: Directive, opening: int) -> frozenset[int]:
+    """`p`, `p + 1` and `&p[1]` are all addresses in what `p` points to."""
+    items = (item for listed in directive.arguments(*DEVICE_CLAUSES) for item in split_outside_brackets(listed, ","))
+    names = {name for item in items for name in names_in(item)[:1]}
+    tokens, words = unit.tokens, unit.tokens.words
+    positions, position, index = set(), 0, opening + 1
+    while index < tokens.partner[opening]:
+        if words[index] == "," and tokens.enclosing[index] == opening:
+            position += 1
+        elif words[index] in names and words[index - 1] not in (".", "->"):
+            positions.add(position)
+        if words[index] == "[":
+            index = tokens.after(index)
+        elif words[index] == "<" and words[index - 1] in unit.template_names | tokens.standard_words:
+            index = max(index + 1, after_arguments(unit, index))
+        else:
+            index += 1
+    return frozenset(positions)
