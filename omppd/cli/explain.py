@@ -34,12 +34,12 @@ def command(
     from omppd.project.configuring import configured
     from omppd.project.entry import Options
     from omppd.project.inputs import entry_for
+    from omppd.project.named_isas import open_for_reading
     from omppd.project.target_lists import checked_options
-    from omppd.unit.passes import open_passes
 
     given = checked_options(Options(targets, compiler, not no_compiler, selectors, flags=flags))
     with configured(entry_for(file, builds), given) as unit:
-        passes = open_passes(unit.configuration, for_reading=True)
+        unit, passes = open_for_reading(unit)
         sys.stderr.write(explanation.problems(passes))
         if passes.host:
             sys.stdout.write(explanation.rendered(unit, passes, form))

@@ -8,4 +8,8 @@ selectors = click.option(
 )
 flags = click.argument("flags", nargs=-1, type=click.UNPROCESSED, metavar="[-- FLAGS]")
 builds = click.option("-p", "builds", metavar="BUILD_DIR", multiple=True, help="The folder of a compile_commands.json.")
-targets = click.option("--targets", metavar="LIST", help="Default: those in the compile commands, else nvptx,amdgcn.")
+targets = click.option(
+    "--targets",
+    metavar="LIST",
+    help="Default: those in the compile commands, else nvptx, amdgcn and each ISA that a selector names.",
+)

@@ -10,12 +10,13 @@ from omppd.lint.shortcut import may_be_refused, may_read_unset_constant
 from omppd.lint.suppression import is_suppressed
 from omppd.project.configuring import Configured, configured
 from omppd.project.entry import Options, Unchecked, UnitEntry
+from omppd.project.named_isas import open_for_reading
 from omppd.support.diagnostics import Allowances, Rejected
 from omppd.support.errors import Refusal, ToolFailed
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import parse_marker
 from omppd.syntax.unit import Parsed
-from omppd.unit.passes import Configuration, Passes, open_passes
+from omppd.unit.passes import Configuration, Passes
 
 _ENTERED = lazy_pattern(r'\n(# 1 "[^\n]*" 1[ \d]*)(?=\n)')
 _COMPUTED_INCLUDE = lazy_pattern(r"#[ \t]*include[ \t]+[A-Za-z_]")
@@ -46,7 +47,7 @@ def _check(unit: Configured, rules: Sequence[Rule], name: str, base: str) -> tup
     files = configuration.survey.files
     if not _could_have_findings(configuration):
         return UnitReport([], [], list(map(os.path.realpath, configuration.survey.files))), set()
-    passes = open_passes(configuration, for_reading=True)
+    unit, passes = open_for_reading(unit)
     findings = list(_found_while_opening(passes))
     for rule in rules:
         if rule.check:

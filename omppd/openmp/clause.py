@@ -18,6 +18,11 @@ class SelectorReader:
         self._parsed: dict[str, ParsedSelector] = {}
         self.warnings: list[Diagnostic] = []
 
+    @property
+    def selectors(self) -> list[Selector]:
+        """All that it has read."""
+        return [parsed.selector for parsed in self._parsed.values()]
+
     def read(self, text: str, location: Location, outer: Selector | None = None) -> Selector:
         try:
             if text not in self._parsed:

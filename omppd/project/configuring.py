@@ -9,7 +9,7 @@ from omppd.command import options
 from omppd.command.arguments import Command
 from omppd.process import Runner
 from omppd.project.entry import Options, UnitEntry
-from omppd.project.target_lists import specs_for, trait_folders
+from omppd.project.target_lists import given_specs, specs_for, trait_folders
 from omppd.regions.source import Sources
 from omppd.support.diagnostics import Allowances
 from omppd.support.environment import find_compiler
@@ -31,6 +31,7 @@ class Configured(NamedTuple):
     command: Command
     allowances: Allowances
     session: "Session | None"  # None without a compiler
+    has_default_targets: bool
 
     def trial_setup(self, texts: Sequence[PassText]) -> "Setup":
         """For the build's own compiles of these passes. They make no object, and write only in a temporary folder."""
@@ -71,12 +72,13 @@ def configured(entry: UnitEntry, given: Options) -> Iterator[Configured]:
             )
         if not given.exactly_as_built:
             # The report must not get the colours that a terminal would.
-            unit, devices = unit._replace(flags=command.flags(options.COMPILE)), _named_as_gpus(devices)
+            unit, devices = unit._replace(flags=command.flags(options.COMPILE)), named_as_gpus(devices)
         survey = _survey(unit, preprocessor, catalog)
         configuration = Configuration(
             unit, devices, preprocessor, catalog, runner, Sources(), survey, has_compiler=given.uses_compiler
         )
-        yield Configured(configuration, command, Allowances([*given.allowed, *command.own_values("allow")]), session)
+        allowances = Allowances([*given.allowed, *command.own_values("allow")])
+        yield Configured(configuration, command, allowances, session, given_specs(command, given) is None)
 
 
 def session_for(
@@ -95,7 +97,7 @@ def session_for(
     return open_session(Command([*own, *words]), [compiler], runner)
 
 
-def _named_as_gpus(devices: Sequence[Target]) -> list[Target]:
+def named_as_gpus(devices: Sequence[Target]) -> list[Target]:
     """Findings are about `nvptx:sm_80`, although it is read as `nvptx:sm_80@cpu`."""
     renamed = (device._replace(label=device.label.removesuffix("@cpu")) for device in devices)
     return list({device.label: device for device in renamed}.values())

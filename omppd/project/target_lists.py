@@ -35,10 +35,16 @@ def trait_folders(command: Command, given: Options) -> list[str]:
     return [*given.selectors, *command.own_values("selectors")]
 
 
+def given_specs(command: Command, given: Options) -> list[Spec] | None:
+    listed = given.targets or next(reversed(command.own_values("targets")), None)
+    return parse_list(listed) if listed else _in_offload_flags(command, given) or None
+
+
 def specs_for(command: Command, given: Options) -> list[Spec]:
     """They are put on the embedded device, which has a target's text and layouts and needs no offload compiler."""
-    listed = given.targets or next(reversed(command.own_values("targets")), None)
-    specs = parse_list(listed) if listed else _in_offload_flags(command, given) or parse_list(_DEFAULT_TARGETS)
+    specs = given_specs(command, given)
+    if specs is None:
+        specs = parse_list(_DEFAULT_TARGETS)
     if not given.exactly_as_built:
         return [spec._replace(embedded=True) for spec in specs]
     # A target that no compiler has a name for can only ever be built for the embedded device.

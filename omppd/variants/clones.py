@@ -52,8 +52,9 @@ def with_clones(unit: Parsed, lowered_pass: Pass) -> Parsed:
         asks = any(_ASKS_FOR_SIMD.search(tokens.words[index]) for index in tokens.pragmas_in(item.body, item.last))
         if asks or not varying.isdisjoint(tokens.words[item.body : item.last]):
             # Of those that fit a loop, the first wins.
-            for turn, directive in enumerate(sorted(simd_directives(unit, item), key=_length, reverse=True)):
-                edits += _clone(tokens, item, directive, is_first=not turn)
+            directives = sorted(simd_directives(unit, item), key=_length, reverse=True)
+            for directive in directives:
+                edits += _clone(tokens, item, directive, is_last=directive is directives[-1])
                 varying.add(item.name)
     return unit.edited(edits)
 
@@ -73,15 +74,15 @@ def _length(directive: Directive) -> int:
     return constant_value("".join(directive.arguments("simdlen"))) or 0
 
 
-def _clone(tokens: Tokens, item: Item, directive: Directive, is_first: bool) -> list[Edit]:
-    """The first also serves the loops whose length no directive names."""
+def _clone(tokens: Tokens, item: Item, directive: Directive, is_last: bool) -> list[Edit]:
+    """The last also serves the loops whose length no directive names."""
     head = Head(tokens, item)
     name = generated_name(item.name, "clone", str(directive), signature(tokens, item).parameters)
     storage = f"static __inline__ __attribute__((unused)) {tokens.joined(head.specifiers(CONSTANT_WORDS))}"
     declaration = head.copy().named(name).stored(storage).with_defaults({}).text
     properties = tuple(str(clause) for clause in directive.clauses if clause.name in _OF_THE_LOOP)
     any_length = tuple(found for found in properties if not found.startswith("simdlen"))
-    listed = dict.fromkeys([any_length, properties] if is_first else [properties])
+    listed = dict.fromkeys([any_length, properties] if is_last else [properties])
     selectors = (Selector([Trait("construct", "simd", each)]) for each in listed)
     variant = "\n".join(f"#pragma omp declare variant({name}) match({selector})" for selector in selectors)
     body = tokens.text[tokens.starts[item.body] : tokens.end(item.last)].replace("__func__", c_string(item.name))

@@ -160,9 +160,10 @@ def test_a_loop_that_calls_variants_is_still_vectorised(gcc):
     assert "U _ZGVbN4v_cloned" in gcc.run("nm", "a.o").stdout
 
 
-def test_a_vector_variant_behaves_as_it_does_natively(project):
+def test_a_vector_variant_behaves_as_it_does_natively(gcc):
     source = """
-        float by_hand(float x);
+        typedef float four __attribute__((vector_size(16)));
+        four by_hand(four x);
         #pragma omp declare variant(by_hand) match(construct={simd}, device={kind(host)})
         float library(float x);
         float scalar(float x) { return library(x); }
@@ -170,44 +171,12 @@ def test_a_vector_variant_behaves_as_it_does_natively(project):
         #pragma omp simd
         for (int i = 0; i < 64; i++) a[i] = library(a[i]);
         }"""
-    project.write("a.c", spelled(source))
-    project.cc(HOST_ALONE, "-O2", "-S", "a.c", "-o", "wrapped.s")
-    project.run(project.compiler.c, "-fopenmp", "-O2", "-S", "a.c", "-o", "native.s")
-    wrapped, native = (
-        re.findall(r"by_hand|library", (project / name).read_text()) for name in ("wrapped.s", "native.s")
-    )
+    gcc.write("a.c", spelled(source))
+    gcc.cc(HOST_ALONE, "-O2", "-S", "a.c", "-o", "wrapped.s")
+    gcc.run("gcc", "-fopenmp", "-O2", "-S", "a.c", "-o", "native.s")
+    wrapped, native = (re.findall(r"by_hand|library", (gcc / name).read_text()) for name in ("wrapped.s", "native.s"))
     assert "library" in native
     assert wrapped == native
-
-
-DISPATCHED = """
-    #include <stdio.h>
-    int dispatched(int *p) { return 2; }
-    #pragma omp declare variant(dispatched) match(construct={dispatch}) adjust_args(nothing: p)
-    int f(int *p) { return 1; }
-    int g(void) { return 1; }
-    HOST
-    int g(void) { return 3; }
-    END
-    int main(void) {
-    int a, b, c;
-    #pragma omp dispatch
-    a = f(0);
-    #pragma omp dispatch novariants(1)
-    b = g();
-    #pragma omp dispatch
-    c = g();
-    printf("%d %d %d %d %d", f(0), a, b, c, g());
-    }"""
-
-
-def test_dispatch_goes_to_a_compiler_that_has_it(project):
-    project.write("a.c", spelled(DISPATCHED))
-    has_it = project.compiler.family == "gcc" and int(project.run("gcc", "-dumpversion").stdout.split(".")[0]) >= 15
-    if has_it:
-        assert project.result(HOST_ALONE, "a.c") == "1 2 1 3 3"
-    else:
-        assert re.search(r"a\.c:3:.*'dispatch'.*\[unsupported\]", project.refusal(HOST_ALONE, "a.c"))
 
 
 MISMATCHES = {
@@ -228,9 +197,9 @@ REFUSED = {
     "main.c": ("HOST\nint main(void) {}\nEND", "'main' cannot be defined"),
     "virtual.cpp": ("struct S {\nvirtual int f();\nHOST\nint f() { return 1; }\nEND\n};", "a virtual or defaulted"),
     "constructor.cpp": ("struct S {\nS();\nHOST\nS() {}\nEND\n};", "a constructor"),
-    "block.c": (
-        "int v(void);\nvoid g(void) {\n#pragma omp declare variant(v) match(device={kind(gpu)})\nint f(void);\n}",
-        "inside a function",
+    "local.cpp": (
+        "void g() { struct S { int v();\n#pragma omp declare variant(v) match(device={kind(gpu)})\nint f(); }; }",
+        "inside a local class",
     ),
     "nothing.c": ("#pragma omp declare variant(v) match(device={kind(gpu)})\nint x;", "the base's declaration"),
     "clause.c": ("#pragma omp declare variant(v) match(device={kind(gpu)}) nowait\nint f(void);", "no clause 'nowait'"),

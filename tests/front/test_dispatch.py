@@ -1,0 +1,81 @@
+"""`dispatch`, `declare variant` inside a function, and the clones of a `declare simd` function."""
+
+import re
+
+import pytest
+
+from front_half import seen
+from omppd.support.errors import Refusal
+from project import FIXTURES, HOST_ALONE, NVPTX
+
+STRICT = ("-Wall", "-Wextra", "-Werror")
+VARIANT = "int v(int *p);\n#pragma omp declare variant(v) match(construct={dispatch}) %s\nint f(int *p);\n"
+
+
+def test_every_clause(project):
+    targets = f"{NVPTX},cpu" if project.compiler.family == "gcc" else NVPTX
+    assert project.result(targets, *STRICT, "-pedantic", FIXTURES / "front/dispatch.c") == "23 held"
+
+
+def test_members_overloads_templates_and_attributes(project):
+    assert project.result(NVPTX, *STRICT, FIXTURES / "front/dispatch.cpp") == "8 held"
+
+
+def test_with_no_device_a_pointer_stays_the_hosts(project):
+    main = """
+        #include <stdio.h>
+        int v(int *p) { return *p; }
+        int main(void) {
+          int n = 7;
+          #pragma omp dispatch
+          n = f(&n);
+          printf("%d", n);
+        }
+        """
+    project.write("a.c", VARIANT % "adjust_args(need_device_ptr: p)", main)
+    project.environment["OMP_TARGET_OFFLOAD"] = "default"
+    assert project.result(HOST_ALONE, "a.c") == "7"
+
+
+MISTAKES = {
+    ("", "", "p++;"): "must stand before a call",
+    ("", "private(p)", "f(p);"): "no clause 'private'",
+    ("", "device(0) device(1)", "f(p);"): "'device' is given twice",
+    ("", "nocontext", "f(p);"): "needs an argument",
+    ("adjust_args(need_device_ptr: q)", "", "f(p);"): "'q' is no parameter of 'f'",
+    ("adjust_args(p)", "", "f(p);"): "write adjust_args",
+    ("append_args(interop(target))", "", "f(p);"): "cannot honour 'append_args'",
+    ("", "interop(p)", "f(p);"): "cannot honour 'append_args', 'interop'",
+}
+
+
+@pytest.mark.parametrize("parts", MISTAKES, ids=MISTAKES.values())
+def test_mistakes_are_named(clang, parts):
+    of_variant, clauses, statement = parts
+    clang.write("a.c", VARIANT % of_variant, f"void g(int *p) {{\n#pragma omp dispatch {clauses}\n{statement}\n}}\n")
+    with pytest.raises(Refusal, match=MISTAKES[parts]):
+        seen(clang, "a.c", targets=())
+
+
+def test_explain_sets_a_dispatched_call_apart(gcc):
+    gcc.write("a.c", VARIANT % "", "void g(int *p) {\nf(p);\n#pragma omp dispatch\nf(p);\n}\n")
+    explained = gcc.run("omppd", "explain", "--targets=none", "a.c").stdout
+    assert re.search(r"no match.*dispatch.*\b2\b", explained, re.DOTALL)
+
+
+def test_each_clone_gets_the_variant_for_its_isa(gcc):
+    source = """
+        int wide(int x);
+        #pragma omp declare variant(wide) match(device={isa(avx2)})
+        int narrow(int x);
+        #pragma omp declare simd notinbranch
+        int cloned(int x) { return narrow(x); }
+        """
+    gcc.cc(HOST_ALONE, "-O1", "-S", gcc.write("a.c", source))
+    bodies = re.findall(r"^(\w*cloned):$(.*?)\.size", (gcc / "a.s").read_text(), re.MULTILINE | re.DOTALL)
+    called = {name: set(re.findall(r"call\s+(wide|narrow)", body)) for name, body in bodies}
+    assert (called["cloned"], called["_ZGVbN4v_cloned"], called["_ZGVdN8v_cloned"]) == (
+        {"narrow"},
+        {"narrow"},
+        {"wide"},
+    )
