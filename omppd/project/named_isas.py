@@ -3,24 +3,34 @@
 from collections.abc import Iterator
 
 from omppd.project.configuring import Configured, named_as_gpus
+from omppd.support.errors import ToolFailed
 from omppd.targets.catalog import Catalog
 from omppd.targets.isas import has_processor
 from omppd.targets.target import Spec, Target
-from omppd.unit.passes import Configuration, Passes, open_passes
+from omppd.unit.passes import Passes, open_passes
 
 
 def open_for_reading(unit: Configured) -> tuple[Configured, Passes]:
     """A region for one ISA may hold selectors that name others, so it goes on until none is new."""
-    while True:
-        configuration = unit.configuration
-        passes = open_passes(configuration, for_reading=True)
-        further = named_as_gpus(list(_further_targets(configuration, passes))) if unit.has_default_targets else []
-        if not further:
-            return unit, passes
-        unit = unit._replace(configuration=configuration._replace(devices=[*configuration.devices, *further]))
+    defaults, passes = unit.configuration.devices, open_passes(unit.configuration, for_reading=True)
+    while unit.has_default_targets and (further := named_as_gpus(list(_further_targets(passes)))):
+        devices = [*passes.configuration.devices, *further]
+        passes = open_passes(unit.configuration._replace(devices=devices), for_reading=True)
+    # Nobody asked for such an ISA, so this machine need not have the headers of its toolchain.
+    devices = [each for each in passes.configuration.devices if each in defaults or not _lacks_header(passes, each)]
+    configuration = unit.configuration._replace(devices=devices)
+    labels = {target.label for target in configuration.targets}
+    failures = {label: failure for label, failure in passes.failures.items() if label in labels}
+    return unit._replace(configuration=configuration), passes._replace(configuration=configuration, failures=failures)
 
 
-def _further_targets(configuration: Configuration, passes: Passes) -> Iterator[Target]:
+def _lacks_header(passes: Passes, target: Target) -> bool:
+    failure = passes.failures.get(target.label)
+    return isinstance(failure, ToolFailed) and ("No such file" in failure.text or "file not found" in failure.text)
+
+
+def _further_targets(passes: Passes) -> Iterator[Target]:
+    configuration = passes.configuration
     catalog, machine = configuration.catalog, configuration.preprocessor.machine
     selectors = [region.selector for text in passes.texts for region in text.elided.regions]
     selectors += [selector for text in passes.texts for selector in text.setting.of_pass.reader.selectors]

@@ -25,7 +25,7 @@ _OPERAND = lazy_pattern(rf"(?<![\w.$])(?<!->)(?<!::)({IDENTIFIER})(?![\w$])(?!\s
 _NOT_VARIABLE = frozenset({"const", "constexpr", "typedef", "using", "template", "concept", *TAGS})
 
 
-class Purpose(Enum):
+class SelectorPart(Enum):
     CONDITION = auto()
     SCORE = auto()
     LENGTH = auto()  # or an alignment, for the `simd` trait
@@ -35,7 +35,7 @@ class Purpose(Enum):
 class OpenExpression(NamedTuple):
     token: int  # of its directive
     text: str
-    purpose: Purpose
+    part: SelectorPart
     is_in_code: bool  # else it is a variant's
     captured: frozenset[str] = frozenset()
 
@@ -53,17 +53,17 @@ def open_expressions(setting: Setting) -> list[OpenExpression]:
         each
         for each in found
         if constant_value(each.text) is None
-        and not (each.purpose is Purpose.CONDITION and _reads_variable(setting, each))
+        and not (each.part is SelectorPart.CONDITION and _reads_variable(setting, each))
     ]
 
 
-def _parts(selector: Selector) -> Iterator[tuple[str, Purpose]]:
+def _parts(selector: Selector) -> Iterator[tuple[str, SelectorPart]]:
     for trait in selector:
         if trait.score:
-            yield trait.score, Purpose.SCORE
+            yield trait.score, SelectorPart.SCORE
         if trait.name == "condition" and trait.set == "user":
-            yield trait.properties[0], Purpose.CONDITION
-    yield from ((number, Purpose.LENGTH) for number in simd.numbers_in(simd.clauses_of(selector.simd_properties)))
+            yield trait.properties[0], SelectorPart.CONDITION
+    yield from ((number, SelectorPart.LENGTH) for number in simd.numbers_in(simd.clauses_of(selector.simd_properties)))
 
 
 def _of_variants(setting: Setting) -> Iterator[OpenExpression]:
@@ -72,11 +72,11 @@ def _of_variants(setting: Setting) -> Iterator[OpenExpression]:
     for family in find_families(setting):
         for variant in family.variants:
             token = variant.selector_at(setting)
-            for text, purpose in _parts(variant.selector):
+            for text, part in _parts(variant.selector):
                 names = free_names(text)
                 is_local = variant.block and any(local_at(unit, variant.block.start, name) for name in names)
                 if not is_local and names.isdisjoint(_own_names(unit, variant.item, variant.is_plain)):
-                    yield OpenExpression(token, text, purpose, is_in_code=False)
+                    yield OpenExpression(token, text, part, is_in_code=False)
 
 
 def _own_names(unit: Parsed, function: Item, sees_parameters: bool) -> set[str]:
@@ -93,11 +93,11 @@ def _own_names(unit: Parsed, function: Item, sees_parameters: bool) -> set[str]:
 def _of_metadirectives(setting: Setting) -> Iterator[OpenExpression]:
     for index, directive in metadirectives_of(setting.unit).items():
         for selector, _ in when_clauses(setting, index, directive):
-            for text, purpose in _parts(selector):
-                found = OpenExpression(index, text, purpose, True, _captured(setting.unit, index, text))
+            for text, part in _parts(selector):
+                found = OpenExpression(index, text, part, True, _captured(setting.unit, index, text))
                 yield found
                 if constant_value(text) is None and not _reads_variable(setting, found):
-                    yield from (OpenExpression(index, name, Purpose.CAPTURED, True) for name in sorted(found.captured))
+                    yield from (OpenExpression(index, name, SelectorPart.CAPTURED, True) for name in sorted(found.captured))
 
 
 def _of_simd_loops(setting: Setting) -> Iterator[OpenExpression]:
@@ -106,7 +106,7 @@ def _of_simd_loops(setting: Setting) -> Iterator[OpenExpression]:
         directive = tokens.directive(index)
         if directive and directive.governs_statement and "simd" in directive.words:
             yield from (
-                OpenExpression(index, text, Purpose.LENGTH, True) for text in simd.numbers_in(directive.clauses)
+                OpenExpression(index, text, SelectorPart.LENGTH, True) for text in simd.numbers_in(directive.clauses)
             )
 
 

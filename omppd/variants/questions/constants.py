@@ -21,7 +21,7 @@ from omppd.syntax.heads import CONSTANT_WORDS
 from omppd.syntax.unit import Parsed
 from omppd.variants.families import find_families
 from omppd.variants.functions import lower_variants
-from omppd.variants.open_expressions import OpenExpression, Purpose
+from omppd.variants.open_expressions import OpenExpression, SelectorPart
 from omppd.variants.questions.asking import Question
 from omppd.variants.questions.marks import Message, place_marker
 from omppd.variants.run_time import RunTimeTests
@@ -72,7 +72,7 @@ def _settled(
         by_key[key] |= answers[number]
         if found.is_in_code and _may_depend_on_instance(setting.unit, found):
             dependent.add(key)
-        if found.purpose is Purpose.SCORE and not all(
+        if found.part is SelectorPart.SCORE and not all(
             answer.is_constant and answer.value >= 0 for answer in answers[number]
         ):
             text = f"the score {found.text} is negative, or is no constant integer expression"
@@ -113,7 +113,7 @@ def _with_the_hosts_locals(
         return constants
     for found in expressions:
         key = setting.key(found.token, found.text)
-        if not found.captured or found.purpose is Purpose.CAPTURED or constants.get(key) is None:
+        if not found.captured or found.part is SelectorPart.CAPTURED or constants.get(key) is None:
             continue
         keys = [setting.key(found.token, name) for name in found.captured]
         if found.captured == found.names and key in hosts:
@@ -170,7 +170,7 @@ def _probes(unit: Parsed, expressions: Sequence[OpenExpression]) -> Iterator[Edi
 
 
 def _probe(number: int, found: OpenExpression, cxx: bool) -> str:
-    value = f"(({found.text}) ? 1 : 0)" if found.purpose is Purpose.CONDITION else f"({found.text})"
+    value = f"(({found.text}) ? 1 : 0)" if found.part is SelectorPart.CONDITION else f"({found.text})"
     if cxx:
         value = f"(long long){value}"
         arguments = f"{number}, __builtin_constant_p({value}), (__builtin_constant_p({value}) ? {value} : 0)"
