@@ -20,6 +20,7 @@ class Profile:
         offload_flags: list[str],
         kernels_need_passes: bool,
         has_embedded_target: bool,
+        has_begin_declare_target: bool,
     ) -> None:
         self.macros = macros  # that some pass defines and the plain compiler does not
         self.standard_folders = standard_folders
@@ -27,6 +28,7 @@ class Profile:
         self.offload_flags = offload_flags  # that a native compile gets in place of the user's
         self.kernels_need_passes = kernels_need_passes  # even if they are the same for every target
         self.has_embedded_target = has_embedded_target
+        self.has_begin_declare_target = has_begin_declare_target
 
 
 def load_profile(job: Job) -> Profile:
@@ -59,4 +61,5 @@ def _ask(job: Job) -> Profile:
         offload_flags=toolchain.native_offload_flags(flags),
         kernels_need_passes=has_headers or not native_code_serves,
         has_embedded_target=any(target.embedded for target in session.targets),
+        has_begin_declare_target=toolchain.has_begin_declare_target,
     )

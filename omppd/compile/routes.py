@@ -96,9 +96,12 @@ class Attempt:
         return self.job.command.uses_modules and self.survey.may_name(["module", "import"])
 
     def _needs_passes(self) -> bool:
-        if self.survey.may_differ or self.may_use_modules:
-            return True
-        return self.profile.kernels_need_passes and self.may_have_device_code()
+        return self._may_need_texts() or (self.profile.kernels_need_passes and self.may_have_device_code())
+
+    def _may_need_texts(self) -> bool:
+        """Whether the compiler may be unable to take the source as it is."""
+        survey, has_begin = self.survey, self.profile.has_begin_declare_target
+        return survey.may_differ or self.may_use_modules or survey.may_need_respelling(has_begin)
 
     def _survey_files(self, files: list[str] | None, must_exist: bool) -> None:
         if files is None:
@@ -212,7 +215,7 @@ class Attempt:
 
     def _compile_uniformly(self) -> bool:
         """False if the unit needs the route per target."""
-        if self.survey.may_differ or self.may_use_modules:
+        if self._may_need_texts():
             return False
         from omppd.compile.uniform import compile_uniformly, uniform_build
 
@@ -220,7 +223,7 @@ class Attempt:
         if not build:
             return False
         self.complete_survey()
-        return not self.survey.may_differ and not self.may_use_modules and compile_uniformly(self.job, build)
+        return not self._may_need_texts() and compile_uniformly(self.job, build)
 
 
 def _can_take_back(output: str) -> bool:

@@ -1,6 +1,6 @@
 """With no targets given, a unit is read for every ISA that its selectors name too."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from omppd.project.configuring import Configured, named_as_gpus
 from omppd.support.errors import ToolFailed
@@ -34,17 +34,18 @@ def _further_targets(passes: Passes) -> Iterator[Target]:
     catalog, machine = configuration.catalog, configuration.preprocessor.machine
     selectors = [region.selector for text in passes.texts for region in text.elided.regions]
     selectors += [selector for text in passes.texts for selector in text.setting.of_pass.reader.selectors]
-    known = list(configuration.devices)
+    known, gpus = list(configuration.devices), dict.fromkeys(device.name for device in configuration.devices)
     for isas in dict.fromkeys(trait.properties for selector in selectors for trait in selector if trait.name == "isa"):
         if not any(set(isas) <= set(target.isas) for target in known):
-            candidates = (catalog.target(spec, machine) for spec in _candidates(catalog, isas))
+            candidates = (catalog.target(spec, machine) for spec in _candidates(catalog, isas, gpus))
             if found := next((target for target in candidates if set(isas) <= set(target.isas)), None):
                 known.append(found)
                 yield found
 
 
-def _candidates(catalog: Catalog, isas: tuple[str, ...]) -> Iterator[Spec]:
+def _candidates(catalog: Catalog, isas: tuple[str, ...], gpus: Iterable[str]) -> Iterator[Spec]:
     """A name may be a processor's, or that of instructions which several processors have."""
-    for name, traits in catalog.traits.items():
+    for name in gpus:
+        traits = catalog.traits[name]
         processors = [*(isa for isa in isas if has_processor(traits, isa)), *traits.get("isas", ())]
         yield from (Spec(name, processor, embedded=True) for processor in processors)

@@ -13,13 +13,14 @@ from omppd.support.text import Edit, LineMap, apply_edits, blanked, directives
 from omppd.syntax.lexer import LITERAL
 
 _NAMESPACE = r"(?:omp|__omp__)\s*"
-_HINT = lazy_pattern(r"omp(?:__)?\s*::?\s*(?:__)?(?:directive|sequence)")
+_HINT = lazy_pattern(r"omp(?:__)?\s*::?\s*(?:__)?(?:directive|sequence|decl)")
 _LANDMARK = lazy_pattern(
     rf"{LITERAL}|\n#(?!pragma).*|(?P<opening>\[\s*\[)"
     r"|(?P<boundary>[;{}]|\n#.*|\b(?:public|protected|private)\s*:)"
 )
 _USING = lazy_pattern(rf"\s*using\s+{_NAMESPACE}:")
-_ATTRIBUTE = lazy_pattern(rf"({_NAMESPACE}::\s*)?(?:__)?(directive|sequence)(?:__)?\s*\((.*)\)", re.DOTALL)
+_NAME = r"directive|sequence|decl(?=_*\s*\(\s*declare[\s_]+(?:variant|simd))"
+_ATTRIBUTE = lazy_pattern(rf"({_NAMESPACE}::\s*)?(?:__)?({_NAME})(?:__)?\s*\((.*)\)", re.DOTALL)
 _SEMICOLON = lazy_pattern(r"\s*;")
 _DECLARE_SIMD = lazy_pattern(r"#pragma omp declare[\s_]+simd\b")
 _DECLARATION = lazy_pattern(r"[^;{]*;")
@@ -84,7 +85,7 @@ def _split(attribute_list: str) -> tuple[list[str], list[str]]:
 
 
 def _pragmas(attribute: re.Match[str]) -> list[str]:
-    if attribute[2] == "directive":
+    if attribute[2] != "sequence":
         # An attribute may have a comma behind the directive's name, which older compilers refuse in a pragma.
         return [f"#pragma omp {' '.join(split_outside_brackets(attribute[3], ','))}"]
     entries = map(_ATTRIBUTE.fullmatch, split_outside_brackets(attribute[3], ","))

@@ -15,7 +15,9 @@ _GAP = rb"(?:[\s\"]|/\*(?s:.*?)\*/)"
 # They are looked for in comments too, so that a mistake about where a comment ends cannot hide one.
 _PHRASES = {
     b"declare variant": rb"declare%b++variant\b" % _GAP,
-    b"omp dispatch": rb"omp%b++dispatch\b|directive\s*\(\s*dispatch\b" % _GAP,
+    b"omp dispatch": rb"(?:omp%b++|define\s+\w+(?:\([^)]*\))?\s+)dispatch\b|\([\s\"]*dispatch(?:\s*[)\"]|\s+\w)" % _GAP,
+    b"begin declare target": rb"begin%b++declare(?:_|%b++)target\b" % (_GAP, _GAP),
+    b"clause enter": rb"\benter\s*\(",
     b"pragma omppd": rb"#pragma omppd\b",
     b"pragma acc": rb"[pP]ragma[\s(]*+%b*+acc\b" % _GAP,
     b"target": rb"omp%b++(?:begin\s+)?(?:declare\s+)?target\b" % _GAP,

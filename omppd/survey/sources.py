@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _WORDS_ALONE = bytes(byte if bytes([byte]).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
 _VARIANT_WORDS = (b"metadirective", b"declare_variant")
-_DIRECTIVE_WORDS = b"omp acc declare variant match target declare_target _Pragma".split()
+_DIRECTIVE_WORDS = b"omp acc declare variant match target declare_target _Pragma begin enter device_type nohost".split()
 _PIECES_OF_A_MACRO = 4  # as in __ gfx 906 __
 
 
@@ -84,7 +84,16 @@ class Survey:
             or any(self._can_spell(word, 2) for word in _VARIANT_WORDS)
             or self._has_sign(b"declare variant", b"variant")
             or self._has_sign(b"omp dispatch", b"dispatch")
+            or ({b"device_type", b"nohost"} <= self._words and self.may_declare_for_devices)
         )
+
+    def may_need_respelling(self, compiler_has_begin_declare_target: bool) -> bool:
+        """Whether it may have a form of `declare target` that the compiler does not know."""
+        if b"omp" not in self._words or not self.may_declare_for_devices:
+            return False
+        if not compiler_has_begin_declare_target and self._has_sign(b"begin declare target", b"begin"):
+            return True
+        return self._has_sign(b"clause enter", b"enter")
 
     def may_name(self, macros: Iterable[str]) -> bool:
         """Whether the unit could meet one of these, which are among the macros that it was given."""

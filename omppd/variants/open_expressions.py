@@ -97,7 +97,9 @@ def _of_metadirectives(setting: Setting) -> Iterator[OpenExpression]:
                 found = OpenExpression(index, text, part, True, _captured(setting.unit, index, text))
                 yield found
                 if constant_value(text) is None and not _reads_variable(setting, found):
-                    yield from (OpenExpression(index, name, SelectorPart.CAPTURED, True) for name in sorted(found.captured))
+                    yield from (
+                        OpenExpression(index, name, SelectorPart.CAPTURED, True) for name in sorted(found.captured)
+                    )
 
 
 def _of_simd_loops(setting: Setting) -> Iterator[OpenExpression]:

@@ -18,7 +18,7 @@ def test_every_clause(project):
 
 
 def test_members_overloads_templates_and_attributes(project):
-    assert project.result(NVPTX, *STRICT, FIXTURES / "front/dispatch.cpp") == "8 held"
+    assert project.result(NVPTX, *STRICT, FIXTURES / "front/dispatch.cpp") == "9 held"
 
 
 def test_with_no_device_a_pointer_stays_the_hosts(project):

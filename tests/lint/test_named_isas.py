@@ -13,9 +13,9 @@ def test_a_conflict_under_a_named_isa_is_found(gcc):
 
 
 def test_every_kind_of_selector_counts_and_nothing_else(gcc):
-    plain = 'int v(void);\n#pragma omp declare variant(v) match(device={isa("gfx10-insts")})\nint f(void);\n'
+    plain = 'int v(void);\n#pragma omp declare variant(v) match(device={isa("gfx11-insts")})\nint f(void);\n'
     code = "void g(void) {\n#pragma omp metadirective when(target_device={isa(sm_70)}: parallel)\n; }\n"
     gcc.write("a.c", "int sm_60;\n", region("device={isa(sm_90)}", plain), code, region("device={isa(avx2)}", ""))
     explained = json.loads(gcc.run("omppd", "explain", "--no-compiler", "--format=json", "a.c").stdout)
-    further = ["nvptx:sm_90", "nvptx:sm_70", "amdgcn:gfx1030"]
+    further = ["nvptx:sm_90", "nvptx:sm_70", "amdgcn:gfx1100"]
     assert explained["targets"] == ["host", "nvptx:sm_80", "amdgcn:gfx906", *further]

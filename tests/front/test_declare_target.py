@@ -1,0 +1,51 @@
+"""`begin declare target`, `enter` and `device_type`, whatever the compiler knows of them."""
+
+import pytest
+
+from project import BOTH_GPUS, FIXTURES, NVPTX, region
+
+SOURCE = FIXTURES / "front/declare_target.c"
+STRICT = ("-Wall", "-Wextra", "-Werror")
+
+
+def nohost(code):
+    return f"#pragma omp begin declare target device_type(nohost)\n{code}\n#pragma omp end declare target\n"
+
+
+def test_they_need_no_variant_in_the_unit(project):
+    assert project.result(NVPTX, *STRICT, SOURCE) == "5 held"
+
+
+@pytest.mark.parametrize("cxx", [False, True], ids=["c", "c++"])
+def test_a_nohost_function_has_no_host_version(project, cxx):
+    project.cc(NVPTX, *STRICT, "-DWITH_NOHOST", "-x", "c++" if cxx else "c", "-c", SOURCE, "-o", "a.o", cxx=cxx)
+    defined = project.run("nm", "--defined-only", "a.o").stdout
+    assert [name for name in ("twice", "ranged", "announced", "listed") if name in defined] == ["twice"]
+    assert project.result(NVPTX, "a.o", cxx=cxx) == "7 held"
+
+
+def test_nohost_functions_link_for_both_gpus(gcc):
+    gcc.cc(BOTH_GPUS, "-DWITH_NOHOST", SOURCE, "-o", "program")
+    assert b".func (.param .u32 %value_out) listed" in (gcc / "program").read_bytes()
+
+
+def test_a_nohost_function_may_use_what_only_a_device_declares(project):
+    members = "struct Warp { int size() const { return lanes; } int half() const; };\n"
+    members += "template <class T> T scaled(T x) { return x * lanes; }\n"
+    main = """
+        int share() { return 1; }
+        #pragma omp begin declare variant match(device={kind(nohost)})
+        int share() { return scaled(Warp().size()) + Warp().half(); }
+        #pragma omp end declare variant
+        int main() { BOTH(share()); }
+        """
+    lanes = region("device={kind(nohost)}", "constexpr int lanes = 32;")
+    outside = "int Warp::half() const { return lanes / 2; }\n"
+    project.write("a.cpp", '#include "both.h"\n', lanes, nohost(members), outside, main)
+    assert project.result(NVPTX, "a.cpp") == "1 1040"
+
+
+@pytest.mark.parametrize("storage", ["", "static"])
+def test_the_host_cannot_call_one(gcc, storage):
+    gcc.write("a.c", nohost(f"{storage} int lanes(void) {{ return 32; }}"), "int main(void) { return lanes(); }\n")
+    assert "undefined reference to `lanes" in gcc.refusal(NVPTX, "a.c")
