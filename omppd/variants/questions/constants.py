@@ -16,8 +16,8 @@ from omppd.support.diagnostics import reject
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit
 from omppd.syntax.bodies.calls import may_be_in_template
-from omppd.syntax.bodies.scopes import may_be_own_name
-from omppd.syntax.heads import CONSTANT_WORDS
+from omppd.syntax.bodies.scopes import local_at, may_be_own_name
+from omppd.syntax.heads import CONSTANT_WORDS, Head
 from omppd.syntax.unit import Parsed
 from omppd.variants.families import find_families
 from omppd.variants.functions import lower_variants
@@ -30,6 +30,7 @@ from omppd.variants.setting import Constants, ExpressionKey, Setting
 _REPORTER = "template <int, int, long long> int omppd_value() __attribute__((deprecated));"
 _REPORTED = lazy_pattern(r"omppd_value(?:<|\(\) \[with )(.*?)(?:>' is|\]' is)")
 _LENGTH = lazy_pattern(r"omppd_length_\d+'.*'char ?\[(\d+)\]\[(\d+)\]'")
+_CALL = lazy_pattern(r"[\w>](?<!sizeof)\s*\(")
 # Constants that depend on each other through the variants of `constexpr` functions take a round each.
 _ROUND_LIMIT = 8
 
@@ -72,6 +73,8 @@ def _settled(
         by_key[key] |= answers[number]
         if found.is_in_code and _may_depend_on_instance(setting.unit, found):
             dependent.add(key)
+            if not answers[number] and _is_about_template_arguments(setting.unit, found):
+                by_key[key].add(_Answer(True, 0))
         if found.part is SelectorPart.SCORE and not all(
             answer.is_constant and answer.value >= 0 for answer in answers[number]
         ):
@@ -97,6 +100,18 @@ def _may_depend_on_instance(unit: Parsed, found: OpenExpression) -> bool:
     # The head holds every list of template parameters, and the parameters of a generic lambda are in the body.
     own |= {word for word in unit.tokens.words[item.head : found.token] if word in found.names} - _outer_names(unit)
     return any(name in own or may_be_own_name(unit.tokens, item, name) for name in found.names)
+
+
+def _is_about_template_arguments(unit: Parsed, found: OpenExpression) -> bool:
+    """A guess for a template that has no instance here. If it is wrong, the compiler rejects `if constexpr`."""
+    tokens, item, parameters = unit.tokens, unit.item_at(found.token), set[str]()
+    while item:
+        parameters.update(tokens.words[each.name] for each in Head(tokens, item).template_parameters if each.name >= 0)
+        item = item.owner
+    has_local = any(local_at(unit, found.token, name) for name in found.names - parameters)
+    return (
+        bool(found.names & parameters) and not has_local and "this" not in found.names and not _CALL.search(found.text)
+    )
 
 
 def _outer_names(unit: Parsed) -> set[str]:

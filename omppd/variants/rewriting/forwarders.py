@@ -144,9 +144,12 @@ class Forwarders:
 
     def _with_body(self, head: Head, copy: Copy, chain: Chain) -> str:
         *tested, (_, last) = [(self._test_inside(copy, each), self._call(head, copy, each)) for each in chain]
+        # A condition that reads an argument needs it made before the callee is known, so that move cannot be avoided.
+        arguments = {self._tokens.words[found.name] for found in head.parameters if found.name >= 0}
+        may_move = any(arguments & free_names(test) for test, _ in tested)
         if not self._may_be_decided_by_instance(head, chain):
             branches = "".join(f"({test}) ? {call} : " for test, call in tested)
-            return self._definition(head, copy, f"return {branches}{last};")
+            return self._definition(head, copy, f"return {branches}{last};", may_move)
         body = f"return {last};"
         for test, call in reversed(tested):
             # What a constant rejects is not instantiated.
@@ -154,7 +157,7 @@ class Forwarders:
             known = f"(__builtin_constant_p({holds}) ? {holds} : -1)"
             at_run_time = f"if constexpr ({known} < 0) {{ if ({test}) return {call}; }}"
             body = f"if constexpr ({known} > 0) return {call}; else {{ {at_run_time} {body} }}"
-        return self._definition(head, copy, body)
+        return self._definition(head, copy, body, may_move)
 
     def _may_be_decided_by_instance(self, head: Head, chain: Chain) -> bool:
         """A `constexpr` function keeps to one statement, as C++11 asks."""
@@ -180,8 +183,9 @@ class Forwarders:
             return f"{callee}({', '.join(arguments)})"
         return f"{this}.{'template ' if '<' in callee else ''}{callee}({', '.join(arguments)})"
 
-    def _definition(self, head: Head, copy: Copy, body: str) -> str:
-        checks = [self._move_check(head, copy, parameter) for parameter in head.parameters if self._checks_moves]
+    def _definition(self, head: Head, copy: Copy, body: str, may_move: bool = False) -> str:
+        checked = head.parameters if self._checks_moves and not may_move else []
+        checks = [self._move_check(head, copy, parameter) for parameter in checked]
         return f"{copy.text} {{ {' '.join(checks)} {body} }}"
 
     def _move_check(self, head: Head, copy: Copy, parameter: ParameterTokens) -> str:
