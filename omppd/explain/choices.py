@@ -60,5 +60,6 @@ def _scores(decision: Decision) -> dict[Option, int | str]:
     scores: dict[Option, int | str] = dict.fromkeys(decision.options, "no match")
     for entry in decision.ranked:
         when = "by instance" if entry.match.is_constant else "at run time"
-        scores[decision.options[entry.position]] = entry.score if entry.match.is_static else f"{entry.score} {when}"
+        score = f"{entry.score} + {entry.open_score}" if entry.open_score else entry.score
+        scores[decision.options[entry.position]] = score if entry.match.is_static else f"{score} {when}"
     return scores

@@ -13,6 +13,7 @@ class Ranked(NamedTuple):
     position: int  # among the selectors given
     score: int
     match: Match
+    open_score: str = ""  # an expression that adds to the score
 
 
 def rank(selectors: Sequence[Selector], context: Context) -> list[Ranked]:
@@ -54,7 +55,8 @@ def _compared_in_code(ranked: Sequence[Ranked], rests: dict[int, str]) -> list[R
         for rival in ranked[turn + 1 :]:
             beats = ">=" if rival.position < entry.position else ">"
             tests.append(f"!(({rival.match.condition or 1}) && {total(rival)} {beats} {total(entry)})")
-        compared.append(entry._replace(match=entry.match._replace(condition=" && ".join(tests))))
+        found = entry.match._replace(condition=" && ".join(tests))
+        compared.append(entry._replace(match=found, open_score=rests[entry.position]))
     return compared
 
 

@@ -12,7 +12,7 @@ from omppd.targets.catalog import load_catalog
 from omppd.targets.isas import has_processor, processor_of
 from omppd.targets.target import Spec, parse_list
 
-_DEFAULT_TARGETS = "nvptx,amdgcn"
+_DEFAULT_TARGETS = ("nvptx", "amdgcn")
 _PATH = lazy_pattern(r"/|\.ya?ml$")
 
 
@@ -44,7 +44,9 @@ def specs_for(command: Command, given: Options) -> list[Spec]:
     """They are put on the embedded device, which has a target's text and layouts and needs no offload compiler."""
     specs = given_specs(command, given)
     if specs is None:
-        specs = parse_list(_DEFAULT_TARGETS)
+        # The compiler's own default may be an ISA that no GPU has had for years.
+        traits = load_catalog(trait_folders(command, given)).traits
+        specs = [Spec(name, traits[name].get("default_isa", "")) for name in _DEFAULT_TARGETS]
     if not given.exactly_as_built:
         return [spec._replace(embedded=True) for spec in specs]
     # A target that no compiler has a name for can only ever be built for the embedded device.

@@ -24,6 +24,8 @@ _DECLARATIONS = """\
 extern int omppd_dispatch_device(void) __asm__("omp_get_default_device");
 extern void omppd_dispatch_to(int) __asm__("omp_set_default_device");
 """
+# A program with no device code starts no device, and Clang's library must not be asked about one then.
+_WANTS_DEVICES = "#pragma omp declare target\n#pragma omp end declare target\n"
 _HEAD = f"static __inline__ __attribute__((unused)) void *{DEVICE_ADDRESS}(const volatile void *pointer)"
 _ON_DEVICE = f"{_HEAD} {{ return (void *)pointer; }}\n"
 # A program may have no library for devices. GCC 12's has only the call that `target data use_device_ptr` makes.
@@ -60,7 +62,7 @@ def lower_dispatch(unit: Parsed, lowered_pass: Pass) -> Parsed:
     if unit is original:
         return unit
     helper = _ON_HOST if lowered_pass.context.target.is_host else _ON_DEVICE
-    code = _DECLARATIONS + (helper if "need_device_ptr" in unit.text else "")
+    code = _DECLARATIONS + (_WANTS_DEVICES + helper if "need_device_ptr" in unit.text else "")
     return unit.edited([unit.tokens.before(0, f"{Marker(1, '<dispatch>', system=True)}\n{code}")])
 
 

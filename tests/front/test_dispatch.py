@@ -21,10 +21,11 @@ def test_members_overloads_templates_and_attributes(project):
     assert project.result(NVPTX, *STRICT, FIXTURES / "front/dispatch.cpp") == "9 held"
 
 
-def test_with_no_device_a_pointer_stays_the_hosts(project):
+@pytest.mark.parametrize(("targets", "expected"), [(HOST_ALONE, "7"), (NVPTX, "-1")])
+def test_an_unmapped_pointer_in_a_program_with_no_kernel(project, targets, expected):
     main = """
         #include <stdio.h>
-        int v(int *p) { return *p; }
+        int v(int *p) { return p ? *p : -1; }
         int main(void) {
           int n = 7;
           #pragma omp dispatch
@@ -34,7 +35,7 @@ def test_with_no_device_a_pointer_stays_the_hosts(project):
         """
     project.write("a.c", VARIANT % "adjust_args(need_device_ptr: p)", main)
     project.environment["OMP_TARGET_OFFLOAD"] = "default"
-    assert project.result(HOST_ALONE, "a.c") == "7"
+    assert project.result(targets, "a.c") == expected
 
 
 MISTAKES = {

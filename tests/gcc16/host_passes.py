@@ -49,11 +49,12 @@ def test_a_metadirective_chooses_by_device_and_at_run_time(gcc_16):
     assert result(gcc_16, gcc_16.write("a.c", source)) == "3 1"
 
 
-def test_dispatch_goes_to_the_compiler(gcc_16):
+def test_append_args_goes_to_the_compiler(gcc_16):
     source = """
+        #include <omp.h>
         #include <stdio.h>
-        int dispatched(void) { return 2; }
-        #pragma omp declare variant(dispatched) match(construct={dispatch})
+        int dispatched(omp_interop_t) { return 2; }
+        #pragma omp declare variant(dispatched) match(construct={dispatch}) append_args(interop(target))
         int f(void) { return 1; }
         int main(void) {
           int n;

@@ -2,9 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from omppd.openmp.expression import free_names
+from omppd.openmp.scoring import Ranked
 from omppd.support.diagnostics import Location
 from omppd.syntax.bodies.calls import is_called
+from omppd.syntax.heads import Head
+from omppd.syntax.outline import Item
 from omppd.syntax.signatures import signature
+from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.choices import rank_variants
 from omppd.variants.decisions import Decision, Option
@@ -68,7 +73,8 @@ def _decisions_at_calls(setting: Setting, overload: Overload) -> Iterator[Decisi
     identity = signature(tokens, variants[0].item) if tokens.cxx else None
     calls = [index for index in uses(unit, overload.family) if is_called(unit, index)]
     for index in calls or [tokens.count]:
-        ranking = rank_variants(setting, variants, index)
+        ranked = rank_variants(setting, variants, index)
+        ranking = [_as_reported(tokens, variants[entry.position].item, entry) for entry in ranked]
         chosen = chain_of_call(setting, overload, index)[-1].variant
         winner = options[variants.index(chosen)] if chosen else base
         place = line_of(index) if calls else None
@@ -76,6 +82,15 @@ def _decisions_at_calls(setting: Setting, overload: Overload) -> Iterator[Decisi
         if call and call.wants_base:
             constructs = (*constructs, "novariants")
         yield Decision(overload.name, identity, place, constructs, options, base, ranking, winner)
+
+
+def _as_reported(tokens: Tokens, base: Item, entry: Ranked) -> Ranked:
+    """A condition on a template's parameters alone seems to be a constant."""
+    head, names = Head(tokens, base), free_names(entry.match.condition)
+    of_template, of_function = (
+        any(tokens.words[found.name] in names for found in listed) for listed in (head.template_parameters, head.parameters)
+    )
+    return entry._replace(match=entry.match._replace(is_constant=of_template and not of_function))
 
 
 def _overloads(setting: Setting, families: list[Family]) -> list[Overload]:
