@@ -88,7 +88,8 @@ def _as_reported(tokens: Tokens, base: Item, entry: Ranked) -> Ranked:
     """A condition on a template's parameters alone seems to be a constant."""
     head, names = Head(tokens, base), free_names(entry.match.condition)
     of_template, of_function = (
-        any(tokens.words[found.name] in names for found in listed) for listed in (head.template_parameters, head.parameters)
+        any(tokens.words[found.name] in names for found in listed)
+        for listed in (head.template_parameters, head.parameters)
     )
     return entry._replace(match=entry.match._replace(is_constant=of_template and not of_function))
 
