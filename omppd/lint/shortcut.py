@@ -12,9 +12,10 @@ Everything else is compiled. So a case that is missing here costs time, and hide
 from collections.abc import Iterator
 from functools import cached_property
 
-from omppd.kernels.constants.device_copies import is_constant, may_run_code
+from omppd.kernels.constants.device_copies import may_run_code
 from omppd.kernels.hints import likely_on_device
 from omppd.kernels.index import users_name
+from omppd.kernels.initializers import can_construct, declared_variables, variables_in
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.roots import declared_for_device, variables_of
 from omppd.kernels.sites import has_device_code
@@ -48,17 +49,18 @@ def may_be_refused(passes: Passes, text: PassText) -> bool:
 
 
 def may_read_unset_constant(unit: Parsed, is_uniform: bool) -> bool:
-    """Whether device code may read a constant whose initializer runs only on the host, when the program starts.
+    """Whether device code may read a variable whose initializer runs at the start, and cannot be run on a device.
 
-    Where every pass has the same text, devices get just the constants that are declared for them.
+    Where every pass has the same text, devices get just the variables that are declared for them.
     """
     if not unit.dialect.cxx:
         return False
-    items = [item for item in unit.all_items if not is_uniform or declared_for_device(unit).covers(item)]
-    computed = [item for item in items if "const" in item.specifiers and variables_of(unit, item)]
-    computed = [item for item in computed if may_run_code(unit, item)]
-    read = likely_on_device(unit).intersection(computed) if computed else ()
-    return any(is_constant(unit, item, name) for item in read for name in variables_of(unit, item))
+    variables = declared_variables(unit)
+    if not is_uniform:
+        constants = (item for item in unit.all_items if "const" in item.specifiers and variables_of(unit, item))
+        variables += [variable for item in constants for variable in variables_in(unit, item)]
+    unset = {variable.item for variable in variables if not can_construct(unit, variable)}
+    return bool(unset) and not likely_on_device(unit).isdisjoint(unset)
 
 
 def _with_all_kernels(text: PassText) -> Parsed:

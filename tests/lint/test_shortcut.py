@@ -96,11 +96,14 @@ REFUSED = {
     ),
     "type of a literal": unit(per_target("#define ONE 1.f", "#define ONE 1."), "auto a = ONE;", USED, cxx=True),
     "constant that is computed at the start": unit(
-        "int seed(); const int k = seed(); static int f() { return k; }", inside="*out = f() + N;", cxx=True
+        "int seed(); template <int> const int k = seed(); static int f() { return k<1>; }",
+        inside="*out = f() + N;",
+        cxx=True,
     ),
     "choice of a cast": unit(inside="*out = *__builtin_choose_expr(ON, (float *)pool, (double *)pool);"),
     "device's variable that is computed at the start": unit(
-        "int seed(); int f() { return 0; }\n" + region("device={kind(gpu)}", "int k = seed();\nint f() { return k; }"),
+        "int seed(); int f() { return 0; }\n"
+        + region("device={kind(gpu)}", "const int &k = seed();\nint f() { return k; }"),
         inside="*out = f();",
         cxx=True,
     ),
@@ -175,7 +178,7 @@ REFUSED_WITH_NO_DIFFERENCE = {
     "constant that is computed at the start": """
         int seed();
         #pragma omp declare target
-        const int k = seed();
+        const int &k = seed();
         int f() { return k; }
         #pragma omp end declare target
     """,
