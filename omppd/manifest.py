@@ -51,6 +51,7 @@ class PassRecord(NamedTuple):
     flow: int = NO_PART  # the part that says what its code does with addresses
     hazards: int = 0  # how many of its casts are wrong if other units give it the host's memory
     may_cast: bool = False  # whether its kernels may cast to a struct that is not among their arguments' types
+    unified_memory: bool = False  # as its trait file says
 
 
 class Manifest(NamedTuple):

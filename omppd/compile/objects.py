@@ -98,6 +98,7 @@ def _pass_record(built: BuiltPass, host: Facts, code: DeviceCode | None, parts: 
     flow = unchecked_flow(*code.untyped, host.variable_table) if code.untyped else built.flow
     return record._replace(
         code=parts.add(code.content),
+        unified_memory=target.unified_memory,
         kernels=_placed_kernels(host, facts, built.checked is not None),
         variables=_placed_variables(host.variable_table, facts.variable_table),
         defines=facts.defines,

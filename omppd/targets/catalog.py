@@ -14,6 +14,7 @@ from omppd.targets.trait_file import Traits
 SHIPPED = os.path.join(os.path.dirname(__file__), "shipped")
 _SUFFIXES = (".yaml", ".yml")
 # Names that the specification or a compiler knows although no shipped target has them.
+_EMBEDDED_MACRO = "__OMPPD_EMBEDDED__"
 _STANDARD_NAMES = {
     "kind": "any fpga",
     "arch": "arm armeb aarch64_be ppc ppcle ppc64 ppc64le i386 i486 i586 i686 ia32",
@@ -115,11 +116,12 @@ class Catalog:
             isa_macros=pairs("isa_macros"),
             vendors=names("vendor"),
             triples=names("triples"),
-            defines=pairs("defines"),
+            defines=(*pairs("defines"), (_EMBEDDED_MACRO, "1")) if embedded else pairs("defines"),
             includes=_headers(parts, path),
             trait_file=path,
             # They hold the device's own instructions, which the embedded device cannot run.
             fast_math_includes=() if embedded else _headers([traits.get("fast_math", {})], path),
+            unified_memory=traits.get("unified_memory") == "true",
         )
 
     @cached_property
@@ -141,5 +143,5 @@ class Catalog:
             arch_of_vendor={
                 vendor: file["arch"][0] for file in files[::-1] if file.get("arch") for vendor in file.get("vendor", ())
             },
-            macros=frozenset(macro.partition("(")[0] for macro in listed("defines")),
+            macros=frozenset(macro.partition("(")[0] for macro in listed("defines") | {_EMBEDDED_MACRO}),
         )

@@ -47,6 +47,7 @@ class Target(NamedTuple):
     includes: tuple[str, ...]
     trait_file: str
     fast_math_includes: tuple[str, ...] = ()
+    unified_memory: bool = False  # if so, it shares the host's memory on the embedded device
 
     def headers(self, flags: Iterable[str]) -> tuple[str, ...]:
         """What its passes read first. A later flag may undo fast math, so such a header tests `__FAST_MATH__`."""

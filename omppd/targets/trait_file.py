@@ -128,6 +128,7 @@ _FILE = _record(
     default_isa=_NAME,
     machines=_map_of(_NAME, _record(**_PROCESSOR)),
     host_processor=_FLAG,
+    unified_memory=_FLAG,
     fast_math=_record(include=_PROCESSOR["include"]),
     triples=_list_of(_NAME),
 )

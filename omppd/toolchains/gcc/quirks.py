@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 BEGIN_DECLARE_TARGET = Releases(first=13)
 DISPATCH = Releases(first=15)
-SELF_MAPS = Releases(first=15)
+UNIFIED_MEMORY = Releases(first=13)
 # For map(s.n, s.p[:s.n]) it maps no room for s.p.
 FORGETS_POINTER_MEMBERS = Releases(last=12)
 # It has no instructions for AMD's mathematical functions, so gpu_math.h writes them in assembly.

@@ -38,6 +38,9 @@ if TYPE_CHECKING:
 _FOR_ANY_TEXT = ("-Wno-gnu-line-marker", "-Wno-unknown-warning-option", "-fno-lto")
 # Only an optimised compile describes the functions that it calls but does not define.
 _FOR_TYPES = ("-O2", "-g", "-fstandalone-debug", "-w", "-Wno-error=implicit-function-declaration", "-fno-sanitize=all")
+# The embedded device's reports name a fault's callers, and the place of its kernel even without -g.
+_FOR_EMBEDDED = ("-fno-optimize-sibling-calls",)
+_LINES_ALONE = ("-gline-tables-only", "-fdebug-compilation-dir=.")
 _TO_READABLE_IR = ("-fno-discard-value-names", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm")
 
 
@@ -187,8 +190,10 @@ class ClangBuild(PerDeviceBuild):
         if self._device_ending:
             jobs = self._offloading.jobs([*flags, *self._device_ending, *as_source(self._unit, path)])
             return Pipeline(jobs[1:], self._runner)
+        if target.embedded:
+            flags += _FOR_EMBEDDED if asks_for_debug_information(self._unit.flags) else _FOR_EMBEDDED + _LINES_ALONE
         # The first job compiles the host, and the last embeds the packaged code in its object.
-        return Pipeline(self._jobs(flags, path)[1:-1], self._runner)
+        return Pipeline(self._jobs(flags, path)[1:-1], self._runner, target.embedded)
 
     def _write(self, text: str) -> str:
         """Under this suffix, Clang takes the source's name from the first line marker."""

@@ -20,6 +20,7 @@ from omppd.toolchains.clang.compile.editing import (
     with_constants,
     without_entries,
 )
+from omppd.toolchains.clang.compile.embedded_pass import for_embedded_device
 from omppd.toolchains.clang.compile.kernels import (
     Kernel,
     Shape,
@@ -184,6 +185,8 @@ class DevicePass(ClangPass, ABC):
 
     def _from_ir(self, ir: str, host: HostPass) -> bytes:
         output = self._runner.temporary("device.bin")
+        if self._pipeline.is_embedded:
+            ir = for_embedded_device(ir)
         completed = self._pipeline.from_ir(ir + spare_variables(self._module, host.facts([]).variable_table), output)
         if completed.status:
             messages = completed.stderr.replace(self._runner.scratch, "<temporary>")

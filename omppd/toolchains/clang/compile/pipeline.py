@@ -52,14 +52,15 @@ def output_of(job: Sequence[str]) -> str:
 
 
 class Pipeline:
-    def __init__(self, jobs: Sequence[Sequence[str]], runner: Runner) -> None:
+    def __init__(self, jobs: Sequence[Sequence[str]], runner: Runner, is_embedded: bool = False) -> None:
         """The first job compiles the source."""
+        self.is_embedded = is_embedded
         self._first, *self._later = map(list, jobs)
         self._runner = runner
 
     def with_kernel_list(self, path: str) -> "Pipeline":
         """A device's compile emits only the kernels that this file lists."""
-        return Pipeline([_with_value(self._first, _KERNEL_LIST, path), *self._later], self._runner)
+        return Pipeline([_with_value(self._first, _KERNEL_LIST, path), *self._later], self._runner, self.is_embedded)
 
     def text_to_ir(self, text: Sequence[str], output: str) -> list[str]:
         """The command of the first half. `text` is `-x LANGUAGE FILE` for a preprocessed text."""

@@ -51,9 +51,15 @@ _FOR_EMBEDDED = (
     "-fno-common",
     "-fno-builtin-acc_on_device",
     "-fno-builtin-omp_is_initial_device",
+    # A report of a fault names its callers.
+    "-fno-optimize-sibling-calls",
+    # While NVIDIA's compiler is enabled, GCC miscompiles an `atomic` in a `simd` loop for the processor.
+    "-foffload=disable",
 )
 # The dumps that the layout check reads.
 _DUMP_FLAGS = {"records": "-fdump-tree-omplower-lineno-uid", "accesses": "-fdump-tree-ssa-lineno-uid-asmname"}
+# A pass that is not checked has the first too, if the embedded device needs the names in its clauses.
+_DUMP_FLAGS["clauses"] = _DUMP_FLAGS["records"]
 # It is C, since GCC would hand assembly to the GPUs' compilers too. `retain` keeps it under --gc-sections.
 _GUARD_REFERENCE = f"""
 # 1 "<omppd>" 3
@@ -164,7 +170,7 @@ class GccBuild(SharedCodeBuild):
         if text is None and self._unit.preprocessed:
             text = read_text(self._spool or self._unit.source)
         if target.embedded:
-            return self._for_embedded(target, text, flags, ["accesses"])
+            return self._for_embedded(target, text, flags, ["clauses", "accesses"])
         if text is not None:
             return self._compile(self._gpu_text(text), flags)
         start = self._gcc.runner.write("start.h", f'#line 1 "<omppd>"\n{self._unit_start()}')
@@ -179,7 +185,7 @@ class GccBuild(SharedCodeBuild):
         from omppd.toolchains.gcc.sections import read_table, used_models
 
         def code_of(device: Compiled) -> DeviceCode:
-            return _own(device).device_code(self._gcc, asks_for_debug_information(self._unit.flags))
+            return _own(device).device_code(self._gcc, _own(host), asks_for_debug_information(self._unit.flags))
 
         elf = _own(host).elf
         codes = dict(zip(devices, self._gcc.runner.map(code_of, devices), strict=True))
@@ -244,8 +250,8 @@ class GccBuild(SharedCodeBuild):
     def _for_embedded(self, target: Target, text: str | None, flags: Sequence[str], dumps: Sequence[str]) -> Compiled:
         from omppd.toolchains.gcc.compile import embedded_pass
 
-        # Only the text shows a requirement of `self_maps`.
-        if text is None and self._gcc.has(quirks.SELF_MAPS):
+        # Only the text shows a requirement of unified memory, or of `self_maps`.
+        if text is None and self._gcc.has(quirks.UNIFIED_MEMORY):
             text = self._preprocessed_source(flags)
         compiled = self._compile(text and text + _NOT_EMPTY, flags, dumps, embedded=True)
         if compiled.status:
@@ -257,6 +263,7 @@ class GccBuild(SharedCodeBuild):
             compiled = self._compile(text, flags, dumps, embedded=True)
             if not compiled.status:
                 embedded_pass.check_link_variables(compiled.elf, self._unit.source)
+        compiled.requires_unified_memory = "unified_shared_memory" in "".join(_REQUIRES.findall(text or ""))
         return compiled
 
     def _unit_start(self) -> str:

@@ -47,6 +47,7 @@ class GccCompiled:
         self.messages = messages
         self.command = command
         self.unpaired: Collection[str] = ()  # see `UnitBuild.host`
+        self.requires_unified_memory = False  # known only of a pass for the embedded device
         self._is_cxx = is_cxx
         self._dumps = dumps
         self._has_types = "records" in dumps and "accesses" in dumps
@@ -126,13 +127,20 @@ class GccCompiled:
         weak = [symbol for symbol in external_definitions(self.elf) if symbol.startswith("_Z") and "I" in symbol]
         return any(map(_UNTYPED_PARAMETER.search, weak)) or bool(weak and not streamed_kernels(self.elf))
 
-    def device_code(self, gcc: CompilerBase, keeps_debug: bool) -> DeviceCode:
+    def device_code(self, gcc: CompilerBase, host: "GccCompiled", keeps_debug: bool) -> DeviceCode:
         """For a GPU, GCC's own sections of device code. For the embedded device, the machine code."""
         untyped = None if self._has_types else self._untyped_code()
         if not self._embedded:
             return DeviceCode(with_only(self.elf, device_sections(self.elf, module_ids(self.elf))), untyped)
+        from omppd.toolchains.gcc.compile.clause_names import SECTION, encoded_notes
+
+        # A device's own text may have lost the host's data directives to a cut.
+        lowered = self._dump("records") or self._dump("clauses")
+        notes = encoded_notes(host._dump("records") or lowered, lowered, self.requires_unified_memory)
         output = gcc.runner.temporary("code.o")
         flags = [f"--remove-section={name}" for name in (*HOST_LTO, f"{DEVICE_CODE}*", *_START_UP)]
+        flags.append(f"--add-section={SECTION}={gcc.runner.write('notes', notes)}")
+        flags.append(f"--set-section-flags={SECTION}=readonly,exclude")
         if self._has_types and not keeps_debug:
             flags.append("--strip-debug")
         gcc.runner.check([gcc.tool("objcopy"), *flags, self.path, output])

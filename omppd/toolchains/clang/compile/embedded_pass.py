@@ -1,0 +1,28 @@
+"""Edits of the IR of a pass for the embedded device."""
+
+import re
+
+from omppd.support.patterns import lazy_pattern
+
+# The link looks for this symbol in each unit's code.
+ANY_ALIGNMENT = "omppd_any_alignment"
+_ACCESS = lazy_pattern(
+    r"^(?!.*\b(?:alloca|atomic|atomicrmw|cmpxchg)\b)(?: |define ).*\balign (?:16|\d{2,})\b.*", re.MULTILINE
+)
+_WIDE = lazy_pattern(r"\balign \d{2,}\b")
+_ASSUMPTION = lazy_pattern(r'^ *call void @llvm\.assume\(i1 true\) \[ "align".*\n', re.MULTILINE)
+_BIT_FIELD_UPDATE = lazy_pattern(
+    r"^( *(%bf\.load\d*) = load .*)(?=\n(?:.*\n){0,3}? *%bf\.clear\d* = and \w+ \2,.*\n *%bf\.set)", re.MULTILINE
+)
+
+
+def for_embedded_device(ir: str) -> str:
+    """A section ends against a guard page, so its start has only the alignment of its elements. Clang would count on 16
+    bytes for any array, and on what an `aligned` clause promises.
+
+    Setting a bit-field reads its neighbours, which --omppd-sanitize must not take for a read of unwritten data.
+    """
+    ir = _ACCESS.sub(lambda line: _WIDE.sub("align 1", line[0]), _ASSUMPTION.sub("", ir))
+    if " sanitize_thread " in ir:
+        ir = _BIT_FIELD_UPDATE.sub(r"\1, !nosanitize !{}", ir)
+    return f"{ir}\n@{ANY_ALIGNMENT} = weak hidden constant i8 0\n"
