@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     _Value = TypeVar("_Value")
 
 SIZE_LIMIT = 256 << 20
+_SMALL = 32 << 10
 _FORMAT = 2
 
 
@@ -75,7 +76,9 @@ def store(key: tuple[object, ...], value: Any) -> None:
             os.replace(partial, path)
         except OSError:
             os.unlink(partial)
-        _evict(os.path.dirname(path))
+        # Looking at a full cache takes as long as a small compile, so only one small entry in 16 does.
+        if path.endswith("0") or os.path.getsize(path) > _SMALL:
+            _evict(os.path.dirname(path))
 
 
 def _locate(key: tuple[object, ...]) -> tuple[bytes, str]:
