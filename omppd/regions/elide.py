@@ -68,6 +68,7 @@ class Elided(NamedTuple):
     messages: str = ""
     warnings: Sequence[Diagnostic] = ()
     listing: Callable[[], str] = str  # the text with its `#define` and `#undef` lines
+    had_attributes: bool = False  # that are pragmas in the text
 
     @property
     def kept_regions(self) -> list[Region]:
@@ -254,5 +255,6 @@ class Elision:
             files={hide(inclusion.file): inclusion.system for inclusion in last.verdicts.inclusions},
             macros={name: self._shown(macro) for name, macro in last.trace.macros.items()},
             messages=hide(last.completed.stderr),
+            had_attributes=last.text != last.completed.stdout,
             warnings=[warning._replace(location=self._hidden(warning.location)) for warning in last.warnings],
         )

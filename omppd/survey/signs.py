@@ -17,6 +17,7 @@ _PHRASES = {
     b"declare variant": rb"declare%b++variant\b" % _GAP,
     b"omp dispatch": rb"(?:omp%b++|define\s+\w+(?:\([^)]*\))?\s+)dispatch\b|\([\s\"]*dispatch(?:\s*[)\"]|\s+\w)" % _GAP,
     b"begin declare target": rb"begin%b++declare(?:_|%b++)target\b" % (_GAP, _GAP),
+    b"attribute for target": rb"directive\s*\(\s*(?:begin\s+)?declare[\s_]+target\b",
     b"clause enter": rb"\benter\s*\(",
     b"pragma omppd": rb"#pragma omppd\b",
     b"pragma acc": rb"[pP]ragma[\s(]*+%b*+acc\b" % _GAP,

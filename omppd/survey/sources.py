@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 _WORDS_ALONE = bytes(byte if bytes([byte]).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
 _VARIANT_WORDS = (b"metadirective", b"declare_variant")
-_DIRECTIVE_WORDS = b"omp acc declare variant match target declare_target _Pragma begin enter device_type nohost".split()
+_DIRECTIVE_WORDS = (
+    b"omp acc declare variant match target declare_target _Pragma begin enter directive device_type nohost".split()
+)
 _PIECES_OF_A_MACRO = 4  # as in __ gfx 906 __
 
 
@@ -93,7 +95,7 @@ class Survey:
             return False
         if not compiler_has_begin_declare_target and self._has_sign(b"begin declare target", b"begin"):
             return True
-        return self._has_sign(b"clause enter", b"enter")
+        return self._has_sign(b"clause enter", b"enter") or self._has_sign(b"attribute for target", b"directive")
 
     def may_name(self, macros: Iterable[str]) -> bool:
         """Whether the unit could meet one of these, which are among the macros that it was given."""

@@ -26,6 +26,7 @@ from omppd.support.patterns import lazy_pattern
 from omppd.support.text import LineMap, is_inside, read_text
 from omppd.survey.sources import Survey
 from omppd.syntax.comments import with_fall_through_comments
+from omppd.syntax.lexer import names_in
 from omppd.syntax.tokens import Dialect, Tokens
 from omppd.syntax.unit import Parsed
 from omppd.targets.catalog import Catalog
@@ -340,10 +341,22 @@ class _Opener:
             compiler_replaces_every_call=preprocessor.replaces_every_call,
             compiler_locates_addresses=preprocessor.locates_addresses,
             examine=examine if self._configuration.has_compiler else None,
+            may_differ_by_target=self._may_differ_by_target,
             has_compiler=self._configuration.has_compiler,
             will_be_compiled=not self._for_reading,
         )
         return Setting(without_block_directives(self._parsed(elided.text)), lowered_pass)
+
+    def _may_differ_by_target(self, expression: str) -> bool:
+        from omppd.kernels.constants.differences import differences
+
+        outcomes = (self._outcomes.get(target) for target in self._targets)
+        first, *others = (self._parsed(each.elided.text) for each in outcomes if isinstance(each, _Preprocessed))
+        return any(
+            (expression in first.text) != (expression in other.text)
+            or differences(first, other).may_differ(set(names_in(expression)))
+            for other in others
+        )
 
     def _examine(self, target: Target, text: str, wants_assembly: bool) -> Completed:
         """Passes with equal texts get one answer."""
@@ -398,7 +411,9 @@ class _Opener:
         lowered = respelled(lowered, lowered_pass)
         if definitions := lowered_pass.run_time.definitions():
             lowered = lowered.edited([lowered.tokens.before(0, definitions)])
-        text.is_rewritten = lowered is not text.written or bool(text.elided.regions)
+        # GCC ignores the attribute spelling in C before release 14.
+        needs_pragmas = text.elided.had_attributes and not self._unit.cxx
+        text.is_rewritten = lowered is not text.written or bool(text.elided.regions) or needs_pragmas
         lowered = self._parsed(lowered.text)
         if self._for_reading:
             text.lowered = lowered

@@ -119,20 +119,27 @@ def _with_other_declarations(unit: Parsed, functions: list[Item]) -> Iterator[It
 
 
 def _mentioned_by_device_code(unit: Parsed, marked: list[Item]) -> set[str]:
-    """By the code that the host's pass has although it is for devices: kernels, and `nohost` variables."""
+    """By what the host's pass has although it is for devices: kernels, their callees, `nohost` variables."""
     tokens = unit.tokens
     kernels = (index for index in tokens.pragmas if (found := tokens.directive(index)) and found.is_kernel)
     stretches = [(index, statement_end(tokens, index)) for index in kernels]
     stretches += [
         (item.start, item.last) for item in marked if item.declares and not (item.is_function or item.members)
     ]
-    return {word for first, last in stretches for word in tokens.words[first : last + 1]}
+    mentioned = {word for first, last in stretches for word in tokens.words[first : last + 1]}
+    # No word names an operator or a destructor where it is called.
+    mentioned.update(item.name for item in unit.all_items if stretches and (item.is_operator or "~" in item.specifiers))
+    pending = {item for item in unit.all_items if item.body >= 0} - set(marked)
+    while reached := {item for item in pending if item.name in mentioned}:
+        pending -= reached
+        mentioned.update(word for item in reached for word in tokens.words[item.body : item.last])
+    return mentioned
 
 
 def _for_the_host(unit: Parsed, item: Item, is_in_device_code: bool, is_variant: bool) -> list[Edit]:
     tokens, head = unit.tokens, Head(unit.tokens, item)
-    is_made_on_use = "static" in item.specifiers or "" in item.scope or (tokens.cxx and item.is_template)
-    is_made_on_use = is_made_on_use or (item.is_inline and item.body >= 0) or head.is_template or is_variant
+    is_private = ("static" in item.specifiers and not item.owner) or "" in item.scope or is_variant
+    is_made_on_use = is_private or item.is_template or head.is_template or (item.is_inline and item.body >= 0)
     weak = [tokens.before(item.start, "__attribute__((weak))")] if is_in_device_code and not is_made_on_use else []
     # The compiler may need such a body to read the rest, and makes no code of it unless it is used.
     is_needed = bool(item.specifiers & CONSTANT_WORDS) or head.has_deduced_result or head.is_old_style

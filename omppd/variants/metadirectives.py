@@ -7,7 +7,7 @@ from omppd.openmp.directive import Clause, Directive, parse_directive, split_out
 from omppd.openmp.model import Selector
 from omppd.openmp.scoring import Ranked, open_condition, open_score, tried
 from omppd.support.diagnostics import Location, reject
-from omppd.support.text import Edit, Marker, apply_edits, digest
+from omppd.support.text import Edit, Marker, apply_edits
 from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.declarators import starts_declaration
 from omppd.syntax.tokens import Tokens
@@ -257,10 +257,13 @@ def _hoisted(setting: Setting, index: int, directive: Directive) -> tuple[Edit, 
         return None
     last, here = statement_end(tokens, anchor), tokens.lines.at(tokens.starts[anchor])
     preparation, test = "", condition
+    if is_constant and outer.is_kernel and setting.of_pass.may_differ_by_target(condition):
+        # The device's value counts, and the host must launch the kernel that goes with it.
+        is_constant = False
     if not is_constant:
         _check_static_variables(tokens, anchor, last)
     if not is_constant and outer.is_kernel:
-        (declarations, outer), test = evaluated_once(outer), f"omppd_holds_{digest(condition).hex()[:8]}"
+        (declarations, outer), test = evaluated_once(outer), "omppd_holds"
         asking = asking_kernel(outer, condition, test)
         preparation = f"int {test} = 0; {declarations}\n{here}\n{asking}\n{here}\n{test} = ({condition}) ? 1 : 0;"
     others = [clause for clause in directive.clauses if clause.name != "when"]
@@ -272,7 +275,12 @@ def _hoisted(setting: Setting, index: int, directive: Directive) -> tuple[Edit, 
         inner = directive._replace(clauses=(*(Clause("when", f"{each}: {text}") for each, text in decided), *others))
         chosen = _choices(setting, index, inner)[0]
         is_in_nest = "for" in tokens.words[anchor:index] or outer.governs_loop
-        if is_constant and is_in_nest and len(chosen) == 1 and not may_stand_in_nest(chosen[0].directive):
+        if (
+            setting.varies_by_instance(index, condition)
+            and is_in_nest
+            and len(chosen) == 1
+            and not may_stand_in_nest(chosen[0].directive)
+        ):
             # Compilers check a nest as they read a template, in a discarded branch too.
             branches.append(f'{{ static_assert(({condition}) && false, "this choice cannot stand in a loop nest"); }}')
             continue

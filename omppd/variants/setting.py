@@ -51,6 +51,7 @@ class Pass(NamedTuple):
     compiler_locates_addresses: bool
     # Compiles a text, to assembly if asked, for what the compiler says of it. None where there is no compiler.
     examine: Callable[[str, bool], Completed] | None
+    may_differ_by_target: Callable[[str], bool]  # of an expression. Every pass gets the same answer.
     has_compiler: bool  # though it may not be asked about this text
     will_be_compiled: bool  # else the text is only read, and a renamed base needs no symbol
     constants: Constants = MappingProxyType({})

@@ -16,6 +16,17 @@ def test_they_need_no_variant_in_the_unit(project):
     assert project.result(NVPTX, *STRICT, SOURCE) == "5 held"
 
 
+def test_c_may_spell_them_as_attributes(gcc):
+    source = """
+        #include "both.h"
+        [[omp::directive(declare target)]];
+        int level = 3;
+        [[omp::directive(end declare target)]];
+        int main(void) { level = 1; BOTH(level); }
+        """
+    assert gcc.result(NVPTX, gcc.write("a.c", source)) == "1 3"
+
+
 @pytest.mark.parametrize("cxx", [False, True], ids=["c", "c++"])
 def test_a_nohost_function_has_no_host_version(project, cxx):
     project.cc(NVPTX, *STRICT, "-DWITH_NOHOST", "-x", "c++" if cxx else "c", "-c", SOURCE, "-o", "a.o", cxx=cxx)
@@ -43,6 +54,25 @@ def test_a_nohost_function_may_use_what_only_a_device_declares(project):
     outside = "int Warp::half() const { return lanes / 2; }\n"
     project.write("a.cpp", '#include "both.h"\n', lanes, nohost(members), outside, main)
     assert project.result(NVPTX, "a.cpp") == "1 1040"
+
+
+def test_a_kernel_may_reach_one_by_an_operator_or_through_a_helper(gcc):
+    code = """
+        struct Pair { int x; operator int() const { return x; } static int four(); };
+        int Pair::four() { return 4; }
+        int operator+(Pair a, Pair b) { return a.x * b.x; }
+        """
+    main = """
+        #include <stdio.h>
+        inline int helper() { return Pair::four(); }
+        int main() {
+          int sum = 0;
+          #pragma omp target map(sum)
+          sum = (Pair{2} + Pair{3}) + int(Pair{10}) + helper();
+          printf("%d", sum);
+        }
+        """
+    assert gcc.result(NVPTX, gcc.write("a.cpp", nohost(code), main)) == "20"
 
 
 @pytest.mark.parametrize("storage", ["", "static"])
