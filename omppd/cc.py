@@ -60,6 +60,11 @@ def _run(command: Command, programs: list[str]) -> int:
     # Importing makes many objects and little garbage, so frequent collections would only cost time.
     gc.set_threshold(100_000)
 
+    if not reason and (flag := _intel_flag(command)) and not command.own_values("fingerprint"):
+        from omppd.driver.intel import pass_through_or_refuse
+
+        return pass_through_or_refuse(command, compiler, flag)
+
     from omppd.driver.run import run
 
     return run(command, compiler, reason)
@@ -72,10 +77,19 @@ def _in_working_directory(command: Command) -> Command:
     return Command([*command.own_words, f"-working-directory={os.getcwd()}", *others])
 
 
+def _intel_flag(command: Command) -> str:
+    """The flag with which Intel's compiler turns OpenMP on. Empty if there is none."""
+    spellings = ("-qopenmp", "-fiopenmp", "-qno-openmp", "-fno-iopenmp")
+    given = [argument.option for argument in command.arguments if argument.option.partition("=")[0] in spellings]
+    return given[-1] if given and "no-" not in given[-1] else ""
+
+
 def _why_idle(command: Command) -> str:
     """Why omppd has nothing to do for this command. Empty if it may have."""
     if command.is_query:
         return "it builds nothing"
+    if _intel_flag(command):
+        return "" if any(source.is_c_or_cxx for source in command.sources) else "it has no C or C++ source"
     if command.models and (command.precompiles_header or any(source.may_need_passes for source in command.sources)):
         return ""
     if command.stage != "link":

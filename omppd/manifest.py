@@ -12,6 +12,8 @@ from omppd.abi.flow.link.record import Flow
 from omppd.abi.flow.link.stored import flow_from_json, flow_to_json
 from omppd.abi.link_check import Details, Typing
 from omppd.abi.types import Type, Types
+from omppd.command.arguments import Flags
+from omppd.command.prefix_maps import mapped_text
 from omppd.support.diagnostics import Location
 from omppd.support.errors import Refusal
 from omppd.support.records import decoded
@@ -112,7 +114,13 @@ def foreign_manifest(name: str, content: memoryview, family: str, title: str) ->
 
 
 class Parts(list[bytes]):
-    """The parts of a manifest that is being made."""
+    """The parts of a manifest that is being made. `flags` may map the paths in them."""
+
+    def __init__(self, flags: Flags | None = None) -> None:
+        self._flags = flags or Flags()
+
+    def _add_json(self, value: object) -> int:
+        return self.add(mapped_text(_json(value).decode(), self._flags).encode())
 
     def add(self, content: bytes) -> int:
         part = zlib.compress(content, 1)
@@ -133,10 +141,10 @@ class Parts(list[bytes]):
             for each in facts.constructs
         ]
         entities = {symbol: entity._replace(type=moved[entity.type]) for symbol, entity in facts.entities.items()}
-        return self.add(_json({"constructs": constructs, "entities": entities, "types": types.to_json()}))
+        return self._add_json({"constructs": constructs, "entities": entities, "types": types.to_json()})
 
     def add_flow(self, flow: Flow) -> int:
-        return self.add(_json(flow_to_json(flow)))
+        return self._add_json(flow_to_json(flow))
 
 
 def _json(value: object) -> bytes:

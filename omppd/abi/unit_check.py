@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
+from omppd.abi import nesting
 from omppd.abi.comparison import Comparison
 from omppd.abi.demangling import demangled, have_same_template_arguments
 from omppd.abi.facts import START, Construct, Facts, Slot
@@ -12,7 +13,7 @@ from omppd.abi.pairing import UNPAIRED, pair, take_same_lambdas
 from omppd.abi.report import Causes, Crossing, layout_mismatch, way_out
 from omppd.abi.slots import records_agree, slot_partners, unmapped_sections
 from omppd.abi.types import UNKNOWN
-from omppd.support.diagnostics import Diagnostic, Location, Note
+from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Note
 from omppd.targets.target import HOST
 
 # The host's type, the device's, and how it crosses.
@@ -38,6 +39,13 @@ def _clauses(construct: Construct) -> str:
     return f"{clauses}, and {hidden} computed {values}" if hidden else clauses
 
 
+def _check_nesting(facts: Facts) -> None:
+    for construct in facts.constructs:
+        nesting.check_nesting(facts.types, list(construct.types.values()), construct.location)
+    for entity in facts.entities.values():
+        nesting.check_nesting(facts.types, [entity.type], entity.location or NOWHERE)
+
+
 class UnitCheck:
     def __init__(
         self,
@@ -49,6 +57,9 @@ class UnitCheck:
         mentions: Mentions,
     ) -> None:
         """Each side has a copy of its own of `own_constants`, which therefore do not cross."""
+        for facts in (host, device):
+            if len(facts.types.entries) > nesting.LIMIT:
+                _check_nesting(facts)
         self._own_constants = own_constants
         self._host = host
         self._device = device

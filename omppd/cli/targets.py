@@ -23,6 +23,7 @@ def command(compiler: str | None, selectors: tuple[str, ...]) -> None:
         with Runner() as runner:
             given = Command(["-fopenmp", "--omppd-targets=none", *(f"--omppd-selectors={each}" for each in selectors)])
             session = open_session(given, [find_compiler(compiler or "cc")], runner)
+            click.echo(session.toolchain.release_warning, nl=False, err=True)
             click.echo(f"with {session.toolchain.version}:")
             states = dict(zip(names, session.runner.map(lambda name: _state(session, name), names), strict=True))
     except Refusal as refusal:

@@ -6,6 +6,7 @@ from omppd.command.arguments import Argument, Command
 from omppd.command.outputs import Outputs, write_whole
 from omppd.process import Completed, Runner
 from omppd.support.errors import Refusal, ToolFailed
+from omppd.support.limits import SOURCE_SIZE, check_size
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -87,3 +88,13 @@ class Job:
         if not self._build:
             self._build = self.session.toolchain.unit_build(self.unit, self.side_files, self.spool)
         return self._build
+
+
+def read_pipe(source: Argument) -> bytes:
+    try:
+        with open(0, "rb", closefd=False) if source.value in ("-", "/dev/stdin") else open(source.value, "rb") as pipe:
+            text = pipe.read(SOURCE_SIZE + 1)
+    except OSError as error:
+        raise Refusal(f"cannot read {source.value}: {error.strerror}") from None
+    check_size(source.value, len(text))
+    return text

@@ -10,10 +10,12 @@ from omppd.abi.fingerprints import fingerprints
 from omppd.abi.flow.link.kernel_records import names_other_records
 from omppd.abi.flow.link.record import Flow, unchecked_flow
 from omppd.abi.pairing import pair
+from omppd.command.prefix_maps import mapped_path, mapped_text
+from omppd.command.properties import MAPS_DEBUG_PATHS, MAPS_MACRO_PATHS, PER_SOURCE, SIDE_OUTPUT
 from omppd.compile.job import Job
 from omppd.manifest import NO_PART, Manifest, Parts, PassRecord, Placed, bare_pass
 from omppd.support.diagnostics import unsupported
-from omppd.support.text import digest
+from omppd.support.text import digest, read_text
 from omppd.targets.target import Target
 from omppd.toolchains.interface import Compiled, DeviceCode, UniformPasses
 
@@ -30,6 +32,7 @@ class Provenance(NamedTuple):
     source: str
     targets_given: bool
     generic: bool
+    texts: Sequence[str] = ()  # of the devices' passes, if they have their own
 
 
 def uniform_object(job: Job, passes: UniformPasses, generic: bool) -> bytes:
@@ -49,7 +52,7 @@ def make_object(
     toolchain = job.session.toolchain
     for device in devices:
         toolchain.offloading.check_isa(device.target)
-    parts, facts = Parts(), checked or host.facts([])
+    parts, facts = Parts(job.unit.flags), checked or host.facts([])
     kernel_names = {device.compiled: host_kernel_names(facts, device.checked) for device in devices if device.compiled}
     contents = job.build.contents(host, kernel_names)
     job.say(*dict.fromkeys(code.messages for code in contents.devices.values()))
@@ -61,8 +64,8 @@ def make_object(
         text = "'indirect' functions work only where the host pass's code serves the device"
         raise unsupported(text, "move them to a unit with no variants, and build for a GPU", provenance.source)
     manifest = Manifest(
-        id=digest(provenance.source, contents.host_digest, records, *parts).hex()[:16],
-        source=provenance.source,
+        id=_unit_id(job, provenance, contents.host_digest, records, parts),
+        source=mapped_path(provenance.source, job.unit.flags),
         language="c++" if job.unit.cxx else "c",
         models=contents.models,
         compiler=toolchain.family,
@@ -80,6 +83,17 @@ def make_object(
         parts=parts,
     )
     return job.build.seal(host, manifest, job.outputs.stage)
+
+
+def _unit_id(job: Job, provenance: Provenance, host: bytes, records: Sequence[PassRecord], parts: Parts) -> str:
+    """Programs hold it. Device code names its folders whatever the flags map, so then its origins stand in for it."""
+    flags = job.unit.flags
+    if not flags.only(MAPS_DEBUG_PATHS):
+        return digest(provenance.source, host, records, *parts).hex()[:16]
+    texts = provenance.texts or [read_text(job.spool or job.source.value)]
+    words = " ".join(flags.without(MAPS_DEBUG_PATHS, MAPS_MACRO_PATHS, PER_SOURCE, SIDE_OUTPUT))
+    origins = [mapped_text(text, flags) for text in (words, *texts)]
+    return digest(mapped_path(provenance.source, flags), host, records, *origins).hex()[:16]
 
 
 def _fingerprints(facts: Facts | None) -> dict[str, str]:

@@ -20,6 +20,7 @@ class Profile:
         offload_flags: list[str],
         kernels_need_passes: bool,
         has_embedded_target: bool,
+        release_warning: str,
         has_begin_declare_target: bool,
     ) -> None:
         self.macros = macros  # that some pass defines and the plain compiler does not
@@ -28,6 +29,7 @@ class Profile:
         self.offload_flags = offload_flags  # that a native compile gets in place of the user's
         self.kernels_need_passes = kernels_need_passes  # even if they are the same for every target
         self.has_embedded_target = has_embedded_target
+        self.release_warning = release_warning
         self.has_begin_declare_target = has_begin_declare_target
 
 
@@ -61,5 +63,6 @@ def _ask(job: Job) -> Profile:
         offload_flags=toolchain.native_offload_flags(flags),
         kernels_need_passes=has_headers or not native_code_serves,
         has_embedded_target=any(target.embedded for target in session.targets),
+        release_warning=toolchain.release_warning,
         has_begin_declare_target=toolchain.has_begin_declare_target,
     )

@@ -34,12 +34,15 @@ def _new_survey(profile: Profile) -> Survey:
 
 
 def start_attempt(job: Job) -> Attempt:
-    """Survey the command line, the source, and the headers that it plainly includes."""
     if job.source.language == "pcm" and os.path.isfile(job.source.value):
         from omppd.compile.module_units import job_for_interface_file
 
         job = job_for_interface_file(job) or job
-    profile = load_profile(job)
+    return surveyed(job, load_profile(job))
+
+
+def surveyed(job: Job, profile: Profile) -> Attempt:
+    """Survey the command line, the source, and the headers that it plainly includes."""
     attempt = Attempt(job, profile, _new_survey(profile))
     if attempt.is_readable:
         flags = job.command.preprocessor_flags()
@@ -63,6 +66,13 @@ class Attempt:
         self._start = time.time_ns()
 
     def run(self) -> None:
+        try:
+            self._take_route()
+        finally:
+            if self.profile.release_warning and (self.survey.may_differ or self.may_have_device_code()):
+                self.job.say(self.profile.release_warning)
+
+    def _take_route(self) -> None:
         if self.is_readable and self.job.source.is_header and not self.job.command.only_plans:
             self._precompile()
         elif not self.is_readable or self.job.source.is_header:

@@ -6,12 +6,11 @@ from omppd.command import options
 from omppd.command.arguments import Argument, Command
 from omppd.command.outputs import discard
 from omppd.command.properties import VERBOSE
-from omppd.compile.job import Job
+from omppd.compile.job import Job, read_pipe
 from omppd.driver.side_by_side import compile_all
 from omppd.process import Runner
 from omppd.process.log import Log
 from omppd.support.errors import Refusal, write_to
-from omppd.support.limits import SOURCE_SIZE, check_size
 
 
 def run(command: Command, compiler: list[str], idle_reason: str) -> int:
@@ -32,7 +31,7 @@ def run(command: Command, compiler: list[str], idle_reason: str) -> int:
         compiler = hand_over(command, compiler)
     _check_output_is_no_input(command)
     sources = _sources_to_compile(command)
-    piped = {source: _read_pipe(source) for source in sources if source.is_piped}
+    piped = {source: read_pipe(source) for source in sources if source.is_piped}
     with Runner(log) as runner:
         jobs = [Job(command, compiler, runner, source) for source in sources]
         for job in jobs:
@@ -49,16 +48,6 @@ def run(command: Command, compiler: list[str], idle_reason: str) -> int:
                 discard(command.output or "a.out")
             raise
     return 0
-
-
-def _read_pipe(source: Argument) -> bytes:
-    try:
-        with open(0, "rb", closefd=False) if source.value in ("-", "/dev/stdin") else open(source.value, "rb") as pipe:
-            text = pipe.read(SOURCE_SIZE + 1)
-    except OSError as error:
-        raise Refusal(f"cannot read {source.value}: {error.strerror}") from None
-    check_size(source.value, len(text))
-    return text
 
 
 def _sources_to_compile(command: Command) -> list[Argument]:

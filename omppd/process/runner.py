@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # Half of what Linux allows in one environment string, where a compiler driver repeats its arguments.
 _LONGEST_COMMAND = 1 << 16
+_HARMLESS_IN_A_PATH = dict.fromkeys(b"/._-+@~ ")
 _ANY_BYTES = ("utf-8", "surrogateescape")
 # omppd reads the tools' messages, so they must not be translated. This leaves the locale's quotation marks.
 _UNTRANSLATED = {"LANGUAGE": "C"}
@@ -55,10 +56,11 @@ def _remove_tree(folder: str) -> None:
 
 
 def _temporary_root() -> str:
-    """The folder in which GCC would put its temporary files."""
+    """The folder in which GCC would put its temporary files, or the next if the tools would misread its name."""
     folders = [*map(os.environ.get, ("TMPDIR", "TMP", "TEMP")), "/tmp", "/var/tmp"]
-    usable = (folder for folder in folders if folder and os.path.isdir(folder) and os.access(folder, os.W_OK))
-    return os.path.realpath(next(usable, "."))
+    usable = [os.path.realpath(each) for each in folders if each and os.path.isdir(each) and os.access(each, os.W_OK)]
+    plain = [folder for folder in usable if folder.isascii() and folder.translate(_HARMLESS_IN_A_PATH).isalnum()]
+    return next(iter(plain + usable), None) or os.path.realpath(".")
 
 
 class Runner:

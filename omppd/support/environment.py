@@ -24,7 +24,7 @@ _OTHER_COMPILERS = ("cc", "c++", "mpicc", "mpicxx", "mpic++", "mpif90", "mpifort
 # They change which programs and standard headers a compiler uses.
 _VARIABLES = ("PATH", "GCC_EXEC_PREFIX", "COMPILER_PATH", "CCC_OVERRIDE_OPTIONS", "CLANG_NO_DEFAULT_CONFIG")
 # Enough for the deepest types that omppd accepts.
-_PYTHON_FRAMES = 4000
+_PYTHON_FRAMES = 8000
 
 
 def settle() -> None:

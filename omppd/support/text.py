@@ -70,14 +70,18 @@ def digest(*values: object) -> bytes:
 
 def c_string(text: str) -> str:
     """`text` as a C string literal, which also serves in line markers."""
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    if not escaped.isascii():
+        # Clang warns of a byte that is not UTF-8.
+        escaped = re.sub("[\udc80-\udcff]", lambda byte: f"\\{encode(byte[0])[0]:o}", escaped)
+    return f'"{escaped}"'
 
 
 def _unescape(body: str) -> str:
     def byte(match: re.Match[str]) -> str:
         if len(match[1]) == 3:
             return decode(bytes([int(match[1], 8)]))
-        return "\n" if match[1] == "n" else match[1]
+        return {"n": "\n", "t": "\t"}.get(match[1], match[1])
 
     return decode(encode(_ESCAPE.sub(byte, body))) if "\\" in body else body
 

@@ -76,6 +76,8 @@ def is_through_view(unit: Unit, locate: Callable[[str], str]) -> bool:
 
 class CompilerBase:
     major: int
+    version: str
+    supported: Releases
 
     def __init__(self, driver: str, found: Description, runner: Runner) -> None:
         self.driver = driver
@@ -90,14 +92,17 @@ class CompilerBase:
         name = os.path.basename(found.variables.get("COLLECT_GCC", driver))
         self.is_cxx_driver = bool(re.search(r"\+\+|cxx|CC$", name))
 
+    @property
+    def release_warning(self) -> str:
+        if self.has(self.supported):
+            return ""
+        name, (first, last) = self.version.split()[0], self.supported
+        return f"omppd: warning: {self.version} is not supported; omppd works with {name} {first} to {last}\n"
+
     def has(self, quirk: Releases) -> bool:
         return quirk.first <= self.major <= quirk.last
 
-    def ask(self, *arguments: str) -> tuple[str, str]:
-        completed = self.question(*arguments)
-        return completed.stdout, completed.stderr
-
-    def question(self, *arguments: str) -> Completed:
+    def ask(self, *arguments: str) -> Completed:
         return ask_once(self.driver, self.description, arguments, self.runner)
 
     def identity(self) -> object:
@@ -107,7 +112,7 @@ class CompilerBase:
         return [self.description.macros, *map(contents, filter(os.path.isfile, self.description.programs))]
 
     def tool(self, name: str) -> str:
-        program = succeeded(self.question(f"-print-prog-name={name}")).stdout.strip() or name
+        program = succeeded(self.ask(f"-print-prog-name={name}")).stdout.strip() or name
         if not environment.find_on_path(program):
             raise Refusal(f"cannot find '{name}'", "install it (on Debian and Ubuntu: apt install binutils)")
         return program
@@ -115,7 +120,7 @@ class CompilerBase:
     def standard_folders(self, cxx: bool) -> Sequence[str]:
         if not cxx:
             return search_folders(self.description.banner)
-        return search_folders(succeeded(self.question("-v", "-E", "-x", "c++", os.devnull)).stderr)
+        return search_folders(succeeded(self.ask("-v", "-E", "-x", "c++", os.devnull)).stderr)
 
     def preprocessor_words(self, unit: Unit, target: Target | None, locate: Callable[[str], str] = str) -> list[str]:
         """The unit's preprocessor flags, with the target's, reading every path at `locate(path)`."""
@@ -155,9 +160,7 @@ class CompilerBase:
         question = [*flags, "-E", "-dM", "-x", "c", os.devnull]
         # What `native` means depends on the machine, which may share its cache with others.
         is_local = any(flag.endswith("=native") for flag in flags)
-        answer = (
-            self.runner.run([self.driver, *self.description.flags, *question]) if is_local else self.question(*question)
-        )
+        answer = self.runner.run([self.driver, *self.description.flags, *question]) if is_local else self.ask(*question)
         # An attribute may say what no flag does, such as `default`.
         is_no_flag = any(feature.rpartition("=")[2] in answer.stderr for feature in features)
         macros = answer.stdout if is_no_flag else succeeded(answer).stdout

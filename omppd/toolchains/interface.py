@@ -289,6 +289,10 @@ class Toolchain(Preprocessor, Protocol):
     programs: list[str]  # the files that it consists of
 
     @property
+    def release_warning(self) -> str:
+        """Empty for a release that omppd supports."""
+
+    @property
     def offloading(self) -> Offloading: ...
 
     @property

@@ -5,7 +5,9 @@ from typing import NamedTuple, Protocol
 
 from omppd.command import options
 from omppd.command.arguments import Command, Flags
+from omppd.command.prefix_maps import mapped_path, mapped_text
 from omppd.process import Completed
+from omppd.support.text import digest
 from omppd.targets.isas import processor_of
 from omppd.targets.target import Target
 
@@ -23,6 +25,10 @@ class Unit(NamedTuple):
     flags: Flags  # those that both preprocessing and compiling get
     preprocessed: bool = False
     has_modules: bool = False  # whether it can be a C++20 module unit
+
+    def digest_with(self, text: str) -> str:
+        """Of its name and one of its texts. It is the same in any folder that the flags map."""
+        return digest(mapped_path(self.source, self.flags), mapped_text(text, self.flags)).hex()
 
     def values(self, *wanted: str) -> list[str]:
         """In the order of the options wanted, which is the order of search."""

@@ -319,3 +319,15 @@ def test_a_locale_that_is_not_utf8(project):
     project.write(f"{folder}/a.c", '#include <both.h>\n#include "n.h"\nint main(void) { BOTH(N); }\n')
     assert project.result(NVPTX, "-I.", f"{folder}/a.c") == "16 128"
     assert f"{folder}/n.h" in project.run("omppd", "explain", f"{folder}/a.c", "--", "-I.").stdout
+
+
+def test_the_limit_on_nested_types(gcc):
+    def source(levels):
+        types = "".join(f"typedef struct {{ t{level} m; }} t{level + 1};" for level in range(levels))
+        kernel = f"void f(t{levels} *v) {{\n#pragma omp target map(v[0:1])\nv->m = v[0].m, v += N;\n}}\n"
+        return gcc.write("a.c", f"typedef int t0; {types}\n", per_target("#define N 0", "#define N 1"), kernel)
+
+    gcc.cc(NVPTX, "-c", source(1024))
+    said = gcc.refusal(NVPTX, "-c", source(1025))
+    assert said.startswith("a.c:9:")
+    assert "nests deeper than the limit of 1024 levels" in said

@@ -1,4 +1,4 @@
-"""Clang 19 and later."""
+"""Clang 17 to 23."""
 
 import os
 import re
@@ -13,6 +13,7 @@ from omppd.process.reruns import Rerun
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Marker
 from omppd.targets.target import Target
+from omppd.toolchains.clang import quirks
 from omppd.toolchains.clang.architectures import architecture_of
 from omppd.toolchains.clang.compile.commands import ClangBuild
 from omppd.toolchains.clang.offload import QUIET, ClangOffloading, unwrapped, without_isa_flags
@@ -38,6 +39,7 @@ _PSEUDO_FILES = lazy_pattern(r'^# \d+ "<(?:built-in|command line)>"(.*)$', re.MU
 class Clang(CompilerBase):
     family = "clang"
     vendor = "llvm"
+    supported = quirks.SUPPORTED
     has_dispatch = False
     has_begin_declare_target = True
     replaces_every_call = False
@@ -54,7 +56,7 @@ class Clang(CompilerBase):
         self.offloading = ClangOffloading(self)
 
     def own_folders(self) -> Sequence[str]:
-        resources = os.path.normpath(succeeded(self.question("-print-resource-dir")).stdout.strip())
+        resources = os.path.normpath(succeeded(self.ask("-print-resource-dir")).stdout.strip())
         # Its headers may be named through a link, or by their real path.
         headers = [f"{resources}/include", os.path.realpath(f"{resources}/include")]
         return [*dict.fromkeys(headers), *(folder for folder in self.standard_folders(cxx=True) if "/c++/" in folder)]

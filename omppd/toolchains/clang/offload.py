@@ -11,8 +11,10 @@ from omppd.support.errors import Refusal, ToolFailed
 from omppd.support.patterns import lazy_pattern
 from omppd.targets.catalog import Catalog
 from omppd.targets.target import Spec, Target
+from omppd.toolchains.clang import quirks
 from omppd.toolchains.clang.architectures import ARCHITECTURES, architecture_of
 from omppd.toolchains.common import CompilerBase
+from omppd.toolchains.description import succeeded
 from omppd.toolchains.interface import LinkTarget
 from omppd.unit.source import Unit
 
@@ -21,6 +23,8 @@ QUIET = "-Qunused-arguments"
 # Without it, Clang refuses the host's -march in a command that has no job for the host.
 _ALL_COUNT_AS_USED = "--start-no-unused-arguments"
 _WORD = lazy_pattern(r'"((?:[^"\\]|\\.)*)"')
+# A word may hold a line break.
+_JOB = lazy_pattern(r'^(?: "(?:[^"\\]|\\.)*+")+', re.MULTILINE)
 # In the job that packages device code: "--image=file=/tmp/a.o,triple=nvptx64-nvidia-cuda,arch=sm_80,kind=openmp"
 _IMAGE = lazy_pattern(r"triple=([\w.-]+),arch=([^,\"]*)")
 
@@ -60,7 +64,8 @@ class ClangOffloading:
         self._clang = clang
         self._major = clang.major
         self.host_triple: str = re.findall(r"^Target: (\S+)", clang.description.banner, re.MULTILINE)[0]
-        self.programs: str = re.findall(r"^InstalledDir: (.*)", clang.description.banner, re.MULTILINE)[0]
+        # Before Clang 19, the banner's InstalledDir is that of the link by which it was called.
+        self.programs = os.path.dirname(os.path.realpath(clang.programs[0]))
 
     def target_flags(self, targets: Sequence[Target | LinkTarget]) -> list[str]:
         triples, isa_flags = [], []
@@ -92,26 +97,22 @@ class ClangOffloading:
         "/usr/lib/llvm-22/bin/clang" "-cc1" "-triple" "x86_64-pc-linux-gnu" "-emit-obj" … "-x" "c" "a.c"
         """
         completed = self._clang.runner.run([self._clang.driver, *arguments, QUIET, "-###"])
-        lines = completed.stderr.splitlines()
-        errors = [line for line in lines if "error: " in line and not line.startswith(' "')]
+        errors = [line for line in _JOB.sub("", completed.stderr).splitlines() if "error: " in line]
         if completed.status or errors:
             raise ToolFailed("".join(f"{line}\n" for line in errors) or completed.stderr, completed.status or 1)
         return [
-            [re.sub(r"\\(.)", r"\1", word) for word in _WORD.findall(line)] for line in lines if line.startswith(' "')
+            [re.sub(r"\\(.)", r"\1", word) for word in _WORD.findall(job)] for job in _JOB.findall(completed.stderr)
         ]
 
     def _images(self, flags: Sequence[str]) -> list[tuple[str, str]]:
         question = ["-fopenmp", *flags, "-nogpulib", "-nogpuinc", "-###", "-c", "-x", "c", os.devnull]
         # What `native` means depends on the GPUs that are present now.
         is_lasting = not any(flag.endswith("native") for flag in flags)
-        said = (
-            self._clang.ask(*question)[1]
-            if is_lasting
-            else self._clang.runner.run([self._clang.driver, *question]).stderr
-        )
-        if errors := re.findall(r"error: (.*)", said):
+        clang = self._clang
+        plan = clang.ask(*question) if is_lasting else clang.runner.run([clang.driver, *question])
+        if errors := re.findall(r"error: (.*)", plan.stderr):
             raise Refusal(errors[0])
-        return _IMAGE.findall(said)
+        return _IMAGE.findall(succeeded(plan).stderr)
 
     def specs(self, flags: Flags, catalog: Catalog) -> tuple[list[Spec], bool]:
         """Clang builds for no device unless it is asked to."""
@@ -148,9 +149,10 @@ class ClangOffloading:
 
     def check_installed(self, target: Target | LinkTarget) -> None:
         self.check_isa(target)
+        run_time = "liboffload" if self._clang.has(quirks.OFFLOAD_PACKAGE) else "libomp"
         needs = {
             f"clang-tools-{self._major}": os.path.exists(os.path.join(self.programs, "clang-linker-wrapper")),
-            f"liboffload-{self._major}-dev": not target.embedded or self.library_folder is not None,
+            f"{run_time}-{self._major}-dev": not target.embedded or self.library_folder is not None,
         }
         if missing := [package for package, is_there in needs.items() if not is_there]:
             text = f"Clang's offload tools for {target.label} are not installed"

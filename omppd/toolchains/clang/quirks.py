@@ -1,5 +1,16 @@
 """How the releases of Clang differ, and the faults of theirs that omppd works around."""
 
+from omppd.toolchains.common import Releases
+
+SUPPORTED = Releases(17, 23)
+# Debian has the offload run time in a package of its own.
+OFFLOAD_PACKAGE = Releases(first=20)
+# The linker wrapper hands `--device-linker` flags to a compiler driver, and not to the linker.
+LINKER_FLAGS_REACH_DRIVER = Releases(18, 18)
+# The run time opens its plugins by names that only a search of the program's own path finds.
+PLUGINS_BY_NAME = Releases(last=18)
+PLUGIN_NAMES = {"nvptx": "cuda", "amdgcn": "amdgpu"}
+
 # Clang 19 says this if a kernel's file does not exist, as when the source came down a pipe. Clang 22 goes on.
 NEEDS_A_FILE = "Unable to get unique ID for file"
 

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterable, Iterator
 
 from omppd.command.arguments import Flags
-from omppd.process import Runner
+from omppd.process import Completed, Runner
 from omppd.support import cache, environment
 from omppd.support.errors import Refusal
 from omppd.support.patterns import lazy_pattern
 from omppd.targets.catalog import Catalog
 from omppd.targets.isas import processor_of
 from omppd.targets.target import Spec, Target
-from omppd.toolchains.description import Description
+from omppd.toolchains.description import Description, answer, succeeded
 from omppd.toolchains.gcc.architectures import GPUS, Gpu, gpu_of
 from omppd.toolchains.interface import LinkTarget
 
@@ -82,14 +82,11 @@ class GccOffloading:
         candidates = [os.path.join(place, name) for name in names for place in (os.path.dirname(host), "")]
         return next((path for candidate in candidates for path in environment.find_on_path(candidate)), "")
 
-    def _ask(self, gpu: Gpu, *arguments: str) -> tuple[int, str]:
-        def ask() -> tuple[int, str]:
-            if not (driver := self.driver(gpu)):
-                return 0, ""
-            completed = self._runner.run([driver, *arguments], {"LC_ALL": "C"})
-            return completed.status, completed.stdout + completed.stderr
-
-        return cache.remember(("offload driver", cache.stamp(f"{self.folder(gpu)}/lto1"), arguments), ask)
+    def _ask(self, gpu: Gpu, *arguments: str) -> Completed:
+        if not (driver := self.driver(gpu)):
+            return Completed(0, "", "")
+        key = ("offload driver", cache.stamp(driver), cache.stamp(f"{self.folder(gpu)}/lto1"), arguments)
+        return answer(key, [driver, *arguments], self._runner)
 
     def specs(self, flags: Flags, catalog: Catalog) -> tuple[list[Spec], bool]:
         named = _named_triples(flags)
@@ -115,16 +112,14 @@ class GccOffloading:
 
     def _chosen_isa(self, gpu: Gpu, *flags: str) -> str:
         """The ISA in the command that the GPU's driver would run; if there is none, its compiler's default."""
-        plan = self._ask(gpu, *flags, "-###", "-c", "-xlto", os.devnull)[1]
+        plan = succeeded(self._ask(gpu, *flags, "-###", "-c", "-xlto", os.devnull)).stderr
         compiler_step = plan.partition("\nThread model")[2].rpartition("\n /")[0]
         handed_on = re.findall(r"-m(?:isa|arch)=([\w-]+)", compiler_step)
         if handed_on:
             return str(handed_on[-1])
         compiler = f"{self.folder(gpu)}/lto1"
-        listing = cache.remember(
-            ("options", cache.stamp(compiler)),
-            lambda: self._runner.run([compiler, "-Q", "--help=target"], {"LC_ALL": "C"}).stdout,
-        )
+        question = [compiler, "-Q", "--help=target"]
+        listing = succeeded(answer(("target options", cache.stamp(compiler)), question, self._runner)).stdout
         return "".join(re.findall(rf"^ *{gpu.isa_option}\s+(\w+)$", listing, re.MULTILINE)[:1])
 
     def default_isa(self, target: Target) -> str:
@@ -138,10 +133,10 @@ class GccOffloading:
             raise Refusal(text, "use a 64-bit GCC that was configured for offloading, such as Debian's or Ubuntu's")
         if target.embedded or not gpu or not self.folder(gpu):
             return
-        status, said = self._ask(gpu, *gpu.isa_flags(target.isa), "-print-multi-directory")
-        if status or "error" in said:
-            known = re.findall(r"are: ([^;\n]*)", said)
-            notes = [f"it knows {', '.join(known[0].split())}"] if known else re.findall(r"error: (.*)", said)
+        asked = self._ask(gpu, *gpu.isa_flags(target.isa), "-print-multi-directory")
+        if asked.status or "error" in asked.stderr:
+            known = re.findall(r"are: ([^;\n]*)", asked.stderr)
+            notes = [f"it knows {', '.join(known[0].split())}"] if known else re.findall(r"error: (.*)", asked.stderr)
             raise Refusal(
                 f"GCC {self._major} cannot build for {target.label}",
                 *notes,
@@ -165,7 +160,7 @@ class GccOffloading:
 
     def _has_libraries(self, gpu: Gpu, isa: str) -> bool:
         """They are built for the default ISA, for a few others, and from GCC 16 for whole families."""
-        if isa == self._chosen_isa(gpu) or "-generic" in self._ask(gpu, "-print-multi-lib")[1]:
+        if isa == self._chosen_isa(gpu) or "-generic" in succeeded(self._ask(gpu, "-print-multi-lib")).stdout:
             return True
-        library = self._ask(gpu, gpu.isa_option + isa, "-print-file-name=libgomp.a")[1]
+        library = succeeded(self._ask(gpu, gpu.isa_option + isa, "-print-file-name=libgomp.a")).stdout
         return not library or f"/{isa}/" in library

@@ -11,6 +11,7 @@ from omppd.toolchains.interface import Crash
 if TYPE_CHECKING:
     from omppd.syntax.unit import Parsed
 
+SUPPORTED = Releases(12, 16)
 BEGIN_DECLARE_TARGET = Releases(first=13)
 DISPATCH = Releases(first=15)
 UNIFIED_MEMORY = Releases(first=13)

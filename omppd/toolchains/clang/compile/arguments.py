@@ -14,6 +14,7 @@ from functools import lru_cache
 
 from omppd.abi.demangling import outer_variable
 from omppd.support.patterns import lazy_pattern
+from omppd.toolchains.clang.compile.kernels import argument_positions
 from omppd.toolchains.clang.ir import NAME, Module, Node, split_operands, unquoted, up_to_closing
 
 _LOADED = lazy_pattern(rf"^  (%{NAME}) = (?:load [^,]*, ptr|zext \w+|trunc [\w ]*) ([%@]{NAME})", re.MULTILINE)
@@ -26,7 +27,8 @@ def outer_arguments(module: Module, launcher: str, kernel: str, described: Seque
     if not _is_cxx(module):
         return {}
     sources, calls = _launcher(module, launcher)
-    passed = calls.get(kernel, [])[-len(described) :]
+    operands = calls.get(kernel, [])
+    passed = [operands[position] for position in argument_positions(module.functions[kernel]) if operands]
     found = {}
     for position, node in enumerate(described):
         value = passed[position].rpartition(" ")[2] if position < len(passed) else ""

@@ -117,7 +117,7 @@ class ClangBuild(PerDeviceBuild):
             isa_macros = self._offloading.host_isa_macros(unit) if architecture_of(target) else []
             devices[self.kind_of(target)] = self._device_pipeline(target, ["-w", *isa_macros, *macros], source)
         host = Pipeline(self._jobs(flags, source), self._runner)
-        return compile_uniform(self._clang, unit.source, self._spool, host, devices)
+        return compile_uniform(self._clang, unit, self._spool, host, devices)
 
     def host(
         self, text: str, checked: bool, differs: bool, silenced: Sequence[str], unpaired: Collection[str]
@@ -134,7 +134,7 @@ class ClangBuild(PerDeviceBuild):
         marked = mark_sites(as_compiled(self._unit, text + guard))
         path = self._write(marked.text)
         host = HostPass(self._runner, Pipeline(self._jobs(flags, path), self._runner))
-        host.compile(as_preprocessed(self._unit, path), marked.sites, digest(self._unit.source, text).hex(), unpaired)
+        host.compile(as_preprocessed(self._unit, path), marked.sites, self._unit.digest_with(text), unpaired)
         return host
 
     def host_types(self, text: str) -> Compiled:
@@ -152,7 +152,7 @@ class ClangBuild(PerDeviceBuild):
         device = CheckedDevicePass(
             self._runner, pipeline.with_kernel_list(kernel_list(self._clang, types.module)), types
         )
-        device.compile(as_preprocessed(self._unit, types.text_path), digest(self._unit.source, text).hex())
+        device.compile(as_preprocessed(self._unit, types.text_path), self._unit.digest_with(text))
         return device
 
     def contents(self, host: Compiled, devices: Mapping[Compiled, Mapping[str, str]]) -> ObjectContents:

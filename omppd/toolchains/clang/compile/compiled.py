@@ -28,6 +28,7 @@ from omppd.toolchains.clang.compile.kernels import (
     device_symbols,
     find_kernels,
     launched_shapes,
+    takes_argument_array,
     variable_table,
 )
 from omppd.toolchains.clang.compile.marking import unmarked_messages
@@ -211,6 +212,10 @@ class CheckedDevicePass(DevicePass):
         if not self.status:
             self._module = with_constants(Module(read_text(self._path)), self._types.module)
             self._kernels = find_kernels(self._module, self._types.sites)
+            if any(takes_argument_array(kernel.function) for kernel in self._kernels.values()):
+                # The same text, compiled as a host, still has a parameter for each.
+                as_host = find_kernels(self._types.module, self._types.sites)
+                self._kernels = {name: as_host[name] for name in self._kernels}
             self._names = lasting_names(self._kernels, unit_digest)
 
     def facts(self, variables: Sequence[str]) -> Facts:

@@ -2,15 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.facts import TableEntry
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit, apply_edits, encode
 from omppd.toolchains.clang.architectures import architecture_of_ir
-from omppd.toolchains.clang.compile.kernels import KERNEL_NAME, LAUNCH, PREFIX, Kernel
-from omppd.toolchains.clang.ir import Module, unquoted
+from omppd.toolchains.clang.compile.kernels import (
+    ARGUMENT_ARRAY,
+    KERNEL_NAME,
+    LAUNCH,
+    PREFIX,
+    Kernel,
+    takes_argument_array,
+)
+from omppd.toolchains.clang.ir import Function, Module, unquoted
 
 _ANY_KERNEL = lazy_pattern(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_[\w$]*")
 _STRING = lazy_pattern(r'^@(\S+) = (.*?)\[\d+ x i8\] c("[^"]*")', re.MULTILINE)
@@ -71,10 +78,14 @@ def renamed(ir: str, names: Mapping[str, str], host_digest: str) -> str:
 
 def in_host_order(module: Module, kernels: Mapping[str, Kernel], host_arguments: Mapping[str, Sequence[str]]) -> str:
     """Only the run time calls a kernel, so its parameters can be reordered where it is defined."""
-    edits = []
+    edits: list[Edit] = []
     for name, kernel in kernels.items():
         own, wanted = {argument.name: argument for argument in kernel.arguments}, host_arguments.get(name, ())
-        if kernel.can_reorder and sorted(wanted) == sorted(own):
+        if not kernel.can_reorder or sorted(wanted) != sorted(own):
+            continue
+        if takes_argument_array(module.functions[name]):
+            edits += _renumbered(module, module.functions[name], [wanted.index(argument) for argument in own])
+        else:
             order = iter(wanted)
             parameters = [
                 own[next(order)] if parameter.name in own else parameter for parameter in kernel.function.parameters
@@ -83,6 +94,20 @@ def in_host_order(module: Module, kernels: Mapping[str, Kernel], host_arguments:
                 Edit(*kernel.function.parameter_span, ", ".join(parameter.declared for parameter in parameters))
             )
     return apply_edits(module.text, edits)
+
+
+def _renumbered(module: Module, kernel: Function, positions: Sequence[int]) -> Iterator[Edit]:
+    """Makes it read each argument at its new position in the array:
+
+    %0 = load ptr, ptr %__context.addr
+    %3 = getelementptr inbounds ptr, ptr %0, i32 1
+    """
+    start = kernel.parameter_span[1]
+    body = module.text[start : module.text.index("\n}", start)]
+    for array in re.findall(rf"(%\d+) = load ptr, ptr %{ARGUMENT_ARRAY}\.addr\b", body):
+        for read in re.finditer(rf"= getelementptr [\w ]*ptr, ptr {array}, i32 (\d+)", body):
+            if int(read[1]) < len(positions):
+                yield Edit(start + read.start(1), start + read.end(1), str(positions[int(read[1])]))
 
 
 def without_entries(host_ir: str, names: Collection[str]) -> str:

@@ -26,13 +26,24 @@ LAUNCH = lazy_pattern(
     rf"@__tgt_target_kernel\(ptr @\S+, i64 \S+, i32 (?P<teams>\S+), i32 (?P<threads>\S+), "
     rf"ptr @(?P<quote>\"?)\.(?P<kernel>{PREFIX}\S+?)\.region_id(?P=quote),"
 )
-# The run time passes it to every kernel by itself.
+# The run time passes it to every kernel by itself: first from Clang 18, and last from Clang 23.
 _LAUNCH_ENVIRONMENT = "dyn_ptr"
 _ENTRY = lazy_pattern(
     rf"ptr @({NAME}), ptr @(\.offloading\.entry_name[.\d]*|\.omp_offloading\.entry_name[.\d]*), i64 (\d+)"
 )
 _LOCAL = lazy_pattern(r"\b(?:internal|private|linkonce\w*|weak\w*|available_externally|appending)\b")
 _RUN_TIME = ("llvm.", "__kmpc_", "__tgt_", PREFIX)
+# From Clang 23, a kernel for a processor has this one parameter: an array of its arguments' addresses.
+ARGUMENT_ARRAY = "__context"
+
+
+def takes_argument_array(function: Function) -> bool:
+    return [parameter.name for parameter in function.parameters] == [ARGUMENT_ARRAY]
+
+
+def argument_positions(function: Function) -> list[int]:
+    """Of the parameters that the program's own launch fills."""
+    return [position for position, each in enumerate(function.parameters) if each.name != _LAUNCH_ENVIRONMENT]
 
 
 class Kernel(NamedTuple):

@@ -11,7 +11,7 @@ from omppd.kernels.probes import EXTERN_PROBE, PROBE
 from omppd.support.errors import Refusal
 from omppd.toolchains.clang.compile.arguments import outer_arguments
 from omppd.toolchains.clang.compile.debug_types import DebugTypes
-from omppd.toolchains.clang.compile.kernels import Kernel, slot_of
+from omppd.toolchains.clang.compile.kernels import Kernel, argument_positions, slot_of
 from omppd.toolchains.clang.compile.mappings import find_mappings
 from omppd.toolchains.clang.flow.reader import Reader
 from omppd.toolchains.clang.ir import Module, Node
@@ -42,8 +42,8 @@ class TypeFacts:
             text = "this version of Clang gives no types for this kernel, so it cannot be checked"
             raise Refusal(f"{construct.location}: {text}")
         described = {int(node["arg"]) - 1: node for node in self._variables(function) if "arg" in node}
-        start = len(self._module.functions[function].parameters) - len(kernel.arguments)
-        nodes = [described.get(position) for position in range(start, start + len(kernel.arguments))]
+        positions = argument_positions(self._module.functions[function])
+        nodes = [described.get(position) for position in positions[len(positions) - len(kernel.arguments) :]]
         launch = self._launches.get(name)
         outer = outer_arguments(self._module, launch.function if launch else "", name, nodes)
         # IR numbers a name that is taken, which debug information does not.

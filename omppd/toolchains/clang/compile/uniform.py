@@ -14,7 +14,7 @@ from omppd.abi.types import Types
 from omppd.process import Runner
 from omppd.process.reruns import Rerun
 from omppd.support.patterns import lazy_pattern
-from omppd.support.text import digest, read_text
+from omppd.support.text import read_text
 from omppd.toolchains.clang import quirks
 from omppd.toolchains.clang.compile.compiled import DevicePass, HostPass
 from omppd.toolchains.clang.compile.editing import renamed
@@ -23,16 +23,17 @@ from omppd.toolchains.clang.compile.pipeline import Pipeline
 from omppd.toolchains.clang.ir import Module
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.interface import DeviceCode, UniformPasses
+from omppd.unit.source import Unit
 
 # What depends on the source's inode: the names of kernels, their list, and the lengths of the strings that hold them.
 _FILE_IDENTITY = lazy_pattern(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_|!\{{i32 0, i32 -?\d+, i32 -?\d+,|\[\d+ x i8\]")
 
 
 def compile_uniform(
-    clang: CompilerBase, source: str, stdin: str | None, pipeline: Pipeline, device_pipelines: Mapping[str, Pipeline]
+    clang: CompilerBase, unit: Unit, stdin: str | None, pipeline: Pipeline, device_pipelines: Mapping[str, Pipeline]
 ) -> UniformPasses | None:
     """`device_pipelines` are by the kind of target."""
-    runner = clang.runner
+    runner, source = clang.runner, unit.source
     host = HostPass(runner, pipeline)
     module = host.source_to_ir(stdin)
     if not module and quirks.NEEDS_A_FILE in host.messages:
@@ -50,7 +51,7 @@ def compile_uniform(
         for kind, step in zip(devices, steps, strict=True):
             runner.log.step(f"{source}: pass for {kind}: from the same source", step)
         return None
-    unit_digest = digest(source, _FILE_IDENTITY.sub("", module.text)).hex()
+    unit_digest = unit.digest_with(_FILE_IDENTITY.sub("", module.text))
     runner.map(lambda step: step(), [partial(host.finish, module, None, unit_digest), *steps])
     for device in devices.values():
         if device.status or device.lacks_a_variable_of(module):

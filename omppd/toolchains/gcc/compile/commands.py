@@ -6,12 +6,12 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from omppd.command.properties import INSTRUMENTS
+from omppd.command.properties import INSTRUMENTS, MAPS_DEBUG_PATHS
 from omppd.process.reruns import Rerun
 from omppd.support.diagnostics import NOWHERE, Diagnostic, Rejected
 from omppd.support.errors import ToolFailed
 from omppd.support.patterns import lazy_pattern
-from omppd.support.text import c_string, digest, read_bytes, read_text, without_markers
+from omppd.support.text import c_string, read_bytes, read_text, without_markers
 from omppd.targets.target import Target
 from omppd.toolchains.common import (
     CompilerBase,
@@ -189,7 +189,9 @@ class GccBuild(SharedCodeBuild):
 
         elf = _own(host).elf
         codes = dict(zip(devices, self._gcc.runner.map(code_of, devices), strict=True))
-        return ObjectContents(_own(host).lasting_digest(), used_models(elf), len(read_table(elf, "indirect")), codes)
+        # Device code names the build's folders, even if the flags map them.
+        lasting = _own(host).lasting_digest(with_device_code=not self._unit.flags.only(MAPS_DEBUG_PATHS))
+        return ObjectContents(lasting, used_models(elf), len(read_table(elf, "indirect")), codes)
 
     def seal(self, host: Compiled, manifest: Manifest | None, stage: str) -> bytes:
         from omppd.toolchains.gcc.compile.sealing import seal_assembly, seal_object
@@ -217,7 +219,7 @@ class GccBuild(SharedCodeBuild):
         command = [self._gcc.driver, *flags, *source]
         dump_flags = [f"{_DUMP_FLAGS[dump]}={output}.{dump}" for dump in dumps]
         completed = runner.produce([*command, *dump_flags, "-c", "-o", output], self._spool)
-        messages = re.sub(rf"{re.escape(runner.scratch)}/cc\w+\.s", unit.source, completed.stderr)
+        messages = re.sub(rf"{re.escape(runner.scratch)}/cc\w+\.s", lambda _: unit.source, completed.stderr)
         return GccCompiled(output, unit.cxx, completed.status, messages, command, dumps, embedded)
 
     def _source_words(self) -> list[str]:
@@ -235,7 +237,7 @@ class GccBuild(SharedCodeBuild):
     def _device_flags(self, text: str | None, embedded: bool, checked: bool) -> list[str]:
         flags = list(flags_for_devices(self._unit))
         # Without a seed, the names of GCC's sections differ from run to run.
-        flags.append(f"-frandom-seed=omppd-{digest(self._unit.source, without_markers(text or '')).hex()}")
+        flags.append(f"-frandom-seed=omppd-{self._unit.digest_with(without_markers(text or ''))}")
         flags += _FOR_EMBEDDED if embedded else (*_NOT_FOR_GPUS, "-flto")
         if checked:
             flags += [*_FOR_TYPES, "-ffat-lto-objects" if embedded else "-fno-fat-lto-objects"]

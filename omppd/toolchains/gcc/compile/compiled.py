@@ -146,8 +146,9 @@ class GccCompiled:
         gcc.runner.check([gcc.tool("objcopy"), *flags, self.path, output])
         return DeviceCode(read_bytes(output), untyped)
 
-    def lasting_digest(self) -> bytes:
+    def lasting_digest(self, with_device_code: bool) -> bytes:
         # Section names hold a random number, and the recorded flags a temporary path.
         varying = (OPTIONS, ".shstrtab")
         kept = (section for section in self.elf.sections if section.type != _ZEROED and section.name not in varying)
-        return digest(b"".join(map(self.elf.contents, kept)))
+        wanted = (section for section in kept if with_device_code or not section.name.startswith(DEVICE_CODE))
+        return digest(b"".join(map(self.elf.contents, wanted)))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from omppd.command.properties import FOR_GCC_GPU_IMAGE, OPTIMISATION_REPORT
+from omppd.command.properties import FOR_GCC_GPU_IMAGE, MAPS_DEBUG_PATHS, OPTIMISATION_REPORT
 from omppd.process.reruns import Rerun
 from omppd.support import cache
 from omppd.support.environment import find_on_path
@@ -118,6 +118,9 @@ class ImageBuilder:
         own = [*self._gpu.isa_flags(self._target.isa), *_UNHARDENED]
         if not asks_for_debug_information(self._request.flags):
             own.append("-g0")
+        else:
+            # GCC splits these options at blanks.
+            own += [flag for flag in self._request.flags.only(MAPS_DEBUG_PATHS) if " " not in flag]
         # A report that goes to a file of the user's is for the host alone.
         own += [flag for flag in self._request.flags.only(OPTIMISATION_REPORT) if "=" not in flag]
         return [*own, *without_isa(device_options(self._request.flags, self._gpu)), *self._libraries()]
