@@ -6,7 +6,8 @@ cd "$(dirname "$0")/.."
 major=$(gcc -dumpversion | cut -d. -f1)
 wanted="g++ gfortran gcc-$major-offload-nvptx gcc-$major-offload-amdgcn
   clang-22 clang-tools-22 lld-22 libomp-22-dev liboffload-22-dev llvm-22 clang-19 clang-tools-19 lld-19
-  cmake ninja-build meson autoconf automake libtool ccache distcc lld libopenmpi-dev git chromium"
+  cmake ninja-build meson autoconf automake libtool ccache distcc lld libopenmpi-dev git chromium
+  libeigen3-dev libboost-dev libthrust-dev libglm-dev"
 
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 

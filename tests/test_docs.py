@@ -32,6 +32,8 @@ def checkout(gcc):
         gcc.write(name, THREADS.read_bytes())
     for name in ("a.c", "src/a.c", "include/a.h"):
         gcc.write(name, region("device={kind(gpu)}", "#define WARP 32"), "int twice(int);\n")
+    gcc.write("tuning.cpp", "export module tuning;\n", region("device={kind(gpu)}", "export constexpr int warp = 32;"))
+    gcc.write("main.cpp", "import tuning;\nint main() {\n#pragma omp target\n;\n}\n")
     gcc.write("Makefile", "CFLAGS = -fopenmp\napp: app.c\n")
     gcc.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.21)\nproject(app C)\nadd_executable(app app.c)\n")
     gcc.write(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from omppd.abi.dwarf_index import leading_names
 from omppd.abi.facts import is_static_local
 from omppd.openmp.directive import closing_parenthesis
 from omppd.support.patterns import lazy_pattern
@@ -31,10 +32,13 @@ def demangled(symbol: str) -> str:
 
 
 def outer_variable(symbol: str) -> str | None:
-    """`gpu::tile` for `_ZN3gpu4tileE`. None for a static variable inside a function."""
+    """`gpu::tile` for `_ZN3gpu4tileE`, without any `@module`. None for a static variable inside a function."""
     if is_static_local(symbol):
         return None
-    return re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", demangled(symbol))
+    if demangled(symbol) == symbol:
+        # An older C++ library cannot read the name of a module.
+        return "::".join(leading_names(symbol))
+    return re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]|@[\w.]+", "", demangled(symbol))
 
 
 def have_same_template_arguments(one: str, other: str) -> bool:

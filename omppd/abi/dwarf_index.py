@@ -10,17 +10,20 @@ from omppd.support.patterns import lazy_pattern
 
 _CLASSES = (Tag.STRUCT, Tag.CLASS, Tag.UNION)
 _TYPES = (*_CLASSES, Tag.ENUMERATION, Tag.TYPEDEF, Tag.BASE)
-_LENGTH = lazy_pattern(r"L?(\d+)")
+_LENGTH = lazy_pattern(r"[LW]?(\d+)")
 _UNNAMED_NAMESPACE = "_GLOBAL__N_1"
 _HAS_NO_LINKAGE = lazy_pattern(r"<lambda|\(anonymous|\)::")  # in a template's arguments
 
 
-def _names_in(symbol: str) -> tuple[str, ...]:
+def leading_names(symbol: str) -> tuple[str, ...]:
     """The leading names of a C++ symbol: `ns` and `x` for `_ZN2nsL1xE`. Any other symbol is its own name."""
     start = re.match(r"_ZN?[KVRO]*", symbol)
     names, position = [], start.end() if start else len(symbol)
     while length := _LENGTH.match(symbol, position):
         position = length.end() + int(length[1])
+        if length[0].startswith("W"):
+            # The C++20 module that the next name belongs to.
+            continue
         names.append(symbol[length.end() : position])
         if not symbol.startswith("_ZN"):
             break
@@ -28,7 +31,7 @@ def _names_in(symbol: str) -> tuple[str, ...]:
 
 
 def unmangled_name(symbol: str) -> str:
-    return _names_in(symbol)[-1]
+    return leading_names(symbol)[-1]
 
 
 def is_template_instance(symbol: str) -> bool:
@@ -93,7 +96,7 @@ class DwarfIndex:
             self._internal[*scope, name].append(entry)
 
     def find(self, symbol: str) -> Entry | None:
-        candidates = self._internal.get(_names_in(symbol), [])
+        candidates = self._internal.get(leading_names(symbol), [])
         found = self._by_symbol.get(symbol) or self._by_symbol.get(described_as(symbol))
         return found or (candidates[0] if len(candidates) == 1 else None)
 

@@ -24,6 +24,7 @@ class Setup(NamedTuple):
     host_ending: str = ""  # is added to the text of the host's object
     # By a pass's label, if its compiles need flags of their own. The one for the host's object never does.
     unit_for: Callable[[str], Unit] | None = None
+    imported_constants: frozenset[str] = frozenset()  # of C++20 modules, whose values may differ by target
 
     @property
     def checks_every_pass(self) -> bool:

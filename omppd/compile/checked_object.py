@@ -22,6 +22,10 @@ def checked_round(job: Job, setup: Setup) -> Round:
     try:
         allowances.enforce(outcome.disagreements(setup))
         allowances.enforce(outcome.after_repair())
+        if setup.imported_constants:
+            from omppd.compile.modules import passed_constants
+
+            allowances.enforce(list(passed_constants(setup, outcome.final)))
     finally:
         messages = merge_messages({label: compiled.messages for label, compiled in told.items()})
         job.say(with_users_lines(messages, setup.sources))

@@ -21,19 +21,19 @@ def compile_module_unit(job: Job, native: NativeCompile, survey: Survey, texts: 
         # The interfaces that it imports need not exist yet.
         return compile_texts(job, native, survey, texts, may_be_native=True)
     imports.check_header_units(new_survey)
-    has_device_code = texts.has_device_code or imports.bring_kernels
-    bundle = texts.bundle._replace(generic=not survey.may_differ and not imports.recorded)
+    has_device_code = texts.has_device_code or imports.have_device_code
+    bundle = texts.bundle._replace(generic=not survey.may_differ and imports.are_generic)
     texts = texts._replace(bundle=bundle, has_device_code=has_device_code)
     modules, name = job.session.toolchain.modules(job.command), imports.own.provided
-    is_recorded = not bundle.generic or (bool(job.session.targets) and not modules.serves_every_target)
-    # With neither device code nor a record, a mapper that omppd cannot read does no harm.
-    path = modules.written_file(name, job.outputs.main) if name and (is_recorded or has_device_code) else None
+    devices_need_text = bool(job.session.targets) and not modules.serves_every_target
+    is_recorded = name and (has_device_code or not bundle.generic or devices_need_text)
+    path = modules.written_file(name, job.outputs.main) if is_recorded else None
     with discarded_on_failure(None if job.command.only_plans else path):
         is_native = _compile(job, native, survey, texts, imports)
         if path and not job.command.only_plans:
             if not is_native:
                 job.report(modules.write_for_host(job.unit, texts.host.lowered.text, path))
-            if is_recorded and os.path.isfile(path):
+            if os.path.isfile(path):
                 append_record(path, Listings(job, texts).record())
     return is_native
 

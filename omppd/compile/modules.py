@@ -8,24 +8,27 @@ from __future__ import annotations
 
 import os
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from omppd.build.rounds import Round
 from omppd.build.setup import Setup
+from omppd.kernels.constants.device_copies import is_constant, variables_named
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.index import index_of
-from omppd.kernels.sites import find_sites
+from omppd.kernels.sites import find_sites, has_device_code
 from omppd.regions.source import Sources
 from omppd.session import Session
-from omppd.support.diagnostics import NOWHERE, Diagnostic, Rejected, unsupported
+from omppd.support.diagnostics import NOWHERE, Diagnostic, Note, Rejected, unsupported
 from omppd.support.errors import Refusal, ToolFailed
 from omppd.support.text import decode, digest, encode, read_bytes
 from omppd.survey.sources import Survey
+from omppd.syntax.bodies.scopes import local_at
 from omppd.syntax.modules import ModuleUse, module_use
 from omppd.syntax.unit import Parsed
-from omppd.targets.target import Target
+from omppd.targets.target import HOST, Target
 from omppd.unit.agreement import agrees
 from omppd.unit.bundle import Bundle, read_bundle
 from omppd.unit.passes import Configuration, PassText
@@ -56,6 +59,19 @@ def record_in(path: str) -> str | None:
         raise Refusal(f"the device passes in {path} are damaged", "compile the module again") from None
 
 
+def passed_constants(setup: Setup, final: Round) -> Iterator[Diagnostic]:
+    """omppd gives a device its own copy of a constant where that is declared, which it cannot do in an interface."""
+    unit = final.plan.units[HOST]
+    sites = {site.key: site for site in find_sites(unit)}
+    for kernel in final.facts[HOST].constructs:
+        site = sites.get(kernel.key)
+        for name in sorted(setup.imported_constants.intersection(slot.name for slot in kernel.slots)):
+            if site and kernel.symbol and local_at(unit, site.token, name) is None:
+                text = f"the imported '{name}' may differ by target, and this kernel would receive the host's value"
+                note = Note("put it under '#pragma omp declare target' in its module")
+                yield Diagnostic("unsupported", text, site.location, (note,), names=(name,))
+
+
 class _Interface(NamedTuple):
     path: str
     bundle: Bundle
@@ -77,18 +93,19 @@ class Imports:
         return self._use(self._texts[0])
 
     @cached_property
-    def recorded(self) -> list[_Interface]:
-        """Those of the modules that are imported directly and that omppd has recorded passes for."""
-        names = dict.fromkeys(name for text in self._texts for name in self._use(text).imports)
-        return [interface for name in names if (interface := self._interface(name))]
+    def _bundles(self) -> list[Bundle]:
+        direct = [name for text in self._texts for name in self._use(text).imports]
+        names = dict.fromkeys([*self._closure(self._texts[0]), *direct])
+        return [interface.bundle for name in names if (interface := self._interface(name))]
 
     @property
-    def bring_kernels(self) -> bool:
-        """Whether the unit may get a kernel by using an imported template or inline function."""
-        names = self._closure(self._texts[0])
-        units = (interface.bundle.texts[0].lowered for name in names if (interface := self._interface(name)))
-        items = (unit.item_at(site.token) for unit in units for site in find_sites(unit))
-        return any(item and (item.is_template or item.is_inline) for item in items)
+    def are_generic(self) -> bool:
+        return all(bundle.generic for bundle in self._bundles)
+
+    @property
+    def have_device_code(self) -> bool:
+        """As with a header, the importer may then define or instantiate some without a directive of its own."""
+        return any(has_device_code(text.lowered) for bundle in self._bundles for text in bundle.texts)
 
     def check_header_units(self, new_survey: Survey) -> None:
         """The compiler has made a header unit by itself, and so from every region at once."""
@@ -111,7 +128,13 @@ class Imports:
 
         names = sorted({name for device in devices for name in self._imported_differences(device)})
         differing = [device.label for device in devices if self._imports_other_text(device)]
-        return setup._replace(texts=[self._marked(text, names, differing) for text in setup.texts], unit_for=unit_for)
+        texts = [self._marked(text, names, differing) for text in setup.texts]
+        return setup._replace(texts=texts, unit_for=unit_for, imported_constants=self._constants_among(names))
+
+    def _constants_among(self, names: Sequence[str]) -> frozenset[str]:
+        units = [text.lowered for bundle in self._bundles for text in bundle.texts]
+        declared = ((unit, item, name) for unit in units for name in names for item in variables_named(unit, name))
+        return frozenset(name for unit, item, name in declared if is_constant(unit, item, name))
 
     def _read(self, name: str) -> _Interface | None:
         path = self._modules.imported_file(name)
@@ -126,7 +149,12 @@ class Imports:
         interface = self._interface(name)
         if not interface:
             return None
-        wanted = [] if target.is_host else [target]
+        takes_hosts = target.is_host or (interface.bundle.generic and self._modules.serves_every_target)
+        labels = {text.label for text in interface.bundle.texts}
+        if target.embedded and target.label not in labels and f"{target.label}@cpu" in labels:
+            # The lint reads a GPU's text as the embedded device's, under the GPU's own label.
+            target = target._replace(label=f"{target.label}@cpu")
+        wanted = [] if takes_hosts else [target]
         return interface.bundle.for_devices(wanted, interface.path).texts[-1]
 
     def _closure(self, text: PassText) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from omppd.build.settle import settle
+from omppd.build.setup import Setup
 from omppd.lint.partners import shared_names
 from omppd.lint.report import Finding
 from omppd.project.configuring import Configured
@@ -37,7 +38,7 @@ def trial_build(unit: Configured, doubtful: Sequence[PassText]) -> Trial:
         wanted = {text.label for text in doubtful}
         for text in passes.texts:
             if text.label in wanted:
-                _check_syntax(unit, text, trial)
+                _check_syntax(unit, None if text is passes.host else passes.host, text, trial)
         return trial
     by_text: dict[str, list[PassText]] = {}
     for _, device in passes.pairs:
@@ -45,14 +46,22 @@ def trial_build(unit: Configured, doubtful: Sequence[PassText]) -> Trial:
     for alike in by_text.values():
         _compare(unit, [passes.host, alike[0]], [device.label for device in alike], trial)
     if not by_text:
-        _check_syntax(unit, passes.host, trial)
+        _check_syntax(unit, None, passes.host, trial)
     return trial
 
 
-def _check_syntax(unit: Configured, text: PassText, trial: Trial) -> None:
+def _setup(unit: Configured, texts: Sequence[PassText]) -> Setup:
+    setup = unit.trial_setup(texts)
+    if unit.session and setup.unit.has_modules:
+        from omppd.compile.modules import Imports
+
+        return Imports(unit.session, unit.configuration, texts).for_passes(setup)
+    return setup
+
+
+def _check_syntax(unit: Configured, host: PassText | None, text: PassText, trial: Trial) -> None:
     """For a pass with no layouts to compare. Lowering has left assertions in its text for the compiler to judge."""
-    configuration = unit.configuration
-    completed = configuration.preprocessor.examine(configuration.unit, text.target, text.lowered.text, False)
+    completed = _setup(unit, [host, text] if host else [text]).examiner(text.label)(text.lowered.text)
     trial.add([text.label], text.signature_mismatches(completed.stderr))
     # With no device code the build compiles the host's pass alone, so a device's may have errors.
     if completed.status and text.target.is_host:
@@ -61,8 +70,8 @@ def _check_syntax(unit: Configured, text: PassText, trial: Trial) -> None:
 
 def _compare(unit: Configured, texts: Sequence[PassText], labels: Sequence[str], trial: Trial) -> None:
     """`texts` are the host's and one device's. `labels` are of all the devices that have that text."""
-    setup = unit.trial_setup(texts)
     try:
+        setup = _setup(unit, texts)
         outcome = settle(setup, stops=lambda _: False)
         if not outcome.unrepaired.failed:
             trial.add(labels, outcome.disagreements(setup) + outcome.after_repair())

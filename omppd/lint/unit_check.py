@@ -45,7 +45,9 @@ def _check(unit: Configured, rules: Sequence[Rule], name: str, base: str) -> tup
     """With the names of the symbols that it may share, if it had to be compiled."""
     configuration = unit.configuration
     files = configuration.survey.files
-    if not _could_have_findings(configuration):
+    # What an imported module holds shows only in a compile.
+    imports = configuration.unit.has_modules and configuration.survey.may_name(["module", "import"])
+    if not imports and not _could_have_findings(configuration):
         return UnitReport([], [], list(map(os.path.realpath, configuration.survey.files))), set()
     unit, passes = open_for_reading(unit)
     findings = list(_found_while_opening(passes))
@@ -54,7 +56,7 @@ def _check(unit: Configured, rules: Sequence[Rule], name: str, base: str) -> tup
             findings += rule.check(passes)
     failures = {label: failure for label, failure in passes.failures.items() if isinstance(failure, ToolFailed)}
     names: set[str] = set()
-    if unit.session and (doubtful := [text for text in passes.texts if may_be_refused(passes, text)]):
+    if unit.session and (doubtful := [text for text in passes.texts if imports or may_be_refused(passes, text)]):
         from omppd.lint.trial_build import trial_build
 
         trial = trial_build(unit, doubtful)

@@ -17,6 +17,7 @@ _DECLARATION = lazy_pattern(rf"{_START}module[ \t]+(?=\w){_NAME}")
 _IMPORT = lazy_pattern(rf"{_START}import\b{_NAME}")
 _HEADER_IMPORT = lazy_pattern(rf'{_START}import[ \t]*(["<][^">\n]+[">])')
 _FRAGMENT = lazy_pattern(r"\n[ \t]*module[ \t]*;")
+_OWN_FUNCTION = lazy_pattern(r'extern void omppd_\w+\(void\) __asm__\("\w+"\);')
 # The line markers that name the source and the working folder, which must stay first.
 _FIRST_LINES = lazy_pattern(r'(# \d+ "[^\n]*\n)?(?:# \d+ "[^\n]*//"\n)?')
 
@@ -48,10 +49,14 @@ def with_module_first(text: str) -> str:
     if not first or not first[1] or not declaration:
         return text
     before, behind = text[first.end() - 1 : declaration.start() + 1], text[declaration.start() + 1 :]
-    if not without_markers(_FRAGMENT.split(before)[0] + "\n").strip() and _FRAGMENT.search(before):
+    # GCC allows no such declaration in a block of a module's own.
+    markers = "".join(f"{marker}\n" for marker in dict.fromkeys(_OWN_FUNCTION.findall(behind)))
+    is_first = _FRAGMENT.search(before) and not without_markers(_FRAGMENT.split(before)[0] + "\n").strip()
+    if is_first and not markers:
         return text
+    behind = _OWN_FUNCTION.sub("", behind)
     lines = LineMap(text)
     source, fragment = lines.at(len(first[1]))._replace(line=1, enters=False), _FRAGMENT.sub("\n", before, count=1)
     entry, way_back = Marker(1, "<omppd>", enters=True), source._replace(returns=True)
     resume = lines.at(declaration.start() + 1)
-    return f"{first[0]}{source}\nmodule;\n{entry}\n{first[1][:-1]}{fragment}{way_back}\n{resume}\n{behind}"
+    return f"{first[0]}{source}\nmodule;\n{entry}\n{first[1][:-1]}{fragment}{markers}{way_back}\n{resume}\n{behind}"

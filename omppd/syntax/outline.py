@@ -190,6 +190,8 @@ def _declaration(tokens: Tokens, item: Item) -> Item:
             break
     item.body, item.last = _extent(tokens, item.start, stop)
     end = item.head_stop
+    if tokens.cxx and words[item.start] in ("module", "import") and "(" not in words[item.start : end]:
+        return item
     if words[item.start] not in ("_Static_assert", "static_assert", "using", "namespace"):
         item.name_at, item.parameters = find_name(tokens, item.start, end)
     if item.name_at >= 0:

@@ -11,6 +11,7 @@ TUNING = (
     """
     export inline constexpr size_t lanes = WIDTH;
     export struct tile { int cell[WIDTH]; };
+    export extern tile first;
     export namespace shapes { template <class T> T scaled(T x) { return x * WIDTH; } }
     export { inline int host_code() { return __builtin_printf("for the host"); } int launch(); }
     #pragma omp declare target
@@ -65,10 +66,30 @@ def test_each_target_reads_its_own_interface(project):
 
     project.write("maps.cpp", "import tuning;\nvoid f(tile &t) {\n#pragma omp target map(t)\nt.cell[0] = 1;\n}\n")
     assert "[layout-mismatch]" in project.refusal(*flags, "-c", "maps.cpp")
+    project.write("global.cpp", "import tuning;\nvoid f() {\n#pragma omp target\nfirst.cell[0] = 1;\n}\n")
+    assert "[layout-mismatch]" in project.refusal(*flags, "-c", "global.cpp")
     assert "[missing-pass]" in project.refusal(*flags, AMDGCN, "-c", "main.cpp")
     project.write("host.cpp", "import tuning;\nint main() { return lanes; }\n")
     project.cc(*flags, "host.cpp", "-o", "program", *objects, "body.cpp")
     project.run("./program", status=16)
+
+
+def test_a_kernel_never_gets_the_hosts_table(project):
+    tables = """
+        export inline constexpr int plain[] = {WIDTH, 1};
+        #pragma omp declare target
+        export inline constexpr int declared[] = {WIDTH, 1};
+        #pragma omp end declare target
+        """
+    project.write("tables.cpp", "export module tables;\n", per_target("#define WIDTH 128", "#define WIDTH 16"), tables)
+    flags = [*flags_of(project), NVPTX, compile_interface(project, "tables", NVPTX), "main.cpp"]
+    source = '#include "both.h"\nimport tables;\nint main() { volatile int i = 0; BOTH(TABLE[i]); }\n'
+    project.write("main.cpp", source)
+    assert project.result(*flags, "-DTABLE=declared") == "16 128"
+    if project.compiler is GCC:
+        assert "would receive the host's value" in project.refusal(*flags, "-DTABLE=plain")
+    else:
+        assert project.result(*flags, "-DTABLE=plain") == "16 128"
 
 
 def test_a_real_gpu_gets_its_own_interface(project):
@@ -115,6 +136,33 @@ def test_a_module_with_nothing_of_omppds_is_the_compilers_own(gcc):
     assert b"omppd's" not in (gcc / "gcm.cache/plain.gcm").read_bytes()
     gcc.write("main.cpp", '#include "both.h"\nimport plain;\nint main() { BOTH(seven()); }\n')
     assert gcc.result(*flags_of(gcc), NVPTX, "main.cpp", *objects) == "7 7"
+
+
+def test_a_module_with_no_variants_gives_devices_its_functions_and_tables(project):
+    interface = """
+        export module shapes;
+        #pragma omp declare target
+        export inline constexpr int sides[] = {3, 4, 5};
+        export int area(int side);
+        export inline int twice(int x) { return 2 * x; }
+        export extern int count;
+        #pragma omp end declare target
+        """
+    project.write("shapes.cpp", interface)
+    project.write("body.cpp", "module shapes;\nint count = 9;\nint area(int side) { return side * side; }\n")
+    calls = "volatile int i = 1; BOTH(area(7)); BOTH(twice(count)); BOTH(sides[i]);"
+    project.write("main.cpp", f'#include "both.h"\nimport shapes;\nint main() {{ {calls} }}\n')
+    built = compile_interface(project, "shapes", NVPTX)
+    assert project.result(*flags_of(project), NVPTX, "main.cpp", "body.cpp", built) == "49 49 18 18 4 4"
+
+
+def test_the_lint_reads_each_targets_interface_and_writes_none(gcc):
+    build_tuning(gcc, NVPTX)
+    before = (gcc / "gcm.cache/tuning-lanes.gcm").read_bytes()
+    gcc.write("maps.cpp", "import tuning;\nvoid f(tile &t) {\n#pragma omp target map(t)\nt.cell[0] = 1;\n}\n")
+    lint = ["omppd", "lint", "--targets=nvptx:sm_80", "tuning-lanes.cpp", "maps.cpp", "--", *flags_of(gcc)]
+    assert "[layout-mismatch]" in gcc.run(*lint, status=1).stdout
+    assert (gcc / "gcm.cache/tuning-lanes.gcm").read_bytes() == before
 
 
 def test_clang_refuses_what_it_cannot_give_a_device(clang):

@@ -21,7 +21,9 @@ _DEVICE_HEADER = lazy_pattern(rf"/(?:openmp_wrappers/.*|__clang_\w+\.h|gpuintrin
 _REGION = lazy_pattern(r"#pragma omp (begin|end) declare variant")
 _ASSEMBLY = lazy_pattern(r"\b(?:__asm__|__asm|asm)(?:\s|__volatile__|volatile|inline|goto)*\(")
 _TEMPLATE = lazy_pattern(rf"(?:{STRING}|\s|(?<=\n)#.*)*:")
-_UNDECLARED = lazy_pattern(r"error: (?:use of undeclared identifier|call to undeclared function) '(\w+)'")
+_UNDECLARED = lazy_pattern(
+    r"error: (?:use of undeclared identifier|call to undeclared function|no member named(?= \S+ in the global)) '(\w+)'"
+)
 _IN_C = "extern long omppd_stand_in(int, ...);"
 _IN_CXX = (
     "struct omppd_any { template <class T> operator T *() const; operator long() const; };"
