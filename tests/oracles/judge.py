@@ -26,13 +26,13 @@ class Stopped(Exception):
         self.blamed = blamed
 
 
-def _write(project, program, view, folder):
+def write_units(project, program, view=REAL, folder="real"):
     for name, text in program.files(view).items():
         project.write(f"{folder}/{name}", text.encode())
     return [f"{folder}/{unit}" for unit in program.units()]
 
 
-def _language_flags(program):
+def language_flags(program):
     return ["-w", "-std=gnu++17" if program.language == "c++" else "-std=gnu11"]
 
 
@@ -45,8 +45,8 @@ def expected(project, program):
     compiler = project.compiler.cxx if program.language == "c++" else project.compiler.c
     printed = []
     for view, folder in (HOST, "host-twin"), (DEVICE, "device-twin"):
-        units = _write(project, program, view, folder)
-        project.run(compiler, *_language_flags(program), *units, "-lm", "-o", f"{folder}/program")
+        units = write_units(project, program, view, folder)
+        project.run(compiler, *language_flags(program), *units, "-lm", "-o", f"{folder}/program")
         printed.append(_values(project.run(f"{folder}/program").stdout))
     host, device = printed
     return {label: (host[label][0], device[label][1]) for label in host}
@@ -76,10 +76,10 @@ def _stop_if_failed(project, steps):
 
 def build(project, program, *flags, folder="real"):
     """Compile each unit, link and run."""
-    units = _write(project, program, REAL, folder)
+    units = write_units(project, program, folder=folder)
     objects = [f"{unit}.o" for unit in units]
     options = {"cxx": program.language == "c++", "status": None}
-    flags = [NVPTX, *_language_flags(program), *flags]
+    flags = [NVPTX, *language_flags(program), *flags]
     _stop_if_failed(project, [project.cc(*flags, "-c", unit, "-o", f"{unit}.o", **options) for unit in units])
     _stop_if_failed(project, [project.cc(*flags, *objects, "-lm", "-o", f"{folder}/program", **options)])
     run = project.run(f"{folder}/program", status=None, timeout=60)
