@@ -15,7 +15,7 @@ from omppd.build.remedies.fitting import ExaminedText, Fit, fit
 from omppd.build.remedies.initializers import Initializers
 from omppd.build.remedies.launch_shapes import with_own_shapes
 from omppd.build.remedies.local_constants import host_constants
-from omppd.build.remedies.member_maps import with_pointer_members
+from omppd.build.remedies.member_maps import with_members_mapped
 from omppd.build.setup import Setup
 from omppd.kernels.constants.clauses import read_only_clauses, without_host_copies
 from omppd.kernels.constants.device_copies import (
@@ -99,7 +99,7 @@ class Planner:
     def _amended(self, text: PassText) -> Parsed:
         unit = text.lowered
         if self._setup.devices and self._setup.build.forgets_pointer_members:
-            unit = with_pointer_members(unit, self._setup.examiner(text.label))
+            unit = with_members_mapped(unit, self._setup.examiner(text.label))
         return unit
 
     def plan(self, recipe: Recipe) -> Plan:

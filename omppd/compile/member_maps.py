@@ -8,8 +8,8 @@ from omppd.support.patterns import lazy_pattern
 from omppd.support.text import read_bytes, read_text
 from omppd.survey.sources import Survey
 
-# A member's section, or a macro that can make one.
-_SECTION = lazy_pattern(rb"(?:\.|->)\s*\w+\s*\[[^]\n]*:|#\s*define(?:\\\n|.)*\[[^]\n]*:")
+# A member's section, a macro that can make one, or a member that is mapped through a pointer.
+_SECTION = lazy_pattern(rb"(?:\.|->)\s*\w+\s*\[[^]\n]*:|#\s*define(?:\\\n|.)*\[[^]\n]*:|map\s*\((?:\\\n|.)*->")
 # In a member function, a member needs no `this->`. A kernel there maps the whole object.
 _DATA_DIRECTIVE = lazy_pattern(rb"target\s+(?:enter\s+)?data")
 
@@ -26,9 +26,9 @@ def has_doubtful_section(job: Job, survey: Survey) -> bool:
     if job.piped is not None:
         return True
 
-    from omppd.build.remedies.member_maps import doubtful_sections
+    from omppd.build.remedies.member_maps import may_need_repair
     from omppd.syntax.tokens import Dialect
     from omppd.syntax.unit import Parsed
 
     text = read_text(unit.source) if unit.preprocessed else toolchain.preprocess(unit, job.session.host, str).stdout
-    return bool(doubtful_sections(Parsed(text, Dialect(unit.cxx, unit.models, standard, toolchain.own_folders()))))
+    return may_need_repair(Parsed(text, Dialect(unit.cxx, unit.models, standard, toolchain.own_folders())))

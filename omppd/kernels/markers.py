@@ -6,6 +6,7 @@ from omppd.support.patterns import lazy_pattern
 
 INITIALIZER = "omppd_initialize_"  # with a variable's name: the function that constructs it on a device
 INITIALIZERS_SECTION = "omppd_initializers"
+STRUCT_POINTERS_SECTION = "omppd_struct_pointers"
 # GCC mangles the name where a template declares it.
 _MARKER = lazy_pattern(r"omppd_cut_(\w*?)_[0-9a-f]{8}_body")
 

@@ -1,98 +1,141 @@
-"""For a compiler that forgets to map a struct's pointer when it maps both what that points to and another member.
+"""Repairs for a compiler that maps some members of a struct wrongly.
 
-map(s.n, s.p[:s.n])     becomes     map(s.n, s.p[:s.n]) map(alloc: s.p)
+It leaves out a pointer whose section stands beside another member:
+
+    map(s.n, s.p[:s.n])     becomes     map(s.n, s.p[:s.n]) map(to: s.p)
+
+And a kernel gets, for a pointer to the struct, the address of one of the members. With an empty section it gets that of
+the section instead, which runtime/struct_pointers.c makes the struct's:
+
+    map(r->n)               becomes     map(r->n) map(to: r[:0])
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from omppd.build.questions import Examiner, ask
+from omppd.kernels.markers import STRUCT_POINTERS_SECTION
 from omppd.kernels.sites import Site, base_variable, find_sites, list_items, spelled_at
 from omppd.openmp.directive import Clause
 from omppd.support.patterns import lazy_pattern
+from omppd.support.text import Edit
 from omppd.syntax.bodies.scopes import local_at
 from omppd.syntax.unit import Parsed
 
 _LAST_BRACKETS = lazy_pattern(r"(?:\[(?:[^][]|\[(?:[^][]|\[[^][]*\])*\])*\])+$")
-_STRUCT = lazy_pattern(r"(.+?)(?:->|\.)\w+(?:\.\w+)*")
+_STRUCT = lazy_pattern(r"(.+?(?:->|\.))\w+(?:\.\w+)*")
 _TAG = "omppd_pointer_"
+_MARK = f"""
+# 1 "<omppd>" 3
+static const char omppd_has_struct_pointers __attribute__((used, section("{STRUCT_POINTERS_SECTION}"))) = 0;
+"""
 
 
-class _Section(NamedTuple):
-    site: Site
-    member: str
+class _Item(NamedTuple):
+    """One item of a `map` clause."""
+
+    clause: Clause  # with this item alone
+    whole: str  # `s.inner.p` for `s.inner.p[:n]`
+    is_section: bool
+
+    @property
+    def struct(self) -> str:
+        """`s.` for `s.inner.p`, and `list->next->` for `list->next->p`. Empty for what is no member."""
+        found = _STRUCT.fullmatch(self.whole)
+        return found[1] if found else ""
 
 
-def doubtful_sections(unit: Parsed) -> list[_Section]:
-    """Leaving a struct takes no repair, since libgomp removes its members together."""
-    sites = [site for site in find_sites(unit) if site.directive.model == "omp" and "exit" not in site.directive.words]
-    return [_Section(site, member) for site in sites for member in _doubtful_members(unit, site)]
+def may_need_repair(unit: Parsed) -> bool:
+    """Whatever the types of the members are."""
+    for site, items in _sites(unit):
+        guesses = [set(), *({item.whole} for item in items if item.struct and item.is_section)]
+        if any(_added_items(site, items, pointers) for pointers in guesses):
+            return True
+    return False
 
 
-def with_pointer_members(unit: Parsed, examine: Examiner) -> Parsed:
-    sections = doubtful_sections(unit)
-    if not sections:
+def with_members_mapped(unit: Parsed, examine: Examiner) -> Parsed:
+    if not may_need_repair(unit):
         return unit
-    pointers = _pointers(unit, examine, sections)
-    edits = []
+    pointers, edits, marks = _pointers(unit, examine), [], set()
+    for site, items in _sites(unit):
+        if added := _added_items(site, items, pointers[site.token]):
+            ordered = _in_order(site, [*items, *added], pointers[site.token])
+            others = [clause for clause in site.directive.clauses if clause.name != "map"]
+            directive = site.directive._replace(clauses=(*(item.clause for item in ordered), *others))
+            edits.append(unit.tokens.replace(site.token, spelled_at(site, directive)))
+            marks |= {Edit(len(unit.text), len(unit.text), _MARK) for item in added if item.is_section}
+    return unit.edited([*edits, *marks])
+
+
+def _in_order(site: Site, items: list[_Item], pointers: Collection[str]) -> list[_Item]:
+    """GCC crashes if it must move several pointers before their sections, and the run time needs each empty section
+    just before its struct. GCC keeps its list backwards, and turns it again when it splits a combined construct.
+    """
+
+    def place(item: _Item) -> tuple[int, str, bool]:
+        return -len(item.struct), item.struct, not (item.is_section and item.whole in pointers)
+
+    ordered = sorted(items, key=place)
+    return ordered[::-1] if site.directive.is_kernel and site.directive.name != "target" else ordered
+
+
+def _sites(unit: Parsed) -> Iterator[tuple[Site, list[_Item]]]:
+    """Leaving a struct takes no repair, since libgomp removes its members together."""
     for site in find_sites(unit):
-        if members := [section.member for section in pointers if section.site is site]:
-            clauses = (*site.directive.clauses, Clause("map", f"alloc: {', '.join(members)}"))
-            edits.append(unit.tokens.replace(site.token, spelled_at(site, site.directive._replace(clauses=clauses))))
-    return unit.edited(edits)
+        if site.directive.model == "omp" and "exit" not in site.directive.words:
+            lists = map(list_items, site.directive.arguments("map"))
+            yield site, [_item(unit, site, modifiers, item) for modifiers, items in lists for item in items]
 
 
-def _members(unit: Parsed, site: Site) -> dict[str, str]:
-    """Each item of its `map` clauses, without the section that it may end in."""
-    items = (item.replace(" ", "") for clause in site.directive.arguments("map") for item in list_items(clause)[1])
-    return {item: _LAST_BRACKETS.sub("", item) for item in (_with_this(unit, site, item) for item in items)}
-
-
-def _with_this(unit: Parsed, site: Site, item: str) -> str:
-    """A name that turns out to be no member fails the compiler's question, and is left alone."""
-    function, name = unit.item_at(site.token), base_variable(item)
+def _item(unit: Parsed, site: Site, modifiers: str, spelled: str) -> _Item:
+    """A name that turns out to be no member of `this` fails the compiler's question, and is left alone."""
+    function, name, plain = unit.item_at(site.token), base_variable(spelled), spelled.replace(" ", "")
     may_have_this = function is not None and (function.owner is not None or function.is_qualified)
-    is_member = may_have_this and item.startswith(name) and name != "this" and local_at(unit, site.token, name) is None
-    return f"this->{item}" if is_member else item
+    if may_have_this and plain.startswith(name) and name != "this" and local_at(unit, site.token, name) is None:
+        plain = f"this->{plain}"
+    return _Item(Clause("map", modifiers + spelled), _LAST_BRACKETS.sub("", plain), plain.endswith("]"))
 
 
-def _struct_of(member: str) -> str:
-    """`s` for `s.inner.p`, and `list->next` for `list->next->p`. Empty for what is no member."""
-    found = _STRUCT.fullmatch(member)
-    return found[1] if found else ""
+def _added_items(site: Site, items: list[_Item], pointers: Collection[str]) -> list[_Item]:
+    """A struct needs none if it is mapped whole, or if only the sections of `pointers` are named."""
+    added = []
+    for struct in dict.fromkeys(item.struct for item in items if item.struct):
+        members = [item for item in items if item.struct == struct]
+        sections = [item for item in members if item.is_section and item.whole in pointers]
+        # A member function's kernel has all of its object.
+        is_whole = struct == "this->" and site.directive.is_kernel
+        if is_whole or len(sections) == len(members) or any(item.whole == struct.rstrip("->.") for item in items):
+            continue
+        wholes = [f"{item.whole}." for item in members if not item.is_section]
+        for item in sections:
+            if not f"{item.whole}.".startswith(tuple(wholes)):
+                added.append(_Item(Clause("map", f"to: {item.whole}"), item.whole, False))
+        if site.directive.is_kernel and re.fullmatch(r"\w+->", struct):
+            added.append(_Item(Clause("map", f"to: {struct[:-2]}[:0]"), f"{struct}omppd_start", True))
+    return added
 
 
-def _doubtful_members(unit: Parsed, site: Site) -> Iterator[str]:
-    """Those of which it maps a section beside another member, and neither they nor what holds them."""
-    members = _members(unit, site)
-    structs = [_struct_of(member) for member in members.values()]
-    for member, struct in zip(members.values(), structs, strict=True):
-        is_mapped = any(member == whole or member.startswith(f"{whole}.") for whole in members)
-        if struct and structs.count(struct) > 1 and not is_mapped:
-            yield member
-
-
-def _pointers(unit: Parsed, examine: Examiner, sections: list[_Section]) -> list[_Section]:
-    """The compiler tells them from arrays. A struct of which only pointers' sections are named is mapped whole."""
+def _pointers(unit: Parsed, examine: Examiner) -> dict[int, set[str]]:
+    """By the token of each site, the members whose sections it maps and that are no arrays. The compiler tells."""
+    pointers: dict[int, set[str]] = {site.token: set() for site, _ in _sites(unit)}
+    asked: list[tuple[int, str]] = []
     edits = []
-    for site in {section.site.token: section.site for section in sections}.values():
-        checks = " ".join(
-            _fails_for_pointer(section.member, f"{_TAG}{number}_", unit.tokens.cxx)
-            for number, section in enumerate(sections)
-            if section.site is site
-        )
-        ending = ";" if "enter" in site.directive.words else ""
-        edits.append(unit.tokens.replace(site.token, f"if (__extension__({{ {checks} 0; }})) {{}} else {ending}"))
-    messages = " ".join(remark.text for remark in ask(examine, unit, edits))
-    pointers = [sections[number] for number in sorted(set(map(int, re.findall(rf"{_TAG}(\d+)_", messages))))]
-    return [section for section in pointers if _has_other_member(unit, section, pointers)]
-
-
-def _has_other_member(unit: Parsed, section: _Section, pointers: list[_Section]) -> bool:
-    own = {other.member for other in pointers if other.site is section.site}
-    struct = _struct_of(section.member)
-    return any(member not in own and _struct_of(member) == struct for member in _members(unit, section.site).values())
+    for site, items in _sites(unit):
+        checks = ""
+        for item in items:
+            if item.struct and item.is_section:
+                checks += _fails_for_pointer(item.whole, f"{_TAG}{len(asked)}_", unit.tokens.cxx)
+                asked.append((site.token, item.whole))
+        if checks:
+            ending = ";" if "enter" in site.directive.words else ""
+            edits.append(unit.tokens.replace(site.token, f"if (__extension__({{ {checks} 0; }})) {{}} else {ending}"))
+    messages = " ".join(remark.text for remark in ask(examine, unit, edits)) if edits else ""
+    for number in re.findall(rf"{_TAG}(\d+)_", messages):
+        token, member = asked[int(number)]
+        pointers[token].add(member)
+    return pointers
 
 
 def _fails_for_pointer(member: str, tag: str, is_cxx: bool) -> str:

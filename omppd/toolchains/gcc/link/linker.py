@@ -6,7 +6,7 @@ from functools import partial
 from omppd.abi.flow.operations import Code
 from omppd.abi.types import Types
 from omppd.binary.elf import Elf
-from omppd.kernels.markers import INITIALIZERS_SECTION
+from omppd.kernels.markers import INITIALIZERS_SECTION, STRUCT_POINTERS_SECTION
 from omppd.manifest import Manifest
 from omppd.process.reruns import Rerun
 from omppd.support.errors import Refusal
@@ -35,7 +35,9 @@ _WRAPPED = {"requests": _REQUESTS.split(), "both_models": ["acc_init"]}
 _DATA_ROUTINE = lazy_pattern(
     r"GOMP_target_(?!ext$)|omp_target_|GOACC_(?:data|enter|update|declare)|acc_(?:cop|cre|mal)"
 )
-_SERVED_BY_REQUESTS = {"launch", "both_models", "initializers"}
+# A unit that has one of these sections needs that part.
+_PARTS_BY_SECTION = {INITIALIZERS_SECTION: "initializers", STRUCT_POINTERS_SECTION: "struct_pointers"}
+_SERVED_BY_REQUESTS = {"launch", "both_models", *_PARTS_BY_SECTION.values()}
 
 
 class GccLinker(Linker):
@@ -109,8 +111,8 @@ def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest
     parts = [part for part, description in descriptions.items() if description]
     if parts and len({model for unit in request.units for model in unit.manifest.models}) > 1:
         parts.append("both_models")
-    if parts and any(unit.elf.find(INITIALIZERS_SECTION) for unit in request.units):
-        parts.append("initializers")
+    if parts:
+        parts += [part for name, part in _PARTS_BY_SECTION.items() if any(unit.elf.find(name) for unit in request.units)]
     if not _SERVED_BY_REQUESTS.isdisjoint(parts):
         parts.append("requests")
     compiles = [partial(compile_generated, gcc, "omppd-images", text)]

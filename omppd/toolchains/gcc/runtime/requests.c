@@ -8,6 +8,7 @@
 OPTIONAL void omppd_start_openacc(void);
 OPTIONAL void omppd_initialize(int device);
 OPTIONAL void **omppd_launch_arguments(int device, void (*kernel)(void *), void **arguments, void **room);
+OPTIONAL void omppd_point_at_structs(size_t count, void **addresses, size_t *sizes, unsigned short *kinds);
 
 int omp_get_default_device(void);
 enum { DEFAULT_DEVICE = -1, NO_DEVICE = -2 };
@@ -27,6 +28,12 @@ OMPPD_HIDDEN void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), siz
   void *room[OMPPD_ARGUMENT_WORDS] = {0};
   int number = prepare(device);
   if (omppd_launch_arguments) arguments = omppd_launch_arguments(number, kernel, arguments, room);
+  if (omppd_point_at_structs && count) {
+    /* The caller's sizes and kinds may be static. */
+    sizes = __builtin_memcpy(__builtin_alloca(count * sizeof *sizes), sizes, count * sizeof *sizes);
+    kinds = __builtin_memcpy(__builtin_alloca(count * sizeof *kinds), kinds, count * sizeof *kinds);
+    omppd_point_at_structs(count, addresses, sizes, kinds);
+  }
   __real_GOMP_target_ext(device, kernel, count, addresses, sizes, kinds, flags, depend, arguments);
 }
 
