@@ -1,6 +1,8 @@
 # make demo   build and run the example on the embedded device
 # make test   install what the tests need, then run them
 # make gcc-16 test the host passes under conda-forge's GCC 16; needs micromamba
+# make gpu-test  run programs on this machine's own GPU, whose target is GPU=nvptx:sm_80 or another
+# make gpu-kit   pack them in build/gpu-kit.tar.gz, for a machine that has only a driver
 # make check  ruff, mypy and the import contract
 # make bench  time omppd against its peers
 
@@ -12,7 +14,7 @@ BIN := $(VENV)/bin
 # The default editable install adds an import hook, which would slow every call.
 EDITABLE := --config-settings editable_mode=compat --editable
 
-.PHONY: demo test gcc-16 check bench packages clean
+.PHONY: demo test gcc-16 gpu-test gpu-kit check bench packages clean
 
 demo: $(VENV)/installed
 	@mkdir -p build
@@ -29,6 +31,15 @@ build/gcc-16/installed:
 	rm -rf $(@D)
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge gxx_impl_linux-64=16
 	@touch $@
+
+GPU ?= nvptx:sm_80
+
+gpu-test: gpu-kit
+	build/gpu-kit/run.sh
+
+gpu-kit: $(VENV)/installed
+	PYTHONPATH=tests $(BIN)/python tests/gpu_kit.py build/gpu-kit $(GPU)
+	tar -C build -czf build/gpu-kit.tar.gz gpu-kit
 
 check: $(VENV)/installed-for-tests
 	$(BIN)/ruff check .

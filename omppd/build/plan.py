@@ -30,6 +30,7 @@ from omppd.kernels.cutting import Cut, has_plain_body, marker_of, unneeded_bodie
 from omppd.kernels.hints import host_code_at, likely_on_device
 from omppd.kernels.index import index_of
 from omppd.kernels.launchers import find_launchers
+from omppd.kernels.markers import STRUCT_POINTERS_SECTION
 from omppd.kernels.probes import directive_probes, extern_probes, stated_alignments, type_probes
 from omppd.kernels.repair import repair_edits
 from omppd.kernels.sites import find_sites
@@ -187,6 +188,8 @@ class Planner:
         unpaired = frozenset(
             name for name in recipe.own_constants if names_only_own_constants(self._lowered[HOST], name)
         )
+        # A repaired pointer to a struct is right only with omppd's run time, so no other link may take the object.
+        differs = differs or STRUCT_POINTERS_SECTION in host_text
         requests = {HOST: Request(Purpose.HOST, host_text, "", bool(texts), differs, recipe.silenced, unpaired)}
         for label, text in texts.items():
             if label == HOST:

@@ -1,8 +1,11 @@
 """Links under Clang: real GPU images, and objects that omppd did not make."""
 
+import shutil
 import struct
+from io import BytesIO
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from omppd.binary.elf import Elf
 from omppd.toolchains.clang.images import read_images
@@ -108,6 +111,72 @@ def test_a_launch_asks_for_the_teams_that_the_gpus_pass_has(clang_19):
     clang_19.run("gcc", "-c", clang_19.write("spy.c", LAUNCH_SPY))
     link_for_gpus(clang_19, "--offload-arch=gfx90a", "a.c", "spy.o")
     assert clang_19.prints() == "8 -1"
+
+
+SHAPES = """
+    #pragma omp begin declare variant match(device={isa(gfx90a)})
+    #define TEAMS 104
+    #define THREADS 256
+    #pragma omp end declare variant
+    #ifndef TEAMS
+    #define TEAMS 60
+    #define THREADS 64
+    #endif
+    int main(void) {
+    #pragma omp target teams num_teams(TEAMS) thread_limit(THREADS)
+      ;
+    }
+"""
+
+
+def test_a_launch_has_its_gpus_constants(clang_19):
+    spy = LAUNCH_SPY.replace('"%d ", teams', '"%d %d ", teams, threads')
+    clang_19.run("gcc", "-c", clang_19.write("spy.c", spy))
+    link_for_gpus(clang_19, "--offload-arch=gfx90a", clang_19.write("a.c", SHAPES), "spy.o")
+    assert clang_19.prints() == "104 256"
+    # Where GPUs differ, a kernel of its own asks for the teams. The spy sends that one to the host.
+    program = link_for_gpus(clang_19, "--offload-arch=gfx90a,gfx906", "a.c", "spy.o")
+    assert clang_19.prints() == "-1 0 60 256"
+    assert [(104).to_bytes(4, "little") in code for code in machine_code(program)].count(True) == 1
+
+
+def machine_code(program):
+    """The instructions of each GPU's image, whose symbols have other names under omppd."""
+    linked = Elf(program, "program")
+    images = read_images(linked.contents(linked.find(".llvm.offloading")).tobytes(), "program")
+    files = [ELFFile(BytesIO(image.content[image.content.index(b"\x7fELF") :])) for image in images]
+    return [
+        b"".join(section.data() for section in file.iter_sections() if section.name.startswith(".text"))
+        for file in files
+    ]
+
+
+@pytest.mark.parametrize("processor", ["gfx90a", "sm_90"])
+def test_an_image_has_the_machine_code_of_plain_clangs(clang_19, processor):
+    if processor.startswith("sm_") and not (shutil.which("ptxas") and shutil.which("nvlink")):
+        pytest.skip("machine code for NVIDIA needs ptxas and nvlink")
+    kernel = """
+        int main(int count, char **words) {
+          long sum = 0;
+        #pragma omp target map(sum)
+        DIRECTIVE
+          for (int i = 0; i < count; i++) sum += scaled(i) + WIDTH;
+          return sum;
+        }
+        """
+    on_gpu, loop = "static int scaled(int x) { return x * 77; }", "teams distribute parallel for reduction(+: sum)"
+    regions = per_target(f"#define WIDTH 1234\n{on_gpu}", "#define WIDTH 16").replace("arch(nvptx)", "kind(gpu)")
+    choice = f"#pragma omp metadirective when(device={{kind(gpu)}}: {loop}) default(simd reduction(+: sum))"
+    clang_19.write("a.c", "static int scaled(int x) { return x; }\n", regions, kernel.replace("DIRECTIVE", choice))
+    (ours,) = machine_code(link_for_gpus(clang_19, f"--offload-arch={processor}", "a.c"))
+
+    def by_hand(width):
+        clang_19.write("a.c", f"#define WIDTH {width}\n{on_gpu}\n", kernel.replace("DIRECTIVE", f"#pragma omp {loop}"))
+        flags = ["-O2", "-fopenmp", *NO_SDK, f"--offload-arch={processor}", f"-L{LLVM_19}", "-lomptarget.devicertl"]
+        clang_19.run("clang-19", "a.c", *flags, "-o", "plain")
+        return machine_code((clang_19 / "plain").read_bytes())[0]
+
+    assert by_hand(1234) == ours != by_hand(16)
 
 
 def test_clangs_device_headers_keep_working(clang):

@@ -31,10 +31,11 @@ def native_instructions(project):
     project.write("image", program[amd:])
     listing = project.run("llvm-objdump-22", "-d", "--mcpu=gfx906", "image").stdout
     kernels = "".join(re.findall(r"<[\w.]*_omp_fn[\w.]*>:\n(?:.+\n)+", listing))
-    return set(re.findall(r"(\w+)\.approx", ptx)), set(re.findall(r"\bv_(exp|log|sin|cos)_f32", kernels))
+    return set(re.findall(r"(\w+)\.approx", ptx)), set(re.findall(r"\bv_(exp|log|sin|cos|fract)_f32", kernels))
 
 
 def test_fast_mathematics_only_where_the_flags_allow(gcc):
+    """AMD's `fract` must not occur: it would lose the digits of a small negative angle."""
     gcc.write("a.c", MATHEMATICS)
     gcc.write("a.cpp", MATHEMATICS.replace("math.h", "cmath").replace("isnan", "std::isnan"))
     gcc.cc(BOTH_GPUS, "-O2", "a.c", "-lm", "-o", "program")

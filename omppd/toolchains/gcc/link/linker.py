@@ -112,7 +112,9 @@ def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest
     if parts and len({model for unit in request.units for model in unit.manifest.models}) > 1:
         parts.append("both_models")
     if parts:
-        parts += [part for name, part in _PARTS_BY_SECTION.items() if any(unit.elf.find(name) for unit in request.units)]
+        parts += [
+            part for name, part in _PARTS_BY_SECTION.items() if any(unit.elf.find(name) for unit in request.units)
+        ]
     if not _SERVED_BY_REQUESTS.isdisjoint(parts):
         parts.append("requests")
     compiles = [partial(compile_generated, gcc, "omppd-images", text)]

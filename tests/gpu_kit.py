@@ -1,6 +1,6 @@
 """Build a folder of programs that check a real GPU. Its `run.sh` needs only bash and that GPU's driver.
 
-    python tests/gpu/kit.py FOLDER [TARGET]
+    PYTHONPATH=tests python tests/gpu_kit.py FOLDER [TARGET]
 
 A program of fixtures/gpu says in its first comments what it prints, and what else it is built with. Each has a control
 too, unless it says otherwise: the same program from plain GCC, with the variants picked by hand.
@@ -14,11 +14,15 @@ from pathlib import Path
 from oracles import judge
 from oracles.programs import CASES, make_program
 from oracles.programs import source as source_of
+
 from project import FIXTURES, GCC, Project
 
 PROGRAMS = sorted(path for path in (FIXTURES / "gpu").iterdir() if path.is_file())
 # These print each expectation that fails, and then how many held. They are written for NVIDIA.
-SUITE = [FIXTURES / "front" / name for name in ("variants.c", "variants.cpp", "calls.cpp", "members.cpp", "addresses.cpp", "metadirectives.c")]
+SUITE = [
+    FIXTURES / "front" / name
+    for name in ("variants.c", "variants.cpp", "calls.cpp", "members.cpp", "addresses.cpp", "metadirectives.c")
+]
 GENERATED = [("c", 12, "-O0"), ("c++", 17, "-O2")]
 _PLAIN_TARGETS = {"nvptx": ("nvptx-none", "-misa="), "amdgcn": ("amdgcn-amdhsa", "-march=")}
 
@@ -31,7 +35,7 @@ class Kit:
     def __init__(self, project, target):
         self.project = project
         self.target = target
-        shutil.copy(Path(__file__).with_name("run.sh"), project.folder)
+        shutil.copy(FIXTURES / "gpu/parts/run.sh", project.folder)
 
     def add_program(self, source, with_control=True):
         wanted = settings(source)
@@ -39,7 +43,7 @@ class Kit:
         if with_control and "control" not in wanted:
             name, _, isa = self.target.partition(":")
             triple, isa_option = _PLAIN_TARGETS[name]
-            options = f"-foffload-options=-lm -latomic {isa_option}{isa}" if name == "nvptx" else f"-foffload-options=-lm {isa_option}{isa}"
+            options = "-foffload-options=-lm" + (f" {isa_option}{isa}" if isa else "")
             plain = ["g++" if source.suffix == ".cpp" else "gcc", "-DCONTROL", f"-foffload={triple}", options]
             self._build("gcc", source, wanted["prints"], [*plain, "-fcf-protection=none", "-Wl,-z,notext"])
 
@@ -80,7 +84,9 @@ class Kit:
             part, *flags = wanted["with"].split()
             inputs.append(f"{output}.o")
             self.project.run(*compiler, *flags, "-c", source.parent / part, "-o", f"{output}.o")
-        self.project.run(*compiler, "-fopenmp", *_portable(source.suffix == ".cpp"), source, *inputs, "-lm", "-o", output)
+        self.project.run(
+            *compiler, "-fopenmp", *_portable(source.suffix == ".cpp"), source, *inputs, "-lm", "-o", output
+        )
 
 
 def _is_left_out(case):

@@ -1,0 +1,84 @@
+"""The programs of `make gpu-test`, with their real PTX interpreted under libgomp's real plugin."""
+
+import re
+import shutil
+
+import pytest
+from gpu_kit import GENERATED, PROGRAMS, SUITE, Kit, settings
+
+from project import BOTH_GPUS, FIXTURES, NVPTX
+
+SM_80 = "nvptx:sm_80"
+
+
+def name_of(source):
+    return source.name
+
+
+def passed(project):
+    tally = project.run("./run.sh").stdout.splitlines()[-1]
+    return int(re.fullmatch(r"(\d+) passed, 0 failed", tally)[1])
+
+
+def check_with_ptxas(project):
+    """The text that the driver gets, after omppd's edits. Of an image's pieces, the rest are GCC's libraries."""
+    if not shutil.which("ptxas"):
+        return
+    programs = [path.with_suffix("") for path in (project / "omppd").glob("*.expected")]
+    texts = [piece for path in programs for piece in path.read_bytes().split(b"\0") if b".entry " in piece]
+    assert len(texts) >= len(programs)
+    for text in texts:
+        project.run("ptxas", "-c", "-O0", "--gpu-name=sm_80", project.write("image.ptx", text), "-o", "image.cubin")
+
+
+@pytest.mark.parametrize("source", PROGRAMS, ids=name_of)
+def test_a_program_and_its_control(gpu, source):
+    Kit(gpu, SM_80).add_program(source)
+    assert passed(gpu) == (1 if "control" in settings(source) else 2)
+    check_with_ptxas(gpu)
+
+
+@pytest.mark.parametrize("source", PROGRAMS, ids=name_of)
+def test_a_program_on_the_embedded_device(gcc, source):
+    Kit(gcc, f"{SM_80}@cpu").add_program(source, with_control=False)
+    assert passed(gcc) == 1
+
+
+@pytest.mark.parametrize("source", SUITE, ids=name_of)
+def test_a_program_of_the_suite(gpu, source):
+    Kit(gpu, SM_80).add_suite_program(source)
+    assert passed(gpu) == 1
+    check_with_ptxas(gpu)
+
+
+@pytest.mark.parametrize(("language", "seed", "level"), GENERATED)
+def test_a_generated_program(gpu, language, seed, level):
+    Kit(gpu, SM_80).add_generated(language, seed, level)
+    assert passed(gpu) == 1
+    check_with_ptxas(gpu)
+
+
+def test_a_fallback_on_the_host_is_a_failure(gpu):
+    Kit(gpu, SM_80).add_program(FIXTURES / "gpu/templates.cpp")
+    assert gpu.run("./run.sh", status=1, PTX_GPUS="").stdout.endswith("0 passed, 2 failed\n")
+
+
+def test_the_repairs_serve_amd_and_old_ptx_too(gcc):
+    gcc.cc(BOTH_GPUS, "-O2", FIXTURES / "gpu/repairs.c", "-o", "program")
+    gcc.cc("--omppd-targets=nvptx:sm_53,amdgcn:gfx906", FIXTURES / "gpu/initializers.cpp", "-o", "program")
+    program = (gcc / "program").read_bytes()
+    assert b"omppd_launch_initializers" in program and b".alias " not in program
+
+
+def test_the_interpreter_stops_at_a_hosts_pointer(gpu):
+    source = "int main(int n, char **v) {\n#pragma omp target is_device_ptr(v) map(n)\n  n = !v[0];\n}\n"
+    gpu.cc(f"--omppd-targets={SM_80}", gpu.write("a.c", source), "-o", "program")
+    assert "an address outside the GPU's memory" in gpu.run("./program", status=1).stderr
+
+
+def test_clang_gives_initializers_the_same_values(clang):
+    """Clang runs every initializer on the device, so the two that need the host are left out."""
+    source = FIXTURES / "gpu/initializers.cpp"
+    text = source.read_text().replace('getenv("NO_SUCH_VARIABLE") ? 0 : 7', "7").replace("never_read.size()", "3ul")
+    clang.write("a.cpp", text.replace("std::vector<int> never_read(3);", ""))
+    assert clang.result(NVPTX, "-std=c++17", "-w", f"-I{source.parent}", "a.cpp") == settings(source)["prints"]

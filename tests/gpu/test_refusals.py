@@ -1,0 +1,75 @@
+"""What cannot run on a GPU is named, at its place."""
+
+from project import NVPTX, per_target
+
+SM_80 = "--omppd-targets=nvptx:sm_80"
+
+
+def for_device(text):
+    return f"#pragma omp declare target\n{text}\n#pragma omp end declare target\n"
+
+
+def test_an_assertion_that_fails_says_so(gpu):
+    source = "#include <assert.h>\nint main(int n, char **v) {\n#pragma omp target\n  assert(n == 2);\n}\n"
+    gpu.cc(SM_80, gpu.write("a.c", source), "-o", "program")
+    assert gpu.run("./program", "two").stdout == ""
+    assert gpu.run("./program", status=1).stdout == "a.c:4: main: Assertion `n == 2' failed.\n"
+
+
+def test_a_hosts_intrinsic_is_shown_where_a_kernel_reaches_it(gcc):
+    gcc.write(
+        "roots.h",
+        """
+        #include <emmintrin.h>
+        static inline void on_host(double *v) { _mm_storeu_pd(v, _mm_setzero_pd()); }
+        static inline void roots(double *v) {
+          _mm_storeu_pd(v, _mm_sqrt_pd(_mm_loadu_pd(v)));
+        }
+        """,
+    )
+    gcc.write(
+        "a.c", '#include "roots.h"\ndouble v[2];\nint main(void) {\n  on_host(v);\n#pragma omp target\n  roots(v);\n}\n'
+    )
+    assert gcc.refusal(SM_80, "-O2", "a.c").startswith(
+        "roots.h:4:3: error: device code uses an intrinsic of the host's"
+    )
+
+
+def test_an_initializer_that_cannot_run_on_the_device(gcc):
+    gcc.write("other.cpp", "int setting() { return 3; }\n")
+    gcc.write(
+        "a.cpp",
+        '#include "both.h"\nint setting();\n',
+        for_device("int level = setting();"),
+        "int main() { BOTH(level); }\n",
+    )
+    for targets in (NVPTX, SM_80):
+        message = gcc.refusal(targets, "-O2", "a.cpp", "other.cpp")
+        assert "device code uses 'setting'" in message and "the initializers of 'level'" in message
+    instances = for_device("int three() { return 3; }\ntemplate <class T> int each = three();")
+    gcc.write("a.cpp", '#include "both.h"\n', instances, "int main() { BOTH(each<int>); }\n")
+    assert "device code reads 'each', whose initializer runs" in gcc.refusal(NVPTX, "a.cpp")
+
+
+def test_initializers_run_once_and_in_the_order_of_the_link(gpu):
+    shared = "extern int turns, first;\ninline int next() { return ++turns; }\ninline int ticket = next();"
+    gpu.write("shared.h", '#include "both.h"\n', for_device(shared))
+    gpu.write("one.cpp", '#include "shared.h"\nint turns, first = next();\n')
+    gpu.write("two.cpp", '#include "shared.h"\n', for_device("int second = next();"))
+    gpu.write("two.cpp", (gpu / "two.cpp").read_bytes(), "int main() { BOTH(ticket); BOTH(first); BOTH(second); }\n")
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, "one.cpp", "two.cpp") == "1 1 2 2 3 3"
+
+
+def test_a_variable_that_cannot_be_paired(gcc):
+    gcc.write("a.c", for_device('struct { const char *name; char rest[]; } named = {"n", {1}};'), "int main(void) {}\n")
+    assert "GCC pads 'named' for nvptx:sm_80" in gcc.refusal(SM_80, "a.c")
+    tail = per_target("#define TAIL 1, 2, 3, 4, 5, 6", "#define TAIL 1")
+    gcc.write("a.c", tail, for_device("struct { int count; int rest[]; } table = {1, {TAIL}};"), "int main(void) {}\n")
+    assert "'table' has 8 bytes on the host and 28 for nvptx:sm_80" in gcc.refusal(SM_80, "a.c")
+
+
+def test_a_repaired_pointer_to_a_struct_needs_omppds_link(gcc):
+    source = "struct s { int a, b; } *p;\nint main(void) {\n#pragma omp target map(p->b)\n  p->b++;\n}\n"
+    gcc.cc(SM_80, "-c", gcc.write("a.c", source))
+    assert "must_be_linked_by_omppd" in gcc.run("gcc", "-fopenmp", "-foffload=disable", "a.o", status=1).stderr
