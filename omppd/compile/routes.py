@@ -23,6 +23,7 @@ from omppd.survey.sources import Survey
 
 # GCC and Clang both have it in the names of the sections and symbols of device code.
 _SIGN_OF_DEVICE_CODE = b"offload"
+_SIGN_OF_DATA_DIRECTIVE = b"GOMP_target"  # whose clauses may need a repair
 
 
 class SourceChanged(Refusal):
@@ -189,7 +190,8 @@ class Attempt:
         if completed.status or outputs.stage != "object" or not os.path.isfile(outputs.main):
             return self.may_have_device_code()
         with open(outputs.main, "rb") as file:
-            return _SIGN_OF_DEVICE_CODE in file.read()
+            content = file.read()
+        return _SIGN_OF_DEVICE_CODE in content or _SIGN_OF_DATA_DIRECTIVE in content
 
     def _compile_passes(self, may_be_native: bool) -> None:
         from omppd.process.reruns import Rerun

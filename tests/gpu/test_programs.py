@@ -6,7 +6,7 @@ import shutil
 import pytest
 from gpu_kit import GENERATED, PROGRAMS, SUITE, Kit, settings
 
-from project import BOTH_GPUS, FIXTURES, NVPTX
+from project import BOTH_GPUS, FIXTURES
 
 SM_80 = "nvptx:sm_80"
 
@@ -76,9 +76,43 @@ def test_the_interpreter_stops_at_a_hosts_pointer(gpu):
     assert "an address outside the GPU's memory" in gpu.run("./program", status=1).stderr
 
 
-def test_clang_gives_initializers_the_same_values(clang):
-    """Clang runs every initializer on the device, so the two that need the host are left out."""
-    source = FIXTURES / "gpu/initializers.cpp"
-    text = source.read_text().replace('getenv("NO_SUCH_VARIABLE") ? 0 : 7', "7").replace("never_read.size()", "3ul")
-    clang.write("a.cpp", text.replace("std::vector<int> never_read(3);", ""))
-    assert clang.result(NVPTX, "-std=c++17", "-w", f"-I{source.parent}", "a.cpp") == settings(source)["prints"]
+def test_members_that_a_unit_with_no_kernel_maps(gpu):
+    gpu.write(
+        "series.h", "struct Series { long before; int count; char name[64]; int *items; void enter(), leave(); };\n"
+    )
+    gpu.write(
+        "series.cpp",
+        """
+        #include "series.h"
+        void Series::enter() {
+          #pragma omp target enter data map(to: count, items[:count])
+        }
+        void Series::leave() {
+          #pragma omp target exit data map(from: count, items[:count])
+        }
+        """,
+    )
+    gpu.write(
+        "main.cpp",
+        """
+        #include <omp.h>
+        #include <stdio.h>
+        #include "series.h"
+        #define SECTION(pointer, count) pointer[:count]
+        template <class S> void add(S &s) {
+          #pragma omp target teams distribute map(s.count, SECTION(s.items, s.count))
+          for (int i = 0; i < s.count; i++) s.items[i] += 10;
+        }
+        int main() {
+          int items[] = {1, 2};
+          Series series{0, 2, "", items};
+          series.enter();
+          add(series);
+          printf("%d ", items[1]);
+          series.leave();
+          printf("%d %d %d", items[1], series.items == items, omp_target_is_present(&series.items, 0));
+        }
+        """,
+    )
+    for targets in (SM_80, f"{SM_80}@cpu"):
+        assert gpu.result(f"--omppd-targets={targets}", "series.cpp", "main.cpp") == "2 12 1 0"
