@@ -1,10 +1,11 @@
-# make demo   build and run the example on the embedded device
-# make test   install what the tests need, then run them
-# make gcc-16 test the host passes under conda-forge's GCC 16; needs micromamba
+# make demo      build and run the example on the embedded device
+# make test      install what the tests need, then run them
+# make releases  test GCC 14 and Clang 17 and 18, unpacked from Debian 13; needs Debian
+# make gcc-16    test the host passes under conda-forge's GCC 16; needs micromamba
 # make gpu-test  run programs on this machine's own GPU, whose target is GPU=nvptx:sm_80 or another
 # make gpu-kit   pack them in build/gpu-kit.tar.gz, for a machine that has only a driver
-# make check  ruff, mypy and the import contract
-# make bench  time omppd against its peers
+# make check     ruff, mypy and the import contract
+# make bench     time omppd against its peers
 
 # A worker such as distccd runs omppd as another user, so the system's Python is preferred to one in a home folder.
 PYTHON ?= $(firstword $(foreach python,/usr/bin/python3 python3,\
@@ -14,7 +15,7 @@ BIN := $(VENV)/bin
 # The default editable install adds an import hook, which would slow every call.
 EDITABLE := --config-settings editable_mode=compat --editable
 
-.PHONY: demo test gcc-16 gpu-test gpu-kit check bench packages clean
+.PHONY: demo test releases gcc-16 gpu-test gpu-kit check bench packages clean
 
 demo: $(VENV)/installed
 	@mkdir -p build
@@ -23,6 +24,16 @@ demo: $(VENV)/installed
 
 test: packages $(VENV)/installed-for-tests
 	$(BIN)/pytest -n auto
+
+releases: build/trixie/unpacked $(VENV)/installed-for-tests
+	OMPPD_TEST_RELEASES="gcc-14 clang-17 clang-18" \
+	  sh tests/releases/enter.sh build/trixie $(BIN)/pytest -n auto tests/releases/each_release.py
+
+build/trixie/unpacked: tests/releases/unpack.sh | packages
+	rm -rf $(@D)
+	sh $< trixie $(@D) "g++-14 gcc-14-offload-nvptx gcc-14-offload-amdgcn libc-bin" \
+	  $(foreach n,17 18,"clang-$n clang-tools-$n lld-$n libomp-$n-dev")
+	@touch $@
 
 gcc-16: build/gcc-16/installed $(VENV)/installed-for-tests
 	$(BIN)/pytest tests/gcc16/host_passes.py

@@ -1,6 +1,8 @@
 """A folder of sources, and the commands that a user would run in it."""
 
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -16,6 +18,9 @@ BIN = Path(sys.executable).parent
 
 # An outer make's jobserver is not the tests' to use, and without bytecode every call would compile omppd again.
 _NOT_INHERITED = ("MAKE", "MFLAGS", "PYTHONDONTWRITEBYTECODE")
+# Not every distribution has these. `gcc` and `g++` are taken for granted.
+_OPTIONAL_COMPILER = re.compile(r"clang(\+\+)?-\d+")
+_NO_OFFLOAD_COMPILER = re.compile(r"apt install gcc-(\d+)-offload-(\w+)")
 
 NVPTX = "--omppd-targets=nvptx:sm_80@cpu"
 AMDGCN = "--omppd-targets=amdgcn:gfx906@cpu"
@@ -37,7 +42,8 @@ CLANG = Compiler("clang", f"clang-{_CLANG_RELEASE}", f"clang++-{_CLANG_RELEASE}"
 def require(*programs):
     """Skip the test if this system lacks one."""
     if missing := [program for program in programs if not shutil.which(program)]:
-        pytest.skip(f"{missing[0]} is not installed")
+        report = pytest.fail if os.environ.get("OMPPD_TEST_SKIPS_NOTHING") else pytest.skip
+        report(f"{missing[0]} is not installed")
 
 
 def installed(compiler):
@@ -91,6 +97,8 @@ class Project:
 
     def run(self, *command, status=0, stdin=None, timeout=300, **variables):
         """`status=None` accepts any. Keyword arguments in capitals are environment variables."""
+        words = [str(word).rpartition("=")[2] for word in (*command, *variables.values())]
+        require(*filter(_OPTIONAL_COMPILER.fullmatch, words))
         completed = subprocess.run(
             [str(word) for word in command],
             cwd=self.folder,
@@ -103,6 +111,9 @@ class Project:
             timeout=timeout,
         )
         assert "Traceback" not in completed.stderr, completed.stderr
+        if status == 0 and (absent := _NO_OFFLOAD_COMPILER.search(completed.stderr)):
+            triple = {"nvptx": "nvptx-none", "amdgcn": "amdgcn-amdhsa"}[absent[2]]
+            require(f"{platform.machine()}-linux-gnu-accel-{triple}-gcc-{absent[1]}")
         assert status in (None, completed.returncode), (
             f"{command}: {completed.returncode}\n{completed.stdout}{completed.stderr}"
         )

@@ -37,6 +37,7 @@ def checked_object(job: Job, setup: Setup, provenance: Provenance, has_device_co
     if not has_device_code:
         return setup.build.seal(final.compiled[HOST], None, job.outputs.stage)
     devices = [_built(text.target, final, allowances) for text in setup.devices]
+    provenance = provenance._replace(texts=[text.lowered.text for text in setup.devices])
     return make_object(job, provenance, final.compiled[HOST], final.facts.get(HOST), devices)
 
 
