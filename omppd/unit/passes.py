@@ -35,19 +35,21 @@ from omppd.unit.abridging import StandardHeader, abridged
 from omppd.unit.launch_clauses import host_evaluated
 from omppd.unit.messages import merge_messages
 from omppd.unit.source import Preprocessor, Unit
-from omppd.variants.block_directives import without_block_directives
 from omppd.variants.decisions import Decision
-from omppd.variants.declare_target import respelled, without_host_versions
 from omppd.variants.families import Family, find_families
 from omppd.variants.functions import lower_variants
 from omppd.variants.metadirectives import lower_metadirectives
-from omppd.variants.open_expressions import open_expressions, without_unused_warnings
 from omppd.variants.rewriting.signatures import SignatureCheck
 from omppd.variants.run_time import RunTimeTests
 from omppd.variants.setting import Constants, Pass, Setting
 
 Failure = Rejected | ToolFailed
 _OPENMP_5_2 = 202111
+# Most units have none of these, and are spared the modules for them.
+_EXPRESSION = lazy_pattern(r"\n#pragma omp.*\b(?:condition|score|simd)\s*\(")
+_NEWER_DECLARE_TARGET = lazy_pattern(
+    r"\n#pragma omp\s+(?:begin\s+declare[\s_]+target|declare[\s_]+target.*(?:enter|device_type|indirect))"
+)
 _SIMD_TRAIT = lazy_pattern(r"\n#pragma omp.*construct.*simd")
 _DISPATCH = lazy_pattern(r"\n#pragma omp\s+dispatch\b")
 
@@ -345,7 +347,7 @@ class _Opener:
             has_compiler=self._configuration.has_compiler,
             will_be_compiled=not self._for_reading,
         )
-        return Setting(without_block_directives(self._parsed(elided.text)), lowered_pass)
+        return Setting(_with_directives_outside_functions(self._parsed(elided.text)), lowered_pass)
 
     def _may_differ_by_target(self, expression: str) -> bool:
         from omppd.kernels.constants.differences import differences
@@ -381,7 +383,12 @@ class _Opener:
 
     def _with_constants(self, target: Target, setting: Setting) -> Setting:
         """With the values of the constant expressions in its selectors."""
-        if not self._configuration.has_compiler or not (expressions := open_expressions(setting)):
+        in_regions = any(trait.score or trait.set == "user" for region in setting.of_pass.regions for trait in region)
+        if not self._configuration.has_compiler or not (in_regions or _EXPRESSION.search(setting.unit.text)):
+            return setting
+        from omppd.variants.open_expressions import open_expressions
+
+        if not (expressions := open_expressions(setting)):
             return setting
         from omppd.variants.questions.constants import find_constants
 
@@ -395,7 +402,11 @@ class _Opener:
         return Setting(setting.unit, of_pass._replace(constants=constants))
 
     def _choose_variants(self, text: PassText, lowered_pass: Pass) -> None:
-        lowered = without_unused_warnings(text.setting) if lowered_pass.constants else text.written
+        lowered = text.written
+        if lowered_pass.constants:
+            from omppd.variants.open_expressions import without_unused_warnings
+
+            lowered = without_unused_warnings(text.setting)
         if _SIMD_TRAIT.search(lowered.text):
             from omppd.variants.clones import with_clones
 
@@ -405,10 +416,14 @@ class _Opener:
             from omppd.variants.dispatch import lower_dispatch
 
             lowered = lower_dispatch(lowered, lowered_pass)
-        lowered = without_host_versions(lowered, lowered_pass)
+        if has_newer_declare_target := _NEWER_DECLARE_TARGET.search(lowered.text):
+            from omppd.variants.declare_target import respelled, without_host_versions
+
+            lowered = without_host_versions(lowered, lowered_pass)
         lowered, text.checks, of_calls = lower_variants(lowered, lowered_pass)
         text.decisions = lambda: [*of_calls(), *of_metadirectives]
-        lowered = respelled(lowered, lowered_pass)
+        if has_newer_declare_target:
+            lowered = respelled(lowered, lowered_pass)
         if definitions := lowered_pass.run_time.definitions():
             lowered = lowered.edited([lowered.tokens.before(0, definitions)])
         # GCC ignores the attribute spelling in C before release 14.
@@ -423,6 +438,17 @@ class _Opener:
         if "case" in lowered.text:
             lowered = with_fall_through_comments(lowered, lambda path: self._configuration.sources.get(path).text)
         text.lowered = self._parsed(lowered.text)
+
+
+def _with_directives_outside_functions(unit: Parsed) -> Parsed:
+    if "variant" not in unit.text:
+        return unit
+    plain = (index for index in unit.tokens.pragmas if "variant" in unit.tokens.words[index])
+    if not any((item := unit.item_at(index)) and 0 <= item.body < index for index in plain):
+        return unit
+    from omppd.variants.block_directives import without_block_directives
+
+    return without_block_directives(unit)
 
 
 def _openmp_version(elided: Elided) -> int:

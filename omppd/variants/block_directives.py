@@ -12,14 +12,10 @@ from omppd.syntax.bodies.locals import LocalDeclaration, local_declarations
 from omppd.syntax.declarators import TAGS
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
-
-BLOCK_CLAUSE = "omppd_block"
-BLOCK_MARK = "#pragma omppd block "
+from omppd.variants.setting import BLOCK_CLAUSE, BLOCK_MARK
 
 
 def without_block_directives(unit: Parsed) -> Parsed:
-    if "variant" not in unit.text:
-        return unit
     tokens, edits, moved = unit.tokens, [], set[int]()
     for index in tokens.pragmas:
         directive = tokens.directive(index)

@@ -14,9 +14,6 @@ from omppd.syntax.signatures import declarations_defined_by, signature
 from omppd.syntax.unit import Parsed
 from omppd.variants.setting import Pass, Setting
 
-_NEWER = lazy_pattern(
-    r"\n#pragma omp.*(?:begin\s+declare[\s_]+target|declare[\s_]+target.*(?:enter|device_type|indirect))"
-)
 _NOHOST = lazy_pattern(r"\n#pragma omp.*device_type\s*\(\s*nohost")
 _LISTS = ("to", "enter", "link", "local")
 
@@ -45,8 +42,6 @@ def _ranges(unit: Parsed) -> dict[int, int]:
 
 def respelled(unit: Parsed, lowered_pass: Pass) -> Parsed:
     """`nohost` goes, since `without_host_versions` has obeyed it."""
-    if not _NEWER.search(unit.text):
-        return unit
     tokens, edits, ends = unit.tokens, [], _ranges(unit)
     for index, directive in _directives(unit):
         if tokens.is_in_standard_header(index):

@@ -1,7 +1,5 @@
 """The one call that a `dispatch` is about. The calls among its arguments are ordinary ones."""
 
-from typing import NamedTuple
-
 from omppd.openmp.directive import Directive, parse_directive, split_outside_brackets
 from omppd.openmp.expression import constant_value
 from omppd.syntax.bodies.calls import after_arguments, arguments_of
@@ -9,16 +7,10 @@ from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.lexer import names_in
 from omppd.syntax.tokens import is_identifier
 from omppd.syntax.unit import Parsed
+from omppd.variants.setting import DispatchedCall
 
 MARK = "#pragma omppd dispatch"  # what is left of one that omppd has lowered
-DEVICE_ADDRESS = "omppd_device_address"
 DEVICE_CLAUSES = ("is_device_ptr", "has_device_addr")
-
-
-class DispatchedCall(NamedTuple):
-    is_lowered: bool
-    wants_base: bool
-    on_device: frozenset[int]  # the positions of the arguments that are the device's addresses already
 
 
 def callee_tokens(unit: Parsed, pragma: int) -> list[int]:

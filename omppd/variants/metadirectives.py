@@ -13,7 +13,6 @@ from omppd.syntax.declarators import starts_declaration
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.decisions import METADIRECTIVE, Decision, Option
-from omppd.variants.hoisting import anchor_of, asking_kernel, evaluated_once, may_stand_in_nest
 from omppd.variants.setting import Pass, Setting
 
 NESTING_LIMIT = 32
@@ -249,6 +248,8 @@ def _hoisted(setting: Setting, index: int, directive: Directive) -> tuple[Edit, 
     condition = next(filter(None, (open_condition(setting.settled(found, index)) for found, _ in clauses)), "")
     if not condition:
         return None
+    from omppd.variants.hoisting import anchor_of, asking_kernel, evaluated_once, may_stand_in_nest
+
     written = [*(text for _, text in clauses), *directive.arguments("otherwise", "default")]
     is_constant = setting.varies_by_instance(index, condition)
     anchor = anchor_of(tokens, index, any(text.startswith("teams") for text in written), is_constant)

@@ -18,7 +18,6 @@ from omppd.variants.families import find_families
 from omppd.variants.metadirectives import metadirectives_of, when_clauses
 from omppd.variants.setting import Setting
 
-_HINT = lazy_pattern(r"\n#pragma omp.*\b(?:condition|score|simd)\s*\(")
 _UNEVALUATED = lazy_pattern(r"sizeof|[aA]lignof|decltype|typeof|noexcept|requires|_Generic|__builtin|__is_|__has_")
 # Its value is read, which is not so for the object of a call.
 _OPERAND = lazy_pattern(rf"(?<![\w.$])(?<!->)(?<!::)({IDENTIFIER})(?![\w$])(?!\s*(?:[.(]|::))")
@@ -45,9 +44,6 @@ class OpenExpression(NamedTuple):
 
 
 def open_expressions(setting: Setting) -> list[OpenExpression]:
-    of_regions = (trait for region in setting.of_pass.regions for trait in region)
-    if not any(trait.score or trait.set == "user" for trait in of_regions) and not _HINT.search(setting.unit.text):
-        return []
     found = dict.fromkeys([*_of_variants(setting), *_of_metadirectives(setting), *_of_simd_loops(setting)])
     return [
         each

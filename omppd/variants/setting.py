@@ -21,13 +21,16 @@ from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import declarations_defined_by
 from omppd.syntax.unit import Parsed
-from omppd.variants.block_directives import BLOCK_CLAUSE, BLOCK_MARK
-from omppd.variants.dispatched_calls import DispatchedCall, dispatched_calls
 from omppd.variants.run_time import RunTimeTests
 
 _REGION_BEGIN = lazy_pattern(r"#pragma omppd begin ([0-9]{1,9})")
 _BASE_PREFIX = lazy_pattern(r"^\s*\w+\s*:(?!:)\s*")
 _SIMD_PROPERTIES = lazy_pattern(r"\n#pragma omp.*\bsimd\s*\(")
+
+# `block_directives.py` writes these.
+BLOCK_CLAUSE = "omppd_block"
+BLOCK_MARK = "#pragma omppd block "
+DEVICE_ADDRESS = "omppd_device_address"  # a function that `dispatch.py` defines
 
 ExpressionKey = tuple[str, int, str]  # the file and the line of a directive, and an expression in it
 # The values of the expressions that are constant. None for one that has its own in each instance of a template.
@@ -66,6 +69,12 @@ class PlainDirective(NamedTuple):
     selector: Selector
     other_clauses: tuple[Clause, ...]
     block: range | None  # the tokens for which it holds, if it was written inside a function
+
+
+class DispatchedCall(NamedTuple):
+    is_lowered: bool
+    wants_base: bool
+    on_device: frozenset[int]  # the positions of the arguments that are the device's addresses already
 
 
 def no_interop(location: Location) -> Rejected:
@@ -203,7 +212,12 @@ class Setting:
 
     @cached_property
     def dispatched_calls(self) -> dict[int, DispatchedCall]:
-        return dispatched_calls(self.unit) if "dispatch" in self.unit.text else {}
+        tokens = self.unit.tokens
+        if not any("dispatch" in tokens.words[index] for index in tokens.pragmas):
+            return {}
+        from omppd.variants.dispatched_calls import dispatched_calls
+
+        return dispatched_calls(self.unit)
 
     def constructs_at(self, index: int) -> tuple[str, ...]:
         """Those that the text has around a token. `dispatch` is around its own call alone."""

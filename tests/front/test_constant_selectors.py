@@ -16,7 +16,7 @@ def test_in_c(project):
 
 
 def test_in_templates_and_on_overloads(project):
-    assert project.result(NVPTX, *STRICT, "-std=c++11", FIXTURES / "front/constant_selectors.cpp") == "24 held"
+    assert project.result(NVPTX, *STRICT, "-std=c++11", FIXTURES / "front/constant_selectors.cpp") == "26 held"
 
 
 @pytest.mark.parametrize("file", ["a.c", "a.cpp"])

@@ -13,7 +13,7 @@ from omppd.support.diagnostics import reject
 from omppd.syntax.bodies.scopes import local_at, local_scopes
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
-from omppd.syntax.signatures import scope_of
+from omppd.syntax.signatures import scope_of, signature
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
 from omppd.variants.choices import Chain, Choice
@@ -48,13 +48,20 @@ def can_call_directly(unit: Parsed, overload: Overload, mention: FamilyMention, 
 
 
 def _can_choose_in_expression(tokens: Tokens, overload: Overload, chain: Chain) -> bool:
-    """In `(test ? one : other)(…)`, each name must mean one function."""
-    family = overload.family
-    is_alone = all(item in overload.bases for item in declarations_of(tokens, family)) and not overload.is_befriended
-    if not is_alone or len(overload.variants) < len(family.variants) or overload.items[0].is_template:
+    """In `(test ? one : other)(…)`, each name must mean one function, or be cast to its type."""
+    head = Head(tokens, overload.items[0])
+    if overload.is_befriended or head.item.is_template:
+        return False
+    if _has_namesakes(tokens, overload) and (not tokens.cxx or head.is_template or head.has_deduced_result):
         return False
     tested = (choice for choice in chain if choice.variant and choice.variant.is_plain)
     return not any(choice.variant and names_parameter(tokens, choice.variant.item, choice.test) for choice in tested)
+
+
+def _has_namesakes(tokens: Tokens, overload: Overload) -> bool:
+    family = overload.family
+    is_alone = all(item in overload.bases for item in declarations_of(tokens, family))
+    return not is_alone or len(overload.variants) < len(family.variants)
 
 
 def _scope_of_named(tokens: Tokens, overload: Overload, name: str) -> tuple[str, ...] | None:
@@ -83,6 +90,7 @@ class CallSites:
         self._callee_of = callee_of
         self._forwarded: dict[Chain, str] = {}
         self._declared: set[Choice] = set()
+        self._has_model = False
 
     def send(self, mention: FamilyMention, chain: Chain) -> None:
         overload = self._overload
@@ -98,10 +106,22 @@ class CallSites:
         else:
             tests = [self._test(choice, mention) for choice in chain[:-1]]
             branches = [
-                f"{test} ? {self._direct(choice, mention)} :" for test, choice in zip(tests, chain, strict=False)
+                f"{test} ? {self._picked(choice, mention)} :" for test, choice in zip(tests, chain, strict=False)
             ]
-            code = f"({' '.join(branches)} {self._direct(chain[-1], mention)})"
+            code = f"({' '.join(branches)} {self._picked(chain[-1], mention)})"
         self._editor.respell(mention, overload.name, code, with_qualifier=not overload.is_member)
+
+    def _picked(self, choice: Choice, mention: FamilyMention) -> str:
+        """Among overloads, by a cast to the function's type."""
+        overload, first = self._overload, self._overload.items[0]
+        if not _has_namesakes(self._tokens, overload):
+            return self._direct(choice, mention)
+        model = generated_name(overload.name, "type", signature(self._tokens, first).parameters)
+        if not self._has_model:
+            self._has_model = True
+            head = self._editor.copy(first).standing_alone().named(model)
+            self._editor.declare_before(first, f"typedef {head.text};")
+        return f"static_cast<{self._in_full(model, mention)} *>({self._direct(choice, mention)})"
 
     def _test(self, choice: Choice, mention: FamilyMention) -> str:
         if choice.variant and choice.variant.block:

@@ -17,10 +17,10 @@ from omppd.syntax.signatures import is_scalar, signature
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.choices import Chain, Choice
-from omppd.variants.dispatched_calls import DEVICE_ADDRESS
 from omppd.variants.families import generated_name
 from omppd.variants.overloads import Overload
 from omppd.variants.rewriting.editor import UNUSED, Editor
+from omppd.variants.setting import DEVICE_ADDRESS
 
 _MOVED = '"omppd cannot reach a variant here without moving an argument again; pass it by reference [unsupported]"'
 

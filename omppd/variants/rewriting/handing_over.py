@@ -16,14 +16,12 @@ from omppd.openmp.simd import clauses_of
 from omppd.support.diagnostics import reject
 from omppd.syntax.heads import CONSTANT_WORDS, STORAGE_WORDS, Head
 from omppd.syntax.signatures import is_scalar, return_type
-from omppd.variants.clones import simd_directives
-from omppd.variants.dispatched_calls import DispatchedCall
 from omppd.variants.families import Variant
 from omppd.variants.mentions import FamilyMention
 from omppd.variants.overloads import Overload
 from omppd.variants.rewriting.editor import Editor, declare_base, specifiers_of
 from omppd.variants.rewriting.fronts import declare_early
-from omppd.variants.setting import Setting, no_interop
+from omppd.variants.setting import DispatchedCall, Setting, no_interop
 
 # More than the compiler adds for the constructs and the isa that it matches.
 _RANK_STEP = 1 << 16
@@ -46,6 +44,8 @@ def differs_by_clone(setting: Setting, overload: Overload) -> bool:
     unit = setting.unit
     if not setting.of_pass.context.target.isa_macros or "declare simd" not in unit.tokens.directive_names:
         return False
+    from omppd.variants.clones import simd_directives
+
     callers = {item for index in overload.family.mentions if (item := unit.item_at(index)) and 0 <= item.body < index}
     return any(map(_isas, overload.variants)) and any(simd_directives(unit, caller) for caller in callers)
 
