@@ -1,12 +1,10 @@
 """What cannot run on a GPU is named, at its place."""
 
-from project import NVPTX, per_target
+from oracles.case import declare_target
+
+from project import per_target
 
 SM_80 = "--omppd-targets=nvptx:sm_80"
-
-
-def for_device(text):
-    return f"#pragma omp declare target\n{text}\n#pragma omp end declare target\n"
 
 
 def test_an_assertion_that_fails_says_so(gpu):
@@ -35,37 +33,15 @@ def test_a_hosts_intrinsic_is_shown_where_a_kernel_reaches_it(gcc):
     )
 
 
-def test_an_initializer_that_cannot_run_on_the_device(gcc):
-    gcc.write("other.cpp", "int setting() { return 3; }\n")
-    gcc.write(
-        "a.cpp",
-        '#include "both.h"\nint setting();\n',
-        for_device("int level = setting();"),
-        "int main() { BOTH(level); }\n",
-    )
-    for targets in (NVPTX, SM_80):
-        message = gcc.refusal(targets, "-O2", "a.cpp", "other.cpp")
-        assert "device code uses 'setting'" in message and "the initializers of 'level'" in message
-    instances = for_device("int three() { return 3; }\ntemplate <class T> int each = three();")
-    gcc.write("a.cpp", '#include "both.h"\n', instances, "int main() { BOTH(each<int>); }\n")
-    assert "device code reads 'each', whose initializer runs" in gcc.refusal(NVPTX, "a.cpp")
-
-
-def test_initializers_run_once_and_in_the_order_of_the_link(gpu):
-    shared = "extern int turns, first;\ninline int next() { return ++turns; }\ninline int ticket = next();"
-    gpu.write("shared.h", '#include "both.h"\n', for_device(shared))
-    gpu.write("one.cpp", '#include "shared.h"\nint turns, first = next();\n')
-    gpu.write("two.cpp", '#include "shared.h"\n', for_device("int second = next();"))
-    gpu.write("two.cpp", (gpu / "two.cpp").read_bytes(), "int main() { BOTH(ticket); BOTH(first); BOTH(second); }\n")
-    for targets in (NVPTX, SM_80):
-        assert gpu.result(targets, "one.cpp", "two.cpp") == "1 1 2 2 3 3"
-
-
 def test_a_variable_that_cannot_be_paired(gcc):
-    gcc.write("a.c", for_device('struct { const char *name; char rest[]; } named = {"n", {1}};'), "int main(void) {}\n")
+    gcc.write(
+        "a.c", declare_target('struct { const char *name; char rest[]; } named = {"n", {1}};'), "int main(void) {}\n"
+    )
     assert "GCC pads 'named' for nvptx:sm_80" in gcc.refusal(SM_80, "a.c")
     tail = per_target("#define TAIL 1, 2, 3, 4, 5, 6", "#define TAIL 1")
-    gcc.write("a.c", tail, for_device("struct { int count; int rest[]; } table = {1, {TAIL}};"), "int main(void) {}\n")
+    gcc.write(
+        "a.c", tail, declare_target("struct { int count; int rest[]; } table = {1, {TAIL}};"), "int main(void) {}\n"
+    )
     assert "'table' has 8 bytes on the host and 28 for nvptx:sm_80" in gcc.refusal(SM_80, "a.c")
 
 

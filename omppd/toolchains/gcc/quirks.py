@@ -38,6 +38,7 @@ class ImageFault(NamedTuple):
     reason: Rerun
     sign: str  # a pattern that the messages match
     remedy: str  # an option for the GPU's compiler, which may use the pattern's groups
+    only_with: str = ""  # a pattern that one of its options must match
 
 
 _NO_ALIASES = "alias definitions not supported in this configuration"
@@ -50,7 +51,7 @@ IMAGE_FAULTS = (
     ImageFault(Rerun.STRUCT_RESULT_CRASH, "GIMPLE pass: nrv", "-fdisable-tree-nrv"),
     # For NVIDIA, on C++ constructors and destructors. Aliases need a later PTX than the older ISAs get by default.
     ImageFault(Rerun.PTX_ALIASES, _NO_ALIASES, "-malias"),
-    ImageFault(Rerun.PTX_ALIASES, _NO_ALIASES, "-mptx=6.3"),
+    ImageFault(Rerun.PTX_ALIASES, _NO_ALIASES, "-mptx=6.3", only_with="-misa=sm_(?:[35]\\d|70)$"),
     # Any GCC, beside a CUDA toolkit that has dropped an ISA which the GPU's driver still runs.
     ImageFault(Rerun.PTXAS_LACKS_ISA, r"ptxas.*(?:gpu-name|Unsupported \.version|\.target)", "-Wa,--no-verify"),
 )

@@ -20,7 +20,7 @@ from omppd.toolchains.gcc.link.gpu_code import MODEL_FLAGS, GpuCode
 from omppd.toolchains.gcc.link.host_tables import table_for_image
 from omppd.toolchains.gcc.link.image_tables import ImageTables, read_image_tables
 from omppd.toolchains.gcc.link.rows import HostTable
-from omppd.toolchains.gcc.link.runtime_files import prebuilt
+from omppd.toolchains.gcc.link.runtime_files import FOLDER, prebuilt
 from omppd.toolchains.gcc.offload import GccOffloading, device_options, without_isa
 from omppd.toolchains.gcc.quirks import IMAGE_FAULTS
 from omppd.toolchains.interface import LinkRequest, LinkTarget, LinkUnit
@@ -34,7 +34,7 @@ _RECORDED_DEVICE_OPTIONS = lazy_pattern(r"'(-foffload(?:-options)?=[^']*)'")
 _ENVIRONMENT = ("LIBRARY_PATH", "GCC_EXEC_PREFIX", "LANG", "LC_ALL", "LC_MESSAGES")
 _UNHARDENED = ("-fcf-protection=none", "-fno-stack-protector")
 _ALIASES = "omppd-aliases.o"
-_ASSERT_FAIL = "__assert_fail"
+_SUPPORTED = set("__assert_fail __cxa_throw_bad_array_new_length _Znwm _Znam _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm".split())
 # The object, its tables, and the compiler's messages.
 _Made = tuple[bytes, tuple[object, ...], str]
 
@@ -109,7 +109,13 @@ class ImageBuilder:
             self._gpu_driver,
             *find_on_path("ptxas")[:1],
         ]
-        files += [__file__, mkoffload.__file__, image_tables.__file__, ptx.__file__]
+        files += [
+            __file__,
+            mkoffload.__file__,
+            image_tables.__file__,
+            ptx.__file__,
+            os.path.join(FOLDER, "device_support.c"),
+        ]
         stamps = digest([cache.stamp(path) for path in sorted(files)])
         variables = [os.environ.get(name) for name in _ENVIRONMENT]
         return ("image", self._name, digest(*objects), stamps, options, self._link_flags(), variables)
@@ -142,16 +148,17 @@ class ImageBuilder:
 
     def _run(self, objects: Sequence[bytes], options: Sequence[str]) -> mkoffload.MkoffloadRun:
         flags = [*self._link_flags(), f"-foffload-options={' '.join(options)}"]
-        return mkoffload.run_mkoffload(self._gcc, self._gpu, self._gpu_driver, [*objects, *self._assertions], flags)
+        return mkoffload.run_mkoffload(self._gcc, self._gpu, self._gpu_driver, [*objects, *self._support], flags)
 
     @cached_property
-    def _assertions(self) -> list[bytes]:
-        """Device code for a failed `assert`, if that is called and no unit defines it."""
-        is_called = any(_ASSERT_FAIL in code.record.needs for code in self._codes)
-        if not is_called or any(_ASSERT_FAIL in code.definitions for code in self._codes):
-            return []
-        flags = ("-c", "-O0", MODEL_FLAGS[self._model], f"-foffload={self._gpu.triple}", *_UNHARDENED)
-        return [read_bytes(prebuilt(self._gcc, "assertions", flags))]
+    def _support(self) -> list[bytes]:
+        """The routines of runtime/device_support.c that are called, and that no unit defines."""
+        needed = _SUPPORTED.intersection(symbol for code in self._codes for symbol in code.record.needs)
+        macros = [
+            f"-DNEEDS_{name}" for name in sorted(needed) if all(name not in code.definitions for code in self._codes)
+        ]
+        flags = ("-c", "-O0", MODEL_FLAGS[self._model], f"-foffload={self._gpu.triple}", *_UNHARDENED, *macros)
+        return [read_bytes(prebuilt(self._gcc, "device_support", flags))] if macros else []
 
     def _make(self, objects: Sequence[bytes], options: list[str], sizes: Mapping[str, int]) -> _Made:
         outcome = self._run(objects, options)
@@ -188,7 +195,8 @@ class ImageBuilder:
 def _known_fault(messages: str, options: Sequence[str]) -> tuple[Rerun, str] | None:
     """The reason for another attempt, and an option for it that has not been tried."""
     for fault in IMAGE_FAULTS:
-        found = re.search(fault.sign, messages)
+        applies = any(re.match(fault.only_with, option) for option in options)
+        found = re.search(fault.sign, messages) if applies else None
         if found and found.expand(fault.remedy) not in options:
             return fault.reason, found.expand(fault.remedy)
     return None

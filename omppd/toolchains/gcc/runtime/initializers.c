@@ -1,5 +1,6 @@
 /* Gives a device's variables their first values, just before the program first uses that device. */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stddef.h>
 
@@ -10,15 +11,16 @@ struct step { void (*launch)(int device); void *variable; size_t size; };
 extern OMPPD_HIDDEN struct step __start_omppd_initializers[], __stop_omppd_initializers[];
 
 int omp_get_num_devices(void);
-void GOMP_target_update_ext(int, size_t, void **, size_t *, unsigned short *, unsigned, void **);
+int omp_get_default_device(void);
+void __wrap_GOMP_target_update_ext(int, size_t, void **, size_t *, unsigned short *, unsigned, void **);
 
-enum { MAP_TO = 1, MOST_DEVICES = 1024 };
+enum { MAP_TO = 1, DEFAULT_DEVICE = -1, MOST_DEVICES = 1024 };
 enum state { UNTOUCHED, STARTED, READY };
 
 static void take_steps(int device) {
   for (struct step *step = __start_omppd_initializers; step < __stop_omppd_initializers; step++) {
     if (step->launch) step->launch(device);
-    else GOMP_target_update_ext(device, 1, &step->variable, &step->size, &(unsigned short){MAP_TO}, 0, 0);
+    else __wrap_GOMP_target_update_ext(device, 1, &step->variable, &step->size, &(unsigned short){MAP_TO}, 0, 0);
   }
 }
 
@@ -35,3 +37,21 @@ OMPPD_HIDDEN void omppd_initialize(int device) {
   }
   pthread_mutex_unlock(&lock);
 }
+
+/* Another module may move one of these variables before this one has used the device. So this module stands in for the
+   routines that move data, in every module. They are weak, so that libgomp's own win in a static link. */
+typedef void mover(int device, long count, long addresses, long sizes, long kinds, long flags, long depend);
+
+#define STAND_IN(routine)                                                                              \
+  OMPPD_VISIBLE __attribute__((weak)) void routine(int device, long count, long addresses, long sizes, \
+                                                   long kinds, long flags, long depend) {              \
+    static mover *_Atomic next;                                                                        \
+    if (!next) next = (mover *)dlsym(RTLD_NEXT, #routine);                                             \
+    if (!next) next = (mover *)dlsym(dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD), #routine);       \
+    omppd_initialize(device == DEFAULT_DEVICE ? omp_get_default_device() : device);                    \
+    next(device, count, addresses, sizes, kinds, flags, depend);                                       \
+  }
+
+STAND_IN(GOMP_target_data_ext)
+STAND_IN(GOMP_target_update_ext)
+STAND_IN(GOMP_target_enter_exit_data)

@@ -1,0 +1,57 @@
+"""Initializers across units and libraries. fixtures/gpu/initializers.cpp has their forms."""
+
+from oracles.case import declare_target
+
+from project import NVPTX
+
+SM_80 = "--omppd-targets=nvptx:sm_80"
+
+
+def test_an_initializer_that_cannot_run_on_the_device(gcc):
+    gcc.write("other.cpp", "int setting() { return 3; }\n")
+    gcc.write(
+        "a.cpp",
+        '#include "both.h"\nint setting();\n',
+        declare_target("int level = setting();"),
+        "int main() { BOTH(level); }\n",
+    )
+    for targets in (NVPTX, SM_80):
+        message = gcc.refusal(targets, "-O2", "a.cpp", "other.cpp")
+        assert "device code uses 'setting'" in message and "the initializers of 'level'" in message
+    instances = declare_target("int three() { return 3; }\ntemplate <class T> int each = three();")
+    gcc.write("a.cpp", '#include "both.h"\n', instances, "int main() { BOTH(each<int>); }\n")
+    assert "device code reads 'each', whose initializer runs" in gcc.refusal(NVPTX, "a.cpp")
+
+
+def test_initializers_run_once_and_in_the_order_of_the_link(gpu):
+    shared = "extern int turns, first;\ninline int next() { return ++turns; }\ninline int ticket = next();"
+    gpu.write("shared.h", '#include "both.h"\n', declare_target(shared))
+    gpu.write("one.cpp", '#include "shared.h"\nint turns, first = next();\n')
+    gpu.write("two.cpp", '#include "shared.h"\n', declare_target("int second = next();"))
+    gpu.write("two.cpp", (gpu / "two.cpp").read_bytes(), "int main() { BOTH(ticket); BOTH(first); BOTH(second); }\n")
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, "one.cpp", "two.cpp") == "1 1 2 2 3 3"
+
+
+def test_a_librarys_initializers_run_before_the_program_moves_its_variables(gpu):
+    gpu.write(
+        "shared.h", '#include "both.h"\n', declare_target("extern int read_first, written_first;"), "void show();\n"
+    )
+    variables = """
+        int *filled(int count) { int *items = new int[count]; items[count - 1] = count; return items; }
+        int *items = filled(5), read_first = items[4], written_first = *filled(1);
+        """
+    show = "void show() { BOTH(items[4]); BOTH(written_first); }\n"
+    gpu.write("part.cpp", '#include "shared.h"\n', declare_target(variables), show)
+    main = """
+        #include "shared.h"
+        int main() {
+          read_first = written_first = 9;
+          #pragma omp target update from(read_first) to(written_first)
+          printf("%d\\n", read_first);
+          show();
+        }
+        """
+    for targets in (NVPTX, SM_80):
+        gpu.cc(targets, "-fPIC", "-shared", "part.cpp", "-o", "libpart.so")
+        assert gpu.result(targets, gpu.write("main.cpp", main), "./libpart.so") == "5 5 5 9 9"
