@@ -1,8 +1,10 @@
 """A constant `num_teams` or `thread_limit` has the value of the device that runs the kernel."""
 
+import re
+
 import pytest
 
-from project import NVPTX, per_target
+from project import NVPTX, ROOT, per_target
 
 SHAPE = per_target("#define TEAMS 2\n#define THREADS 3", "#define TEAMS 1\n#define THREADS 1")
 PROGRAM = """
@@ -47,3 +49,11 @@ def test_on_a_gpu(gpu, name):
     assert gpu.cc("--omppd-targets=nvptx:sm_80", gpu.write(name, SHAPE, PROGRAM), "-o", "program").stderr == ""
     lines = gpu.run("./program", PTX_TRACE=1, OMP_TARGET_OFFLOAD=None).stdout.splitlines()
     assert [line[7:] for line in lines if line.startswith("launch")] == ["2 3", "3 3", "2 4", "1 3"]
+
+
+def test_the_manual_asks_a_device_for_its_constant(gcc):
+    (function,) = re.findall(r"^int warp_of.*?^}\n", (ROOT / "docs/host-and-device.md").read_text(), re.M | re.S)
+    main = '#include <stdio.h>\nint main(void) { printf("%d %d", WARP, warp_of(0)); }\n'
+    assert (
+        gcc.result(NVPTX, gcc.write("a.c", per_target("#define WARP 32", "#define WARP 1"), function, main)) == "1 32"
+    )

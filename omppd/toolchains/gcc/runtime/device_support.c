@@ -24,7 +24,7 @@ ROUTINE(noreturn, nothrow) void __assert_fail(const char *condition, const char 
   }
 #define DELETE(symbol, ...) ROUTINE(nothrow) void symbol(void *memory, ##__VA_ARGS__) { __builtin_free(memory); }
 #ifdef NEEDS___cxa_throw_bad_array_new_length
-ROUTINE(noreturn) void __cxa_throw_bad_array_new_length(void) { __builtin_abort(); }
+ROUTINE() unsigned long __cxa_throw_bad_array_new_length(void) { __builtin_abort(); }
 #endif
 #ifdef NEEDS__Znwm
 NEW(_Znwm)
