@@ -41,13 +41,13 @@ _ONCE = """static bool omppd_is_set;
 if (omppd_is_set) return; omppd_is_set = true;"""
 
 
-class Variable(NamedTuple):
+class DeviceVariable(NamedTuple):
     item: Item
     part: Declarator
     name: str
 
 
-def declared_variables(unit: Parsed) -> list[Variable]:
+def declared_variables(unit: Parsed) -> list[DeviceVariable]:
     """The definitions of the variables that devices have, where an initializer may run. Some may be functions."""
     declared = declared_for_device(unit)
     names = declared.names.union(*(item.declares for item in declared.items if item.body < 0))
@@ -61,7 +61,7 @@ def _position(item: Item) -> int:
     return item.first
 
 
-def variables_in(unit: Parsed, item: Item) -> Iterator[Variable]:
+def variables_in(unit: Parsed, item: Item) -> Iterator[DeviceVariable]:
     tokens = unit.tokens
     is_definition = not item.owner or {"static", "inline"} <= item.specifiers
     if item.body >= 0 or item.name_at < 0 or item.specifiers & _NO_VARIABLE or not is_definition:
@@ -70,7 +70,7 @@ def variables_in(unit: Parsed, item: Item) -> Iterator[Variable]:
         return
     for part in declarators(tokens, item.start, item.last):
         if part.parameters < 0 or not _are_parameters(tokens.words[part.parameters + 1 : part.parameters + 3]):
-            yield Variable(item, part, tokens.words[part.name])
+            yield DeviceVariable(item, part, tokens.words[part.name])
 
 
 def _has_only_numbers(unit: Parsed, item: Item) -> bool:
@@ -85,7 +85,7 @@ def _are_parameters(first_words: Sequence[str]) -> bool:
     return first == ")" or is_type or (first.isidentifier() and second.isidentifier() and first != "new")
 
 
-def _is_declared(unit: Parsed, variable: Variable) -> bool:
+def _is_declared(unit: Parsed, variable: DeviceVariable) -> bool:
     """The directive may stand at an earlier declaration, in a header or in the variable's class."""
     item, declared = variable.item, declared_for_device(unit)
     others = index_of(unit).by_name[variable.name]
@@ -102,13 +102,13 @@ def _names_without_value(unit: Parsed) -> set[str]:
     return {item.rpartition(":")[2].strip() for argument in lists for item in list_items(argument)[1]}
 
 
-def can_construct(unit: Parsed, variable: Variable) -> bool:
+def can_construct(unit: Parsed, variable: DeviceVariable) -> bool:
     """A template's instances cannot be listed, and a reference has no address."""
     is_reference = unit.tokens.words[_name_start(unit, variable) - 1] in ("&", "&&")
     return "omp" in unit.tokens.models and not variable.item.is_template and not is_reference
 
 
-def constants_read(unit: Parsed, variables: Sequence[Variable]) -> list[tuple[Item, str]]:
+def constants_read(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[tuple[Item, str]]:
     """The constants that their initializers lead to, and that devices lack so far."""
     reached = _reached(unit, [variable.item for variable in variables])
     return [
@@ -131,7 +131,7 @@ def _reached(unit: Parsed, items: Sequence[Item]) -> set[str]:
     return names
 
 
-def seems_to_need_host(unit: Parsed, variable: Variable) -> bool:
+def seems_to_need_host(unit: Parsed, variable: DeviceVariable) -> bool:
     """Whether its initializer leads, going by names, to a function or variable that devices lack."""
     reached = _reached(unit, [variable.item])
     has_container = "std" in reached and not _CONTAINERS.isdisjoint(reached)
@@ -148,7 +148,9 @@ def _is_hosts(unit: Parsed, name: str) -> bool:
     return is_variable or all(item.is_function and item.body < 0 for item in items)
 
 
-def initializer_edits(unit: Parsed, constructed: Sequence[Variable], copied: Sequence[Variable]) -> list[Edit]:
+def initializer_edits(
+    unit: Parsed, constructed: Sequence[DeviceVariable], copied: Sequence[DeviceVariable]
+) -> list[Edit]:
     """The `copied` get the host's value instead. The kernel is added even if it has nothing to do."""
     edits = [edit for variable in constructed for edit in _constructor(unit, variable)]
     calls = " ".join(f"{_scope(unit, variable)}{INITIALIZER}{variable.name}();" for variable in constructed)
@@ -169,22 +171,22 @@ __attribute__((used, retain, aligned(8), section("{INITIALIZERS_SECTION}"))) =
     return [*edits, Edit(len(unit.text), len(unit.text), ending)]
 
 
-def _name_start(unit: Parsed, variable: Variable) -> int:
+def _name_start(unit: Parsed, variable: DeviceVariable) -> int:
     first = variable.part.name
     while unit.tokens.words[first - 1] == "::":
         first -= 2
     return first
 
 
-def _qualifier(unit: Parsed, variable: Variable) -> str:
+def _qualifier(unit: Parsed, variable: DeviceVariable) -> str:
     return "".join(unit.tokens.words[_name_start(unit, variable) : variable.part.name])
 
 
-def _scope(unit: Parsed, variable: Variable) -> str:
+def _scope(unit: Parsed, variable: DeviceVariable) -> str:
     return "".join(f"::{name}" for name in variable.item.scope if name) + "::" + _qualifier(unit, variable)
 
 
-def _constructor(unit: Parsed, variable: Variable) -> Iterator[Edit]:
+def _constructor(unit: Parsed, variable: DeviceVariable) -> Iterator[Edit]:
     """The function stands in the variable's own scope, so that the initializer's names mean the same."""
     tokens, item, qualifier = unit.tokens, variable.item, _qualifier(unit, variable)
     function, body = INITIALIZER + variable.name, _construction(unit, variable)
@@ -212,7 +214,7 @@ def _class_end(unit: Parsed, member: Item) -> int:
     return unit.tokens.partner[unit.tokens.enclosing[member.head]]
 
 
-def _construction(unit: Parsed, variable: Variable) -> str:
+def _construction(unit: Parsed, variable: DeviceVariable) -> str:
     """A member can be initialized in every form that a variable can, and its class can bring a placement `new`."""
     tokens, name = unit.tokens, variable.name
     stretch = initializer_of(tokens, variable.part)

@@ -9,7 +9,7 @@ from omppd.kernels.constants.device_copies import device_copies
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.hints import device_stretches, likely_on_device
 from omppd.kernels.initializers import (
-    Variable,
+    DeviceVariable,
     can_construct,
     constants_read,
     declared_variables,
@@ -30,7 +30,7 @@ class Initializers:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._is_needed = setup.unit.cxx and bool(setup.devices) and not setup.build.devices_run_initializers
-        self._answers: dict[str, tuple[Parsed, list[Variable]]] = {}
+        self._answers: dict[str, tuple[Parsed, list[DeviceVariable]]] = {}
         self._edited = cache(self._edit)
 
     def added(self, units: Mapping[str, Parsed]) -> tuple[dict[str, Parsed], list[Diagnostic]]:
@@ -62,7 +62,7 @@ class Initializers:
         constructed = [variable for variable in possible if variable not in copied]
         return unit.edited(initializer_edits(unit, constructed, copied))
 
-    def _computed(self, unit: Parsed, label: str) -> tuple[Parsed, list[Variable]]:
+    def _computed(self, unit: Parsed, label: str) -> tuple[Parsed, list[DeviceVariable]]:
         """With the text in which the constants that their initializers read are the device's too."""
         variables = self._without_constant_ones(unit, label, declared_variables(unit))
         copied = _copied_names(unit, variables)
@@ -71,7 +71,9 @@ class Initializers:
             variables = self._without_constant_ones(unit, label, declared_variables(unit))
         return unit, variables
 
-    def _without_constant_ones(self, unit: Parsed, label: str, variables: Sequence[Variable]) -> list[Variable]:
+    def _without_constant_ones(
+        self, unit: Parsed, label: str, variables: Sequence[DeviceVariable]
+    ) -> list[DeviceVariable]:
         if not variables:
             return []
         specifier = self._setup.build.constant_initializer
@@ -81,7 +83,7 @@ class Initializers:
         return [each for each in variables if any(each.part.first <= place <= each.part.last for place in places)]
 
 
-def _refusals(unit: Parsed, variables: Sequence[Variable]) -> Iterator[Diagnostic]:
+def _refusals(unit: Parsed, variables: Sequence[DeviceVariable]) -> Iterator[Diagnostic]:
     for variable in variables:
         name = variable.name
         if not can_construct(unit, variable) and not _can_do_without(unit, name):
@@ -90,7 +92,7 @@ def _refusals(unit: Parsed, variables: Sequence[Variable]) -> Iterator[Diagnosti
             yield Diagnostic("unsupported", text, unit.tokens.location(variable.part.name), (note,), names=(name,))
 
 
-def _copied_names(unit: Parsed, variables: Sequence[Variable]) -> frozenset[str]:
+def _copied_names(unit: Parsed, variables: Sequence[DeviceVariable]) -> frozenset[str]:
     """Those that get the host's value, because refusing an initializer that cannot run there would help nobody."""
     return frozenset(
         variable.name
