@@ -22,7 +22,7 @@ class ScopedName(NamedTuple):
     name: str
 
 
-class Argument(NamedTuple):
+class CallArgument(NamedTuple):
     """It stands for that parameter of every function with the name."""
 
     function: str
@@ -32,7 +32,7 @@ class Argument(NamedTuple):
 class Binding(NamedTuple):
     """The tokens from `first` to before `stop` give the variable a value."""
 
-    variable: ScopedName | Argument
+    variable: ScopedName | CallArgument
     first: int
     stop: int
 
@@ -93,7 +93,7 @@ class ValueFlow:
                 yield Binding(ScopedName("()", item.name), index + 1, self._expression_end(index + 1))
             elif word in self.functions and words[index + 1] == "(":
                 for position, argument in enumerate(self._arguments(index + 1)):
-                    yield Binding(Argument(word, position), *argument)
+                    yield Binding(CallArgument(word, position), *argument)
 
     def _find_bindings_by_operand(self, item: Item) -> dict[int, list[Binding]]:
         found = defaultdict(list)
@@ -109,7 +109,7 @@ class ValueFlow:
             yield first, stop
             first = stop + 1
 
-    def _parameters(self, argument: Argument) -> Iterator[ScopedName]:
+    def _parameters(self, argument: CallArgument) -> Iterator[ScopedName]:
         tokens = self._tokens
         for function in self.functions[argument.function]:
             parameters = declarators(tokens, function.parameters + 1, tokens.partner[function.parameters])
@@ -136,16 +136,16 @@ class ValueFlow:
         """The variables that the marked tokens and the seeds reach, each with the token at which its value started."""
         reached = dict(seeds)
         pending = list(reached)
-        passed: set[Argument] = set()
+        passed: set[CallArgument] = set()
 
         def follow(index: int, origin: int) -> None:
             for binding in filter(counts, self.bindings_at(index)):
                 target = binding.variable
                 if target in passed or (index != origin and self._is_returned_parameter(binding, index)):
                     continue
-                if isinstance(target, Argument):
+                if isinstance(target, CallArgument):
                     passed.add(target)
-                for variable in self._parameters(target) if isinstance(target, Argument) else [target]:
+                for variable in self._parameters(target) if isinstance(target, CallArgument) else [target]:
                     if variable not in reached:
                         reached[variable] = origin
                         pending.append(variable)
