@@ -46,7 +46,8 @@ class View:
     def locate(self, path: str) -> str:
         """For a path that the preprocessor is given."""
         self._link_steps(path)
-        if os.path.exists(path):
+        # A piped source exists only here.
+        if os.path.exists(path) or os.path.realpath(path) in self._edited:
             self.search_from([path if os.path.isdir(path) else os.path.dirname(path)], self._levels)
         return (self._root if os.path.isabs(path) else self._here) + path
 

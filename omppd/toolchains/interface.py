@@ -1,7 +1,7 @@
 """What omppd asks of a compiler.
 
-A `Toolchain` preprocesses, and has three more parts: `Offloading` knows its targets, a `UnitBuild` compiles the passes
-of one unit, and a `Linker` builds images.
+A `Toolchain` preprocesses, and has four more parts: `Offloading` knows its targets, a `UnitBuild` compiles the passes
+of one unit, `Modules` finds and makes the interfaces of C++20 modules, and a `Linker` builds images.
 """
 
 from __future__ import annotations

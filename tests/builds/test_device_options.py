@@ -235,3 +235,17 @@ def test_fast_mathematics_leaves_a_sources_own_names_alone(gcc):
     gcc.write("main.c", "void f(int *);\nint main(void) { int x; f(&x); }\n")
     gcc.cc("--omppd-targets=nvptx:sm_80", "-w", "-O2", "-ffast-math", "a.c", "main.c", "-o", "program")
     assert b"70003" in (gcc / "program").read_bytes()
+
+
+def test_a_variable_may_be_for_one_side_alone(clang):
+    source = """
+        #include "both.h"
+        #pragma omp begin declare target device_type(nohost)
+        int on_devices = 128;
+        #pragma omp end declare target
+        #pragma omp begin declare target device_type(host)
+        int on_the_host = 4;
+        #pragma omp end declare target
+        int main(void) { BOTH(7); printf("%d", on_the_host); }
+        """
+    assert clang.result(NVPTX, clang.write("a.c", source)) == "7 7 4"

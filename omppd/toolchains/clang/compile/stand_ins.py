@@ -36,7 +36,7 @@ def undeclared_names(messages: str) -> set[str]:
 
 
 def with_functions_everywhere(text: str) -> str:
-    return re.sub(r"(?m)^(#pragma omp .*device_type\s*\(\s*)(?:no)?host", r"\1any", text)
+    return re.sub(r"(?m)^(#pragma omp .*device_type\s*\(\s*)nohost", r"\1any", text)
 
 
 def with_stand_ins(text: str, cxx: bool, functions: Collection[str]) -> str:
