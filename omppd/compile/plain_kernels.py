@@ -23,6 +23,11 @@ def complete(job: Job, completed: Completed, survey: Survey) -> bool:
     if completed.status and build.workaround(completed.stderr):
         job.log_rerun(Rerun.NATIVE_CRASH)
         return False
+    # Such a clause can also crash the compiler.
+    is_valid = not completed.status or "internal compiler error" in completed.stderr
+    if is_valid and outputs.stage in ("object", "assembly") and has_doubtful_section(job, survey):
+        job.log_rerun(Rerun.POINTER_MEMBER)
+        return False
     if completed.status:
         return True
     if outputs.stage == "assembly":
@@ -32,9 +37,6 @@ def complete(job: Job, completed: Completed, survey: Survey) -> bool:
             job.log_rerun(Rerun.NATIVE_ASSEMBLY)
         return not has_kernels
     if outputs.stage == "object" and is_ordinary(outputs.main) and os.path.exists(outputs.main):
-        if has_doubtful_section(job, survey):
-            job.log_rerun(Rerun.POINTER_MEMBER)
-            return False
         if isinstance(build, SharedCodeBuild) and build.holds_device_code(outputs.main):
             from omppd.compile.objects import uniform_object
 

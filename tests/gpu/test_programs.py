@@ -116,3 +116,18 @@ def test_members_that_a_unit_with_no_kernel_maps(gpu):
     )
     for targets in (SM_80, f"{SM_80}@cpu"):
         assert gpu.result(f"--omppd-targets={targets}", "series.cpp", "main.cpp") == "2 12 1 0"
+
+
+def test_members_on_which_plain_gcc_crashes(gpu):
+    source = """
+        #include <stdio.h>
+        struct series { int *items; char name[64]; int count; };
+        int main(void) {
+          struct series *s = &(struct series){(int[]){3, 4}, "", 2};
+          #pragma omp target data map(s->count, s->items[:s->count])
+          #pragma omp target
+          s->items[1] += s->count;
+          printf("%d", s->items[1]);
+        }
+        """
+    assert gpu.result(f"--omppd-targets={SM_80}", gpu.write("a.c", source)) == "6"

@@ -65,7 +65,7 @@ def with_members_mapped(unit: Parsed, examine: Examiner) -> Parsed:
             others = [clause for clause in site.directive.clauses if clause.name != "map"]
             directive = site.directive._replace(clauses=(*(item.clause for item in ordered), *others))
             edits.append(unit.tokens.replace(site.token, spelled_at(site, directive)))
-            marks |= {Edit(len(unit.text), len(unit.text), _MARK) for item in added if item.is_section}
+            marks |= {Edit(len(unit.text), len(unit.text), _MARK) for item in added if item.struct.endswith(">")}
     return unit.edited([*edits, *marks])
 
 

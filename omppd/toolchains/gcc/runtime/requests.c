@@ -20,6 +20,14 @@ static int prepare(int device) {
   return device;
 }
 
+/* On copies, since the caller's sizes and kinds may be static. */
+#define ON_STACK(array) __builtin_memcpy(__builtin_alloca(count * sizeof *array), array, count * sizeof *array)
+#define MEND_ITEMS()                                        \
+  if (omppd_point_at_structs && count) {                    \
+    sizes = ON_STACK(sizes), kinds = ON_STACK(kinds);       \
+    omppd_point_at_structs(count, addresses, sizes, kinds); \
+  }
+
 void __real_GOMP_target_ext(int, void (*)(void *), size_t, void **, size_t *, unsigned short *, unsigned, void **, void **);
 
 OMPPD_HIDDEN void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), size_t count, void **addresses,
@@ -28,14 +36,21 @@ OMPPD_HIDDEN void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), siz
   void *room[OMPPD_ARGUMENT_WORDS] = {0};
   int number = prepare(device);
   if (omppd_launch_arguments) arguments = omppd_launch_arguments(number, kernel, arguments, room);
-  if (omppd_point_at_structs && count) {
-    /* The caller's sizes and kinds may be static. */
-    sizes = __builtin_memcpy(__builtin_alloca(count * sizeof *sizes), sizes, count * sizeof *sizes);
-    kinds = __builtin_memcpy(__builtin_alloca(count * sizeof *kinds), kinds, count * sizeof *kinds);
-    omppd_point_at_structs(count, addresses, sizes, kinds);
-  }
+  MEND_ITEMS();
   __real_GOMP_target_ext(device, kernel, count, addresses, sizes, kinds, flags, depend, arguments);
 }
+
+#define INTERCEPT_MAPS(routine)                                                                            \
+  void __real_##routine(int, size_t, void **, size_t *, unsigned short *, long, long);                     \
+  OMPPD_HIDDEN void __wrap_##routine(int device, size_t count, void **addresses, size_t *sizes,            \
+                                     unsigned short *kinds, long flags_if_any, long depend_if_any) {       \
+    prepare(device);                                                                                       \
+    MEND_ITEMS();                                                                                          \
+    __real_##routine(device, count, addresses, sizes, kinds, flags_if_any, depend_if_any);                 \
+  }
+
+INTERCEPT_MAPS(GOMP_target_data_ext)
+INTERCEPT_MAPS(GOMP_target_enter_exit_data)
 
 /* The others take up to eleven integers and pointers, which are passed on unread. link/linker.py lists them too. */
 #define WORDS long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k
@@ -46,9 +61,7 @@ OMPPD_HIDDEN void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), siz
     return __real_##routine(a, b, c, d, e, f, g, h, i, j, k); \
   }
 
-INTERCEPT(GOMP_target_data_ext, a)
 INTERCEPT(GOMP_target_update_ext, a)
-INTERCEPT(GOMP_target_enter_exit_data, a)
 INTERCEPT(omp_get_mapped_ptr, b)
 /* These reach no variable of a device's, but they start it. */
 INTERCEPT(omp_target_alloc, NO_DEVICE)
