@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from omppd.project.configuring import Configured, named_as_gpus
-from omppd.support.errors import ToolFailed
+from omppd.support.errors import ToolFailed, write_to
 from omppd.targets.catalog import Catalog
 from omppd.targets.isas import has_processor
 from omppd.targets.target import Spec, Target
@@ -17,16 +17,25 @@ def open_for_reading(unit: Configured) -> tuple[Configured, Passes]:
         devices = [*passes.configuration.devices, *further]
         passes = open_passes(unit.configuration._replace(devices=devices), for_reading=True)
     # Nobody asked for such an ISA, so this machine need not have the headers of its toolchain.
-    devices = [each for each in passes.configuration.devices if each in defaults or not _lacks_header(passes, each)]
+    devices = []
+    for device in passes.configuration.devices:
+        if device not in defaults and (complaint := _missing_header(passes, device)):
+            write_to(2, f"omppd: note: {unit.configuration.unit.source} is not read for {device.label}: {complaint}\n")
+        else:
+            devices.append(device)
     configuration = unit.configuration._replace(devices=devices)
     labels = {target.label for target in configuration.targets}
     failures = {label: failure for label, failure in passes.failures.items() if label in labels}
     return unit._replace(configuration=configuration), passes._replace(configuration=configuration, failures=failures)
 
 
-def _lacks_header(passes: Passes, target: Target) -> bool:
+def _missing_header(passes: Passes, target: Target) -> str:
+    """The compiler's line about it, if that is why the pass failed."""
     failure = passes.failures.get(target.label)
-    return isinstance(failure, ToolFailed) and ("No such file" in failure.text or "file not found" in failure.text)
+    lines = failure.text.splitlines() if isinstance(failure, ToolFailed) else []
+    return next(
+        (line.rpartition("error: ")[2] for line in lines if "No such file" in line or "file not found" in line), ""
+    )
 
 
 def _further_targets(passes: Passes) -> Iterator[Target]:

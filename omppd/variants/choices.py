@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from omppd.openmp.directive import split_outside_brackets
-from omppd.openmp.model import Selector, Trait
 from omppd.openmp.scoring import Ranked, tried
 from omppd.support.diagnostics import reject
 from omppd.syntax.heads import Head
 from omppd.syntax.tokens import Tokens
-from omppd.variants.families import Variant
+from omppd.variants.families import NEVER, Variant
 from omppd.variants.overloads import Overload
 from omppd.variants.setting import Setting
 
@@ -23,13 +22,12 @@ class Choice(NamedTuple):
 # In the order tried. The last has no test.
 Chain = tuple[Choice, ...]
 BASE: Chain = (Choice(None),)
-_NEVER = Selector([Trait("user", "condition", ("0",))])
 
 
 def rank_variants(setting: Setting, variants: Sequence[Variant], index: int) -> list[Ranked]:
     """For a call at this token."""
     selectors = (
-        _NEVER if variant.block and index not in variant.block else variant.settled_selector(setting)
+        NEVER if variant.block and index not in variant.block else variant.settled_selector(setting)
         for variant in variants
     )
     return setting.rank_at(index, list(selectors))

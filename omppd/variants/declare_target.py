@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from omppd.openmp.directive import Clause, Directive, split_outside_brackets
 from omppd.support.diagnostics import reject
 from omppd.support.patterns import lazy_pattern
-from omppd.support.text import Edit
+from omppd.support.text import Edit, c_string
 from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.heads import CONSTANT_WORDS, Head
 from omppd.syntax.lexer import names_in
@@ -15,6 +15,8 @@ from omppd.syntax.unit import Parsed
 from omppd.variants.setting import Pass, Setting
 
 _NOHOST = lazy_pattern(r"\n#pragma omp.*device_type\s*\(\s*nohost")
+_C_LIBRARY = """extern long omppd_write(int, const char *, __typeof__(sizeof 0)) __asm__("write");
+extern void omppd_exit(int) __asm__("exit") __attribute__((noreturn));"""
 _LISTS = ("to", "enter", "link", "local")
 
 
@@ -66,7 +68,7 @@ def respelled(unit: Parsed, lowered_pass: Pass) -> Parsed:
 
 
 def without_host_versions(unit: Parsed, lowered_pass: Pass) -> Parsed:
-    """A use on the host then fails to link. One in a kernel does not, since only host fallback would reach it."""
+    """A use on the host then fails to link. One in a kernel stops the program, if host fallback reaches it."""
     if not lowered_pass.context.target.is_host or not _NOHOST.search(unit.text):
         return unit
     setting, edits = Setting(unit, lowered_pass), []
@@ -76,6 +78,8 @@ def without_host_versions(unit: Parsed, lowered_pass: Pass) -> Parsed:
         region = setting.region_at(item.start)
         if not region or not any(trait.name == "kind" and "host" in trait.properties for trait in region):
             edits += _for_the_host(unit, item, item.name in in_device_code, is_variant=region is not None)
+    if any("omppd_write" in edit.replacement for edit in edits):
+        edits.insert(0, unit.tokens.quietly_before(0, _C_LIBRARY))
     return unit.edited(edits)
 
 
@@ -133,23 +137,60 @@ def _mentioned_by_device_code(unit: Parsed, marked: list[Item]) -> set[str]:
 
 def _for_the_host(unit: Parsed, item: Item, is_in_device_code: bool, is_variant: bool) -> list[Edit]:
     tokens, head = unit.tokens, Head(unit.tokens, item)
-    is_private = ("static" in item.specifiers and not item.owner) or "" in item.scope or is_variant
-    is_made_on_use = is_private or item.is_template or head.is_template or (item.is_inline and item.body >= 0)
-    weak = [tokens.before(item.start, "__attribute__((weak))")] if is_in_device_code and not is_made_on_use else []
     # The compiler may need such a body to read the rest, and makes no code of it unless it is used.
     is_needed = bool(item.specifiers & CONSTANT_WORDS) or head.has_deduced_result or head.is_old_style
-    if item.body < 0:
-        is_only_declared = not any(other.name == item.name and other.body >= 0 for other in unit.all_items)
-        return weak if is_only_declared or item.owner else []
-    if is_needed or (item.owner and item.name == item.scope[-1]):
+    if is_needed or (item.body >= 0 and _is_constructor(item)):
         return []
-    if not is_made_on_use:
-        blanked = tokens.blank(item.first, item.last) if item.is_qualified else tokens.blank(item.body, item.last, ";")
-        return [blanked] if item.is_qualified else [*weak, blanked]
-    missing = f"{item.name if item.name.isidentifier() else 'operator'}_has_no_host_version"
-    call = "" if is_in_device_code else f'extern void {missing}(void) __asm__("{missing}"); {missing}();'
+    is_private = ("static" in item.specifiers and not item.owner) or "" in item.scope or is_variant
+    is_made_on_use = is_private or item.is_template or head.is_template or (item.is_inline and item.body >= 0)
+    if item.body < 0:
+        return _for_another_units(unit, item) if is_in_device_code and not is_made_on_use else []
+    if not is_made_on_use and not is_in_device_code:
+        return [tokens.blank(item.first, item.last) if item.is_qualified else tokens.blank(item.body, item.last, ";")]
+    storage = "__attribute__((unused))" if is_made_on_use else "__attribute__((weak))"
+    if is_made_on_use and not item.is_inline:
+        storage += " __inline__"
     parameters = [edit for found in head.parameters if found.name >= 0 for edit in tokens.quietened(found.name)]
-    inline = [] if item.is_inline else [tokens.before(item.start, "__inline__")]
-    body = tokens.quietly_before(item.body, f"{{ {call} __builtin_trap(); }}")
-    unused = tokens.before(item.start, "__attribute__((unused))")
-    return [unused, *inline, *parameters, body, tokens.blank(item.body, item.last)]
+    body = tokens.quietly_before(item.body, _stopping(item) if is_in_device_code else _failing_to_link(item))
+    return [tokens.before(item.start, storage), *parameters, body, tokens.blank(item.body, item.last)]
+
+
+def _for_another_units(unit: Parsed, item: Item) -> list[Edit]:
+    """The unit that defines it cannot know that a kernel here may need something to call on the host."""
+    tokens, head = unit.tokens, Head(unit.tokens, item)
+    namesakes = [other for other in unit.all_items if other.name == item.name and other.is_function]
+    own = [other for other in namesakes if not tokens.cxx or signature(tokens, other) == signature(tokens, item)]
+    qualified = (other for other in namesakes if other.is_qualified)
+    is_defined = any(other.body >= 0 for other in own) or any(
+        item in declarations_defined_by(unit, other, [each for each in namesakes if not each.is_qualified])
+        for other in qualified
+    )
+    is_a_librarys = tokens.is_in_standard_header(item.start) or item.name in tokens.standard_functions
+    if is_defined or is_a_librarys or item is not own[-1] or "=" in tokens.words[head.end : item.last]:
+        return []
+    if _is_constructor(item):
+        return [tokens.before(item.start, "__attribute__((weak))")]
+    if item.owner:
+        parameters = [edit for found in head.parameters if found.name >= 0 for edit in tokens.quietened(found.name)]
+        return [*parameters, tokens.quietly_before(item.last, _stopping(item)), tokens.replace(item.last, "")]
+    definition = head.copy().stored('extern "C"' if '"C"' in item.specifiers else "").with_defaults({})
+    return [
+        tokens.declare_behind(
+            item.last, f"{definition.insert(item.start, '__attribute__((weak))').text} {_stopping(item)}"
+        )
+    ]
+
+
+def _is_constructor(item: Item) -> bool:
+    return bool(item.owner) and item.name == item.scope[-1]
+
+
+def _stopping(function: Item) -> str:
+    name = "::".join([*filter(None, function.scope), function.name])
+    text = f"omppd: a kernel ran on the host and called '{name}', which is device_type(nohost)\n"
+    return f"{{ omppd_write(2, {c_string(text)}, {len(text.encode())}); omppd_exit(1); }}"
+
+
+def _failing_to_link(function: Item) -> str:
+    missing = f"{function.name if function.name.isidentifier() else 'operator'}_has_no_host_version"
+    return f'{{ extern void {missing}(void) __asm__("{missing}"); {missing}(); __builtin_trap(); }}'

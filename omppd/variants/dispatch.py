@@ -68,9 +68,7 @@ def lower_dispatch(unit: Parsed, lowered_pass: Pass) -> Parsed:
 
 def _for_the_compiler(setting: Setting) -> set[str]:
     """The functions whose variants it chooses, so that it must see their calls' `dispatch` too."""
-    return {
-        family.name for family in find_families(setting) if any(found.needs_the_compiler for found in family.variants)
-    }
+    return {family.name for family in find_families(setting) if any(found.needs_interop for found in family.variants)}
 
 
 def _to_lower(unit: Parsed, lowered_pass: Pass, kept_names: set[str]) -> dict[int, Directive]:

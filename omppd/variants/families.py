@@ -5,18 +5,20 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from omppd.openmp.directive import Clause
-from omppd.openmp.model import Selector
+from omppd.openmp.model import Selector, Trait
 from omppd.support.diagnostics import reject
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import digest
 from omppd.syntax.declarators import declarators
-from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
-from omppd.syntax.signatures import return_type, signature
 from omppd.syntax.tokens import Tokens, is_identifier
+from omppd.syntax.unit import Parsed
 from omppd.variants.setting import Setting
 
 GENERATED_SUFFIX = lazy_pattern(r"__omppd_[0-9a-f]{8}")
+NEVER = Selector([Trait("user", "condition", ("0",))])
+# The attributes that make a vector type, and the types of the headers for x86 and Arm.
+_VECTOR_WORD = lazy_pattern(r"_*(?:vector_size|ext_vector_type)_*|__m\d+\w*|[a-z]+\d+x\d+_t|sv[a-z]+\d+_t")
 _OPERATORS_OF_TWO_TOKENS = ("++", "--", "||", ">>", ">>=", "<<=", "<=>", "->*", "new[", "delete[")
 
 
@@ -37,14 +39,14 @@ class Variant(NamedTuple):
     directive: int = -1  # the token of a plain directive
     argument_clauses: tuple[Clause, ...] = ()  # `adjust_args` and `append_args`
     block: range | None = None  # the tokens for which it holds, if its directive was written inside a function
-    is_vector: bool = False  # for `simd`, with other parameters than its base
+    is_vector: bool = False  # for `simd`, with vectors for its base's types. No compiler can vectorise a call into it.
 
     def selector_at(self, setting: Setting) -> int:
         """The token of the directive that gives it its selector."""
         return self.directive if self.is_plain else setting.region_begin_at(self.item.start)
 
     def settled_selector(self, setting: Setting) -> Selector:
-        return setting.settled(self.selector, self.selector_at(setting))
+        return NEVER if self.is_vector else setting.settled(self.selector, self.selector_at(setting))
 
     @property
     def is_plain(self) -> bool:
@@ -59,11 +61,6 @@ class Variant(NamedTuple):
         """Whether it changes arguments in a way that only a compiler can."""
         clauses = self.argument_clauses
         return any(name == "append_args" or (text or "").startswith("need_device_addr") for name, text in clauses)
-
-    @property
-    def needs_the_compiler(self) -> bool:
-        """Vector variants are chosen by the vectoriser."""
-        return self.needs_interop or self.is_vector
 
 
 class Family(NamedTuple):
@@ -96,19 +93,26 @@ def find_families(setting: Setting) -> list[Family]:
         )
         declarations = [_declaring(tokens, item, own) for own in named for item in others[own]]
         bases = [_declaring(tokens, item, name) for item in others[name]]
-        judged = [variant._replace(is_vector=_is_vector(tokens, variant, declarations)) for variant in found]
+        judged = [variant._replace(is_vector=_is_vector(setting.unit, variant, declarations)) for variant in found]
         families.append(Family(name, judged, bases, mentions.get(name, []), declarations))
     return families
 
 
-def _is_vector(tokens: Tokens, variant: Variant, declarations: list[Item]) -> bool:
-    def types(item: Item) -> object:
-        return signature(tokens, item).parameters, return_type(Head(tokens, item))
-
+def _is_vector(unit: Parsed, variant: Variant, declarations: list[Item]) -> bool:
+    """One that is wrongly taken for a scalar variant draws `signature-mismatch`, or the compiler's error."""
     if "simd" not in variant.selector.constructs:
         return False
+    words, vectors = unit.tokens.words, set[str]()
+
+    def vectors_in(item: Item) -> int:
+        return sum(word in vectors or bool(_VECTOR_WORD.fullmatch(word)) for word in words[item.start : item.head_stop])
+
+    for item in unit.all_items:
+        if item.declares & unit.alias_names and vectors_in(item):
+            vectors |= item.declares
     name = variant.name.partition("<")[0].rpartition(":")[2]
-    return all(types(item) != types(variant.item) for item in declarations if item.name == name and item.is_function)
+    named = [item for item in declarations if item.name == name and item.is_function]
+    return bool(named) and all(vectors_in(item) > vectors_in(variant.item) for item in named)
 
 
 def _declaring(tokens: Tokens, item: Item, name: str) -> Item:

@@ -90,7 +90,7 @@ class _Planner:
             if not variant.needs_interop:
                 device_pointers(self._tokens, variant)  # a mistake shows even if no call gets the variant
         if needs_the_compiler(self._setting, overload):
-            return self._by_compiler(overload, "it has a vector variant or 'append_args'")
+            return self._by_compiler(overload, "it needs 'append_args' or 'interop'")
         if differs_by_clone(self._setting, overload) and self._can_hand_over(overload):
             return OverloadPlan(overload, Way.COMPILER)
         ways = [self._by_front, self._by_call_sites]

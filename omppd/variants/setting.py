@@ -227,7 +227,7 @@ class Setting:
     @cached_property
     def _directives_of_variants(self) -> dict[str, PlainDirective]:
         directives = (plain for found in self.plain_directives.values() for plain in found)
-        return {plain.variant: plain for plain in directives}
+        return {plain.variant.partition("<")[0]: plain for plain in directives}
 
     def context_at(self, index: int) -> Context:
         change, item = self._change_at(index), self.unit.item_at(index)

@@ -12,6 +12,10 @@ def nohost(code):
     return f"#pragma omp begin declare target device_type(nohost)\n{code}\n#pragma omp end declare target\n"
 
 
+def fallen_back(project, *arguments):
+    return project.run("./program", *arguments, status=1, OMP_TARGET_OFFLOAD="disabled").stderr
+
+
 def test_they_need_no_variant_in_the_unit(project):
     assert project.result(NVPTX, *STRICT, SOURCE) == "5 held"
 
@@ -31,8 +35,9 @@ def test_c_may_spell_them_as_attributes(gcc):
 def test_a_nohost_function_has_no_host_version(project, cxx):
     project.cc(NVPTX, *STRICT, "-DWITH_NOHOST", "-x", "c++" if cxx else "c", "-c", SOURCE, "-o", "a.o", cxx=cxx)
     defined = project.run("nm", "--defined-only", "a.o").stdout
-    assert [name for name in ("twice", "ranged", "announced", "listed") if name in defined] == ["twice"]
+    assert [name for name in ("twice", "ranged", "announced") if name in defined] == ["twice"]
     assert project.result(NVPTX, "a.o", cxx=cxx) == "7 held"
+    assert "called 'listed', which is device_type(nohost)" in fallen_back(project)
 
 
 def test_nohost_functions_link_for_both_gpus(gcc):
@@ -79,3 +84,35 @@ def test_a_kernel_may_reach_one_by_an_operator_or_through_a_helper(gcc):
 def test_the_host_cannot_call_one(gcc, storage):
     gcc.write("a.c", nohost(f"{storage} int lanes(void) {{ return 32; }}"), "int main(void) { return lanes(); }\n")
     assert "undefined reference to `lanes" in gcc.refusal(NVPTX, "a.c")
+
+
+def test_host_fallback_names_one_of_another_unit(project):
+    declared = """
+        namespace lib { int lanes(int scale = 1); struct Warp { int size(int scale) const; }; }
+        extern "C" int plain(void);
+        static inline int local() { return 3; }
+        """
+    defined = """
+        int lib::lanes(int scale) { return 32 * scale; }
+        int lib::Warp::size(int scale) const { return 4 * scale; }
+        int plain(void) { return 100; }
+        """
+    main = """
+        #include <stdio.h>
+        int main(int count, char **) {
+          int sum = 0;
+          #pragma omp target map(sum)
+          {
+            if (count < 2) sum += lib::lanes();
+            if (count < 3) sum += lib::Warp().size(1);
+            if (count < 4) sum += plain();
+            sum += local();
+          }
+          printf("%d", sum);
+        }
+        """
+    project.write("a.cpp", nohost(declared), main)
+    project.write("b.cpp", nohost(declared), defined)
+    assert project.result(NVPTX, *STRICT, "a.cpp", "b.cpp") == "139"
+    for count, name in enumerate(["lib::lanes", "lib::Warp::size", "plain", "local"]):
+        assert f"called '{name}'" in fallen_back(project, *range(count))

@@ -160,23 +160,28 @@ def test_a_loop_that_calls_variants_is_still_vectorised(gcc):
     assert "U _ZGVbN4v_cloned" in gcc.run("nm", "a.o").stdout
 
 
-def test_a_vector_variant_behaves_as_it_does_natively(gcc):
+def test_a_vector_variant_is_never_called_and_says_so(project):
     source = """
-        typedef float four __attribute__((vector_size(16)));
-        four by_hand(four x);
-        #pragma omp declare variant(by_hand) match(construct={simd}, device={kind(host)})
-        float library(float x);
-        float scalar(float x) { return library(x); }
-        void loop(float *a) {
-        #pragma omp simd
-        for (int i = 0; i < 64; i++) a[i] = library(a[i]);
+        #include <stdio.h>
+        typedef int four __attribute__((vector_size(16)));
+        typedef four lanes;
+        typedef int number;
+        lanes by_hand(lanes x) { return x + 7; }
+        number respelled(number x) { return x + 20; }
+        #pragma omp declare variant(by_hand) match(construct={simd})
+        int f(int x) { return x + 1; }
+        #pragma omp declare variant(respelled) match(construct={simd})
+        int g(int x) { return x; }
+        int main(void) {
+          int a[8];
+          #pragma omp simd
+          for (int i = 0; i < 8; i++) a[i] = f(i) + g(0);
+          printf("%d", a[7]);
         }"""
-    gcc.write("a.c", spelled(source))
-    gcc.cc(HOST_ALONE, "-O2", "-S", "a.c", "-o", "wrapped.s")
-    gcc.run("gcc", "-fopenmp", "-O2", "-S", "a.c", "-o", "native.s")
-    wrapped, native = (re.findall(r"by_hand|library", (gcc / name).read_text()) for name in ("wrapped.s", "native.s"))
-    assert "library" in native
-    assert wrapped == native
+    said = project.cc(HOST_ALONE, "-O2", project.write("a.c", source), "-o", "program").stderr
+    assert said.count("warning") == 1
+    assert "'by_hand' takes or gives vectors, so no call of 'f' will get it [unsupported]" in said
+    assert project.prints() == "28"
 
 
 MISMATCHES = {

@@ -19,3 +19,10 @@ def test_every_kind_of_selector_counts_and_nothing_else(gcc):
     explained = json.loads(gcc.run("omppd", "explain", "--no-compiler", "--format=json", "a.c").stdout)
     further = ["nvptx:sm_90", "nvptx:sm_70", "amdgcn:gfx1100"]
     assert explained["targets"] == ["host", "nvptx:sm_80", "amdgcn:gfx906", *further]
+
+
+def test_an_isa_that_lacks_a_header_is_left_out_with_a_note(project):
+    project.write("a.c", region("device={isa(gfx1100)}", "#include <absent.h>"))
+    said = project.run("omppd", "lint", f"--compiler={project.compiler.c}", "a.c").stderr
+    assert "a.c is not read for amdgcn:gfx1100: " in said
+    assert "absent.h" in said

@@ -1,6 +1,6 @@
 """Variants that are left to the compiler's own `declare variant`, with omppd's rank for their score.
 
-That is for vector variants and `append_args`, and as a last resort where a call that no edit can reach ranks its
+That is for `append_args` and the isa of a clone, and as a last resort where a call that no edit can reach ranks its
 variants otherwise than the rest do: an operator inside `parallel`, say.
 
     int f(int);                             __attribute__((weak)) int f_variant(int);
@@ -28,7 +28,7 @@ _RANK_STEP = 1 << 16
 
 
 def needs_the_compiler(setting: Setting, overload: Overload) -> bool:
-    if any(variant.needs_the_compiler for variant in overload.variants):
+    if any(variant.needs_interop for variant in overload.variants):
         return True
     return any(not call.is_lowered for call in _dispatched_calls(setting, overload))
 
@@ -72,7 +72,7 @@ def calls_that_escape(
     if any(head.specifiers(CONSTANT_WORDS) or head.has_deduced_result for head in heads):
         return "it is 'constexpr', or its result is deduced"
     is_builtin = any(tokens.is_in_standard_header(item.start) for item in overload.bases)
-    if is_builtin and not all(variant.needs_the_compiler for variant in overload.variants):
+    if is_builtin and not all(variant.needs_interop for variant in overload.variants):
         return "it is a library's, whose calls the compiler may fold"
     if overload.is_member and any(item.first > overload.bases[0].first for item in overload.items if overload.bases):
         return "a variant stands behind it in its class"
@@ -82,7 +82,7 @@ def calls_that_escape(
         return "it is an operator" if heads[0].item.is_operator else "the language calls it by itself"
     if heads[0].is_template and heads[0].item in overload.bases and len(heads) > len(overload.bases):
         return "it is a template, whose later variant the compiler would not instantiate"
-    plain = [variant for variant in overload.variants if variant.is_plain and not variant.needs_the_compiler]
+    plain = [variant for variant in overload.variants if variant.is_plain and not variant.needs_interop]
     if plain and any(head.defaults for head in heads):
         return "it has default arguments"
     is_early = any(mention.is_called and mention.token < variant.directive for mention in mentions for variant in plain)
@@ -137,7 +137,7 @@ def _best_first(setting: Setting, overload: Overload) -> dict[Variant, Ranked]:
             simd_clauses=tuple(clauses_of(selector.simd_properties)),
         )
         for variant, selector in zip(variants, selectors, strict=True)
-        if variant.needs_the_compiler
+        if variant.needs_interop
     ]
     if differs_by_clone(setting, overload):
         clones = [setting.of_pass.with_target_attribute(isas) for isas in map(_isas, variants) if isas]
@@ -148,7 +148,7 @@ def _best_first(setting: Setting, overload: Overload) -> dict[Variant, Ranked]:
         ranked = setting.rank_in(context, selectors, variants[0].declared_at)
         order, reached = [variants[entry.position] for entry in ranked], len(tried(ranked))
         for place, (variant, entry) in enumerate(zip(order, ranked, strict=True)):
-            if place < reached or variant.needs_the_compiler:
+            if place < reached or variant.needs_interop:
                 reachable[variant] = entry
             if place < reached:
                 beats.update((variant, other) for other in order[place + 1 :])

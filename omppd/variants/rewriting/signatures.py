@@ -72,7 +72,7 @@ def signature_checks(editor: Editor, overload: Overload) -> Iterator[SignatureCh
 def _needs_check(tokens: Tokens, model: Item, variant: Variant) -> bool:
     """In C++ the parameters have paired a region's variant with its base, so only the result can differ."""
     heads = [Head(tokens, model), Head(tokens, variant.item)]
-    if variant.needs_the_compiler and variant.is_plain:
+    if variant.is_vector or (variant.needs_interop and variant.is_plain):
         return False
     if not tokens.cxx:
         return variant.is_plain or variant.item is not model
