@@ -4,13 +4,15 @@ import sys
 import tempfile
 from pathlib import Path
 
+from device_rows import DEVICE_ROWS
+
 from measure import compare
 from rows import ROWS
 from scaling import SCALED, scale
 
 
 def main(chosen: list[str]) -> None:
-    rows = [make for make in ROWS if not chosen or make.__name__ in chosen]
+    rows = [make for make in ROWS + DEVICE_ROWS if not chosen or make.__name__ in chosen]
     if rows:
         elapsed, processor = "omppd, s | peer, s | ratio | goal", "omppd, CPU s | peer, CPU s | ratio | goal"
         print(f"| work | peer | {elapsed} | {processor} | floor | peak, MB |")

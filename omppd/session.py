@@ -36,6 +36,14 @@ class Session(NamedTuple):
         trait_folders = [SHIPPED, *self.command.own_values("selectors")]
         return [*self.toolchain.programs, *trait_folders, *self.catalog.paths.values()]
 
+    def sanitizing_flags(self) -> list[str]:
+        """What --omppd-sanitize adds to each compile. It asks nothing of a build with no embedded device."""
+        if not self.command.sanitizes or not any(target.embedded for target in self.targets):
+            return []
+        from omppd.toolchains.embedded.sanitizing import compile_flags
+
+        return compile_flags(self.toolchain, self.command.flags(options.COMPILE))
+
     def unit(self, source: Argument) -> Unit:
         command = self.command
         # A C++ driver takes a .c or .i file for C++, unless -x says otherwise.
@@ -46,7 +54,7 @@ class Session(NamedTuple):
             cxx=source.language.startswith("c++") or is_promoted or is_cxx_header,
             models=command.models,
             preprocessor_flags=command.preprocessor_flags(),
-            flags=command.flags(options.COMPILE).plus(*command.colour_flags()),
+            flags=command.flags(options.COMPILE).plus(*command.colour_flags(), *self.sanitizing_flags()),
             preprocessed=command.is_preprocessed(source),
             has_modules=command.uses_modules,
         )

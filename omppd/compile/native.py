@@ -50,6 +50,8 @@ class NativeCompile:
             elif argument.role not in left_out:
                 words += argument.words
         added = [word for word in self._profile.offload_flags if word not in words]
+        if command.sanitizes:
+            added += job.session.sanitizing_flags()
         outputs = self._output_words_for_link() if is_for_link else []
         return [*job.compiler, *words, *added, *outputs, *command.colour_flags(), *extra]
 

@@ -47,14 +47,28 @@ def _final_link(session: Session, objects: Mapping[Argument, str], output: str) 
     units = members.with_device_needs(units, targets)
     _check(session, [*units, *line.shared_units], targets)
 
-    if not units and not (any(target.embedded for target in targets) and asks_for_devices(line.paths)):
-        _run(session, line, line.command(keep_offload_flags=True), "no input holds device code")
+    has_embedded = any(target.embedded for target in targets)
+    if not units and not (has_embedded and (session.command.sanitizes or asks_for_devices(line.paths))):
+        _run(
+            session,
+            line,
+            line.command(keep_offload_flags=True) + _sanitizing_words(session),
+            "no input holds device code",
+        )
         return
     additions = _build_images(session, units, targets)
     write_to(2, additions.messages)
     words = line.command(keep_offload_flags=False, first=members.forcing_flags) + additions.words
     _run(session, line, words, "with the images, and the code that registers them")
     _verify(session, output, units)
+
+
+def _sanitizing_words(session: Session) -> list[str]:
+    if not session.command.sanitizes:
+        return []
+    from omppd.toolchains.embedded.sanitizing import link_words
+
+    return link_words(session.toolchain, session.command.flags(options.COMPILE, options.LINK))
 
 
 def _build_images(session: Session, units: Sequence[LinkUnit], targets: Sequence[LinkTarget]) -> LinkAdditions:

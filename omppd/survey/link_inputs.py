@@ -148,6 +148,9 @@ def asks_for_devices(paths: list[str]) -> bool:
 
 
 def may_hold_device_code(command: Command) -> bool:
+    """Or else code that needs omppd's run time, as any that was compiled with --omppd-sanitize does."""
+    if command.sanitizes:
+        return True
     paths = list(dict.fromkeys(path for _, _, path in input_files(command)))
     may_embed = "cpu" in "".join(command.own_values("targets"))
     return any(map(device_members, paths)) or (may_embed and asks_for_devices(paths))

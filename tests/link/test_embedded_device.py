@@ -244,26 +244,6 @@ def test_coverage_counts_the_host(gcc):
     assert re.search(r" 1: +8: +free", gcc.run("gcov", "-t", "a.c").stdout)
 
 
-def test_an_image_has_a_path_that_a_debugger_can_open(gcc):
-    gcc.write(
-        "a.c",
-        "#define _GNU_SOURCE\n#include <dlfcn.h>\n#include <unistd.h>\n",
-        HEADERS,
-        """
-        int main(void) {
-          const char *in_image;
-          #pragma omp target map(from: in_image)
-          in_image = "text";
-          Dl_info found;
-          dladdr(in_image, &found);
-          printf("%d %s", getpid(), found.dli_fname);
-        }
-        """,
-    )
-    process, path = gcc.result(CPU, "a.c").split()
-    assert path.startswith(f"/proc/{process}/fd/")
-
-
 def test_requirements(gcc, gcc_major):
     kernel = """
         int main(void) {

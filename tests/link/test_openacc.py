@@ -62,7 +62,7 @@ def test_the_embedded_device_runs_openacc(gcc):
         static int mark(void) { return MARK + offset; }
         int main(void) {
           int a[8], unsent = 0, absent[1] = {4}, seen = 0, is_nvidia = 0, is_host = 0, scalar = 6;
-          long sum = 0;
+          long sum = 0, host_address = (long)absent;
           offset = 9;
           #pragma acc kernels copyout(a)
           for (int i = 0; i < 8; i++) a[i] = mark();
@@ -72,7 +72,7 @@ def test_the_embedded_device_runs_openacc(gcc):
           #pragma acc wait(1)
           #pragma acc serial no_create(absent) copy(seen, is_nvidia, is_host) firstprivate(scalar)
           {
-            seen = absent[0] + scalar;
+            seen = ((long)absent == host_address) * 4 + scalar;
             is_nvidia = acc_on_device(acc_device_nvidia), is_host = acc_on_device(acc_device_host);
           }
           printf("%d %ld %d %d %d %d\\n", a[7], sum, unsent, seen, is_nvidia, is_host);

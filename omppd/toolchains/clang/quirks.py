@@ -10,6 +10,10 @@ LINKER_FLAGS_REACH_DRIVER = Releases(18, 18)
 # The run time opens its plugins by names that only a search of the program's own path finds.
 PLUGINS_BY_NAME = Releases(last=18)
 PLUGIN_NAMES = {"nvptx": "cuda", "amdgcn": "amdgpu"}
+# Its CPU device is part of libomptarget itself, so the embedded device can take its place. Earlier ones run unchecked.
+CHECKED_DEVICE = Releases(first=19)
+# A kernel for the CPU takes one array, which holds its arguments.
+ARGUMENTS_IN_AN_ARRAY = Releases(first=23)
 
 # Clang 19 says this if a kernel's file does not exist, as when the source came down a pipe. Clang 22 goes on.
 NEEDS_A_FILE = "Unable to get unique ID for file"

@@ -21,10 +21,12 @@ from omppd.support.text import digest, read_bytes
 from omppd.toolchains.assembly import linked_record
 from omppd.toolchains.clang.architectures import ARCHITECTURES, architecture_of
 from omppd.toolchains.clang.images import SECTION, with_section_type
+from omppd.toolchains.clang.link.embedded_device import embedded_parts
 from omppd.toolchains.clang.link.foreign import adopt, kernels_in
 from omppd.toolchains.clang.offload import QUIET, ClangOffloading, without_isa_flags
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.device_failures import explain_failure
+from omppd.toolchains.embedded import run_time_files
 from omppd.toolchains.interface import LinkAdditions, Linker, LinkRequest, LinkTarget, LinkUnit
 
 _FOR_THE_WRAPPER = lazy_pattern(r"-L|-l(?:omptarget\.|\w*gpu)|--(?:embed-bitcode|device-|ptxas-|offload-|opt-level)")
@@ -52,7 +54,7 @@ class ClangLinker(Linker):
         if request.units and request.targets:
             builds.insert(0, partial(_images, self._clang, self._offloading, request))
         built = self._clang.runner.map(lambda build: build(), builds)
-        words = ["-x", "none", *(path for path, _ in built), QUIET, "-fopenmp"]
+        words = ["-x", "none", *(path for paths, _ in built for path in paths), QUIET, "-fopenmp"]
         if request.targets:
             words += self._run_time(request.flags)
         return LinkAdditions(words, "".join(said for _, said in built))
@@ -70,11 +72,13 @@ class ClangLinker(Linker):
         return words
 
 
-def _record(clang: CompilerBase, request: LinkRequest) -> tuple[str, str]:
-    """The object that keeps the units' manifests, and what the compiler said."""
-    source = clang.runner.write("omppd-record.c", linked_record(clang.runner, request))
+def _record(clang: CompilerBase, request: LinkRequest) -> tuple[list[str], str]:
+    """The objects that keep the units' manifests and start the embedded device, and what the compiler said."""
+    embedded = next((target for target in request.targets if target.embedded), None)
+    text, objects = embedded_parts(clang, request, embedded) if embedded else ("", [])
+    source = clang.runner.write("omppd-record.c", linked_record(clang.runner, request) + text)
     command = [clang.driver, *clang.description.flags, "-fPIC", "-c", "-x", "c", source, "-o", f"{source}.o"]
-    return f"{source}.o", clang.runner.check(command).stderr
+    return [f"{source}.o", *objects], clang.runner.check(command).stderr
 
 
 def _shapes_images(argument: Argument) -> bool:
@@ -87,10 +91,11 @@ def _code(units: Sequence[LinkUnit], targets: Sequence[LinkTarget]) -> bytes:
     return b"".join(unit.manifest.part(found.code) for unit, found in passes if found)
 
 
-def _images(clang: CompilerBase, offloading: ClangOffloading, request: LinkRequest) -> tuple[str, str]:
+def _images(clang: CompilerBase, offloading: ClangOffloading, request: LinkRequest) -> tuple[list[str], str]:
     """The object, and what the tools said."""
     runner, flags = clang.runner, Flags(filter(_shapes_images, without_isa_flags(request.flags).arguments))
-    if any(target.embedded for target in request.targets):
+    has_embedded = any(target.embedded for target in request.targets)
+    if has_embedded:
         # Clang would hand them to the host's linker too.
         flags = flags.without(FOR_LLVM)
     code = _code(request.units, request.targets)
@@ -103,7 +108,10 @@ def _images(clang: CompilerBase, offloading: ClangOffloading, request: LinkReque
     own = next(index for index, word in enumerate(planned) if word.startswith("--linker-path="))
     libraries = [word for word in planned[own:] if _FOR_THE_WRAPPER.match(word)]
     cxx = ["-lstdc++"] if any(unit.manifest.language != "c" for unit in request.units) else []
-    for_cpu = [f"-L{offloading.library_folder}", "-lomp", "-lomptarget", "--as-needed", *cxx, "-lm", "-latomic"]
+    for_cpu = [f"-L{offloading.library_folder}", "-lomp", "--as-needed", "-lomptarget", *cxx, "-lm", "-latomic"]
+    if run_time_files.sanitizers(flags):
+        # Their run time is in the program that loads the image.
+        for_cpu.append("--unresolved-symbols=ignore-all")
     command = [*planned[:own], *(f"--device-linker={offloading.host_triple}={word}" for word in for_cpu)]
     # To the linker `-i` means `-r`. Given `-r` itself, the wrapper would leave out the code that registers the images.
     command += [
@@ -115,8 +123,10 @@ def _images(clang: CompilerBase, offloading: ClangOffloading, request: LinkReque
 
     def link() -> tuple[bytes, str]:
         output = runner.temporary("images.o")
-        runner.log.command([*command, carrier, "-o", output])
-        completed = runner.run([*command, carrier, "-o", output])
+        hooks = run_time_files.hooks(clang, flags, in_image=True) if has_embedded else []
+        words = [command[0], *(f"--device-linker={offloading.host_triple}={path}" for path in hooks), *command[1:]]
+        runner.log.command([*words, carrier, "-o", output])
+        completed = runner.run([*words, carrier, "-o", output])
         messages = re.sub(rf"{re.escape(runner.scratch)}/\S*", "<device code>", completed.stderr)
         if completed.status:
             culprit = _failed_target(request.targets, messages)
@@ -127,8 +137,9 @@ def _images(clang: CompilerBase, offloading: ClangOffloading, request: LinkReque
         # The user's own flags may name files that could change unseen.
         content, messages = link()
     else:
-        content, messages = cache.remember(("images", digest(code), command, _stamps(offloading, command)), link)
-    return runner.write("omppd-images.o", content), messages
+        key = ("images", digest(code), command, _stamps(offloading, command), run_time_files.stamp(clang))
+        content, messages = cache.remember(key, link)
+    return [runner.write("omppd-images.o", content)], messages
 
 
 def _failed_target(targets: Sequence[LinkTarget], messages: str) -> LinkTarget:

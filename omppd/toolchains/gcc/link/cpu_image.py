@@ -13,6 +13,7 @@ from omppd.support.patterns import lazy_pattern
 from omppd.support.text import c_string
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.device_failures import explain_failure, host_only_variable
+from omppd.toolchains.embedded import run_time_files
 from omppd.toolchains.gcc.architectures import gpu_of
 from omppd.toolchains.gcc.link.c_tables import table_definition
 from omppd.toolchains.gcc.link.rows import (
@@ -140,9 +141,10 @@ def _link(
     exported: list[str],
 ) -> str:
     runner, gpu = gcc.runner, gpu_of(target)
-    descriptor = f"OMPPD_VISIBLE struct omppd_image omppd_image = {{&table, {gpu.device_type if gpu else 0}}};\n"
-    own = [compile_generated(gcc, "image", table_definition("table", table) + descriptor), prebuilt(gcc, "image")]
-    names = " ".join(f"{c_string(name)};" for name in ["omppd_image", *exported])
+    descriptor = f"OMPPD_VISIBLE struct omppd_image omppd_image = {{&omppd_rows, {gpu.device_type if gpu else 0}}};\n"
+    own = [compile_generated(gcc, "image", table_definition("omppd_rows", table) + descriptor), prebuilt(gcc, "image")]
+    own += run_time_files.hooks(gcc, request.flags, in_image=True)
+    names = " ".join(f"{c_string(name)};" for name in ["omppd_image", "omppd_hooks", *exported])
     scripts = ["-Xlinker", f"--version-script={runner.write('exports', f'{{ global: {names} local: *; }};')}"]
     scripts += ["-T", runner.write("tables.ld", _JOINED_TABLES)]
     cxx = ["-lstdc++"] if any(code.unit.manifest.language == "c++" for code in codes) else []

@@ -29,10 +29,6 @@ def hidden_symbols(units: Sequence[LinkUnit]) -> str:
     return in_c("".join(f".hidden {name}\n" for name in sorted(ours & defined)))
 
 
-def plugin_glue(gpu: Gpu, path: str) -> str:
-    return _included(f"plugin_{gpu.plugin}", path)
-
-
 def gpu_glue(images: Sequence[GpuImage], gates: Mapping[Gpu, str], needs_image: bool) -> str:
     """`gates` are paths."""
     pieces, makers = [], []
@@ -76,13 +72,15 @@ def launch_glue(images: Sequence[GpuImage]) -> str:
     return array("OMPPD_HIDDEN const struct omppd_launch omppd_launches", launches) if launches else ""
 
 
-def embedded_glue(table: HostTable, images: Mapping[str, str], slots: Sequence[Gpu]) -> str:
-    """`images` are paths, by the target's label."""
+def embedded_glue(table: HostTable, images: Mapping[str, str], empty_plugin: Mapping[str, str], common: str) -> str:
+    """`images` are paths by the target's label, and `empty_plugin` has at most one, by its name."""
     devices = [f"{{{c_string(label)}, {_blob(f'image_{number}')}}}" for number, label in enumerate(images)]
-    plugins = ", ".join(f'{{"libgomp-plugin-{gpu.plugin}.so.1", {_blob(f"plugin_{gpu.plugin}")}}}' for gpu in slots)
+    plugin = "".join(f"{c_string(name)}, {_blob('no_devices')}" for name in empty_plugin) or "0"
+    fields = f"&host_table, devices, {{{plugin}}}, {common}"
     return (
         "".join(_included(f"image_{number}", path) for number, path in enumerate(images.values()))
+        + "".join(_included("no_devices", path) for path in empty_plugin.values())
         + table_definition("host_table", table)
         + array("static const struct omppd_device devices", devices)
-        + f"OMPPD_HIDDEN const struct omppd_embedded omppd_embedded = {{&host_table, devices, {{{plugins}}}}};\n"
+        + f"OMPPD_HIDDEN const struct omppd_embedded omppd_embedded = {{{fields}}};\n"
     )

@@ -16,11 +16,12 @@ from omppd.toolchains.assembly import linked_record
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.gcc.architectures import GPUS, Gpu, gpu_of
 from omppd.toolchains.gcc.link import glue
-from omppd.toolchains.gcc.link.cpu_image import build_cpu_image, whole_host_table
+from omppd.toolchains.gcc.link.cpu_image import build_cpu_image
+from omppd.toolchains.gcc.link.embedded_device import embedded_parts
 from omppd.toolchains.gcc.link.foreign import adopt
 from omppd.toolchains.gcc.link.gpu_code import codes_by_model
 from omppd.toolchains.gcc.link.gpu_image import GpuImage, ImageBuilder
-from omppd.toolchains.gcc.link.runtime_files import compile_generated, gate, plugin, prebuilt
+from omppd.toolchains.gcc.link.runtime_files import compile_generated, gate, prebuilt
 from omppd.toolchains.gcc.link.shared_variables import without_shared_variables
 from omppd.toolchains.gcc.offload import GccOffloading
 from omppd.toolchains.gcc.sections import ENTRY_SIZES, TABLES
@@ -93,7 +94,8 @@ def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest
     builds += [partial(build_cpu_image, gcc, request, target) for target in embedded]
     built = gcc.runner.map(lambda build: build(), builds)
     gpu_images = without_shared_variables([image for image in built if isinstance(image, GpuImage)], request.units)
-    cpu_images = {target.label: str(path) for target, path in zip(embedded, built[len(shares) :], strict=True)}
+    cpu_images = {target: str(path) for target, path in zip(embedded, built[len(shares) :], strict=True)}
+    embedded_text, embedded_objects = embedded_parts(gcc, request, cpu_images, slots) if embedded else ("", [])
 
     has_kernels = any(entry.symbol for unit in request.units for entry in unit.manifest.kernels)
     makers = [gpu for gpu in GPUS if gpu not in slots] if gpu_images or has_kernels else []
@@ -102,28 +104,27 @@ def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest
     descriptions = {
         "gpus": glue.gpu_glue(gpu_images, gates, has_kernels and _may_hold_data(request)) if gates else "",
         "launch": glue.launch_glue(gpu_images),
-        "embedded": glue.embedded_glue(whole_host_table(request.units), cpu_images, slots) if embedded else "",
     }
-    plugins = [glue.plugin_glue(gpu, plugin(gcc, gpu.plugin)) for gpu in slots]
     text = "".join(
-        [linked_record(gcc.runner, request), glue.hidden_symbols(request.units), *plugins, *descriptions.values()]
+        [linked_record(gcc.runner, request), glue.hidden_symbols(request.units), embedded_text, *descriptions.values()]
     )
     parts = [part for part, description in descriptions.items() if description]
-    if parts and len({model for unit in request.units for model in unit.manifest.models}) > 1:
+    has_devices = bool(parts or embedded)
+    if has_devices and len({model for unit in request.units for model in unit.manifest.models}) > 1:
         parts.append("both_models")
-    if parts:
+    if has_devices:
         parts += [
             part for name, part in _PARTS_BY_SECTION.items() if any(unit.elf.find(name) for unit in request.units)
         ]
     if not _SERVED_BY_REQUESTS.isdisjoint(parts):
         parts.append("requests")
     compiles = [partial(compile_generated, gcc, "omppd-images", text)]
-    if parts:
+    if has_devices:
         compiles += [partial(prebuilt, gcc, part) for part in ("tables", *parts)]
     objects = gcc.runner.map(lambda compile_: compile_(), compiles)
 
     wrapping = [f"-Wl,--wrap={routine}" for part in parts for routine in _WRAPPED.get(part, ())]
-    paths = [*(image.path for image in gpu_images), *objects]
+    paths = [*(image.path for image in gpu_images), *objects, *embedded_objects]
     words = ["-x", "none", *paths, "-fopenmp", "-foffload=disable", *wrapping, *_libraries(request)]
     return LinkAdditions(words, "".join(dict.fromkeys(image.messages for image in gpu_images)))
 

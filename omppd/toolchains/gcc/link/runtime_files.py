@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from omppd.support import cache
 from omppd.support.text import read_bytes, write_file
 from omppd.toolchains.common import CompilerBase
+from omppd.toolchains.embedded import run_time_files
 
 FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "runtime")
 HEADER = '#include "tables.h"\n'
@@ -32,9 +33,8 @@ def prebuilt(gcc: CompilerBase, name: str, flags: Sequence[str] = ("-c",), depen
         gcc.runner.check([*compiler, source, "-x", "none", "-Wl,--no-as-needed", *stubs, *flags, "-o", path])
         return read_bytes(path)
 
-    inputs = [*gcc.description.programs, *(os.path.join(FOLDER, file) for file in sorted(os.listdir(FOLDER)))]
     content = cache.remember(
-        ("runtime", name, tuple(flags), gcc.driver, gcc.description.flags, *map(cache.stamp, inputs)), build
+        ("runtime", name, tuple(flags), gcc.driver, gcc.description.flags, run_time_files.stamp(gcc)), build
     )
     write_file(path, content)
     return path
@@ -45,10 +45,6 @@ def _plugin_flags(slot: str) -> tuple[str, ...]:
     # A C++ or Fortran driver would add its own libraries.
     libraries = ("-nodefaultlibs", "-Wl,--as-needed", "-lpthread", "-ldl", "-lc", "-lgcc")
     return ("-shared", "-s", f"-DSLOT_{slot}", f"-Wl,-soname,libgomp-plugin-{slot}.so.1", *libraries)
-
-
-def plugin(gcc: CompilerBase, slot: str) -> str:
-    return prebuilt(gcc, "plugin", _plugin_flags(slot))
 
 
 def gate(gcc: CompilerBase, slot: str) -> str:

@@ -1,11 +1,12 @@
-/* What omppd generates at link time, and the run time that reads it. It includes nothing, so that it compiles fast. */
+/* What omppd generates at link time, and the run time that reads it. It includes no system header, so that it compiles fast. */
+#pragma once
+#include "../../embedded/runtime/common/module.h"
+
 #define OMPPD_HIDDEN __attribute__((visibility("hidden")))
 #define OMPPD_VISIBLE __attribute__((visibility("default")))
 #define OMPPD_LINK_BIT (1ul << 63)
 
 enum { OMPPD_NVPTX = 5, OMPPD_AMDGCN = 8 }; /* libgomp's device types */
-
-struct omppd_blob { const char *start, *end; };
 
 /* An entry of some unit's table, or else spare storage for what only the other side has. */
 struct omppd_row {
@@ -55,10 +56,11 @@ struct omppd_device { const char *name; struct omppd_blob image; };
 struct omppd_embedded {
   struct omppd_table *table;
   const struct omppd_device *devices; /* up to one with no name */
-  struct omppd_device plugins[2];
+  struct omppd_device no_devices;     /* a plugin for the other slot, unless a real GPU needs that */
+  struct omppd_module common;
 };
 
-/* The one symbol that an embedded device's image exports. */
+/* An embedded device's image exports this. */
 struct omppd_image {
   struct omppd_table *table;
   int emulated_type;

@@ -1,0 +1,122 @@
+/* These stand in for libomptarget's entry points, to learn which device a construct is for and what it maps. */
+#include "clang.h"
+
+enum { DIRECTION = 3, PARAMETER = 0x20, PRIVATE = 0x80, LITERAL = 0x100, IMPLICIT = 0x200, ATTACH = 0x4000, DEFAULT_DEVICE = -1 };
+
+struct kernel_arguments { uint32_t version, count; void **bases, **addresses; int64_t *sizes, *kinds; const char **names; };
+
+#define CALLER ((char *)__builtin_return_address(0) - 1)
+/* Those with `nowait` have the last four too. */
+#define DATA_PARAMETERS \
+  void *place, int64_t device, int32_t count, void **bases, void **addresses, int64_t *sizes, int64_t *kinds, \
+  const char **names, void *mappers, int32_t a, void *b, int32_t c, void *d
+#define DATA_ARGUMENTS place, device, count, bases, addresses, sizes, kinds, names, mappers, a, b, c, d
+
+static struct {
+  int (*__tgt_target_kernel)(void *, int64_t, int32_t, int32_t, void *, struct kernel_arguments *);
+  void (*__tgt_target_data_begin_mapper)(DATA_PARAMETERS), (*__tgt_target_data_begin_nowait_mapper)(DATA_PARAMETERS);
+  void (*__tgt_target_data_end_mapper)(DATA_PARAMETERS);
+  void *(*omp_target_alloc)(size_t, int), (*omp_target_free)(void *, int);
+  void *(*llvm_omp_target_alloc_shared)(size_t, int), *(*llvm_omp_target_alloc_host)(size_t, int);
+  void *(*omp_get_mapped_ptr)(const void *, int);
+  int (*omp_get_default_device)(void), (*omp_get_num_devices)(void);
+} real;
+
+static __thread int current_device;
+__thread int parameter_count;
+
+void describe_device(struct launch *launch) {
+  launch->device = current_construct ? current_device : real.omp_get_default_device();
+  launch->device_count = real.omp_get_num_devices();
+}
+
+/* An allocation does not say which item it is for, but afterwards libomptarget can tell where each has gone. */
+void label_new_blocks(void) {
+  for (int i = 0; has_new_blocks && current_construct && i < current_construct->origin.count; i++) {
+    const struct item *item = &current_construct->items[i];
+    if (item->size) label_block(real.omp_get_mapped_ptr(item->host, current_device), item);
+  }
+  has_new_blocks = false;
+}
+
+static void enter(struct construct *construct, struct item *items, int64_t device, const struct kernel_arguments *list) {
+  construct->items = items, construct->origin.count = list->count;
+  for (uint32_t i = 0; i < list->count; i++) {
+    int64_t kind = list->kinds[i];
+    items[i] = (struct item){kind & (PRIVATE | ATTACH) ? 0 : list->addresses[i], 0, construct->origin};
+    if (!(kind & (PRIVATE | ATTACH | LITERAL))) items[i].size = list->sizes[i];
+    items[i].origin.position = i, items[i].origin.direction = kind & DIRECTION, items[i].origin.is_implicit = kind & IMPLICIT;
+    items[i].origin.name = list->names ? list->names[i] : 0;
+  }
+  /* The entry for a whole struct has no direction. Those of its members, which name it in their top bits, have. */
+  for (uint32_t i = 0; i < list->count; i++) {
+    uint64_t parent = (uint64_t)list->kinds[i] >> 48;
+    if (parent && parent <= i && items[i].host >= items[parent - 1].host && items[i].host < items[parent - 1].host + items[parent - 1].size)
+      items[parent - 1].origin.direction |= items[i].origin.direction;
+  }
+  current_construct = construct, has_new_blocks = false;
+  current_device = device == DEFAULT_DEVICE ? real.omp_get_default_device() : device;
+}
+
+static int target(void *place, int64_t device, int32_t teams, int32_t threads, void *kernel, struct kernel_arguments *list) {
+  struct item items[list->count + 1];
+  struct construct construct = {{TARGET, .caller = CALLER, .kernel = kernel}};
+  enter(&construct, items, device, list);
+  parameter_count = 0;
+  for (uint32_t i = 0; i < list->count; i++) parameter_count += (list->kinds[i] & PARAMETER) != 0;
+  int status = real.__tgt_target_kernel(place, device, teams, threads, kernel, list);
+  current_construct = 0;
+  return status;
+}
+
+#define DEFINE_DATA_ROUTINE(name, routine, what) \
+  static void name(DATA_PARAMETERS) { \
+    struct item items[count + 1]; \
+    struct construct construct = {{what, .caller = CALLER}}; \
+    enter(&construct, items, device, &(struct kernel_arguments){0, count, bases, addresses, sizes, kinds, names}); \
+    real.routine(DATA_ARGUMENTS); \
+    label_new_blocks(); \
+    current_construct = 0; \
+  }
+/* `target data` and `target enter data` make the same call. */
+DEFINE_DATA_ROUTINE(begin_data, __tgt_target_data_begin_mapper, TARGET_DATA)
+DEFINE_DATA_ROUTINE(begin_data_later, __tgt_target_data_begin_nowait_mapper, ENTER_DATA)
+DEFINE_DATA_ROUTINE(end_data, __tgt_target_data_end_mapper, EXIT_DATA)
+
+#define DEFINE_ALLOCATOR(name, routine, is_for_host_too) \
+  static void *name(size_t size, int device) { \
+    current_construct = &(struct construct){{DEVICE_ROUTINE, .caller = CALLER}}, wants_host_access = is_for_host_too; \
+    void *memory = real.routine(size, device); \
+    current_construct = 0, wants_host_access = false; \
+    return memory; \
+  }
+DEFINE_ALLOCATOR(target_alloc, omp_target_alloc, false)
+DEFINE_ALLOCATOR(shared_alloc, llvm_omp_target_alloc_shared, true)
+DEFINE_ALLOCATOR(pinned_alloc, llvm_omp_target_alloc_host, true)
+
+static void target_free(void *memory, int device) {
+  current_construct = &(struct construct){{DEVICE_ROUTINE, .caller = CALLER}};
+  real.omp_target_free(memory, device);
+  current_construct = 0;
+}
+
+void intercept_constructs(void *libomptarget, const void *inside) {
+#define INTERCEPTED(X) \
+  X(__tgt_target_kernel, target) X(__tgt_target_data_begin_mapper, begin_data) X(__tgt_target_data_end_mapper, end_data) \
+  X(__tgt_target_data_begin_nowait_mapper, begin_data_later) X(omp_target_alloc, target_alloc) \
+  X(omp_target_free, target_free) X(llvm_omp_target_alloc_shared, shared_alloc) X(llvm_omp_target_alloc_host, pinned_alloc)
+#define FIND(name, ...) real.name = dlsym(handle, #name);
+#define REDIRECTION(name, replacement) {#name, replacement},
+  Dl_info info;
+  dladdr(libomptarget, &info);
+  void *handle = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  INTERCEPTED(FIND)
+  FIND(omp_get_mapped_ptr) FIND(omp_get_default_device) FIND(omp_get_num_devices)
+  redirect(inside, (struct redirection[]){INTERCEPTED(REDIRECTION){0}});
+}
+
+/* With -g, an item's name is as in ";p[0:n];a.c;7;15;;". */
+void describe_origin(const struct origin *origin, struct description *description) {
+  if (origin->name && strncmp(origin->name, ";unknown;", 9))
+    snprintf(description->name, TEXT_LIMIT, "%.*s", (int)strcspn(origin->name + 1, ";"), origin->name + 1);
+}

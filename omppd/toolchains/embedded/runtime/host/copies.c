@@ -1,0 +1,260 @@
+/* --omppd-sanitize on the host: which side has the newer copy of each byte.
+
+   Code that is not instrumented writes unseen. So a state is only a suspicion, and the bytes' values must bear it out:
+   the reader's copy is still as it was when both sides agreed, and the other side's is not. */
+#include "internal.h"
+
+enum { MOST_KEPT = 32, REMEMBERED_RANGES = 8 };
+
+/* The blocks that are copies of host memory, by that address; and those of variables, by their device address. */
+static struct table by_host = {offsetof(struct block, host)}, by_variable = {offsetof(struct block, variable)};
+static _Atomic unsigned generation = 1; /* of `by_host` */
+static struct block *kept[MOST_KEPT];
+
+static size_t offset_in(const struct block *block, const char *device) {
+  return block->start - base + (device - (block->variable ? block->variable : block->start));
+}
+
+struct block *block_of(const void *device) {
+  if (is_in_memory(device)) return block_at_or_below(device);
+  size_t rank = table_rank(&by_variable, device);
+  struct block *block = rank ? by_variable.blocks[rank - 1] : 0;
+  return block && (const char *)device < block->variable + block->size ? block : 0;
+}
+
+/* ---- A block's life. ---- */
+
+static void mark_outside(const struct block *block) {
+  char *end = block->start + block->size;
+  memset(states + (block->first - base), OUTSIDE, block->start - block->first);
+  memset(states + (end - base), OUTSIDE, block->first + block->extent - end);
+}
+
+void note_allocation(struct block *block) {
+  if (!is_sanitized) return;
+  size_t offset = block->start - base;
+  mark_outside(block);
+  memset(states + offset, block->placement == HOST_ACCESS ? AGREED : UNWRITTEN, block->size);
+  for (size_t i = offset; i < offset + block->size; i++) alias[i] = poison(i);
+}
+
+static void add_by_host(struct block *block) {
+  for (int i = 0; i < MOST_KEPT; i++)
+    if (kept[i] && kept[i]->host < block->host + block->size && block->host < kept[i]->host + kept[i]->size)
+      discard_block(kept[i]);
+  table_add(&by_host, block);
+  generation++;
+}
+
+void note_label(struct block *block) {
+  if (!is_sanitized) return;
+  mark_outside(block);
+  if (!block->host) return;
+  memcpy(snapshots + (block->start - base), block->host, block->size);
+  block->is_tracked = true;
+  add_by_host(block);
+}
+
+bool note_unmapping(struct block *block) {
+  static unsigned next;
+  if (!block->is_tracked || block->variable || !memchr(states + (block->start - base), DEVICE_NEWER, block->size))
+    return false;
+  struct block **slot = &kept[next++ % MOST_KEPT];
+  if (*slot) discard_block(*slot);
+  (*slot = block)->life = KEPT;
+  return true;
+}
+
+void note_discard(struct block *block) {
+  if (!block->is_tracked) return;
+  for (int i = 0; i < MOST_KEPT; i++)
+    if (kept[i] == block) kept[i] = 0;
+  table_remove(&by_host, block);
+  block->is_tracked = false;
+  generation++;
+}
+
+/* ---- Copies. ---- */
+
+void note_copy_to_device(const char *device, size_t size) {
+  pthread_mutex_lock(&memory_lock);
+  const struct block *block = block_of(device);
+  if (block) {
+    /* libgomp copies a block's lead along with it. */
+    const char *start = block->variable ? block->variable : block->start, *end = start + block->size;
+    const char *first = device > start ? device : start, *last = device + size < end ? device + size : end;
+    size_t offset = offset_in(block, first), count = last > first ? last - first : 0;
+    memset(states + offset, AGREED, count);
+    if (block->is_tracked) memcpy(snapshots + offset, block->host + (first - start), count);
+  }
+  pthread_mutex_unlock(&memory_lock);
+}
+
+void note_copy_from_device(const char *host, const char *device, size_t size) {
+  pthread_mutex_lock(&memory_lock);
+  const struct block *block = block_of(device);
+  size_t offset = block ? offset_in(block, device) : 0, into = block ? offset - (block->start - base) : 0;
+  if (block && block->is_tracked && host == block->host + into && into + size <= block->size) {
+    memcpy(snapshots + offset, host, size);
+    for (unsigned char *state = states + offset; state < states + offset + size; state++) *state &= UNWRITTEN;
+  }
+  pthread_mutex_unlock(&memory_lock);
+}
+
+static void settle(size_t offset, size_t size, enum state suspected) {
+  for (size_t i = offset; i < offset + size; i++)
+    if (states[i] == suspected) states[i] = AGREED;
+}
+
+bool confirm_stale_read(const struct fault *fault) {
+  pthread_mutex_lock(&memory_lock);
+  const struct block *block = block_of(fault->address);
+  size_t offset = offset_in(block, fault->address), into = offset - (block->start - base);
+  bool differs = false;
+  for (size_t i = 0; block->is_tracked && i < fault->size && into + i < block->size; i++)
+    differs |= states[offset + i] == HOST_NEWER && (unsigned char)block->host[into + i] != snapshots[offset + i];
+  if (!differs) settle(offset, fault->size, HOST_NEWER);
+  pthread_mutex_unlock(&memory_lock);
+  return differs;
+}
+
+/* ---- `declare target` variables. An image is loaded late, so what the host has changed by then is told by value. ---- */
+
+static struct initial_value { struct initial_value *next; char *host; size_t size; unsigned char bytes[]; } *initial_values;
+
+void remember_variable(void *host, size_t size) {
+  struct initial_value *value = is_sanitized ? malloc(sizeof *value + size) : 0;
+  if (!value) return;
+  pthread_mutex_lock(&memory_lock);
+  *value = (struct initial_value){initial_values, host, size};
+  memcpy(value->bytes, host, size);
+  initial_values = value;
+  pthread_mutex_unlock(&memory_lock);
+}
+
+void forget_variables(struct range host_object) {
+  pthread_mutex_lock(&memory_lock);
+  for (struct initial_value **place = &initial_values, *value; (value = *place);)
+    if (is_within(host_object, value->host)) *place = value->next, free(value);
+    else place = &value->next;
+  pthread_mutex_unlock(&memory_lock);
+}
+
+/* Between `begin_request` and `end_request`, since a running kernel reads this list. */
+static void publish_variables(void) {
+  box->variable_count = by_variable.count < MOST_VARIABLES ? by_variable.count : MOST_VARIABLES;
+  for (int i = 0; i < box->variable_count; i++) {
+    const struct block *block = by_variable.blocks[i];
+    box->variables[i] = (struct variable){{block->variable, block->variable + block->size}, block->start - base};
+  }
+}
+
+void pair_variable(void *host, void *device, size_t size) {
+  const struct initial_value *value = initial_values;
+  while (value && (value->host != host || value->size != size)) value = value->next;
+  char *start = value && size && is_device_address(device) ? device_allocate(0, size, 1, PACKED) : 0;
+  if (!start) return;
+  begin_request();
+  pthread_mutex_lock(&memory_lock);
+  struct block *block = block_at_or_below(start);
+  block->host = host, block->variable = device, block->origin = (struct origin){DECLARE_TARGET};
+  block->is_labelled = block->is_tracked = true;
+  memcpy(snapshots + (start - base), value->bytes, size);
+  for (size_t i = 0; i < size; i++) states[start - base + i] = ((unsigned char *)host)[i] == value->bytes[i] ? AGREED : HOST_NEWER;
+  add_by_host(block);
+  table_add(&by_variable, block);
+  publish_variables();
+  pthread_mutex_unlock(&memory_lock);
+  end_request();
+}
+
+void unpair_variables(struct range image) {
+  pthread_mutex_lock(&memory_lock);
+  for (size_t i = by_variable.count; i--;) {
+    struct block *block = by_variable.blocks[i];
+    if (is_within(image, block->variable)) table_remove(&by_variable, block), discard_block(block);
+  }
+  publish_variables();
+  pthread_mutex_unlock(&memory_lock);
+}
+
+/* ---- The host's accesses. ---- */
+
+/* Host memory that is all in one block, or all in none. */
+struct stretch { const char *start, *end; unsigned char *states; bool is_variable; };
+
+static __thread struct {
+  unsigned generation, next;
+  struct stretch stretches[REMEMBERED_RANGES];
+} recent __attribute__((tls_model("initial-exec")));
+
+static __attribute__((noinline)) const struct stretch *look_up_stretch(const char *address) {
+  pthread_mutex_lock(&memory_lock);
+  if (recent.generation != generation) memset(&recent, 0, sizeof recent), recent.generation = generation;
+  size_t rank = table_rank(&by_host, address);
+  const struct block *below = rank ? by_host.blocks[rank - 1] : 0;
+  struct stretch found = {below ? below->host + below->size : 0, rank < by_host.count ? by_host.blocks[rank]->host : (char *)-1};
+  if (address < found.start) found = (struct stretch){below->host, found.start, states + (below->start - base), below->variable};
+  pthread_mutex_unlock(&memory_lock);
+  return memcpy(&recent.stretches[recent.next++ % REMEMBERED_RANGES], &found, sizeof found);
+}
+
+static inline const struct stretch *stretch_at(const char *address) {
+  for (int i = 0; recent.generation == generation && i < REMEMBERED_RANGES; i++)
+    if (address >= recent.stretches[i].start && address < recent.stretches[i].end) return &recent.stretches[i];
+  return look_up_stretch(address);
+}
+
+static __attribute__((noinline)) void judge_read(const unsigned char *host, unsigned char *state, size_t size) {
+  size_t offset = state - states;
+  pthread_mutex_lock(&memory_lock);
+  struct block block = *block_at_or_below(base + offset);
+  pthread_mutex_unlock(&memory_lock);
+  unsigned char *fetched = block.variable ? malloc(size) : 0;
+  if (fetched) copy_from_device(fetched, block.variable + (base + offset - block.start), size);
+  const unsigned char *device = fetched ? fetched : (unsigned char *)alias + offset;
+  bool is_unchanged = true, differs = false;
+  for (size_t i = 0; i < size; i++)
+    if (state[i] == DEVICE_NEWER) is_unchanged &= host[i] == snapshots[offset + i], differs |= host[i] != device[i];
+  free(fetched);
+  if (is_unchanged && differs && block.life == LIVE) report_stale_host_read(&block, (const char *)host);
+  if (is_unchanged && differs && block.life == KEPT) {
+    warn_of_lost_result(&block, (const char *)host);
+    offset = block.start - base, size = block.size;
+  }
+  settle(offset, size, DEVICE_NEWER);
+}
+
+static inline void note_write(const struct stretch *stretch, unsigned char *state, size_t size) {
+  for (size_t i = 0; i < size; i++) {
+    /* From now on, what the kernel wrote is the old value. */
+    if (state[i] == DEVICE_NEWER && !stretch->is_variable) state[i + span] = state[i - span];
+    if (state[i] != UNWRITTEN) state[i] = HOST_NEWER;
+  }
+}
+
+static inline __attribute__((always_inline)) void on_access(const char *address, size_t size, bool writes) {
+  for (size_t part; size; address += part, size -= part) {
+    const struct stretch *stretch = stretch_at(address);
+    part = (size_t)(stretch->end - address) < size ? (size_t)(stretch->end - address) : size;
+    if (!stretch->states) continue;
+    unsigned char *state = stretch->states + (address - stretch->start), seen = 0;
+    for (size_t i = 0; !writes && i < part; i++) seen |= state[i];
+    if (writes) note_write(stretch, state, part);
+    else if (seen & DEVICE_NEWER) judge_read((const unsigned char *)address, state, part);
+  }
+}
+
+#define on_read(address, size) on_access(address, size, false)
+#define on_write(address, size) on_access(address, size, true)
+DEFINE_WIDTHS
+
+static void read_range(const void *address, size_t size) { on_read(address, size); }
+static void write_range(const void *address, size_t size) { on_write(address, size); }
+
+static void on_atomic(const void *address, size_t size, bool reads, bool writes) {
+  if (reads) read_range(address, size);
+  if (writes) write_range(address, size);
+}
+
+const struct omppd_hooks watcher = {EACH_WIDTH(read), EACH_WIDTH(write), read_range, write_range, on_atomic};

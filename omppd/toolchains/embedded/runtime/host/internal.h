@@ -1,0 +1,99 @@
+/* What the files of the core need of each other. */
+#pragma once
+#include "core.h"
+
+/* ---- process.c ---- */
+
+/* The shared file, null until the device's process has started. `alias` is where the host sees the device's memory. */
+extern struct mailbox *box;
+extern char *base, *alias;
+extern unsigned char *states, *snapshots;
+extern size_t span;
+
+static inline bool is_in_memory(const void *address) { return (size_t)((const char *)address - base) < span; }
+
+void offer_program(const struct omppd_module *);
+void start_process(void);
+/* Fill in the mailbox after the first, and read the answer before the last. A device that has ended does nothing. */
+void begin_request(void);
+void request(enum message);
+void end_request(void);
+
+/* ---- memory.c ---- */
+
+struct block {
+  char *first; /* the room that it takes up */
+  size_t extent;
+  char *start; /* the bytes that the program may use */
+  size_t size;
+  char *host;     /* what they are a copy of, if that is known */
+  char *variable; /* the `declare target` variable that borrows its states */
+  struct origin origin, unmapping;
+  enum placement placement;
+  /* A kept block is unmapped, but has a result that the host may still ask for. A spare one stays open, for reuse. */
+  enum { LIVE, KEPT, SPARE, FREED } life;
+  bool stays_open;
+  bool is_labelled, is_tracked; /* the second: its states follow what the host does to its copy */
+  unsigned long freed_at;
+  struct block *next_free;
+};
+
+/* It guards the blocks. Take it after `begin_request`, never before. */
+extern pthread_mutex_t memory_lock;
+
+/* These need that lock. */
+struct block *block_at_or_below(const void *address);
+struct block *block_above(const void *address);
+/* All of them, in the order of their addresses. Null starts and ends the walk. */
+struct block *next_block(const struct block *);
+void discard_block(struct block *);
+void copy_blocks(char *other_alias);
+void open_blocks_again(void);
+/* Moves waiting changes of protection to the mailbox. True if more are left. */
+bool take_changes(void);
+
+/* ---- table.c ---- */
+
+/* Blocks, in the order of the address that each has at `key`. */
+struct table { size_t key; struct block **blocks; size_t count, capacity; };
+/* How many have that address or a lower one. */
+size_t table_rank(const struct table *, const void *address);
+void table_add(struct table *, struct block *);
+void table_remove(struct table *, struct block *);
+
+/* ---- copies.c. These need the lock too. ---- */
+
+void note_allocation(struct block *);
+void note_label(struct block *);
+/* True if the block should be kept. */
+bool note_unmapping(struct block *);
+void note_discard(struct block *);
+/* These take it themselves. */
+void note_copy_to_device(const char *device, size_t);
+void note_copy_from_device(const char *host, const char *device, size_t);
+void unpair_variables(struct range image);
+/* The block whose states are those of this device address. */
+struct block *block_of(const void *device);
+bool confirm_stale_read(const struct fault *);
+
+/* ---- reports.c ---- */
+
+extern const struct launch *current_launch;
+void report_fault(const struct fault *);
+void report_host_access(const char *address, bool writes, void *instruction);
+void report_stale_host_read(const struct block *, const char *address);
+void warn_of_lost_result(const struct block *, const char *address);
+void report_bad_copy(const char *address, size_t size);
+__attribute__((noreturn)) void stop_program(void);
+
+/* ---- symbols.c ---- */
+
+struct place {
+  char line[TEXT_LIMIT], function[TEXT_LIMIT];
+  int directive; /* its line, if the function is one of Clang's kernels */
+};
+enum { MOST_INLINED = 8 };
+/* Innermost first. `line` is FILE:LINE, or empty. */
+int find_places(const void *code, bool is_on_device, struct place[MOST_INLINED]);
+/* The function or variable that holds an address. Empty if there is none. */
+void find_symbol(const void *address, bool is_on_device, char name[TEXT_LIMIT]);

@@ -1,0 +1,209 @@
+"""The embedded device stops at the mistakes that would crash a GPU, and at no right program."""
+
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from project import FIXTURES, ROOT
+from waiting import wait_until
+
+CPU, SANITIZE = "--omppd-targets=cpu", "--omppd-sanitize"
+FOLDER = FIXTURES / "device"
+FOLLOWS_A_POINTER = """
+    #include <stdio.h>
+    int follow(int *pointer) {
+      struct { int *pointer; } holder = {pointer};
+      int seen;
+      #pragma omp target map(to: holder) map(from: seen)
+      seen = *holder.pointer;
+      return seen;
+    }
+    """
+CALLS_IT = 'int main(void) { int five = 5; printf("%d", follow(&five)); }\n'
+
+
+def build(project, name, *flags):
+    project.write(name, (FOLDER / name).read_bytes())
+    project.cc(CPU, *flags, name, "-lm", "-o", "program")
+
+
+def mistakes(name):
+    """Each one's line and the words of its report, by name: those that always stop, and then the rest."""
+    found = [{}]
+    for number, line in enumerate((FOLDER / name).read_text().splitlines(), 1):
+        if line.startswith("/* Only --omppd-sanitize"):
+            found.append({})
+        if marked := re.search(r"; /\* (\w+): (.*) \*/$", line):
+            found[-1][marked[1]] = (f"{name}:{number}: ", marked[2].split(" | "))
+    return found
+
+
+def wrong_reports(project, expected):
+    wrong = {}
+    for name, (place, words) in expected.items():
+        ran = project.run("./program", name, status=None)
+        is_right = ran.stderr.startswith(place) and all(word in ran.stderr for word in words)
+        if not is_right or (ran.returncode, ran.stdout) != (int("warning:" not in words), "before\n"):
+            wrong[name] = ran.stderr
+    return wrong
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_faults_are_named(project, level):
+    always, sanitized = mistakes("faults.c")
+    build(project, "faults.c", "-g", level, *([SANITIZE] if level == "-O2" else []))
+    assert len(always) == 16 and wrong_reports(project, always) == {}
+    if level == "-O2":
+        assert len(sanitized) == 10 and wrong_reports(project, sanitized) == {}
+    else:
+        assert project.run("./program", "unwritten").stderr == ""
+
+
+def test_faults_of_cxx(project):
+    build(project, "faults.cpp", "-g", "-O1")
+    (always,) = mistakes("faults.cpp")
+    assert len(always) == 3 and wrong_reports(project, always) == {}
+
+
+def test_without_debug_information_the_kernel_is_named(project):
+    project.write("a.c", FOLLOWS_A_POINTER, CALLS_IT)
+    project.cc(CPU, "-O2", "a.c", "-o", "program")
+    # Without address randomisation the two processes must still have different stacks.
+    for command in (["./program"], ["setarch", "-R", "./program"]):
+        assert "a.c:5: note: in the kernel of 'follow'" in project.run(*command, status=1).stderr
+
+
+@pytest.mark.parametrize("flags", [["-O2"], ["-O2", "-DALIGNED", SANITIZE], [SANITIZE]], ids=" ".join)
+def test_right_programs_are_quiet(project, flags):
+    build(project, "sound.c", *flags)
+    ran = project.run("./program", *(["with many blocks"] if flags == ["-O2"] else []))
+    assert (ran.stdout, ran.stderr) == ("ok\n", "")
+
+
+def is_running(process):
+    try:
+        return Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[0] not in "ZX"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def test_the_device_follows_the_program_and_ends_with_it(project):
+    build(project, "process.c", "-g", "-pthread")
+
+    def run(name, status):
+        ran = project.run("./program", name, status=status)
+        device, _, printed = ran.stdout.partition("\n")
+        wait_until(lambda: not is_running(device))
+        return printed, ran.stderr
+
+    assert run("print", 0) == ("host device 0 host device 1 ", "")
+    assert (project / "redirected").read_text() == "followed"
+    assert run("close", 0) == ("101", "")
+    assert run("exit", 7) == ("last words", "")
+    assert run("kill", -signal.SIGKILL) == run("crash", -signal.SIGSEGV) == run("handler", 42) == ("", "")
+    assert re.match(r"process.c:\d+: error: a kernel was stopped by the signal", run("abort", -signal.SIGABRT)[1])
+    assert "the embedded device's process has ended" in run("lose", 1)[1]
+    childs_device, *steps = run("fork", 0)[0].split()
+    assert steps == ["202", "303", "202"]
+    wait_until(lambda: not is_running(childs_device))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([project / "program", "execute"], env=project.environment, **pipes) as shell:
+        device = int(shell.stdout.readline())
+        wait_until(lambda: not is_running(device))
+    assert (
+        "cannot start the embedded device"
+        in project.run("sh", "-c", "ulimit -f 2000; ./program print", status=1).stderr
+    )
+
+
+def test_unified_memory_in_a_trait_file(project):
+    project.write("apu.yaml", "kind: [nohost, gpu]\nunified_memory: true\n")
+    bare = "int bare(int *pointer) {\n#pragma omp target\n++*pointer;\nreturn *pointer;\n}\n"
+    project.write("a.c", FOLLOWS_A_POINTER, bare, CALLS_IT.replace("follow(&five)", "bare(&five) + follow(&five) * 0"))
+    project.cc("--omppd-targets=./apu.yaml@cpu", SANITIZE, "-c", "a.c")
+    assert project.result("a.o") == "6"
+
+
+def test_a_library_that_is_loaded_later_is_checked_too(project):
+    project.write("lib.c", FOLLOWS_A_POINTER)
+    project.write(
+        "a.c",
+        """
+        #include <dlfcn.h>
+        int main(void) {
+          int five = 5;
+          ((int (*)(int *))dlsym(dlopen("./lib.so", RTLD_NOW), "follow"))(&five);
+        }
+        """,
+    )
+    project.cc(CPU, "-g", "-shared", "-fPIC", "lib.c", "-o", "lib.so")
+    project.run(project.compiler.c, "a.c", "-o", "program")
+    assert project.run("./program", status=1).stderr.startswith("lib.c:6: error: a kernel reads host memory")
+
+
+def test_a_debugger_stops_in_a_kernel(project):
+    project.write("a.c", FOLLOWS_A_POINTER, CALLS_IT)
+    project.cc(CPU, "-g", "a.c", "-o", "program")
+    script = ["set breakpoint pending on", "break a.c:6", "run", "info symbol $pc"]
+    debugger = ["gdb", "-nx", "-batch", *(word for line in script for word in ("-ex", line)), "./program"]
+    assert re.search(r"hit Breakpoint.*a.c:6\n(?s:.*) in section .text of /proc/", project.run(*debugger).stdout)
+    checked = project.run("gdb", "-nx", "-batch", "-ex", "run", "./program", OMPPD_DEVICE_PROCESS=1)
+    assert "a.c:6: error: a kernel reads host memory" in checked.stderr
+
+
+def test_address_sanitizer_watches_a_kernels_own_memory(project):
+    overrun = "{ int pair[2] = {3, 4}, *volatile first = pair; seen = first[count]; }"
+    project.write(
+        "a.c", f"int main(int count, char **words) {{\nint seen;\n#pragma omp target map(seen)\n{overrun}\n}}"
+    )
+    project.cc(CPU, "-g", "-fsanitize=address", "a.c", "-o", "program")
+    assert project.run("./program", ASAN_OPTIONS="detect_leaks=0").stderr == ""
+    assert "stack-buffer-overflow" in project.run("./program", "overrun", status=1).stderr
+    assert "cannot be combined" in project.refusal(CPU, SANITIZE, "-fsanitize=address", "a.c")
+
+
+def test_sanitize_in_a_build_with_no_kernel_or_no_embedded_device(project):
+    project.write("a.c", "int value;\nint main(void) { return value++; }\n")
+    project.cc(CPU, SANITIZE, "-c", "a.c")
+    assert project.result(CPU, SANITIZE, "a.o") == project.result(SANITIZE, "a.o") == ""
+    assert project.result("--omppd-targets=none", SANITIZE, "a.c") == ""
+
+
+def test_openacc_is_checked_too(gcc):
+    gcc.write(
+        "a.c",
+        """
+        int main(int count, char **words) {
+          int first[5] = {0}, second[5], *pointer = first, sum = 0;
+          #pragma acc enter data copyin(pointer[0:5])
+          #pragma acc parallel loop copyout(second) reduction(+: sum) present(pointer[0:5])
+          for (int i = 0; i < 4 + count; i++) sum += count > 2 ? second[i] : pointer[i];
+          return sum;
+        }
+        """,
+    )
+    gcc.cc(CPU, SANITIZE, "-fopenacc", "-g", "a.c", "-o", "program")
+    assert gcc.run("./program").stderr == ""
+    overrun, unwritten = (gcc.run("./program", *words, status=1).stderr for words in ("a", "ab"))
+    assert overrun.startswith("a.c:5: error: a kernel reads past the end") and "copyin(pointer[...])" in overrun
+    assert unwritten.startswith("a.c:5: error: a kernel reads 'second'") and "map it with 'copy'" in unwritten
+
+
+def test_clang_leaves_no_image_in_the_temporary_folder(clang):
+    listing = 'int main(void) {\n#pragma omp target\n;\nreturn system("cat /proc/$PPID/maps");\n}\n'
+    clang.write("a.c", "#include <stdlib.h>\n#pragma omp requires unified_shared_memory\n", listing)
+    maps = clang.result(CPU, "a.c")
+    assert "memfd:omppd" in maps and "tmpfile_" not in maps
+
+
+def test_the_manual_shows_real_reports(gcc):
+    page = (ROOT / "docs" / "embedded-device.md").read_text()
+    examples = re.findall(r"^```c(pp)?\n(.*?)^```\n\n```console\n\$ (.*?)\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    assert len(examples) >= 10
+    for cxx, source, command, report in examples:
+        gcc.write(f"a.c{cxx}", source)
+        said = gcc.run("bash", "-c", command, status=None).stderr
+        assert re.sub(r"0x[0-9a-f]+", "0x…", said) == report
