@@ -17,7 +17,7 @@ from omppd.build.remedies.launch_shapes import with_own_shapes
 from omppd.build.remedies.local_constants import host_constants
 from omppd.build.remedies.member_maps import with_members_mapped
 from omppd.build.setup import Setup
-from omppd.kernels.constants.clauses import read_only_clauses, without_host_copies
+from omppd.kernels.constants.clauses import may_copy_constant_back, read_only_clauses, without_host_copies
 from omppd.kernels.constants.device_copies import (
     device_copies,
     inline_members,
@@ -88,6 +88,9 @@ class Planner:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         host, checks_all = setup.host, setup.checks_every_pass
+        if not checks_all and any(agrees(host, text) for text in setup.devices):
+            # Only a checked pass shows what its kernels map.
+            checks_all = may_copy_constant_back(host.lowered)
         self.checked = [text for text in setup.devices if checks_all or not agrees(host, text)]
         self.twins = [text for text in setup.devices if text not in self.checked and setup.why_twin(text.target)]
         self._lowered = with_own_shapes(setup, {text.label: self._amended(text) for text in (host, *self.checked)})

@@ -70,3 +70,12 @@ def write_rules(command: Command, default_target: str, files: Iterable[str], tra
     optional = paths[1:] if command.has("-MP") else map(_shown, dict.fromkeys(trait_files))
     targets = " ".join(named) or _shown(default_target)
     return f"{targets}: " + " \\\n ".join(paths) + "\n" + "".join(f"{path}:\n" for path in optional)
+
+
+def with_prerequisites(rules: str, files: Iterable[str], optional: Iterable[str]) -> str:
+    """A compiler's rules, with more files in the first. Those that are `optional` may vanish without an error."""
+    end = rules.replace("\\\r\n", "   ").replace("\\\n", "  ").find("\n")
+    known = set(map(_shown, prerequisites(rules)))
+    added = "".join(f" \\\n {path}" for path in dict.fromkeys(map(_shown, files)) if path not in known)
+    empty_rules = "".join(f"{path}:\n" for path in dict.fromkeys(map(_shown, optional)))
+    return rules[:end] + added + rules[end:] + empty_rules

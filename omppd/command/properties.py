@@ -56,6 +56,14 @@ RECORDS_MACROS = Property("-g3 -ggdb3 -fdebug-macro")
 MAPS_MACRO_PATHS = Property("-ffile-prefix-map=* -fmacro-prefix-map=*")
 MAPS_DEBUG_PATHS = Property("-ffile-prefix-map=* -fdebug-prefix-map=*")
 
+# They change what a type is, with no change in the text.
+SHAPES_TYPES = Property(
+    """-f[no-]short-enums -f[no-]short-wchar -f[no-]pack-struct* -f[no-]signed-char -f[no-]unsigned-char
+    -f[no-]signed-bitfields -f[no-]unsigned-bitfields -f[no-]ms-extensions -f[no-]ms-compatibility -fms-layout*
+    -f[no-]max-type-align* -fclang-abi-compat* -fc++-abi* -f[no-]experimental-relative-c++-abi* -f[no-]char8_t
+    -f[no-]wchar* -frandomize-layout* -m[no-]ms-bitfields -mlong-double-* -malign-double -std=*"""
+)
+
 # They describe a processor.
 MACHINE = Property("-m* !-mllvm*")
 # GCC adds their code before it sets the device code aside, so a GPU would get that code too.

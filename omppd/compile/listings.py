@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from omppd.command.dependency_files import write_rules
+from omppd.command.dependency_files import with_prerequisites, write_rules
 from omppd.command.properties import RECORDS_MACROS
 from omppd.compile.job import Job
 from omppd.compile.texts import Texts, shows_host_alone
@@ -42,7 +42,20 @@ class Listings:
     def _rules(self) -> str:
         command = self._job.command
         files = self._files(with_system=not command.has("-MM", "-MMD"))
-        return write_rules(command, self._job.outputs.rule_target, files, self._trait_files())
+        trait_files = self._trait_files()
+        if of_modules := self._rules_of_modules():
+            optional = [*files[1:], *trait_files] if command.has("-MP") else trait_files
+            return with_prerequisites(of_modules, [*files, *trait_files], optional)
+        return write_rules(command, self._job.outputs.rule_target, files, trait_files)
+
+    def _rules_of_modules(self) -> str:
+        job = self._job
+        if not job.unit.has_modules or job.outputs.stage == "rules":
+            return ""
+        from omppd.syntax.modules import module_use
+
+        uses = [module_use(text.lowered.text) for text in self._texts.bundle.texts]
+        return job.session.toolchain.modules(job.command).rules(job.unit, uses, job.outputs.rule_target)
 
     def write_rules(self) -> None:
         job = self._job

@@ -1,12 +1,19 @@
-"""Whether a unit that was compiled natively has a `map` clause that its compiler gets wrong.
+"""Whether a unit that was compiled natively maps something as its compiler should not: a member, or a constant.
 
-build/remedies/member_maps.py repairs those. Most units are cleared by a look at their files.
+build/remedies repairs those. Most units are cleared by a look at their files or at their code.
 """
 
+from typing import TYPE_CHECKING
+
 from omppd.compile.job import Job
+from omppd.process.reruns import Rerun
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import read_bytes, read_text
 from omppd.survey.sources import Survey
+from omppd.toolchains.interface import UniformPasses
+
+if TYPE_CHECKING:
+    from omppd.syntax.unit import Parsed
 
 # A member's section, a macro that can make one, or a member that is mapped through a pointer.
 _SECTION = lazy_pattern(rb"(?:\.|->)\s*\w+\s*\[[^]\n]*:|#\s*define(?:\\\n|.)*\[[^]\n]*:|map\s*\((?:\\\n|.)*->")
@@ -27,8 +34,25 @@ def has_doubtful_section(job: Job, survey: Survey) -> bool:
         return True
 
     from omppd.build.remedies.member_maps import may_need_repair
+
+    return may_need_repair(_host_text(job))
+
+
+def has_doubtful_constant(job: Job, passes: UniformPasses) -> bool:
+    if not passes.may_map_constant or not job.session.targets:
+        return False
+    from omppd.kernels.constants.clauses import may_copy_constant_back
+
+    is_doubtful = job.piped is not None or may_copy_constant_back(_host_text(job))
+    if is_doubtful:
+        job.log_rerun(Rerun.CONSTANT_MAPPED)
+    return is_doubtful
+
+
+def _host_text(job: Job) -> "Parsed":
     from omppd.syntax.tokens import Dialect
     from omppd.syntax.unit import Parsed
 
+    unit, toolchain = job.unit, job.session.toolchain
     text = read_text(unit.source) if unit.preprocessed else toolchain.preprocess(unit, job.session.host, str).stdout
-    return may_need_repair(Parsed(text, Dialect(unit.cxx, unit.models, standard, toolchain.own_folders())))
+    return Parsed(text, Dialect(unit.cxx, unit.models, toolchain.standard_folders(unit.cxx), toolchain.own_folders()))

@@ -21,6 +21,7 @@ def compile_module_unit(job: Job, native: NativeCompile, survey: Survey, texts: 
         # The interfaces that it imports need not exist yet.
         return compile_texts(job, native, survey, texts, may_be_native=True)
     imports.check_header_units(new_survey)
+    imports.check_variants([texts.host])
     has_device_code = texts.has_device_code or imports.have_device_code
     bundle = texts.bundle._replace(generic=not survey.may_differ and imports.are_generic)
     texts = texts._replace(bundle=bundle, has_device_code=has_device_code)

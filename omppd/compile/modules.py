@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from omppd.build.rounds import Round
 from omppd.build.setup import Setup
+from omppd.compile.imported_variants import wrong_uses
 from omppd.kernels.constants.device_copies import is_constant, variables_named
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.index import index_of
@@ -118,9 +119,20 @@ class Imports:
                 text = f"the header unit {header} may differ by target, and the compiler makes only one of it"
                 raise unsupported(text, "#include it", unit.source)
 
+    def check_variants(self, texts: Sequence[PassText]) -> None:
+        for text in texts:
+            own_module = self._use(text).module
+            for name in self._closure(text):
+                imported = self._text(name, text.target)
+                for export in imported.exports if imported else ():
+                    is_visible = export.is_public or name.partition(":")[0] == own_module
+                    if is_visible and (found := next(wrong_uses(text, name, export), None)):
+                        raise Rejected(found)
+
     def for_passes(self, setup: Setup) -> Setup:
         """With each pass made to read its own target's interfaces, and to write none."""
         devices = setup.devices
+        self.check_variants(devices)
         interfaces = dict(zip((each.label for each in devices), setup.runner.map(self._make, devices), strict=True))
 
         def unit_for(label: str) -> Unit:

@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from omppd.command.dependency_files import prerequisites, write_rules
+from omppd.command.dependency_files import with_prerequisites
 from omppd.command.outputs import is_ordinary
 from omppd.compile.job import Job
-from omppd.compile.member_maps import has_doubtful_section
+from omppd.compile.member_maps import has_doubtful_constant, has_doubtful_section
 from omppd.process import Completed
 from omppd.process.reruns import Rerun
 from omppd.support.text import encode, read_text
@@ -41,7 +41,7 @@ def complete(job: Job, completed: Completed, survey: Survey) -> bool:
             from omppd.compile.objects import uniform_object
 
             passes = build.passes_of_native(outputs.main, job.session.targets)
-            if not passes:
+            if not passes or has_doubtful_constant(job, passes):
                 return False
             job.deliver(outputs.main, uniform_object(job, passes, generic=not survey.may_differ))
         elif not survey.may_differ:
@@ -71,7 +71,7 @@ def plan_native(job: Job, compile_natively: Callable[[], object], reason: str, h
 
 def _add_to_rules(job: Job, completed: Completed, trait_files: Sequence[str]) -> None:
     def extended(rules: str) -> str:
-        return write_rules(job.command, job.outputs.rule_target, prerequisites(rules), trait_files)
+        return with_prerequisites(rules, trait_files, optional=trait_files)
 
     path = job.outputs.rules
     if path == "-" and job.outputs.stage == "rules":

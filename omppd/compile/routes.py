@@ -13,6 +13,7 @@ from __future__ import annotations
 import os
 import time
 
+from omppd.command.options import FOR_SOME_PASSES
 from omppd.command.outputs import discard, discarded_on_failure, is_ordinary
 from omppd.compile.job import Job
 from omppd.compile.native import NativeCompile
@@ -50,6 +51,8 @@ def surveyed(job: Job, profile: Profile) -> Attempt:
         values = [*(value for _, value in flags), *job.command.values("-Xclang")]
         attempt.survey.look_at_text(os.fsencode("\n".join(value.removeprefix("-D") for value in values)))
         attempt.survey.follow_includes(job.source.value if job.piped is None else "", flags, job.piped or b"")
+        if job.command.has_family(*FOR_SOME_PASSES) and job.unit.has_one_sided_layout:
+            attempt.survey.assume_the_worst()
     return attempt
 
 

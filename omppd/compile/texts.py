@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 from typing import NamedTuple
 
+from omppd.command.properties import SHAPES_MESSAGES
 from omppd.compile.job import Job
 from omppd.compile.native import NativeCompile
 from omppd.kernels.sites import has_device_code
@@ -13,6 +14,8 @@ from omppd.support.diagnostics import Rejected
 from omppd.support.text import decode, encode, write_file
 from omppd.survey.signs import spells_device_directive
 from omppd.survey.sources import Survey
+from omppd.syntax.unit import Parsed
+from omppd.targets.target import Target
 from omppd.unit.agreement import agrees
 from omppd.unit.bundle import Bundle, read_bundle
 from omppd.unit.passes import Configuration, Passes, PassText, open_passes
@@ -64,28 +67,27 @@ def open_texts(job: Job, native: NativeCompile, survey: Survey) -> Texts:
     sources = Sources({} if job.piped is None else {PIPE: decode(job.piped)})
     devices = [] if shows_host_alone(job) else session.targets
     configuration = Configuration(unit, devices, session.toolchain, session.catalog, session.runner, sources, survey)
-    are_targets_given = session.given_specs is not None
     bundle = read_bundle(configuration)
     if not bundle:
-        bundle = _from_source(configuration, are_targets_given, stand_ins)
-    elif are_targets_given:
+        bundle = _from_source(job, native, configuration, stand_ins)
+    elif session.given_specs is not None:
         bundle = bundle.for_devices(session.targets, unit.source)
     return Texts(configuration, bundle, any(has_device_code(text.lowered) for text in bundle.texts), stand_ins)
 
 
-def _from_source(configuration: Configuration, are_targets_given: bool, stand_ins: dict[str, str]) -> Bundle:
+def _from_source(job: Job, native: NativeCompile, configuration: Configuration, stand_ins: dict[str, str]) -> Bundle:
     passes, survey = open_passes(configuration), configuration.survey
-    if passes.host and passes.failures and not _needs_devices(passes):
+    if passes.host and passes.failures and not _needs_devices(job, native, passes):
         passes = _with_hosts_text(passes, passes.host)
     passes.raise_failure()
     # A header that only a device pass reads may change in mid-compile too.
     survey.look_at(file for text in passes.texts for file in text.elided.files if file not in stand_ins)
     generic = not survey.may_differ and not any(target.includes for target in configuration.targets)
+    are_targets_given = job.session.given_specs is not None
     return Bundle(configuration.unit.source, passes.texts, are_targets_given, generic, passes.distinct_warnings)
 
 
-def _needs_devices(passes: Passes) -> bool:
-    """A pass that failed shows nothing, so its device code is looked for in the user's files, whatever their `#if`s."""
+def _needs_devices(job: Job, native: NativeCompile, passes: Passes) -> bool:
     assert passes.host
     configuration, files = passes.configuration, passes.host.elided.files
     rejections = (failure for failure in passes.failures.values() if isinstance(failure, Rejected))
@@ -93,7 +95,25 @@ def _needs_devices(passes: Passes) -> bool:
         return True
     system = {configuration.sources.real_path(file) for file, is_system in files.items() if is_system}
     users = set(map(configuration.sources.real_path, [*files, *configuration.survey.files])) - system
-    return any(spells_device_directive(encode(configuration.sources.get(file).text)) for file in users)
+    if not any(spells_device_directive(encode(configuration.sources.get(file).text)) for file in users):
+        return False
+    failed = [device for device in configuration.devices if device.label in passes.failures]
+    return job.piped is not None or _may_keep_device_code(job, native, configuration, failed)
+
+
+def _may_keep_device_code(job: Job, native: NativeCompile, configuration: Configuration, failed: list[Target]) -> bool:
+    """A preprocessor reads on past any error but a missing header, and so shows which `#if`s these targets take."""
+    folder, _ = _stand_ins_for_missing_headers(job, native)
+    unit = configuration.unit
+    unit = unit._replace(preprocessor_flags=(*unit.preprocessor_flags, ("-idirafter", folder)))
+    unit = unit._replace(flags=unit.flags.without(SHAPES_MESSAGES))
+    for device in failed:
+        completed = configuration.preprocessor.preprocess(unit, device, str)
+        if "fatal error" in completed.stderr or not completed.stdout:
+            return True
+        if has_device_code(Parsed(completed.stdout, configuration.dialect)):
+            return True
+    return False
 
 
 def _with_hosts_text(passes: Passes, host: PassText) -> Passes:

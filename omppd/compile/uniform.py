@@ -6,6 +6,7 @@ Its passes come straight from the source. They are neither lowered nor checked.
 from omppd.command.dependency_files import prerequisites, write_rules
 from omppd.command.properties import SAVES_TEMPORARIES
 from omppd.compile.job import Job
+from omppd.compile.member_maps import has_doubtful_constant
 from omppd.compile.objects import uniform_object
 from omppd.compile.plain_kernels import own_trait_files
 from omppd.support.errors import ToolFailed
@@ -34,7 +35,7 @@ def compile_uniformly(job: Job, build: PerDeviceBuild) -> bool:
     listing = job.runner.temporary("files.d")
     rule_flags = ["-MMD" if job.command.has("-MMD") else "-MD", "-MF", listing] if outputs.rules else []
     passes = build.passes_of_source(targets, rule_flags)
-    if not passes:
+    if not passes or has_doubtful_constant(job, passes):
         return False
     if passes.host.status:
         raise ToolFailed(passes.host.messages, passes.host.status)

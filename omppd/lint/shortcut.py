@@ -40,7 +40,7 @@ def may_be_refused(passes: Passes, text: PassText) -> bool:
     host = passes.host
     if not host or text is host or not (has_device_code(host.lowered) or has_device_code(text.lowered)):
         return False
-    if _reserved_macros(host) != _reserved_macros(text):
+    if _reserved_macros(host) != _reserved_macros(text) or passes.configuration.unit.has_one_sided_layout:
         return True
     is_uniform = host.lowered is text.lowered
     if may_read_unset_constant(_with_all_kernels(text), is_uniform):

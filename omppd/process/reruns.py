@@ -12,6 +12,7 @@ class Rerun(Enum):
     NATIVE_ASSEMBLY = "the compiler's own assembly has kernels but no manifest"
     START_UP_INITIALIZER = "the host's start-up code sets a variable that devices have too"
     POINTER_MEMBER = "this GCC may map too little of a struct whose pointer a directive follows"
+    CONSTANT_MAPPED = "a kernel may copy a constant back into read-only memory"
     SOURCE_REJECTED = "a device's pass rejects the source, perhaps only for its host code"
     VARIABLE_ON_HOST_ALONE = "device code reads a variable that the compiler gives to the host alone"
     SOURCE_IS_NO_FILE = "this Clang cannot name the kernels of a source that is no file"

@@ -108,4 +108,6 @@ def _survey(unit: Unit, preprocessor: Preprocessor, catalog: Catalog) -> Survey:
     survey = Survey(macros, preprocessor.standard_folders(unit.cxx), preprocessor.own_folders())
     survey.look_at_text(encode(" ".join(value for _, value in unit.preprocessor_flags)))
     survey.follow_includes(unit.source, unit.preprocessor_flags)
+    if unit.has_one_sided_layout:
+        survey.assume_the_worst()
     return survey

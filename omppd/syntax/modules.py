@@ -6,6 +6,7 @@ import :base;
 import "legacy.h";
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from omppd.support.patterns import lazy_pattern
@@ -26,6 +27,7 @@ class ModuleUse(NamedTuple):
     provided: str  # the module or partition that others can import from this unit; empty if there is none
     imports: list[str]
     headers: list[str]  # the header units that it imports, in their quotes or brackets
+    module: str  # that it belongs to, with no partition; empty if there is none
 
 
 def module_use(text: str) -> ModuleUse:
@@ -34,10 +36,23 @@ def module_use(text: str) -> ModuleUse:
     own = "".join(declaration[2].split()) if declaration else ""
     names = ("".join(found[2].split()) for found in _IMPORT.finditer(text))
     imports = [own.partition(":")[0] + name if name.startswith(":") else name for name in names]
+    module = own.partition(":")[0]
     if declaration and not declaration[1] and ":" not in own:
         # An implementation unit imports its own module's interface.
         own, imports = "", [own, *imports]
-    return ModuleUse(own, list(dict.fromkeys(imports)), [found[2] for found in _HEADER_IMPORT.finditer(text)])
+    return ModuleUse(own, list(dict.fromkeys(imports)), [found[2] for found in _HEADER_IMPORT.finditer(text)], module)
+
+
+def module_lines(uses: Sequence[ModuleUse]) -> str:
+    """A source that provides what the first does, and imports what any does."""
+    first, lines = uses[0], []
+    if first.module:
+        lines.append(f"export module {first.provided};" if first.provided else f"module {first.module};")
+    for use in uses:
+        lines += [f"import :{name.partition(':')[2]};" for name in use.imports if ":" in name]
+        others = (name for name in use.imports if ":" not in name and name != first.module)
+        lines += [f"import {name};" for name in (*others, *use.headers)]
+    return "".join(f"{line}\n" for line in dict.fromkeys(lines))
 
 
 def with_module_first(text: str) -> str:

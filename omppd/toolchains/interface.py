@@ -58,6 +58,7 @@ class UniformPasses(NamedTuple):
     host: Compiled
     devices: Mapping[str, Compiled]  # by the kind of target; a kind that is missing takes the host pass's code
     has_device_code: bool
+    may_map_constant: bool = False  # `tofrom`, with no clause that says so
 
 
 class DeviceCode(NamedTuple):
@@ -201,6 +202,10 @@ class Modules(ABC):
         self, unit: Unit, target: Target, text: str, use: ModuleUse, interfaces: Mapping[str, list[str]]
     ) -> tuple[Completed, list[str]]:
         """A device's interface from its text of a module, with the flags of the unit that imports it."""
+
+    def rules(self, unit: Unit, uses: Sequence[ModuleUse], target: str) -> str:
+        """The compiler's make rules for passes with these uses, less their headers. Empty if it adds none."""
+        return ""
 
     def write_for_host(self, unit: Unit, text: str, path: str) -> Completed:
         """For a compiler whose host pass does not write the interface by itself."""

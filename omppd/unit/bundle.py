@@ -22,6 +22,7 @@ from omppd.targets.target import Target
 from omppd.unit.bundle_markers import dependency_markers
 from omppd.unit.macro_uses import per_target_macros, statements_with
 from omppd.unit.passes import Configuration, PassText, stored_pass
+from omppd.variants.decisions import Export
 from omppd.variants.rewriting.signatures import SignatureCheck
 
 START = "#pragma omppd passes "
@@ -52,6 +53,7 @@ class _StoredPass(TypedDict):
     text: str | None  # None for the text that stands before the record
     checks: list[SignatureCheck]
     macros: NotRequired[dict[str, Macro]]
+    exports: NotRequired[list[Export]]
 
 
 class _Stored(TypedDict):
@@ -74,6 +76,7 @@ def write_bundle(bundle: Bundle, shown: str, files: Sequence[str], sources: Sour
             text=None if text.lowered.text == shown else text.lowered.text,
             checks=list(text.checks),
             macros={name: macro for name, macro in text.elided.macros.items() if name in needed},
+            exports=list(text.exports),
         )
         for text in bundle.texts
     ]
@@ -109,6 +112,7 @@ def read_bundle(configuration: Configuration) -> Bundle | None:
     for each in stored["passes"]:
         text = shown if each["text"] is None else each["text"]
         texts.append(stored_pass(configuration, each["target"], text, each["checks"], each.get("macros", {})))
+        texts[-1].exports = each.get("exports", [])
     return Bundle(stored["source"], texts, stored["targets_given"], stored["generic"], stored["warnings"])
 
 

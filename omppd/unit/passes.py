@@ -23,7 +23,7 @@ from omppd.regions.trace import Macro
 from omppd.support.diagnostics import Diagnostic, Location, Rejected, reject
 from omppd.support.errors import ToolFailed
 from omppd.support.patterns import lazy_pattern
-from omppd.support.text import LineMap, is_inside, read_text
+from omppd.support.text import LineMap, digest, is_inside, read_text
 from omppd.survey.sources import Survey
 from omppd.syntax.comments import with_fall_through_comments
 from omppd.syntax.lexer import names_in
@@ -35,7 +35,7 @@ from omppd.unit.abridging import StandardHeader, abridged
 from omppd.unit.launch_clauses import host_evaluated
 from omppd.unit.messages import merge_messages
 from omppd.unit.source import Preprocessor, Unit
-from omppd.variants.decisions import Decision
+from omppd.variants.decisions import Decision, Export
 from omppd.variants.families import Family, find_families
 from omppd.variants.functions import lower_variants
 from omppd.variants.metadirectives import lower_metadirectives
@@ -91,6 +91,7 @@ class PassText:
         self.is_rewritten = True  # so that the compiler could not have made this text from the source by itself
         self.checks = checks
         self.decisions: Callable[[], list[Decision]] = list
+        self.exports: Sequence[Export] = ()
         # The rest is for a pass that was opened for reading.
         self.standard_headers: Sequence[StandardHeader] = ()  # that were cut out of it
         self.has_open_questions = False  # whether the build asks the compiler something to choose its variants
@@ -270,6 +271,8 @@ class _Opener:
         for other, outcome in self._outcomes.items():
             if isinstance(outcome, Failure) or other.headers(self._unit.flags) != target.headers(self._unit.flags):
                 continue
+            if self._unit.layout_flags(other) != self._unit.layout_flags(target):
+                continue
             if all(_has_same_verdict(region, context) for region in outcome.elided.regions):
                 cut_out = [file for header in outcome.standard_headers for file in header.files]
                 survey.look_at([*outcome.elided.files, *cut_out])
@@ -310,7 +313,12 @@ class _Opener:
         )
         folder, vocabulary = configuration.runner.temporary("view"), configuration.catalog.vocabulary
         elision = Elision(preprocessing, configuration.sources, folder, self._context(target), vocabulary)
-        return _Preprocessed(elision.run(), cut_out)
+        elided = elision.run()
+        if flags := unit.layout_flags(target):
+            # omppd learns which passes differ by comparing their texts.
+            mark = f'\n# 1 "<omppd>" 3\ntypedef int omppd_flags_{digest(flags).hex()[:8]};\n'
+            elided = elided._replace(text=elided.text + mark)
+        return _Preprocessed(elided, cut_out)
 
     def _already_preprocessed(self) -> Elided:
         """Another tool's preprocessed text serves every target, unless it has obeyed the directives of its regions."""
@@ -422,6 +430,8 @@ class _Opener:
             lowered = without_host_versions(lowered, lowered_pass)
         lowered, text.checks, of_calls = lower_variants(lowered, lowered_pass)
         text.decisions = lambda: [*of_calls(), *of_metadirectives]
+        if self._unit.has_modules:
+            text.exports = list(dict.fromkeys(each.export for each in of_calls() if each.export))
         if has_newer_declare_target:
             lowered = respelled(lowered, lowered_pass)
         if definitions := lowered_pass.run_time.definitions():

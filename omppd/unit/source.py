@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from omppd.command import options
-from omppd.command.arguments import Command, Flags
+from omppd.command.arguments import Argument, Command, Flags
 from omppd.command.prefix_maps import mapped_path, mapped_text
+from omppd.command.properties import SHAPES_TYPES
 from omppd.process import Completed
 from omppd.support.text import digest
 from omppd.targets.isas import processor_of
@@ -43,6 +44,26 @@ class Unit(NamedTuple):
             elif is_addressed(target, option):
                 flags += Command([value]).preprocessor_flags()
         return self._replace(preprocessor_flags=tuple(flags))
+
+    @property
+    def _one_sided_layouts(self) -> list[Argument]:
+        wrapped = (each for each in self.flags.arguments if each.option.startswith(options.FOR_SOME_PASSES))
+        return [each for each in wrapped if SHAPES_TYPES.holds_for(each.value, "")]
+
+    @property
+    def has_one_sided_layout(self) -> bool:
+        """Whether equal texts may give the targets different types."""
+        return bool(self._one_sided_layouts)
+
+    def layout_flags(self, target: Target) -> tuple[str, ...]:
+        """Those that this target gets and others may not, as `-fshort-enums` from `-Xarch_device -fshort-enums`."""
+        return tuple(each.value for each in self._one_sided_layouts if is_addressed(target, each.option))
+
+    def with_layout_of(self, target: Target) -> "Unit":
+        """For a compile as a host that stands in for this target."""
+        one_sided = self._one_sided_layouts
+        shared = Flags(each for each in self.flags.arguments if each not in one_sided)
+        return self._replace(flags=shared.plus(*self.layout_flags(target)))
 
 
 def is_addressed(target: Target, option: str) -> bool:

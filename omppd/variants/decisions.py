@@ -1,7 +1,7 @@
 """What lowering chose at each call and each metadirective, and among what. `omppd explain` prints these."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from omppd.openmp.model import Selector
 from omppd.openmp.scoring import Ranked
@@ -18,6 +18,20 @@ class Option(NamedTuple):
     location: Location | None = None
 
 
+class Export(NamedTuple):
+    """A function with variants, as the importers of its C++20 module get it."""
+
+    name: str
+    file: str  # of its first variant
+    line: int
+    is_public: bool  # else only the module's own units can name it
+    is_member: bool
+    has_implicit_calls: bool
+    has_wrong_address: bool
+    # "elsewhere": those whose traits are not the file's, as under a `target` attribute
+    wrong_calls: Literal["none", "elsewhere", "all"]
+
+
 class Decision(NamedTuple):
     name: str  # a function's, or METADIRECTIVE
     identity: object  # tells it from others of that name, and is the same in every pass
@@ -27,3 +41,4 @@ class Decision(NamedTuple):
     fallback: Option
     ranked: Sequence[Ranked]  # the options that can match
     winner: Option  # where the run decides, the one that is left when every condition fails
+    export: Export | None = None  # in a C++20 module

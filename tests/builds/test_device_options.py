@@ -1,6 +1,7 @@
 """The compiler's own flags for devices, and the other ways in which it lets a build be spelled."""
 
 import os
+import re
 
 import pytest
 
@@ -66,6 +67,56 @@ def test_a_macro_for_one_side_is_no_way_past_the_layout_check(clang):
     assert "[layout-mismatch]" in clang.run(*lint, status=1).stdout
 
 
+def test_a_layout_flag_for_one_side_is_checked(clang):
+    types = "enum kind {A, B};\nstruct s { char c; enum kind k; double d; } v;\n"
+    clang.write("a.c", types, "int main(void) {\n#pragma omp target map(v)\nv.d = 1;\n}\n")
+    for flags in ("-Xarch_device -fshort-enums", "-Xarch_host -fpack-struct", "-Xopenmp-target -fpack-struct=2"):
+        assert "[layout-mismatch]" in clang.refusal(NVPTX, *flags.split(), "-c", "a.c")
+    one_sided = ["-Xarch_device", "-fshort-enums"]
+    assert "[layout-mismatch]" in clang.refusal(*NO_SDK, "--offload-arch=gfx90a", *one_sided, "-c", "a.c")
+    lint = ["omppd", "lint", f"--compiler={CLANG.c}", "a.c", "--", *one_sided]
+    assert "[layout-mismatch]" in clang.run(*lint, status=1).stdout
+    clang.cc(NVPTX, *one_sided, "-Xarch_host", "-fshort-enums", "-c", "a.c")
+    clang.write("b.c", '#include "both.h"\n', types, "int main(void) { BOTH(sizeof(enum kind)); }\n")
+    assert clang.result(NVPTX, *one_sided, "b.c") == "4 1"
+
+
+def test_gccs_offload_options_cannot_change_a_layout(gcc):
+    types = "enum kind {A, B};\nstruct s { char c; enum kind k; double d; } v;\n"
+    gcc.write("a.c", types, "int main(void) {\n#pragma omp target map(v)\nv.k = 70000 + sizeof v;\n}\n")
+    gcc.cc("--omppd-targets=nvptx:sm_80", "-O2", "-foffload-options=-fpack-struct -fshort-enums", "a.c", "-o", "code")
+    assert re.search(rb"70016;\s*st\.u32\s*\[%r\d+\+4\]", (gcc / "code").read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("name", "outside", "inside"),
+    [
+        ("a.cpp", "inline constexpr int sides[] = {3, 4, 5};", ""),
+        ("a.c", "static const int sides[] = {3, 4, 5};", ""),
+        ("a.c", "extern const int sides[3];", ""),
+        ("a.c", "", "static const int sides[] = {3, 4, 5};"),
+    ],
+)
+def test_a_plain_unit_copies_no_constant_back(project, name, outside, inside):
+    project.write(name, f'#include "both.h"\n{outside}\nint main() {{ {inside} volatile int i = 1; BOTH(sides[i]); }}')
+    others = [project.write("b.c", "const int sides[3] = {3, 4, 5};")] if "extern" in outside else []
+    assert project.result(NVPTX, "-O2", name, *others) == "4 4"
+
+
+def test_a_constant_that_a_clause_names_costs_no_second_compile(project):
+    source = """
+        static const int sides[] = {3, 4, 5}, unused[] = {1, 2};
+        const int count = 3;
+        int main(int index, char **words) {
+          int copy[3];
+        #pragma omp target map(to: sides)
+          copy[0] = sides[index] + count;
+          return copy[0] + unused[index];
+        }
+        """
+    assert "read-only" not in project.cc(NVPTX, "-v", "-c", project.write("a.c", source)).stderr
+
+
 def test_paths_are_read_from_the_working_directory_that_is_named(clang):
     clang.write("sub/n.h", per_target("#define N 2", "#define N 1"))
     clang.write("sub/a.c", '#include "../both.h"\n#include <n.h>\nint main(void) { BOTH(N); }\n')
@@ -125,6 +176,11 @@ def test_a_unit_with_no_device_code_cannot_fail_in_a_devices_pass(project):
     for_devices = "#include <absent.h>\n#pragma omp declare target\nint f(void);\n#pragma omp end declare target"
     project.write("b.c", region("device={kind(gpu)}", for_devices))
     assert "absent.h" in project.refusal(NVPTX, "-c", "b.c")
+    kernel = 'int main(void) {\n#ifdef OFFLOAD\n#pragma omp target\n#endif\nputs("8");\n}\n'
+    project.write("c.c", "#include <linear.h>\n#include <stdio.h>\n", for_gpus, kernel)
+    assert project.result(NVPTX, "-Ilibrary", "c.c") == "8"
+    project.write("d.c", "#include <stdio.h>\n#ifdef __NVPTX__\n#error no\n#define OFFLOAD\n#endif\n", kernel)
+    assert "error" in project.refusal(NVPTX, "-c", "d.c")
 
 
 def test_a_header_with_regions_may_be_precompiled(project):

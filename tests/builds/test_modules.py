@@ -2,7 +2,7 @@
 
 import pytest
 
-from project import AMDGCN, CLANG, GCC, HOST_ALONE, NVPTX, per_target
+from project import AMDGCN, CLANG, GCC, HOST_ALONE, NVPTX, per_target, region
 
 NO_SDK = ("-nogpulib", "-nogpuinc", "-foffload-lto")
 TUNING = (
@@ -90,6 +90,37 @@ def test_a_kernel_never_gets_the_hosts_table(project):
         assert "would receive the host's value" in project.refusal(*flags, "-DTABLE=plain")
     else:
         assert project.result(*flags, "-DTABLE=plain") == "16 128"
+
+
+def test_an_importer_never_gets_a_variant_for_the_base_or_the_reverse(project):
+    interface = [
+        "export module speeds;\n",
+        "#pragma omp declare target\nexport int speed() { return 1; }\n#pragma omp end declare target\n",
+        "export int nested() { return 1; }\nint hidden() { return 1; }\n",
+        region("device={kind(nohost)}", "int speed() { return 2; }\nint hidden() { return 2; }"),
+        region("construct={parallel}", "int nested() { return 3; }"),
+    ]
+    project.write("speeds.cpp", *interface)
+    flags = [*flags_of(project), NVPTX]
+    compile_interface(project, "speeds", NVPTX)
+
+    def importer(body):
+        return project.write("main.cpp", f'#include "both.h"\nimport speeds;\nint main() {{ {body} }}\n')
+
+    said = project.refusal(*flags, "-c", importer("BOTH((&speed)()); int (*p)() = speed; return p();"))
+    assert "address of the imported 'speed'" in said and "speeds.cpp:" in said
+    said = project.refusal(*flags, "-c", importer('_Pragma("omp parallel") nested();'))
+    assert "call of the imported 'nested'" in said
+    namesakes = "struct { int speed, hidden; } s = {5, 6}; { int speed = s.speed; BOTH(speed + s.hidden); }"
+    assert project.result(*flags, importer(namesakes + "BOTH(speed());"), "speeds.o") == "11 11 1 2"
+
+
+def test_gcc_keeps_its_rules_for_modules(gcc):
+    build_tuning(gcc, NVPTX, "-MMD", "-MP")
+    of_partition, of_primary = ((gcc / f"{name}.d").read_text() for name in ("tuning-lanes", "tuning"))
+    assert of_partition.startswith("tuning-lanes.o gcm.cache/tuning-lanes.gcm:") and " tuning-lanes.cpp" in of_partition
+    assert "nvptx.yaml" in of_partition and "gcm.cache/tuning-lanes.gcm:| tuning-lanes.o" in of_partition
+    assert "CXX_IMPORTS += tuning" in of_primary
 
 
 def test_a_real_gpu_gets_its_own_interface(project):

@@ -5,13 +5,14 @@
 """
 
 from collections.abc import Collection
+from itertools import takewhile
 
 from omppd.kernels.constants.conversions import NOT_CONSTANT_WORDS
 from omppd.kernels.constants.declarations import Local, locals_of
 from omppd.kernels.constants.device_copies import has_mutable_member, is_constant
 from omppd.kernels.index import index_of
 from omppd.kernels.repair import item_clauses, variable_of, without_clauses, without_default_none
-from omppd.kernels.roots import variables_of
+from omppd.kernels.roots import declared_for_device, variables_of
 from omppd.kernels.sites import (
     Site,
     StatementKey,
@@ -23,6 +24,7 @@ from omppd.kernels.sites import (
     spelled_at,
 )
 from omppd.openmp.directive import Clause, Directive
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit
 from omppd.syntax.bodies.lambdas import lambdas_in
 from omppd.syntax.bodies.scopes import local_at
@@ -30,6 +32,10 @@ from omppd.syntax.heads import qualifier_start
 from omppd.syntax.unit import Parsed
 
 _ADDRESS_CLAUSES = ("is_device_ptr", "has_device_addr", "use_device_ptr", "use_device_addr", "deviceptr")
+_WORDS_OF_A_NUMBER = frozenset(
+    "const constexpr static extern inline signed unsigned bool char short int long float double std ::".split()
+)
+_INTEGER_TYPE = lazy_pattern(r"(?:size|ptrdiff|u?int\d+)_t")
 
 
 def means_a_constant(unit: Parsed, token: int, name: str) -> bool:
@@ -54,6 +60,33 @@ def may_be_read_only(unit: Parsed, token: int, name: str) -> bool:
     named = [local for local in every if name in local.names]
     is_fixed = all(_is_fixed(unit, local, variables) for local in named)
     return is_fixed and not has_mutable_member(unit, [local.whole for local in named])
+
+
+def may_copy_constant_back(unit: Parsed) -> bool:
+    """Whether a kernel uses a constant array or struct that its directive does not name."""
+    tokens = unit.tokens
+    for site in find_sites(unit):
+        if site.directive.is_kernel:
+            names = tokens.mentions(site.token + 1, site.last) - {*named_variables(site.directive)}
+            outer = (name for name in names if _may_be_aggregate(unit, site.token, name))
+            if any(may_be_read_only(unit, site.token, name) for name in outer):
+                return True
+    return False
+
+
+def _may_be_aggregate(unit: Parsed, token: int, name: str) -> bool:
+    """Whether the name, at this token, may be that of a variable which is no number and which devices lack."""
+    tokens, holder = unit.tokens, unit.item_at(token)
+    if holder and local_at(unit, token, name) is not None:
+        heads = [local.head for local in locals_of(unit, holder) if name in local.names]
+    else:
+        items = (item for item in index_of(unit).by_name.get(name, ()) if not declared_for_device(unit).covers(item))
+        heads = [(item.start, item.last) for item in items if item.body < 0]
+    for first, last in heads:
+        words = takewhile(lambda word: word not in ("=", ";"), tokens.words[first : last + 1])
+        if not all(word in _WORDS_OF_A_NUMBER or word == name or _INTEGER_TYPE.fullmatch(word) for word in words):
+            return True
+    return False
 
 
 def _is_fixed(unit: Parsed, local: Local, variables: set[str]) -> bool:

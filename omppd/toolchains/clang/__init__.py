@@ -94,7 +94,7 @@ class Clang(CompilerBase):
         from omppd.toolchains.clang.compile.pipeline import without_source
 
         self.runner.log.again(f"{unit.source} was compiled", Rerun.QUESTION)
-        flags = without_isa_flags(flags_for_examining(unit)).plus(*_PLAIN_MESSAGES)
+        flags = without_isa_flags(flags_for_examining(unit.with_layout_of(target))).plus(*_PLAIN_MESSAGES)
         words = list(flags)
         if architecture_of(target):
             words = [*self.offloading.flags_for(target, flags), *_DEVICE_TEXT_ALONE]

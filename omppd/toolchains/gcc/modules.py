@@ -1,19 +1,23 @@
 """Where GCC keeps the interfaces of C++20 modules, and how one is made for a device."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from omppd.command import options
 from omppd.command.arguments import Command
+from omppd.command.dependency_files import escaped
 from omppd.process import Completed
 from omppd.support.diagnostics import unsupported
+from omppd.support.errors import ToolFailed
 from omppd.support.text import read_text
-from omppd.syntax.modules import ModuleUse, with_module_first
+from omppd.syntax.modules import ModuleUse, module_lines, with_module_first
 from omppd.targets.target import Target
-from omppd.toolchains.common import CompilerBase, as_preprocessed, flags_for_devices
+from omppd.toolchains.common import CompilerBase, as_preprocessed, as_source, flags_for_devices
 from omppd.toolchains.interface import Modules
-from omppd.unit.source import Unit
+from omppd.unit.source import SEARCH_OPTIONS, Unit
 
 _ROOT = "$root"
+_OUR_CHOICE = ("-MD", "-MMD", "-MF", "-MG")
 
 
 def _default_file(name: str) -> str:
@@ -28,6 +32,7 @@ class GccModules(Modules):
 
     def __init__(self, gcc: CompilerBase, command: Command) -> None:
         self._gcc = gcc
+        self._command = command
         self._mapper = [os.environ.get("CXX_MODULE_MAPPER", ""), *command.values("-fmodule-mapper=")][-1]
 
     def _mapping(self) -> dict[str, str]:
@@ -50,6 +55,33 @@ class GccModules(Modules):
 
     def written_file(self, name: str, output: str) -> str | None:
         return self.imported_file(name)
+
+    def rules(self, unit: Unit, uses: Sequence[ModuleUse], target: str) -> str:
+        """GCC writes them, and any `-fdeps-file=`, for a source that has only the module's lines of every pass."""
+        runner, command, lines = self._gcc.runner, self._command, module_lines(uses)
+        if not lines:
+            return ""
+        source, listing = runner.write("module.cpp", lines), runner.temporary("module.d")
+        asked = (each for each in command.flags(options.DEPENDENCY).arguments if each.option not in _OUR_CHOICE)
+        flags = [*flags_for_devices(unit), *(word for each in asked for word in each.words), "-MMD", "-MF", listing]
+        if not command.has("-MT", "-MQ"):
+            flags += ["-MQ", target]
+        for option, default in (("-fdeps-file=", os.path.splitext(target)[0] + ".ddi"), ("-fdeps-target=", target)):
+            if command.has_family("-fdeps-format") and not command.has_family(option[:-1]):
+                flags.append(option + default)
+        if any(use.headers for use in uses):
+            flags += ["-iquote", os.path.dirname(unit.source) or "."]
+            flags += [
+                word
+                for option, value in unit.preprocessor_flags
+                if option in SEARCH_OPTIONS
+                for word in (option, value)
+            ]
+        action = ["-w", "-E", "-o", runner.temporary("unused.ii"), *as_source(unit, source)]
+        completed = runner.run([self._gcc.driver, *flags, *action])
+        if completed.status:
+            raise ToolFailed(completed.stderr, completed.status)
+        return read_text(listing).replace(escaped(source), escaped(unit.source))
 
     def reading(self, unit: Unit, use: ModuleUse, interfaces: Mapping[str, list[str]]) -> Unit:
         """GCC writes the unit's own interface in any compile, so that gets a place where nobody looks."""

@@ -8,6 +8,7 @@
 """
 
 import re
+import struct
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
@@ -36,6 +37,10 @@ _OWN_FLAGS = lazy_pattern(
 )
 # A kernel that a device sends back to the host has a stub in the device code.
 _OUTLINED_BODY = lazy_pattern(rf"{re.escape(DEVICE_CODE)}(.*\._omp_fn\.\d+)(\.nohost\.\d+)?\.\d+\.\w+")
+_TO_AND_FROM, _IMPLICIT = 0x03, 0x60
+_CALLS = (4, 282, 283)  # the relocations for them, on x86-64 and AArch64
+# The compiler's own data, the standard libraries', and the tables of classes.
+_OF_THE_SYSTEM = lazy_pattern(r"\.|__|_ZT|_ZN?K?St|_ZN9__gnu|_GLOBAL_|CSWTCH|std(?:in|out|err)$|$")
 
 
 def table_symbol(table: str, unit_id: str) -> str:
@@ -172,3 +177,30 @@ def has_reverse_offload(elf: Elf) -> bool:
 def used_models(elf: Elf) -> list[str]:
     launchers = {symbol.name for symbol in elf.symbols if not symbol.section}
     return [model for model, name in (("omp", "GOMP_target_ext"), ("acc", "GOACC_parallel_keyed")) if name in launchers]
+
+
+def may_map_constant(elf: Elf) -> bool:
+    """Whether a construct maps something `tofrom` with no clause, and the code takes the address of a constant."""
+    kinds: set[int] = set()
+    for symbol in elf.symbols:
+        if ".omp_data_kinds" in symbol.name and symbol.section:
+            # Each kind is the first of two bytes.
+            kinds.update(elf.contents(elf.sections[symbol.section])[symbol.value : symbol.value + symbol.size : 2])
+    # OpenACC's kinds do not show whether a clause gave them.
+    is_openacc = _TO_AND_FROM in kinds and any(symbol.name.startswith("GOACC_parallel") for symbol in elf.symbols)
+    if _TO_AND_FROM | _IMPLICIT not in kinds and not is_openacc:
+        return False
+    if any(_is_constant(elf, symbol) for symbol in elf.symbols):
+        return True
+    # Another unit's variable may be a constant. A function is reached by a call.
+    tables = (elf.contents(section) for section in elf.sections if section.name.startswith(".rela.text"))
+    used = {number for table in tables for kind, number in struct.iter_unpack("<8xII8x", table) if kind not in _CALLS}
+    undefined = (elf.symbols[number] for number in used if not elf.symbols[number].section)
+    return any(not _OF_THE_SYSTEM.match(symbol.name) for symbol in undefined)
+
+
+def _is_constant(elf: Elf, symbol: Symbol) -> bool:
+    if symbol.type != OBJECT or not 0 < symbol.section < len(elf.sections) or _OF_THE_SYSTEM.match(symbol.name):
+        return False
+    section = elf.sections[symbol.section]
+    return not section.writable or section.name.startswith(".data.rel.ro")

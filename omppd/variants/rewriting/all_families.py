@@ -56,7 +56,16 @@ def _decisions(setting: Setting, families: Sequence[Family], plans: Sequence[Ove
     for plan in plans:
         planned.setdefault(plan.overload.name, []).append(plan.overload)
     functions = (found for family in families for found in planned.get(family.name) or overloads(setting, family))
-    return [decision for overload in functions for decision in _decisions_at_calls(setting, overload)]
+    exports = {}
+    if setting.unit.tokens.cxx and setting.unit.tokens.places("module"):
+        from omppd.variants.exports import export_of
+
+        exports = {plan.overload: export_of(setting, plan) for plan in plans}
+    return [
+        decision._replace(export=exports.get(overload))
+        for overload in functions
+        for decision in _decisions_at_calls(setting, overload)
+    ]
 
 
 def _decisions_at_calls(setting: Setting, overload: Overload) -> Iterator[Decision]:

@@ -27,6 +27,7 @@ from omppd.variants.mentions import imports_of, is_about_functions
 from omppd.variants.overloads import Overload
 from omppd.variants.rewriting.editor import UNUSED, Editor, declare_base, is_exported, is_private, specifiers_of
 from omppd.variants.rewriting.forwarders import Forwarders, storage_of
+from omppd.variants.rewriting.interfaces import is_in_interface
 
 
 def base_name(overload: Overload) -> str:
@@ -165,6 +166,8 @@ class Front:
 
     def _added_storage(self, winner: Variant) -> str:
         overload, item = self._overload, winner.item
+        if not item.is_specialization and is_in_interface(self._tokens, overload):
+            return ""
         if self._is_like_c:
             return "static"
         if item.is_specialization or (overload.is_befriended and not item.is_template):

@@ -138,7 +138,7 @@ class ClangBuild(PerDeviceBuild):
         return host
 
     def host_types(self, text: str) -> Compiled:
-        types = self._types_pass(text)
+        types = self._types_pass(text, self._unit)
         self._runner.log.command(types.command)
         return types
 
@@ -146,7 +146,7 @@ class ClangBuild(PerDeviceBuild):
         from omppd.toolchains.clang.compile.compiled import CheckedDevicePass
         from omppd.toolchains.clang.compile.kernels import kernel_list
 
-        types = self._types_pass(text)
+        types = self._types_pass(text, self._unit.with_layout_of(target))
         quiet = [f"-Wno-{warning}" for warning in (*quirks.MACRO_SENSITIVE_WARNINGS, *quirks.WARNINGS_FROM_CUTS)]
         pipeline = self._device_pipeline(target, quiet, types.text_path)
         device = CheckedDevicePass(
@@ -199,18 +199,18 @@ class ClangBuild(PerDeviceBuild):
         """Under this suffix, Clang takes the source's name from the first line marker."""
         return self._runner.write("pass.ii" if self._unit.cxx else "pass.i", text)
 
-    def _types_pass(self, text: str) -> TypesPass:
+    def _types_pass(self, text: str, unit: Unit) -> TypesPass:
         with self._types_locks.setdefault(text, threading.Lock()):
             if text not in self._types_passes:
-                self._types_passes[text] = self._compile_for_types(text)
+                self._types_passes[text] = self._compile_for_types(text, unit)
         return self._types_passes[text]
 
-    def _compile_for_types(self, text: str) -> TypesPass:
+    def _compile_for_types(self, text: str, unit: Unit) -> TypesPass:
         from omppd.toolchains.clang.compile.compiled import TypesPass
         from omppd.toolchains.clang.compile.marking import mark_sites
         from omppd.toolchains.clang.compile.stand_ins import undeclared_names, with_stand_ins
 
-        marked, unit = mark_sites(as_compiled(self._unit, text)), self._unit
+        marked = mark_sites(as_compiled(unit, text))
         path, output = self._write(""), self._runner.temporary("types.ll")
         # Debug information must name each file as the text does: unmapped, and not relative to the working folder.
         flags = [

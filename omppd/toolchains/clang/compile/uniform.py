@@ -27,6 +27,8 @@ from omppd.unit.source import Unit
 
 # What depends on the source's inode: the names of kernels, their list, and the lengths of the strings that hold them.
 _FILE_IDENTITY = lazy_pattern(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_|!\{{i32 0, i32 -?\d+, i32 -?\d+,|\[\d+ x i8\]")
+_IMPLICIT_TO_AND_FROM = "i64 547"
+_FALLBACK_CALL = lazy_pattern(rf'call void @"?{PREFIX}[^(]*\((.*)')
 
 
 def compile_uniform(
@@ -59,7 +61,16 @@ def compile_uniform(
             runner.log.again(f"{source} was compiled", reason)
             return None
     is_launched = PREFIX in module.text or "@__tgt_" in module.text
-    return UniformPasses(host, devices, is_launched or any(device.has_code for device in devices.values()))
+    has_device_code = is_launched or any(device.has_code for device in devices.values())
+    return UniformPasses(host, devices, has_device_code, _may_map_constant(module))
+
+
+def _may_map_constant(module: Module) -> bool:
+    """The host's version of a kernel is called with the address of each variable that the kernel maps."""
+    if _IMPLICIT_TO_AND_FROM not in module.text:
+        return False
+    passed = {name for call in _FALLBACK_CALL.findall(module.text) for name in re.findall(r'@"?([\w.$]+)', call)}
+    return any("constant" in module.globals.get(name, "").split()[:6] for name in passed)
 
 
 class _UniformDevicePass(DevicePass):

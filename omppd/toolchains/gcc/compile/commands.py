@@ -125,7 +125,7 @@ class GccBuild(SharedCodeBuild):
 
     def passes_of_native(self, object_path: str, targets: Sequence[Target]) -> UniformPasses | None:
         from omppd.toolchains.gcc.compile.compiled import GccCompiled
-        from omppd.toolchains.gcc.sections import start_up_touches_table
+        from omppd.toolchains.gcc.sections import may_map_constant, start_up_touches_table
 
         host = GccCompiled(object_path, self._unit.cxx)
         if self._unit.cxx and start_up_touches_table(host.elf):
@@ -137,7 +137,8 @@ class GccBuild(SharedCodeBuild):
             if twin.status:
                 note = Diagnostic("", f"in the pass for {target.label}", NOWHERE, severity="note")
                 raise ToolFailed(twin.messages, twin.status, Rejected(note))
-        return UniformPasses(host, dict(zip(needing, twins, strict=True)), has_device_code=True)
+        devices, is_doubtful = dict(zip(needing, twins, strict=True)), may_map_constant(host.elf)
+        return UniformPasses(host, devices, has_device_code=True, may_map_constant=is_doubtful)
 
     def host(
         self, text: str, checked: bool, differs: bool, silenced: Sequence[str], unpaired: Collection[str]
