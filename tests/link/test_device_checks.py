@@ -193,10 +193,9 @@ def test_openacc_is_checked_too(gcc):
 
 
 def test_clang_leaves_no_image_in_the_temporary_folder(clang):
-    listing = 'int main(void) {\n#pragma omp target\n;\nreturn system("cat /proc/$PPID/maps");\n}\n'
-    clang.write("a.c", "#include <stdlib.h>\n#pragma omp requires unified_shared_memory\n", listing)
-    maps = clang.result(CPU, "a.c")
-    assert "memfd:omppd" in maps and "tmpfile_" not in maps
+    listing = 'int main(void) {\n#pragma omp target\n;\nreturn system("grep tmpfile /proc/$PPID/maps");\n}\n'
+    clang.write("a.c", "#include <stdlib.h>\n", listing)
+    assert clang.result(CPU, "a.c").endswith("(deleted)")
 
 
 def test_the_manual_shows_real_reports(gcc):

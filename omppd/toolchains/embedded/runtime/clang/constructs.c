@@ -1,9 +1,22 @@
 /* These stand in for libomptarget's entry points, to learn which device a construct is for and what it maps. */
 #include "clang.h"
 
-enum { DIRECTION = 3, PARAMETER = 0x20, PRIVATE = 0x80, LITERAL = 0x100, IMPLICIT = 0x200, ATTACH = 0x4000, DEFAULT_DEVICE = -1 };
+enum {
+  DIRECTION = 3,
+  PARAMETER = 0x20,
+  PRIVATE = 0x80,
+  LITERAL = 0x100,
+  IMPLICIT = 0x200,
+  ATTACH = 0x4000,
+  DEFAULT_DEVICE = -1
+};
 
-struct kernel_arguments { uint32_t version, count; void **bases, **addresses; int64_t *sizes, *kinds; const char **names; };
+struct kernel_arguments {
+  uint32_t version, count;
+  void **bases, **addresses;
+  int64_t *sizes, *kinds;
+  const char **names;
+};
 
 #define CALLER ((char *)__builtin_return_address(0) - 1)
 /* Those with `nowait` have the last four too. */
@@ -39,26 +52,30 @@ void label_new_blocks(void) {
   has_new_blocks = false;
 }
 
-static void enter(struct construct *construct, struct item *items, int64_t device, const struct kernel_arguments *list) {
+static void enter(struct construct *construct, struct item *items, int64_t device,
+                  const struct kernel_arguments *list) {
   construct->items = items, construct->origin.count = list->count;
   for (uint32_t i = 0; i < list->count; i++) {
     int64_t kind = list->kinds[i];
     items[i] = (struct item){kind & (PRIVATE | ATTACH) ? 0 : list->addresses[i], 0, construct->origin};
     if (!(kind & (PRIVATE | ATTACH | LITERAL))) items[i].size = list->sizes[i];
-    items[i].origin.position = i, items[i].origin.direction = kind & DIRECTION, items[i].origin.is_implicit = kind & IMPLICIT;
+    items[i].origin.position = i, items[i].origin.direction = kind & DIRECTION,
+    items[i].origin.is_implicit = kind & IMPLICIT;
     items[i].origin.name = list->names ? list->names[i] : 0;
   }
   /* The entry for a whole struct has no direction. Those of its members, which name it in their top bits, have. */
   for (uint32_t i = 0; i < list->count; i++) {
     uint64_t parent = (uint64_t)list->kinds[i] >> 48;
-    if (parent && parent <= i && items[i].host >= items[parent - 1].host && items[i].host < items[parent - 1].host + items[parent - 1].size)
+    if (parent && parent <= i && items[i].host >= items[parent - 1].host &&
+        items[i].host < items[parent - 1].host + items[parent - 1].size)
       items[parent - 1].origin.direction |= items[i].origin.direction;
   }
   current_construct = construct, has_new_blocks = false;
   current_device = device == DEFAULT_DEVICE ? real.omp_get_default_device() : device;
 }
 
-static int target(void *place, int64_t device, int32_t teams, int32_t threads, void *kernel, struct kernel_arguments *list) {
+static int target(void *place, int64_t device, int32_t teams, int32_t threads, void *kernel,
+                  struct kernel_arguments *list) {
   struct item items[list->count + 1];
   struct construct construct = {{TARGET, .caller = CALLER, .kernel = kernel}};
   enter(&construct, items, device, list);
@@ -100,19 +117,26 @@ static void target_free(void *memory, int device) {
   current_construct = 0;
 }
 
+#define FIND(name) real.name = dlsym(handle, #name)
+#define INTERCEPT(name, replacement) {(FIND(name), #name), replacement}
+
 void intercept_constructs(void *libomptarget, const void *inside) {
-#define INTERCEPTED(X) \
-  X(__tgt_target_kernel, target) X(__tgt_target_data_begin_mapper, begin_data) X(__tgt_target_data_end_mapper, end_data) \
-  X(__tgt_target_data_begin_nowait_mapper, begin_data_later) X(omp_target_alloc, target_alloc) \
-  X(omp_target_free, target_free) X(llvm_omp_target_alloc_shared, shared_alloc) X(llvm_omp_target_alloc_host, pinned_alloc)
-#define FIND(name, ...) real.name = dlsym(handle, #name);
-#define REDIRECTION(name, replacement) {#name, replacement},
   Dl_info info;
   dladdr(libomptarget, &info);
   void *handle = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-  INTERCEPTED(FIND)
-  FIND(omp_get_mapped_ptr) FIND(omp_get_default_device) FIND(omp_get_num_devices)
-  redirect(inside, (struct redirection[]){INTERCEPTED(REDIRECTION){0}});
+  FIND(omp_get_mapped_ptr), FIND(omp_get_default_device), FIND(omp_get_num_devices);
+  const struct redirection routines[] = {
+      INTERCEPT(__tgt_target_kernel, target),
+      INTERCEPT(__tgt_target_data_begin_mapper, begin_data),
+      INTERCEPT(__tgt_target_data_begin_nowait_mapper, begin_data_later),
+      INTERCEPT(__tgt_target_data_end_mapper, end_data),
+      INTERCEPT(omp_target_alloc, target_alloc),
+      INTERCEPT(omp_target_free, target_free),
+      INTERCEPT(llvm_omp_target_alloc_shared, shared_alloc),
+      INTERCEPT(llvm_omp_target_alloc_host, pinned_alloc),
+      {0},
+  };
+  redirect(inside, routines);
 }
 
 /* With -g, an item's name is as in ";p[0:n];a.c;7;15;;". */

@@ -2,7 +2,7 @@
    routines of other libraries, and these stand in for them:
 
      memory     malloc, free, memcpy and memset
-     images     mkstemp, and LLVM's DynamicLibrary        */
+     images     LLVM's DynamicLibrary        */
 #include "clang.h"
 
 #include <sys/stat.h>
@@ -24,16 +24,35 @@ static bool shares_memory, reuses_blocks;
 
 /* ---- Memory. ---- */
 
-/* libomptarget calls malloc for itself too, but only a device's allocator is a virtual function. */
+static bool is_in_virtual_function(void *caller) {
+  void *function = _Unwind_FindEnclosingFunction(caller);
+  struct range tables = relocated_part(library);
+  for (void **word = (void **)tables.start; function && (char *)(word + 1) <= tables.end; word++)
+    if (*word == function) return true;
+  return false;
+}
+
+static bool follows_indirect_call(const unsigned char *caller) {
+#if defined __x86_64__
+  int32_t distance;
+  memcpy(&distance, caller - 4, sizeof distance);
+  bool is_direct = caller[-5] == 0xe8 || (caller[-6] == 0xff && caller[-5] == 0x15); /* or through the GOT */
+  return !is_direct || !is_within(whole_object(library), caller + distance);
+#else
+  return ((const uint32_t *)caller)[-1] >> 26 != 0x25; /* bl */
+#endif
+}
+
+/* libomptarget calls malloc for itself too, but only a device's allocator is a virtual function. Where that ends in a
+   jump to malloc, the caller is whoever made the virtual call. */
 static bool is_device_allocator(void *caller) {
   static __thread void *known_to_be, *known_not_to_be;
-  if (caller == known_to_be || caller == known_not_to_be) return caller == known_to_be;
-  void *function = is_within(whole_object(library), caller) ? _Unwind_FindEnclosingFunction(caller) : 0;
-  struct range tables = relocated_part(library);
-  bool is_virtual = false;
-  for (void **word = (void **)tables.start; function && (char *)(word + 1) <= tables.end; word++) is_virtual |= *word == function;
-  *(is_virtual ? &known_to_be : &known_not_to_be) = caller;
-  return is_virtual;
+  if (caller != known_to_be && caller != known_not_to_be) {
+    bool is =
+        is_within(whole_object(library), caller) && (follows_indirect_call(caller) || is_in_virtual_function(caller));
+    *(is ? &known_to_be : &known_not_to_be) = caller;
+  }
+  return caller == known_to_be;
 }
 
 static void *allocate(size_t size) {
@@ -41,7 +60,8 @@ static void *allocate(size_t size) {
   if (!is_device_allocator(__builtin_return_address(0))) return malloc(size);
   bool is_section = current_construct && current_construct->items && !keeps_alignment;
   has_new_blocks = !reuses_blocks;
-  return device_allocate(0, size, is_section ? 1 : alignment_of_bytes(size, MALLOC_ALIGNMENT), wants_host_access ? HOST_ACCESS : GUARDED);
+  return device_allocate(0, size, is_section ? 1 : alignment_of_bytes(size, MALLOC_ALIGNMENT),
+                         wants_host_access ? HOST_ACCESS : GUARDED);
 }
 
 static void release(void *memory) { is_device_address(memory) ? device_free(memory) : free(memory); }
@@ -63,29 +83,34 @@ static void *fill(void *to, int value, size_t size) {
 
 /* ---- Images. libomptarget writes each to a temporary file, and then opens that. ---- */
 
-static __thread int image_file = -1;
 static void *(*real_open)(const char *, void *), *(*real_open_for_good)(const char *, void *);
 static void *(*real_look_up)(void **, const char *), (*real_close)(void **);
 
 /* The handle of an image is its address with this bit set. */
 enum { IS_IMAGE = 1 };
 
-static int make_image_file(char *name) {
-  image_file = memfd_create("omppd", MFD_CLOEXEC);
-  return image_file < 0 ? -1 : fcntl(image_file, F_DUPFD_CLOEXEC, 0);
+static bool is_image_file(const char *path) {
+  return strrchr(path, '/') && !strncmp(strrchr(path, '/'), "/tmpfile", 8);
 }
 
-static void *open_image(void) {
+static void *open_image(const char *path) {
   struct stat status;
-  char *start = fstat(image_file, &status) ? MAP_FAILED : mmap(0, status.st_size, PROT_READ, MAP_PRIVATE, image_file, 0);
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  char *start = fstat(file, &status) ? MAP_FAILED : mmap(0, status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
   if (start == MAP_FAILED) fail("cannot load a device", strerror(errno));
-  close(image_file);
-  image_file = -1;
+  close(file);
+  /* libomptarget never removes it. */
+  unlink(path);
   return (char *)device_load((struct omppd_blob){start, start + status.st_size}, shares_memory) + IS_IMAGE;
 }
 
-static void *open_library(const char *path, void *error) { return image_file < 0 ? real_open(path, error) : open_image(); }
-static void *open_for_good(const char *path, void *error) { return image_file < 0 ? real_open_for_good(path, error) : open_image(); }
+static void *open_library(const char *path, void *error) {
+  return is_image_file(path) ? open_image(path) : real_open(path, error);
+}
+
+static void *open_for_good(const char *path, void *error) {
+  return is_image_file(path) ? open_image(path) : real_open_for_good(path, error);
+}
 
 static struct image *loaded_image(void *handle) {
   /* LLVM's mark for a library that is not valid may have any address. */
@@ -112,7 +137,9 @@ static void *look_up(void **handle, const char *name) {
   return address;
 }
 
-static int is_temporary_file(struct dl_phdr_info *object, size_t size, void *unused) { return strstr(object->dlpi_name, "/tmpfile_") != 0; }
+static int is_temporary_file(struct dl_phdr_info *object, size_t size, void *unused) {
+  return is_image_file(object->dlpi_name);
+}
 
 /* A file that will attach can be told by the routine with which it would load this run time. */
 static int registers_by_itself(struct dl_phdr_info *object, size_t size, void *unused) {
@@ -129,13 +156,14 @@ bool take_over_cpu_device(void *libomptarget, bool is_shared) {
   real_open = dlsym(handle, OPEN), real_open_for_good = dlsym(handle, OPEN_FOR_GOOD);
   real_look_up = dlsym(handle, LOOK_UP), real_close = dlsym(handle, CLOSE);
 
-  const struct redirection needed[] = {{"mkstemp", make_image_file}, {LOOK_UP, look_up}, {0}};
+  const struct redirection needed[] = {{LOOK_UP, look_up}, {0}};
   const struct redirection opening[] = {{OPEN, open_library}, {OPEN_FOR_GOOD, open_for_good}, {0}};
-  if (!real_look_up || redirect(library, needed) < 2 || !redirect(library, opening)) fail(CANNOT_START, UNKNOWN_LIBRARY);
+  if (!real_look_up || !redirect(library, needed) || !redirect(library, opening)) fail(CANNOT_START, UNKNOWN_LIBRARY);
   redirect(library, (struct redirection[]){{CLOSE, close_library}, {0}});
   if (shares_memory) return true;
 
-  const struct redirection memory[] = {{"malloc", allocate}, {"free", release}, {"memcpy", copy}, {"memset", fill}, {0}};
+  const struct redirection memory[] = {
+      {"malloc", allocate}, {"free", release}, {"memcpy", copy}, {"memset", fill}, {0}};
   if (redirect(library, memory) < 4) fail(CANNOT_START, UNKNOWN_LIBRARY);
   /* libomptarget would keep small blocks for later mappings. It reads this when the first images are registered. */
   reuses_blocks = dl_iterate_phdr(registers_by_itself, 0);

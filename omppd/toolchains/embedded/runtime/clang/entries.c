@@ -3,11 +3,25 @@
 
 enum { REQUIREMENTS = 0x10, UNIFIED_SHARED_MEMORY = 8 };
 
-struct entry { uint64_t reserved; uint16_t version, kind; uint32_t flags; char *address, *name; uint64_t size, data; void *more; };
+struct entry {
+  uint64_t reserved;
+  uint16_t version, kind;
+  uint32_t flags;
+  char *address, *name;
+  uint64_t size, data;
+  void *more;
+};
 /* Up to Clang 19. */
-struct short_entry { char *address, *name; size_t size; int32_t flags, data; };
+struct short_entry {
+  char *address, *name;
+  size_t size;
+  int32_t flags, data;
+};
 
-static struct attached { struct attached *next; struct omppd_blob entries; } *attached;
+static struct attached {
+  struct attached *next;
+  struct omppd_blob entries;
+} *attached;
 static bool is_taken_over, shares_memory;
 
 static bool next_entry(struct omppd_blob *entries, struct entry *entry) {
@@ -24,7 +38,8 @@ struct range host_variable(const char *name) {
   struct entry entry;
   for (const struct attached *each = attached; each; each = each->next)
     for (struct omppd_blob left = each->entries; next_entry(&left, &entry);)
-      if (entry.size && !entry.flags && !strcmp(entry.name, name)) return (struct range){entry.address, entry.address + entry.size};
+      if (entry.size && !entry.flags && !strcmp(entry.name, name))
+        return (struct range){entry.address, entry.address + entry.size};
   return (struct range){0};
 }
 

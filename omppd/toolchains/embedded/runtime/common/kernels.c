@@ -46,12 +46,12 @@ static int is_initial_device(void) { return 0; }
 
 struct loaded_image load_image(struct omppd_blob blob) {
   static const struct redirection routines[] = {
-    {"GOMP_teams4", start_team},
-    {"omp_get_device_num", get_device_num},
-    {"omp_get_num_devices", get_num_devices},
-    {"omp_get_initial_device", get_num_devices},
-    {"omp_is_initial_device", is_initial_device},
-    {0},
+      {"GOMP_teams4", start_team},
+      {"omp_get_device_num", get_device_num},
+      {"omp_get_num_devices", get_num_devices},
+      {"omp_get_initial_device", get_num_devices},
+      {"omp_is_initial_device", is_initial_device},
+      {0},
   };
   struct loaded file = load_from_memory(blob);
   struct link_map *object;
@@ -65,8 +65,13 @@ struct loaded_image load_image(struct omppd_blob blob) {
     Dl_info run_time;
     if (dladdr(omp.get_max_threads, &run_time)) dlopen(run_time.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
   }
-  return (struct loaded_image){file.handle, whole_object(object->l_ld), writable_part(object->l_ld), (char *)object->l_addr,
-                               dlsym(file.handle, "omppd_hooks"), file.descriptor, status.st_ino};
+  return (struct loaded_image){file.handle,
+                               whole_object(object->l_ld),
+                               writable_part(object->l_ld),
+                               (char *)object->l_addr,
+                               dlsym(file.handle, "omppd_hooks"),
+                               file.descriptor,
+                               status.st_ino};
 }
 
 void unload_image(const struct loaded_image *image) {
@@ -77,7 +82,9 @@ void unload_image(const struct loaded_image *image) {
 }
 
 /* What a kernel can change, and the next must not inherit. */
-struct settings { int threads, is_dynamic, levels, thread_limit, schedule, chunk; };
+struct settings {
+  int threads, is_dynamic, levels, thread_limit, schedule, chunk;
+};
 
 static struct settings current_settings(void) {
   struct settings now = {omp.get_max_threads(), omp.get_dynamic(), omp.get_max_active_levels(), omp.get_thread_limit()};
@@ -113,8 +120,10 @@ void run_kernel(const struct launch *launch, void **arguments) {
   if (omp.get_max_threads) before = current_settings();
   /* A kernel with `teams` sets its own limit. One without is a league of one team, which this call starts. */
   if (launch->thread_limit > 0 && omp.start_team) omp.start_team(1, 1, launch->thread_limit, true);
-  if (launch->takes_array) ((void (*)(void **))launch->kernel)(words);
-  else call(launch->kernel, launch->count, words);
+  void *pointers[launch->count + 1];
+  for (int i = 0; i < launch->count; i++) pointers[i] = &words[i];
+  if (launch->passing == ONE_BY_ONE) call(launch->kernel, launch->count, words);
+  else ((void (*)(void **))launch->kernel)(launch->passing == AS_ARRAY ? words : pointers);
   if (before.threads) restore(before);
 }
 

@@ -11,8 +11,8 @@ enum { MOST_ARGUMENTS = 1024 };
 
 struct launch {
   void *kernel;
-  int count;        /* of arguments, each one word */
-  bool takes_array; /* the kernel takes their address */
+  int count; /* of arguments, each one word */
+  enum { ONE_BY_ONE, AS_ARRAY, AS_POINTERS /* an array of their addresses */ } passing;
   int device, device_count, thread_limit;
 };
 

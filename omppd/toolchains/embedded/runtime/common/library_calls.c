@@ -35,8 +35,8 @@ static size_t watched_fwrite(const void *from, size_t size, size_t count, FILE *
 
 void watch_object(struct omppd_hooks *hooks, const void *inside) {
   static const struct redirection routines[] = {
-    {"memcpy", watched_memmove}, {"memmove", watched_memmove}, {"memset", watched_memset}, {"strcpy", watched_strcpy},
-    {"calloc", watched_calloc},  {"fread", watched_fread},     {"fwrite", watched_fwrite}, {0},
+      {"memcpy", watched_memmove}, {"memmove", watched_memmove}, {"memset", watched_memset}, {"strcpy", watched_strcpy},
+      {"calloc", watched_calloc},  {"fread", watched_fread},     {"fwrite", watched_fwrite}, {0},
   };
   *hooks = watcher;
   redirect(inside, routines);

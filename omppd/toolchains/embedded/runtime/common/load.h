@@ -42,7 +42,10 @@ static inline void path_of_descriptor(char path[PATH_SIZE], int descriptor) {
   snprintf(path, PATH_SIZE, "/proc/%s/fd/%d", process, descriptor);
 }
 
-struct loaded { void *handle; int descriptor; };
+struct loaded {
+  void *handle;
+  int descriptor;
+};
 
 /* The descriptor stays open for debuggers and sanitizers, which read an object by its path. */
 static inline struct loaded load_from_memory(struct omppd_blob blob) {

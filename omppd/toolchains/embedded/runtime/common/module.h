@@ -1,7 +1,9 @@
 /* What a linked file tells the run time of the embedded device. It includes nothing, so that it compiles fast. */
 #pragma once
 
-struct omppd_blob { const char *start, *end; };
+struct omppd_blob {
+  const char *start, *end;
+};
 
 /* Generated at each link. */
 struct omppd_module {

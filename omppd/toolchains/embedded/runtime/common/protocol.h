@@ -22,9 +22,23 @@ static inline unsigned char poison(size_t offset) { return 0xa0 | (offset * 0x9e
 
 enum message {
   /* From the host. */
-  PROTECT, APPEND_TO_IMAGE, LOAD, UNLOAD, FIND_SYMBOL, FIND_SLOT, READ, WRITE, LAUNCH, FORK, QUIT, CONTINUE,
+  PROTECT,
+  APPEND_TO_IMAGE,
+  LOAD,
+  UNLOAD,
+  FIND_SYMBOL,
+  FIND_SLOT,
+  READ,
+  WRITE,
+  LAUNCH,
+  FORK,
+  QUIT,
+  CONTINUE,
   /* From the device. All but the first wait for CONTINUE. */
-  DONE, OUTPUT, EXIT, FAULT,
+  DONE,
+  OUTPUT,
+  EXIT,
+  FAULT,
 };
 
 struct fault {
@@ -57,10 +71,17 @@ struct mailbox {
 
   struct fault fault;
   /* The device makes these before it reads the message. */
-  struct change { char *start; size_t size; bool is_open; } changes[MOST_CHANGES];
+  struct change {
+    char *start;
+    size_t size;
+    bool is_open;
+  } changes[MOST_CHANGES];
   /* `declare target` variables lie in images, so each borrows the states of a block of memory. */
   int variable_count;
-  struct variable { struct range range; size_t offset; } variables[MOST_VARIABLES];
+  struct variable {
+    struct range range;
+    size_t offset;
+  } variables[MOST_VARIABLES];
   _Alignas(16) char text[TEXT_SIZE];
 };
 _Static_assert(sizeof(struct mailbox) <= MAILBOX_SIZE, "");

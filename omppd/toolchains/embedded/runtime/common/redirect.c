@@ -74,7 +74,9 @@ int redirect(const void *inside, const struct redirection *routines) {
   struct object object = object_at(inside);
   const Elf64_Sym *symbols = dynamic_table(&object, DT_SYMTAB);
   const char *names = dynamic_table(&object, DT_STRTAB);
-  static const struct { int start, size; } tables[] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
+  static const struct {
+    int start, size;
+  } tables[] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
   unsigned long found = 0;
   for (int table = 0; table < 2; table++) {
     const Elf64_Rela *relocation = dynamic_table(&object, tables[table].start);
@@ -83,7 +85,8 @@ int redirect(const void *inside, const struct redirection *routines) {
       if (!fills_slot(relocation) || symbol->st_shndx != SHN_UNDEF) continue;
       for (int i = 0; routines[i].name; i++) {
         if (strcmp(routines[i].name, names + symbol->st_name)) continue;
-        if (routines[i].replacement) overwrite(&object, (void **)(object.bias + relocation->r_offset), routines[i].replacement);
+        if (routines[i].replacement)
+          overwrite(&object, (void **)(object.bias + relocation->r_offset), routines[i].replacement);
         found |= 1ul << i;
       }
     }

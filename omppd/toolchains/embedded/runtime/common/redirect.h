@@ -2,8 +2,13 @@
 #pragma once
 #include <stdbool.h>
 
-struct redirection { const char *name; void *replacement; };
-struct range { char *start, *end; };
+struct redirection {
+  const char *name;
+  void *replacement;
+};
+struct range {
+  char *start, *end;
+};
 
 /* Each takes any address inside the object. */
 

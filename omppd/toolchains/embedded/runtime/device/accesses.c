@@ -6,7 +6,7 @@
 #define NOWHERE ((size_t)-1)
 #define EACH_BYTE(state) (0x0101010101010101ul * (state))
 
-/* ---- Races. Each team of each launch has a number of its own, and each address has the last team that used it. ---- */
+/* ---- Races. Each team of each launch has a number, and each address has the last team that used it. ---- */
 
 enum { WAS_READ, WAS_WRITTEN, READ_BY_SEVERAL, USE_BITS = 2, TEAM_SLOTS = 4096 };
 
@@ -22,7 +22,8 @@ static int (*get_team_num)(void);
 static void find_own_team(void) {
   own_team = first_team + (get_team_num ? get_team_num() : 0);
   for (uint32_t last = last_team; last < own_team;)
-    if (__atomic_compare_exchange_n((uint32_t *)&last_team, &last, own_team, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) break;
+    if (__atomic_compare_exchange_n((uint32_t *)&last_team, &last, own_team, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+      break;
 }
 
 static void synchronize(void) { synchronized_teams[own_team % TEAM_SLOTS] = own_team; }
@@ -70,7 +71,8 @@ ALWAYS_INLINE void check_owner(size_t offset, const void *address, size_t size, 
   if (seen == own || (!writes && seen == (own | WAS_WRITTEN))) return;
   /* The usual case, an owner from an earlier launch, does without the cost of an atomic update. */
   bool is_free = (writes && seen == own_team << USE_BITS) || (seen && seen >> USE_BITS < first_team);
-  if (RARELY(!is_free || synchronized_teams[own_team % TEAM_SLOTS] == own_team)) judge_owner(owner, address, size, writes);
+  if (RARELY(!is_free || synchronized_teams[own_team % TEAM_SLOTS] == own_team))
+    judge_owner(owner, address, size, writes);
   else *owner = own;
 }
 
@@ -100,7 +102,8 @@ ALWAYS_INLINE uint64_t states_at(size_t offset, size_t size) {
 
 static void check_bounds(size_t offset, const void *address, size_t size, int access) {
   unsigned char *outside = memchr(states + offset, OUTSIDE, size);
-  if (outside) report_fault((struct fault){OUTSIDE_SECTION, 0, (char *)address + (outside - states - offset), size, access});
+  if (outside)
+    report_fault((struct fault){OUTSIDE_SECTION, 0, (char *)address + (outside - states - offset), size, access});
 }
 
 /* A value that is partly written may be a struct with padding, so only one that is wholly unwritten counts. */
@@ -114,7 +117,8 @@ static void check_written(size_t offset, const unsigned char *bytes, size_t size
 static void check_fresh(size_t offset, const unsigned char *bytes, size_t size) {
   if (!memchr(states + offset, HOST_NEWER, size)) return;
   bool is_unchanged = true;
-  for (size_t i = 0; i < size; i++) is_unchanged &= states[offset + i] != HOST_NEWER || bytes[i] == snapshots[offset + i];
+  for (size_t i = 0; i < size; i++)
+    is_unchanged &= states[offset + i] != HOST_NEWER || bytes[i] == snapshots[offset + i];
   if (is_unchanged) report_fault((struct fault){STALE_READ, 0, (char *)bytes, size, READS});
 }
 
@@ -175,10 +179,10 @@ static void on_atomic(const void *address, size_t size, bool reads, bool writes)
 }
 
 const struct omppd_hooks watcher = {
-  EACH_WIDTH(read), EACH_WIDTH(write), read_range, write_range, on_atomic, synchronize, find_own_team,
+    EACH_WIDTH(read), EACH_WIDTH(write), read_range, write_range, on_atomic, synchronize, find_own_team,
 };
 
-/* ---- The routines with which OpenMP code takes a lock, or combines a reduction. None has more than seven words. ---- */
+/* ---- The routines with which OpenMP code takes a lock or combines a reduction. None takes over seven words. ---- */
 
 #define LOCKING_ROUTINES(X) \
   X(GOMP_atomic_start) X(GOMP_critical_start) X(GOMP_critical_name_start) X(__kmpc_critical) \
@@ -193,6 +197,10 @@ const struct omppd_hooks watcher = {
   }
 LOCKING_ROUTINES(DEFINE_WATCHED)
 
+#define FIND_REAL(name) if (!real_##name) real_##name = dlsym(image->handle, #name);
+#define REDIRECTION(name) {#name, watched_##name},
+static const struct redirection locking_routines[] = {LOCKING_ROUTINES(REDIRECTION){0}};
+
 void watch_image(const struct loaded_image *image) {
   if (!word_owners) {
     word_owners = mmap(0, 6 * span, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -202,9 +210,7 @@ void watch_image(const struct loaded_image *image) {
     on_next_team = find_own_team;
   }
   if (!get_team_num) get_team_num = dlsym(image->handle, "omp_get_team_num");
-#define FIND_REAL(name) if (!real_##name) real_##name = dlsym(image->handle, #name);
   LOCKING_ROUTINES(FIND_REAL)
-#define REDIRECTION(name) {#name, watched_##name},
-  redirect(image->range.start, (struct redirection[]){LOCKING_ROUTINES(REDIRECTION){0}});
+  redirect(image->range.start, locking_routines);
   watch_object(image->hooks, image->range.start);
 }

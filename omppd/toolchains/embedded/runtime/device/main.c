@@ -19,7 +19,9 @@ static void *map(void *address, size_t size, int rights, int flags, int descript
   return mapped;
 }
 
-static void *reserve(size_t size) { return mmap(0, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0); }
+static void *reserve(size_t size) {
+  return mmap(0, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
 
 /* Linux maps downwards from much the same address in every process. This moves all that is mapped from now on to far
    below the program's mappings, so that no address means something in both. */

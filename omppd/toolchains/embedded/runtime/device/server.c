@@ -4,7 +4,10 @@
 static pthread_mutex_t speaking = PTHREAD_MUTEX_INITIALIZER;
 static FILE *output;
 
-static struct image { struct image *next; struct range range, variables; } *images;
+static struct image {
+  struct image *next;
+  struct range range, variables;
+} *images;
 static char *next_image;
 static size_t next_image_size;
 
@@ -51,7 +54,8 @@ void forward_output_and_exit(void) {
 
 void find_holder(struct fault *fault) {
   for (struct image *image = images; image; image = image->next)
-    for (char **word = (char **)((uintptr_t)image->variables.start & -8); (char *)(word + 1) <= image->variables.end; word++)
+    for (char **word = (char **)((uintptr_t)image->variables.start & -8); (char *)(word + 1) <= image->variables.end;
+         word++)
       if (*word <= fault->address && *word > fault->held) fault->holder = (char *)word, fault->held = *word;
 }
 

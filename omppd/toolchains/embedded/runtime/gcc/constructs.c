@@ -6,8 +6,15 @@
 
 /* The low byte of an item's kind. The high byte is the logarithm of its alignment. */
 enum {
-  DIRECTION = 3, ALWAYS = 0x10, IMPLICIT = 0x60, FORCE = 0x80,
-  FIRSTPRIVATE = 12, BY_VALUE = 13, ZERO_LENGTH = 15, STRUCT = 28, UNORDERED_STRUCT = 60,
+  DIRECTION = 3,
+  ALWAYS = 0x10,
+  IMPLICIT = 0x60,
+  FORCE = 0x80,
+  FIRSTPRIVATE = 12,
+  BY_VALUE = 13,
+  ZERO_LENGTH = 15,
+  STRUCT = 28,
+  UNORDERED_STRUCT = 60,
 };
 enum { DEFAULT_DEVICE = -1, NOWAIT = 1, EXITS = 2, LIBGOMP_ALIGNMENT = sizeof(void *), GPU_ALIGNMENT = 64 };
 
@@ -41,7 +48,9 @@ static size_t alignment_for(const struct item *item) {
 }
 
 /* libgomp aligns a block's start. So an item that is to end with its page needs this many private bytes before it. */
-static size_t lead_for(const struct item *item) { return alignment_for(item) < LIBGOMP_ALIGNMENT ? -item->size % LIBGOMP_ALIGNMENT : 0; }
+static size_t lead_for(const struct item *item) {
+  return alignment_for(item) < LIBGOMP_ALIGNMENT ? -item->size % LIBGOMP_ALIGNMENT : 0;
+}
 
 void *allocate_for_construct(size_t size) {
   const struct item *item = lone_item;
@@ -74,7 +83,8 @@ static void read_items(struct item *items, const struct origin *origin, CLAUSES)
 
 static bool overlaps_another(const struct construct *construct, const struct item *item) {
   for (const struct item *other = construct->items; other < construct->items + construct->origin.count; other++)
-    if (other != item && other->size && other->host < item->host + item->size && item->host < other->host + other->size) return true;
+    if (other != item && other->size && other->host < item->host + item->size && item->host < other->host + other->size)
+      return true;
   return false;
 }
 
@@ -86,12 +96,14 @@ static void map_alone(int device, const struct item *item, int kind) {
   unsigned short kinds[] = {FIRSTPRIVATE, (kind & ~DIRECTION) == ALWAYS ? kind & DIRECTION : kind};
   int first = !sizes[0];
   lone_item = item;
-  (item->origin.is_openacc ? real.GOACC_data_start : real.GOMP_target_data_ext)(device, 2 - first, addresses + first, sizes + first, kinds + first);
+  (item->origin.is_openacc ? real.GOACC_data_start : real.GOMP_target_data_ext)(device, 2 - first, addresses + first,
+                                                                                sizes + first, kinds + first);
   lone_item = 0;
 }
 
 /* Returns how many regions it has begun. The members of one struct, and items that overlap, must stay together. */
-static int map_each_alone(int device, const struct construct *construct, const size_t *sizes, const unsigned short *kinds) {
+static int map_each_alone(int device, const struct construct *construct, const size_t *sizes,
+                          const unsigned short *kinds) {
   int regions = 0;
   bool is_all_mapped = true;
   for (int i = 0; i < construct->origin.count; i++) {
@@ -119,12 +131,17 @@ static void leave_construct(void) { current_construct = 0, is_only_record_left =
   read_items(items, &construct.origin, count, addresses, sizes, kinds); \
   current_construct = &construct
 
-static int index_of(int device) { return embedded_index(device == DEFAULT_DEVICE ? real.omp_get_default_device() : device); }
+static int index_of(int device) {
+  return embedded_index(device == DEFAULT_DEVICE ? real.omp_get_default_device() : device);
+}
 static bool has_own_memory(int device) { return index_of(device) >= 0 && !shares_memory(index_of(device)); }
 
 /* ---- Data regions. Each that the program begins is inside some of omppd's, which end with it. ---- */
 
-static __thread struct region { struct region *outer; int inner_count; } *region;
+static __thread struct region {
+  struct region *outer;
+  int inner_count;
+} *region;
 
 static void begin_region(int inner_count) {
   struct region *outer = region;
@@ -149,13 +166,15 @@ static void keep_host_pointers(int device, CLAUSES) {
   for (size_t i = 0; i < count; i++)
     if ((kinds[i] & 0xff) == ZERO_LENGTH && !real.omp_target_is_present(addresses[i], device)) {
       bool is_mapped_here = false;
-      for (size_t j = 0; j < count; j++) is_mapped_here |= is_data(kinds[j]) && (size_t)((char *)addresses[i] - (char *)addresses[j]) < sizes[j];
+      for (size_t j = 0; j < count; j++)
+        is_mapped_here |= is_data(kinds[j]) && (size_t)((char *)addresses[i] - (char *)addresses[j]) < sizes[j];
       if (!is_mapped_here) kinds[i] = BY_VALUE, sizes[i] = 0;
     }
 }
 
 static void target(int device, void *kernel, CLAUSES, unsigned flags, void **depend, void **arguments) {
-  if (index_of(device) < 0) return real.GOMP_target_ext(device, kernel, count, addresses, sizes, kinds, flags, depend, arguments);
+  if (index_of(device) < 0)
+    return real.GOMP_target_ext(device, kernel, count, addresses, sizes, kinds, flags, depend, arguments);
   /* libgomp would wait here too, since the plugin has no way to run a kernel in the background. */
   if (depend) real.GOMP_taskwait_depend(depend);
   if (!has_own_memory(device)) {
@@ -182,7 +201,8 @@ static void target_data(int device, CLAUSES) {
 static void end_target_data(void) { end_region(false, CALLER); }
 
 static void enter_or_exit_data(int device, CLAUSES, unsigned flags, void **depend) {
-  if (!has_own_memory(device)) return real.GOMP_target_enter_exit_data(device, count, addresses, sizes, kinds, flags, depend);
+  if (!has_own_memory(device))
+    return real.GOMP_target_enter_exit_data(device, count, addresses, sizes, kinds, flags, depend);
   if (depend) real.GOMP_taskwait_depend(depend);
   ENTER_CONSTRUCT(flags & EXITS ? EXIT_DATA : ENTER_DATA);
   int regions = flags & EXITS ? 0 : map_each_alone(device, &construct, sizes, kinds);
@@ -206,7 +226,8 @@ static void target_free(void *memory, int device) {
 
 /* ---- OpenACC. ---- */
 
-static int map_each_for_openacc(int flags, const struct construct *construct, const size_t *sizes, const unsigned short *kinds) {
+static int map_each_for_openacc(int flags, const struct construct *construct, const size_t *sizes,
+                                const unsigned short *kinds) {
   bool is_embedded = real.acc_get_device_type() == TYPE && is_serving();
   return is_embedded ? map_each_alone(flags, construct, sizes, kinds) : 0;
 }
@@ -253,14 +274,23 @@ static void enter_data(int flags, CLAUSES, int queue, int wait_count, ...) {
   leave_construct();
 }
 
+#define FIND(name) real.name = libgomp_routine(#name)
+#define INTERCEPT(name, replacement) {(FIND(name), #name), replacement}
+
 void intercept_constructs(const void *inside) {
-#define INTERCEPTED(X) \
-  X(GOMP_target_ext, target) X(GOMP_target_data_ext, target_data) X(GOMP_target_end_data, end_target_data) \
-  X(GOMP_target_enter_exit_data, enter_or_exit_data) X(omp_target_alloc, target_alloc) X(omp_target_free, target_free) \
-  X(GOACC_parallel_keyed, parallel) X(GOACC_data_start, data) X(GOACC_data_end, end_data) X(GOACC_enter_data, enter_data)
-#define FIND(name, ...) real.name = libgomp_routine(#name);
-#define REDIRECTION(name, replacement) {#name, replacement},
-  INTERCEPTED(FIND)
-  FIND(GOMP_taskwait_depend) FIND(omp_get_default_device) FIND(omp_target_is_present) FIND(acc_get_device_type)
-  redirect(inside, (struct redirection[]){INTERCEPTED(REDIRECTION){0}});
+  FIND(GOMP_taskwait_depend), FIND(omp_get_default_device), FIND(omp_target_is_present), FIND(acc_get_device_type);
+  const struct redirection routines[] = {
+      INTERCEPT(GOMP_target_ext, target),
+      INTERCEPT(GOMP_target_data_ext, target_data),
+      INTERCEPT(GOMP_target_end_data, end_target_data),
+      INTERCEPT(GOMP_target_enter_exit_data, enter_or_exit_data),
+      INTERCEPT(omp_target_alloc, target_alloc),
+      INTERCEPT(omp_target_free, target_free),
+      INTERCEPT(GOACC_parallel_keyed, parallel),
+      INTERCEPT(GOACC_data_start, data),
+      INTERCEPT(GOACC_data_end, end_data),
+      INTERCEPT(GOACC_enter_data, enter_data),
+      {0},
+  };
+  redirect(inside, routines);
 }

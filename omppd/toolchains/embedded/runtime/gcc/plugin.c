@@ -5,19 +5,29 @@
 #include "version.h"
 
 enum { OPENMP = 4, OPENACC = 8, MOST_DEVICES = 64 };
-struct address_pair { char *start, *end; };
+struct address_pair {
+  char *start, *end;
+};
 
 static struct device {
   char *name;
   bool shares_memory;
-  struct module_image { struct module_image *next; const void *module; struct image *image; } *images;
+  struct module_image {
+    struct module_image *next;
+    const void *module;
+    struct image *image;
+  } *images;
 } devices[MOST_DEVICES];
 static int device_count;
 static bool is_counted, is_last;
 static char no_kernel; /* stands for one that the user allowed to be missing */
 
 /* The loader's lock guards changes, since only constructors and destructors make them. */
-static struct attached { struct attached *next; const struct omppd_embedded *module; struct range range; } *attached;
+static struct attached {
+  struct attached *next;
+  const struct omppd_embedded *module;
+  struct range range;
+} *attached;
 
 void *libgomp_routine(const char *name) {
   void *routine = dlsym(RTLD_DEFAULT, name);
@@ -171,7 +181,10 @@ static struct address_pair kernel_pair(int device, const struct omppd_row *devic
 
 static struct address_pair variable_pair(int device, const struct image *image, const struct omppd_row *device_row) {
   struct omppd_row row;
-  struct { char *start; uintptr_t size; } entry;
+  struct {
+    char *start;
+    uintptr_t size;
+  } entry;
   FETCH(device, row, device_row);
   if (!row.entry) return (struct address_pair){row.spare, (char *)row.spare + row.size};
   FETCH(device, entry, row.entry);
@@ -228,7 +241,7 @@ bool GOMP_OFFLOAD_unload_image(int device, unsigned version, const void *listed)
 bool GOMP_OFFLOAD_can_run(void *kernel) { return kernel != &no_kernel; }
 
 void GOMP_OFFLOAD_run(int device, void *kernel, void *record, void **arguments) {
-  struct launch launch = {kernel, 1, false, first_number() + device, get_num_devices()};
+  struct launch launch = {kernel, 1, ONE_BY_ONE, first_number() + device, get_num_devices()};
   for (void **argument = arguments; argument && *argument; argument += argument_words(argument))
     if (argument_name(argument) == THREAD_LIMIT) launch.thread_limit = argument_value(argument);
   device_launch(&launch, &record);
@@ -236,7 +249,10 @@ void GOMP_OFFLOAD_run(int device, void *kernel, void *record, void **arguments) 
 
 /* ---- OpenACC. Every queue runs its work at once, which is one of the orders that `async` allows. ---- */
 
-union property { const char *text; size_t number; };
+union property {
+  const char *text;
+  size_t number;
+};
 enum { TEXT_PROPERTY = 0x10000 };
 
 union property GOMP_OFFLOAD_openacc_get_property(int device, int property) {
@@ -256,9 +272,9 @@ void GOMP_OFFLOAD_openacc_exec(void *kernel, size_t count, void **host, void **d
     for (size_t i = 0; i < count; i++)
       if (!device[i]) device[i] = host[i];
   /* From GCC 13 the addresses are already in the device's memory. */
-  struct launch launch = {kernel, count, true, first_number() + device_of(kernel), get_num_devices()};
-  if (is_device_address(device)) launch.count = 1, launch.takes_array = false;
-  device_launch(&launch, launch.takes_array ? device : (void **)&device);
+  struct launch launch = {kernel, count, AS_ARRAY, first_number() + device_of(kernel), get_num_devices()};
+  if (is_device_address(device)) launch.count = 1, launch.passing = ONE_BY_ONE;
+  device_launch(&launch, launch.passing == AS_ARRAY ? device : (void **)&device);
 }
 void GOMP_OFFLOAD_openacc_async_exec(void *kernel, size_t count, void **host, void **device, unsigned *shape,
                                      void *memory, void *queue) {

@@ -118,9 +118,14 @@ bool confirm_stale_read(const struct fault *fault) {
   return differs;
 }
 
-/* ---- `declare target` variables. An image is loaded late, so what the host has changed by then is told by value. ---- */
+/* ---- `declare target` variables. An image is loaded late, so the host's changes until then are told by value. ---- */
 
-static struct initial_value { struct initial_value *next; char *host; size_t size; unsigned char bytes[]; } *initial_values;
+static struct initial_value {
+  struct initial_value *next;
+  char *host;
+  size_t size;
+  unsigned char bytes[];
+} *initial_values;
 
 void remember_variable(void *host, size_t size) {
   struct initial_value *value = is_sanitized ? malloc(sizeof *value + size) : 0;
@@ -160,7 +165,8 @@ void pair_variable(void *host, void *device, size_t size) {
   block->host = host, block->variable = device, block->origin = (struct origin){DECLARE_TARGET};
   block->is_labelled = block->is_tracked = true;
   memcpy(snapshots + (start - base), value->bytes, size);
-  for (size_t i = 0; i < size; i++) states[start - base + i] = ((unsigned char *)host)[i] == value->bytes[i] ? AGREED : HOST_NEWER;
+  for (size_t i = 0; i < size; i++)
+    states[start - base + i] = ((unsigned char *)host)[i] == value->bytes[i] ? AGREED : HOST_NEWER;
   add_by_host(block);
   table_add(&by_variable, block);
   publish_variables();
@@ -181,7 +187,11 @@ void unpair_variables(struct range image) {
 /* ---- The host's accesses. ---- */
 
 /* Host memory that is all in one block, or all in none. */
-struct stretch { const char *start, *end; unsigned char *states; bool is_variable; };
+struct stretch {
+  const char *start, *end;
+  unsigned char *states;
+  bool is_variable;
+};
 
 static __thread struct {
   unsigned generation, next;
@@ -193,8 +203,10 @@ static __attribute__((noinline)) const struct stretch *look_up_stretch(const cha
   if (recent.generation != generation) memset(&recent, 0, sizeof recent), recent.generation = generation;
   size_t rank = table_rank(&by_host, address);
   const struct block *below = rank ? by_host.blocks[rank - 1] : 0;
-  struct stretch found = {below ? below->host + below->size : 0, rank < by_host.count ? by_host.blocks[rank]->host : (char *)-1};
-  if (address < found.start) found = (struct stretch){below->host, found.start, states + (below->start - base), below->variable};
+  struct stretch found = {below ? below->host + below->size : 0,
+                          rank < by_host.count ? by_host.blocks[rank]->host : (char *)-1};
+  if (address < found.start)
+    found = (struct stretch){below->host, found.start, states + (below->start - base), below->variable};
   pthread_mutex_unlock(&memory_lock);
   return memcpy(&recent.stretches[recent.next++ % REMEMBERED_RANGES], &found, sizeof found);
 }

@@ -38,7 +38,8 @@ bool must_share_memory(void) {
   /* A debugger follows one process unless it is told otherwise, and would miss breakpoints in kernels. */
   if (getenv("OMPPD_DEVICE_PROCESS") || !is_debugged()) return false;
   fputs("omppd: note: under a debugger the embedded device shares the program's memory, and checks nothing;"
-        " set OMPPD_DEVICE_PROCESS=1 to keep its own process\n", stderr);
+        " set OMPPD_DEVICE_PROCESS=1 to keep its own process\n",
+        stderr);
   return true;
 }
 
@@ -108,7 +109,8 @@ void *device_symbol(const struct image *image, const char *name) {
 }
 
 void *device_slot(const struct image *image, void *variable) {
-  return image->shares_memory ? slot_of_variable(image->loaded.range.start, variable) : find(FIND_SLOT, image, "", variable);
+  return image->shares_memory ? slot_of_variable(image->loaded.range.start, variable)
+                              : find(FIND_SLOT, image, "", variable);
 }
 
 /* ---- Copies. The host reaches the device's memory by itself, and asks for what lies in images or on its heap. ---- */

@@ -14,10 +14,10 @@ struct origin {
   enum { UNKNOWN, TARGET, TARGET_DATA, ENTER_DATA, EXIT_DATA, DEVICE_ROUTINE, DECLARE_TARGET } what;
   bool is_openacc, is_implicit;
   enum direction direction;
-  const void *caller;     /* an address in the host's call of the OpenMP run time */
-  const void *kernel;     /* as the host knows it */
-  const char *name;       /* of the item, in the compiler's own form */
-  int position, count;    /* of the item among the construct's */
+  const void *caller;  /* an address in the host's call of the OpenMP run time */
+  const void *kernel;  /* as the host knows it */
+  const char *name;    /* of the item, in the compiler's own form */
+  int position, count; /* of the item among the construct's */
 };
 
 struct item {
@@ -35,7 +35,9 @@ struct construct {
 extern __thread const struct construct *current_construct;
 
 enum { TEXT_LIMIT = 256 };
-struct description { char place[TEXT_LIMIT], name[TEXT_LIMIT]; };
+struct description {
+  char place[TEXT_LIMIT], name[TEXT_LIMIT];
+};
 /* Each compiler's part defines this. It leaves empty what it does not know. `place` may already hold the caller's. */
 void describe_origin(const struct origin *, struct description *);
 

@@ -55,7 +55,11 @@ bool take_changes(void);
 /* ---- table.c ---- */
 
 /* Blocks, in the order of the address that each has at `key`. */
-struct table { size_t key; struct block **blocks; size_t count, capacity; };
+struct table {
+  size_t key;
+  struct block **blocks;
+  size_t count, capacity;
+};
 /* How many have that address or a lower one. */
 size_t table_rank(const struct table *, const void *address);
 void table_add(struct table *, struct block *);

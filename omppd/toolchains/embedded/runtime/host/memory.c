@@ -1,4 +1,4 @@
-/* The device's memory. A guarded block ends against a closed page, and its addresses stay closed long after it is freed. */
+/* The device's memory. A guarded block ends against a closed page, and stays closed long after it is freed. */
 #include "internal.h"
 
 /* Linux gives a process 65530 ranges, and each guarded block takes two. Any further blocks are packed. */
@@ -12,10 +12,15 @@ static size_t guarded_count, guarded_bytes, guarded_cursor, packed_cursor;
 static unsigned long free_count;
 static struct block *free_packed[64]; /* by the logarithm of their extent */
 static struct block *open_pages;
-static struct { struct change *list; size_t first, count, capacity; } waiting;
+static struct {
+  struct change *list;
+  size_t first, count, capacity;
+} waiting;
 
 static size_t rounded(size_t size, size_t unit) { return (size + unit - 1) & -unit; }
-static struct table *table_of(const void *address) { return (const char *)address < base + pool_size(span) ? &packed : &guarded; }
+static struct table *table_of(const void *address) {
+  return (const char *)address < base + pool_size(span) ? &packed : &guarded;
+}
 
 struct block *block_at_or_below(const void *address) {
   struct table *table = table_of(address);
@@ -35,14 +40,16 @@ struct block *next_block(const struct block *block) {
 }
 
 static void protect(const struct block *block, bool is_open) {
-  if (block->placement == HOST_ACCESS) mprotect(block->first, block->extent, is_open ? PROT_READ | PROT_WRITE : PROT_NONE);
+  if (block->placement == HOST_ACCESS)
+    mprotect(block->first, block->extent, is_open ? PROT_READ | PROT_WRITE : PROT_NONE);
   if (waiting.count == waiting.capacity) {
     waiting.capacity = 2 * waiting.capacity + 64;
     waiting.list = realloc(waiting.list, waiting.capacity * sizeof *waiting.list);
     if (!waiting.list) fail("cannot record a block of the embedded device", strerror(errno));
   }
   /* A block that no kernel has seen needs no change at all. */
-  if (!is_open && waiting.count > waiting.first && waiting.list[waiting.count - 1].start == block->first) waiting.count--;
+  if (!is_open && waiting.count > waiting.first && waiting.list[waiting.count - 1].start == block->first)
+    waiting.count--;
   else waiting.list[waiting.count++] = (struct change){block->first, block->extent, is_open};
 }
 
@@ -67,7 +74,8 @@ static char *find_room(size_t offset, size_t extent, size_t limit) {
     if (other->life != FREED && behind > offset) offset = behind;
   }
   if (offset + needed > limit) return 0;
-  for (struct block *old; (old = block_at_or_below(base + offset + needed - 1)) && old->first + old->extent > base + offset;)
+  for (struct block *old;
+       (old = block_at_or_below(base + offset + needed - 1)) && old->first + old->extent > base + offset;)
     table_remove(&guarded, old), free(old);
   guarded_cursor = offset + needed;
   return base + offset;
@@ -94,7 +102,10 @@ static struct block *guarded_block(size_t size) {
    get pages that stay open between launches. They still end against a guard. */
 static bool may_stay_open(size_t size) {
   enum { OFTEN = 256, SLOTS = 251 };
-  static struct { const void *kernel; int uses; } kernels[SLOTS];
+  static struct {
+    const void *kernel;
+    int uses;
+  } kernels[SLOTS];
   const void *kernel = current_construct && size <= (size_t)getpagesize() ? current_construct->origin.kernel : 0;
   if (!kernel) return false;
   int slot = (uintptr_t)kernel % SLOTS;
@@ -125,7 +136,8 @@ void *device_allocate(size_t lead, size_t size, size_t alignment, enum placement
   pthread_mutex_lock(&memory_lock);
   if (placement == GUARDED && guarded_count >= MOST_GUARDED) placement = PACKED;
   size_t room = lead + rounded(size ? size : 1, alignment);
-  bool stays_open = placement == GUARDED && may_stay_open(room), is_open = placement == PACKED || (stays_open && open_pages);
+  bool stays_open = placement == GUARDED && may_stay_open(room),
+       is_open = placement == PACKED || (stays_open && open_pages);
   struct block *block = placement == PACKED ? packed_block(room) : is_open ? reuse(&open_pages) : guarded_block(room);
   char *given = 0;
   if (block) {

@@ -40,7 +40,8 @@ static size_t affordable_span(void) {
   size_t size = 1ul << 35;
   while (size < 4 * (machine.totalram + machine.totalswap) * machine.mem_unit) size *= 2;
   while (size > 1 << 20 && (16 * size > addresses.rlim_cur || (SPANS + 1) * size > file.rlim_cur)) size /= 2;
-  if ((SPANS + 1) * size > file.rlim_cur) fail(CANNOT_START, "the limit on file size (ulimit -f) is too low for its memory");
+  if ((SPANS + 1) * size > file.rlim_cur)
+    fail(CANNOT_START, "the limit on file size (ulimit -f) is too low for its memory");
   return size;
 }
 

@@ -9,7 +9,8 @@ enum { MOST_PLACES = 16, NEAR = 1 << 24 };
 
 static pthread_mutex_t reporting = PTHREAD_MUTEX_INITIALIZER;
 static const char *const USING[] = {[USES] = "uses", [READS] = "reads", [WRITES] = "writes"};
-static const char *const DIRECTIONS[2][4] = {{"alloc", "to", "from", "tofrom"}, {"create", "copyin", "copyout", "copy"}};
+static const char *const DIRECTIONS[2][4] = {{"alloc", "to", "from", "tofrom"},
+                                             {"create", "copyin", "copyout", "copy"}};
 
 void stop_program(void) {
   fflush(0);
@@ -18,7 +19,10 @@ void stop_program(void) {
 
 /* ---- The lines of a report. ---- */
 
-struct stack { struct place places[MOST_PLACES + MOST_INLINED]; int count; };
+struct stack {
+  struct place places[MOST_PLACES + MOST_INLINED];
+  int count;
+};
 
 static void say(const char *place, const char *severity, const char *format, va_list values) {
   fprintf(stderr, "%s: %s: ", *place ? place : "omppd", severity);
@@ -34,7 +38,8 @@ static __attribute__((format(printf, 2, 3))) void note(const char *place, const 
 }
 
 static bool is_run_time(const void *code) {
-  static const char *const libraries[] = {"/libc.so", "/libgomp", "/libomp", "/libffi", "/libasan", "/libstdc++", "/proc/"};
+  static const char *const libraries[] = {"/libc.so", "/libgomp",   "/libomp", "/libffi",
+                                          "/libasan", "/libstdc++", "/proc/"};
   Dl_info info;
   if (!dladdr(code, &info)) return true;
   for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++)
@@ -48,9 +53,11 @@ static void add_frames(struct stack *stack, void *const *frames, int count, bool
     int depth = is_on_device || !is_run_time(frames[i]) ? find_places(frames[i], is_on_device, found) : 0;
     for (struct place *place = found; place < found + depth; place++) {
       const struct place *previous = stack->count ? &stack->places[stack->count - 1] : 0;
-      bool is_hook = !*place->line && (!*place->function || !strncmp(place->function, "__tsan", 6) || !strcmp(place->function, "_start"));
+      bool is_hook = !*place->line && (!*place->function || !strncmp(place->function, "__tsan", 6) ||
+                                       !strcmp(place->function, "_start"));
       /* A construct is several outlined bodies, all named for one function. */
-      if (!is_hook && !(previous && !strcmp(previous->function, place->function))) stack->places[stack->count++] = *place;
+      if (!is_hook && !(previous && !strcmp(previous->function, place->function)))
+        stack->places[stack->count++] = *place;
     }
   }
 }
@@ -65,10 +72,15 @@ static struct stack host_stack(void *instruction) {
   return stack;
 }
 
+static bool is_in_system_header(const char *line) {
+  return !strncmp(line, "/usr/include/", 13) || !strncmp(line, "/usr/lib/", 9) || strstr(line, "/include/c++/");
+}
+
 /* The first line, which is at the innermost place outside the system's headers, and then the calls that led there. */
-static __attribute__((format(printf, 3, 4))) void headline(const struct stack *stack, const char *severity, const char *format, ...) {
+static __attribute__((format(printf, 3, 4))) void headline(const struct stack *stack, const char *severity,
+                                                           const char *format, ...) {
   int own = 0;
-  while (own < stack->count - 1 && (!strncmp(stack->places[own].line, "/usr/", 5) || strstr(stack->places[own].line, "/include/c++/"))) own++;
+  while (own < stack->count - 1 && is_in_system_header(stack->places[own].line)) own++;
   va_list values;
   va_start(values, format);
   say(stack->places[own].line, severity, format, values);
@@ -89,7 +101,10 @@ static struct description describe(const struct origin *origin) {
   return description;
 }
 
-struct subject { char text[TEXT_LIMIT + 2]; struct description description; };
+struct subject {
+  char text[TEXT_LIMIT + 2];
+  struct description description;
+};
 
 static struct subject subject_of(const struct block *block) {
   struct subject subject = {"a block of device memory", describe(&block->origin)};
@@ -103,8 +118,10 @@ static struct subject subject_of(const struct block *block) {
 
 static void note_mapping(const struct block *block, const struct subject *subject) {
   const struct origin *origin = &block->origin;
-  const char *place = subject->description.place, *name = *subject->description.name ? subject->description.name : "...";
-  const char *direction = DIRECTIONS[origin->is_openacc][origin->direction], *how = origin->is_implicit ? "implicitly " : "";
+  const char *place = subject->description.place,
+             *name = *subject->description.name ? subject->description.name : "...";
+  const char *direction = DIRECTIONS[origin->is_openacc][origin->direction],
+             *how = origin->is_implicit ? "implicitly " : "";
   if (origin->what == DECLARE_TARGET) note("", "%s is a 'declare target' variable", subject->text);
   else if (origin->what == DEVICE_ROUTINE) note(place, "omp_target_alloc gave these %zu bytes here", block->size);
   else if (!block->is_labelled) note(place, "it has %zu bytes%s", block->size, *place ? ", and was mapped here" : "");
@@ -116,14 +133,18 @@ static void note_kernel(void) {
   if (!current_launch) return;
   struct place places[MOST_INLINED];
   int depth = find_places(current_launch->kernel, true, places);
-  struct description description = current_construct ? describe(&current_construct->origin) : (struct description){"", ""};
+  struct description description =
+      current_construct ? describe(&current_construct->origin) : (struct description){"", ""};
   struct place kernel = depth ? places[depth - 1] : (struct place){"", "?"};
   const char *colon = strrchr(kernel.line, ':');
-  if (colon && kernel.directive) snprintf(description.place, TEXT_LIMIT, "%.*s:%d", (int)(colon - kernel.line), kernel.line, kernel.directive);
-  note(*description.place ? description.place : kernel.line, "in the kernel of '%s', on device %d", kernel.function, current_launch->device);
+  if (colon && kernel.directive)
+    snprintf(description.place, TEXT_LIMIT, "%.*s:%d", (int)(colon - kernel.line), kernel.line, kernel.directive);
+  note(*description.place ? description.place : kernel.line, "in the kernel of '%s', on device %d", kernel.function,
+       current_launch->device);
   struct stack launch = host_stack(0);
   for (int i = 1; i < launch.count; i++)
-    if (*launch.places[i].line) note(launch.places[i].line, "which the host reached from '%s'", launch.places[i].function);
+    if (*launch.places[i].line)
+      note(launch.places[i].line, "which the host reached from '%s'", launch.places[i].function);
 }
 
 static const char *update_directive(const struct block *block, bool to_device) {
@@ -148,18 +169,29 @@ static void explain_stray_access(const struct stack *stack, const char *who, con
   }
   struct subject subject = subject_of(block);
   if (block->life != LIVE) headline(stack, "error", "%s %s %s after it was unmapped or freed", who, verb, subject.text);
-  else if (address < block->start) headline(stack, "error", "%s %s %zu bytes before the start of %s", who, verb, block->start - address, subject.text);
-  else headline(stack, "error", "%s %s past the end of %s, at byte %zu of %zu", who, verb, subject.text, address - block->start, block->size);
+  else if (address < block->start)
+    headline(stack, "error", "%s %s %zu bytes before the start of %s", who, verb, block->start - address, subject.text);
+  else
+    headline(stack, "error", "%s %s past the end of %s, at byte %zu of %zu", who, verb, subject.text,
+             address - block->start, block->size);
   note_kernel();
   note_mapping(block, &subject);
   struct description unmapping = describe(&block->unmapping);
   if (block->life != LIVE && *unmapping.place) note(unmapping.place, "it was unmapped or freed here");
-  if (block->life != LIVE) note("", "keep the data on the device while its address is in use, and ask for the address again after mapping it again");
+  if (block->life != LIVE)
+    note("", "keep the data on the device while its address is in use, and ask for the address again after mapping it "
+             "again");
   else note("", "check the index, or make the section cover it; a section is [start:length]");
 }
 
 /* Where the kernel may have found a pointer to `address`: the word that points nearest below it. */
-struct suspect { const char *value; const struct item *item; const struct block *block; size_t offset; const void *variable; };
+struct suspect {
+  const char *value;
+  const struct item *item;
+  const struct block *block;
+  size_t offset;
+  const void *variable;
+};
 
 static struct suspect find_suspect(const struct fault *fault) {
   struct suspect best = {fault->held, .variable = fault->holder};
@@ -169,12 +201,14 @@ static struct suspect find_suspect(const struct fault *fault) {
     for (size_t offset = 0; offset + sizeof(char *) <= block->size && budget; offset += sizeof(char *), budget--) {
       const char *value;
       memcpy(&value, alias + (block->start - base) + offset, sizeof value);
-      if (value <= fault->address && value > best.value) best = (struct suspect){value, .block = block, .offset = offset};
+      if (value <= fault->address && value > best.value)
+        best = (struct suspect){value, .block = block, .offset = offset};
     }
   }
   for (int i = 0; current_construct && current_construct->items && i < current_construct->origin.count; i++) {
     const struct item *item = &current_construct->items[i];
-    if (!item->size && item->host <= fault->address && item->host >= best.value) best = (struct suspect){item->host, item};
+    if (!item->size && item->host <= fault->address && item->host >= best.value)
+      best = (struct suspect){item->host, item};
   }
   return (size_t)(fault->address - best.value) < 1ul << 32 ? best : (struct suspect){0};
 }
@@ -185,7 +219,9 @@ static void note_suspect(struct suspect suspect, const char *remedy) {
     struct subject subject = subject_of(suspect.block);
     note("", "that address is in %s, at byte %zu", subject.text, suspect.offset);
     note_mapping(suspect.block, &subject);
-    note("", "%s", remedy ? remedy : "a map clause copies a pointer and not what it points to; map that too, as in map(s, s.p[0:n])");
+    note("", "%s",
+         remedy ? remedy
+                : "a map clause copies a pointer and not what it points to; map that too, as in map(s, s.p[0:n])");
   } else if (suspect.item) {
     struct description description = describe(&suspect.item->origin);
     const char *pointer = *description.name ? description.name : "p";
@@ -196,7 +232,9 @@ static void note_suspect(struct suspect suspect, const char *remedy) {
     if (suspect.variable) find_symbol(suspect.variable, true, name);
     if (*name) note("", "that address is in the 'declare target' variable '%s'", name);
     if (remedy) note("", "%s", remedy);
-    else note("", "map what the pointer points to, as in map(%s[0:n]), which also gives the device's pointer its value", *name ? name : "p");
+    else
+      note("", "map what the pointer points to, as in map(%s[0:n]), which also gives the device's pointer its value",
+           *name ? name : "p");
   }
 }
 
@@ -209,13 +247,15 @@ static void explain_host_address(const struct stack *stack, const struct fault *
   find_symbol(fault->address, false, name);
   const char *remedy = 0;
   if (fault->kind == BAD_CALL) {
-    headline(stack, "error", "a kernel calls the host's address of %s%s%s", *name ? "'" : "a function", name, *name ? "'" : "");
+    headline(stack, "error", "a kernel calls the host's address of %s%s%s", *name ? "'" : "a function", name,
+             *name ? "'" : "");
     remedy = "take the function's address inside a kernel";
   } else if (!strncmp(name, "vtable for ", 11) || !strncmp(name, "_ZTV", 4)) {
     headline(stack, "error", "a kernel uses a virtual table of the host's, the %s", name);
     remedy = "construct the object inside a kernel, or call the function without virtual dispatch";
   } else {
-    headline(stack, "error", "a kernel %s host memory, at %p%s%s%s", USING[fault->access], fault->address, *name ? " in '" : "", name, *name ? "'" : "");
+    headline(stack, "error", "a kernel %s host memory, at %p%s%s%s", USING[fault->access], fault->address,
+             *name ? " in '" : "", name, *name ? "'" : "");
   }
   note_kernel();
   note_suspect(find_suspect(fault), remedy);
@@ -233,10 +273,12 @@ static void explain_null(const struct stack *stack, const struct fault *fault) {
   note_kernel();
   for (int i = 0; current_construct && current_construct->items && i < current_construct->origin.count; i++) {
     const struct item *item = &current_construct->items[i];
-    if (item->size || !item->host || !is_host_address(item->host) || is_in_memory(item->host) || is_mapped(item->host)) continue;
+    if (item->size || !item->host || !is_host_address(item->host) || is_in_memory(item->host) || is_mapped(item->host))
+      continue;
     struct description description = describe(&item->origin);
     if (*description.name)
-      note(description.place, "'%s' points to host memory that is not mapped, so it is null in the kernel", description.name);
+      note(description.place, "'%s' points to host memory that is not mapped, so it is null in the kernel",
+           description.name);
   }
   note("", "map what the pointer points to, as in map(p[0:n])");
 }
@@ -247,7 +289,8 @@ static void explain_signal(const struct stack *stack, const struct fault *fault)
     note_kernel();
   } else if (is_in_memory(fault->address)) {
     explain_stray_access(stack, current_launch ? "a kernel" : "a copy", USING[fault->access], fault->address);
-  } else if (!current_launch && (box->size && fault->address >= box->address && fault->address < box->address + box->size)) {
+  } else if (!current_launch &&
+             (box->size && fault->address >= box->address && fault->address < box->address + box->size)) {
     struct stack host = host_stack(0);
     headline(&host, "error", "a copy was given %p as a device address, which it is not", fault->address);
     note("", "check the order of the pointers and of the device numbers");
@@ -269,19 +312,27 @@ static void explain_wrong_value(const struct stack *stack, const struct fault *f
   struct subject subject = subject_of(block);
   size_t byte = fault->address - (block->variable ? block->variable : block->start);
   const char *name = *subject.description.name ? subject.description.name : "...";
-  if (fault->kind == UNWRITTEN_READ) headline(stack, "error", "a kernel reads %s at byte %zu, which nothing has written on the device", subject.text, byte);
-  if (fault->kind == STALE_READ) headline(stack, "error", "a kernel reads a stale copy of %s: the host has changed byte %zu", subject.text, byte);
+  if (fault->kind == UNWRITTEN_READ)
+    headline(stack, "error", "a kernel reads %s at byte %zu, which nothing has written on the device", subject.text,
+             byte);
+  if (fault->kind == STALE_READ)
+    headline(stack, "error", "a kernel reads a stale copy of %s: the host has changed byte %zu", subject.text, byte);
   if (fault->kind == RACE) {
     headline(stack, "error", "a race between teams: team %d %s %s at byte %zu, which another team has %s", fault->team,
              USING[fault->access], subject.text, byte, fault->other_wrote ? "written" : "read");
   }
   note_kernel();
   note_mapping(block, &subject);
-  if (fault->kind == UNWRITTEN_READ && block->origin.what == DEVICE_ROUTINE) note("", "fill it first, with omp_target_memcpy or in a kernel");
+  if (fault->kind == UNWRITTEN_READ && block->origin.what == DEVICE_ROUTINE)
+    note("", "fill it first, with omp_target_memcpy or in a kernel");
   else if (fault->kind == UNWRITTEN_READ)
-    note("", "map it with '%s', or write it before reading it", DIRECTIONS[block->origin.is_openacc][block->origin.direction | TO]);
-  if (fault->kind == STALE_READ) note("", "copy it after the change, with '%s(%s)'; mapping data that is present copies nothing", update_directive(block, true), name);
-  if (fault->kind == RACE) note("", "use a reduction or an atomic, or make the variable private; teams cannot wait for each other");
+    note("", "map it with '%s', or write it before reading it",
+         DIRECTIONS[block->origin.is_openacc][block->origin.direction | TO]);
+  if (fault->kind == STALE_READ)
+    note("", "copy it after the change, with '%s(%s)'; mapping data that is present copies nothing",
+         update_directive(block, true), name);
+  if (fault->kind == RACE)
+    note("", "use a reduction or an atomic, or make the variable private; teams cannot wait for each other");
 }
 
 /* What the program has printed comes first. An error never unlocks, so that only one thread reports. */
@@ -323,7 +374,8 @@ void report_host_access(const char *address, bool writes, void *instruction) {
     struct subject subject = subject_of(block);
     note_mapping(block, &subject);
   }
-  note("", "only kernels may follow a device pointer; copy the data with omp_target_memcpy, or use the host's own pointer");
+  note("",
+       "only kernels may follow a device pointer; copy the data with omp_target_memcpy, or use the host's own pointer");
   stop_program();
 }
 
@@ -335,7 +387,8 @@ void report_bad_copy(const char *address, size_t size) {
   /* A launch that another thread has made is none of this. */
   current_launch = 0;
   if (!size) headline(&stack, "error", "the program frees %p, which is not a live block of device memory", address);
-  else if (block && block->life == LIVE && address < block->start + block->size) explain_stray_access(&stack, "a copy", "goes", block->start + block->size);
+  else if (block && block->life == LIVE && address < block->start + block->size)
+    explain_stray_access(&stack, "a copy", "goes", block->start + block->size);
   else explain_stray_access(&stack, "a copy", "uses", address);
   stop_program();
 }
@@ -344,9 +397,11 @@ void report_stale_host_read(const struct block *block, const char *address) {
   begin_report();
   struct stack stack = host_stack(0);
   struct subject subject = subject_of(block);
-  headline(&stack, "error", "the host reads a stale copy of %s: a kernel has changed byte %zu", subject.text, address - block->host);
+  headline(&stack, "error", "the host reads a stale copy of %s: a kernel has changed byte %zu", subject.text,
+           address - block->host);
   note_mapping(block, &subject);
-  note("", "copy it back first, with '%s(%s)'", update_directive(block, false), *subject.description.name ? subject.description.name : "...");
+  note("", "copy it back first, with '%s(%s)'", update_directive(block, false),
+       *subject.description.name ? subject.description.name : "...");
   stop_program();
 }
 
@@ -356,15 +411,18 @@ void warn_of_lost_result(const struct block *block, const char *address) {
   static int count;
   begin_report();
   bool is_new = count < 64;
-  for (int i = 0; i < count; i++) is_new &= warned[i].caller != block->origin.caller || warned[i].position != block->origin.position;
+  for (int i = 0; i < count; i++)
+    is_new &= warned[i].caller != block->origin.caller || warned[i].position != block->origin.position;
   if (is_new) {
     warned[count++] = block->origin;
     struct stack stack = host_stack(0);
     struct subject subject = subject_of(block);
-    headline(&stack, "warning", "the host reads %s at byte %zu, where a kernel's result was never copied back", subject.text, address - block->host);
+    headline(&stack, "warning", "the host reads %s at byte %zu, where a kernel's result was never copied back",
+             subject.text, address - block->host);
     note_mapping(block, &subject);
-    note("", "if that result is wanted, %s it with '%s'", block->origin.what == ENTER_DATA ? "unmap" : "map",
-         DIRECTIONS[block->origin.is_openacc][block->origin.what == ENTER_DATA ? FROM : block->origin.direction | FROM]);
+    note(
+        "", "if that result is wanted, %s it with '%s'", block->origin.what == ENTER_DATA ? "unmap" : "map",
+        DIRECTIONS[block->origin.is_openacc][block->origin.what == ENTER_DATA ? FROM : block->origin.direction | FROM]);
   }
   pthread_mutex_unlock(&reporting);
 }

@@ -98,7 +98,9 @@ static void search_symbols(const char *file, size_t offset, char name[TEXT_LIMIT
     if (table->sh_type != SHT_SYMTAB && table->sh_type != SHT_DYNSYM) continue;
     const Elf64_Sym *symbol = (const Elf64_Sym *)(file + table->sh_offset);
     for (size_t left = table->sh_size / sizeof *symbol; left--; symbol++) {
-      if (!symbol->st_shndx || ELF64_ST_TYPE(symbol->st_info) == STT_TLS || offset - symbol->st_value >= symbol->st_size) continue;
+      if (!symbol->st_shndx || ELF64_ST_TYPE(symbol->st_info) == STT_TLS ||
+          offset - symbol->st_value >= symbol->st_size)
+        continue;
       char *spelled = strdup(file + sections[table->sh_link].sh_offset + symbol->st_name);
       /* GCC numbers a function's static variables. */
       spelled[strcspn(spelled, ".")] = 0;

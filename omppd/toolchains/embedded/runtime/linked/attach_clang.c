@@ -14,9 +14,11 @@ static struct omppd_blob entries;
 static void (*detach)(const struct omppd_blob *);
 
 __attribute__((constructor(100))) static void enrol(void) {
-  typedef void attacher(const struct omppd_module *, struct omppd_hooks *, const struct omppd_blob *, void *libomptarget);
+  typedef void attacher(const struct omppd_module *, struct omppd_hooks *, const struct omppd_blob *,
+                        void *libomptarget);
   entries = (struct omppd_blob){__start_llvm_offload_entries, __stop_llvm_offload_entries};
-  if (entries.start == entries.end) entries = (struct omppd_blob){__start_omp_offloading_entries, __stop_omp_offloading_entries};
+  if (entries.start == entries.end)
+    entries = (struct omppd_blob){__start_omp_offloading_entries, __stop_omp_offloading_entries};
   attacher *attach = run_time_routine(&omppd_module, "omppd_attach_to_libomptarget");
   detach = run_time_routine(&omppd_module, "omppd_detach_from_libomptarget");
   attach(&omppd_module, &omppd_hooks, &entries, dlsym(RTLD_DEFAULT, "__tgt_register_lib"));

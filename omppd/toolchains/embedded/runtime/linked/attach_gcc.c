@@ -12,9 +12,11 @@ static void (*detach)(const struct omppd_embedded *);
 
 __attribute__((constructor(101))) static void enrol(void) {
   const struct omppd_embedded *module = &omppd_embedded;
-  int (*attach)(const struct omppd_embedded *, struct omppd_hooks *) = run_time_routine(&module->common, "omppd_attach_to_libgomp");
+  int (*attach)(const struct omppd_embedded *, struct omppd_hooks *) =
+      run_time_routine(&module->common, "omppd_attach_to_libgomp");
   detach = run_time_routine(&module->common, "omppd_detach_from_libgomp");
-  if (module->no_devices.name && !dlopen(module->no_devices.name, RTLD_NOW | RTLD_NOLOAD)) load_from_memory(module->no_devices.image);
+  if (module->no_devices.name && !dlopen(module->no_devices.name, RTLD_NOW | RTLD_NOLOAD))
+    load_from_memory(module->no_devices.image);
   omppd_fill(module->table);
   type = attach(module, &omppd_hooks);
   if (!type)

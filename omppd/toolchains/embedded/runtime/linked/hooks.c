@@ -24,7 +24,11 @@ void __tsan_release(void *address) {}
   void __tsan_write##bytes(void *address) { REPORT(write[width], address); } \
   void __tsan_unaligned_read##bytes(void *address) { REPORT(read[width], address); } \
   void __tsan_unaligned_write##bytes(void *address) { REPORT(write[width], address); }
-ACCESSES(1, 0) ACCESSES(2, 1) ACCESSES(4, 2) ACCESSES(8, 3) ACCESSES(16, 4)
+ACCESSES(1, 0)
+ACCESSES(2, 1)
+ACCESSES(4, 2)
+ACCESSES(8, 3)
+ACCESSES(16, 4)
 
 void __tsan_vptr_read(void *address) { __tsan_read8(address); }
 void __tsan_vptr_update(void *address, void *table) { __tsan_write8(address); }
@@ -86,8 +90,12 @@ static void report_atomic(const void *address, size_t size, bool reads, bool wri
 
 #define WORD_ATOMICS(bits) \
   ATOMICS(bits, uint##bits##_t) LOAD(bits, uint##bits##_t, __atomic_load_n(address, __ATOMIC_SEQ_CST))
-WORD_ATOMICS(8) WORD_ATOMICS(16) WORD_ATOMICS(32) WORD_ATOMICS(64)
+WORD_ATOMICS(8)
+WORD_ATOMICS(16)
+WORD_ATOMICS(32)
+WORD_ATOMICS(64)
 
 #ifdef __GCC_HAVE_SYNC_COMPARE_AND_SWAP_16
-ATOMICS(128, unsigned __int128) LOAD(128, unsigned __int128, SWAP_IF(address, 0, 0))
+ATOMICS(128, unsigned __int128)
+LOAD(128, unsigned __int128, SWAP_IF(address, 0, 0))
 #endif
