@@ -49,6 +49,8 @@ def _wrap(arguments: list[str]) -> int:
 
 def _run(command: Command, programs: list[str]) -> int:
     """`programs` are any launchers, and then the compiler."""
+    if command.own_values("finish") and not (command.stage == "link" and command.has("-r")):
+        raise Refusal("--omppd-finish works only in a partial link", "compile first, and then link the objects with -r")
     *launchers, name = programs
     compiler = [*launchers, environment.find_compiler([name, *command.own_values("compiler")][-1])]
     if command.has("-working-directory") and not command.is_query:

@@ -16,6 +16,7 @@ def command(arguments: tuple[str, ...]) -> None:
       --omppd-compiler=PROGRAM   the compiler to wrap, GCC or Clang
       --omppd-selectors=DIR      a folder of your own trait files
       --omppd-allow=RULE[:NAME]  accept a finding on purpose
+      --omppd-finish             with -r: put the images in the object
       --omppd-plan               print the commands that would run, and why
       --omppd-fingerprint        print a digest of omppd and the compiler
     """

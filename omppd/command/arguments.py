@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _OWN = "--omppd-"
 _OWN_WITH_VALUE = ("targets", "compiler", "selectors", "allow")
 _OWN_QUESTIONS = ("plan", "fingerprint")
-_OWN_SWITCHES = (*_OWN_QUESTIONS, "no-shortcuts", "sanitize")
+_OWN_SWITCHES = (*_OWN_QUESTIONS, "finish", "no-shortcuts", "sanitize")
 # Where the compiler stops. If a command has several of these, the one that comes first here wins.
 _STAGES = {
     **{"-M": "rules", "-MM": "rules", "-E": "text", "--precompile": "interface", "-fsyntax-only": "syntax"},

@@ -8,7 +8,7 @@ from omppd.abi.types import AGGREGATES, Member, Types
 from omppd.binary import archive
 from omppd.binary.elf import MAGIC, Elf
 from omppd.link.units import read_manifests
-from omppd.manifest import FORMAT, NO_PART, Manifest, PassRecord
+from omppd.manifest import FORMAT, LINKED_SECTION, NO_PART, Manifest, PassRecord, decode
 from omppd.support.errors import Refusal
 from omppd.survey.link_inputs import device_members
 
@@ -22,9 +22,15 @@ def check_is_binary(path: str) -> None:
         Elf(memoryview(data), path)
 
 
+def _records(elf: Elf) -> list[Manifest]:
+    """A finished object has a linked file's record, which no later link reads."""
+    finished = elf.find(LINKED_SECTION) if elf.relocatable else None
+    return [*read_manifests(elf), *(decode(elf.contents(finished), elf.name) if finished else ())]
+
+
 def describe_file(path: str) -> dict[str, Any]:
     check_is_binary(path)
-    members = [(name, read_manifests(Elf(content, name))) for _, name, content in device_members(path)]
+    members = [(name, _records(Elf(content, name))) for _, name, content in device_members(path)]
     return {
         "file": path,
         "format": FORMAT,

@@ -7,7 +7,7 @@ from omppd.binary.archive import map_file
 from omppd.binary.elf import MAGIC, Elf
 from omppd.command import options
 from omppd.command.arguments import Argument
-from omppd.command.outputs import discarded_on_failure, is_ordinary
+from omppd.command.outputs import discarded_on_failure, is_ordinary, write_whole
 from omppd.link.checks import differing_casts, differing_layouts
 from omppd.link.members import Members
 from omppd.link.targets import choose_targets, missing_passes
@@ -27,12 +27,15 @@ def link(session: Session, objects: Mapping[Argument, str]) -> None:
         log.comment("link: the images and the command depend on the objects above; compile with -c, and plan again")
         return
     with discarded_on_failure(None if command.only_plans else output), suppress(Planned):
-        if command.has("-r"):
+        if command.has("-r") and not command.own_values("finish"):
             line = read_link_line(session, objects)
-            words = line.command(keep_offload_flags=False) + session.toolchain.linker.flags_for_no_images
-            _run(session, line, words, "a partial link keeps device code for the final one")
+            _run(session, line, _partial(session, line), "a partial link keeps device code for the final one")
         else:
             _final_link(session, objects, output)
+
+
+def _partial(session: Session, line: LinkLine, first: Sequence[str] = ()) -> list[str]:
+    return line.command(keep_offload_flags=False, first=first) + session.toolchain.linker.flags_for_no_images
 
 
 def _final_link(session: Session, objects: Mapping[Argument, str], output: str) -> None:
@@ -47,6 +50,10 @@ def _final_link(session: Session, objects: Mapping[Argument, str], output: str) 
     units = members.with_device_needs(units, targets)
     _check(session, [*units, *line.shared_units], targets)
 
+    is_partial = session.command.has("-r")
+    if is_partial and not units:
+        _run(session, line, _partial(session, line), "no input holds device code")
+        return
     has_embedded = any(target.embedded for target in targets)
     if not units and not (has_embedded and (session.command.sanitizes or asks_for_devices(line.paths))):
         _run(
@@ -56,8 +63,19 @@ def _final_link(session: Session, objects: Mapping[Argument, str], output: str) 
             "no input holds device code",
         )
         return
+    if not objects:
+        write_to(2, toolchain.release_warning)
     additions = _build_images(session, units, targets)
     write_to(2, additions.messages)
+    if is_partial:
+        from omppd.link.finishing import finished, partial_words
+
+        added, joined = partial_words(session, additions.words), session.runner.temporary("joined.o")
+        words = [*_partial(session, line, members.forcing_flags), *added, "-o", joined]
+        _run(session, line, words, "a partial link with the images, and the code that registers them")
+        _verify(session, joined, units)
+        write_whole(output, finished(session, joined, added, units))
+        return
     words = line.command(keep_offload_flags=False, first=members.forcing_flags) + additions.words
     _run(session, line, words, "with the images, and the code that registers them")
     _verify(session, output, units)

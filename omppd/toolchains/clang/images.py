@@ -13,6 +13,7 @@ from omppd.support.errors import Refusal
 
 SECTION = ".llvm.offloading"
 _SECTION_TYPE = 0x6FFF4C0B
+_EXCLUDED = 1 << 31
 _MAGIC = b"\x10\xff\x10\xad"
 
 
@@ -40,8 +41,8 @@ def read_images(data: bytes, file: str) -> list[Image]:
     return images
 
 
-def with_section_type(object_: bytes) -> bytes:
-    """Clang finds the section by its type, which `objcopy` cannot give it."""
+def as_device_code(object_: bytes, name: str = SECTION) -> bytes:
+    """Clang finds the section by its type, which `objcopy` cannot give it. No program gets such a section."""
     names = [section.name for section in Elf(object_, "object").sections]
-    place = struct.unpack_from("<Q", object_, 40)[0] + 64 * names.index(SECTION) + 4
-    return object_[:place] + struct.pack("<I", _SECTION_TYPE) + object_[place + 4 :]
+    place = struct.unpack_from("<Q", object_, 40)[0] + 64 * names.index(name) + 4
+    return object_[:place] + struct.pack("<IQ", _SECTION_TYPE, _EXCLUDED) + object_[place + 12 :]

@@ -6,7 +6,7 @@ SUPPORTED = Releases(17, 23)
 # Debian has the offload run time in a package of its own.
 OFFLOAD_PACKAGE = Releases(first=20)
 # The linker wrapper hands `--device-linker` flags to a compiler driver, and not to the linker.
-LINKER_FLAGS_REACH_DRIVER = Releases(18, 18)
+LINKER_FLAGS_REACH_DRIVER = Releases(18, 19)
 # The run time opens its plugins by names that only a search of the program's own path finds.
 PLUGINS_BY_NAME = Releases(last=18)
 PLUGIN_NAMES = {"nvptx": "cuda", "amdgcn": "amdgpu"}

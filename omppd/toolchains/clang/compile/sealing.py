@@ -10,7 +10,7 @@ from omppd.toolchains.assembly import manifest_section
 from omppd.toolchains.clang.compile.compiled import HostPass
 from omppd.toolchains.clang.compile.editing import with_shape
 from omppd.toolchains.clang.compile.kernels import launched_shapes
-from omppd.toolchains.clang.images import SECTION, with_section_type
+from omppd.toolchains.clang.images import SECTION, as_device_code
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.interface import unit_symbol
 
@@ -54,7 +54,7 @@ def with_manifest(clang: CompilerBase, path: str, records: list[Manifest], devic
         ]
     output = clang.runner.temporary("sealed.o")
     clang.runner.check([clang.tool("objcopy"), *flags, path, output])
-    return with_section_type(read_bytes(output)) if device_code else read_bytes(output)
+    return as_device_code(read_bytes(output)) if device_code else read_bytes(output)
 
 
 def _with_gpu_launches(ir: str, manifest: Manifest) -> str:

@@ -19,8 +19,9 @@ from omppd.support.environment import find_on_path
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import digest, read_bytes
 from omppd.toolchains.assembly import linked_record
+from omppd.toolchains.clang import quirks
 from omppd.toolchains.clang.architectures import ARCHITECTURES, architecture_of
-from omppd.toolchains.clang.images import SECTION, with_section_type
+from omppd.toolchains.clang.images import SECTION, as_device_code
 from omppd.toolchains.clang.link.embedded_device import embedded_parts
 from omppd.toolchains.clang.link.foreign import adopt, kernels_in
 from omppd.toolchains.clang.offload import QUIET, ClangOffloading, without_isa_flags
@@ -31,6 +32,9 @@ from omppd.toolchains.interface import LinkAdditions, Linker, LinkRequest, LinkT
 
 _FOR_THE_WRAPPER = lazy_pattern(r"-L|-l(?:omptarget\.|\w*gpu)|--(?:embed-bitcode|device-|ptxas-|offload-|opt-level)")
 _TOOL_OR_LIBRARY = lazy_pattern(r"/bin/[^/]*$|/lib(?:omp|LLVM|clang|c\.|m\.|\w*gpu)[^/]*$")
+# The wrapper hands its input on to the host's link, so that input has a section which programs leave out.
+_CARRIED = ".omppd.unlinked"
+_ENTRY_SECTIONS = ("omp_offloading_entries", "llvm_offload_entries")
 
 
 class ClangLinker(Linker):
@@ -41,6 +45,17 @@ class ClangLinker(Linker):
 
     def adopt(self, elf: Elf, manifests: Sequence[Manifest]) -> str | None:
         return adopt(self._clang, elf, manifests)
+
+    def finishing_edits(self, joined: Elf, tag: str) -> list[str]:
+        """The run time finds the entries by the symbols that a linker gives to the two ends of their section."""
+        edits = [f"--remove-section={_CARRIED}", f"--rename-section={SECTION}=.rodata.omppd.images"]
+        for name in filter(joined.find, _ENTRY_SECTIONS):
+            edits.append(f"--rename-section={name}={name}_{tag}")
+            edits += [f"--redefine-sym=__{end}_{name}=__{end}_{name}_{tag}" for end in ("start", "stop")]
+        # Another object may hold an instance of the same template, with an image of its own.
+        for kernel in kernels_in(joined):
+            edits.append(f"--redefine-sym=.{kernel}.region_id=.{kernel}.region_id.{tag}")
+        return edits
 
     def has_other_kernels(self, linked: Elf, units: Sequence[LinkUnit]) -> bool:
         return not {entry.symbol for unit in units for entry in unit.manifest.kernels}.issuperset(kernels_in(linked))
@@ -57,7 +72,21 @@ class ClangLinker(Linker):
         words = ["-x", "none", *(path for paths, _ in built for path in paths), QUIET, "-fopenmp"]
         if request.targets:
             words += self._run_time(request.flags)
+            if self._clang.has(quirks.PLUGINS_BY_NAME):
+                words += self._needing_plugins(request.targets)
         return LinkAdditions(words, "".join(said for _, said in built))
+
+    def _needing_plugins(self, targets: Sequence[LinkTarget]) -> list[str]:
+        """Empty libraries under the names that the run time opens, so that the program loads the real ones first."""
+        clang, stand_ins = self._clang, []
+        gpus = map(architecture_of, targets)
+        plugins = sorted({quirks.PLUGIN_NAMES.get(gpu.name, "") if gpu else clang.machine for gpu in gpus})
+        for name in ["libomp.so", *(f"libomptarget.rtl.{plugin}.so" for plugin in plugins)]:
+            if os.path.exists(f"{self._offloading.library_folder}/{name}"):
+                stand_ins.append(clang.runner.temporary(name))
+                empty = ["-shared", "-nostdlib", "-x", "c", os.devnull, f"-Wl,-soname,{name}"]
+                clang.runner.check([clang.driver, *clang.description.flags, *empty, "-o", stand_ins[-1]])
+        return [f"-Wl,--push-state,--no-as-needed,{path},--pop-state" for path in stand_ins]
 
     def _run_time(self, flags: Flags) -> list[str]:
         folder = self._offloading.library_folder
@@ -99,9 +128,8 @@ def _images(clang: CompilerBase, offloading: ClangOffloading, request: LinkReque
         # Clang would hand them to the host's linker too.
         flags = flags.without(FOR_LLVM)
     code = _code(request.units, request.targets)
-    carrier = runner.write(
-        "device-code.o", with_section_type(with_only(request.units[0].elf, {SECTION: code, ".note.GNU-stack": b""}))
-    )
+    holder = with_only(request.units[0].elf, {_CARRIED: code, ".note.GNU-stack": b""})
+    carrier = runner.write("device-code.o", as_device_code(holder, _CARRIED))
     target_flags = offloading.target_flags(request.targets)
     planned = offloading.jobs([*clang.description.flags, "-fopenmp", *target_flags, *flags, carrier])[-1]
     # The wrapper's job is its own options, `--linker-path=`, and then the host's link with a few more of its own.
@@ -112,21 +140,22 @@ def _images(clang: CompilerBase, offloading: ClangOffloading, request: LinkReque
     if run_time_files.sanitizers(flags):
         # Their run time is in the program that loads the image.
         for_cpu.append("--unresolved-symbols=ignore-all")
+    if clang.has(quirks.LINKER_FLAGS_REACH_DRIVER):
+        for_cpu = [f"-Wl,{word}" for word in for_cpu]
     command = [*planned[:own], *(f"--device-linker={offloading.host_triple}={word}" for word in for_cpu)]
     # To the linker `-i` means `-r`. Given `-r` itself, the wrapper would leave out the code that registers the images.
     command += [
         f"--wrapper-jobs={len(request.targets)}",
         f"--linker-path={find_on_path(clang.tool('ld'))[0]}",
         "-i",
-        *libraries,
     ]
 
     def link() -> tuple[bytes, str]:
         output = runner.temporary("images.o")
         hooks = run_time_files.hooks(clang, flags, in_image=True) if has_embedded else []
         words = [command[0], *(f"--device-linker={offloading.host_triple}={path}" for path in hooks), *command[1:]]
-        runner.log.command([*words, carrier, "-o", output])
-        completed = runner.run([*words, carrier, "-o", output])
+        runner.log.command([*words, carrier, *libraries, "-o", output])
+        completed = runner.run([*words, carrier, *libraries, "-o", output])
         messages = re.sub(rf"{re.escape(runner.scratch)}/\S*", "<device code>", completed.stderr)
         if completed.status:
             culprit = _failed_target(request.targets, messages)
@@ -137,7 +166,8 @@ def _images(clang: CompilerBase, offloading: ClangOffloading, request: LinkReque
         # The user's own flags may name files that could change unseen.
         content, messages = link()
     else:
-        key = ("images", digest(code), command, _stamps(offloading, command), run_time_files.stamp(clang))
+        stamps = _stamps(offloading, [*command, *libraries])
+        key = ("images", digest(code), command, libraries, stamps, run_time_files.stamp(clang))
         content, messages = cache.remember(key, link)
     return [runner.write("omppd-images.o", content)], messages
 

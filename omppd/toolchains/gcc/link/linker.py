@@ -24,7 +24,7 @@ from omppd.toolchains.gcc.link.gpu_image import GpuImage, ImageBuilder
 from omppd.toolchains.gcc.link.runtime_files import compile_generated, gate, prebuilt
 from omppd.toolchains.gcc.link.shared_variables import without_shared_variables
 from omppd.toolchains.gcc.offload import GccOffloading
-from omppd.toolchains.gcc.sections import ENTRY_SIZES, TABLES
+from omppd.toolchains.gcc.sections import DEVICE_CODE, ENTRY_SIZES, TABLES
 from omppd.toolchains.interface import LinkAdditions, Linker, LinkRequest, LinkTarget, LinkUnit
 
 _REQUESTS = (
@@ -53,6 +53,10 @@ class GccLinker(Linker):
 
     def additions(self, request: LinkRequest) -> LinkAdditions:
         return _additions(self._gcc, self._offloading, request)
+
+    def finishing_edits(self, joined: Elf, tag: str) -> list[str]:
+        renames = [f"--rename-section={name}=.data.omppd.{table}" for table, name in TABLES.items()]
+        return [f"--remove-section={DEVICE_CODE}*", *renames]
 
     def has_other_kernels(self, linked: Elf, units: Sequence[LinkUnit]) -> bool:
         table = linked.find(TABLES["kernels"])

@@ -149,6 +149,12 @@ static int registers_by_itself(struct dl_phdr_info *object, size_t size, void *u
 bool take_over_cpu_device(void *libomptarget, bool is_shared) {
   /* An image from the compiler alone, or from omppd 0.1, is already at work in this process. */
   if (dl_iterate_phdr(is_temporary_file, 0)) return false;
+  /* Up to Clang 21 the device's calls of malloc cannot be told from others. From 23 kernels read their arguments in the
+     host's memory. */
+  if (__clang_major__ != 22) {
+    if (is_sanitized) fail(CANNOT_START, "--omppd-sanitize needs Clang 22, or GCC");
+    return false;
+  }
   library = libomptarget, shares_memory = is_shared;
   Dl_info info;
   dladdr(library, &info);
