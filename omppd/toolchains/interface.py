@@ -257,6 +257,10 @@ class Linker(ABC):
     flags_for_no_images: list[str]  # for a partial link or a trial
 
     @abstractmethod
+    def finishing_edits(self, joined: Elf, tag: str) -> list[str]:
+        """Flags for `objcopy` that hide an object's device code and tables from later links. `tag` is its alone."""
+
+    @abstractmethod
     def adopt(self, elf: Elf, manifests: Sequence[Manifest]) -> str | None:
         """If the object has device code that no manifest covers: a copy that has a manifest for it."""
 
