@@ -3,7 +3,7 @@
 from functools import partial
 
 from omppd.abi.flow.bits import Bits
-from omppd.abi.flow.graph import Address, Graph, Holder, State, Trail
+from omppd.abi.flow.graph import Address, Graph, Holder, Mark, State, Trail
 from omppd.abi.flow.operations import Kind, Operation
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Execution, HostMemory
@@ -100,6 +100,9 @@ class Addresses:
     def member(self, site: Execution, address: Address, trail: Trail) -> None:
         operation = site.operation
         self._bits.note_access(site, address, trail)
+        if address.mark is Mark.PARKED and self._shapes.is_bytes(operation.part):
+            # What is parked in this member has a view of its own.
+            return
         # Whatever lies in a union of the device's is known as the union, since any other member may read it.
         is_in_union = not address.memory.is_hosts and self._shapes.is_users_union(address.type)
         if is_in_union:

@@ -10,7 +10,7 @@ it has.
 
 from functools import partial
 
-from omppd.abi.flow.graph import OWN, Address, Graph, Holder, State, Trail
+from omppd.abi.flow.graph import OWN, Address, Graph, Holder, Mark, State, Trail
 from omppd.abi.flow.operations import Kind, Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Execution, HostMemory
@@ -31,9 +31,13 @@ class Bits:
             self._hosts.note_use(site, type_, address, trail)
         elif self._is_pun(type_, address):
             self._watch_values(site, address, type_)
-            if site.operation.kind in (Kind.STORE, Kind.MEMBER):
-                # What is written here may leave as the variable's own integers.
-                self.keep_bits_of(address._replace(loaded_as=self._shapes.element(address.type)), address, OWN)
+            if site.operation.kind in (Kind.STORE, Kind.MEMBER, Kind.TRANSFER):
+                self._note_overlay(type_, address)
+
+    def _note_overlay(self, written_as: int, own: Address) -> None:
+        """What is written here may leave as the variable's own numbers."""
+        if self._shapes.overlays(written_as, own.type):
+            self._graph.add(self._graph.cell_at(own), own._replace(state=State.DATA, mark=Mark.OVERLAID), OWN)
 
     def copy(self, site: Execution, target: Address, source: Address, size: int) -> None:
         """Between two variables of the device's."""
@@ -51,16 +55,15 @@ class Bits:
                 self._watch_values(site, source, read_as)
             if not shapes.is_storage(source.type) or shapes.is_storage(target.type):
                 self.keep_bits_of(source._replace(loaded_as=VOID), target, OWN.through(site.place))
-        if to_bytes or to_other_type:
-            # The target may be copied on to the host.
-            self._graph.watch(self._graph.view_at(target), partial(self._hosts.share, site, source))
+            if shapes.is_floating(target.type):
+                self._note_overlay(source.type, target)
 
     def _is_split(self, target: int, source: int) -> bool:
         """Whether a variable is taken apart into words, as for a shuffle. They may be put together again."""
         return self._shapes.is_storage(target) and not self._shapes.is_storage(source)
 
     def _in_other_type(self, target: int, source: int, held: Address) -> Address | None:
-        if held.state is not State.DATA:
+        if held.state is not State.DATA or held.mark is Mark.OVERLAID:
             return held
         if held.memory.is_hosts:
             # The words lead to the source, which still has the value.
@@ -70,7 +73,7 @@ class Bits:
 
     def _stage_value(self, site: Execution, buffer: Address, type_: int, held: Address, trail: Trail) -> None:
         if held.memory.is_hosts and held.state is State.DATA:
-            self._hosts.add_view(site, buffer, type_, held, trail)
+            self._hosts.add_view(site, buffer, type_, held._replace(mark=Mark.PARKED), trail)
 
     def copy_to_host(self, site: Execution, host: Address, trail: Trail, source: Address) -> None:
         self._graph.watch(self._contents(source), partial(self.send_bits, site, host, trail))
@@ -84,13 +87,17 @@ class Bits:
         *_, taken_at = site.place, *held_trail.places()
         trail = trail.through(site.place)
         site = site._replace(operation=site.operation._replace(place=taken_at))
-        if shapes.is_users_union(held.type):
+        stored = site.operation.type
+        is_other_float = all(map(shapes.is_floating, (held.type, stored))) and shapes.overlays(stored, held.type)
+        if held.mark is Mark.OVERLAID:
+            self._hosts.add_view(site, held, shapes.element(held.type), host._replace(mark=Mark.OUTBOUND), trail)
+        elif shapes.is_users_union(held.type) and held.mark is not Mark.RAW:
             for view in shapes.other_views(held.type, held.through):
-                self._note_reinterpretation(site, site.operation.type, view, Address(host.memory), trail)
-        elif shapes.is_storage(held.type) and held.loaded_as == VOID:
+                self._note_reinterpretation(site, stored, view, Address(host.memory), trail)
+        elif (shapes.is_storage(held.type) and held.loaded_as == VOID) or is_other_float:
             self._hosts.note_use(site, shapes.element(held.type), host, trail, is_cast=True, is_copy=True)
         else:
-            self._hosts.share(site, held._replace(state=State.EXACT), host, trail)
+            self._hosts.send(site, held._replace(state=State.EXACT, mark=Mark.NONE), host, trail)
 
     def keep_bits_of(self, source: Address, holder: Address, trail: Trail) -> None:
         """The integers in the holder will be known as the source's bits."""
@@ -99,7 +106,7 @@ class Bits:
 
     def note_value(self, site: Execution, stored_as: int, read_as: int, held: Address, trail: Trail) -> None:
         """What was stored as one type is read as another. It may be the host's value, or the bits of one."""
-        if held.state is not State.DATA:
+        if held.state is not State.DATA or held.mark is Mark.OVERLAID:
             return
         if held.memory.is_hosts:
             self._note_reinterpretation(site, stored_as, read_as, held, trail)

@@ -3,7 +3,8 @@
 from functools import partial
 
 from omppd.abi.flow.bits import Bits
-from omppd.abi.flow.graph import Address, Graph, Holder, State, Trail, Watcher
+from omppd.abi.flow.graph import Address, Graph, Holder, Mark, State, Trail, Watcher
+from omppd.abi.flow.operations import PIECE
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import ADDRESS_SIZE, Execution, HostMemory
 from omppd.abi.types import UNKNOWN, VOID
@@ -21,7 +22,8 @@ class Contents:
         self._copies: set[tuple[Address, Address, int]] = set()
 
     def load(self, site: Execution, address: Address, trail: Trail) -> None:
-        self._bits.note_access(site, address, trail)
+        if address.mark is not Mark.PARKED or site.operation.amount != PIECE:
+            self._bits.note_access(site, address, trail)
         site = self._with_known_type(site, address)
         if address.memory.is_hosts:
             self._load_hosts(site, address, trail)
@@ -47,6 +49,8 @@ class Contents:
             data = Address(address.memory, address.type if is_piece else type_, state=State.DATA)
             if address.state is State.STAGED and shapes.is_bytes(type_):
                 data = data._replace(loaded_as=address.type)
+            if address.mark is Mark.PARKED and (shapes.is_struct(address.type) or site.operation.amount == PIECE):
+                data = data._replace(type=address.type, mark=Mark.PARKED)
             self._hosts.give(site, data._replace(is_byte=shapes.is_one_byte(type_)), trail)
 
     def _load_own(self, site: Execution, address: Address, trail: Trail) -> None:
@@ -55,11 +59,15 @@ class Contents:
             # All the bytes of one element are its value.
             type_ = shapes.element(address.type)
         is_of_struct = shapes.is_struct(address.type) or shapes.kind(address.type) == "opaque"
-        is_piece = is_of_struct or (shapes.is_bytes(type_) and not shapes.is_storage(address.type))
-        if self._may_load_bits(type_, address):
+        is_passed = site.operation.amount == PIECE and shapes.is_storage(address.type)
+        is_raw_union = shapes.is_users_union(address.type) and self._is_raw(type_, address)
+        is_piece = is_of_struct or is_passed or is_raw_union or shapes.is_bytes(type_)
+        if is_passed or self._may_load_bits(type_, address):
             loaded_as = shapes.as_one_word(type_) if shapes.is_storage(address.type) else VOID
             bits = address._replace(state=State.DATA, loaded_as=loaded_as, is_byte=shapes.is_one_byte(type_))
-            self._hosts.give(site, bits, trail)
+            self._hosts.give(site, bits._replace(mark=Mark.RAW) if is_raw_union else bits, trail)
+        elif shapes.is_users_union(address.type):
+            self._hosts.give(site, address._replace(state=State.DATA, mark=Mark.MEMBER), trail)
 
         def loaded(held: Address, held_trail: Trail) -> None:
             if held.memory is self._graph.initial:
@@ -70,11 +78,11 @@ class Contents:
             elif not held.memory.is_hosts:
                 if self._keeps_bits(type_, address, held):
                     self._hosts.give(site, held, held_trail)
+            elif held.mark is Mark.PARKED and shapes.is_bytes(type_):
+                self._hosts.give(site, held, held_trail)
             elif is_piece:
                 # The variable is being copied piece by piece, which takes its values along.
                 self._hosts.give(site, Address(held.memory, state=State.NUMBER), held_trail)
-            elif shapes.is_bytes(type_):
-                self._hosts.give(site, held, held_trail)
             else:
                 self._hosts.give(site, self._as_value(held, type_), held_trail)
 
@@ -87,6 +95,10 @@ class Contents:
     def _keeps_bits(self, type_: int, own: Address, bits: Address) -> bool:
         """Whether a load gives the bits of another variable that are stored here, and not simply its value."""
         shapes = self._shapes
+        if bits.mark is Mark.OVERLAID:
+            # A member of the struct that lies over the variable is a value.
+            is_member = own.memory is bits.memory and own.type != bits.type and shapes.item(own.type) == own.type
+            return not is_member and shapes.is_same(shapes.as_one_word(type_), shapes.element(bits.type))
         if not shapes.is_words(type_) or (shapes.is_storage(own.type) and self._is_raw(type_, own)):
             return False
         if shapes.is_storage(bits.type):
@@ -99,25 +111,38 @@ class Contents:
         shapes = self._shapes
         if shapes.is_users_union(own.type):
             return shapes.is_words(type_)
-        return self._is_raw(type_, own) and (shapes.is_aggregate(own.type) or not shapes.is_floating(type_))
+        is_other_float = shapes.is_floating(own.type) and shapes.overlays(type_, own.type)
+        is_value = shapes.is_floating(type_) and not shapes.is_aggregate(own.type) and not is_other_float
+        return self._is_raw(type_, own) and not is_value
 
     def store(self, site: Execution, address: Address, trail: Trail) -> None:
-        self._bits.note_access(site, address, trail)
+        if address.mark is not Mark.PARKED:
+            self._bits.note_access(site, address, trail)
         site = self._with_known_type(site, address)
         shapes, operation = self._shapes, site.operation
         if shapes.is_users_union(address.type) and shapes.is_floating(operation.type) and operation.amount != 0:
             address.memory.is_given_float = True
-        if address.state is not State.STAGED:
+        if _keeps_what_is_written(address):
             self._graph.watch(site.operands[1], partial(self._store_held, site, address, trail))
 
     def _store_held(self, site: Execution, address: Address, trail: Trail, held: Address, held_trail: Trail) -> None:
         if held.state is State.NUMBER and held.is_byte and self._shapes.is_one_byte(site.operation.type):
             # Bytes that are encoded one by one, as with `^ key`, keep their layout.
             held = held._replace(state=State.DATA)
+        if self._moves_union(address, held):
+            self._copy(site, address, trail, held._replace(state=State.EXACT, mark=Mark.NONE), held_trail, UNKNOWN)
+        if held.mark is Mark.MEMBER:
+            return
         if address.memory.is_hosts:
             self._store_in_hosts(site, address, trail, held, held_trail)
         else:
             self._store_in_own(site, address, trail, held, held_trail)
+
+    def _moves_union(self, target: Address, held: Address) -> bool:
+        """A union is passed and returned as its widest member, whichever it holds."""
+        shapes = self._shapes
+        is_of_union = held.state is State.DATA and shapes.is_users_union(held.type)
+        return is_of_union and shapes.is_same(shapes.element(held.type), shapes.element(target.type))
 
     def _store_in_hosts(
         self, site: Execution, address: Address, trail: Trail, held: Address, held_trail: Trail
@@ -126,10 +151,10 @@ class Contents:
         if held.state is State.DATA:
             # A load of an integer from a variable of that very type gives a value.
             is_value = shapes.is_declared(type_, held.type) and not shapes.is_aggregate(shapes.element(held.type))
-            if not is_value or shapes.is_storage(held.type) or shapes.is_bytes(type_):
+            if not is_value or held.mark is Mark.OVERLAID or shapes.is_storage(held.type) or shapes.is_bytes(type_):
                 self._bits.send_bits(site, address, trail, held, held_trail)
         elif held.is_pointer and held.memory.is_lasting and self._shapes.types.size(type_) >= ADDRESS_SIZE:
-            self._hosts.share(site, held, Address(address.memory), trail)
+            self._hosts.exchange(site, held, Address(address.memory), trail)
         elif address.memory is self._hosts.elsewhere:
             self._escapes(held, held_trail)
 
@@ -143,7 +168,7 @@ class Contents:
         if held.memory.is_hosts and is_untyped and is_number:
             is_bit_field = shapes.starts_with_bit_field(address.type)
             held = Address(held.memory, state=State.NUMBER) if is_bit_field else self._as_value(held, type_)
-        if held.state is State.DATA:
+        if held.state is State.DATA and held.mark is not Mark.OVERLAID:
             self._store_data(site, address, trail, held, held_trail)
             if shapes.is_users_union(address.type) and shapes.kind(type_) != "pointer":
                 for view in shapes.other_views(address.type, address.through):
@@ -152,6 +177,8 @@ class Contents:
                 if not self._is_raw(type_, address):
                     self._bits.keep_bits_of(held, address, held_trail)
                 return
+            if shapes.is_bytes(address.type) and shapes.is_floating(type_):
+                held = held._replace(mark=Mark.PARKED)
         self._graph.add(self._graph.cell_at(address), held, held_trail.through(site.place))
 
     def _store_data(self, site: Execution, address: Address, trail: Trail, data: Address, data_trail: Trail) -> None:
@@ -165,7 +192,8 @@ class Contents:
         shapes = self._shapes
         is_number = shapes.is_integer(target.type) and not shapes.is_bytes(target.type)
         is_look_at_bits = is_number and shapes.is_floating(source.type)
-        if source.memory.is_hosts and (is_look_at_bits or shapes.is_users_union(target.type)):
+        is_to_member = shapes.is_users_union(target.type) and not self._is_raw(type_, target)
+        if source.memory.is_hosts and (is_look_at_bits or is_to_member):
             return False
         return self._is_raw(type_, target) or (source.memory.is_hosts and shapes.kind(target.type) == "array")
 
@@ -183,7 +211,7 @@ class Contents:
         if shapes.is_bytes(own.type):
             return shapes.is_integer(type_)
         if shapes.is_users_union(own.type):
-            return False
+            return shapes.is_integer(type_) and not shapes.holds(own.type, type_)
         return shapes.kind(own.type) == "struct" or not shapes.is_declared(type_, own.type)
 
     def transfer(self, site: Execution, target: Address, target_trail: Trail) -> None:
@@ -199,12 +227,13 @@ class Contents:
     def _copy(
         self, site: Execution, target: Address, target_trail: Trail, source: Address, source_trail: Trail, size: int
     ) -> None:
-        target, source = (end._replace(type=self._shapes.first_part_of(end.type, size)) for end in (target, source))
+        wholes = target, source
+        target, source = (end._replace(type=self._shapes.first_part_of(end.type, size)) for end in wholes)
         if not target.memory.is_hosts and source.memory.is_hosts:
-            self._hosts.share(site, target, source, source_trail, size)
+            self._hosts.receive(site, target, source, source_trail, size)
         elif target.memory.is_hosts and not source.memory.is_hosts:
-            if target.state is not State.STAGED:
-                self._hosts.share(site, source, target, target_trail, size)
+            if _keeps_what_is_written(target):
+                self._hosts.send(site, source, target, target_trail, size)
                 self._bits.copy_to_host(site, target, target_trail, source)
         elif not target.memory.is_hosts and (target, source, size) not in self._copies:
             self._copies.add((target, source, size))
@@ -212,3 +241,14 @@ class Contents:
             if source.type == VOID and not source.memory.is_lasting and self._shapes.is_users_union(target.type):
                 target.memory.is_given_float = True
             self._bits.copy(site, target, source, size)
+            # A first member may share bits with the host although its struct does not.
+            if target != wholes[0]:
+                send = partial(self._copy, site, source=source, source_trail=source_trail, size=size)
+                self._graph.watch(self._graph.view_at(target), send)
+            if source != wholes[1]:
+                self._graph.watch(self._graph.view_at(source), partial(self._copy, site, target, target_trail, size=size))
+
+
+def _keeps_what_is_written(target: Address) -> bool:
+    """Writing to the device's copy of the host's memory gives the host nothing, unless that copy goes back."""
+    return target.state is not State.STAGED or target.mark is Mark.OUTBOUND

@@ -31,6 +31,17 @@ class State(Enum):
     NUMBER = "an integer that arithmetic has made from such bits"
 
 
+class Mark(Enum):
+    """What more is known of a STAGED pointer, or of DATA."""
+
+    NONE = "nothing"
+    OUTBOUND = "the memory goes to the host, and so does whatever is copied into it"
+    PARKED = "it is a value of the device's that lies in untyped memory, and that was assigned the host's data"
+    OVERLAID = "the variable has been written as another type"
+    RAW = "it is a piece of a union, and none of its members"
+    MEMBER = "it is a floating member of a union, and counts as bits only on its way into such a union"
+
+
 class Memory:
     """A variable, an allocation or a function; or all of the host's memory at once."""
 
@@ -75,6 +86,8 @@ class Address(NamedTuple):
     through: int = VOID  # in a union: the struct whose member this is
     is_in_row: bool = False  # whether it has been stepped into an array of arrays
     is_byte: bool = False  # for DATA and NUMBER: whether it comes from a load of one byte
+    mark: Mark = Mark.NONE
+    array: int = VOID  # for STAGED: the device's array that is the copy, and that may have any length
 
     @property
     def is_pointer(self) -> bool:
@@ -114,6 +127,22 @@ class Holder:
     def __init__(self) -> None:
         self.holds: dict[Address, Trail] = {}
         self.watchers: list[Watcher] = []
+
+
+class _Move(NamedTuple):
+    target: Address
+    source: Address
+    size: int  # negative if unknown
+
+    def takes(self, offset: int) -> bool:
+        start = self.source.offset
+        is_inside = start <= offset and (self.size < 0 or offset < start + self.size)
+        return is_inside or offset == ANYWHERE or self.source.state is State.LOOSE
+
+    def moved(self, offset: int) -> int:
+        is_loose = any(end.state is State.LOOSE or end.memory.is_pointer_array for end in (self.target, self.source))
+        new = offset - self.source.offset + self.target.offset
+        return ANYWHERE if is_loose or offset == ANYWHERE or (self.size < 0 and new > max(offset, _FARTHEST)) else new
 
 
 class Graph:
@@ -229,35 +258,38 @@ class Graph:
         self, target: Address, source: Address, size: int, place: Place, convert: Conversion | None
     ) -> None:
         """Between two addresses of the device's own. A negative size is unknown."""
-        is_loose = any(end.state is State.LOOSE or end.memory.is_pointer_array for end in (target, source))
-
-        def is_copied(offset: int) -> bool:
-            is_inside = source.offset <= offset and (size < 0 or offset < source.offset + size)
-            return is_inside or offset == ANYWHERE or source.state is State.LOOSE
-
-        def moved(offset: int) -> int:
-            new = offset - source.offset + target.offset
-            return ANYWHERE if is_loose or offset == ANYWHERE or (size < 0 and new > max(offset, _FARTHEST)) else new
+        move = _Move(target, source, size)
 
         def add_converted(copy: Holder, held: Address, trail: Trail) -> None:
             if convert and (converted := convert(held)):
                 self.add(copy, converted, trail.through(place))
 
         def copy_cell(offset: int, cell: Holder) -> None:
-            if not is_copied(offset):
+            if not move.takes(offset):
                 return
-            copy = self.cell(target.memory, moved(offset))
+            copy = self.cell(target.memory, move.moved(offset))
             if convert:
                 self.watch(cell, partial(add_converted, copy))
             else:
                 self.connect(cell, copy, place)
 
-        def copy_view(key: tuple[int, int], view: Holder) -> None:
-            if is_copied(key[0]) and key != (source.offset, source.type) and not source.memory.merged().is_flat:
-                offset = moved(key[0])
-                self.connect(view, self.view(target.memory, key[0] if offset == ANYWHERE else offset, key[1]), place)
-
         self._each_cell(source.memory, copy_cell)
+        self._copy_views(move, place, are_outbound=False)
+        self._copy_views(_Move(source, target, size), place, are_outbound=True)
+
+    def _copy_views(self, move: _Move, place: Place, are_outbound: bool) -> None:
+        """Those of the parts. What comes from the host goes along with a copy, and what goes there against it."""
+        source = move.source
+
+        def copy_address(offset: int, type_: int, address: Address, trail: Trail) -> None:
+            if (address.mark is Mark.OUTBOUND) == are_outbound:
+                self.add(self.view(move.target.memory, offset, type_), address, trail.through(place))
+
+        def copy_view(key: tuple[int, int], view: Holder) -> None:
+            if move.takes(key[0]) and key != (source.offset, source.type) and not source.memory.merged().is_flat:
+                offset = move.moved(key[0])
+                self.watch(view, partial(copy_address, key[0] if offset == ANYWHERE else offset, key[1]))
+
         self._each_view(source.memory, copy_view)
 
     def _each_cell(self, memory: Memory, watcher: Callable[[int, Holder], None]) -> None:

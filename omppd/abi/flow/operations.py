@@ -9,6 +9,7 @@ becomes
 
 Where the output has no signs, the `part` of a LOAD or CALL is the integer type as which the function uses the result.
 It is an integer without a sign if the function only returns it. A STORE of a floating zero has the `amount` 0.
+A LOAD of a piece of a struct that is passed in registers has the `amount` PIECE.
 
 An operand is the name of a value in its function, `@symbol` for the address of a function or variable, or NOTHING.
 """
@@ -25,6 +26,7 @@ from omppd.support.diagnostics import Place
 NOTHING = ""  # a constant, or a value that can be no address
 RESULT = "(result)"  # what a function returns is copied to this
 MORE_ARGUMENTS = "..."  # the last parameter of a variadic function
+PIECE = 0
 
 Position = tuple[str, int]  # a function's symbol, and which of its operations
 Path = tuple[Position, ...]  # the calls that lead to an operation, as far as they are told apart; then the operation

@@ -212,7 +212,7 @@ class Pairing:
     def _other_members(self, host: _Access, device: _Access) -> list[Use]:
         """The device's uses, if each side takes another member of a union. That needs no cast."""
         mine, theirs = (
-            [use for use in access.uses if not use.is_staged and side.shapes.is_member_of_union(use.type, use.declared)]
+            [use for use in access.uses if side.shapes.is_member_of_union(use.type, use.declared)]
             for side, access in ((self._host, host), (self._device, device))
         )
         return theirs if mine else []
@@ -295,7 +295,8 @@ class Pairing:
         """`*(count *)&bits` leaves nothing in the device's code if a `count` is the type of `bits` there."""
         entries = {mine: theirs for theirs, mine in kernels.items()}
         for use in on_host:
-            is_of_bits = use.is_staged and use.is_cast and self._host.shapes.is_words(use.type)
+            shapes = self._host.shapes
+            is_of_bits = use.is_staged and use.is_cast and (shapes.is_words(use.type) or shapes.is_floating(use.declared))
             is_idle_on_device = (
                 lines.has(use.place) and not lines.has_cast(use.place) and not lines.uses_copy(use.place)
             )

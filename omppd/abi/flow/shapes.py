@@ -116,6 +116,17 @@ class Shapes:
         is_look_at_bits = self.is_floating(written) and self.is_words(read)
         return not is_look_at_bits and self.sole_scalar(written) != self.sole_scalar(read)
 
+    def overlays(self, written: int, declared: int) -> bool:
+        """Whether a variable of numbers holds something else, once it has been written as the other type.
+
+        A floating number stays one if it is written among several of its kind, or as words that fit it.
+        """
+        if not self.is_floating(declared):
+            return self.is_all_integers(declared)
+        if self.is_words(written):
+            return self.types.size(self.element(declared)) not in map(self.types.size, (written, self.element(written)))
+        return self.sole_scalar(written) != self.sole_scalar(declared)
+
     def is_same(self, one: int, other: int) -> bool:
         if self.is_some_scalar(other):
             return not self.is_aggregate(one) and not self.is_bytes(one)
@@ -193,6 +204,11 @@ class Shapes:
         if type_.kind == "struct" and len(type_.members) == 1:
             return self.element(type_.members[0].type)
         return index
+
+    def item(self, index: int) -> int:
+        """Past arrays and vectors alone."""
+        type_ = self.types.definition(index)
+        return self.item(type_.target) if type_.kind in _SEQUENCES else index
 
     def _rows(self, index: int) -> tuple[int, ...]:
         """The arrays inside an array, outermost first: `int[3][4]` and `int[4]` for `int[2][3][4]`."""

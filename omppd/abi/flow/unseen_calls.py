@@ -110,7 +110,7 @@ class UnseenCalls:
 
         def share(held: Address, trail: Trail) -> None:
             if held.memory.is_hosts and held.is_pointer:
-                self._hosts.share(site, own, held, trail)
+                self._hosts.exchange(site, own, held, trail)
 
         if own.is_pointer and not own.memory.is_hosts and not own.memory.function:
             self._graph.watch(reached, share)

@@ -7,7 +7,7 @@ the graph keeps a *view* of it, and whatever uses the part uses the view too.
 from functools import partial
 from typing import NamedTuple
 
-from omppd.abi.flow.graph import Address, Graph, Holder, Memory, State, Trail, Watcher
+from omppd.abi.flow.graph import Address, Graph, Holder, Mark, Memory, State, Trail, Watcher
 from omppd.abi.flow.operations import Kind, Operation, Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.types import UNKNOWN, VOID
@@ -97,6 +97,8 @@ class HostMemory:
         if type_ == VOID:
             self.note_untyped_use(site, address, trail)
             return
+        if address.array != VOID and self._is_array_or_row(type_, address.array) and not is_of_rows:
+            type_ = self._shapes.item(type_)
         is_cast = is_cast or not self._shapes.is_declared(type_, address.type)
         traits = (is_cast, address.state is State.STAGED, address.memory is self.certain)
         key = (site.path, site.entry, type_, self._shapes.is_bytes(address.type), traits, copied)
@@ -104,6 +106,9 @@ class HostMemory:
             trail = trail.through(site.place)
             use = Use(site.path, site.entry, type_, address.type, *traits, trail, site.place, is_copy)
             self.uses[key] = use._replace(copied=copied, is_of_rows=is_of_rows, used_as=site.used_as)
+
+    def _is_array_or_row(self, type_: int, array: int) -> bool:
+        return any(self._shapes.is_same(type_, each) for each in (array, *self._shapes.rows(array)))
 
     def note_untyped_use(self, site: Execution, address: Address, trail: Trail) -> None:
         """The address is moved by bytes, or goes to a routine of a library."""
@@ -129,8 +134,20 @@ class HostMemory:
         use = use._replace(callee=callee, used_as=site.used_as)
         uses.setdefault((site.path, site.entry, trail.origin, is_certain, callee), use)
 
-    def share(self, site: Execution, own: Address, host: Address, trail: Trail, size: int = UNKNOWN) -> None:
-        """From here on, whatever uses this part of the device's memory uses the host's."""
+    def receive(self, site: Execution, own: Address, host: Address, trail: Trail, size: int = UNKNOWN) -> None:
+        """This part of the device's memory is copied from the host's."""
+        self._share(site, own, host if host.mark is Mark.PARKED else host._replace(mark=Mark.NONE), trail, size)
+
+    def send(self, site: Execution, own: Address, host: Address, trail: Trail, size: int = UNKNOWN) -> None:
+        """This part of the device's memory is copied to the host's."""
+        self._share(site, own, host._replace(mark=Mark.OUTBOUND), trail, size)
+
+    def exchange(self, site: Execution, own: Address, host: Address, trail: Trail) -> None:
+        self.receive(site, own, host, trail)
+        self.send(site, own, host, trail)
+
+    def _share(self, site: Execution, own: Address, host: Address, trail: Trail, size: int) -> None:
+        """From here on, whatever uses the one uses the other."""
         shapes = self._shapes
         copied = (*own.memory.made_by, (shapes.types.spelling(own.type), own.offset))
         is_assigned = site.operation.kind is Kind.STORE and not shapes.is_bytes(site.operation.type)
@@ -138,11 +155,18 @@ class HostMemory:
         note_copy = partial(self.note_use, site, trail=trail, is_copy=True, copied=copied, is_of_rows=row != VOID)
         # An array of what the host's memory holds may have any length.
         is_same = not shapes.is_bytes(own.type) and shapes.is_declared(shapes.element(own.type), host.type)
+        is_piece = shapes.holds(host.type, own.type) or shapes.kind(own.type) == "opaque"
+        if host.mark is Mark.PARKED and is_piece and not is_same and not shapes.is_bytes(own.type):
+            # The value is on its way through registers.
+            return
         if is_same:
             source = Address(host.memory, own.type, state=State.STAGED) if is_assigned else host
             note_copy(row or shapes.element(own.type), source)
         elif not shapes.is_bytes(own.type):
-            note_copy(own.type, host)
+            note_copy(row or shapes.item(own.type), host)
+        if host.mark is Mark.PARKED and is_same and shapes.is_struct(own.type):
+            # The value is back in a variable of its type.
+            return
         if is_same and shapes.kind(own.type) == "float":
             # One floating number is as good as assigned, and the device may look at its bits.
             self._graph.add(self._graph.cell_at(own), Address(host.memory, own.type, state=State.DATA), trail)
@@ -178,5 +202,7 @@ class HostMemory:
         return operation.type if is_assigned else VOID
 
     def add_view(self, site: Execution, own: Address, type_: int, host: Address, trail: Trail) -> None:
-        view = Address(host.memory, type_, state=State.STAGED)
+        shapes = self._shapes
+        array = VOID if shapes.item(own.type) == own.type or shapes.is_bytes(own.type) else own.type
+        view = Address(host.memory, type_, state=State.STAGED, mark=host.mark, array=array)
         self._graph.add(self._graph.view_at(own), view, trail.through(site.place))

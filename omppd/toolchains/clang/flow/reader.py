@@ -17,8 +17,8 @@ from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from omppd.abi.flow.builder import Builder, passed_as_values, reachable_functions
-from omppd.abi.flow.operations import MORE_ARGUMENTS, NOTHING, RESULT, Code, Kind, Procedure, Variable, address_of
+from omppd.abi.flow.builder import Builder, is_library_routine, passed_as_values, reachable_functions
+from omppd.abi.flow.operations import MORE_ARGUMENTS, NOTHING, PIECE, RESULT, Code, Kind, Procedure, Variable, address_of
 from omppd.abi.types import INTEGER, UNKNOWN, VOID, Type
 from omppd.support.diagnostics import Place
 from omppd.support.patterns import lazy_pattern
@@ -37,6 +37,8 @@ _CALLEE = lazy_pattern(rf'(?:([%@])({NAME})|asm [^"]*"[^"]*", "[^"]*")\((.*)\)')
 _TYPE = lazy_pattern(rf"ptr(?: addrspace\(\d+\))?|%{NAME}|\w+")
 # Integers that may be equal, one that is ordered against a constant, and that of a `switch`.
 _COMPARED = lazy_pattern(rf"(?:eq|ne) i\d+ (?:%({NAME})|-?\d+)(?:, %({NAME}))?|(?:\w+ )?i\d+ %({NAME}), (?:-?\d|label)")
+# Clang marks every scalar argument `noundef`, so a number without the mark is a piece of a struct.
+_PIECE = lazy_pattern(rf"(?:^|, )(?:i\d+|float|double|<\d+ x \w+>) %({NAME})")
 _COPIES = ("addrspacecast", "freeze", "ptrtoint", "inttoptr")
 _ARITHMETIC = "add sub mul udiv sdiv urem srem or xor".split()
 _REARRANGEMENTS = "shl lshr ashr and zext sext trunc extractelement insertelement shufflevector".split()
@@ -171,6 +173,13 @@ class _FunctionReader:
     @cached_property
     def _kinds(self) -> dict[str, str]:
         return kinds_of_values(self._instructions, self._values, self._same)
+
+    @cached_property
+    def _pieces(self) -> set[str]:
+        """The arguments in which structs are passed."""
+        calls = (_CALLEE.search(each.rest) for each in self._instructions if each.operation in ("call", "invoke"))
+        of_users = (call for call in calls if call and call[1] and not is_library_routine(call[2]))
+        return {unquoted(name) for call in of_users for name in _PIECE.findall(call[3])}
 
     def _used_as(self, result: str, spelling: str) -> int:
         """The integer type that the uses of a value show."""
@@ -319,9 +328,8 @@ class _FunctionReader:
             self._out.emit(Kind.COPY, result, self._assigned.get(address, address))
         else:
             kind = Kind.INDEX if self._names.is_aggregate(spelling) else Kind.LOAD
-            self._out.emit(
-                kind, result, self._accessed(address, spelling), type_=type_, part=self._used_as(result, spelling)
-            )
+            part, amount = self._used_as(result, spelling), PIECE if result in self._pieces else UNKNOWN
+            self._out.emit(kind, result, self._accessed(address, spelling), type_=type_, part=part, amount=amount)
 
     def _store(self, address: str, spelling: str, value: str, amount: int = UNKNOWN) -> None:
         out, type_ = self._out, self._names.spelled(spelling)
