@@ -80,10 +80,9 @@ class Builder:
 
     def reinterpret(self, target: str, value: str, from_type: int, to_type: int) -> None:
         """The target has the value's bits. That is written as a store to a variable, and a load of the other type."""
-        if value:
-            variable = self.value(Kind.LOCAL, type_=from_type)
-            self.emit(Kind.STORE, NOTHING, variable, value, type_=from_type)
-            self.emit(Kind.LOAD, target, variable, type_=to_type)
+        variable = self.value(Kind.LOCAL, type_=from_type)
+        self.emit(Kind.STORE, NOTHING, variable, value, type_=from_type)
+        self.emit(Kind.LOAD, target, variable, type_=to_type)
 
     def library_call(self, target: str, symbol: str, arguments: Sequence[str], size: int = UNKNOWN) -> bool:
         """Emit what a routine of the C library or the OpenMP run time does. False if the symbol is none.

@@ -241,12 +241,13 @@ class Contents:
             if source.type == VOID and not source.memory.is_lasting and self._shapes.is_users_union(target.type):
                 target.memory.is_given_float = True
             self._bits.copy(site, target, source, size)
-            # A first member may share bits with the host although its struct does not.
-            if target != wholes[0]:
+            # The operation has not seen the views of a first member, and cannot tell a union by an untyped one.
+            if target != wholes[0] or self._shapes.is_users_union(target.type):
                 send = partial(self._copy, site, source=source, source_trail=source_trail, size=size)
                 self._graph.watch(self._graph.view_at(target), send)
-            if source != wholes[1]:
-                self._graph.watch(self._graph.view_at(source), partial(self._copy, site, target, target_trail, size=size))
+            if source != wholes[1] or self._shapes.is_users_union(source.type):
+                receive = partial(self._copy, site, target, target_trail, size=size)
+                self._graph.watch(self._graph.view_at(source), receive)
 
 
 def _keeps_what_is_written(target: Address) -> bool:

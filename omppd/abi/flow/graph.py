@@ -282,7 +282,8 @@ class Graph:
         source = move.source
 
         def copy_address(offset: int, type_: int, address: Address, trail: Trail) -> None:
-            if (address.mark is Mark.OUTBOUND) == are_outbound:
+            is_of_enclosing_value = address.mark is Mark.PARKED and type_ == VOID and source.type != VOID
+            if (address.mark is Mark.OUTBOUND) == are_outbound and not is_of_enclosing_value:
                 self.add(self.view(move.target.memory, offset, type_), address, trail.through(place))
 
         def copy_view(key: tuple[int, int], view: Holder) -> None:

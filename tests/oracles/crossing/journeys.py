@@ -50,6 +50,7 @@ PAYLOADS = {
 class Carrier(NamedTuple):
     code: str
     outside: str = ""
+    elsewhere: str = ""  # in another unit
     needs: str = ""  # in the payload's type
 
 
@@ -60,6 +61,10 @@ CARRIERS = {
     "parameter": Carrier("put@_TO(&TO, FROM);", _BY_VALUE),
     "result": Carrier("TO = get@_TO(&FROM);", "static T get@_TO(T *from) { return *from; }"),
     "both": Carrier("TO = same@_TO(FROM);", "static T same@_TO(T from) { return from; }"),
+    "parameter elsewhere": Carrier(
+        "put@_TO(&TO, FROM);", "void put@_TO(T *, T);", "void put@_TO(T *to, T from) { *to = from; }"
+    ),
+    "result elsewhere": Carrier("TO = get@_TO(&FROM);", "T get@_TO(T *);", "T get@_TO(T *from) { return *from; }"),
     "member": Carrier(
         "{ struct box@_TO one, other; one.held = FROM; other = one; TO = other.held; }",
         "struct box@_TO { long id; T held; };",
@@ -92,37 +97,45 @@ class Journey(NamedTuple):
     carriers: tuple[str, ...]
     is_mirrored: bool = False  # whether the device has the wider number
 
-    def text(self, number):
-        """One that stays on the device prints 2. Each has a file name of its own, which messages then have."""
-        payload = PAYLOADS[self.payload]
+    def stops(self):
         names = [f"stop{position}" for position in range(len(self.carriers) + 1)]
-        shared = {"in": 0, "out": -1}.get(self.way)
-        if shared is not None:
-            names[shared] = "shared"
-        steps = [
-            [text.replace("FROM", source).replace("TO", target) for text in CARRIERS[carrier][:2]]
-            for carrier, source, target in zip(self.carriers, names, names[1:], strict=False)
-        ]
+        if self.way != "stays":
+            names[0 if self.way == "in" else -1] = "shared"
+        return names
+
+    def steps(self):
+        names = self.stops()
+        for carrier, source, target in zip(self.carriers, names, names[1:], strict=False):
+            yield Carrier(*(text.replace("FROM", source).replace("TO", target) for text in CARRIERS[carrier]))
+
+    def spelled(self, number, for_devices, lines=()):
+        """In a file of its own, so that a message names its journey."""
+        start = f'#line 1 "journey@"\ntypedef {PAYLOADS[self.payload].type} T;\n#pragma omp declare target'
+        text = "\n".join([start, *for_devices, "#pragma omp end declare target", *lines, ""])
+        text = re.sub(r"\bT\b", "cargo@", text).replace("@", str(number))
+        return text.replace("real", "widened").replace("PER(d, f)", "PER(f, d)") if self.is_mirrored else text
+
+    def kernel(self, number):
+        """One that stays on the device prints 2."""
+        payload, names, is_shared = PAYLOADS[self.payload], self.stops(), self.way != "stays"
         write, read = payload.write.replace("X", names[0]), payload.read.replace("X", names[-1])
         lines = [
-            f'#line 1 "journey@"\ntypedef {payload.type} T;',
-            "#pragma omp declare target",
-            *(outside for _, outside in steps),
-            "#pragma omp end declare target",
             "void journey@(int *ids, float *floats) { int seen = 0;",
-            "" if shared is None else "T shared;",
+            "T shared;" if is_shared else "",
             write if self.way == "in" else "",
-            f"#pragma omp target map(seen, ids[0:2], floats[0:1]{'' if shared is None else ', shared'})",
+            f"#pragma omp target map(seen, ids[0:2], floats[0:1]{', shared' if is_shared else ''})",
             "{ " + " ".join(f"T {name};" for name in names if name != "shared"),
             "" if self.way == "in" else write,
-            *(code for code, _ in steps),
+            *(step.code for step in self.steps()),
             "" if self.way == "out" else read,
             "}",
             read if self.way == "out" else "",
-            'printf("%d\\n", seen); }\n',
+            'printf("%d\\n", seen); }',
         ]
-        text = re.sub(r"\bT\b", "cargo@", "\n".join(lines)).replace("@", str(number))
-        return text.replace("real", "widened").replace("PER(d, f)", "PER(f, d)") if self.is_mirrored else text
+        return self.spelled(number, [step.outside for step in self.steps()], lines)
+
+    def elsewhere(self, number):
+        return self.spelled(number, [step.elsewhere for step in self.steps()])
 
 
 def all_journeys(length):
@@ -137,7 +150,12 @@ def all_journeys(length):
     ]
 
 
-def program(journeys):
-    calls = " ".join(f"journey{number}(ids, floats);" for number in range(len(journeys)))
+def write_program(project, journeys, suffix):
+    """`journeys` are by their numbers. Returns the names of the units."""
+    calls = " ".join(f"journey{number}(ids, floats);" for number in journeys)
     main = f"int main(void) {{ int ids[2] = {{2, 1}}; float floats[1] = {{1}}; {calls} }}\n"
-    return PROLOGUE + "".join(journey.text(number) for number, journey in enumerate(journeys)) + main
+    units = {
+        "main": "".join(journey.kernel(number) for number, journey in journeys.items()) + main,
+        "other": "".join(journey.elsewhere(number) for number, journey in journeys.items()),
+    }
+    return [project.write(name + suffix, (PROLOGUE + text).encode()) for name, text in units.items()]

@@ -9,15 +9,15 @@ import re
 
 import pytest
 
-from oracles.crossing.journeys import all_journeys, program
+from oracles.crossing.journeys import all_journeys, write_program
 from oracles.seeds import long_seeds
 from project import NVPTX
 
 
 def runs():
     if not long_seeds():
-        return [(0, "a.c"), (1, "a.cpp")]
-    return [(seed, name) for seed in long_seeds() for name in ("a.c", "a.cpp")]
+        return [(0, ".c"), (1, ".cpp")]
+    return [(seed, name) for seed in long_seeds() for name in (".c", ".cpp")]
 
 
 def drawn(seed):
@@ -29,25 +29,32 @@ def drawn(seed):
     return rng.sample(all_journeys(2), 150) + rng.sample(all_journeys(3), 50)
 
 
-def refused(journeys, messages):
-    errors = re.findall(r"^.*\berror\b.*", messages, re.MULTILINE)
-    assert all("[layout-mismatch]" in error for error in errors), messages
-    numbers = re.findall(r"the kernel in 'journey(\d+)'", messages)
-    return {journeys[int(number)] for number in numbers}
+def refused(built):
+    """The numbers of the journeys that a build's messages name."""
+    errors = re.findall(r"^.*\berror\b.*", built.stderr, re.MULTILINE)
+    assert all("[layout-mismatch]" in error for error in errors), built.stderr
+    assert bool(errors) == bool(built.returncode), built.stderr
+    return {int(re.search(r"journey(\d+)", error)[1]) for error in errors}
 
 
-@pytest.mark.parametrize(("seed", "name"), runs())
-def test_what_is_misread_is_refused(project, seed, name):
-    journeys = [journey for journey in drawn(seed) if journey.way != "stays"]
-    project.write(name, program(journeys).encode())
-    missed = set(journeys) - refused(journeys, project.refusal(NVPTX, "-w", "-c", name))
-    assert not missed, "\n".join(map(str, sorted(missed)))
+def build(project, journeys, suffix):
+    units = write_program(project, journeys, suffix)
+    return project.cc(NVPTX, "-w", *units, "-o", "program", status=None)
 
 
-@pytest.mark.parametrize(("seed", "name"), runs())
-def test_what_stays_on_the_device_is_right(project, seed, name):
-    journeys = [journey for journey in drawn(seed) if journey.way == "stays"]
-    project.write(name, program(journeys).encode())
-    built = project.cc(NVPTX, "-w", name, "-o", "program", status=None)
-    assert not built.returncode, "\n".join(map(str, sorted(refused(journeys, built.stderr)))) or built.stderr
+@pytest.mark.parametrize(("seed", "suffix"), runs())
+def test_what_is_misread_is_refused(project, seed, suffix):
+    """Those that the compile refuses go first, and then those that the link does."""
+    left = dict(enumerate(journey for journey in drawn(seed) if journey.way != "stays"))
+    while left:
+        numbers = refused(build(project, left, suffix))
+        assert numbers & left.keys(), "\n".join(map(str, left.values()))
+        left = {number: journey for number, journey in left.items() if number not in numbers}
+
+
+@pytest.mark.parametrize(("seed", "suffix"), runs())
+def test_what_stays_on_the_device_is_right(project, seed, suffix):
+    journeys = dict(enumerate(journey for journey in drawn(seed) if journey.way == "stays"))
+    false_alarms = [journeys[number] for number in sorted(refused(build(project, journeys, suffix)))]
+    assert not false_alarms, "\n".join(map(str, false_alarms))
     assert project.prints().split() == ["2"] * len(journeys)
