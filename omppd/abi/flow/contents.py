@@ -139,8 +139,10 @@ class Contents:
             self._store_in_own(site, address, trail, held, held_trail)
 
     def _moves_union(self, target: Address, held: Address) -> bool:
-        """A union is passed and returned as its widest member, whichever it holds."""
+        """A union is passed and returned as its widest member, whichever it holds. Another unit may give one."""
         shapes = self._shapes
+        if held.memory is self._hosts.elsewhere and held.state is not State.NUMBER:
+            return shapes.is_users_union(target.type)
         is_of_union = held.state is State.DATA and shapes.is_users_union(held.type)
         return is_of_union and shapes.is_same(shapes.element(held.type), shapes.element(target.type))
 

@@ -296,7 +296,9 @@ class Pairing:
         entries = {mine: theirs for theirs, mine in kernels.items()}
         for use in on_host:
             shapes = self._host.shapes
-            is_of_bits = use.is_staged and use.is_cast and (shapes.is_words(use.type) or shapes.is_floating(use.declared))
+            is_of_bits = (
+                use.is_staged and use.is_cast and (shapes.is_words(use.type) or shapes.is_floating(use.declared))
+            )
             is_idle_on_device = (
                 lines.has(use.place) and not lines.has_cast(use.place) and not lines.uses_copy(use.place)
             )

@@ -10,8 +10,9 @@ _SEQUENCES = ("array", "vector")
 
 
 class Shapes:
-    def __init__(self, types: Types) -> None:
+    def __init__(self, types: Types, are_of_many_units: bool = False) -> None:
         self.types = types
+        self._are_of_many_units = are_of_many_units
         self.kind = cache(self._kind)
         self.starts = cache(self._starts)
         self.is_declared = cache(self._is_declared)
@@ -159,6 +160,10 @@ class Shapes:
             return INTEGER, type_.size
         if type_.kind in _SEQUENCES:
             return type_.kind, type_.length, self._identity(type_.target)
+        if type_.kind in AGGREGATES and self._are_of_many_units:
+            # Each unit has an entry of its own for one struct.
+            members = tuple((each.name, each.offset, self._identity(each.type)) for each in type_.members)
+            return type_.kind, type_.full_name, type_.size, members
         if type_.kind in (*AGGREGATES, EITHER, "opaque"):
             return self.types.resolved(index)
         return type_.kind, type_.size

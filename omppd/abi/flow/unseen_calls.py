@@ -5,7 +5,7 @@ from enum import Enum
 from functools import partial
 
 from omppd.abi.dwarf_index import unmangled_name
-from omppd.abi.flow.graph import OWN, Address, Graph, Holder, Memory, Origin, State, Trail, Watcher
+from omppd.abi.flow.graph import OWN, Address, Graph, Holder, Mark, Memory, Origin, State, Trail, Watcher
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Execution, HostMemory
 from omppd.abi.types import VOID
@@ -110,7 +110,10 @@ class UnseenCalls:
 
         def share(held: Address, trail: Trail) -> None:
             if held.memory.is_hosts and held.is_pointer:
-                self._hosts.exchange(site, own, held, trail)
+                self._hosts.exchange(site, variable, held, trail)
 
-        if own.is_pointer and not own.memory.is_hosts and not own.memory.function:
+        # A struct that is passed in registers may be copied too.
+        is_passed = own.state is State.DATA and self._shapes.is_aggregate(own.type)
+        variable = own._replace(state=State.EXACT, mark=Mark.NONE) if is_passed else own
+        if variable.is_pointer and not own.memory.is_hosts and not own.memory.function:
             self._graph.watch(reached, share)

@@ -43,6 +43,7 @@ class Program:
         self.needed_by_unseen = {symbol for module in self.unseen for symbol in module.needs}
         self.needed = {symbol for module in modules for symbol in module.needs}
         self.types = Types()
+        self.shapes = Shapes(self.types, are_of_many_units=True)
         self.functions: dict[str, Procedure] = {}
         self.variables: dict[str, Variable] = {}
         self.shared: set[str] = set()
@@ -111,7 +112,7 @@ def _callee(program: Program, symbol: str) -> Callee:
 
 def _idle_solver(program: Program, effort: Effort) -> Solver:
     world = World(program.shared, program.prototypes, partial(_callee, program))
-    return Solver(Code(program.functions, program.variables), Shapes(program.types), world, effort)
+    return Solver(Code(program.functions, program.variables), program.shapes, world, effort)
 
 
 def solver_for(program: Program, effort: Effort) -> Solver:
@@ -158,7 +159,7 @@ def _reached_hazards(program: Program, effort: Effort, target: str) -> Iterator[
     solver = solver_for(program, effort)
     for use in (*solver.solve(), *solver.untyped_uses(), *solver.conversions(), *solver.unseen_calls()):
         for module, diagnostic in (*_hazards_at(program, use.path), *_hazards_at(program, use.copied)):
-            if not _is_assigned(use, program.types, diagnostic):
+            if not _is_assigned(use, program.shapes, diagnostic):
                 note = Note(_how_it_comes(use, module, program, target))
                 notes = (*diagnostic.notes[:-1], note, diagnostic.notes[-1])
                 yield diagnostic._replace(
@@ -174,10 +175,11 @@ def _hazards_at(program: Program, reached: Path) -> Iterator[tuple[UnitCode, Dia
                 yield module, diagnostic
 
 
-def _is_assigned(use: Use, types: Types, hazard: Diagnostic) -> bool:
+def _is_assigned(use: Use, shapes: Shapes, hazard: Diagnostic) -> bool:
     """Whether another unit has only assigned values to a variable that is declared with the type which differs."""
-    if use.is_cast or not use.is_staged:
+    if use.is_cast or not use.is_staged or shapes.is_member_of_union(use.type, use.declared):
         return False
+    types = shapes.types
     declared = types.definition(use.declared)
     if declared.kind != "array" or types.definition(declared.target).kind not in ("signed", "unsigned"):
         return True

@@ -18,7 +18,17 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from omppd.abi.flow.builder import Builder, is_library_routine, passed_as_values, reachable_functions
-from omppd.abi.flow.operations import MORE_ARGUMENTS, NOTHING, PIECE, RESULT, Code, Kind, Procedure, Variable, address_of
+from omppd.abi.flow.operations import (
+    MORE_ARGUMENTS,
+    NOTHING,
+    PIECE,
+    RESULT,
+    Code,
+    Kind,
+    Procedure,
+    Variable,
+    address_of,
+)
 from omppd.abi.types import INTEGER, UNKNOWN, VOID, Type
 from omppd.support.diagnostics import Place
 from omppd.support.patterns import lazy_pattern
