@@ -129,7 +129,7 @@ class Contents:
         if held.state is State.NUMBER and held.is_byte and self._shapes.is_one_byte(site.operation.type):
             # Bytes that are encoded one by one, as with `^ key`, keep their layout.
             held = held._replace(state=State.DATA)
-        if self._moves_union(address, held):
+        if self._moves_whole(address, held):
             self._copy(site, address, trail, held._replace(state=State.EXACT, mark=Mark.NONE), held_trail, UNKNOWN)
         if held.mark is Mark.MEMBER:
             return
@@ -138,13 +138,18 @@ class Contents:
         else:
             self._store_in_own(site, address, trail, held, held_trail)
 
-    def _moves_union(self, target: Address, held: Address) -> bool:
-        """A union is passed and returned as its widest member, whichever it holds. Another unit may give one."""
+    def _moves_whole(self, target: Address, held: Address) -> bool:
+        """A union or struct is passed and returned as its members, whatever it holds. Another unit may give one."""
         shapes = self._shapes
         if held.memory is self._hosts.elsewhere and held.state is not State.NUMBER:
             return shapes.is_users_union(target.type)
-        is_of_union = held.state is State.DATA and shapes.is_users_union(held.type)
-        return is_of_union and shapes.is_same(shapes.element(held.type), shapes.element(target.type))
+        if held.state is not State.DATA:
+            return False
+        if not held.memory.is_hosts and shapes.kind(held.type) == "struct" and shapes.is_same(held.type, target.type):
+            return True
+        return shapes.is_users_union(held.type) and shapes.is_same(
+            shapes.element(held.type), shapes.element(target.type)
+        )
 
     def _store_in_hosts(
         self, site: Execution, address: Address, trail: Trail, held: Address, held_trail: Trail

@@ -50,6 +50,7 @@ class Use(NamedTuple):
     copied: Path = ()  # what makes the device's variable of a copy; then the spelling and offset of the copied part
     is_of_rows: bool = False  # whether that copy takes several rows of an array at once
     used_as: int = VOID  # of a load or call: its operation's `part`
+    is_in_copied_struct: bool = False  # whether the memory is an array in the device's copy of a struct of the host's
 
 
 class HostMemory:
@@ -97,6 +98,10 @@ class HostMemory:
         if type_ == VOID:
             self.note_untyped_use(site, address, trail)
             return
+        is_parked, is_array = address.mark is Mark.PARKED, self._shapes.kind(address.type) == "array"
+        if is_parked and self._shapes.kind(type_) == "array" and self._shapes.is_bytes(type_):
+            # A copy of its bytes is judged where they arrive.
+            return
         if address.array != VOID and self._is_array_or_row(type_, address.array) and not is_of_rows:
             type_ = self._shapes.item(type_)
         is_cast = is_cast or not self._shapes.is_declared(type_, address.type)
@@ -105,6 +110,9 @@ class HostMemory:
         if key not in self.uses:
             trail = trail.through(site.place)
             use = Use(site.path, site.entry, type_, address.type, *traits, trail, site.place, is_copy)
+            use = use._replace(
+                is_in_copied_struct=use.is_staged and is_array and address.array == VOID and not is_parked
+            )
             self.uses[key] = use._replace(copied=copied, is_of_rows=is_of_rows, used_as=site.used_as)
 
     def _is_array_or_row(self, type_: int, array: int) -> bool:
@@ -155,18 +163,13 @@ class HostMemory:
         note_copy = partial(self.note_use, site, trail=trail, is_copy=True, copied=copied, is_of_rows=row != VOID)
         # An array of what the host's memory holds may have any length.
         is_same = not shapes.is_bytes(own.type) and shapes.is_declared(shapes.element(own.type), host.type)
-        is_piece = shapes.holds(host.type, own.type) or shapes.kind(own.type) == "opaque"
-        if host.mark is Mark.PARKED and is_piece and not is_same and not shapes.is_bytes(own.type):
-            # The value is on its way through registers.
+        if host.mark is Mark.PARKED and self._is_taken_back(own.type, host.type, is_same):
             return
         if is_same:
             source = Address(host.memory, own.type, state=State.STAGED) if is_assigned else host
             note_copy(row or shapes.element(own.type), source)
         elif not shapes.is_bytes(own.type):
             note_copy(row or shapes.item(own.type), host)
-        if host.mark is Mark.PARKED and is_same and shapes.is_struct(own.type):
-            # The value is back in a variable of its type.
-            return
         if is_same and shapes.kind(own.type) == "float":
             # One floating number is as good as assigned, and the device may look at its bits.
             self._graph.add(self._graph.cell_at(own), Address(host.memory, own.type, state=State.DATA), trail)
@@ -179,6 +182,13 @@ class HostMemory:
         else:
             type_ = own.type
         self.add_view(site, own, type_, host, trail)
+
+    def _is_taken_back(self, own: int, parked: int, is_same: bool) -> bool:
+        """Whether a struct is back in a variable of its type, or on its way there through registers."""
+        shapes = self._shapes
+        if is_same:
+            return shapes.is_struct(own)
+        return not shapes.is_bytes(own) and (shapes.holds(parked, own) or shapes.kind(own) == "opaque")
 
     def _row_in_copy(self, own: Address, size: int) -> int:
         """A copy of several rows at once depends on their length. VOID if it stays within one row."""

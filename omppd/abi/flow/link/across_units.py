@@ -177,7 +177,7 @@ def _hazards_at(program: Program, reached: Path) -> Iterator[tuple[UnitCode, Dia
 
 def _is_assigned(use: Use, shapes: Shapes, hazard: Diagnostic) -> bool:
     """Whether another unit has only assigned values to a variable that is declared with the type which differs."""
-    if use.is_cast or not use.is_staged or shapes.is_member_of_union(use.type, use.declared):
+    if use.is_cast or not use.is_staged or use.is_in_copied_struct or shapes.is_member_of_union(use.type, use.declared):
         return False
     types = shapes.types
     declared = types.definition(use.declared)
