@@ -42,12 +42,13 @@ SHAPES_MESSAGES = Property(
     -f[no-]max-errors* -f[no-]error-limit* -f[no-]show-*"""
 )
 
-# Profiling, debug information and link-time optimisation. omppd sets these itself for a device's pass.
+# Profiling, debug information, link-time optimisation and the assembler. omppd sets these itself for a device's pass.
 HOST_ONLY = Property(
     """-g* !-gcc* -p -pg --coverage -coverage -f[no-]profile-* !-fprofile-prefix* -f[no-]test-coverage
     -f[no-]coverage-mapping -f[no-]condition-coverage -f[no-]path-coverage* -f[no-]auto-profile*
     -f[no-]branch-probabilities -f[no-]instrument-functions* -f[no-]lto* -f[no-]fat-lto* -f[no-]debug-types-section
-    -f[no-]emit-struct-debug* -f[no-]split-stack -f[no-]whole-program* -f[no-]preprocessed"""
+    -f[no-]emit-struct-debug* -f[no-]split-stack -f[no-]whole-program* -f[no-]preprocessed
+    -f[no-]integrated-as -no-integrated-as -integrated-as"""
 )
 DEBUG_LEVEL = Property(
     "-g -g0 -g1 -g2 -g3 -ggdb* -glldb -gdwarf -gdwarf-2 -gdwarf-3 -gdwarf-4 -gdwarf-5 -gline-tables-only"
@@ -66,6 +67,7 @@ SHAPES_TYPES = Property(
 
 # They describe a processor.
 MACHINE = Property("-m* !-mllvm*")
+OPTIMISATION = Property("-O* -f[no-]fast-math")
 # GCC adds their code before it sets the device code aside, so a GPU would get that code too.
 INSTRUMENTS = Property(
     "-fstack-protector* -fsanitize=* --coverage -fprofile-arcs -fprofile-generate* -finstrument-functions* -fhardened"

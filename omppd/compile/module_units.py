@@ -11,6 +11,7 @@ from omppd.compile.modules import Imports, append_record, record_in
 from omppd.compile.native import NativeCompile
 from omppd.compile.per_target import build, compile_texts
 from omppd.compile.texts import Texts
+from omppd.process import Completed
 from omppd.survey.sources import Survey
 
 
@@ -40,6 +41,12 @@ def compile_module_unit(job: Job, native: NativeCompile, survey: Survey, texts: 
 
 
 def _compile(job: Job, native: NativeCompile, survey: Survey, texts: Texts, imports: Imports) -> bool:
+    if job.command.has("-fmodule-only") and imports.own.provided and not job.command.only_plans:
+        # GCC then writes the interface, and no object.
+        compiled = job.build.host(texts.host.lowered.text, False, False, (), ())
+        job.report(Completed(compiled.status, "", compiled.messages))
+        Listings(job, texts).write_rules()
+        return True
     if not texts.has_device_code:
         return compile_texts(job, native, survey, texts, may_be_native=True)
     build(job, texts, imports.for_passes)

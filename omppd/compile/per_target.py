@@ -65,6 +65,9 @@ def build(job: Job, texts: Texts, adapted: Callable[["Setup"], "Setup"] = lambda
     if job.command.only_plans:
         job.runner.log.comment(f"{job.unit.source}: omppd preprocesses it for each target, and joins the results")
         return
+    if not job.unit.preprocessed:
+        for each in texts.bundle.texts:
+            job.build.check_text(each.lowered, lambda file: texts.sources.get(file).text)
     job.say(merge_messages({text.target.label: text.elided.messages for text in texts.bundle.texts}))
     # ccache and distcc show the messages of only one of their two steps, so both -E and the compile give the warnings.
     job.say(*job.session.allowances.enforce(texts.bundle.warnings))

@@ -182,11 +182,23 @@ class Attempt:
         if self._is_preprocessed:
             return self._native.run()
         # A compile does not list the headers inside a precompiled one.
-        completed, files = self._native.run_and_list_files(not self.survey.may_use_precompiled_header)
+        completed, files = self._native.run_and_list_files(not self.survey.precompiled_headers)
+        if files and self.survey.precompiled_headers and not completed.status:
+            files = self._without_absent_headers(files, completed)
         # If the compile failed and even the preprocessor lists nothing, the command is wrong and passes would not help.
         if files is not None or not completed.status:
             self._survey_files(files, must_exist=not completed.status and not self.job.command.has("-MG"))
         return completed
+
+    def _without_absent_headers(self, files: list[str], completed: Completed) -> list[str]:
+        """GCC takes a precompiled header even if its text is nowhere."""
+        stems = [os.path.normpath("/" + os.path.splitext(path)[0]) for path in self.survey.precompiled_headers]
+        missing = (file for file in files if not os.path.exists(file))
+        absent = [file for file in missing if any(stem.endswith(os.path.normpath("/" + file)) for stem in stems)]
+        if absent and self._may_have_kernels(completed) and self.job.session.targets:
+            text = f"devices need the text of the precompiled header {absent[0]}, which is not on the include path"
+            raise Refusal(text, "put the header beside its precompiled file")
+        return [file for file in files if file not in absent]
 
     def _may_have_kernels(self, completed: Completed) -> bool:
         outputs = self.job.outputs

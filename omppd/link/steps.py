@@ -15,7 +15,7 @@ from omppd.link.units import LinkLine, read_link_line
 from omppd.process.log import Planned
 from omppd.session import Session
 from omppd.support.errors import Refusal, ToolFailed, write_to
-from omppd.survey.link_inputs import asks_for_devices
+from omppd.survey.link_inputs import asks_for_devices, launches_for_clang
 from omppd.toolchains.interface import LinkAdditions, LinkRequest, LinkTarget, LinkUnit
 
 
@@ -55,7 +55,8 @@ def _final_link(session: Session, objects: Mapping[Argument, str], output: str) 
         _run(session, line, _partial(session, line), "no input holds device code")
         return
     has_embedded = any(target.embedded for target in targets)
-    if not units and not (has_embedded and (session.command.sanitizes or asks_for_devices(line.paths))):
+    has_host_alone = not units and bool(targets) and launches_for_clang(line.paths)
+    if not (units or has_host_alone or (has_embedded and (session.command.sanitizes or asks_for_devices(line.paths)))):
         _run(
             session,
             line,
@@ -78,7 +79,8 @@ def _final_link(session: Session, objects: Mapping[Argument, str], output: str) 
         return
     words = line.command(keep_offload_flags=False, first=members.forcing_flags) + additions.words
     _run(session, line, words, "with the images, and the code that registers them")
-    _verify(session, output, units)
+    if not has_host_alone:
+        _verify(session, output, units)
 
 
 def _sanitizing_words(session: Session) -> list[str]:
@@ -121,4 +123,8 @@ def _run(session: Session, line: LinkLine, words: Sequence[str], reason: str) ->
     messages = completed.stderr if session.command.has("-v") else line.in_user_terms(completed.stderr)
     if completed.status:
         raise ToolFailed(messages, completed.status)
+    if any("dependency-file" in word for word in words):
+        from omppd.link.dependency_file import remove_temporary_files
+
+        remove_temporary_files(words, session.runner.scratch)
     write_to(2, messages)

@@ -21,6 +21,8 @@ _DEVICE_ROUTINES = (
     b"\0acc_copyin",
     b"\0acc_create",
 )
+# Clang keeps the names of symbols and of sections in one table.
+_CLANGS_LAUNCH = b"__tgt_target_"
 _SCRIPT_LIMIT = 1 << 20
 _BITCODE = b"BC\xc0\xde"
 _STATIC = ("-Bstatic", "-dn", "-non_shared", "-static")
@@ -121,25 +123,25 @@ def _section_names(data: archive.Contents, start: int) -> bytes:
     return data[start + offset : start + offset + size]
 
 
-def device_members(path: str) -> list[tuple[int, str, memoryview]]:
+def device_members(path: str, signs: tuple[bytes, ...] = _DEVICE_SECTIONS) -> list[tuple[int, str, memoryview]]:
     """The ELF files in `path` that hold device code: each one's position in its archive or -1, its name, its bytes."""
     data = archive.map_file(path)
     if not data:
         return []
     if not archive.is_archive(data):
-        return [(-1, path, memoryview(data))] if _holds_device_code(data, 0, len(data)) else []
+        return [(-1, path, memoryview(data))] if _holds_device_code(data, 0, len(data), signs) else []
     return [
         (position, f"{path}({name})", memoryview(holder)[start:end])
         for position, (name, holder, start, end) in enumerate(archive.members(data, path))
-        if _holds_device_code(holder, start, end)
+        if _holds_device_code(holder, start, end, signs)
     ]
 
 
-def _holds_device_code(data: archive.Contents, start: int, end: int) -> bool:
+def _holds_device_code(data: archive.Contents, start: int, end: int, signs: tuple[bytes, ...]) -> bool:
     if data[start : start + 4] == _BITCODE:
         return data.find(b"llvm.embedded.object", start, end) >= 0
     names = _section_names(data, start)
-    return any(section in names for section in _DEVICE_SECTIONS)
+    return any(sign in names for sign in signs)
 
 
 def asks_for_devices(paths: list[str]) -> bool:
@@ -147,10 +149,16 @@ def asks_for_devices(paths: list[str]) -> bool:
     return any(data.find(routine) >= 0 for data in objects for routine in _DEVICE_ROUTINES)
 
 
+def launches_for_clang(paths: list[str]) -> bool:
+    """As an object from `--offload-host-only` does, which needs the offload run time and has no device code."""
+    return any(device_members(path, (_CLANGS_LAUNCH,)) for path in paths)
+
+
 def may_hold_device_code(command: Command) -> bool:
     """Or else code that needs omppd's run time, as any that was compiled with --omppd-sanitize does."""
     if command.sanitizes:
         return True
     paths = list(dict.fromkeys(path for _, _, path in input_files(command)))
+    signs = (*_DEVICE_SECTIONS, _CLANGS_LAUNCH) if command.own_values("targets") else _DEVICE_SECTIONS
     may_embed = "cpu" in "".join(command.own_values("targets"))
-    return any(map(device_members, paths)) or (may_embed and asks_for_devices(paths))
+    return any(device_members(path, signs) for path in paths) or (may_embed and asks_for_devices(paths))

@@ -66,7 +66,7 @@ class Survey:
         self._signs: set[bytes] = set()
         self._texts: list[bytes] = []  # that `signs` has not looked at yet
         self._is_blind = False  # whether the unit may have files that were not seen
-        self.may_use_precompiled_header = False
+        self.precompiled_headers: list[str] = []  # that it may use
 
     @property
     def files(self) -> list[str]:
@@ -218,7 +218,7 @@ class Survey:
                             break
 
     def _note_precompiled(self, path: str) -> None:
-        self.may_use_precompiled_header = True
+        self.precompiled_headers.append(path)
         self._is_blind |= header_behind(path) is not None
 
     def _follow(self, path: str) -> tuple[str, list[tuple[str, bool]]]:

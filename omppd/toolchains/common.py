@@ -39,11 +39,18 @@ def asks_for_debug_information(flags: Flags) -> bool:
 
 def flags_for_host(unit: Unit) -> Flags:
     """omppd saves the texts itself."""
-    return unit.flags.without(SAVES_TEMPORARIES)
+    return unit.flags.without(SAVES_TEMPORARIES).plus(*_assembler_folders(unit))
 
 
 def flags_for_devices(unit: Unit) -> Flags:
-    return unit.flags.without(SIDE_OUTPUT, HOST_ONLY)
+    return unit.flags.without(SIDE_OUTPUT, HOST_ONLY).plus(*_assembler_folders(unit))
+
+
+def _assembler_folders(unit: Unit) -> list[str]:
+    """`.incbin` and `.include` search them, long after preprocessing."""
+    folders = unit.values("-I")
+    # `-I-` gives the folders before it another meaning.
+    return [] if "-" in folders else [f"-I{folder}" for folder in folders]
 
 
 def flags_for_examining(unit: Unit) -> Flags:

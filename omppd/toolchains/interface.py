@@ -97,6 +97,10 @@ class UnitBuild(ABC):
     def of_unit(self, unit: Unit) -> UnitBuild:
         """The build of the same source with other flags."""
 
+    def check_text(self, text: Parsed, read: Callable[[str], str]) -> None:
+        """Refuses a text that the preprocessor made otherwise than a compile would. `read` gives a file's text."""
+        return
+
     @abstractmethod
     def kind_of(self, target: Target) -> str:
         """Targets of one kind can share the compile of one text."""

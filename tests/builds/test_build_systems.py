@@ -214,6 +214,40 @@ def test_the_make_fragment_keeps_all_of_cc(gcc):
         assert gcc.prints() == "16 128 a#b,$c)"
 
 
+def test_the_make_fragment_is_never_bypassed_in_silence(gcc):
+    def make(line, **options):
+        rule = "CFLAGS = -fopenmp\nall: ; $(CC) --version >/dev/null\nshow: ; @echo '$(CC)'\n"
+        gcc.write("Makefile", f"{line}\n", "include $(shell omppd makefile)\n", rule)
+        return gcc.run("make", "-s", "all", "show", **options)
+
+    assert make("CC = @echo CC $@; gcc").stdout.split() == "CC all @echo CC show; omppd wrap gcc".split()
+    assert make("CC = cd . && gcc").stdout.split() == "cd . && omppd wrap gcc".split()
+    assert make("CC = @gcc").stdout.split() == ["@omppd", "wrap", "gcc"]
+    assert "all sets CC for itself" in make("all: CC = gcc -O1", status=2).stderr
+    for line in ("all: CC = $(call omppd_wrap,gcc -O1)", "all: CC += -O1", "all: CC = gcc\nall: CFLAGS = -O1"):
+        make(line)
+
+
+def test_cmake_with_make_compiles_again_for_other_targets(gcc):
+    copy_example(gcc, "cmake")
+    configure(gcc, "-DOMPPD_TARGETS=none")
+    gcc.run("cmake", "--build", "build")
+    configure(gcc)
+    gcc.run("cmake", "--build", "build")
+    assert gcc.prints("build/width") == "16 128"
+    configure(gcc)
+    assert "Building" not in gcc.run("cmake", "--build", "build").stdout
+
+
+def test_the_linkers_dependency_file_names_no_temporary_file(project):
+    project.write("a.c", '#include "both.h"\nint main(void) { BOTH(1); }\n')
+    project.cc(NVPTX, "-c", "a.c")
+    project.cc("a.o", "-Wl,--dependency-file=link.d", "-o", "program")
+    project.write("Makefile", "include link.d\nprogram: ; false\n")
+    assert "a.o" in (project / "link.d").read_text()
+    project.run("make", "-q", "program")
+
+
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 def test_cmake_reaches_every_target_and_keeps_its_launcher(gcc, generator):
     gcc.write("include/n.h", per_target("#define N 128", "#define N 16"))

@@ -117,6 +117,64 @@ def test_a_constant_that_a_clause_names_costs_no_second_compile(project):
     assert "read-only" not in project.cc(NVPTX, "-v", "-c", project.write("a.c", source)).stderr
 
 
+WIDTH = ('#include "both.h"\n', per_target("#define W 128", "#define W 16"))
+
+
+def test_clang_expands_macros_in_its_pragmas(clang):
+    source = """
+        #define N 2
+        #define SECTION "mine"
+        #pragma pack(push, N)
+        struct tight { char c; long l; };
+        #pragma pack(pop)
+        #pragma clang section data=SECTION
+        int placed = 1;
+        #undef N
+        #define N 4
+        int main(void) {
+        #pragma unroll N
+          for (int i = 0; i < 1; i++) BOTH(sizeof(struct tight));
+        #pragma clang loop interleave_count(N)
+          for (int i = 0; i < placed; i++) BOTH(W);
+          puts(__FILE__);
+        }
+        """
+    clang.write("main.c", *WIDTH, source)
+    assert clang.result(NVPTX, "-ffile-prefix-map=ma=z", "main.c") == "10 10 16 128 zin.c"
+    assert " mine " in clang.run("readelf", "-SW", "program").stdout
+
+
+@pytest.mark.parametrize(("pragma", "macro"), [('target("avx2")', "__AVX2__"), ('optimize("O2")', "__OPTIMIZE__")])
+def test_no_macro_of_an_option_pragma_is_lost(gcc, pragma, macro):
+    under = f"#pragma GCC push_options\n#pragma GCC {pragma}\n#include <stdlib.h>\n"
+    test, end = f"#ifdef {macro}\n#define ON 1\n#else\n#define ON 0\n#endif\n", "#pragma GCC pop_options\n"
+    main = "int main(void) { BOTH(W + ON); }\n"
+    assert gcc.result(NVPTX, gcc.write("a.c", *WIDTH, under, end, test, main)) == "16 128"
+    built = gcc.cc(NVPTX, gcc.write("a.c", *WIDTH, under, test, end, main), "-o", "program", status=None)
+    assert f"this pragma changes {macro}" in built.stderr if built.returncode else gcc.prints() == "17 129"
+
+
+def test_the_assembler_is_chosen_and_searches_as_usual(project):
+    project.write("data/blob.txt", "hi")
+    blob = r'__asm__(".pushsection .rodata; blob: .incbin \"blob.txt\"; .byte 0; .popsection");'
+    project.write("a.c", *WIDTH, blob, "\nextern const char blob[];\nint main(void) { BOTH(W); puts(blob); }\n")
+    assert project.result(NVPTX, "-Idata", "a.c") == "16 128 hi"
+    if project.compiler is CLANG:
+        assert project.result(NVPTX, "-Idata", "-fno-integrated-as", "a.c") == "16 128 hi"
+        project.write("b.c", '#include "both.h"\nint main(void) { BOTH(3); }\n')
+        assert project.result(NVPTX, "-fno-integrated-as", "b.c") == "3 3"
+        project.cc(*NO_SDK, "--offload-arch=sm_80", "-fno-integrated-as", "-c", "b.c")
+
+
+def test_a_precompiled_header_with_no_text_serves_the_host_alone(gcc):
+    (gcc / "built").mkdir()
+    gcc.cc(NVPTX, "-x", "c-header", gcc.write("text.h", "#define N 7\n"), "-o", "built/other.h.gch")
+    flags = [NVPTX, "-Ibuilt", "-include", "other.h"]
+    assert gcc.result(*flags, gcc.write("a.c", '#include <stdio.h>\nint main(void) { printf("%d", N); }\n')) == "7"
+    gcc.write("b.c", '#include "both.h"\nint main(void) { BOTH(N); }\n')
+    assert "need the text of the precompiled header other.h" in gcc.refusal(*flags, "-c", "b.c")
+
+
 def test_paths_are_read_from_the_working_directory_that_is_named(clang):
     clang.write("sub/n.h", per_target("#define N 2", "#define N 1"))
     clang.write("sub/a.c", '#include "../both.h"\n#include <n.h>\nint main(void) { BOTH(N); }\n')
@@ -234,6 +292,10 @@ def test_one_sides_code_can_be_asked_for(clang):
     clang.write("main.c", '#include "both.h"\nvoid set(int *);\nint main(void) { int x; set(&x); printf("%d", x); }')
     clang.cc(*flags, "--offload-host-only", "main.c", "-o", "program")
     assert clang.prints(OMP_TARGET_OFFLOAD=None) == "70016"
+    clang.cc(*flags, "--offload-host-only", "-c")
+    for targets in (NVPTX, "--omppd-targets=nvptx:sm_80"):
+        clang.cc(targets, "a.o", "main.c", "-o", "program")
+        assert clang.prints(OMP_TARGET_OFFLOAD=None) == "70016"
 
 
 @pytest.mark.parametrize("asked", ["--offload-device-only -S", "--offload-host-only -S", "-S -emit-llvm", "--analyze"])

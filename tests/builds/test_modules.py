@@ -161,6 +161,22 @@ def test_gcc_follows_a_file_of_mappings(gcc):
     assert "mapper" in said
 
 
+def test_a_kernel_may_import_a_module_that_has_no_device_code(project):
+    project.write("sizes.cpp", "export module sizes;\nexport inline constexpr int width = 16;\n")
+    built = compile_interface(project, "sizes", NVPTX)
+    project.write("main.cpp", '#include "both.h"\nimport sizes;\nint main() { BOTH(width); }\n')
+    assert project.result(*flags_of(project), NVPTX, "main.cpp", built) == "16 16"
+
+
+def test_gcc_may_write_the_interface_alone(gcc):
+    regions = per_target("#define WIDTH 128", "#define WIDTH 16")
+    gcc.write("sizes.cpp", "export module sizes;\n", regions, "export inline constexpr int width = WIDTH;\n")
+    assert not (gcc / compile_interface(gcc, "sizes", NVPTX, "-fmodule-only")).exists()
+    gcc.write("main.cpp", '#include "both.h"\nimport sizes;\nint main() { BOTH(width); }\n')
+    gcc.cc(*flags_of(gcc), NVPTX, "-c", "main.cpp")
+    assert gcc.result("main.o", compile_interface(gcc, "sizes", NVPTX), cxx=True) == "16 128"
+
+
 def test_a_module_with_nothing_of_omppds_is_the_compilers_own(gcc):
     gcc.write("plain.cpp", "export module plain;\nexport inline int seven() { return 7; }\n")
     objects = [compile_interface(gcc, "plain", NVPTX)]

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from omppd.command import options
 from omppd.command.arguments import Command, Flags
-from omppd.command.properties import MACHINE, MAY_BE_FOR_DEVICES, SIDE_OUTPUT
+from omppd.command.properties import MACHINE, MAPS_MACRO_PATHS, MAY_BE_FOR_DEVICES, SIDE_OUTPUT
 from omppd.process import Completed, Runner
 from omppd.process.reruns import Rerun
 from omppd.support.patterns import lazy_pattern
@@ -17,6 +17,7 @@ from omppd.toolchains.clang import quirks
 from omppd.toolchains.clang.architectures import architecture_of
 from omppd.toolchains.clang.compile.commands import ClangBuild
 from omppd.toolchains.clang.offload import QUIET, ClangOffloading, unwrapped, without_isa_flags
+from omppd.toolchains.clang.pragmas import with_pragmas_expanded
 from omppd.toolchains.clang.precompiled import past_the_driver, with_headers_as_text
 from omppd.toolchains.common import (
     CompilerBase,
@@ -77,10 +78,14 @@ class Clang(CompilerBase):
             if "/" not in unit.source:
                 # For `clang a.c`, the header beside it is called ./a.h. The view must give it the same name.
                 given = locate(f"./{unit.source}")
+                mappings = (flag.split("=", 2)[1:] for flag in unit.flags.only(MAPS_MACRO_PATHS) if flag.count("=") > 1)
+                for old, new in mappings:
+                    if old and unit.source.startswith(old):
+                        words.append(f"-fmacro-prefix-map={given}={new}{unit.source.removeprefix(old)}")
         words += self.preprocessor_words(unit, target, locate)
         completed = self.runner.run([self.driver, *words, "-E", "-dD", *as_source(unit, given)])
         output, messages = (text.replace(given, located) for text in (completed.stdout, completed.stderr))
-        return Completed(completed.status, _with_plain_start(output), messages)
+        return Completed(completed.status, with_pragmas_expanded(_with_plain_start(output), self.expand), messages)
 
     def preprocessor_words(self, unit: Unit, target: Target | None, locate: Callable[[str], str] = str) -> list[str]:
         return past_the_driver(super().preprocessor_words(with_headers_as_text(self, unit), target, locate))

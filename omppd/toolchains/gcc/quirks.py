@@ -15,6 +15,8 @@ SUPPORTED = Releases(12, 16)
 BEGIN_DECLARE_TARGET = Releases(first=13)
 DISPATCH = Releases(first=15)
 UNIFIED_MEMORY = Releases(first=13)
+# In C, a compile changes macros for these `#pragma GCC` lines, and `-E` does not. In C++ the two agree.
+UNSEEN_PRAGMAS = {"target": Releases(last=13), "optimize": Releases(last=15)}
 # For map(s.n, s.p[:s.n]) it maps no room for s.p.
 FORGETS_POINTER_MEMBERS = Releases(last=12)
 # It has no instructions for AMD's mathematical functions, so gpu_math.h writes them in assembly.

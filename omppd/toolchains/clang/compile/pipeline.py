@@ -11,6 +11,7 @@ becomes
 from collections.abc import Sequence
 
 from omppd.process import Completed, Runner
+from omppd.support.patterns import lazy_pattern
 
 _ACTIONS = ("-emit-obj", "-emit-llvm-bc", "-emit-llvm", "-S")
 # omppd reads the names of values, and has no use for the order of their uses.
@@ -19,6 +20,8 @@ _KERNEL_LIST = "-fopenmp-host-ir-file-path"
 _OUTPUT_OPTIONS = ("-o", "--output-file")
 # Each takes a value. The first half has done their work.
 _DONE_IN_FIRST_HALF = ("-mlink-builtin-bitcode", _KERNEL_LIST, "-include-pch", "-dependency-file")
+# An importer calls that of each C++20 module, though a module with no device code gives a device none.
+_MODULE_INITIALIZER = lazy_pattern(r"declare [\w ]*?void (@_ZGI\w+\(\)).*")
 
 
 def _without(words: Sequence[str], options: Sequence[str]) -> list[str]:
@@ -73,6 +76,8 @@ class Pipeline:
     def from_ir(self, ir: str, output: str, as_assembly: bool = False) -> Completed:
         """Run the second half."""
         first = _without(without_source(self._first), _DONE_IN_FIRST_HALF)
+        if "-fopenmp-is-target-device" in first:
+            ir = _MODULE_INITIALIZER.sub(r"define weak void \1 { ret void }", ir)
         first += ["-x", "ir", self._runner.write("pass.ll", ir)]
         jobs = [["-S" if word in _ACTIONS else word for word in first]] if as_assembly else [first, *self._later]
         for option in _OUTPUT_OPTIONS:

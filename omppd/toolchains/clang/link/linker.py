@@ -35,6 +35,11 @@ _TOOL_OR_LIBRARY = lazy_pattern(r"/bin/[^/]*$|/lib(?:omp|LLVM|clang|c\.|m\.|\w*g
 # The wrapper hands its input on to the host's link, so that input has a section which programs leave out.
 _CARRIED = ".omppd.unlinked"
 _ENTRY_SECTIONS = ("omp_offloading_entries", "llvm_offload_entries")
+# Registering an image starts the run time. With no image, a launch would crash before it could fall back on the host.
+_START_RUN_TIME = """
+extern void __tgt_rtl_init(void) __attribute__((weak));
+__attribute__((constructor(101))) static void omppd_start_run_time(void) { if (__tgt_rtl_init) __tgt_rtl_init(); }
+"""
 
 
 class ClangLinker(Linker):
@@ -105,6 +110,8 @@ def _record(clang: CompilerBase, request: LinkRequest) -> tuple[list[str], str]:
     """The objects that keep the units' manifests and start the embedded device, and what the compiler said."""
     embedded = next((target for target in request.targets if target.embedded), None)
     text, objects = embedded_parts(clang, request, embedded) if embedded else ("", [])
+    if request.targets and not request.units:
+        text += _START_RUN_TIME
     source = clang.runner.write("omppd-record.c", linked_record(clang.runner, request) + text)
     command = [clang.driver, *clang.description.flags, "-fPIC", "-c", "-x", "c", source, "-o", f"{source}.o"]
     return [f"{source}.o", *objects], clang.runner.check(command).stderr

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from omppd.command.properties import INSTRUMENTS, MAPS_DEBUG_PATHS
@@ -36,6 +36,7 @@ from omppd.unit.source import Unit
 
 if TYPE_CHECKING:
     from omppd.manifest import Manifest
+    from omppd.syntax.unit import Parsed
     from omppd.toolchains.gcc.compile.compiled import GccCompiled
 
 # A variable that omppd puts first in each GPU pass. In an image's table, it shows where each unit's variables start.
@@ -69,6 +70,7 @@ static const char *const omppd_guard_reference __attribute__((used, retain)) = &
 _NOT_EMPTY = "\ntypedef int omppd_not_empty;\n"
 # The line markers that name the source and the working folder, which must stay first.
 _FIRST_LINES = lazy_pattern(r'(?:# \d+ "[^\n]*"\n)?(?:# \d+ "[^\n]*//"\n)?')
+_OPTION_PRAGMA = lazy_pattern(r"#pragma GCC (?:target|optimize)")
 _REQUIRES = lazy_pattern(r"#(?<=\n#)pragma\s+omp\s+requires\b.*")
 _CHECKED_PRINTF = lazy_pattern(r"\b__printf_chk \(\s*(?:# .*\s+)*\d\s+(?:# .*\s+)*- 1,")
 _CHECKED_SIZE = lazy_pattern(r"(?P<level>\b\d - 1, *)?__builtin_(?:dynamic_)?object_size \(__\w+, [\d >]+\)")
@@ -98,6 +100,12 @@ class GccBuild(SharedCodeBuild):
 
     def of_unit(self, unit: Unit) -> GccBuild:
         return GccBuild(self._gcc, unit, self._side_files, self._spool)
+
+    def check_text(self, text: Parsed, read: Callable[[str], str]) -> None:
+        if not self._unit.cxx and _OPTION_PRAGMA.search(text.text):
+            from omppd.toolchains.gcc.option_pragmas import check_macros
+
+            check_macros(self._gcc, self._unit, text.text, text.dialect.own_folders, read)
 
     def kind_of(self, target: Target) -> str:
         return "embedded" if target.embedded else "gpu"
