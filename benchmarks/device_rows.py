@@ -25,8 +25,7 @@ int main(void) {
   return y[LENGTH - 1] != 3 * STEPS;
 }
 """
-_SMALL = ["-DLENGTH=1000", "-DSTEPS=100000"]
-_LARGE = ["-DLENGTH=4000000", "-DSTEPS=300"]
+_SMALL = ["-DLENGTH=1000", "-DSTEPS=20000"]
 _CLANG = ["omppdcc", "--omppd-compiler=clang-22"]
 
 
@@ -44,28 +43,29 @@ def _time_steps(folder: Path, work: str, driver: list[str]) -> Row:
 
     libraries = Path(ask("-print-resource-dir")).parent.parent
     peer = ["clang-22", f"-fopenmp-targets={ask('-dumpmachine')}", f"-L{libraries}", f"-Wl,-rpath,{libraries}"]
-    return Row(work, "Clang's own CPU device", 1.0, *_programs(folder, _SMALL, [*driver, CPU], peer), 5)
+    return Row(work, "Clang's own CPU device", 1.0, *_programs(folder, _SMALL, [*driver, CPU], peer), 3)
 
 
 def time_steps(folder: Path) -> Row:
-    return _time_steps(folder, "100,000 small launches on the embedded device", CC)
+    return _time_steps(folder, "20,000 small launches on the embedded device", CC)
 
 
 def time_steps_clang(folder: Path) -> Row:
     return _time_steps(folder, "the same through Clang", _CLANG)
 
 
-def _streaming(folder: Path, work: str, goal: float, *flags: str) -> Row:
+def _streaming(folder: Path, work: str, goal: float, steps: int, *flags: str) -> Row:
     peer = ["gcc", "-foffload=disable", "-DON_HOST"]
-    return Row(work, "the loop on the host", goal, *_programs(folder, _LARGE, [*CC, CPU, *flags], peer), 3)
+    size = ["-DLENGTH=4000000", f"-DSTEPS={steps}"]
+    return Row(work, "the loop on the host", goal, *_programs(folder, size, [*CC, CPU, *flags], peer), 3)
 
 
 def streaming(folder: Path) -> Row:
-    return _streaming(folder, "streaming 64 MB on the embedded device, 300 times", 1.2)
+    return _streaming(folder, "streaming 64 MB on the embedded device, 300 times", 1.2, 300)
 
 
 def streaming_sanitized(folder: Path) -> Row:
-    return _streaming(folder, "the same with `--omppd-sanitize`", 10, "--omppd-sanitize")
+    return _streaming(folder, "30 times with `--omppd-sanitize`", 10, 30, "--omppd-sanitize")
 
 
 DEVICE_ROWS = [time_steps, time_steps_clang, streaming, streaming_sanitized]
