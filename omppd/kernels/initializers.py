@@ -11,6 +11,7 @@ run time launches it before the program first uses a device.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from omppd.kernels.constants.declarations import initializer_of
@@ -25,6 +26,7 @@ from omppd.kernels.index import index_of
 from omppd.kernels.markers import INITIALIZER, INITIALIZERS_SECTION
 from omppd.kernels.roots import declared_for_device
 from omppd.kernels.sites import list_items
+from omppd.openmp.expression import constant_value
 from omppd.support.text import Edit
 from omppd.syntax.declarators import BUILTIN_TYPES, KEYWORDS, SPECIFIERS, Declarator, declarators
 from omppd.syntax.outline import Item
@@ -36,6 +38,11 @@ _CONTAINERS = set(
     "string vector deque list forward_list map multimap set multiset unordered_map unordered_set function "
     "unique_ptr shared_ptr valarray".split()
 )
+_DEFAULT_PRIORITY = 65535
+PROBE = "omppd_probe_"
+_ELEMENT = """template <class T> struct omppd_element { typedef T type; };
+template <class T, __typeof__(sizeof 0) N> struct omppd_element<T[N]> : omppd_element<T> {};
+"""
 _ONCE = """static bool omppd_is_set;
 #pragma omp declare target (omppd_is_set)
 if (omppd_is_set) return; omppd_is_set = true;"""
@@ -108,6 +115,42 @@ def can_construct(unit: Parsed, variable: DeviceVariable) -> bool:
     return "omp" in unit.tokens.models and not variable.item.is_template and not is_reference
 
 
+def probes(unit: Parsed, variables: Sequence[DeviceVariable], specifier: str) -> Iterator[Edit]:
+    """Numbered copies, for those on which GCC 12 does not heed the `specifier` that demands a constant initializer.
+
+    They are an array that has no initializer, and a pointer to a function.
+    """
+    tokens = unit.tokens
+    yield tokens.quietly_before(0, _ELEMENT)
+    for number, (item, part, name) in enumerate(variables):
+        kind, stretch = f"__typeof__({_qualifier(unit, variables[number])}{name})", initializer_of(tokens, part)
+        start = f"static {'inline' if item.owner else ''} {specifier}"
+        if item.is_template:
+            continue
+        if not stretch:
+            yield tokens.declare_behind(item.last, f"{start} omppd_element<{kind}>::type {PROBE}{number}_;")
+        elif ")" in tokens.words[part.name : stretch[0]]:
+            value = tokens.joined(range(stretch[0] if part.initializer < 0 else part.initializer, stretch[1] + 1))
+            yield tokens.declare_behind(item.last, f"{start} {kind} {PROBE}{number}_ {value};")
+
+
+def variables_read(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[tuple[Item, str]]:
+    """The computed variables that their initializers name, and so on. OpenMP gives a device those too."""
+    words, found = unit.tokens.words, list[tuple[Item, str]]()
+    pending = list(variables)
+    while pending:
+        reader, part, _ = pending.pop()
+        names = {words[at] for at in range(part.name + 1, part.last + 1) if words[at - 1] not in (".", "->")}
+        for name in sorted(names):
+            for item in variables_named(unit, name):
+                is_seen = {*filter(None, item.scope)} <= {*reader.scope, *names} and item.first <= reader.first
+                if is_seen and not item.is_template and (item, name) not in found and can_copy(unit, item, name):
+                    computed = [variable for variable in variables_in(unit, item) if variable.name == name]
+                    found += [(item, name) for _ in computed]
+                    pending += computed
+    return found
+
+
 def constants_read(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[tuple[Item, str]]:
     """The constants that their initializers lead to, and that devices lack so far."""
     reached = _reached(unit, [variable.item for variable in variables])
@@ -135,7 +178,9 @@ def seems_to_need_host(unit: Parsed, variable: DeviceVariable) -> bool:
     """Whether its initializer leads, going by names, to a function or variable that devices lack."""
     reached = _reached(unit, [variable.item])
     has_container = "std" in reached and not _CONTAINERS.isdisjoint(reached)
-    return has_container or any(_is_hosts(unit, name) for name in reached - {variable.name} - KEYWORDS)
+    # A GPU has no tables of virtual functions.
+    is_host_object = has_container or "virtual" in reached
+    return is_host_object or any(_is_hosts(unit, name) for name in reached - {variable.name} - KEYWORDS)
 
 
 def _is_hosts(unit: Parsed, name: str) -> bool:
@@ -151,24 +196,60 @@ def _is_hosts(unit: Parsed, name: str) -> bool:
 def initializer_edits(
     unit: Parsed, constructed: Sequence[DeviceVariable], copied: Sequence[DeviceVariable]
 ) -> list[Edit]:
-    """The `copied` get the host's value instead. The kernel is added even if it has nothing to do."""
+    """The `copied` get the host's first value instead. The kernel is added even if it has nothing to do."""
     edits = [edit for variable in constructed for edit in _constructor(unit, variable)]
-    calls = " ".join(f"{_scope(unit, variable)}{INITIALIZER}{variable.name}();" for variable in constructed)
+    calls: dict[int, str] = {_DEFAULT_PRIORITY: ""}
+    for variable in constructed:
+        priority = _priority(unit, variable)
+        calls[priority] = calls.get(priority, "") + f"{_scope(unit, variable)}{INITIALIZER}{variable.name}(); "
+    priorities = sorted(calls)
+    rounds = " ".join(f"if (omppd_after < {each} && {each} <= omppd_last) {{ {calls[each]}}}" for each in priorities)
+    steps = ", ".join(f"{{omppd_launch_initializers, {after}, {last}}}" for after, last in pairwise([-1, *priorities]))
     names = [_scope(unit, variable) + variable.name for variable in copied]
-    copies = "".join(f"{{0, __builtin_addressof({name}), sizeof {name}}}, " for name in names)
+    declarations, launch, clause, copies = _first_values(names) if names else ("", "", "", "")
     # runtime/initializers.c reads the section. A kernel that falls back on the host must leave its variables alone.
     ending = f"""
 # 1 "<omppd>" 3
 extern "C" int omppd_is_on_host() __asm__("omp_is_initial_device");
-static void omppd_launch_initializers(int omppd_device) {{
-#pragma omp target device(omppd_device)
-if (!omppd_is_on_host()) {{ {calls} }}
+{declarations}
+static void omppd_launch_initializers(int omppd_device, int omppd_after, int omppd_last) {{ {launch}
+#pragma omp target device(omppd_device) {clause}
+if (!omppd_is_on_host()) {{ if (omppd_after < 0) {{ {copies} }} {rounds} }}
 }}
-static struct {{ void (*launch)(int); const volatile void *variable; unsigned long size; }} omppd_initializer_steps[]
-__attribute__((used, retain, aligned(8), section("{INITIALIZERS_SECTION}"))) =
-{{{copies}{{omppd_launch_initializers}}}};
+static struct {{ void (*launch)(int, int, int); int after, last; }} omppd_initializer_steps[]
+__attribute__((used, retain, aligned(8), section("{INITIALIZERS_SECTION}"))) = {{{steps}}};
 """
     return [*edits, Edit(len(unit.text), len(unit.text), ending)]
+
+
+def _priority(unit: Parsed, variable: DeviceVariable) -> int:
+    """Its `init_priority`, which stands in its own declarator or before the first."""
+    tokens, item = unit.tokens, variable.item
+    first = declarators(tokens, item.start, item.last)[0]
+    for index in (*range(item.head, first.name), *range(variable.part.first, variable.part.last)):
+        if tokens.words[index].strip("_") == "init_priority" and tokens.words[index + 1] == "(":
+            return constant_value(tokens.spelling(index + 1, tokens.partner[index + 1])) or _DEFAULT_PRIORITY
+    return _DEFAULT_PRIORITY
+
+
+def _first_values(names: Sequence[str]) -> tuple[str, str, str, str]:
+    """The host keeps these variables' bytes when the unit has started, since the program may change them next.
+
+    Returns the declarations for that, and what goes before the kernel, in its directive and inside it.
+    """
+    members = saves = copies = ""
+    for number, name in enumerate(names):
+        variable, kept = f"(void *)__builtin_addressof({name})", f"omppd_first.bytes_{number}"
+        members += f"char bytes_{number}[sizeof {name}]; "
+        saves += f"__builtin_memcpy({kept}, {variable}, sizeof {name}); "
+        copies += f"__builtin_memcpy({variable}, {kept}, sizeof {name}); "
+    # The embedded device's image keeps them too, and its check for the host's variables passes over reserved symbols.
+    declarations = (
+        f'static struct omppd_bytes {{ {members}}} omppd_first __asm__("__omppd_first");\n'
+        f"static inline bool omppd_keep_first() {{ {saves}return true; }}\n"
+        'static bool omppd_is_kept __asm__("__omppd_is_kept") = omppd_keep_first();'
+    )
+    return declarations, "if (!omppd_is_kept) omppd_keep_first();", "map(to: omppd_first)", copies
 
 
 def _name_start(unit: Parsed, variable: DeviceVariable) -> int:

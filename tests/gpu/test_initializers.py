@@ -2,7 +2,7 @@
 
 from oracles.case import declare_target
 
-from project import NVPTX
+from project import NVPTX, per_target
 
 SM_80 = "--omppd-targets=nvptx:sm_80"
 
@@ -55,3 +55,52 @@ def test_a_librarys_initializers_run_before_the_program_moves_its_variables(gpu)
     for targets in (NVPTX, SM_80):
         gpu.cc(targets, "-fPIC", "-shared", "part.cpp", "-o", "libpart.so")
         assert gpu.result(targets, gpu.write("main.cpp", main), "./libpart.so") == "5 5 5 9 9"
+
+
+def test_variables_that_clang_learns_of_late(clang):
+    source = """
+        #include "both.h"
+        static int twice(int x) { return 2 * x; }
+        struct Named { int size; Named(const char *name, int more) : size(name[0] - 'a' + more) {} };
+        int base = twice(2), listed = twice(3), listed_first = listed + 1;
+        Named named("c", base);
+        inline int shared = twice(5);
+        #pragma omp declare target(listed_first, listed)
+        #pragma omp declare target
+        int sum = named.size + listed_first;
+        inline int reads_shared = shared + 1;
+        #pragma omp end declare target
+        int main() { BOTH(sum); BOTH(reads_shared); }
+        """
+    for regions in ("", per_target("int lanes() { return 32; }", "int lanes() { return 1; }")):
+        assert clang.result(NVPTX, "-O2", "-w", clang.write("a.cpp", regions, source)) == "13 13 11 11"
+
+
+def test_rarer_declarations_and_priorities(gpu):
+    shared = "extern int turns;\nstruct Turn { int number; explicit Turn(int more = 0) : number(++turns + more) {} };"
+    gpu.write("shared.h", '#include "both.h"\n', declare_target(shared), "void show();\n")
+    early = declare_target("Turn early __attribute__((init_priority(200)));")
+    gpu.write("early.cpp", '#include "shared.h"\n', early, "void show() { BOTH(early.number); }\n")
+    source = """
+        #include "shared.h"
+        static int square(int x) { return x * x; }
+        int root = square(2), unmarked = square(root);
+        #pragma omp declare target
+        int turns, reader = unmarked + 1;
+        typedef Turn Row[2];
+        Turn list[2], aligned __attribute__((aligned(64))){10}, called __attribute__((aligned(64)))(20);
+        Row rows[2];
+        int (*chosen)(int) = square(1) ? square : 0;
+        struct Shape { int sides; Shape(int sides) : sides(sides) {} virtual int corners() { return sides; } };
+        Shape shape(5);
+        #pragma omp end declare target
+        int main() {
+          #pragma omp target update to(shape)
+          show();
+          BOTH(reader); BOTH(list[1].number); BOTH(aligned.number); BOTH(called.number); BOTH(rows[1][1].number);
+          BOTH(chosen(3)); BOTH(shape.sides);
+        }
+        """
+    for targets in (NVPTX, SM_80):
+        values = gpu.result(targets, gpu.write("a.cpp", source), "early.cpp")
+        assert values == "1 1 17 17 3 3 14 14 25 25 9 9 9 9 5 5"

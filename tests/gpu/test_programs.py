@@ -44,6 +44,11 @@ def test_a_program_on_the_embedded_device(gcc, source):
     assert passed(gcc) == 1
 
 
+def test_initializers_under_clang(clang):
+    Kit(clang, f"{SM_80}@cpu").add_program(FIXTURES / "gpu/initializers.cpp", with_control=False)
+    assert passed(clang) == 1
+
+
 @pytest.mark.parametrize("source", SUITE, ids=name_of)
 def test_a_program_of_the_suite(gpu, source):
     Kit(gpu, SM_80).add_suite_program(source)
@@ -131,3 +136,20 @@ def test_members_on_which_plain_gcc_crashes(gpu):
         }
         """
     assert gpu.result(f"--omppd-targets={SM_80}", gpu.write("a.c", source)) == "6"
+
+
+def test_members_of_members_behind_a_pointer(gpu):
+    source = """
+        #include <stdio.h>
+        struct outer { char name[64]; int step; struct { int unused, count; } in; int items[4]; };
+        int main(void) {
+          struct outer *one = &(struct outer){"", 1, {5, 8}, {1, 2, 3, 4}}, *two = &(struct outer){"", 20, {0, 30}};
+          #pragma omp target map(one->step, one->in.count, two->in.count, two->step)
+          one->in.count += one->step, two->step += two->in.count;
+          #pragma omp target teams distribute map(one->step, one->items[:4], one->in.count)
+          for (int i = 0; i < 4; i++) one->items[i] += one->step + one->in.count;
+          printf("%d %d %d", one->in.count, two->step, one->items[3]);
+        }
+        """
+    for targets in (SM_80, f"{SM_80}@cpu"):
+        assert gpu.result(f"--omppd-targets={targets}", gpu.write("a.c", source)) == "9 50 14"

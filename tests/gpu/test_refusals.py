@@ -42,7 +42,8 @@ def test_a_variable_that_cannot_be_paired(gcc):
     gcc.write(
         "a.c", tail, declare_target("struct { int count; int rest[]; } table = {1, {TAIL}};"), "int main(void) {}\n"
     )
-    assert "'table' has 8 bytes on the host and 28 for nvptx:sm_80" in gcc.refusal(SM_80, "a.c")
+    for targets in (SM_80, f"{SM_80}@cpu"):
+        assert "'table' has 8 bytes on the host and 28 for nvptx:sm_80" in gcc.refusal(targets, "a.c")
 
 
 def test_a_repaired_pointer_to_a_struct_needs_omppds_link(gcc):

@@ -1,5 +1,5 @@
 // A libcuda.so.1 whose GPUs interpret PTX, so that libgomp's real plugin can run GCC's real images.
-// It has the routines that the plugin of GCC 12 uses. All work is done at once, whatever its stream.
+// It has the routines that the plugins of GCC 12 to 16 use. All work is done at once, whatever its stream.
 //
 //   PTX_GPUS="90 75"   the capability of each GPU; one of 90 by default
 //   PTX_TRACE=1        print the driver's start, and the shape of each launch
@@ -45,6 +45,7 @@ int copy(void *to, const void *from, size_t size, const void *on_device) {
 
 #define ROUTINE extern "C" __attribute__((visibility("default"))) int
 #define DOES_NOTHING(name) ROUTINE name() { return SUCCESS; }
+#define IS_REFUSED(name) ROUTINE name() { return Fault::BAD_VALUE; }
 
 // GPUs
 
@@ -76,6 +77,7 @@ ROUTINE cuDeviceGetAttribute(int *value, int attribute, int device) {
   return *value = values[attribute], SUCCESS;
 }
 ROUTINE cuDeviceGetName(char *name, int size, int) { return std::snprintf(name, size, "PTX interpreter"), SUCCESS; }
+ROUTINE cuDeviceGetUuid(char *bytes, int device) { return std::memset(bytes, device + 1, 16), SUCCESS; }
 ROUTINE cuDeviceTotalMem_v2(size_t *total, int) { return *total = 1 << 30, SUCCESS; }
 ROUTINE cuMemGetInfo_v2(size_t *free, size_t *total) { return *free = *total = 1 << 30, SUCCESS; }
 ROUTINE cuDriverGetVersion(int *version) { return *version = 12000, SUCCESS; }
@@ -93,12 +95,15 @@ ROUTINE cuCtxGetDevice(int *device) {
 }
 ROUTINE cuCtxSynchronize() { return launch_error; }
 DOES_NOTHING(cuCtxDestroy_v2)
+DOES_NOTHING(cuCtxSetLimit)
 
 // Memory
 
 ROUTINE cuMemAlloc_v2(Word *address, size_t size) { return guarded([&] { *address = memory.allocate(size); }); }
 ROUTINE cuMemFree_v2(Word address) { return guarded([&] { memory.release(address); }); }
 ROUTINE cuMemAllocHost_v2(Word *address, size_t size) { return cuMemAlloc_v2(address, size); }
+ROUTINE cuMemHostAlloc(Word *address, size_t size, unsigned) { return cuMemAlloc_v2(address, size); }
+ROUTINE cuMemAllocManaged(Word *address, size_t size, unsigned) { return cuMemAlloc_v2(address, size); }
 ROUTINE cuMemFreeHost(Word address) { return cuMemFree_v2(address); }
 ROUTINE cuMemHostGetDevicePointer_v2(Word *address, Word on_host, unsigned) { return *address = on_host, SUCCESS; }
 ROUTINE cuMemGetAddressRange_v2(Word *start, size_t *size, Word address) {
@@ -114,6 +119,14 @@ ROUTINE cuMemcpyDtoH_v2(void *to, const void *from, size_t size) { return copy(t
 ROUTINE cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t size) { return copy(to, from, size, from); }
 ROUTINE cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t size) { return copy(to, from, size, to); }
 ROUTINE cuMemcpy(void *to, const void *from, size_t size) { return std::memmove(to, from, size), launch_error; }
+ROUTINE cuMemsetD8_v2(void *to, unsigned char value, size_t size) {
+  return copy(to, std::string(size, value).data(), size, to);
+}
+// The plugin starts only if these exist. A program that needs one fails.
+IS_REFUSED(cuMemcpy2D_v2)
+IS_REFUSED(cuMemcpy2DUnaligned_v2)
+IS_REFUSED(cuMemcpy3D_v2)
+IS_REFUSED(cuPointerGetAttribute)
 
 // Modules
 
@@ -141,9 +154,9 @@ ROUTINE cuModuleGetFunction(const Function **kernel, Module *module, const char 
     modules_of_kernels[*kernel] = module;
   });
 }
-ROUTINE cuLinkCreate() { return Fault::BAD_VALUE; }
-ROUTINE cuLinkAddData() { return Fault::BAD_VALUE; }
-ROUTINE cuModuleLoad() { return Fault::BAD_VALUE; }
+IS_REFUSED(cuLinkCreate)
+IS_REFUSED(cuLinkAddData)
+IS_REFUSED(cuModuleLoad)
 DOES_NOTHING(cuLinkDestroy)
 DOES_NOTHING(cuModuleUnload)
 

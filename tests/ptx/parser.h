@@ -33,6 +33,7 @@ class Parser {
     auto linkage = tokens.accept(".visible") ? Symbol::VISIBLE : tokens.accept(".weak") ? Symbol::WEAK : Symbol::OWN;
     bool is_external = tokens.accept(".extern");
     if (tokens.accept(".func") || tokens.accept(".entry")) function_definition(linkage);
+    else if (is_external && tokens.accept(".shared")) external_shared();
     else if (is_external) tokens.skip_past(";");
     else if (tokens.accept(".global") || tokens.accept(".const") || tokens.accept(".shared")) variable(linkage);
     else throw Fault(Fault::BAD_PTX, "'" + std::string(tokens.next()) + "' is not interpreted");
@@ -78,6 +79,14 @@ class Parser {
     Word size = std::max<Word>(length, values.size()) * type.bytes(), address = memory.allocate(size, true);
     define(name, {address, size, false, linkage});
     for (size_t i = 0; i < values.size(); i++) unit.data.push_back({address + i * type.bytes(), type, values[i]});
+  }
+
+  // One with no length is the memory that a launch brings.
+  void external_shared() {
+    attributes();
+    std::string name(tokens.take());
+    if (!count()) define(name, {memory.allocate(LAUNCH_MEMORY, true), LAUNCH_MEMORY, false, Symbol::WEAK});
+    tokens.expect(";");
   }
 
   // function := parameters? name parameters? directive* (";" | block)

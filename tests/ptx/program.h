@@ -17,8 +17,10 @@ struct Operand {
 };
 
 inline const std::vector<std::string> SPECIAL_REGISTERS = {
-    "%tid.x", "%tid.y", "%ntid.x", "%ntid.y", "%ctaid.x", "%nctaid.x", "%laneid", "%clock", "%clock64", "%globaltimer"};
-enum Special { TID_X, TID_Y, NTID_X, NTID_Y, CTAID_X, NCTAID_X, LANE_ID };
+    "%tid.x", "%tid.y", "%ntid.x", "%ntid.y", "%ctaid.x", "%nctaid.x", "%laneid", "%dynamic_smem_size",
+    "%clock", "%clock64", "%globaltimer"};
+enum Special { TID_X, TID_Y, NTID_X, NTID_Y, CTAID_X, NCTAID_X, LANE_ID, LAUNCH_MEMORY_SIZE };
+constexpr Word LAUNCH_MEMORY = 8192;  // the shared memory that libgomp asks for, from GCC 14
 
 struct Instruction;
 // The result of an instruction that only computes, from up to three values.

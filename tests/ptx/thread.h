@@ -87,6 +87,7 @@ class Thread {
       case CTAID_X: return team;
       case NCTAID_X: return launch.teams;
       case LANE_ID: return number % 32;
+      case LAUNCH_MEMORY_SIZE: return LAUNCH_MEMORY;
       default: return clock++;
     }
   }

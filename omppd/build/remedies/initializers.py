@@ -9,12 +9,15 @@ from omppd.kernels.constants.device_copies import device_copies
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.hints import device_stretches, likely_on_device
 from omppd.kernels.initializers import (
+    PROBE,
     DeviceVariable,
     can_construct,
     constants_read,
     declared_variables,
     initializer_edits,
+    probes,
     seems_to_need_host,
+    variables_read,
 )
 from omppd.kernels.sites import find_sites, named_variables
 from omppd.support.diagnostics import Diagnostic, Note
@@ -63,11 +66,12 @@ class Initializers:
         return unit.edited(initializer_edits(unit, constructed, copied))
 
     def _computed(self, unit: Parsed, label: str) -> tuple[Parsed, list[DeviceVariable]]:
-        """With the text in which the constants that their initializers read are the device's too."""
+        """With the text in which the variables that their initializers read are the device's too."""
         variables = self._without_constant_ones(unit, label, declared_variables(unit))
         copied = _copied_names(unit, variables)
-        if constants := constants_read(unit, [variable for variable in variables if variable.name not in copied]):
-            unit = unit.edited(device_copies(unit, constants))
+        constructed = [variable for variable in variables if variable.name not in copied]
+        if read := dict.fromkeys([*constants_read(unit, constructed), *variables_read(unit, constructed)]):
+            unit = unit.edited(device_copies(unit, read))
             variables = self._without_constant_ones(unit, label, declared_variables(unit))
         return unit, variables
 
@@ -78,9 +82,15 @@ class Initializers:
             return []
         specifier = self._setup.build.constant_initializer
         edits = [unit.tokens.before(item.start, specifier) for item in {variable.item for variable in variables}]
+        edits += probes(unit, variables, specifier)
         errors = [remark for remark in ask(self._setup.examiner(label), unit, edits) if NO_CONSTANT in remark.text]
-        places = [error.tokens[0] for error in errors if error.tokens]
-        return [each for each in variables if any(each.part.first <= place <= each.part.last for place in places)]
+        places = [error.tokens[0] for error in errors if error.tokens and PROBE not in error.text]
+        return [
+            each
+            for number, each in enumerate(variables)
+            if any(each.part.first <= place <= each.part.last for place in places)
+            or any(f"{PROBE}{number}_" in error.text for error in errors)
+        ]
 
 
 def _refusals(unit: Parsed, variables: Sequence[DeviceVariable]) -> Iterator[Diagnostic]:

@@ -51,26 +51,10 @@ def with_needed_variables(setup: Setup, round_: Round) -> Recipe:
     for label in (HOST, *labels):
         unit = round_.plan.units[label]
         found = [*wanted.get(label, ()), *_copies_of(round_, label, passed)]
-        if setup.build.devices_run_initializers and label != HOST:
-            found += _read_by_initializers(unit, found)
         new = {VariableKey(index_of(unit).key(item), name) for item, name in found if can_copy(unit, item, name)}
         if new:
             copies[label] = copies.get(label, frozenset()) | new
     return round_.recipe._replace(copies=copies)
-
-
-def _read_by_initializers(unit: Parsed, variables: _Found) -> _Found:
-    """Clang would give a device these constants by itself, but might initialize them after those that read them."""
-    found: _Found = []
-    pending = [item for item, _ in variables if may_run_code(unit, item)]
-    while pending:
-        reader = pending.pop()
-        for name in sorted(unit.tokens.mentions(reader.name_at, reader.last)):
-            for item in variables_named(unit, name):
-                if (item, name) not in found and is_constant(unit, item, name) and may_run_code(unit, item):
-                    found.append((item, name))
-                    pending.append(item)
-    return found
 
 
 def constants_still_passed(round_: Round) -> list[Diagnostic]:

@@ -7,7 +7,7 @@ from omppd.kernels.constants.hidden_const import may_hide_const
 from omppd.kernels.index import index_of
 from omppd.syntax.bodies.lambdas import lambdas_in
 from omppd.syntax.bodies.locals import LocalDeclaration, local_declarations
-from omppd.syntax.declarators import TAGS, TYPE_OPERATORS, Declarator, list_entries, step, tag_body
+from omppd.syntax.declarators import TAGS, TYPE_OPERATORS, WITH_OPERAND, Declarator, list_entries, step, tag_body
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
@@ -111,9 +111,12 @@ def initializer_of(tokens: Tokens, part: Declarator) -> Stretch | None:
         return part.initializer + 1, part.last
     opening = tokens.partner_or(part.last, -1)
     is_direct = tokens.cxx and tokens.words[part.last] in (")", "}") and opening > part.name
-    if is_direct and (opening == part.name + 1 or tokens.words[opening - 1] == "]"):
-        return opening, part.last
-    return None
+    if not is_direct:
+        return None
+    before = opening - 1
+    while tokens.words[before] == ")" and tokens.words[tokens.partner[before] - 1] in WITH_OPERAND:
+        before = tokens.partner[before] - 2  # an attribute
+    return (opening, part.last) if before == part.name or tokens.words[before] == "]" else None
 
 
 def expressions_of(tokens: Tokens, local: Local) -> list[Stretch]:

@@ -101,8 +101,7 @@ def is_plain_mathematics(unit: Parsed, item: Item, seen: frozenset[Item] = froze
 
 def device_copies(unit: Parsed, variables: Iterable[tuple[Item, str]]) -> list[Edit]:
     tokens, edits = unit.tokens, []
-    # Clang runs their initializers in the order of the directives.
-    for item, name in sorted(variables, key=lambda variable: _declarator(unit, *variable)[1].name):
+    for item, name in variables:
         # A member is named inside its class, the only place where a template's can be.
         members = [
             other for other in variables_named(unit, name) if other.owner and _is_member_of(unit, item, other.owner)

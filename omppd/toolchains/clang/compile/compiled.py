@@ -184,8 +184,13 @@ class DevicePass(ClangPass, ABC):
     def code_for(self, host: HostPass, host_kernel_names: Mapping[str, str]) -> DeviceCode:
         """The second half of the compile, with the IR made to fit this host's."""
 
-    def _from_ir(self, ir: str, host: HostPass) -> bytes:
+    def _from_ir(self, ir: str, host: HostPass, as_host: Module | None = None) -> bytes:
+        """`as_host` is the device's text compiled as a host, unless that is the host's own."""
         output = self._runner.temporary("device.bin")
+        if "@llvm.global_ctors" in ir:
+            from omppd.toolchains.clang.compile.initializers import in_source_order
+
+            ir = in_source_order(Module(ir), as_host or Module(host.ir))
         if self._pipeline.is_embedded:
             ir = for_embedded_device(ir)
         completed = self._pipeline.from_ir(ir + spare_variables(self._module, host.facts([]).variable_table), output)
@@ -227,4 +232,4 @@ class CheckedDevicePass(DevicePass):
         names = {name: host_kernel_names.get(own, own) for name, own in self._names.items()}
         orders = {name: host.arguments.get(final, ()) for name, final in names.items()}
         ir = renamed(in_host_order(self._module, self._kernels, orders), names, host.unit_digest)
-        return DeviceCode(self._from_ir(ir, host), None)
+        return DeviceCode(self._from_ir(ir, host, self._types.module), None)

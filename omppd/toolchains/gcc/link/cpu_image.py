@@ -21,12 +21,14 @@ from omppd.toolchains.gcc.link.rows import (
     Row,
     check_link_clause,
     external_variables,
+    has_type_per_target,
     kernel_row,
     local_variables,
+    sizes_differ,
     variable_row,
 )
 from omppd.toolchains.gcc.link.runtime_files import compile_generated, prebuilt
-from omppd.toolchains.gcc.sections import TABLES, read_table
+from omppd.toolchains.gcc.sections import TABLES, read_table, table_symbol
 from omppd.toolchains.interface import LinkRequest, LinkTarget, LinkUnit
 
 _LINK_FLAGS = ("-shared", "-fopenmp", "-foffload=disable", "-Wl,--gc-sections,-z,defs,-z,norelro")
@@ -118,8 +120,15 @@ def _variable_rows(codes: Sequence[_Code], units: Sequence[LinkUnit], label: str
                 check_link_clause(host, entry.is_link, entry.symbol, label)
             if host and host.size == entry.size:
                 rows[host] = Row("device_variables", start + position)
+            elif host and host.size and _has_one_type(codes, host):
+                raise sizes_differ(entry.symbol, host.size, entry.size, label)
         start += len(code.variables)
     return rows
+
+
+def _has_one_type(codes: Sequence[_Code], host: Row) -> bool:
+    owners = (code for code in codes if table_symbol("variables", code.unit.manifest.id) == host.table)
+    return any(not has_type_per_target(code.unit, code.own_pass, host.position) for code in owners)
 
 
 def _export_link_variables(gcc: CompilerBase, code: _Code) -> list[str]:

@@ -1,32 +1,35 @@
 /* Gives a device's variables their first values, just before the program first uses that device. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <limits.h>
 #include <pthread.h>
-#include <stddef.h>
 
 #include "tables.h"
 
-/* It launches a unit's initializers, or else copies one variable. kernels/initializers.py writes them. */
-struct step { void (*launch)(int device); void *variable; size_t size; };
+/* It launches those of a unit's initializers whose priorities are in a range. kernels/initializers.py writes them. */
+struct step { void (*launch)(int device, int after, int last); int after, last; };
 extern OMPPD_HIDDEN struct step __start_omppd_initializers[], __stop_omppd_initializers[];
 
 int omp_get_num_devices(void);
 int omp_get_default_device(void);
-void __wrap_GOMP_target_update_ext(int, size_t, void **, size_t *, unsigned short *, unsigned, void **);
 
-enum { MAP_TO = 1, DEFAULT_DEVICE = -1, MOST_DEVICES = 1024 };
+enum { DEFAULT_DEVICE = -1, MOST_DEVICES = 1024 };
 enum state { UNTOUCHED, STARTED, READY };
 
+/* By priority, and then in the order of the link. */
 static void take_steps(int device) {
-  for (struct step *step = __start_omppd_initializers; step < __stop_omppd_initializers; step++) {
-    if (step->launch) step->launch(device);
-    else __wrap_GOMP_target_update_ext(device, 1, &step->variable, &step->size, &(unsigned short){MAP_TO}, 0, 0);
+  for (int priority = 0, next; priority < INT_MAX; priority = next) {
+    next = INT_MAX;
+    for (struct step *step = __start_omppd_initializers; step < __stop_omppd_initializers; step++) {
+      if (step->last == priority) step->launch(device, step->after, step->last);
+      if (step->last > priority && step->last < next) next = step->last;
+    }
   }
 }
 
 OMPPD_HIDDEN void omppd_initialize(int device) {
   static _Atomic char states[MOST_DEVICES];
-  /* Each step is a request too, and comes here again. */
+  /* Each launch is a request too, and comes here again. */
   static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
   if (device < 0 || device >= MOST_DEVICES || states[device] == READY || device >= omp_get_num_devices()) return;
   pthread_mutex_lock(&lock);

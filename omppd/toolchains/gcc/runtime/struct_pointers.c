@@ -5,7 +5,8 @@
        r[:0], struct *r, r->m, r->n     ->     struct *r, r->m, r->n, nothing
 
    The kernel reads none of the members' items. libgomp needs those in the order of their addresses, and GCC 12 sorts them
-   only where no pointer leads to the struct. */
+   only where no pointer leads to the struct. If the function takes the address of `r`, or maps a member of a member,
+   each member has a struct's item of its own, and those are joined. */
 #include <stddef.h>
 #include <string.h>
 
@@ -24,18 +25,27 @@ static void sort_members(size_t count, void **addresses, size_t *sizes, unsigned
     }
 }
 
+static void remove_item(size_t item, size_t stop, void **addresses, size_t *sizes, unsigned short *kinds) {
+  size_t moved = stop - item - 1;
+  memmove(addresses + item, addresses + item + 1, moved * sizeof *addresses);
+  memmove(sizes + item, sizes + item + 1, moved * sizeof *sizes);
+  memmove(kinds + item, kinds + item + 1, moved * sizeof *kinds);
+  sizes[stop - 1] = 0;
+  kinds[stop - 1] = PLAIN_VALUE;
+}
+
 OMPPD_HIDDEN void omppd_point_at_structs(size_t count, void **addresses, size_t *sizes, unsigned short *kinds) {
-  for (size_t i = 0; i < count; i++)
+#define IS_STRUCT_AT(item, address) (item < count && (kinds[item] & KIND_MASK) == STRUCT && addresses[item] == address)
+  for (size_t i = 0; i < count; i++) {
+    if ((kinds[i] & KIND_MASK) == EMPTY_SECTION && IS_STRUCT_AT(i + 1, addresses[i])) {
+      size_t stop = i + 1;
+      while (IS_STRUCT_AT(stop, addresses[i])) stop += 1 + sizes[stop];
+      remove_item(i, stop, addresses, sizes, kinds);
+      for (size_t next = i + 1 + sizes[i]; next < stop && IS_STRUCT_AT(next, addresses[i]); next = i + 1 + sizes[i]) {
+        sizes[i] += sizes[next];
+        remove_item(next, stop, addresses, sizes, kinds);
+      }
+    }
     if ((kinds[i] & KIND_MASK) == STRUCT) sort_members(sizes[i], addresses + i + 1, sizes + i + 1, kinds + i + 1);
-  for (size_t i = 0; i + 1 < count; i++) {
-    int is_before_struct = (kinds[i + 1] & KIND_MASK) == STRUCT && addresses[i] == addresses[i + 1];
-    if ((kinds[i] & KIND_MASK) != EMPTY_SECTION || !is_before_struct) continue;
-    size_t moved = 1 + sizes[i + 1];
-    memmove(addresses + i, addresses + i + 1, moved * sizeof *addresses);
-    memmove(sizes + i, sizes + i + 1, moved * sizeof *sizes);
-    memmove(kinds + i, kinds + i + 1, moved * sizeof *kinds);
-    i += moved;
-    sizes[i] = 0;
-    kinds[i] = PLAIN_VALUE;
   }
 }
