@@ -153,3 +153,24 @@ def test_members_of_members_behind_a_pointer(gpu):
         """
     for targets in (SM_80, f"{SM_80}@cpu"):
         assert gpu.result(f"--omppd-targets={targets}", gpu.write("a.c", source)) == "9 50 14"
+
+
+def test_a_recursive_function_that_returns_a_struct(gpu):
+    source = """
+        #include "both.h"
+        typedef struct { int items[20]; } row;
+        __attribute__((noinline)) row multiples(int n) {
+          row own;
+          for (int i = 0; i < 20; i++) own.items[i] = i * n;
+          if (n <= 3) return own;
+          row inner = multiples(n - 1);
+          inner.items[2]++;
+          return inner;
+        }
+        #pragma omp declare target(multiples)
+        int main(void) { BOTH(multiples(5).items[2]); }
+        """
+    assert gpu.result(f"--omppd-targets={SM_80}", "-O2", gpu.write("a.c", source)) == "8 8"
+    gpu.write("omppd/program", (gpu / "program").read_bytes())
+    gpu.write("omppd/program.expected", "")
+    check_with_ptxas(gpu)

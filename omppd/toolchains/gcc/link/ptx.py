@@ -28,7 +28,10 @@ def edited(text: str, sizes: Mapping[str, int], label: str) -> str:
     """With no alias, and with the variables of `sizes` cut to those."""
     for name, size in sizes.items():
         text = _without_padding(text, name, size, label)
-    return _without_aliases(text) if ".alias " in text else text
+    if ".alias " in text:
+        text = _without_aliases(text)
+    # A recursive function calls itself by such a name, which GCC may leave undefined.
+    return re.sub(r"(\bcall\b[^;\n]*\w)\$localalias\b(?!\$)", r"\1", text) if "$localalias" in text else text
 
 
 def _without_aliases(text: str) -> str:
