@@ -8,6 +8,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from omppd.binary.elf import Elf
+from omppd.kernels.markers import gpu_number
 from omppd.toolchains.clang.images import read_images
 from project import AMDGCN, NVPTX, ROOT, Compiler, Project, per_target
 
@@ -134,10 +135,40 @@ def test_a_launch_has_its_gpus_constants(clang_19):
     clang_19.run("gcc", "-c", clang_19.write("spy.c", spy))
     link_for_gpus(clang_19, "--offload-arch=gfx90a", clang_19.write("a.c", SHAPES), "spy.o")
     assert clang_19.prints() == "104 256"
-    # Where GPUs differ, a kernel of its own asks for the teams. The spy sends that one to the host.
-    program = link_for_gpus(clang_19, "--offload-arch=gfx90a,gfx906", "a.c", "spy.o")
-    assert clang_19.prints() == "-1 0 60 256"
-    assert [(104).to_bytes(4, "little") in code for code in machine_code(program)].count(True) == 1
+
+
+# It answers the kernel that asks which GPU this is, the only one here that has an argument.
+GPU_SPY = """
+    #include <stdio.h>
+    #include <stdlib.h>
+    struct record { int version, count; int **arguments; void *others[5]; long trips, flags; int teams[3]; };
+    int __tgt_target_kernel(void *place, long device, int teams, int threads, void *kernel, struct record *record) {
+      if (record->count) *record->arguments[0] = atoi(getenv("GPU"));
+      else printf("%d ", teams == record->teams[0] ? teams : -99);
+      return 0;
+    }
+"""
+TEAMS_BY_GPU = """
+    void others(void) {
+    #pragma omp target
+    #pragma omp metadirective when(device={isa(gfx90a)}: teams num_teams(8)) when(device={kind(gpu)}: teams)
+      ;
+    #pragma omp target
+    #pragma omp metadirective when(device={isa(gfx906)}: teams num_teams(9))
+      ;
+    }
+"""
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.cpp"])
+def test_gpus_that_want_different_teams(clang_19, name):
+    clang_19.run("gcc", "-c", clang_19.write("spy.c", GPU_SPY))
+    clang_19.write(name, TEAMS_BY_GPU, SHAPES.replace("{\n    #pragma", "{\n    others();\n    #pragma"))
+    program = link_for_gpus(clang_19, "-g", "--offload-arch=gfx90a,gfx906", name, "spy.o")
+    numbers = [gpu_number("amdgcn:gfx90a"), gpu_number("amdgcn:gfx906")]
+    assert [clang_19.prints(GPU=number) for number in (*numbers, 0)] == ["8 -1 104", "0 9 60", "-1 -1 60"]
+    found = [[number.to_bytes(4, "little") in code for number in numbers] for code in machine_code(program)]
+    assert sorted(found) == [[False, True], [True, False]]
 
 
 def machine_code(program):

@@ -3,35 +3,84 @@
 Mostly the compiler reports each pass's number, and the toolchain corrects the launch. Where it cannot tell its devices
 apart at a launch, a small kernel asks the device first:
 
-    #pragma omp target teams num_teams(108)     becomes     { int omppd_num_teams;
-    ...                                                     #pragma omp target map(from: omppd_num_teams)
-                                                            omppd_num_teams = (108);
-                                                            #pragma omp target teams num_teams(omppd_num_teams)
-                                                            ... }
+    #pragma omp target thread_limit(64)     becomes     { int omppd_thread_limit;
+    ...                                                 #pragma omp target map(from: omppd_thread_limit)
+                                                        omppd_thread_limit = (64);
+                                                        #pragma omp target thread_limit(omppd_thread_limit)
+                                                        ... }
+
+Where GPUs share a launch and may want different teams, the unit gets a function that asks a device which GPU it is.
 """
 
 import re
 from collections.abc import Iterator, Mapping
 
 from omppd.build.setup import Setup
+from omppd.kernels.constants.differences import differences
+from omppd.kernels.markers import GPU_NUMBER, gpu_number
 from omppd.kernels.sites import Site, SiteKey, find_sites, spelled_at, with_distinct_columns
-from omppd.openmp.directive import Clause, Directive, split_outside_brackets
+from omppd.openmp.directive import Clause, Directive
 from omppd.support.text import IDENTIFIER, Edit
+from omppd.syntax.lexer import names_in
 from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
 from omppd.unit.constants import definition_of
-from omppd.unit.launch_clauses import MAY_HAVE_CLAUSE, SHAPE_CLAUSES, is_constant_clause, launch_clauses
+from omppd.unit.launch_clauses import MAY_HAVE_CLAUSE, LaunchClause, is_constant_clause, launch_clauses
+
+_LIMIT = "thread_limit"
 
 
 def with_own_shapes(setup: Setup, units: Mapping[str, Parsed]) -> dict[str, Parsed]:
     """`units` are by label. A device that is not among them has the host's text."""
-    if len(units) == 1 or not any(MAY_HAVE_CLAUSE.search(unit.text) for unit in units.values()):
+    if len(units) == 1:
         return dict(units)
+    if any(MAY_HAVE_CLAUSE.search(unit.text) for unit in units.values()):
+        units = _with_own_clauses(setup, units)
+    gpus = [text.label for text in setup.devices if setup.build.shares_launch(text.target, "num_teams", True)]
+    texts = [units.get(label, units[HOST]) for label in gpus]
+    if not any(_teams_may_differ(texts[0], other) for other in texts[1:]):
+        return dict(units)
+    return {label: _with_gpu_number(unit, gpu_number(label) if label in gpus else 0) for label, unit in units.items()}
+
+
+def _teams_may_differ(one: Parsed, other: Parsed) -> bool:
+    teams = _teams_asked(one)
+    if teams != _teams_asked(other):
+        return True
+    names = {name for value in teams.values() for name in names_in(value)}
+    return bool(names) and differences(one, other, with_bodies=True).may_differ(names)
+
+
+def _teams_asked(unit: Parsed) -> dict[SiteKey, str]:
+    """The `num_teams` of each kernel that has `teams`."""
+    asked = {}
+    for site in filter(lambda site: site.directive.is_kernel, find_sites(unit)):
+        inner = site.token + 2 if unit.tokens.words[site.token + 1] == "{" else site.token + 1
+        for directive in (site.directive, unit.tokens.directive(inner)):
+            if directive and "teams" in directive.words:
+                asked[site.key] = "".join(directive.arguments("num_teams"))
+    return asked
+
+
+def _with_gpu_number(unit: Parsed, number: int) -> Parsed:
+    function = f"""
+# 1 "<omppd>" 3
+static __attribute__((used)) int {GPU_NUMBER}(long omppd_device) {{
+int omppd_number;
+#pragma omp target device(omppd_device) map(from: omppd_number)
+omppd_number = {number};
+return omppd_number;
+}}
+"""
+    return unit.edited([Edit(len(unit.text), len(unit.text), function)])
+
+
+def _with_own_clauses(setup: Setup, units: Mapping[str, Parsed]) -> Mapping[str, Parsed]:
     if not setup.unit.cxx:
         units = {label: unit.edited(list(_folded(unit))) for label, unit in units.items()}
     asked = set(_to_ask(setup, units))
     if not asked:
-        return dict(units)
+        return units
     return {label: with_distinct_columns(unit.edited(list(_asking(unit, asked)))) for label, unit in units.items()}
 
 
@@ -64,28 +113,27 @@ def _folded(unit: Parsed) -> Iterator[Edit]:
         yield from _replaced(unit, site, values)
 
 
-def _to_ask(setup: Setup, units: Mapping[str, Parsed]) -> Iterator[tuple[SiteKey, str]]:
-    """The clauses that every pass has, and to which devices that share a launch may give different values."""
+def _to_ask(setup: Setup, units: Mapping[str, Parsed]) -> Iterator[SiteKey]:
+    """The kernels whose `thread_limit` every pass has, and may differ between devices that share a launch."""
     sites = {label: {site.key: site for site in find_sites(unit)} for label, unit in units.items()}
     for key, site in sites[HOST].items():
         if not site.directive.is_kernel or any(key not in each for each in sites.values()):
             continue
-        clauses = {
-            label: {clause.name: clause for clause in launch_clauses(unit, sites[label][key])}
-            for label, unit in units.items()
-        }
-        for name in SHAPE_CLAUSES:
-            if any(name not in each for each in clauses.values()):
-                continue
-            directive = units[HOST].tokens.directive(clauses[HOST][name].token)
-            has_teams = directive is not None and "teams" in directive.words
-            sharing = [text for text in setup.texts if setup.build.shares_launch(text.target, name, has_teams)]
-            labels = [text.label if text.label in units else HOST for text in sharing]
-            own = [(units[label], clauses[label][name]) for label in labels]
-            values = {_meaning(unit, clause.value) for unit, clause in own}
-            is_range = any(len(split_outside_brackets(clause.value, ":")) > 1 for _, clause in own)
-            if len(values) > 1 and not is_range and all(is_constant_clause(*each) for each in own):
-                yield key, name
+        limits = {label: limit for label, unit in units.items() if (limit := _limit_of(unit, sites[label][key]))}
+        if len(limits) < len(units):
+            continue
+        directive = units[HOST].tokens.directive(limits[HOST].token)
+        has_teams = directive is not None and "teams" in directive.words
+        sharing = [text for text in setup.texts if setup.build.shares_launch(text.target, _LIMIT, has_teams)]
+        labels = [text.label if text.label in units else HOST for text in sharing]
+        own = [(units[label], limits[label]) for label in labels]
+        values = {_meaning(unit, limit.value) for unit, limit in own}
+        if len(values) > 1 and all(is_constant_clause(*each) for each in own):
+            yield key
+
+
+def _limit_of(unit: Parsed, site: Site) -> LaunchClause | None:
+    return next((clause for clause in launch_clauses(unit, site) if clause.name == _LIMIT), None)
 
 
 def _meaning(unit: Parsed, expression: str) -> object:
@@ -95,17 +143,15 @@ def _meaning(unit: Parsed, expression: str) -> object:
     return (expression, definitions) if all(map(str.isdigit, definitions)) else unit
 
 
-def _asking(unit: Parsed, asked: set[tuple[SiteKey, str]]) -> Iterator[Edit]:
+def _asking(unit: Parsed, asked: set[SiteKey]) -> Iterator[Edit]:
+    variable = f"omppd_{_LIMIT}"
     for site in find_sites(unit):
-        clauses = [clause for clause in launch_clauses(unit, site) if (site.key, clause.name) in asked]
-        if not clauses:
+        if site.key not in asked or not (limit := _limit_of(unit, site)):
             continue
-        variables = ", ".join(f"omppd_{clause.name}" for clause in clauses)
-        question = Directive("omp", ("target",), None, (Clause("map", f"from: {variables}"), *_place(site.directive)))
-        answers = " ".join(f"omppd_{clause.name} = ({clause.value});" for clause in clauses)
-        yield unit.tokens.before(site.token, f"{{ int {variables};")
-        yield unit.tokens.before(site.token, f"{question}\n{{ {answers} }}")
-        yield from _replaced(unit, site, {(clause.token, clause.name): f"omppd_{clause.name}" for clause in clauses})
+        question = Directive("omp", ("target",), None, (Clause("map", f"from: {variable}"), *_place(site.directive)))
+        yield unit.tokens.before(site.token, f"{{ int {variable};")
+        yield unit.tokens.before(site.token, f"{question}\n{{ {variable} = ({limit.value}); }}")
+        yield from _replaced(unit, site, {(limit.token, _LIMIT): variable})
         yield unit.tokens.behind(site.last, "}")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.facts import TableEntry
+from omppd.kernels.markers import GPU_NUMBER
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit, apply_edits, encode
 from omppd.toolchains.clang.architectures import architecture_of_ir
@@ -24,7 +25,7 @@ _STRING = lazy_pattern(r'^@(\S+) = (.*?)\[\d+ x i8\] c("[^"]*")', re.MULTILINE)
 _SOURCE_LOCATION = lazy_pattern(
     r"i32 \d+, ptr ((?:addrspace\(\d\) )?(?:addrspacecast \(ptr addrspace\(\d\) )?@(\S+?))( |\b)"
 )
-_STORED_COUNTS = lazy_pattern(r"store \[3 x i32\] (.*?), ptr")
+_STORED_COUNTS = lazy_pattern(r"store \[3 x i32\] (.*?), (ptr [^,]*)")
 _MARKED_FILE = lazy_pattern(r'(!DIFile\(filename: "[^"]*)/"')
 _ENTRY = lazy_pattern(r'^@"?\.\w*offloading\.entry\.([^" ]+)"? = .*\n', re.MULTILINE)
 _EXTERNAL_CONSTANT = lazy_pattern(r'^@([^" ]+) = external [\w ]*?(addrspace\(\d\) )?constant .*', re.MULTILINE)
@@ -145,15 +146,37 @@ def spare_variables(module: Module, host_variables: Sequence[TableEntry]) -> str
 
 
 def with_shape(ir: str, kernel: str, teams: int | None, threads: int | None) -> str:
-    """Host IR whose launch of a kernel has these numbers; None keeps one. One team is launched as having no `teams`."""
-    call = next((launch for launch in LAUNCH.finditer(ir) if launch["kernel"] == kernel), None)
-    if not call:
-        return ir
-    # The launch's record ends with its teams and its threads.
-    stores = list(_STORED_COUNTS.finditer(ir, max(0, call.start() - 4096), call.start()))[-2:]
-    values = {"teams": -1 if teams == 1 else teams, "threads": threads}
+    """Host IR whose launch of a kernel has these numbers; None keeps one."""
+    call, stores = _launch(ir, kernel)
     edits = []
-    for stored, (name, value) in zip(stores, values.items(), strict=True):
+    for stored, name, value in zip(stores, ("teams", "threads"), (_as_launched(teams), threads), strict=True):
         if value is not None:
             edits += [Edit(*stored.span(1), f"[i32 {value}, i32 0, i32 0]"), Edit(*call.span(name), str(value))]
     return apply_edits(ir, edits)
+
+
+def with_teams_by_gpu(ir: str, kernel: str, teams: Mapping[int, int]) -> str:
+    """Host IR whose launch asks the device for its `gpu_number`, and has that GPU's teams if they are listed."""
+    call, (stored, _) = _launch(ir, kernel)
+    start = ir.rindex("\n", 0, call.start()) + 1
+    place = "".join(re.findall(r", !dbg !\d+", ir[start : ir.index("\n", start)]))
+    (question,) = re.findall(rf"^define [^@\n]*(@(?:_ZL\d+)?{GPU_NUMBER}l?)\(", ir, re.MULTILINE)
+    gpu, chosen = f"%omppd.gpu.{start}", call["teams"]
+    lines = [f"{gpu} = call i32 {question}(i64 {call['device']}){place}"]
+    for number, count in teams.items():
+        lines.append(f"{gpu}.is.{number} = icmp eq i32 {gpu}, {number}")
+        lines.append(f"{gpu}.teams.{number} = select i1 {gpu}.is.{number}, i32 {_as_launched(count)}, i32 {chosen}")
+        chosen = f"{gpu}.teams.{number}"
+    lines.append(f"store i32 {chosen}, {stored[2]}\n")
+    return apply_edits(ir, [Edit(start, start, "\n".join(lines)), Edit(*call.span("teams"), chosen)])
+
+
+def _as_launched(teams: int | None) -> int | None:
+    """One team is launched as having no `teams`."""
+    return -1 if teams == 1 else teams
+
+
+def _launch(ir: str, kernel: str) -> tuple[re.Match[str], list[re.Match[str]]]:
+    """The call, and the stores of its teams and its threads, with which its record ends."""
+    call = next(launch for launch in LAUNCH.finditer(ir) if launch["kernel"] == kernel)
+    return call, list(_STORED_COUNTS.finditer(ir, max(0, call.start() - 4096), call.start()))[-2:]

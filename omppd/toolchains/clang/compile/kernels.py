@@ -23,7 +23,7 @@ from omppd.toolchains.common import CompilerBase
 PREFIX = "__omp_offloading_"
 KERNEL_NAME = lazy_pattern(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_(.*)_l(\d+)(?:_\d+)?")
 LAUNCH = lazy_pattern(
-    rf"@__tgt_target_kernel\(ptr @\S+, i64 \S+, i32 (?P<teams>\S+), i32 (?P<threads>\S+), "
+    rf"@__tgt_target_kernel\(ptr @\S+, i64 (?P<device>\S+), i32 (?P<teams>\S+), i32 (?P<threads>\S+), "
     rf"ptr @(?P<quote>\"?)\.(?P<kernel>{PREFIX}\S+?)\.region_id(?P=quote),"
 )
 # The run time passes it to every kernel by itself: first from Clang 18, and last from Clang 23.

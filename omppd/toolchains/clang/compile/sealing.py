@@ -1,6 +1,7 @@
 """Turning the host pass's object into omppd's."""
 
 from omppd import manifest as manifests
+from omppd.kernels.markers import GPU_NUMBER, gpu_number
 from omppd.manifest import Manifest
 from omppd.process.reruns import Rerun
 from omppd.support.diagnostics import unsupported
@@ -8,7 +9,7 @@ from omppd.support.errors import ToolFailed
 from omppd.support.text import encode, read_bytes, read_text
 from omppd.toolchains.assembly import manifest_section
 from omppd.toolchains.clang.compile.compiled import HostPass
-from omppd.toolchains.clang.compile.editing import with_shape
+from omppd.toolchains.clang.compile.editing import with_shape, with_teams_by_gpu
 from omppd.toolchains.clang.compile.kernels import launched_shapes
 from omppd.toolchains.clang.images import SECTION, as_device_code
 from omppd.toolchains.common import CompilerBase
@@ -61,17 +62,20 @@ def _with_gpu_launches(ir: str, manifest: Manifest) -> str:
     """The host's launch says how many teams and threads a GPU starts. The embedded device starts its own."""
     gpus = [found for found in manifest.passes if not found.embedded]
     for index, kernel in enumerate(manifest.kernels):
-        asked = [placed for found in gpus for placed in found.kernels if placed.host_index == index]
-        if all(placed.teams is None and placed.threads is None for placed in asked):
+        asked = {found.target: placed for found in gpus for placed in found.kernels if placed.host_index == index}
+        if all(placed.teams is None and placed.threads is None for placed in asked.values()):
             continue
-        if len({placed.teams is None for placed in asked}) > 1:
-            text = f"the kernel {kernel.symbol} has 'teams' on one GPU and not on another"
-            way_out = "Clang launches a kernel alike on every GPU; give each 'teams', with num_teams(1) if need be"
-            raise unsupported(text, way_out, manifest.source)
-        teams = {placed.teams for placed in asked}
         own = launched_shapes(ir)[kernel.symbol].threads
-        threads = [own if placed.threads is None else placed.threads for placed in asked]
-        ir = with_shape(ir, kernel.symbol, teams.pop() if len(teams) == 1 else 0, _most_threads(threads))
+        threads = _most_threads([own if placed.threads is None else placed.threads for placed in asked.values()])
+        teams = {placed.teams for placed in asked.values()}
+        if len(teams) == 1:
+            ir = with_shape(ir, kernel.symbol, teams.pop(), threads)
+        elif GPU_NUMBER in ir:
+            by_gpu = {gpu_number(label): placed.teams for label, placed in asked.items() if placed.teams is not None}
+            ir = with_teams_by_gpu(with_shape(ir, kernel.symbol, None, threads), kernel.symbol, by_gpu)
+        else:
+            text = f"the kernel {kernel.symbol} has another number of teams on one GPU than on another"
+            raise unsupported(text, "write each GPU's number in the 'num_teams' clause itself", manifest.source)
     return ir
 
 
