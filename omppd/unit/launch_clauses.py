@@ -11,6 +11,7 @@ from omppd.regions.source import Sources
 from omppd.support.diagnostics import Diagnostic, Location, Note
 from omppd.support.patterns import lazy_pattern
 from omppd.syntax.declarators import KEYWORDS
+from omppd.syntax.heads import Head
 from omppd.syntax.lexer import names_in
 from omppd.syntax.unit import Parsed
 from omppd.unit.causes import differing_macros, words_at
@@ -26,6 +27,7 @@ _FOR_INNER_CONSTRUCT = lazy_pattern(r"(parallel|simd|teams)\s*:")
 # A quick test, which saves reading the texts of most units.
 MAY_HAVE_CLAUSE = lazy_pattern(rf"\n#pragma.*\b(?:{'|'.join(_CLAUSES)})\s*\(")
 _MEMBER = lazy_pattern(r"(?:\.|->)\s*\w+")
+_QUALIFIED = lazy_pattern(r"::\s*\w+")
 
 
 class LaunchClause(NamedTuple):
@@ -74,11 +76,24 @@ def launch_clauses(unit: Parsed, site: Site) -> Iterator[LaunchClause]:
 
 
 def is_constant_clause(unit: Parsed, clause: LaunchClause) -> bool:
-    """Whether it is a `num_teams` or `thread_limit` that names only constants from outside the function."""
-    names = set(names_in(_MEMBER.sub("", clause.value))) - (KEYWORDS - {"this"})
+    """Whether it is a `num_teams` or `thread_limit` that names only constants from outside the function's body."""
+    value = _MEMBER.sub("", clause.value)
+    names = set(names_in(value)) - (KEYWORDS - {"this"}) - {"static_cast"} - _template_parameters(unit, clause.token)
+    unqualified = names_in(_QUALIFIED.sub("", value))
     return clause.name in SHAPE_CLAUSES and all(
-        is_constant_name(unit, name) and not may_be_hidden(unit, clause.token, name) for name in names
+        is_constant_name(unit, name) and not (name in unqualified and may_be_hidden(unit, clause.token, name))
+        for name in names
     )
+
+
+def _template_parameters(unit: Parsed, index: int) -> set[str]:
+    """Of the function and its classes, without those that may stand for a variable."""
+    words, item, names = unit.tokens.words, unit.item_at(index), set[str]()
+    while item:
+        named = (found.name for found in Head(unit.tokens, item).template_parameters if found.name >= 0)
+        names.update(words[name] for name in named if words[name - 1] not in ("&", "*"))
+        item = item.owner
+    return names
 
 
 def _constants_in(clause: LaunchClause, host: Parsed, device: Parsed) -> Iterator[tuple[str, str]]:

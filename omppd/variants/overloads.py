@@ -164,6 +164,16 @@ def overloads(setting: Setting, family: Family, known: Known | None = None) -> l
     return list(found.values())
 
 
+def without_variants(tokens: Tokens, family: Family, found: Sequence[Overload]) -> list[Overload]:
+    """The family's other functions."""
+    taken = {item for overload in found for item in overload.items}
+    others: dict[Signature, Overload] = {}
+    for item in declarations_of(tokens, family):
+        if item not in taken and item.is_function and not is_sequel(tokens, item):
+            others.setdefault(signature(tokens, item), Overload(family, [], [])).bases.append(item)
+    return list(others.values())
+
+
 def _add_unusual(unit: Parsed, overload: Overload, others: list[Item]) -> None:
     """Declarations that may be the base's, and that no renaming could follow. They leave the function in doubt."""
     tokens, own = unit.tokens, signature(unit.tokens, overload.items[0])

@@ -26,11 +26,11 @@ from omppd.variants.bases import (
 )
 from omppd.variants.choices import BASE, Chain, Choice, chain_at, device_pointers, reaches_base
 from omppd.variants.mentions import FamilyMention
-from omppd.variants.overloads import Overload
+from omppd.variants.overloads import Overload, without_variants
 from omppd.variants.questions.inquiry import Inquiry, Obstacle
 from omppd.variants.questions.symbols import find_symbols
 from omppd.variants.questions.uses import may_be_template_argument
-from omppd.variants.rewriting.call_sites import can_call_directly
+from omppd.variants.rewriting.call_sites import can_call_directly, can_share_call
 from omppd.variants.rewriting.forwarders import can_forward, may_move_argument
 from omppd.variants.rewriting.fronts import is_global_template, must_keep_linkage, winner_in_place
 from omppd.variants.rewriting.handing_over import (
@@ -56,6 +56,8 @@ class OverloadPlan(NamedTuple):
     # The mentions that must be changed to name the base, each with all the functions that it means.
     addresses: Mapping[FamilyMention, set[Overload | None]] = MappingProxyType({})
     symbol: str = ""  # that a renamed base must keep
+    # The calls in templates that reach its namesakes too. Each of those gives such a call a forwarder of one name.
+    shared: frozenset[FamilyMention] = frozenset()
 
     @property
     def is_base_used(self) -> bool:
@@ -63,7 +65,8 @@ class OverloadPlan(NamedTuple):
 
 
 def plan_all(setting: Setting, overloads: Sequence[Overload]) -> list[OverloadPlan]:
-    plans = list(map(_Planner(setting, overloads).plan, overloads))
+    planner = _Planner(setting, overloads)
+    plans = planner.with_shared_calls(list(map(planner.plan, overloads)))
     _check_shared_addresses(setting, plans)
     return _with_symbols(setting, plans)
 
@@ -77,6 +80,7 @@ def chain_of_call(setting: Setting, overload: Overload, index: int) -> Chain:
 class _Planner:
     def __init__(self, setting: Setting, overloads: Sequence[Overload]) -> None:
         self._setting = setting
+        self._overloads = overloads
         self._unit = setting.unit
         self._tokens = setting.unit.tokens
         self._usual = cache(lambda overload: self._chain_at(overload, self._tokens.count))
@@ -112,6 +116,32 @@ class _Planner:
             # Neither flaw is silent: a forwarder rejects a move that matters, and a missing member fails to link.
             return flawed[0]
         return self._by_compiler(overload, next(iter(obstacles), ""))
+
+    def with_shared_calls(self, plans: list[OverloadPlan]) -> list[OverloadPlan]:
+        """A call that one function sends elsewhere is sent on for all that it reaches."""
+        by_overload, others = {plan.overload: plan for plan in plans}, cache(self._without_variants)
+        dispatched = (call for plan in plans for call, _ in plan.calls if call.token in self._setting.dispatched_calls)
+        for mention in dict.fromkeys(dispatched):
+            sender = next(plan.overload for plan in plans if mention in dict(plan.calls))
+            reached = self._inquiry.reached_by(sender, mention)
+            if len(reached) < 2:
+                continue
+            varied = [plan.overload for plan in plans if plan.overload in reached]
+            for overload in [*varied, *others(sender.name)] if None in reached else varied:
+                plan = by_overload.get(overload) or OverloadPlan(overload, Way.CALL_SITES)
+                if plan.way is Way.COMPILER or not can_share_call(self._unit, overload):
+                    file, line, _ = self._tokens.location(mention.token)
+                    text = f"the call at {file}:{line} reaches several functions named '{sender.name}'"
+                    text += ", and omppd cannot pass it on to each"
+                    raise _refusal(self._setting, sender, text, "call it by a name that no other function has")
+                chain = self._chain_at(overload, mention.token) if overload.variants else BASE
+                calls = dict(plan.calls) | {mention: chain}
+                by_overload[overload] = plan._replace(calls=list(calls.items()), shared=plan.shared | {mention})
+        return list(by_overload.values())
+
+    def _without_variants(self, name: str) -> list[Overload]:
+        varied = [overload for overload in self._overloads if overload.name == name]
+        return without_variants(self._tokens, varied[0].family, varied)
 
     def _can_hand_over(self, overload: Overload) -> bool:
         return is_taken_by_every_release(self._setting, overload) and not self._escaping(overload)

@@ -18,7 +18,7 @@ def test_every_clause(project):
 
 
 def test_members_overloads_templates_and_attributes(project):
-    assert project.result(NVPTX, *STRICT, FIXTURES / "front/dispatch.cpp") == "9 held"
+    assert project.result(NVPTX, *STRICT, FIXTURES / "front/dispatch.cpp") == "22 held"
 
 
 @pytest.mark.parametrize(("targets", "expected"), [(HOST_ALONE, "7"), (NVPTX, "-1")])

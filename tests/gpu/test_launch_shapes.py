@@ -44,6 +44,25 @@ def test_on_the_embedded_device(project, name):
     assert project.result(NVPTX, project.write(name, SHAPE, PROGRAM)) == SEEN + without_teams
 
 
+def test_template_parameters_and_casts_are_constant_too(project):
+    source = """
+        #include <omp.h>
+        #include <stdio.h>
+        struct Device { static const int n = TEAMS; };
+        template <class D, int M> int launched() {
+          int n = 0;
+          #pragma omp target teams num_teams(static_cast<int>(TEAMS) * M) map(n)
+          if (omp_get_team_num() == 0) n = omp_get_num_teams();
+          #pragma omp target teams num_teams(D::n + TEAMS) map(n)
+          if (omp_get_team_num() == 0) n = 10 * n + omp_get_num_teams();
+          return n;
+        }
+        int main() { printf("%d", launched<Device, 3>()); }
+        """
+    project.environment["KMP_TEAMS_THREAD_LIMIT"] = "16"
+    assert project.result(NVPTX, project.write("a.cpp", SHAPE, source)) == "64"
+
+
 @pytest.mark.parametrize("name", ["a.c", "a.cpp"])
 def test_on_a_gpu(gpu, name):
     assert gpu.cc("--omppd-targets=nvptx:sm_80", gpu.write(name, SHAPE, PROGRAM), "-o", "program").stderr == ""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 
 from omppd.support.text import is_inside
-from omppd.syntax.bodies.calls import is_cleanup, may_be_in_template
+from omppd.syntax.bodies.calls import arguments_of, is_cleanup, may_be_in_template
 from omppd.syntax.bodies.scopes import local_at
 from omppd.syntax.heads import CONSTANT_WORDS
 from omppd.syntax.outline import Item
@@ -35,7 +35,7 @@ class Inquiry:
         self._by_name: dict[str, list[Overload]] = defaultdict(list)
         for overload in overloads:
             self._by_name[overload.name].append(overload)
-        self._mentions = cache(lambda name: mentions_of(setting.unit, self._by_name[name][0].family))
+        self._mentions = cache(self._mentions_named)
         self._functions = cache(self._functions_named)
         self._uses_for = cache(self._find_uses_for)
         self.has_compiler = setting.of_pass.examine is not None
@@ -43,21 +43,40 @@ class Inquiry:
     def mentions(self, overload: Overload) -> list[FamilyMention]:
         return self._mentions(overload.name)
 
+    def _mentions_named(self, name: str) -> list[FamilyMention]:
+        """The `(` of a dispatched call stands for the name of a functor's operator."""
+        tokens, family = self._tokens, self._by_name[name][0].family
+        dispatched = self._setting.dispatched_calls if name == "operator()" else ()
+        # A question about another function's name takes that call's `(` for itself.
+        named = {arguments_of(self._unit, at) for at in dispatched if tokens.words[at] in self._by_name}
+        openings = (
+            at
+            for at in dispatched
+            if tokens.words[at] == "(" and at not in named and "operator" not in tokens.words[at - 4 : at]
+        )
+        unspelled = [FamilyMention(at, tokens.starts[at], tokens.starts[at], True) for at in openings]
+        return mentions_of(self._unit, family) + unspelled
+
+    def reached_by(self, overload: Overload, mention: FamilyMention) -> set[Overload | None]:
+        """The functions of its name that a call gets in the instances of its template. None has no variants."""
+        reported = self._uses_for(overload).at_mentions.get(mention.token, ())
+        return {found for found in reported if not found or found.name == overload.name}
+
     def is_call_of(self, overload: Overload, mention: FamilyMention) -> bool:
-        """Whether a call gets this function and no other."""
+        """Whether a call gets this function, and no other unless it is dispatched."""
         unit, tokens, uses = self._unit, self._tokens, self._uses_for(overload)
         if is_cleanup(tokens, mention.token):
             return True
         if overload in uses.unmarked:
             raise Obstacle("the compiler does not say where it is called")
-        reported = uses.at_mentions.get(mention.token, ())
-        functions = {found for found in reported if not found or found.name == overload.name}
+        functions = self.reached_by(overload, mention)
         is_in_template, (file, line, _) = may_be_in_template(unit, mention.token), tokens.location(mention.token)
         is_silence_doubtful = not functions and is_in_template and local_at(unit, mention.token) is None
         if is_silence_doubtful and (uses.is_incomplete or self._may_choose_template(overload, mention)):
             raise Obstacle(f"the compiler does not say what the call at {file}:{line} calls")
         # The standard library's functions carry no mark.
-        is_shared = len(functions) > 1 or (is_in_template and overload.name in tokens.standard_functions)
+        has_rivals = len(functions) > 1 and mention.token not in self._setting.dispatched_calls
+        is_shared = has_rivals or (is_in_template and overload.name in tokens.standard_functions)
         if overload in functions and is_shared:
             raise Obstacle(f"the call at {file}:{line} may reach other functions too")
         return overload in functions

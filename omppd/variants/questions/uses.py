@@ -7,7 +7,7 @@ from typing import NamedTuple
 from omppd.syntax.bodies.calls import after_arguments, arguments_of, may_be_in_template
 from omppd.syntax.heads import qualifier_start
 from omppd.syntax.outline import Item
-from omppd.syntax.tokens import Tokens
+from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.variants.families import Family, name_stop
 from omppd.variants.mentions import FamilyMention
 from omppd.variants.overloads import Overload, declarations_of, is_instantiation
@@ -143,6 +143,9 @@ def _reported_at(setting: Setting, mention: FamilyMention, name: str) -> tuple[i
     unit, tokens = setting.unit, setting.unit.tokens
     if tokens.words[mention.token][:1] == "#":
         return mention.token, mention.token
+    if tokens.words[mention.token] == "(":
+        # In a template, Clang reports a functor's call at the end of its name.
+        return mention.token - 1 if is_identifier(tokens.words[mention.token - 1]) else mention.token, mention.token
     stop = name_stop(tokens, mention.token, name)
     if not setting.of_pass.compiler_locates_addresses:
         return mention.token, max(stop, arguments_of(unit, mention.token, stop - 1) if tokens.cxx else stop)

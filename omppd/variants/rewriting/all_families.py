@@ -54,7 +54,8 @@ def rewrite_families(
 def _decisions(setting: Setting, families: Sequence[Family], plans: Sequence[OverloadPlan]) -> list[Decision]:
     planned: dict[str, list[Overload]] = {}
     for plan in plans:
-        planned.setdefault(plan.overload.name, []).append(plan.overload)
+        if plan.overload.variants:
+            planned.setdefault(plan.overload.name, []).append(plan.overload)
     functions = (found for family in families for found in planned.get(family.name) or overloads(setting, family))
     exports = {}
     if setting.unit.tokens.cxx and setting.unit.tokens.places("module"):
@@ -140,7 +141,7 @@ def _carry_out(setting: Setting, editor: Editor, plan: OverloadPlan) -> None:
             editor.set_apart(overload, variant)
     call_sites = CallSites(editor, overload, forwarders, callee_of)
     for mention, chain in plan.calls:
-        call_sites.send(mention, chain)
+        call_sites.send(mention, chain, is_shared=mention in plan.shared)
     if not editor.tokens.cxx:
         _quieten_inline_callers(setting.unit, editor, overload)
 

@@ -10,19 +10,23 @@ from collections.abc import Callable
 
 from omppd.openmp.expression import free_names
 from omppd.support.diagnostics import reject
+from omppd.syntax.bodies.calls import arguments_of
 from omppd.syntax.bodies.scopes import local_at, local_scopes
+from omppd.syntax.classes import is_virtual
+from omppd.syntax.declarators import list_entries
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import scope_of, signature
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
 from omppd.variants.choices import Chain, Choice
-from omppd.variants.families import generated_name
-from omppd.variants.mentions import FamilyMention
+from omppd.variants.families import generated_name, name_stop
+from omppd.variants.mentions import FamilyMention, imports_of
 from omppd.variants.overloads import Overload, declarations_of
 from omppd.variants.rewriting.editor import UNUSED, Editor, full_name, own_storage, specifiers_of
 from omppd.variants.rewriting.forwarders import Forwarders, can_forward, names_parameter, storage_of
 from omppd.variants.rewriting.fronts import declare_early
+from omppd.variants.setting import DEVICE_ADDRESS
 
 
 def can_call_directly(unit: Parsed, overload: Overload, mention: FamilyMention, chain: Chain) -> bool:
@@ -30,7 +34,7 @@ def can_call_directly(unit: Parsed, overload: Overload, mention: FamilyMention, 
     tokens, variants = unit.tokens, [choice.variant for choice in chain if choice.variant]
     if any(Head(tokens, item).defaults for item in overload.bases) and variants:
         return False
-    if any(choice.device_pointers for choice in chain):
+    if any(choice.device_pointers for choice in chain) and (len(chain) > 1 or can_forward(tokens, overload)):
         return False
     if overload.is_member:
         # What a directive names may be private, or hidden in a derived class.
@@ -45,6 +49,15 @@ def can_call_directly(unit: Parsed, overload: Overload, mention: FamilyMention, 
         if not is_known_place or (variant.item.head_stop > mention.token and not is_declared_ahead):
             return False
     return len(chain) == 1 or _can_choose_in_expression(tokens, overload, chain)
+
+
+def can_share_call(unit: Parsed, overload: Overload) -> bool:
+    """Whether a forwarder beside it is found wherever it is, and changes nothing else."""
+    tokens = unit.tokens
+    is_deleted = any(tokens.words[item.last - 1] == "delete" for item in overload.items)
+    is_overridable = any(is_virtual(unit, item) for item in overload.items)
+    is_imported = bool(imports_of(tokens, overload.family))
+    return can_forward(tokens, overload) and not (is_deleted or is_overridable or is_imported)
 
 
 def _can_choose_in_expression(tokens: Tokens, overload: Overload, chain: Chain) -> bool:
@@ -88,12 +101,18 @@ class CallSites:
         self._overload = overload
         self._forwarders = forwarders
         self._callee_of = callee_of
-        self._forwarded: dict[Chain, str] = {}
+        self._forwarded: set[str] = set()
         self._declared: set[Choice] = set()
         self._has_model = False
 
-    def send(self, mention: FamilyMention, chain: Chain) -> None:
+    def send(self, mention: FamilyMention, chain: Chain, is_shared: bool) -> None:
         overload = self._overload
+        if is_shared:
+            self._check_no_locals(chain)
+            name = generated_name(overload.name, "shared", self._tokens.location(mention.token), mention.token)
+            self._define_forwarder(chain, name)
+            self._editor.respell(mention, overload.name, name, with_qualifier=False)
+            return
         if not can_call_directly(self._editor.unit, overload, mention, chain):
             self._check_no_locals(chain)
             code = self._in_full(self._forwarder(chain), mention)
@@ -103,6 +122,7 @@ class CallSites:
             self._declare_ahead(choice, mention)
         if len(chain) == 1:
             code = self._direct(chain[0], mention)
+            self._adjust_arguments(chain[0], mention)
         else:
             tests = [self._test(choice, mention) for choice in chain[:-1]]
             branches = [
@@ -110,6 +130,22 @@ class CallSites:
             ]
             code = f"({' '.join(branches)} {self._picked(chain[-1], mention)})"
         self._editor.respell(mention, overload.name, code, with_qualifier=not overload.is_member)
+
+    def _adjust_arguments(self, choice: Choice, mention: FamilyMention) -> None:
+        if not choice.device_pointers:
+            return
+        tokens = self._tokens
+        last = name_stop(tokens, mention.token, self._overload.name) - 1
+        opening = (
+            mention.token
+            if tokens.words[mention.token] == "("
+            else arguments_of(self._editor.unit, mention.token, last)
+        )
+        for position, (first, _, stop) in enumerate(list_entries(tokens, opening + 1, tokens.partner[opening])):
+            if position in choice.device_pointers:
+                argument = tokens.joined(range(first, stop))
+                self._editor.insert(first, f"(__typeof__(1 ? ({argument}) : 0)){DEVICE_ADDRESS}(")
+                self._editor.insert(stop, ")")
 
     def _picked(self, choice: Choice, mention: FamilyMention) -> str:
         """Among overloads, by a cast to the function's type."""
@@ -173,17 +209,20 @@ class CallSites:
         return "::".join(["", *filter(None, scope), name.rpartition("::")[2]])
 
     def _forwarder(self, chain: Chain) -> str:
+        choices = [
+            (choice.variant and choice.variant.name, choice.test, sorted(choice.device_pointers)) for choice in chain
+        ]
+        name = generated_name(self._overload.name, "forwarder", choices)
+        if name not in self._forwarded:
+            self._forwarded.add(name)
+            self._define_forwarder(chain, name)
+        return name
+
+    def _define_forwarder(self, chain: Chain, name: str) -> None:
         overload, editor = self._overload, self._editor
-        if chain not in self._forwarded:
-            choices = [
-                (choice.variant and choice.variant.name, choice.test, sorted(choice.device_pointers))
-                for choice in chain
-            ]
-            name = self._forwarded[chain] = generated_name(overload.name, "forwarder", choices)
-            editor.declare_primaries(overload, name)
-            items = sorted({overload.items[0], *overload.bases}, key=lambda item: item.first)
-            if not overload.is_member:
-                for item, copy in declare_early(editor, overload, items):
-                    editor.declare_before(item, f"{copy.named(name).stored(storage_of(self._tokens, overload)).text};")
-            self._forwarders.define(chain, name)
-        return self._forwarded[chain]
+        editor.declare_primaries(overload, name)
+        items = sorted({overload.items[0], *overload.bases}, key=lambda item: item.first)
+        if not overload.is_member:
+            for item, copy in declare_early(editor, overload, items):
+                editor.declare_before(item, f"{copy.named(name).stored(storage_of(self._tokens, overload)).text};")
+        self._forwarders.define(chain, name)

@@ -55,6 +55,9 @@ class Editor:
         if tokens.words[mention.token][:1] == "#":
             self.add(Edit(mention.start, mention.end, code))
             return
+        if tokens.words[mention.token] == "(":
+            self.add(tokens.replace(mention.token, f".{code}("))
+            return
         first = qualifier_start(tokens, mention.token) if with_qualifier else mention.token
         words = dict.fromkeys(range(first, name_stop(tokens, mention.token, name)), "") | {mention.token: f" {code}"}
         self._spelled |= words
