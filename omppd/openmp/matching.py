@@ -6,7 +6,7 @@ from typing import NamedTuple
 from omppd.openmp import simd
 from omppd.openmp.directive import Clause, Directive
 from omppd.openmp.expression import constant_value
-from omppd.openmp.model import CONSTRUCTS, DEVICE_TRAITS, EXTENSIONS, REQUIREMENTS, Selector, Trait
+from omppd.openmp.model import CONSTRUCTS, DEVICE_TRAITS, EXTENSIONS, REQUIREMENTS, BadSelector, Selector, Trait
 from omppd.targets.target import Target
 
 
@@ -51,6 +51,7 @@ class Match(NamedTuple):
     condition: str = ""  # an expression in the source's language
     target_device: tuple[Trait, ...] = ()
     is_constant: bool = False  # the condition is, in each instance of its template
+    reads_loop: bool = False  # the condition names what only the `simd` loop around the call can see
 
     @property
     def is_static(self) -> bool:
@@ -104,9 +105,11 @@ def construct_positions(wanted: Sequence[str], constructs: Sequence[str]) -> lis
 
 def match(selector: Selector, context: Context) -> Match | None:
     verdicts = _static_verdicts(selector, context)
+    lengths = None
     if selector.constructs:
-        is_inside = construct_positions(selector.constructs, context.constructs) is not None
-        verdicts.append(is_inside and simd.fits(simd.clauses_of(selector.simd_properties), context.simd_clauses))
+        if construct_positions(selector.constructs, context.constructs) is not None:
+            lengths = simd.fit(simd.clauses_of(selector.simd_properties), context.simd_clauses)
+        verdicts.append(lengths is not None)
     condition = ""
     for trait in selector.in_set("user"):
         value = constant_value(trait.properties[0]) if trait.name == "condition" else 0
@@ -116,6 +119,11 @@ def match(selector: Selector, context: Context) -> Match | None:
             verdicts.append(value != 0)
     mode, target_device = selector.match_mode, tuple(selector.in_set("target_device"))
     holds = _holds(mode, verdicts)
+    if lengths and mode != "match_all":
+        raise BadSelector(f"omppd cannot test {lengths} under {mode}")
+    if lengths and holds:
+        reads_loop = any(constant_value(number) is None for number in simd.numbers_in(context.simd_clauses))
+        return Match(f"{lengths} && ({condition or 1})", target_device, reads_loop=reads_loop)
     if mode == "match_any":
         if holds:
             return Match(target_device=target_device)

@@ -28,12 +28,17 @@ def with_number(clause: Clause, expression: str, value: int) -> Clause:
     return clause._replace(argument=":".join([*items, str(value)])) if last == expression else clause
 
 
-def fits(wanted: Sequence[Clause], given: Sequence[Clause]) -> bool:
+def fit(wanted: Sequence[Clause], given: Sequence[Clause]) -> str | None:
+    """None if they do not fit. Else what must hold of the numbers that are no literals, as a template's are not."""
     numbers = {(name, item): number for name, item, number in _facts(given)}
-    return all(
-        (name, item) in numbers and _number_fits(name, number, numbers[name, item])
-        for name, item, number in _facts(wanted)
-    )
+    tests = []
+    for name, item, number in _facts(wanted):
+        test = _test(name, number, numbers[name, item]) if (name, item) in numbers else "0"
+        if (value := constant_value(test)) is None:
+            tests.append(test)
+        elif not value:
+            return None
+    return " && ".join(tests)
 
 
 def _facts(clauses: Sequence[Clause]) -> Iterator[tuple[str, str, str]]:
@@ -47,16 +52,12 @@ def _facts(clauses: Sequence[Clause]) -> Iterator[tuple[str, str, str]]:
             yield from ((name, item, number) for item in split_outside_brackets(items, ","))
 
 
-def _number_fits(name: str, wanted: str, given: str) -> bool:
+def _test(name: str, wanted: str, given: str) -> str:
     if "".join(wanted.split()) == "".join(given.split()):
-        return True
-    if not wanted or not given:
-        return False
-    mine, theirs = constant_value(wanted), constant_value(given)
-    if mine is None or theirs is None:
-        if name == "linear":
-            return False
-        raise BadSelector(f"omppd cannot compare {name} '{wanted}' with '{given}' here; spell them alike")
-    if name == "linear" or not mine or not theirs:
-        return mine == theirs
-    return theirs % mine == 0 if name == "simdlen" else mine % theirs == 0
+        return "1"
+    if not wanted or not given or 0 in (constant_value(wanted), constant_value(given)):
+        return "0"
+    if name == "linear":
+        # A step may be a variable.
+        return str(int(constant_value(wanted) is not None and constant_value(wanted) == constant_value(given)))
+    return f"({given}) % ({wanted}) == 0" if name == "simdlen" else f"({wanted}) % ({given}) == 0"

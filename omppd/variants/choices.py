@@ -17,6 +17,7 @@ class Choice(NamedTuple):
     variant: Variant | None  # None for the base
     test: str = ""  # an expression that must hold at run time
     device_pointers: frozenset[int] = frozenset()  # the positions of the arguments that become the device's addresses
+    reads_loop: bool = False  # the test has names of the caller's
 
 
 # In the order tried. The last has no test.
@@ -64,7 +65,7 @@ def chain_at(setting: Setting, overload: Overload, index: int) -> Chain:
         if test is not None:
             variant = overload.variants[ranked.position]
             adjusted = device_pointers(tokens, variant) - call.on_device if call else frozenset()
-            choices.append(Choice(variant, test, adjusted))
+            choices.append(Choice(variant, test, adjusted, ranked.match.reads_loop))
         if test == "":
             return tuple(choices)
     return (*choices, *BASE)

@@ -250,6 +250,25 @@ def test_a_move_that_would_be_noticed_is_refused(project):
     assert "without moving an argument again; pass it by reference [unsupported]" in message
 
 
+def test_standard_containers_may_be_moved_on(project):
+    source = """
+        #include <cstdio>
+        #include <memory>
+        #include <vector>
+        bool enabled;
+        struct Sum {
+          template <class T> int of(std::vector<T> v, std::unique_ptr<T> p) { return v[0] + *p; }
+        #pragma omp begin declare variant match(user={condition(enabled)})
+          template <class T> int of(std::vector<T> v, std::unique_ptr<T> p) { return v[0] * *p; }
+        END
+        };
+        int main() {
+          for (int i = 0; i < 2; i++, enabled = true)
+            std::printf("%d ", Sum().of(std::vector<int>{3}, std::make_unique<int>(4)));
+        }"""
+    assert project.result(HOST_ALONE, project.write("a.cpp", spelled(source))) == "7 12"
+
+
 def test_each_overloadable_c_function_has_its_own_variant(clang):
     source = """
         #include "both.h"

@@ -83,7 +83,12 @@ def test_each_clone_gets_the_variant_for_its_isa(gcc):
 
 
 def test_members_and_templates_have_clones(project):
-    assert project.result(HOST_ALONE, *STRICT, FIXTURES / "front/clones.cpp") == "13 held"
+    assert project.result(HOST_ALONE, *STRICT, FIXTURES / "front/clones.cpp") == "15 held"
+
+
+def test_a_metadirective_sees_each_instances_length(project):
+    source = f'#define main unused\n#include "{FIXTURES}/front/clones.cpp"\ntemplate int in_loop_of<64>();\n'
+    assert "too long" in project.refusal(HOST_ALONE, "-c", project.write("a.cpp", source))
 
 
 UNCOPIED = {

@@ -160,7 +160,7 @@ class CallSites:
         return f"static_cast<{self._in_full(model, mention)} *>({self._direct(choice, mention)})"
 
     def _test(self, choice: Choice, mention: FamilyMention) -> str:
-        if choice.variant and choice.variant.block:
+        if choice.reads_loop or (choice.variant and choice.variant.block):
             return f"({choice.test})"
         return self._in_full(self._forwarders.test_anywhere(choice), mention)
 
@@ -187,7 +187,10 @@ class CallSites:
     def _check_no_locals(self, chain: Chain) -> None:
         """A forwarder cannot see those of the function in which a directive was written."""
         unit, tokens = self._editor.unit, self._tokens
-        for variant, test, _ in chain:
+        for variant, test, _, reads_loop in chain:
+            if variant and reads_loop:
+                text = f"omppd cannot test {test} for this call of '{self._overload.name}'"
+                raise reject("unsupported", text, tokens.location(variant.declared_at), "spell the lengths alike")
             if not variant or not variant.block:
                 continue
             for name in sorted(free_names(test)):

@@ -22,6 +22,7 @@ from omppd.variants.overloads import Overload
 from omppd.variants.rewriting.editor import UNUSED, Editor
 from omppd.variants.setting import DEVICE_ADDRESS
 
+_OWNERS = frozenset("vector deque list map set unordered_map unordered_set string unique_ptr shared_ptr".split())
 _MOVED = '"omppd cannot reach a variant here without moving an argument again; pass it by reference [unsupported]"'
 
 
@@ -53,6 +54,12 @@ def may_move_argument(unit: Parsed, overload: Overload) -> bool:
         if not is_indirect and not is_scalar(unit, words):
             return True
     return False
+
+
+def _is_standard_owner(tokens: Tokens, parameter: ParameterTokens) -> bool:
+    """Its move hands over a pointer and runs no code of the program's."""
+    words = [word for word in tokens.words[parameter.first : parameter.default] if word != "const"]
+    return words[:2] == ["std", "::"] and words[2] in _OWNERS and "::" not in words[3:][-2:]
 
 
 def storage_of(tokens: Tokens, overload: Overload) -> str:
@@ -185,7 +192,7 @@ class Forwarders:
 
     def _definition(self, head: Head, copy: Copy, body: str, may_move: bool = False) -> str:
         checked = head.parameters if self._checks_moves and not may_move else []
-        checks = [self._move_check(head, copy, parameter) for parameter in checked]
+        checks = [self._move_check(head, copy, each) for each in checked if not _is_standard_owner(self._tokens, each)]
         return f"{copy.text} {{ {' '.join(checks)} {body} }}"
 
     def _move_check(self, head: Head, copy: Copy, parameter: ParameterTokens) -> str:

@@ -168,7 +168,7 @@ def _selector(setting: Setting, variant: Variant, ranked: Ranked, rank: int) -> 
     """The traits that depend on the call, and the rank."""
     context, match = setting.of_pass.context, ranked.match
     traits = [Trait("implementation", "vendor", (context.compiler_vendor,), str(rank * _RANK_STEP))]
-    if match.target_device or (match.condition and not setting.of_pass.compiler_has_dispatch):
+    if match.target_device or match.reads_loop or (match.condition and not setting.of_pass.compiler_has_dispatch):
         text = f"only the compiler can find the calls of '{variant.item.name}', so omppd cannot choose at run time"
         way_out = "give the base a name of its own"
         raise reject("unsupported", text, setting.unit.tokens.location(variant.declared_at), way_out)
