@@ -39,8 +39,9 @@ extern void omppd_end_data(void) __asm__("GOMP_target_end_data") __attribute__((
   void *omppd_address = (void *)pointer;
   __typeof__(sizeof 0) omppd_size = 0;
   unsigned short omppd_use_device_ptr = 14;
+  if (!pointer) return 0;
   if (omppd_mapped) return omppd_mapped(omppd_address, omppd_dispatch_device());
-  if (!pointer || !omppd_is_present) return omppd_address;
+  if (!omppd_is_present) return omppd_address;
   if (!omppd_is_present(omppd_address, omppd_dispatch_device())) return 0;
   omppd_begin_data(omppd_dispatch_device(), 1, &omppd_address, &omppd_size, &omppd_use_device_ptr);
   omppd_end_data();

@@ -126,8 +126,11 @@ class _Planner:
             reached = self._inquiry.reached_by(sender, mention)
             if len(reached) < 2:
                 continue
-            varied = [plan.overload for plan in plans if plan.overload in reached]
-            for overload in [*varied, *others(sender.name)] if None in reached else varied:
+            # GCC 16 reports only one of a call's rivals. So each is asked, and any without variants may be one.
+            namesakes = (plan.overload for plan in plans if plan.overload.name == sender.name)
+            varied = [found for found in namesakes if found in self._inquiry.reached_by(found, mention)]
+            plain = [found for found in others(sender.name) if None in reached or self._costs_nothing(found)]
+            for overload in [*varied, *plain]:
                 plan = by_overload.get(overload) or OverloadPlan(overload, Way.CALL_SITES)
                 if plan.way is Way.COMPILER or not can_share_call(self._unit, overload):
                     file, line, _ = self._tokens.location(mention.token)
@@ -138,6 +141,9 @@ class _Planner:
                 calls = dict(plan.calls) | {mention: chain}
                 by_overload[overload] = plan._replace(calls=list(calls.items()), shared=plan.shared | {mention})
         return list(by_overload.values())
+
+    def _costs_nothing(self, overload: Overload) -> bool:
+        return can_share_call(self._unit, overload) and not may_move_argument(self._unit, overload)
 
     def _without_variants(self, name: str) -> list[Overload]:
         varied = [overload for overload in self._overloads if overload.name == name]
