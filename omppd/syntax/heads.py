@@ -100,7 +100,7 @@ class Head:
 
     @cached_property
     def template_parameters(self) -> list[ParameterTokens]:
-        head = self.item.head
+        head = self.tokens.past(self.item.head, "export")
         if self.tokens.words[head : head + 2] != ["template", "<"]:
             return []
         return self._listed(head + 1, step(self.tokens, head) - 1)

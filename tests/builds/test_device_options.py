@@ -142,6 +142,8 @@ def test_clang_expands_macros_in_its_pragmas(clang):
     clang.write("main.c", *WIDTH, source)
     assert clang.result(NVPTX, "-ffile-prefix-map=ma=z", "main.c") == "10 10 16 128 zin.c"
     assert " mine " in clang.run("readelf", "-SW", "program").stdout
+    restored = '#define N 2\n#pragma push_macro("N")\n#undef N\n#define N 4\n#pragma pop_macro("N")\n#pragma pack(N)\n'
+    assert "cannot tell the value of N" in clang.refusal(NVPTX, "-c", clang.write("b.c", *WIDTH, restored))
 
 
 @pytest.mark.parametrize(("pragma", "macro"), [('target("avx2")', "__AVX2__"), ('optimize("O2")', "__OPTIMIZE__")])
@@ -292,9 +294,9 @@ def test_one_sides_code_can_be_asked_for(clang):
     clang.write("main.c", '#include "both.h"\nvoid set(int *);\nint main(void) { int x; set(&x); printf("%d", x); }')
     clang.cc(*flags, "--offload-host-only", "main.c", "-o", "program")
     assert clang.prints(OMP_TARGET_OFFLOAD=None) == "70016"
-    clang.cc(*flags, "--offload-host-only", "-c")
+    clang.cc(*flags, "--offload-host-only", "-c", "main.c")
     for targets in (NVPTX, "--omppd-targets=nvptx:sm_80"):
-        clang.cc(targets, "a.o", "main.c", "-o", "program")
+        clang.cc(targets, "a.o", "main.o", "-o", "program")
         assert clang.prints(OMP_TARGET_OFFLOAD=None) == "70016"
 
 

@@ -115,6 +115,29 @@ def test_an_importer_never_gets_a_variant_for_the_base_or_the_reverse(project):
     assert project.result(*flags, importer(namesakes + "BOTH(speed());"), "speeds.o") == "11 11 1 2"
 
 
+def test_an_importers_calls_get_the_variants(project):
+    bases = """
+        export module kinds;
+        #pragma omp declare target
+        int fast() { return 2; }
+        #pragma omp declare variant(fast) match(device={kind(nohost)})
+        export int plain() { return 1; }
+        export inline int inlined() { return 1; }
+        export template <class T> T generic(T) { return 1; }
+        export extern "C" int like_c() { return 1; }
+        """
+    variants = """
+        inline int inlined() { return 2; }
+        template <class T> T generic(T) { return 2; }
+        extern "C" int like_c() { return 2; }
+        """
+    project.write("kinds.cpp", bases, region("device={kind(nohost)}", variants), "#pragma omp end declare target\n")
+    calls = "BOTH(plain()); BOTH(inlined()); BOTH(generic(0)); BOTH(like_c());"
+    project.write("main.cpp", f'#include "both.h"\nimport kinds;\nint main() {{ {calls} }}\n')
+    built = compile_interface(project, "kinds", NVPTX)
+    assert project.result(*flags_of(project), NVPTX, "main.cpp", built) == "1 2 1 2 1 2 1 2"
+
+
 def test_gcc_keeps_its_rules_for_modules(gcc):
     build_tuning(gcc, NVPTX, "-MMD", "-MP")
     of_partition, of_primary = ((gcc / f"{name}.d").read_text() for name in ("tuning-lanes", "tuning"))

@@ -4,10 +4,13 @@
 #pragma unroll N      ->      #pragma unroll 4
 """
 
+import os
+import re
 from collections.abc import Callable
 
+from omppd.support.diagnostics import unsupported
 from omppd.support.patterns import lazy_pattern
-from omppd.support.text import Edit, apply_edits, directives
+from omppd.support.text import Edit, LineMap, apply_edits, directives, read_text
 from omppd.syntax.lexer import names_in
 
 _EXPANDING = lazy_pattern(
@@ -23,12 +26,17 @@ def with_pragmas_expanded(output: str, expand: Callable[[str], str]) -> str:
     if not _EXPANDING.search(output):
         return output
     macros: set[str] = set()
+    removed: dict[str, int] = {}
     script, places = [], []
     for offset, line in directives(output):
         if definition := _DEFINITION.match(line):
             macros.add(definition[1])
+            if line.startswith("#undef"):
+                removed[definition[1]] = offset
             script.append(line)
         elif (pragma := _EXPANDING.match(line)) and not macros.isdisjoint(names_in(pragma[1])):
+            for name in removed.keys() & names_in(pragma[1]):
+                _check_not_restored(name, LineMap(output).at(removed[name]).file, line)
             script.append(f"{_SITE} {pragma[1]}")
             places.append((offset + pragma.start(1), offset + len(line)))
     if not places:
@@ -36,3 +44,10 @@ def with_pragmas_expanded(output: str, expand: Callable[[str], str]) -> str:
     expansions = expand("\n".join(script) + "\n").split(_SITE)[1:]
     lines = (" " + expansion.replace("\n", " ").strip() for expansion in expansions)
     return apply_edits(output, [Edit(*place, line) for place, line in zip(places, lines, strict=False)])
+
+
+def _check_not_restored(macro: str, file: str, pragma: str) -> None:
+    """The output shows that `file` removed the macro, and would not show that it brought it back."""
+    if os.path.isfile(file) and re.search(rf'push_macro\s*\(\s*\\?"{re.escape(macro)}\b', read_text(file)):
+        text = f"omppd cannot tell the value of {macro} in '{pragma}', since push_macro saves another"
+        raise unsupported(text, "give the pragma a macro of its own")

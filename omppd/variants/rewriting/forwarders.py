@@ -20,6 +20,7 @@ from omppd.variants.choices import Chain, Choice
 from omppd.variants.families import generated_name
 from omppd.variants.overloads import Overload
 from omppd.variants.rewriting.editor import UNUSED, Editor
+from omppd.variants.rewriting.interfaces import is_in_interface
 from omppd.variants.setting import DEVICE_ADDRESS
 
 _OWNERS = frozenset("vector deque list map set unordered_map unordered_set string unique_ptr shared_ptr".split())
@@ -68,7 +69,7 @@ def storage_of(tokens: Tokens, overload: Overload) -> str:
     constant = tokens.joined(model.specifiers(CONSTANT_WORDS))
     if overload.is_member:
         return f"{tokens.joined(model.specifiers(['static']))} {constant}"
-    if overload.is_befriended or model.item.is_specialization:
+    if overload.is_befriended or model.item.is_specialization or is_in_interface(tokens, overload):
         return f"__inline__ {constant}"
     return f"static __inline__ {constant} {UNUSED}"
 

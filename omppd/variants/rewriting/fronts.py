@@ -131,6 +131,8 @@ class Front:
             elif not overload.is_member:
                 editor.specify(variant.item, self._added_storage(variant))
                 if self._leaves_c_linkage:
+                    if not self._added_storage(variant):
+                        editor.remove(Head(self._tokens, variant.item).specifiers(["extern", '"C"']))
                     editor.declare_before(variant.item, 'extern "C++" {')
                     editor.declare_behind(variant.item, "}")
                 editor.remove(
