@@ -21,10 +21,11 @@ LOADER = """
     #include <dlfcn.h>
     #include <omp.h>
     #include <string.h>
+    volatile int devices; /* GCC 16 drops a count that is not used */
     int main(int count, char **words) {
       void *library = 0;
       for (int i = 1; i < count; i++)
-        if (!strcmp(words[i], "count")) omp_get_num_devices();
+        if (!strcmp(words[i], "count")) devices = omp_get_num_devices();
         else if (!strcmp(words[i], "close")) dlclose(library);
         else ((void (*)(void))dlsym(library = dlopen(words[i], RTLD_NOW), words[i] + 2))();
     }
@@ -80,7 +81,7 @@ def test_libraries_that_are_loaded_later(gpu):
     loader(gpu)
 
     def run(*steps, status=0):
-        return gpu.run("./loader", *steps, status=status, OMP_TARGET_OFFLOAD=None)
+        return gpu.run("./loader", *steps, status=status, OMP_TARGET_OFFLOAD=None, MALLOC_PERTURB_=165)
 
     assert run("./fits", "close", "./fits").stdout == "7 gpu\n7 gpu\n"
     assert run("count", "./fits").stdout == "7 gpu\n"

@@ -87,6 +87,16 @@ static void *find_gate(const struct omppd_maker *maker, bool *is_late) {
   return gate ? gate : load_gate(maker->gate, path);
 }
 
+/* From GCC 13, libgomp frees an image that is unloaded but keeps a pointer into it, and crashes at its next lookup. */
+static void stay_loaded(void) {
+  enum { LIBGOMP_VERSION_SHIFT = 16, OF_GCC_13 = 2 };
+  Dl_info module;
+  struct link_map *map;
+  if (omppd_gpus[0]->version >> LIBGOMP_VERSION_SHIFT < OF_GCC_13) return;
+  bool is_library = dladdr1(enrolments, &module, (void **)&map, RTLD_DL_LINKMAP) && map->l_name[0];
+  if (is_library) dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 /* After the images' own constructors, which stand earlier in the link. */
 __attribute__((constructor(101))) static void enrol(void) {
   for (int i = 0; omppd_makers[i].plugin; i++) {
@@ -94,6 +104,7 @@ __attribute__((constructor(101))) static void enrol(void) {
     bool is_late = false;
     void *gate = enrolments[i].gate = find_gate(maker, &is_late);
     enrolments[i].applicant = (struct omppd_applicant){.isas = maker->isas, .needs_image = omppd_needs_image, .use = use};
+    if (gate && maker->isas[0]) stay_loaded();
     if (gate) ((omppd_enroller *)dlsym(gate, "omppd_enrol_1"))(&enrolments[i].applicant, is_late);
     else if (maker->isas[0]) use(maker->type, maker->isas[0]);
   }
