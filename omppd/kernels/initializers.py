@@ -116,22 +116,32 @@ def can_construct(unit: Parsed, variable: DeviceVariable) -> bool:
 
 
 def probes(unit: Parsed, variables: Sequence[DeviceVariable], specifier: str) -> Iterator[Edit]:
-    """Numbered copies, for those on which GCC 12 does not heed the `specifier` that demands a constant initializer.
+    """Puts the `specifier` that demands a constant initializer on each variable, or on a numbered copy of it.
 
-    They are an array that has no initializer, and a pointer to a function.
+    GCC 12 does not heed it on an array that has no initializer, and rejects it on a pointer to a function.
     """
     tokens = unit.tokens
+    items = {variable.item for variable in variables}
+    by_copy = {each.item for each in variables if _has_parameter_list(unit, each) and not each.item.is_template}
     yield tokens.quietly_before(0, _ELEMENT)
-    for number, (item, part, name) in enumerate(variables):
-        kind, stretch = f"__typeof__({_qualifier(unit, variables[number])}{name})", initializer_of(tokens, part)
+    yield from (tokens.before(item.start, specifier) for item in items - by_copy)
+    for number, variable in enumerate(variables):
+        item, part, name = variable
+        kind, stretch = f"__typeof__({_qualifier(unit, variable)}{name})", initializer_of(tokens, part)
         start = f"static {'inline' if item.owner else ''} {specifier}"
-        if item.is_template:
-            continue
-        if not stretch:
+        if not stretch and not item.is_template:
             yield tokens.declare_behind(item.last, f"{start} omppd_element<{kind}>::type {PROBE}{number}_;")
-        elif ")" in tokens.words[part.name : stretch[0]]:
+        elif stretch and item in by_copy:
             value = tokens.joined(range(stretch[0] if part.initializer < 0 else part.initializer, stretch[1] + 1))
             yield tokens.declare_behind(item.last, f"{start} {kind} {PROBE}{number}_ {value};")
+
+
+def _has_parameter_list(unit: Parsed, variable: DeviceVariable) -> bool:
+    """As `(*pointer)(int)` has."""
+    part = variable.part
+    last = part.last if part.initializer < 0 else part.initializer
+    is_grouped = "(" in unit.tokens.words[part.first : part.name]
+    return is_grouped and ") (" in unit.tokens.spelling(part.name, last)
 
 
 def variables_read(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[tuple[Item, str]]:

@@ -90,7 +90,7 @@ def test_rarer_declarations_and_priorities(gpu):
         typedef Turn Row[2];
         Turn list[2], aligned __attribute__((aligned(64))){10}, called __attribute__((aligned(64)))(20);
         Row rows[2];
-        int (*chosen)(int) = square(1) ? square : 0;
+        int (*chosen)(int) = square(1) ? square : 0, (*table[2])(int) = {0, square(1) ? square : 0};
         struct Shape { int sides; Shape(int sides) : sides(sides) {} virtual int corners() { return sides; } };
         Shape shape(5);
         #pragma omp end declare target
@@ -98,9 +98,9 @@ def test_rarer_declarations_and_priorities(gpu):
           #pragma omp target update to(shape)
           show();
           BOTH(reader); BOTH(list[1].number); BOTH(aligned.number); BOTH(called.number); BOTH(rows[1][1].number);
-          BOTH(chosen(3)); BOTH(shape.sides);
+          BOTH(chosen(3)); BOTH(table[1](2)); BOTH(shape.sides);
         }
         """
     for targets in (NVPTX, SM_80):
         values = gpu.result(targets, gpu.write("a.cpp", source), "early.cpp")
-        assert values == "1 1 17 17 3 3 14 14 25 25 9 9 9 9 5 5"
+        assert values == "1 1 17 17 3 3 14 14 25 25 9 9 9 9 4 4 5 5"

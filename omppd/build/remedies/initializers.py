@@ -80,9 +80,7 @@ class Initializers:
     ) -> list[DeviceVariable]:
         if not variables:
             return []
-        specifier = self._setup.build.constant_initializer
-        edits = [unit.tokens.before(item.start, specifier) for item in {variable.item for variable in variables}]
-        edits += probes(unit, variables, specifier)
+        edits = list(probes(unit, variables, self._setup.build.constant_initializer))
         errors = [remark for remark in ask(self._setup.examiner(label), unit, edits) if NO_CONSTANT in remark.text]
         places = [error.tokens[0] for error in errors if error.tokens and PROBE not in error.text]
         return [
