@@ -63,7 +63,9 @@ def test_units_of_every_kind_in_one_image(gcc, spy):
     gcc.run("gcc", "-fopenmp", "-c", "foreign.c")
     gcc.run("gcc", "-fopenmp", "-O2", "-flto", "-c", "slim.c")
     gcc.run("gcc", "-fopenmp", "-O2", "-flto", "-ffat-lto-objects", "-c", "fat.c")
-    assert gcc.cc("main.c", *(f"{name}.o" for name in names), "-o", "program").stderr == ""
+    # mpicc adds a shared library to every link, omppd's own partial ones too.
+    link = ["omppd", "wrap", "mpicc", "-fopenmp", "main.c", *(f"{name}.o" for name in names), "-o", "program"]
+    assert gcc.run(*link).stderr == ""
 
     for gpu in PLUGINS:
         assert spy.events(gpu) == [line for words, name in enumerate(names, 2) for line in expected(name, words)]

@@ -91,9 +91,13 @@ def device_program(compiler: CompilerBase, link_flags: Flags) -> str:
     names = sanitizers(link_flags)
     flags = list(link_flags.only(_CHOOSES_SANITIZER)) if names and names.isdisjoint(_IN_ONE_PROCESS) else []
 
+    def compiled(source: str) -> str:
+        name = os.path.relpath(source, FOLDER).replace(os.sep, "-")
+        return _compiled(compiler, f"{name}.o", [source], ["-c", "-fPIE"])
+
     def inputs() -> list[str]:
-        code = _compiled(compiler, "device.o", _sources("common", "device"), ["-r", "-nostdlib", "-fPIE"])
-        return [code, "-pie", *flags, *_LIBRARIES, "-Wl,--no-as-needed" if flags else "-Wl,--as-needed"]
+        code = compiler.runner.map(compiled, _sources("common", "device"))
+        return [*code, "-pie", *flags, *_LIBRARIES, "-Wl,--no-as-needed" if flags else "-Wl,--as-needed"]
 
     return _built(compiler, "omppd-device", tuple(flags), inputs)
 

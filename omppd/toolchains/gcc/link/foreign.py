@@ -57,7 +57,9 @@ def _with_host_code(gcc: CompilerBase, elf: Elf) -> Elf:
     """A `-flto` object has its tables only once its host code has been generated."""
     original, generated = gcc.runner.write("original.o", elf.data), gcc.runner.temporary("host.o")
     flags = ["-r", "-nostdlib", "-flto", "-flinker-output=nolto-rel", "-foffload=disable"]
-    gcc.runner.check([gcc.driver, *gcc.description.flags, *flags, original, "-o", generated])
+    # A wrapper such as mpicc would add shared libraries, which a partial link cannot take.
+    driver = gcc.description.variables.get("COLLECT_GCC", gcc.driver)
+    gcc.runner.check([driver, *gcc.description.flags, *flags, original, "-o", generated])
     device_code = {
         section.name: elf.contents(section).tobytes()
         for section in elf.sections
