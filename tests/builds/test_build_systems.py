@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -78,7 +79,7 @@ def test_the_make_fragment_wraps_once_and_late(gcc):
 
 def configure(project, *options):
     toolchain = project.run("omppd", "cmake-toolchain").stdout.strip()
-    project.run("cmake", "-B", "build", "--toolchain", toolchain, f"-DOMPPD_TARGETS={TARGET}", *options)
+    return project.run("cmake", "-B", "build", "--toolchain", toolchain, f"-DOMPPD_TARGETS={TARGET}", *options)
 
 
 def test_cmake_with_ninja_and_the_projects_own_ccache(project):
@@ -228,6 +229,43 @@ def test_the_make_fragment_is_never_bypassed_in_silence(gcc):
         make(line)
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "recipe", "expected"),
+    [
+        ("CC = gcc", "CC += -O1", "$(CC)", "omppd wrap gcc -O1"),
+        ("CC := gcc", "CC := $(CC) -O1", "$(CC)", "omppd wrap gcc -O1"),
+        ("override CC = gcc", "CC += -O1\noverride CC += -g", "$(CC)", "omppd wrap gcc -g"),
+        ("", "CC = clang\nOWN := $(CC) -c", "$(CC) + $(OWN)", "omppd wrap clang + omppd wrap clang -c"),
+        ("", "override CXX = clang++", "$(CXX)", "omppd wrap clang++"),
+        ("OWN := $(CC) -DA=a,$$b", "OMPPD_TARGETS = nvptx", "$(OWN)", "omppd wrap --omppd-targets=nvptx cc -DA=a,$b"),
+        ("A := $(CXX)\nB := @cd . && ccache $(A) -c", "CXX = clang++", "$(B)", "cd . && omppd wrap ccache g++ -c"),
+        ("CC = env A=1 gcc\nOWN := $(CC)", "", "$(Q)${OWN} a.c", "omppd wrap env A=1 gcc a.c"),
+        ("OWN := $(CC)\nRUN = $(OWN) -c", "", "@$(RUN) a.c", "omppd wrap cc -c a.c"),
+        ("", "OWN := $(CC) -c", "$(OWN)", "omppd wrap cc -c"),
+        ("NAME := gcc\nCC := $(NAME) -g", "", "$(CC) -o $(NAME)/a", "omppd wrap gcc -g -o gcc/a"),
+        (
+            "NAME := $(CXX)\nFLAGS := -ccbin $(CXX) -g",
+            "",
+            "nvcc $(FLAGS) -DBY=$(NAME) a",
+            "nvcc -ccbin g++ -g -DBY=g++ a",
+        ),
+    ],
+)
+def test_the_make_fragment_follows_later_lines_and_earlier_copies(gcc, before, after, recipe, expected):
+    del gcc.environment["CC"], gcc.environment["CXX"]
+    gcc.write("Makefile", f"{before}\ninclude $(shell omppd makefile)\n{after}\nall:\n\t{recipe}\n")
+    assert gcc.run("make", "-n").stdout.split() == expected.split()
+
+
+def test_make_with_a_copy_of_the_compiler_and_a_later_flag(gcc):
+    gcc.write("a.c", '#include "both.h"\n', per_target("#define N 128", "#define N 16"), "void f(void) { BOTH(N); }\n")
+    gcc.write("main.c", "void f(void);\nint main(void) { CALL; }\n")
+    rules = "program: main.c a.o; $(CC) -fopenmp $^ -o $@\na.o: a.c; $(COMPILE) $<\n"
+    gcc.write("Makefile", "COMPILE := $(CC) -fopenmp -c\ninclude $(shell omppd makefile)\nCC += '-DCALL=f()'\n", rules)
+    gcc.run("make", f"OMPPD_TARGETS={TARGET}")
+    assert gcc.prints() == "16 128"
+
+
 def test_cmake_with_make_compiles_again_for_other_targets(gcc):
     copy_example(gcc, "cmake")
     configure(gcc, "-DOMPPD_TARGETS=none")
@@ -306,3 +344,36 @@ def test_cmake_wraps_a_fortran_link(gcc, generator):
     gcc.run("cmake", "--build", "build")
     assert gcc.prints("build/width") == "16 128"
     assert (gcc / "launched").exists()
+
+
+def test_cmake_reaches_external_projects_or_names_them(gcc):
+    head = "cmake_minimum_required(VERSION 3.21)\nproject(outer NONE)\ninclude(ExternalProject)\n"
+    gcc.write(
+        "CMakeLists.txt",
+        head,
+        """
+        ExternalProject_Add(middle SOURCE_DIR ${CMAKE_SOURCE_DIR}/middle BINARY_DIR middle INSTALL_COMMAND "")
+        set(idle SOURCE_DIR ${CMAKE_SOURCE_DIR} EXCLUDE_FROM_ALL TRUE)
+        ExternalProject_Add(by_hand ${idle} CONFIGURE_COMMAND ./configure)
+        ExternalProject_Add(wrapped ${idle} CONFIGURE_COMMAND ./configure CC=omppdcc)
+        ExternalProject_Add(headers ${idle} CONFIGURE_COMMAND "" BUILD_COMMAND "")
+        """,
+    )
+    gcc.write(
+        "middle/CMakeLists.txt",
+        head,
+        """
+        ExternalProject_Add(inner SOURCE_DIR ${CMAKE_SOURCE_DIR}/../inner BINARY_DIR inner INSTALL_COMMAND ""
+                            CMAKE_ARGS -DCMAKE_C_FLAGS=-fopenmp)
+        """,
+    )
+    gcc.write("inner/CMakeLists.txt", "cmake_minimum_required(VERSION 3.5)\nproject(a C)\nadd_executable(a ../a.c)\n")
+    gcc.write(
+        "a.c", '#include "both.h"\n', per_target("#define N 128", "#define N 16"), "int main(void) { BOTH(N); }\n"
+    )
+    flags = ["--omppd-allow=layout-mismatch:a", "--omppd-allow=layout-mismatch:b"]
+    warnings = configure(gcc, f"-DOMPPD_FLAGS={';'.join(flags)}").stderr
+    assert re.findall(r"does not reach the external project (\w+)", warnings) == ["by_hand"]
+    gcc.run("cmake", "--build", "build")
+    assert gcc.prints("build/middle/inner/a") == "16 128"
+    assert (gcc / "build/middle/inner/omppd-flags.txt").read_text().split() == [*flags, f"--omppd-targets={TARGET}"]
