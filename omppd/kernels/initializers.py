@@ -1,17 +1,6 @@
-"""Running, on a device, the initializers of its variables, for a compiler that runs them on the host alone.
-
-Each variable gets a function that constructs it in place. The unit gets one kernel that calls them in order, and the
-run time launches it before the program first uses a device.
-
-    Ladder ladder(4);     becomes     Ladder ladder(4);
-                                      static void omppd_initialize_ladder() {
-                                        struct holder { decltype(ladder) value; holder() : value(4) {} };
-                                        new (&ladder) holder;
-                                      }
-"""
+"""The variables of a device whose initializers may run, and what those lead to. start_up.py runs them."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from omppd.kernels.constants.declarations import initializer_of
@@ -23,10 +12,8 @@ from omppd.kernels.constants.device_copies import (
     variables_named,
 )
 from omppd.kernels.index import index_of
-from omppd.kernels.markers import INITIALIZER, INITIALIZERS_SECTION
 from omppd.kernels.roots import declared_for_device
 from omppd.kernels.sites import list_items
-from omppd.openmp.expression import constant_value
 from omppd.support.text import Edit
 from omppd.syntax.declarators import BUILTIN_TYPES, KEYWORDS, SPECIFIERS, Declarator, declarators
 from omppd.syntax.outline import Item
@@ -38,20 +25,17 @@ _CONTAINERS = set(
     "string vector deque list forward_list map multimap set multiset unordered_map unordered_set function "
     "unique_ptr shared_ptr valarray".split()
 )
-_DEFAULT_PRIORITY = 65535
 PROBE = "omppd_probe_"
 _ELEMENT = """template <class T> struct omppd_element { typedef T type; };
 template <class T, __typeof__(sizeof 0) N> struct omppd_element<T[N]> : omppd_element<T> {};
 """
-_ONCE = """static bool omppd_is_set;
-#pragma omp declare target (omppd_is_set)
-if (omppd_is_set) return; omppd_is_set = true;"""
 
 
 class DeviceVariable(NamedTuple):
     item: Item
     part: Declarator
     name: str
+    instance: str = ""  # of a template, in full, as `space::Table<int>::size`
 
 
 def declared_variables(unit: Parsed) -> list[DeviceVariable]:
@@ -109,10 +93,21 @@ def _names_without_value(unit: Parsed) -> set[str]:
     return {item.rpartition(":")[2].strip() for argument in lists for item in list_items(argument)[1]}
 
 
-def can_construct(unit: Parsed, variable: DeviceVariable) -> bool:
-    """A template's instances cannot be listed, and a reference has no address."""
-    is_reference = unit.tokens.words[_name_start(unit, variable) - 1] in ("&", "&&")
-    return "omp" in unit.tokens.models and not variable.item.is_template and not is_reference
+def is_openacc(unit: Parsed) -> bool:
+    """Whether the unit can have no kernel of OpenMP's. A GPU takes only one kind from a source."""
+    directives = filter(None, map(unit.tokens.directive, unit.tokens.pragmas))
+    models = {directive.model for directive in directives if directive.model == "acc" or "target" in directive.words}
+    return "omp" not in unit.tokens.models or models == {"acc"}
+
+
+def reference_sign(unit: Parsed, variable: DeviceVariable) -> str:
+    word = unit.tokens.words[name_start(unit, variable.part.name) - 1]
+    return word if word in ("&", "&&") else ""
+
+
+def is_ordinary(unit: Parsed, variable: DeviceVariable) -> bool:
+    """A device can construct some of the others too, but it takes the compiler to tell which."""
+    return not (variable.item.is_template or reference_sign(unit, variable) or is_openacc(unit))
 
 
 def probes(unit: Parsed, variables: Sequence[DeviceVariable], specifier: str) -> Iterator[Edit]:
@@ -126,11 +121,13 @@ def probes(unit: Parsed, variables: Sequence[DeviceVariable], specifier: str) ->
     yield tokens.quietly_before(0, _ELEMENT)
     yield from (tokens.before(item.start, specifier) for item in items - by_copy)
     for number, variable in enumerate(variables):
-        item, part, name = variable
-        kind, stretch = f"__typeof__({_qualifier(unit, variable)}{name})", initializer_of(tokens, part)
+        item, part, name, _ = variable
+        kind, stretch = f"__typeof__({qualifier_of(unit, part.name)}{name})", initializer_of(tokens, part)
         start = f"static {'inline' if item.owner else ''} {specifier}"
         if not stretch and not item.is_template:
             yield tokens.declare_behind(item.last, f"{start} omppd_element<{kind}>::type {PROBE}{number}_;")
+        elif not stretch and tokens.words[part.last] == "]":
+            yield tokens.behind(part.last, "{}")
         elif stretch and item in by_copy:
             value = tokens.joined(range(stretch[0] if part.initializer < 0 else part.initializer, stretch[1] + 1))
             yield tokens.declare_behind(item.last, f"{start} {kind} {PROBE}{number}_ {value};")
@@ -149,7 +146,7 @@ def variables_read(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[tu
     words, found = unit.tokens.words, list[tuple[Item, str]]()
     pending = list(variables)
     while pending:
-        reader, part, _ = pending.pop()
+        reader, part, _, _ = pending.pop()
         names = {words[at] for at in range(part.name + 1, part.last + 1) if words[at - 1] not in (".", "->")}
         for name in sorted(names):
             for item in variables_named(unit, name):
@@ -196,128 +193,43 @@ def seems_to_need_host(unit: Parsed, variable: DeviceVariable) -> bool:
 def _is_hosts(unit: Parsed, name: str) -> bool:
     items = [item for item in index_of(unit).by_name.get(name, ()) if not item.owner]
     if not items:
-        return name in unit.tokens.c_library_functions and not MATHEMATICS.fullmatch(name)
+        return name in unit.tokens.c_library_functions and not MATHEMATICS.fullmatch(name) and name != "printf"
     if any(map(declared_for_device(unit).covers, items)):
         return False
     is_variable = any(item in items and not is_constant(unit, item, name) for item in variables_named(unit, name))
     return is_variable or all(item.is_function and item.body < 0 for item in items)
 
 
-def initializer_edits(
-    unit: Parsed, constructed: Sequence[DeviceVariable], copied: Sequence[DeviceVariable]
-) -> list[Edit]:
-    """The `copied` get the host's first value instead. The kernel is added even if it has nothing to do."""
-    edits = [edit for variable in constructed for edit in _constructor(unit, variable)]
-    calls: dict[int, str] = {_DEFAULT_PRIORITY: ""}
-    for variable in constructed:
-        priority = _priority(unit, variable)
-        calls[priority] = calls.get(priority, "") + f"{_scope(unit, variable)}{INITIALIZER}{variable.name}(); "
-    priorities = sorted(calls)
-    rounds = " ".join(f"if (omppd_after < {each} && {each} <= omppd_last) {{ {calls[each]}}}" for each in priorities)
-    steps = ", ".join(f"{{omppd_launch_initializers, {after}, {last}}}" for after, last in pairwise([-1, *priorities]))
-    names = [_scope(unit, variable) + variable.name for variable in copied]
-    declarations, launch, clause, copies = _first_values(names) if names else ("", "", "", "")
-    # runtime/initializers.c reads the section. A kernel that falls back on the host must leave its variables alone.
-    ending = f"""
-# 1 "<omppd>" 3
-extern "C" int omppd_is_on_host() __asm__("omp_is_initial_device");
-{declarations}
-static void omppd_launch_initializers(int omppd_device, int omppd_after, int omppd_last) {{ {launch}
-#pragma omp target device(omppd_device) {clause}
-if (!omppd_is_on_host()) {{ if (omppd_after < 0) {{ {copies} }} {rounds} }}
-}}
-static struct {{ void (*launch)(int, int, int); int after, last; }} omppd_initializer_steps[]
-__attribute__((used, retain, aligned(8), section("{INITIALIZERS_SECTION}"))) = {{{steps}}};
-"""
-    return [*edits, Edit(len(unit.text), len(unit.text), ending)]
-
-
-def _priority(unit: Parsed, variable: DeviceVariable) -> int:
-    """Its `init_priority`, which stands in its own declarator or before the first."""
-    tokens, item = unit.tokens, variable.item
-    first = declarators(tokens, item.start, item.last)[0]
-    for index in (*range(item.head, first.name), *range(variable.part.first, variable.part.last)):
-        if tokens.words[index].strip("_") == "init_priority" and tokens.words[index + 1] == "(":
-            return constant_value(tokens.spelling(index + 1, tokens.partner[index + 1])) or _DEFAULT_PRIORITY
-    return _DEFAULT_PRIORITY
-
-
-def _first_values(names: Sequence[str]) -> tuple[str, str, str, str]:
-    """The host keeps these variables' bytes when the unit has started, since the program may change them next.
-
-    Returns the declarations for that, and what goes before the kernel, in its directive and inside it.
-    """
-    members = saves = copies = ""
-    for number, name in enumerate(names):
-        variable, kept = f"(void *)__builtin_addressof({name})", f"omppd_first.bytes_{number}"
-        members += f"char bytes_{number}[sizeof {name}]; "
-        saves += f"__builtin_memcpy({kept}, {variable}, sizeof {name}); "
-        copies += f"__builtin_memcpy({variable}, {kept}, sizeof {name}); "
-    # The embedded device's image keeps them too, and its check for the host's variables passes over reserved symbols.
-    declarations = (
-        f'static struct omppd_bytes {{ {members}}} omppd_first __asm__("__omppd_first");\n'
-        f"static inline bool omppd_keep_first() {{ {saves}return true; }}\n"
-        'static bool omppd_is_kept __asm__("__omppd_is_kept") = omppd_keep_first();'
+def has_device_destructor(unit: Parsed, variable: DeviceVariable) -> bool:
+    """Whether its type leads, going by names, to a destructor that is declared for devices."""
+    item, part = variable.item, variable.part
+    if not unit.tokens.places("~") or not {"*", "&", "&&"}.isdisjoint(unit.tokens.words[part.first : part.name]):
+        return False
+    reached = (other for name in _reached(unit, [item]) for other in index_of(unit).by_name.get(name, ()))
+    return any(
+        other.is_function and unit.tokens.words[other.name_at - 1] == "~" and declared_for_device(unit).covers(other)
+        for other in reached
     )
-    return declarations, "if (!omppd_is_kept) omppd_keep_first();", "map(to: omppd_first)", copies
 
 
-def _name_start(unit: Parsed, variable: DeviceVariable) -> int:
-    first = variable.part.name
-    while unit.tokens.words[first - 1] == "::":
-        first -= 2
-    return first
+def name_start(unit: Parsed, name: int) -> int:
+    """The first token of a name such as `space::Table<T>::size`."""
+    words = unit.tokens.words
+    while words[name - 1] == "::":
+        name -= 2
+        if words[name] == ">":
+            depth = 1
+            while depth:
+                name = unit.tokens.partner[name - 1] if words[name - 1] == ")" else name - 1
+                depth += (words[name] == ">") - (words[name] == "<")
+            name -= 1
+    return name
 
 
-def _qualifier(unit: Parsed, variable: DeviceVariable) -> str:
-    return "".join(unit.tokens.words[_name_start(unit, variable) : variable.part.name])
+def qualifier_of(unit: Parsed, name: int) -> str:
+    return unit.tokens.joined(range(name_start(unit, name), name)).strip()
 
 
-def _scope(unit: Parsed, variable: DeviceVariable) -> str:
-    return "".join(f"::{name}" for name in variable.item.scope if name) + "::" + _qualifier(unit, variable)
-
-
-def _constructor(unit: Parsed, variable: DeviceVariable) -> Iterator[Edit]:
-    """The function stands in the variable's own scope, so that the initializer's names mean the same."""
-    tokens, item, qualifier = unit.tokens, variable.item, _qualifier(unit, variable)
-    function, body = INITIALIZER + variable.name, _construction(unit, variable)
-    class_name = qualifier.removesuffix("::").rpartition(":")[2]
-    member = next((other for other in variables_named(unit, variable.name) if _is_in(other, class_name)), None)
-    if item.owner:
-        yield tokens.quietly_before(_class_end(unit, item), f"public: static void {function}() {body}")
-    elif member:
-        yield tokens.quietly_before(_class_end(unit, member), f"public: static void {function}();")
-        yield tokens.declare_behind(item.last, f"void {qualifier}{function}() {body}")
-    else:
-        spaces = qualifier.split("::")[:-1]
-        opening = "".join(f"namespace {name} {{ " for name in spaces)
-        linkage = "inline" if "inline" in item.specifiers and "static" not in item.specifiers else "static"
-        # With a symbol at any level of optimisation, so that a link that fails can name the variable.
-        linkage += " __attribute__((used))"
-        yield tokens.declare_behind(item.last, f"{opening}{linkage} void {function}() {body}{' }' * len(spaces)}")
-
-
-def _is_in(item: Item, class_name: str) -> bool:
-    return item.owner is not None and item.scope[-1] == class_name
-
-
-def _class_end(unit: Parsed, member: Item) -> int:
-    return unit.tokens.partner[unit.tokens.enclosing[member.head]]
-
-
-def _construction(unit: Parsed, variable: DeviceVariable) -> str:
-    """A member can be initialized in every form that a variable can, and its class can bring a placement `new`."""
-    tokens, name = unit.tokens, variable.name
-    stretch = initializer_of(tokens, variable.part)
-    initializer = tokens.joined(range(stretch[0], stretch[1] + 1)) if stretch else ""
-    if variable.part.initializer >= 0:
-        initializer = f"= {initializer}"
-    elif initializer.lstrip().startswith("("):
-        initializer = f"; omppd_holder() : omppd_value {initializer} {{}}"
-    # Every unit that defines an inline variable calls this, and they share the function's own flag.
-    once = _ONCE if "inline" in variable.item.specifiers else ""
-    return (
-        f"{{ {once} struct omppd_holder {{ __typeof__({name}) omppd_value {initializer};"
-        " static void *operator new(__typeof__(sizeof 0), void *omppd_place) { return omppd_place; } };"
-        f" new ((void *)__builtin_addressof({name})) omppd_holder; }}"
-    )
+def scope_of(unit: Parsed, item: Item, name: int) -> str:
+    """What must stand before the name at the end of the unit."""
+    return "".join(f"::{space}" for space in item.scope if space) + "::" + qualifier_of(unit, name)

@@ -15,7 +15,7 @@ from functools import cached_property
 from omppd.kernels.constants.device_copies import may_run_code
 from omppd.kernels.hints import likely_on_device
 from omppd.kernels.index import users_name
-from omppd.kernels.initializers import can_construct, declared_variables, variables_in
+from omppd.kernels.initializers import declared_variables, is_ordinary, variables_in
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.roots import declared_for_device, variables_of
 from omppd.kernels.sites import has_device_code
@@ -59,7 +59,7 @@ def may_read_unset_constant(unit: Parsed, is_uniform: bool) -> bool:
     if not is_uniform:
         constants = (item for item in unit.all_items if "const" in item.specifiers and variables_of(unit, item))
         variables += [variable for item in constants for variable in variables_in(unit, item)]
-    unset = {variable.item for variable in variables if not can_construct(unit, variable)}
+    unset = {variable.item for variable in variables if not is_ordinary(unit, variable)}
     return bool(unset) and not likely_on_device(unit).isdisjoint(unset)
 
 

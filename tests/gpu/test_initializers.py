@@ -19,7 +19,7 @@ def test_an_initializer_that_cannot_run_on_the_device(gcc):
         message = gcc.refusal(targets, "-O2", "a.cpp", "other.cpp")
         assert "device code uses 'setting'" in message and "the initializers of 'level'" in message
     instances = declare_target("int three() { return 3; }\ntemplate <class T> int each = three();")
-    gcc.write("a.cpp", '#include "both.h"\n', instances, "int main() { BOTH(each<int>); }\n")
+    gcc.write("a.cpp", '#include "both.h"\n', instances, "int main() { struct Local {}; BOTH(each<Local>); }\n")
     assert "device code reads 'each', whose initializer runs" in gcc.refusal(NVPTX, "a.cpp")
 
 
@@ -104,3 +104,109 @@ def test_rarer_declarations_and_priorities(gpu):
     for targets in (NVPTX, SM_80):
         values = gpu.result(targets, gpu.write("a.cpp", source), "early.cpp")
         assert values == "1 1 17 17 3 3 14 14 25 25 9 9 9 9 4 4 5 5"
+
+
+def test_constructor_and_destructor_functions(gpu):
+    first = """
+        #include "both.h"
+        #pragma omp declare target
+        int digits;
+        static void second(void) __attribute__((constructor));
+        static void second(void) { digits = digits * 10 + 2; }
+        __attribute__((destructor)) void last(void) { printf("last\\n"); }
+        #pragma omp end declare target
+        __attribute__((constructor)) static void on_host(int count, char **words) { digits = digits * 10 + 8 + count; }
+        int main(void) { BOTH(digits); }
+        """
+    second = """
+        #include "both.h"
+        #pragma omp declare target
+        extern "C" int digits;
+        int third = digits = digits * 10 + 4;
+        namespace space {
+          [[gnu::constructor(200)]] void early() { digits = digits * 10 + 1; }
+          __attribute__((constructor)) void before_variables() { digits = digits * 10 + 3; }
+        }
+        struct Loud { int name; ~Loud() { printf("%d\\n", name); } } constant{7}, computed{digits % 10};
+        #pragma omp end declare target
+        """
+    gpu.write("first.c", first), gpu.write("second.cpp", second)
+    for targets in (NVPTX, SM_80):
+        gpu.cc(targets, "-O2", "-c", "first.c")
+        assert gpu.result(targets, "first.o", "second.cpp") == "12934 1234 4 7 last 4 7 last"
+
+
+def test_a_library_ends_its_variables_when_it_is_closed(gpu):
+    loud = declare_target('struct Loud { int name = 7; ~Loud() { printf("ends\\n"); } } loud;')
+    gpu.write("part.cpp", '#include "both.h"\n', loud, 'extern "C" void show() { BOTH(loud.name); }\n')
+    main = """
+        #include <dlfcn.h>
+        #include <stdio.h>
+        int main(void) {
+          void *part = dlopen("./libpart.so", RTLD_NOW);
+          ((void (*)(void))dlsym(part, "show"))();
+          dlclose(part);
+        }
+        """
+    for targets in (NVPTX, SM_80):
+        gpu.cc(targets, "-fPIC", "-shared", "part.cpp", "-o", "libpart.so")
+        assert gpu.result(targets, gpu.write("main.c", main)) == "7 7 ends ends"
+
+
+def test_templates_and_references(gpu):
+    source = """
+        #include "both.h"
+        int setting() { return 8; }
+        #pragma omp declare target
+        int width = WIDTH, cells[] = {10, 11, 12, 13};
+        int wide() { return width; }
+        struct Turn { int number; Turn() : number(wide()) {} };
+        template <class T> int each = wide() + sizeof(T);
+        template <class T> Turn turns[2];
+        namespace space { namespace { template <class T, int N = 2> const T scaled = T(N) * wide(); } }
+        namespace space { static int &inner = cells[wide() - 1]; int &outer(cells[wide()]); }
+        static const long &temporary = wide() + 4;
+        int all_three() { return space::inner + space::outer + temporary; }
+        #pragma omp end declare target
+        template <class T> struct Table {
+          static int size;
+          #pragma omp declare target(size)
+        };
+        template <class T> int Table<T>::size = wide() * sizeof(T);
+        int main() {
+          BOTH(each<int>); BOTH(each<char>); BOTH(turns<int>[1].number); BOTH(space::scaled<double>);
+          BOTH(Table<short>::size); BOTH(temporary); BOTH(all_three());
+        }
+        """
+    gpu.write("a.cpp", per_target("#define WIDTH 3", "#define WIDTH 1"), source)
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, "-O2", "a.cpp") == "5 7 2 4 1 3 2 6 2 6 5 7 26 32"
+
+
+def test_openacc_copies_in_the_first_values(gpu):
+    source = """
+        #include <openacc.h>
+        #include <stdio.h>
+        int setting() { return 5; }
+        struct Ladder { int steps[2]; Ladder(int step) : steps{step, 2 * step} {} };
+        int level = setting();
+        Ladder ladder(4);
+        #pragma acc declare copyin(level, ladder)
+        #pragma acc routine seq
+        int height() { return level + ladder.steps[1]; }
+        void show() {
+          int result = 0;
+          #pragma acc parallel copyout(result) num_gangs(1) async(1) wait(2, 3)
+          result = height();
+          #pragma acc wait
+          printf("%d\\n", result);
+        }
+        int main() {
+          level = 100;
+          show();
+          acc_update_device(&level, sizeof level);
+          show();
+        }
+        """
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, "-fopenacc", gpu.write("a.cpp", source)) == "13 108"

@@ -1,30 +1,42 @@
 """Which of a device's variables have initializers that run, and what gives each its value there."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
-from omppd.build.questions import ask
+from omppd.build.questions import Remark, ask
 from omppd.build.setup import Setup
 from omppd.kernels.constants.device_copies import device_copies
 from omppd.kernels.constants.differences import differences
+from omppd.kernels.construction import can_construct
 from omppd.kernels.hints import device_stretches, likely_on_device
 from omppd.kernels.initializers import (
     PROBE,
     DeviceVariable,
-    can_construct,
     constants_read,
     declared_variables,
-    initializer_edits,
+    has_device_destructor,
+    is_openacc,
+    is_ordinary,
     probes,
+    reference_sign,
     seems_to_need_host,
     variables_read,
 )
 from omppd.kernels.sites import find_sites, named_variables
+from omppd.kernels.start_up import Work, shared_by_passes, start_up_edits
+from omppd.kernels.start_up_functions import start_up_functions
 from omppd.support.diagnostics import Diagnostic, Note
+from omppd.support.text import Edit
 from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
 
 NO_CONSTANT = "does not have a constant initializer"
+
+
+class _Answer(NamedTuple):
+    unit: Parsed  # in which the variables that the initializers read are the device's too
+    variables: list[DeviceVariable]  # whose initializers run; a template once for each instance
 
 
 class Initializers:
@@ -32,9 +44,9 @@ class Initializers:
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._is_needed = setup.unit.cxx and bool(setup.devices) and not setup.build.devices_run_initializers
-        self._answers: dict[str, tuple[Parsed, list[DeviceVariable]]] = {}
-        self._edited = cache(self._edit)
+        self._is_needed = bool(setup.devices) and not setup.build.devices_run_initializers
+        self._answers: dict[str, _Answer] = {}
+        self._edited = cache(lambda unit, work, shared: unit.edited(start_up_edits(unit, work, shared)))
 
     def added(self, units: Mapping[str, Parsed]) -> tuple[dict[str, Parsed], list[Diagnostic]]:
         """With the refusals of the variables that device code would still read as zero.
@@ -46,34 +58,32 @@ class Initializers:
         labels = {unit.text: label for label, unit in units.items() if unit.text not in self._answers}
         found = self._setup.runner.map(lambda label: self._computed(units[label], label), labels.values())
         self._answers |= zip(labels, found, strict=True)
-        answers = [self._answers[unit.text] for unit in units.values()]
-        refusals = list(dict.fromkeys(refusal for answer in answers for refusal in _refusals(*answer)))
-        if not any(can_construct(unit, variable) for unit, variables in answers for variable in variables):
-            return dict(units), refusals
-        host = units[HOST]
-        copied = frozenset(
-            name
-            for name in _copied_names(*self._answers[host.text])
-            if not any(differences(host, unit, with_bodies=True).may_differ([name]) for unit in units.values())
-        )
-        return {label: self._edited(unit.text, copied) for label, unit in units.items()}, refusals
+        answers = {label: self._answers[unit.text] for label, unit in units.items()}
+        host = answers[HOST]
+        copied = [
+            variable
+            for variable in _copied(*host)
+            if not any(
+                differences(units[HOST], each, with_bodies=True).may_differ([variable.name]) for each in units.values()
+            )
+        ]
+        works = {label: _work(answer, host, copied) for label, answer in answers.items()}
+        refusals = [each for label in units for each in _refusals(answers[label], works[label], copied)]
+        if copied or any(map(any, works.values())):
+            shared = shared_by_passes(host.unit, works[HOST], copied, works.values())
+            units = {label: self._edited(answers[label].unit, works[label], shared) for label in units}
+        return dict(units), list(dict.fromkeys(refusals))
 
-    def _edit(self, text: str, copied_names: frozenset[str]) -> Parsed:
-        unit, variables = self._answers[text]
-        possible = [variable for variable in variables if can_construct(unit, variable)]
-        copied = [variable for variable in possible if variable.name in copied_names]
-        constructed = [variable for variable in possible if variable not in copied]
-        return unit.edited(initializer_edits(unit, constructed, copied))
-
-    def _computed(self, unit: Parsed, label: str) -> tuple[Parsed, list[DeviceVariable]]:
-        """With the text in which the variables that their initializers read are the device's too."""
+    def _computed(self, unit: Parsed, label: str) -> _Answer:
+        if not unit.dialect.cxx:
+            return _Answer(unit, [])
         variables = self._without_constant_ones(unit, label, declared_variables(unit))
-        copied = _copied_names(unit, variables)
-        constructed = [variable for variable in variables if variable.name not in copied]
+        copied = _copied(unit, variables)
+        constructed = [variable for variable in variables if variable not in copied]
         if read := dict.fromkeys([*constants_read(unit, constructed), *variables_read(unit, constructed)]):
             unit = unit.edited(device_copies(unit, read))
             variables = self._without_constant_ones(unit, label, declared_variables(unit))
-        return unit, variables
+        return _Answer(unit, variables)
 
     def _without_constant_ones(
         self, unit: Parsed, label: str, variables: Sequence[DeviceVariable]
@@ -81,34 +91,86 @@ class Initializers:
         if not variables:
             return []
         edits = list(probes(unit, variables, self._setup.build.constant_initializer))
-        errors = [remark for remark in ask(self._setup.examiner(label), unit, edits) if NO_CONSTANT in remark.text]
-        places = [error.tokens[0] for error in errors if error.tokens and PROBE not in error.text]
-        return [
-            each
+        remarks = ask(self._setup.examiner(label), unit, edits)
+        errors = [remark for remark in remarks if NO_CONSTANT in remark.text]
+        computed = [
+            each._replace(instance=_instance(error.text) if each.item.is_template else "")
             for number, each in enumerate(variables)
-            if any(each.part.first <= place <= each.part.last for place in places)
-            or any(f"{PROBE}{number}_" in error.text for error in errors)
+            for error in errors
+            if f"{PROBE}{number}_" in error.text
+            or (PROBE not in error.text and error.tokens and each.part.first <= error.tokens[0] <= each.part.last)
         ]
+        # The compiler's spelling may mean nothing here, as for a lambda, or another instance. Either draws an error.
+        if uses := "".join(f"(void)&{each.instance}; " for each in computed if each.instance):
+            edits.append(Edit(len(unit.text), len(unit.text), f"\nvoid {PROBE}instances() {{ {uses}}}\n"))
+            if _error_count(ask(self._setup.examiner(label), unit, edits)) > _error_count(remarks):
+                computed = [each._replace(instance="") for each in computed]
+        return list(dict.fromkeys(computed))
 
 
-def _refusals(unit: Parsed, variables: Sequence[DeviceVariable]) -> Iterator[Diagnostic]:
-    for variable in variables:
+def _instance(message: str) -> str:
+    return message.partition(" variable '")[2].rpartition(f"' {NO_CONSTANT}")[0].replace("{anonymous}::", "")
+
+
+def _error_count(remarks: Sequence[Remark]) -> int:
+    return sum(remark.is_error for remark in remarks)
+
+
+def _is_among(variable: DeviceVariable, others: Iterable[DeviceVariable]) -> bool:
+    """They may be another pass's."""
+    key = (variable.item.scope, variable.name, variable.instance)
+    return any((other.item.scope, other.name, other.instance) == key for other in others)
+
+
+def _work(answer: _Answer, host: _Answer, copied: Sequence[DeviceVariable]) -> Work:
+    unit = answer.unit
+    if is_openacc(unit):
+        return Work()
+    constructed = tuple(
+        variable
+        for variable in answer.variables
+        if not _is_among(variable, copied)
+        and (is_ordinary(unit, variable) or (can_construct(unit, variable) and not _is_hosts_affair(unit, variable)))
+        # The host tells the device where a reference is kept.
+        and (not reference_sign(unit, variable) or _is_among(variable, host.variables))
+    )
+    constant = (each for each in declared_variables(unit) if not _is_among(each, answer.variables))
+    destroyed = (
+        tuple(
+            variable
+            for variable in (*constructed, *(each for each in constant if is_ordinary(unit, each)))
+            if has_device_destructor(unit, variable) and not seems_to_need_host(unit, variable)
+        )
+        if unit.dialect.cxx
+        else ()
+    )
+    return Work(constructed, destroyed, tuple(each for each in start_up_functions(unit) if each.is_on_device))
+
+
+def _refusals(answer: _Answer, work: Work, copied: Sequence[DeviceVariable]) -> Iterator[Diagnostic]:
+    unit = answer.unit
+    for variable in answer.variables:
         name = variable.name
-        if not can_construct(unit, variable) and not _can_do_without(unit, name):
+        if variable not in work.constructed and not _is_among(variable, copied) and not _can_do_without(unit, name):
             text = f"device code reads '{name}', whose initializer runs when the program starts, and on the host alone"
             note = Note("make it 'constexpr', or pass it to the kernel as an argument")
             yield Diagnostic("unsupported", text, unit.tokens.location(variable.part.name), (note,), names=(name,))
 
 
-def _copied_names(unit: Parsed, variables: Sequence[DeviceVariable]) -> frozenset[str]:
-    """Those that get the host's value, because refusing an initializer that cannot run there would help nobody."""
-    return frozenset(
-        variable.name
+def _copied(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[DeviceVariable]:
+    """Those that get the host's value. That is what OpenACC's `copyin` asks for."""
+    return [
+        variable
         for variable in variables
-        if not (variable.item.owner or variable.item.is_qualified)
-        and _can_do_without(unit, variable.name)
-        and seems_to_need_host(unit, variable)
-    )
+        if not (variable.item.owner or variable.item.is_qualified or reference_sign(unit, variable))
+        and (variable.instance or not variable.item.is_template)
+        and (is_openacc(unit) or _is_hosts_affair(unit, variable))
+    ]
+
+
+def _is_hosts_affair(unit: Parsed, variable: DeviceVariable) -> bool:
+    """Refusing such an initializer, which cannot run on a device, would help nobody."""
+    return _can_do_without(unit, variable.name) and seems_to_need_host(unit, variable)
 
 
 def _can_do_without(unit: Parsed, name: str) -> bool:

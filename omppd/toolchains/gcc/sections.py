@@ -140,6 +140,16 @@ def start_up_touches_table(elf: Elf) -> bool:
     return False
 
 
+def runs_device_function_unasked(elf: Elf) -> bool:
+    """Whether a function that devices have too is run when the program starts or ends."""
+    lists = [section for section in elf.sections if section.name.startswith((".init_array", ".fini_array"))]
+    entries = (entry for section in lists for entry in elf.relocations(section).values())
+    places = {(elf.symbols[index].section, elf.symbols[index].value + addend) for index, addend in entries}
+    names = (symbol.name for symbol in elf.symbols if (symbol.section, symbol.value) in places) if places else ()
+    bodies = tuple(f"{DEVICE_CODE}{name}." for name in names if name)
+    return any(section.name.startswith(bodies) for section in elf.sections)
+
+
 class Symbols(NamedTuple):
     defines: list[str]
     needs: list[str]

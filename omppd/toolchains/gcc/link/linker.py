@@ -6,7 +6,7 @@ from functools import partial
 from omppd.abi.flow.operations import Code
 from omppd.abi.types import Types
 from omppd.binary.elf import Elf
-from omppd.kernels.markers import INITIALIZERS_SECTION, STRUCT_POINTERS_SECTION
+from omppd.kernels.markers import FIRST_VALUES_SECTION, INITIALIZERS_SECTION, STRUCT_POINTERS_SECTION
 from omppd.manifest import Manifest
 from omppd.process.reruns import Rerun
 from omppd.support.errors import Refusal
@@ -31,14 +31,22 @@ _REQUESTS = (
     "GOMP_target_ext GOMP_target_data_ext GOMP_target_update_ext GOMP_target_enter_exit_data omp_get_mapped_ptr "
     "omp_target_alloc omp_target_is_present omp_target_associate_ptr omp_target_memcpy omp_target_memcpy_rect"
 )
+_OPENACC_REQUESTS = (
+    "GOACC_parallel_keyed GOACC_update GOACC_data_start GOACC_enter_data GOACC_exit_data acc_deviceptr acc_shutdown "
+    "acc_update_device acc_update_device_async acc_update_self acc_update_self_async"
+)
 # The routines of libgomp's that parts of omppd's run time intercept.
-_WRAPPED = {"requests": _REQUESTS.split(), "both_models": ["acc_init"]}
+_WRAPPED = {"requests": _REQUESTS.split(), "first_values": _OPENACC_REQUESTS.split(), "both_models": ["acc_init"]}
 _DATA_ROUTINE = lazy_pattern(
     r"GOMP_target_(?!ext$)|omp_target_|GOACC_(?:data|enter|update|declare)|acc_(?:cop|cre|mal)"
 )
 # A unit that has one of these sections needs that part.
-_PARTS_BY_SECTION = {INITIALIZERS_SECTION: "initializers", STRUCT_POINTERS_SECTION: "struct_pointers"}
-_SERVED_BY_REQUESTS = {"launch", "both_models", *_PARTS_BY_SECTION.values()}
+_PARTS_BY_SECTION = {
+    INITIALIZERS_SECTION: "initializers",
+    FIRST_VALUES_SECTION: "first_values",
+    STRUCT_POINTERS_SECTION: "struct_pointers",
+}
+_SERVED_BY_REQUESTS = {"launch", "both_models", "initializers", "struct_pointers"}
 
 
 class GccLinker(Linker):

@@ -28,6 +28,8 @@ static int prepare(int device) {
     omppd_point_at_structs(count, addresses, sizes, kinds); \
   }
 
+OMPPD_HIDDEN _Atomic int omppd_launches_under_way;
+
 void __real_GOMP_target_ext(int, void (*)(void *), size_t, void **, size_t *, unsigned short *, unsigned, void **, void **);
 
 OMPPD_HIDDEN void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), size_t count, void **addresses,
@@ -37,7 +39,9 @@ OMPPD_HIDDEN void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), siz
   int number = prepare(device);
   if (omppd_launch_arguments) arguments = omppd_launch_arguments(number, kernel, arguments, room);
   MEND_ITEMS();
+  omppd_launches_under_way++;
   __real_GOMP_target_ext(device, kernel, count, addresses, sizes, kinds, flags, depend, arguments);
+  omppd_launches_under_way--;
 }
 
 #define INTERCEPT_MAPS(routine)                                                                            \
