@@ -54,4 +54,4 @@ def _flow(allowances: Allowances, round_: Round, label: str) -> Flow | None:
         return None
     # A link may not get the compile's --omppd-allow, so an allowed hazard is not recorded at all.
     hazards = [hazard for hazard in check.hazards() if allowances.remaining([hazard.diagnostic])]
-    return flow_of(facts, check.shared, hazards)
+    return flow_of(facts, check.shared, hazards, check.casts.pools())

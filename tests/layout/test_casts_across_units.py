@@ -348,3 +348,53 @@ def test_a_copy_that_another_unit_makes(project):
         "double own[2][PER(1, 2)] = {{3}, {4}}; copy(bytes, own, 16)",
     ]:
         assert "[layout-mismatch]" in project.refusal(NVPTX, project.write("user.c", user % step), "library.o")
+
+
+WIDENED_HEADER = """
+    #include <stdlib.h>
+    #include "per.h"
+    typedef PER(float, double) real;
+    #pragma omp declare target
+    void copy(double *to, const double *from), set(void *to), scale(real *all), convert(double *to, const real *from);
+    double get(void *from);
+    #pragma omp end declare target
+"""
+WIDENED_LIBRARY = """
+    #include "widened.h"
+    void copy(double *to, const double *from) { for (int i = 0; i < 2; i++) to[i] = from[i]; }
+    void convert(double *to, const real *from) { for (int i = 0; i < 2; i++) to[i] = from[i]; }
+    void set(void *to) { ((real *)to)[1] = 2; }
+    void scale(real *all) { all[1] *= 2; }
+    double get(void *from) { return ((real *)from)[1]; }
+"""
+
+
+def widened_user(project, kernels):
+    """Each kernel stands on lines of its own, and what it leaves in `flat[1]` is printed."""
+    start = "{ double flat[2] = {1, 1};\n#pragma omp target map(flat)\n"
+    body = "".join(start + "{" + each.replace("; ", ";\n") + ';}\nprintf("%g ", flat[1]); }\n' for each in kernels)
+    return project.write("user.c", f'#include <stdio.h>\n#include "widened.h"\nint main(void) {{\n{body}}}\n')
+
+
+def test_a_cast_that_changes_nothing_on_the_device(project):
+    project.write("widened.h", WIDENED_HEADER)
+    project.cc(NVPTX, "-c", project.write("library.c", WIDENED_LIBRARY))
+    right = [
+        "real own[2] = {0}; set(own); flat[1] = own[1]",
+        "real own[2] = {1, 1}; scale(own); convert(flat, own)",
+        "struct { int id; real all[2]; } own = {0}; set(own.all); flat[1] = own.all[1]",
+        "real *own = calloc(2, sizeof *own); own[1] = flat[1]; scale(own); convert(flat, own)",
+        "double own[2] = {0}; ((real *)own)[1] = flat[1]; scale((real *)own); flat[1] = get(own)",
+        "real own[2] = {0}; double sums[2] = {0}; set(own); sums[1] = own[1]; copy(flat, sums)",
+        "real own[2] = {0}; double in[2]; copy(in, flat); set(own); flat[1] = in[1] * own[1]",
+        "real own[2] = {0}; double in[2]; copy(in, flat); set(own); flat[1] = own[1] * in[1]",
+    ]
+    assert project.result(NVPTX, widened_user(project, right), "library.o").split() == ["2"] * len(right)
+    for kernel in [
+        "double own[2] = {0}; ((real *)own)[1] = 2; copy(flat, own)",
+        "double own[2] = {0}; set(own); flat[0] = own[0]",
+        "static struct { real weight; double pool[2]; } own; set(own.pool); copy(flat, own.pool)",
+        "double own[2]; copy(own, flat); flat[1] = get(own)",
+        "double *own = calloc(2, 8); set(own); copy(flat, own)",
+    ]:
+        assert "[layout-mismatch]" in project.refusal(NVPTX, widened_user(project, [kernel]), "library.o"), kernel

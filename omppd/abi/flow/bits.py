@@ -12,16 +12,18 @@ from functools import partial
 
 from omppd.abi.flow.graph import OWN, Address, Graph, Holder, Mark, State, Trail
 from omppd.abi.flow.operations import Kind, Path
+from omppd.abi.flow.scratch import Scratch
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Execution, HostMemory
 from omppd.abi.types import VOID
 
 
 class Bits:
-    def __init__(self, graph: Graph, shapes: Shapes, hosts: HostMemory) -> None:
+    def __init__(self, graph: Graph, shapes: Shapes, hosts: HostMemory, scratch: Scratch) -> None:
         self._graph = graph
         self._shapes = shapes
         self._hosts = hosts
+        self._scratch = scratch
         self._watched: set[tuple[Path, Address, int]] = set()
 
     def note_access(self, site: Execution, address: Address, trail: Trail) -> None:
@@ -33,11 +35,23 @@ class Bits:
             self._watch_values(site, address, type_)
             if site.operation.kind in (Kind.STORE, Kind.MEMBER, Kind.TRANSFER):
                 self._note_overlay(type_, address)
+        else:
+            self._scratch.note_access(site, address)
+
+    def note_copy(self, site: Execution, end: Address, trail: Trail) -> None:
+        if end.memory.is_hosts:
+            self._hosts.note_use(site, site.operation.type, end, trail)
+        else:
+            self._scratch.note_access(site, end)
 
     def _note_overlay(self, written_as: int, own: Address) -> None:
         """What is written here may leave as the variable's own numbers."""
         if self._shapes.overlays(written_as, own.type):
             self._graph.add(self._graph.cell_at(own), own._replace(state=State.DATA, mark=Mark.OVERLAID), OWN)
+
+    def overlaid_number(self, bits: Address) -> int:
+        """The type as which they may leave."""
+        return bits.loaded_as or self._shapes.element(bits.type)
 
     def copy(self, site: Execution, target: Address, source: Address, size: int) -> None:
         """Between two variables of the device's."""
@@ -90,7 +104,7 @@ class Bits:
         stored = site.operation.type
         is_other_float = all(map(shapes.is_floating, (held.type, stored))) and shapes.overlays(stored, held.type)
         if held.mark is Mark.OVERLAID:
-            self._hosts.add_view(site, held, shapes.element(held.type), host._replace(mark=Mark.OUTBOUND), trail)
+            self._hosts.add_view(site, held, self.overlaid_number(held), host._replace(mark=Mark.OUTBOUND), trail)
         elif shapes.is_users_union(held.type) and held.mark is not Mark.RAW:
             for view in shapes.other_views(held.type, held.through):
                 self._note_reinterpretation(site, stored, view, Address(host.memory), trail)

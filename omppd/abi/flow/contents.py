@@ -98,7 +98,7 @@ class Contents:
         if bits.mark is Mark.OVERLAID:
             # A member of the struct that lies over the variable is a value.
             is_member = own.memory is bits.memory and own.type != bits.type and shapes.item(own.type) == own.type
-            return not is_member and shapes.is_same(shapes.as_one_word(type_), shapes.element(bits.type))
+            return not is_member and shapes.is_same(shapes.as_one_word(type_), self._bits.overlaid_number(bits))
         if not shapes.is_words(type_) or (shapes.is_storage(own.type) and self._is_raw(type_, own)):
             return False
         if shapes.is_storage(bits.type):
@@ -223,10 +223,10 @@ class Contents:
 
     def transfer(self, site: Execution, target: Address, target_trail: Trail) -> None:
         operation = site.operation
-        self._hosts.note_use(site, operation.type, target, target_trail)
+        self._bits.note_copy(site, target, target_trail)
 
         def from_source(source: Address, source_trail: Trail) -> None:
-            self._hosts.note_use(site, operation.type, source, source_trail)
+            self._bits.note_copy(site, source, source_trail)
             self._copy(site, target, target_trail, source, source_trail, operation.amount)
 
         self._hosts.each_place(site.operands[1], from_source)

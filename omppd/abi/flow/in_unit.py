@@ -12,10 +12,12 @@ from omppd.abi.flow.hidden.choices import choices
 from omppd.abi.flow.hidden.enumerations import wrong_conversions
 from omppd.abi.flow.hidden.signs import other_signs
 from omppd.abi.flow.hidden.written_casts import WrittenCasts
+from omppd.abi.flow.lines import Counterparts
 from omppd.abi.flow.link.record import ChosenReaders, Hazard
 from omppd.abi.flow.mentions import Mentions, Side
-from omppd.abi.flow.operations import Code, symbols_in
+from omppd.abi.flow.operations import Code, Pool, symbols_in
 from omppd.abi.flow.pairing import Mismatch, Pairing
+from omppd.abi.flow.pools import pools_of
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import QUICK, THOROUGH, Effort, Solver, World
 from omppd.abi.flow.unseen_calls import Callee
@@ -39,14 +41,15 @@ def prototypes_of(facts: Facts) -> dict[str, tuple[int, ...]]:
     return found
 
 
-def _solver_for(facts: Facts, shapes: Shapes, shared: Collection[str], effort: Effort) -> Solver:
+def _solver_for(facts: Facts, side: Side, other: Side, shared: Collection[str], effort: Effort) -> Solver:
     """Of one unit, whose every other is unknown."""
     code, needs = facts.code(), set(facts.needs)
 
     def callee(symbol: str) -> Callee:
         return Callee.UNSEEN_WITH_VARIABLES if symbol in needs or symbol not in code.variables else Callee.LIBRARY
 
-    return Solver(code, shapes, World(shared, prototypes_of(facts), callee), effort)
+    world = World(shared, prototypes_of(facts), callee, has_other_type=Counterparts(other, side).have_other_type)
+    return Solver(code, side.shapes, world, effort)
 
 
 def _offered_instances(code: Code) -> list[str]:
@@ -114,10 +117,8 @@ class CastCheck:
 
     def _solvers(self, effort: Effort) -> tuple[Solver, Solver]:
         """The host's and the device's."""
-        host, device = (
-            _solver_for(facts, side.shapes, self._shared, effort)
-            for facts, side in zip((self._host, self._device), self._sides, strict=True)
-        )
+        host = _solver_for(self._host, self._sides[0], self._sides[1], self._shared, effort)
+        device = _solver_for(self._device, self._sides[1], self._sides[0], self._shared, effort)
         for mine, theirs in self._kernels:
             host.launch(mine.typed_as or mine.symbol)
             device.launch(theirs.symbol)
@@ -171,6 +172,9 @@ class CastCheck:
                 how = f"because {user} {_doing(use, 'memory from the host')} at {_line(use)}"
                 how += f", reaching it through {use.trail.origin.description}"
                 yield from self._diagnostics(mismatch, how, kernel.location if kernel else None, target, causes)
+
+    def pools(self) -> list[Pool]:
+        return pools_of(*self._sides)
 
     def hazards(self, target: str, causes: Causes) -> list[Hazard]:
         alike: dict[object, list[Mismatch]] = {}

@@ -2,11 +2,32 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 
 from omppd.abi.flow.mentions import Side
-from omppd.abi.flow.operations import Kind, Position
+from omppd.abi.flow.operations import Kind, Operation, Position
 from omppd.abi.flow.uses import Use
 from omppd.support.diagnostics import Place
+
+
+class Counterparts:
+    """Asks one pass about the operations of the other."""
+
+    def __init__(self, asked: Side, other: Side) -> None:
+        self._asked = asked
+        self._other = other
+
+    @cached_property
+    def _scalars(self) -> dict[tuple[Place, Kind], set[object]]:
+        found = defaultdict(set)
+        for function in self._asked.code.functions.values():
+            for each in function.operations:
+                found[each.place, each.kind].add(self._asked.shapes.sole_scalar(each.type))
+        return found
+
+    def have_other_type(self, operation: Operation) -> bool:
+        scalars = self._scalars.get((operation.place, operation.kind))
+        return scalars is not None and self._other.shapes.sole_scalar(operation.type) not in scalars
 
 
 class Lines:
@@ -39,5 +60,9 @@ class Lines:
 
     def uses_own_memory(self, place: Place, scalar: object) -> bool:
         """Whether the line uses memory of the device's own as this kind of number."""
+        return bool(self.on_own_memory(place, scalar))
+
+    def on_own_memory(self, place: Place, scalar: object) -> list[Position]:
+        """The operations that do so."""
         own = (each for each in self._operations.get(place, ()) if each not in self._of_hosts_memory)
-        return any(self._scalar(type_) == scalar for _, type_ in own)
+        return [position for position, type_ in own if self._scalar(type_) == scalar]

@@ -30,6 +30,7 @@ PIECE = 0
 
 Position = tuple[str, int]  # a function's symbol, and which of its operations
 Path = tuple[Position, ...]  # the calls that lead to an operation, as far as they are told apart; then the operation
+Pool = tuple[Position, int]  # what makes a variable, and the offset of floating numbers in it; see pools.py
 
 
 class Kind(StrEnum):

@@ -12,13 +12,14 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import count
 from typing import NamedTuple
 
 from omppd.abi.comparison import Comparison
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.flow.lines import Lines
 from omppd.abi.flow.mentions import Mentions, Side, Spellings, Suspect
-from omppd.abi.flow.operations import Code, Kind, symbols_in
+from omppd.abi.flow.operations import Code, Kind, Path, Procedure, symbols_in
 from omppd.abi.flow.uses import Use
 from omppd.abi.namesakes import namesakes
 from omppd.abi.types import INTEGER, VOID, Type
@@ -39,6 +40,7 @@ class _Access(NamedTuple):
 
     type: int
     uses: list[Use]
+    rank: tuple[Kind, int] | None = None  # such as the second load on its line
 
     @property
     def casts(self) -> list[Use]:
@@ -183,10 +185,15 @@ class Pairing:
     def _left_over(self, host: Sequence[_Access], device: Sequence[_Access]) -> tuple[list[_Access], list[_Access]]:
         """Those of each side that the other has no equal for."""
         mine, theirs = list(host), list(device)
-        # A cast goes with a cast if it can, and only then with any access of its type.
-        for needs_same_kind in (True, False):
+        # A cast goes with a cast if it can, best with the same one on the line, and only then with any access.
+        traits: list[Callable[[_Access], object]] = [
+            lambda each: (bool(each.casts), each.rank),
+            lambda each: bool(each.casts),
+            lambda _: None,
+        ]
+        for trait in traits:
             for access in list(theirs):
-                candidates = (each for each in mine if not needs_same_kind or bool(each.casts) == bool(access.casts))
+                candidates = (each for each in mine if trait(each) == trait(access))
                 if equal := next((each for each in candidates if self._are_alike(each.type, access.type)), None):
                     mine.remove(equal)
                     theirs.remove(access)
@@ -296,17 +303,19 @@ class Pairing:
         entries = {mine: theirs for theirs, mine in kernels.items()}
         for use in on_host:
             shapes = self._host.shapes
-            is_of_bits = (
-                use.is_staged and use.is_cast and (shapes.is_words(use.type) or shapes.is_floating(use.declared))
-            )
+            is_of_bits = shapes.is_words(use.type) or shapes.is_floating(use.declared)
             is_idle_on_device = (
                 lines.has(use.place) and not lines.has_cast(use.place) and not lines.uses_copy(use.place)
             )
-            if is_of_bits and is_idle_on_device and use.entry in entries:
+            is_on_device = use.entry in entries or use.entry in self._device.code.functions
+            if use.is_staged and use.is_cast and is_of_bits and is_idle_on_device and is_on_device:
                 for name, host, device in self.spellings.of_hosts_cast(use):
-                    yield Mismatch(
-                        host, device, use._replace(entry=entries[use.entry], type=device, declared=VOID), name
-                    )
+                    idle = use._replace(entry=entries.get(use.entry, use.entry), type=device, declared=VOID, copied=())
+                    # The link looks for the device's operations.
+                    positions = lines.on_own_memory(use.place, self._device.shapes.sole_scalar(device))
+                    paths: list[Path] = [(position,) for position in positions]
+                    for path in paths or [use.path]:
+                        yield Mismatch(host, device, idle._replace(path=path), name)
 
 
 def _without_numbers(name: str) -> str:
@@ -341,10 +350,17 @@ def _types_by_place(code: Code) -> dict[Place, list[int]]:
 def _by_place(code: Code, uses: Iterable[Use]) -> dict[Hashable, list[_Access]]:
     """By the line of the operation and that of the call of its function. What other units may give stands apart."""
     accesses: dict[Hashable, dict[Hashable, _Access]] = defaultdict(dict)
+    ranks = cache(lambda symbol: _ranks(code.functions[symbol]))
     for use in uses:
         places = tuple(code.functions[symbol].operations[position].place for symbol, position in use.path[-2:])
-        accesses[places, use.is_certain].setdefault((use.path[-2:], use.type), _Access(use.type, [])).uses.append(use)
+        access = _Access(use.type, [], ranks(use.path[-1][0])[use.path[-1][1]])
+        accesses[places, use.is_certain].setdefault((use.path[-2:], use.type), access).uses.append(use)
     return {places: list(found.values()) for places, found in accesses.items()}
+
+
+def _ranks(function: Procedure) -> list[tuple[Kind, int]]:
+    counters: dict[tuple[Place, Kind], Iterator[int]] = defaultdict(count)
+    return [(each.kind, next(counters[each.place, each.kind])) for each in function.operations]
 
 
 def _by_origin(

@@ -19,11 +19,12 @@ from omppd.abi.flow.addresses import Addresses
 from omppd.abi.flow.bits import Bits
 from omppd.abi.flow.contents import Contents
 from omppd.abi.flow.graph import ANYWHERE, OWN, Address, Graph, Holder, Memory, Origin, State, Trail
-from omppd.abi.flow.operations import MORE_ARGUMENTS, RESULT, Code, Kind, Path, Procedure
+from omppd.abi.flow.operations import MORE_ARGUMENTS, RESULT, Code, Kind, Operation, Path, Procedure
+from omppd.abi.flow.scratch import Scratch
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.unseen_calls import Callee, UnseenCalls
 from omppd.abi.flow.uses import Execution, HostMemory, Use
-from omppd.abi.types import VOID
+from omppd.abi.types import VOID, Type
 
 
 class Effort(NamedTuple):
@@ -45,6 +46,12 @@ class World(NamedTuple):
     shared: Collection[str]  # the variables that the host has too
     prototypes: Mapping[str, tuple[int, ...]]  # what the parameters of functions elsewhere point to
     callee: Callable[[str], Callee]  # for a variable, LIBRARY means that no unseen code has it
+    # Whether a load or store of a floating number casts this memory of the device's, if only for the host.
+    is_cast: Callable[[Path, Address], bool] | None = None
+    has_other_type: Callable[[Operation], bool] = lambda _: False  # whether the other pass has another in its place
+
+
+_OTHER_NUMBER = Type("float", "(another)", 3)
 
 
 class _Budget:
@@ -83,7 +90,8 @@ class Solver:
         self._world = world._replace(shared=set(world.shared))
         self._graph = Graph()
         self._hosts = HostMemory(self._graph, shapes)
-        bits = Bits(self._graph, shapes, self._hosts)
+        self._scratch = Scratch(self._graph, shapes, self._hosts, world.has_other_type)
+        self._bits = bits = Bits(self._graph, shapes, self._hosts, self._scratch)
         self._addresses = Addresses(self._graph, shapes, self._hosts, bits)
         self._contents = Contents(self._graph, shapes, self._hosts, bits, self._escapes)
         self._unseen = UnseenCalls(self._graph, self._hosts, shapes, world.prototypes, self._escapes)
@@ -92,6 +100,7 @@ class Solver:
         self._called_from_elsewhere: set[str] = set()
         self._unbuilt: list[_Instance] = []
         self._tables: dict[int, _Instance] = {}
+        self._casts: set[Path] = set()
 
     def launch(self, kernel: str) -> None:
         if kernel in self._code.functions:
@@ -111,7 +120,7 @@ class Solver:
         self._graph.watch(instance.values[RESULT], self._escapes)
 
     def solve(self) -> list[Use]:
-        while self._unbuilt or self._addresses.numbers:
+        while self._unbuilt or self._addresses.numbers or self._scratch.follow_copies():
             if self._unbuilt:
                 self._build(self._unbuilt.pop())
             else:
@@ -231,8 +240,24 @@ class Solver:
                     graph.watch(operands[0], partial(self._hosts.note_conversion, site, operation.type))
                 case Kind.CALL:
                     graph.watch(operands[0], partial(self._call, instance, site, set()))
+                case Kind.LOAD | Kind.STORE if self._world.is_cast and self._shapes.is_floating(operation.type):
+                    self._hosts.each_place(
+                        operands[0], partial(self._maybe_cast, through_pointer[operation.kind], site)
+                    )
                 case _:
                     self._hosts.each_place(operands[0], partial(through_pointer[operation.kind], site))
+
+    def _maybe_cast(
+        self, access: Callable[[Execution, Address, Trail], None], site: Execution, address: Address, trail: Trail
+    ) -> None:
+        """A cast that changes nothing in this pass is taken for one to some other floating type."""
+        if not address.memory.is_hosts and self._world.is_cast and self._world.is_cast(site.path, address):
+            self._casts.add(site.path)
+        elif address.state is not State.STAGED or site.path not in self._casts:
+            access(site, address, trail)
+            return
+        operation = site.operation._replace(type=self._shapes.types.shared(_OTHER_NUMBER))
+        self._bits.note_access(site._replace(operation=operation), address, trail)
 
     # Calls
 

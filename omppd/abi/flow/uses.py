@@ -166,7 +166,8 @@ class HostMemory:
         if host.mark is Mark.PARKED and self._is_taken_back(own.type, host.type, is_same):
             return
         if is_same:
-            source = Address(host.memory, own.type, state=State.STAGED) if is_assigned else host
+            array = own.type if shapes.kind(own.type) == "array" else VOID
+            source = Address(host.memory, own.type, state=State.STAGED, array=array) if is_assigned else host
             note_copy(row or shapes.element(own.type), source)
         elif not shapes.is_bytes(own.type):
             note_copy(row or shapes.item(own.type), host)

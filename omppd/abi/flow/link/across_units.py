@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from omppd.abi.dwarf_index import is_template_instance
 from omppd.abi.facts import Facts
+from omppd.abi.flow.graph import Address
 from omppd.abi.flow.in_unit import prototypes_of
 from omppd.abi.flow.link.choices import misreadings
 from omppd.abi.flow.link.record import ChosenReaders, Flow, Hazard
-from omppd.abi.flow.operations import Code, Kind, Path, Position, Procedure, Variable, address_of
+from omppd.abi.flow.operations import Code, Kind, Path, Pool, Position, Procedure, Variable, address_of
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import QUICK, THOROUGH, Effort, Solver, World
 from omppd.abi.flow.unseen_calls import Callee
@@ -19,8 +20,8 @@ from omppd.abi.types import Types
 from omppd.support.diagnostics import Diagnostic, Note
 
 
-def flow_of(facts: Facts, shared: Sequence[str], hazards: Sequence[Hazard] = ()) -> Flow:
-    return Flow(facts.code(), facts.types, shared, prototypes_of(facts), hazards)
+def flow_of(facts: Facts, shared: Sequence[str], hazards: Sequence[Hazard] = (), pools: Sequence[Pool] = ()) -> Flow:
+    return Flow(facts.code(), facts.types, shared, prototypes_of(facts), hazards, pools)
 
 
 class UnitCode(NamedTuple):
@@ -47,6 +48,8 @@ class Program:
         self.functions: dict[str, Procedure] = {}
         self.variables: dict[str, Variable] = {}
         self.shared: set[str] = set()
+        self.pools: set[Pool] = set()
+        self.with_host_layouts: set[str] = set()  # functions and variables
         self.prototypes: dict[str, tuple[int, ...]] = {}
         self.owners: dict[str, UnitCode] = {}
         self.hazards: dict[Position, list[tuple[Path, UnitCode, Diagnostic]]] = defaultdict(list)
@@ -75,6 +78,9 @@ class Program:
                 initial = None if variable.initial is None else renamed(variable.initial)
                 self.variables[symbol_of(symbol)] = variable._replace(initial=initial)
         self.shared.update(map(symbol_of, flow.shared))
+        self.pools.update(((symbol_of(symbol), position), offset) for (symbol, position), offset in flow.pools)
+        if module.has_host_layouts:
+            self.with_host_layouts.update(map(symbol_of, (*own, *module.defines)))
         self.prototypes |= flow.prototypes
         for hazard in flow.hazards:
             for path in hazard.paths:
@@ -110,8 +116,21 @@ def _callee(program: Program, symbol: str) -> Callee:
     return Callee.UNSEEN_WITH_VARIABLES if any(module.has_variables for module in program.unseen) else Callee.UNSEEN
 
 
+def _is_cast(program: Program, path: Path, own: Address) -> bool:
+    """Whether the type of an access differs by target, and that of the device's memory does not."""
+    if not any(_hazards_at(program, path)):
+        return False
+    if program.shapes.is_bytes(own.type):
+        return True
+    return program.shapes.is_floating(own.type) and any(
+        maker[0] in program.with_host_layouts or (maker, own.offset) in program.pools
+        for maker in own.memory.made_by[-1:]
+    )
+
+
 def _idle_solver(program: Program, effort: Effort) -> Solver:
-    world = World(program.shared, program.prototypes, partial(_callee, program))
+    is_cast = partial(_is_cast, program) if program.hazards else None
+    world = World(program.shared, program.prototypes, partial(_callee, program), is_cast)
     return Solver(Code(program.functions, program.variables), program.shapes, world, effort)
 
 

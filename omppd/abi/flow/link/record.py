@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from omppd.abi.facts import TableEntry, is_static_local
-from omppd.abi.flow.operations import Code, Path
+from omppd.abi.flow.operations import Code, Path, Pool
 from omppd.abi.types import Types
 from omppd.support.diagnostics import Diagnostic
 
@@ -41,6 +41,7 @@ class Flow(NamedTuple):
     shared: Sequence[str]  # the variables that the host has too
     prototypes: Mapping[str, tuple[int, ...]]
     hazards: Sequence[Hazard]
+    pools: Sequence[Pool] = ()  # not listed where the unit has the host's layouts
 
     def moved_to(self, types: Types) -> "Flow":
         """The types that it uses are added to that list."""

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from omppd.abi.flow.link.record import ChosenReaders, Flow, Hazard
-from omppd.abi.flow.operations import FEWEST_OPERANDS, Code, Path, Procedure, Variable
+from omppd.abi.flow.operations import FEWEST_OPERANDS, Code, Path, Pool, Procedure, Variable
 from omppd.abi.types import Type, Types
 from omppd.support.diagnostics import Diagnostic, Location, Note
 from omppd.support.records import decoded
@@ -19,6 +19,7 @@ def flow_to_json(flow: Flow) -> dict[str, Any]:
         "hazards": [
             (paths, (each.text, each.location, each.notes, each.names), choice) for paths, each, choice in flow.hazards
         ],
+        "pools": flow.pools,
         "types": flow.types.to_json(),
     }
 
@@ -43,6 +44,7 @@ class _StoredFlow(NamedTuple):
     prototypes: dict[str, tuple[int, ...]]
     hazards: list[_StoredHazard]
     types: list[Type]
+    pools: tuple[Pool, ...] = ()
 
 
 def flow_from_json(data: object) -> Flow:
@@ -58,6 +60,6 @@ def flow_from_json(data: object) -> Flow:
         for paths, found, choice in stored.hazards
     ]
     code = Code(stored.functions, stored.variables)
-    flow = Flow(code, Types(stored.types), stored.shared, stored.prototypes, hazards)
+    flow = Flow(code, Types(stored.types), stored.shared, stored.prototypes, hazards, stored.pools)
     flow.types.verify(flow.used_types())
     return flow
