@@ -57,12 +57,13 @@ RECORDS_MACROS = Property("-g3 -ggdb3 -fdebug-macro")
 MAPS_MACRO_PATHS = Property("-ffile-prefix-map=* -fmacro-prefix-map=*")
 MAPS_DEBUG_PATHS = Property("-ffile-prefix-map=* -fdebug-prefix-map=*")
 
-# They change what a type is, with no change in the text.
-SHAPES_TYPES = Property(
-    """-f[no-]short-enums -f[no-]short-wchar -f[no-]pack-struct* -f[no-]signed-char -f[no-]unsigned-char
-    -f[no-]signed-bitfields -f[no-]unsigned-bitfields -f[no-]ms-extensions -f[no-]ms-compatibility -fms-layout*
-    -f[no-]max-type-align* -fclang-abi-compat* -fc++-abi* -f[no-]experimental-relative-c++-abi* -f[no-]char8_t
-    -f[no-]wchar* -frandomize-layout* -m[no-]ms-bitfields -mlong-double-* -malign-double -std=*"""
+# They may change what a type is, with no change in the text. The layout check tells whether one does, so this leaves
+# out only those that cannot.
+MAY_SHAPE_TYPES = Property(
+    """-f* -std=* --std=* -ansi --ansi --signed-char --unsigned-char -m[no-]ms-bitfields -mlong-double-*
+    -malign-double !-f[no-]fast-math* !-ffp-* !-f[no-]sanitize* !-f[no-]stack-* !-fcf-protection* !-f[no-]lto*
+    !-f[no-]offload-* !-f[no-]openmp* !-f[no-]gpu-* !-f[no-]profile-* !-f[no-]coverage-* !-f[no-]diagnostics-*
+    !-fsave-* !-ftime-* !-fmodule-* !-fprebuilt-*"""
 )
 
 # They describe a processor.

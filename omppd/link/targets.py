@@ -8,6 +8,8 @@ from omppd.toolchains.interface import LinkTarget, LinkUnit
 
 Resolver = Callable[[Sequence[Spec]], list[Target]]
 
+_FORTRAN = (".f", ".for", ".ftn", ".fpp", ".f90", ".f95", ".f03", ".f08")
+
 
 def _from_target(target: Target) -> LinkTarget:
     return LinkTarget(target.label, target.embedded, tuple(target.triples), target.isa)
@@ -62,6 +64,8 @@ def missing_passes(units: Sequence[LinkUnit], targets: Sequence[LinkTarget]) -> 
             wanted = ",".join(target.label for target in targets)
             how = "by the compiler alone" if unit.is_foreign else f"for {has}"
             notes = [Note(f"it was compiled {how}; compile {manifest.source} with --omppd-targets={wanted}")]
+            if unit.is_foreign and manifest.source.lower().endswith(_FORTRAN):
+                notes = [Note("kernels in Fortran run only on real GPUs, so leave out the embedded device (@cpu)")]
             text = f"this link builds {', '.join(lacking)}, for which {unit.name} has no pass"
             yield Diagnostic(
                 "missing-pass", text, Location(unit.name), tuple(notes), names=(unit.name, manifest.source)

@@ -37,6 +37,7 @@ class Rerun(Enum):
     SINCOS_CRASH = "GCC crashed on the sine and cosine of one value"
     STRUCT_RESULT_CRASH = "GCC crashed on a function that returns a struct"
     PTX_ALIASES = "GCC's tools for NVIDIA need help with a function that has two names, as constructors do"
+    PTX_FILE_NAME = "the ptxas on PATH rejects a quotation mark in a file's name, which omppd takes out afterwards"
     PTX_PADDING = "a variable is larger in the PTX than on the host"
     PTXAS_LACKS_ISA = "the ptxas on PATH, which only checks the code, does not know this ISA"
     CULPRIT_WANTED = "the message does not say which unit is at fault"

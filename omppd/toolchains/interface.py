@@ -234,6 +234,10 @@ class LinkUnit(NamedTuple):
     def is_shared(self) -> bool:
         return not self.elf.relocatable
 
+    @property
+    def has_cxx_kernels(self) -> bool:
+        return self.manifest.language == "c++" and bool(self.manifest.kernels)
+
     def pass_for(self, target: LinkTarget) -> PassRecord | None:
         return next((found for found in self.manifest.passes if found.target == target.label), None)
 

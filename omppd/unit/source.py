@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from omppd.command import options
 from omppd.command.arguments import Argument, Command, Flags
 from omppd.command.prefix_maps import mapped_path, mapped_text
-from omppd.command.properties import SHAPES_TYPES
+from omppd.command.properties import MAY_SHAPE_TYPES
 from omppd.process import Completed
 from omppd.support.text import digest
 from omppd.targets.isas import processor_of
@@ -48,7 +48,7 @@ class Unit(NamedTuple):
     @property
     def _one_sided_layouts(self) -> list[Argument]:
         wrapped = (each for each in self.flags.arguments if each.option.startswith(options.FOR_SOME_PASSES))
-        return [each for each in wrapped if SHAPES_TYPES.holds_for(each.value, "")]
+        return [each for each in wrapped if MAY_SHAPE_TYPES.holds_for(each.value, "")]
 
     @property
     def has_one_sided_layout(self) -> bool:

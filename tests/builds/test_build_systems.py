@@ -198,6 +198,12 @@ def test_mpicc_and_a_fortran_link(gcc):
     assert gcc.prints() == "16 128"
 
 
+def test_a_fortran_kernel_is_refused_for_the_embedded_device(gcc):
+    gcc.write("a.f90", "program p\n!$omp target map(n)\nn = 1\n!$omp end target\nend\n")
+    refusal = gcc.run("omppd", "wrap", NVPTX, "gfortran", "-fopenmp", "a.f90", status=1).stderr
+    assert "kernels in Fortran run only on real GPUs" in refusal
+
+
 def test_mpicc_around_clang(clang):
     copy_example(clang, "wrap")
     clang.run("make", "with-mpi", OMPI_CC=clang.compiler.c)

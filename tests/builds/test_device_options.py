@@ -81,6 +81,16 @@ def test_a_layout_flag_for_one_side_is_checked(clang):
     assert clang.result(NVPTX, *one_sided, "b.c") == "4 1"
 
 
+def test_the_compilers_output_says_whether_a_flag_for_one_side_changes_a_layout(clang):
+    types = '#include "both.h"\n#pragma pack(1)\n#pragma pack(2)\n#pragma pack()\n'
+    types += "struct s { char c; int n; } v = {0, 2};\n"
+    clang.write("a.c", types, "int main(void) { BOTH(v.n); }\n")
+    assert "[layout-mismatch]" in clang.refusal(NVPTX, "-Xarch_device", "-fapple-pragma-pack", "-c", "a.c")
+    harmless = ["-Xarch_device", "-fno-unroll-loops", "-Xarch_host", "-fno-strict-aliasing"]
+    assert clang.result(NVPTX, *harmless, "a.c") == "2 2"
+    assert clang.cc(*NO_SDK, "--offload-arch=gfx90a", *harmless, "-c", "a.c").stderr == ""
+
+
 def test_gccs_offload_options_cannot_change_a_layout(gcc):
     types = "enum kind {A, B};\nstruct s { char c; enum kind k; double d; } v;\n"
     gcc.write("a.c", types, "int main(void) {\n#pragma omp target map(v)\nv.k = 70000 + sizeof v;\n}\n")
@@ -101,6 +111,43 @@ def test_a_plain_unit_copies_no_constant_back(project, name, outside, inside):
     project.write(name, f'#include "both.h"\n{outside}\nint main() {{ {inside} volatile int i = 1; BOTH(sides[i]); }}')
     others = [project.write("b.c", "const int sides[3] = {3, 4, 5};")] if "extern" in outside else []
     assert project.result(NVPTX, "-O2", name, *others) == "4 4"
+
+
+def test_no_constant_is_copied_back_through_a_reference_or_a_qualified_name(project):
+    source = """
+        #include <cstdio>
+        struct Pair {
+          int a, b;
+          int sum() const { int r;
+        #pragma omp target map(from: r)
+            r = a + b;
+            return r; }
+        };
+        namespace n { const int table[2] = {4, 5}; }
+        template <class T> struct Rule { static constexpr T weights[2] = {6, 7}; };
+        struct Named { const char *name; int value; };
+        template <class T> int value_of(T &x) { int r;
+        #pragma omp target map(from: r) nowait
+          r = x.value;
+        #pragma omp taskwait
+          return r; }
+        template <class T> T qualified(int i) { T r;
+        #pragma omp target map(from: r)
+          r = n::table[i] * Rule<T>::weights[i];
+          return r; }
+        void add(const Pair &from, Pair &to) {
+        #pragma omp target
+          to.a += from.b;
+        }
+        static const Pair fixed = {1, 2};
+        static const Named relocated = {"eight", 8};
+        int main() {
+          Pair own = {10, 20};
+          add(fixed, own), add(own, own);
+          std::printf("%d %d %d %d\\n", own.a, fixed.sum(), value_of(relocated), qualified<int>(1));
+        }
+        """
+    assert project.result(NVPTX, project.write("a.cpp", source)) == "32 3 8 35"
 
 
 def test_a_constant_that_a_clause_names_costs_no_second_compile(project):

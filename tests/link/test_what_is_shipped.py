@@ -1,5 +1,6 @@
 """What leaves the build machine: libraries for users who lack omppd, and programs that are the same in any folder."""
 
+import re
 import shutil
 
 import pytest
@@ -63,16 +64,25 @@ def test_with_a_prefix_map_a_program_is_the_same_in_any_folder(project, debug):
         widths = per_target("#define WIDTH 128", "#define WIDTH 16") + "#ifndef WIDTH\n#define WIDTH 64\n#endif\n"
         copy.write("one.c", '#include "both.h"\n', widths, "void one(void) { BOTH(WIDTH); }\n")
         copy.write("main.c", '#include "both.h"\nvoid one(void);\nint main(void) { one(); BOTH(1); }\n')
-        # GCC 12 itself leaves the folder in the debug information of a source that is named by its whole path.
-        sources = [name if debug else copy / name for name in ("one.c", "main.c")]
-        copy.cc(targets, "-O2", *debug, f"-ffile-prefix-map={copy.folder}=.", *sources, "-o", "program")
+        copy.write("two.c", '#include "both.h"\n', widths, "void two(void) { BOTH(WIDTH); }\n")
+        sources = [copy / "one.c", "two.c", copy / "main.c"]
+        flags = [targets, "-O2", *debug, f"-ffile-prefix-map={copy.folder}=."]
+        assert copy.cc(*flags, *sources, "-o", "program").stderr == ""
         programs.append((copy / "program").read_bytes())
     assert programs[0] == programs[1]
 
 
-@pytest.mark.parametrize("name", ["back\\slash\\1\ttab", "'a,b=c:d' #$% (e)*[\udcf6é"])
+@pytest.mark.parametrize("name", ["back\\slash\\1\ttab", "'a,b=c:d' #$% (e)*[\udcf6é", 'new\nline;"'])
 def test_any_path(project, name):
     project.write(f"{name}/width.h", per_target("#define WIDTH 128", "#define WIDTH 16"))
     shutil.copy(project / "both.h", project / name)
     project.write(f"{name}/a.c", '#include "both.h"\n#include "width.h"\nint main(void) { BOTH(WIDTH); }\n')
     assert project.result(NVPTX, "-g", "-MD", project / name / "a.c", TMPDIR=project / name) == "16 128"
+
+
+def test_any_path_in_an_nvidia_image_with_debug_information(gcc):
+    source = gcc.write('a"b\n/a.c', "int main(void) {\nint n = 1;\n#pragma omp target map(n)\nn--;\nreturn n;\n}\n")
+    gcc.cc("--omppd-targets=nvptx:sm_80", "-g", gcc / source, "-o", "program")
+    files = re.findall(rb'\.file \d+ "(.*)"', (gcc / "program").read_bytes())
+    assert files and all(b'"' not in file for file in files)
+    gcc.run("./program", OMP_TARGET_OFFLOAD="disabled")

@@ -59,6 +59,13 @@ def test_templates_lambdas_and_the_standard_library(release):
     assert release.result(NVPTX, "-O1", "a.cpp") == "261"
 
 
+def test_a_constant_behind_a_reference(release):
+    kernel = "int sum(const Pair &p) {\nint n;\n#pragma omp target map(from: n)\nn = p.a + p.b;\nreturn n;\n}\n"
+    main = 'static const Pair fixed = {1, 2};\nint main() { printf("%d\\n", sum(fixed)); }\n'
+    release.write("a.cpp", '#include "both.h"\nstruct Pair { int a, b; };\n', kernel, main)
+    assert release.result(NVPTX, "a.cpp") == "3"
+
+
 def test_a_layout_that_differs_is_refused(release):
     main = "int main(void) {\nstruct cell c = {0};\n#pragma omp target map(c)\nc.last = 1;\n}\n"
     release.write("a.c", WIDTH, "struct cell { char pad[WIDTH]; int last; };\n", main)

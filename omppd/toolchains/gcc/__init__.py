@@ -22,7 +22,7 @@ from omppd.toolchains.common import (
 from omppd.toolchains.description import Description
 from omppd.toolchains.gcc import quirks
 from omppd.toolchains.gcc.architectures import AMDGCN, gpu_of
-from omppd.toolchains.gcc.compile.commands import GccBuild, naming_flags
+from omppd.toolchains.gcc.compile.commands import GccBuild, maps_for_assembler, naming_flags
 from omppd.toolchains.gcc.offload import GccOffloading
 from omppd.toolchains.interface import Linker, Modules, SideFiles
 from omppd.unit.source import Unit
@@ -70,7 +70,8 @@ class Gcc(CompilerBase):
         return self.runner.run(command, {"LC_ALL": "C"})
 
     def native_offload_flags(self, flags: Flags) -> list[str]:
-        return [word for argument in flags.arguments if argument.role == options.OFFLOAD for word in argument.words]
+        own = [word for argument in flags.arguments if argument.role == options.OFFLOAD for word in argument.words]
+        return [*own, *maps_for_assembler(flags)]
 
     def naming_flags(self, side_files: SideFiles, unit: Unit) -> list[str]:
         return naming_flags(side_files, unit)

@@ -33,7 +33,8 @@ _START_UP_FUNCTIONS = ("_GLOBAL__sub_I", "_Z41__static_initialization_and_destru
 _SYMBOL_RECORD = lazy_pattern(rb"([^\0]*)\0[^\0]*\0(.)(?s:.{13})", re.DOTALL)
 _DEFINED, _WEAK, _UNDEFINED, _COMMON = b"\0", b"\1", b"\2", b"\4"
 _OWN_FLAGS = lazy_pattern(
-    rb" ?'-f(?:dump-tree-|(?:file|debug|macro|profile)-prefix-map|random-seed=omppd|diagnostics-color)(?:[^']|'\\'')*'"
+    rb" ?'(?:-f(?:dump-tree-|(?:file|debug|macro|profile)-prefix-map|random-seed=omppd|diagnostics-color)"
+    rb"|-Xassembler' '--debug-prefix-map)(?:[^']|'\\'')*'"
 )
 # A kernel that a device sends back to the host has a stub in the device code.
 _OUTLINED_BODY = lazy_pattern(rf"{re.escape(DEVICE_CODE)}(.*\._omp_fn\.\d+)(\.nohost\.\d+)?\.\d+\.\w+")

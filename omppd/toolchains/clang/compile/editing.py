@@ -25,6 +25,8 @@ _STRING = lazy_pattern(r'^@(\S+) = (.*?)\[\d+ x i8\] c("[^"]*")', re.MULTILINE)
 _SOURCE_LOCATION = lazy_pattern(
     r"i32 \d+, ptr ((?:addrspace\(\d\) )?(?:addrspacecast \(ptr addrspace\(\d\) )?@(\S+?))( |\b)"
 )
+_PLACE = lazy_pattern(r"constant %struct\.ident_t \{.*?@([^\s,]+)")
+_FIELDS = lazy_pattern(r'";(.*)(;\d+;\d+;;\\00")')
 _STORED_COUNTS = lazy_pattern(r"store \[3 x i32\] (.*?), (ptr [^,]*)")
 _MARKED_FILE = lazy_pattern(r'(!DIFile\(filename: "[^"]*)/"')
 _ENTRY = lazy_pattern(r'^@"?\.\w*offloading\.entry\.([^" ]+)"? = .*\n', re.MULTILINE)
@@ -60,9 +62,12 @@ def renamed(ir: str, names: Mapping[str, str], host_digest: str) -> str:
         return f"{PREFIX}{host_digest}_{function[1]}" if function else found[0]
 
     lengths = {}
+    places = set(_PLACE.findall(ir))
 
     def resize(found: re.Match[str]) -> str:
         literal = re.sub(r'^(";.*)/(;[^;]*;\d+;\d+;;\\00")$', r"\1\2", found[3])
+        # The program's own strings have names such as `.str.1`.
+        literal = _with_plain_file(literal, found[1] in places) if found[1].isdigit() else literal
         lengths[found[1]] = len(encode(unquoted(literal)))
         return f"@{found[1]} = {found[2]}[{lengths[found[1]]} x i8] c{literal}"
 
@@ -75,6 +80,16 @@ def renamed(ir: str, names: Mapping[str, str], host_digest: str) -> str:
     return re.sub(
         r"constant %struct\.ident_t \{.*\}", relocate, re.sub(r"^!omp_offload\.info = .*", "", ir, flags=re.MULTILINE)
     )
+
+
+def _with_plain_file(literal: str, is_place: bool) -> str:
+    """The run time splits `;FILE;FUNCTION;LINE;COLUMN;;` and `;ITEM;FILE;LINE;COLUMN;;` at every semicolon."""
+    found = _FIELDS.fullmatch(literal)
+    if not found or found[1].count(";") < 2:
+        return literal
+    fields = found[1].split(";")
+    kept = (",".join(fields[:-1]), fields[-1]) if is_place else (fields[0], ",".join(fields[1:]))
+    return f'";{";".join(kept)}{found[2]}'
 
 
 def in_host_order(module: Module, kernels: Mapping[str, Kernel], host_arguments: Mapping[str, Sequence[str]]) -> str:

@@ -35,6 +35,7 @@ _TOOL_OR_LIBRARY = lazy_pattern(r"/bin/[^/]*$|/lib(?:omp|LLVM|clang|c\.|m\.|\w*g
 # The wrapper hands its input on to the host's link, so that input has a section which programs leave out.
 _CARRIED = ".omppd.unlinked"
 _ENTRY_SECTIONS = ("omp_offloading_entries", "llvm_offload_entries")
+_WRAP_LAUNCHES = "-Wl,--wrap=__tgt_target_kernel"
 # Registering an image starts the run time. With no image, a launch would crash before it could fall back on the host.
 _START_RUN_TIME = """
 extern void __tgt_rtl_init(void) __attribute__((weak));
@@ -76,6 +77,8 @@ class ClangLinker(Linker):
         built = self._clang.runner.map(lambda build: build(), builds)
         words = ["-x", "none", *(path for paths, _ in built for path in paths), QUIET, "-fopenmp"]
         if request.targets:
+            if any(unit.has_cxx_kernels for unit in request.units):
+                words += [run_time_files.linked_object(self._clang, "constants_clang"), _WRAP_LAUNCHES]
             words += self._run_time(request.flags)
             if self._clang.has(quirks.PLUGINS_BY_NAME):
                 words += self._needing_plugins(request.targets)

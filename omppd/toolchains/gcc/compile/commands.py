@@ -35,6 +35,7 @@ from omppd.toolchains.interface import (
 from omppd.unit.source import Unit
 
 if TYPE_CHECKING:
+    from omppd.command.arguments import Flags
     from omppd.manifest import Manifest
     from omppd.syntax.unit import Parsed
     from omppd.toolchains.gcc.compile.compiled import GccCompiled
@@ -81,6 +82,15 @@ def naming_flags(side_files: SideFiles, unit: Unit) -> list[str]:
     if side_files.source_suffix:
         values["-dumpbase-ext"] = side_files.source_suffix
     return [word for option, value in values.items() if not unit.flags.has(option) for word in (option, value)]
+
+
+def maps_for_assembler(flags: Flags) -> list[str]:
+    """GCC 12 keeps the prefix maps from the assembler, which then records the working folder."""
+    if not asks_for_debug_information(flags) or flags.is_on("lto"):
+        return []
+    maps = (flag.partition("=")[2] for flag in flags.only(MAPS_DEBUG_PATHS))
+    # GCC would split the flag at a comma, and does not quote it for its own programs.
+    return [f"-Wa,--debug-prefix-map={pair}" for pair in maps if "," not in pair and "'" not in pair]
 
 
 class GccBuild(SharedCodeBuild):
@@ -225,7 +235,7 @@ class GccBuild(SharedCodeBuild):
             if text is None
             else as_preprocessed(unit, runner.write("pass.i", as_compiled(unit, text)))
         )
-        command = [self._gcc.driver, *flags, *source]
+        command = [self._gcc.driver, *flags, *maps_for_assembler(unit.flags), *source]
         dump_flags = [f"{_DUMP_FLAGS[dump]}={output}.{dump}" for dump in dumps]
         completed = runner.produce([*command, *dump_flags, "-c", "-o", output], self._spool)
         messages = re.sub(rf"{re.escape(runner.scratch)}/cc\w+\.s", lambda _: unit.source, completed.stderr)

@@ -74,8 +74,10 @@ class GccCompiled:
         return [entry._replace(is_unpaired=unmangled_name(entry.symbol) in self.unpaired) for entry in table]
 
     def _dump(self, name: str) -> str:
+        from omppd.toolchains.gcc.compile.dump import with_places_on_one_line
+
         try:
-            return read_text(f"{self.path}.{name}")
+            return with_places_on_one_line(read_text(f"{self.path}.{name}"))
         except FileNotFoundError:
             # GCC writes none for a unit with no function.
             return ""

@@ -19,6 +19,8 @@ from omppd.support.errors import Refusal
 from omppd.support.patterns import lazy_pattern
 
 _POSITION = r":\d+:\d+(?: discrim \d+)?\] "
+_BROKEN_PLACE = lazy_pattern(rf"\n *\[([^]\n]*\n[^]]*?){_POSITION}")
+_NEWLINE = "\N{SYMBOL FOR NEWLINE}"
 FUNCTION_HEADER = lazy_pattern(r"^;; Function .* \(\*?(\S+), funcdef_no.*", re.MULTILINE)
 _DIRECTIVE = lazy_pattern(r"^ *\[(.*?):(\d+):(\d+)(?: discrim \d+)?\] #pragma omp target (.*)", re.MULTILINE)
 _NUMBER = lazy_pattern(r"(?<=[\w$#>])D\.\d+(?!\d|D\.\d)")
@@ -45,6 +47,17 @@ def unreadable(what: str, place: Location) -> Refusal:
     return Refusal(text, "use a version of GCC that omppd supports, or a newer omppd")
 
 
+def with_places_on_one_line(dump: str) -> str:
+    """GCC prints a newline in a file's name as it is."""
+    for file in set(_BROKEN_PLACE.findall(dump)):
+        dump = dump.replace(f"[{file}:", "[" + file.replace("\n", _NEWLINE) + ":")
+    return dump
+
+
+def file_named(name: str) -> str:
+    return name.replace(_NEWLINE, "\n")
+
+
 def place_pattern(function: str) -> re.Pattern[str]:
     """Matches the `[FILE:LINE:COLUMN] ` before a statement or operand, whatever brackets the file's name holds."""
     files = set(re.findall(rf"^ *\[(.*?(?:{_POSITION}[^[\n]*?)*){_POSITION}", function, re.MULTILINE))
@@ -64,7 +77,7 @@ def read_constructs(dump: str, outer: Mapping[str, str]) -> list[Construct]:
                 records[record].append(_plain_name(_NUMBER.sub("", field)))
             place = place_pattern(body)
             for file, line, column, rest in _DIRECTIVE.findall(body):
-                location = Location(file, int(line), int(column))
+                location = Location(file_named(file), int(line), int(column))
                 constructs.append(_construct(place.sub("", rest), location, symbol, records, outer))
     return constructs
 

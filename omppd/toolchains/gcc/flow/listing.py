@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 from omppd.support.diagnostics import Place
 from omppd.support.patterns import lazy_pattern
-from omppd.toolchains.gcc.compile.dump import FUNCTION_HEADER, place_pattern
+from omppd.toolchains.gcc.compile.dump import FUNCTION_HEADER, file_named, place_pattern
 
 DECLARED = r"[\w$.#]*?D\.\d+(?!\d|D\.\d|_\d)|<retval>"
 VALUE = r"(?:[\w$.#]|<retval>)*?_\d+(?![\w$#]|\.\d)(?:\((?:D|ab)\))*"
@@ -119,5 +119,5 @@ def _statements(code: str, places: re.Pattern[str]) -> Iterator[tuple[Place, str
             # A statement with no place of its own belongs with the last that had one.
             if tag := places.search(line):
                 file, number, _ = tag[0][1:].rsplit(":", 2)
-                place = (file, int(number)) if int(number) else place
+                place = (file_named(file), int(number)) if int(number) else place
             yield place, statement

@@ -7,6 +7,7 @@ from omppd.abi.types import Types
 from omppd.process import Runner
 from omppd.support.text import read_text
 from omppd.toolchains.gcc.architectures import gpu_of
+from omppd.toolchains.gcc.compile.dump import with_places_on_one_line
 from omppd.toolchains.gcc.flow.reader import read_untyped_code
 from omppd.toolchains.gcc.link.gpu_code import MODEL_FLAGS, GpuCode
 from omppd.toolchains.gcc.offload import GccOffloading
@@ -28,4 +29,4 @@ def recovered_code(
     completed = runner.run([driver, "-xlto", path, *flags, f"{_DUMP}={path}.dump", "-S", "-o", f"{path}.s"])
     if completed.status or not os.path.exists(f"{path}.dump"):
         return None
-    return read_untyped_code(read_text(f"{path}.dump"), is_cxx=False)
+    return read_untyped_code(with_places_on_one_line(read_text(f"{path}.dump")), is_cxx=False)

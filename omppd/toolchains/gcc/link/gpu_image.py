@@ -33,6 +33,7 @@ _NAMES_NO_FILE = lazy_pattern(
 _RECORDED_DEVICE_OPTIONS = lazy_pattern(r"'(-foffload(?:-options)?=[^']*)'")
 _ENVIRONMENT = ("LIBRARY_PATH", "GCC_EXEC_PREFIX", "LANG", "LC_ALL", "LC_MESSAGES")
 _UNHARDENED = ("-fcf-protection=none", "-fno-stack-protector")
+_UNVERIFIED = "-Wa,--no-verify"
 _ALIASES = "omppd-aliases.o"
 _SUPPORTED = set("__assert_fail __cxa_throw_bad_array_new_length _Znwm _Znam _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm".split())
 # The object, its tables, and the compiler's messages.
@@ -177,6 +178,12 @@ class ImageBuilder:
     def _remedy(self, outcome: mkoffload.MkoffloadRun, options: Sequence[str]) -> tuple[Rerun, str] | None:
         if known := _known_fault(outcome.messages, options):
             return known
+        if (
+            "ptxas" in outcome.messages
+            and _UNVERIFIED not in options
+            and ptx.has_quotation_mark_in_a_file(outcome.folder)
+        ):
+            return Rerun.PTX_FILE_NAME, _UNVERIFIED
         if options[-1].endswith(_ALIASES) or not (aliases := ptx.alias_definitions(outcome.folder, outcome.messages)):
             return None
         return Rerun.PTX_ALIASES, f"-Wl,{self._gcc.runner.write(_ALIASES, aliases)}"

@@ -36,7 +36,12 @@ _OPENACC_REQUESTS = (
     "acc_update_device acc_update_device_async acc_update_self acc_update_self_async"
 )
 # The routines of libgomp's that parts of omppd's run time intercept.
-_WRAPPED = {"requests": _REQUESTS.split(), "first_values": _OPENACC_REQUESTS.split(), "both_models": ["acc_init"]}
+_WRAPPED = {
+    "requests": _REQUESTS.split(),
+    "first_values": _OPENACC_REQUESTS.split(),
+    "both_models": ["acc_init"],
+    "constants": ["GOMP_target_ext"],
+}
 _DATA_ROUTINE = lazy_pattern(
     r"GOMP_target_(?!ext$)|omp_target_|GOACC_(?:data|enter|update|declare)|acc_(?:cop|cre|mal)"
 )
@@ -128,6 +133,8 @@ def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest
         parts += [
             part for name, part in _PARTS_BY_SECTION.items() if any(unit.elf.find(name) for unit in request.units)
         ]
+    if (gpu_images or embedded) and any(unit.has_cxx_kernels for unit in request.units):
+        parts.append("constants")
     if not _SERVED_BY_REQUESTS.isdisjoint(parts):
         parts.append("requests")
     compiles = [partial(compile_generated, gcc, "omppd-images", text)]

@@ -12,22 +12,33 @@ from omppd.toolchains.gcc.link.image_tables import source_symbol
 
 _ALIAS = lazy_pattern(r"\.alias ([\w$]+), ?([\w$]+);")
 _PREAMBLE = lazy_pattern(r"// BEGIN PREAMBLE\n(?s:.*?)// END PREAMBLE\n")
+_FILE = lazy_pattern(r"\.file \d.*")
 _NAME = r"(?<![\w$%.])[\w$]+"
 
 
 def alias_definitions(folder: str, messages: str) -> str:
     """If the linker has missed an alias: an object that claims to define them all, in the comments that it goes by."""
-    assembly = "".join(map(read_text, glob.glob(f"{glob.escape(folder)}/*.mkoffload*.s")))
+    assembly = _assembly(folder)
     names, preamble = [alias for alias, _ in _ALIAS.findall(assembly)], _PREAMBLE.search(assembly)
     if not preamble or set(re.findall(r"unresolved symbol (\S+)", messages)).isdisjoint(names):
         return ""
     return preamble[0].replace("\t", " ") + "".join(f"// BEGIN GLOBAL FUNCTION DEF: {name}\n" for name in names)
 
 
+def has_quotation_mark_in_a_file(folder: str) -> bool:
+    """PTX has no way to write one."""
+    return bool(re.search(r'(?m)^\s*\.file\s.*\\"', _assembly(folder)))
+
+
+def _assembly(folder: str) -> str:
+    return "".join(map(read_text, glob.glob(f"{glob.escape(folder)}/*.mkoffload*.s")))
+
+
 def edited(text: str, sizes: Mapping[str, int], label: str) -> str:
-    """With no alias, and with the variables of `sizes` cut to those."""
+    """With no alias, no quotation mark in a file's name, and with the variables of `sizes` cut to those."""
     for name, size in sizes.items():
         text = _without_padding(text, name, size, label)
+    text = _FILE.sub(lambda line: line[0].replace(r"\\\"", "'"), text)
     if ".alias " in text:
         text = _without_aliases(text)
     # A recursive function calls itself by such a name, which GCC may leave undefined.

@@ -9,6 +9,7 @@ OPTIONAL void omppd_start_openacc(void);
 OPTIONAL void omppd_initialize(int device);
 OPTIONAL void **omppd_launch_arguments(int device, void (*kernel)(void *), void **arguments, void **room);
 OPTIONAL void omppd_point_at_structs(size_t count, void **addresses, size_t *sizes, unsigned short *kinds);
+OPTIONAL void omppd_spare_constants(size_t count, void **addresses, unsigned short *kinds);
 
 int omp_get_default_device(void);
 enum { DEFAULT_DEVICE = -1, NO_DEVICE = -2 };
@@ -39,6 +40,7 @@ OMPPD_HIDDEN void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), siz
   int number = prepare(device);
   if (omppd_launch_arguments) arguments = omppd_launch_arguments(number, kernel, arguments, room);
   MEND_ITEMS();
+  if (omppd_spare_constants && count) omppd_spare_constants(count, addresses, kinds = ON_STACK(kinds));
   omppd_launches_under_way++;
   __real_GOMP_target_ext(device, kernel, count, addresses, sizes, kinds, flags, depend, arguments);
   omppd_launches_under_way--;
