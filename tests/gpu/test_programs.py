@@ -123,6 +123,38 @@ def test_members_that_a_unit_with_no_kernel_maps(gpu):
         assert gpu.result(f"--omppd-targets={targets}", "series.cpp", "main.cpp") == "2 12 1 0"
 
 
+def test_members_of_members_and_of_what_is_no_member(gpu):
+    source = """
+        #include <stdio.h>
+        struct Inner { int count, *items; long gap; int *others; };
+        struct Outer { double before; Inner inner; int last, *own; void show(); };
+        int items[] = {1, 2, 3}, others[] = {10, 20};
+        Inner global{2, items};
+        void Outer::show() {
+          Outer(local);
+          local = *this;
+          Outer(*p) = &local;
+          int sum = 0;
+          #pragma omp target teams distribute parallel for map(p->inner.count, p->inner.items[:3]) reduction(+: sum)
+          for (int i = 0; i < p->inner.count; i++) sum += p->inner.items[i]++;
+          #pragma omp target map(p->inner.others[:2], p->last, p->own[:2], p->inner.count, p->inner.items[:3], sum)
+          sum += p->inner.others[1] + p->last + p->own[0] + p->inner.items[0] + p->inner.count--;
+          #pragma omp target enter data map(to: p->inner.count, p->inner.items)
+          #pragma omp target enter data map(to: p->inner.items[:3])
+          #pragma omp target map(p->inner.count, p->inner.items[:3])
+          p->inner.items[2] += p->inner.count;
+          #pragma omp target exit data map(from: p->inner.items[:3])
+          #pragma omp target exit data map(from: p->inner.count, p->inner.items)
+          #pragma omp target map(local.last, local.own[:2], global.count, global.items[:3], sum)
+          sum += local.last * local.own[1] + global.count * global.items[2];
+          printf("%d %d", sum, local.inner.count);
+        }
+        int main() { Outer{0, {3, items, 0, others}, 5, others}.show(); }
+        """
+    for targets in (SM_80, f"{SM_80}@cpu"):
+        assert gpu.result(f"--omppd-targets={targets}", gpu.write("a.cpp", source)) == "158 2"
+
+
 def test_members_on_which_plain_gcc_crashes(gpu):
     source = """
         #include <stdio.h>

@@ -15,6 +15,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from omppd.build.questions import Examiner, ask
+from omppd.kernels.index import index_of
 from omppd.kernels.markers import STRUCT_POINTERS_SECTION
 from omppd.kernels.sites import Site, base_variable, find_sites, list_items, spelled_at
 from omppd.openmp.directive import Clause
@@ -38,11 +39,16 @@ class _Item(NamedTuple):
     clause: Clause  # with this item alone
     whole: str  # `s.inner.p` for `s.inner.p[:n]`
     is_section: bool
+    omits_this: bool = False
+
+    @property
+    def path(self) -> str:
+        return f"this->{self.whole}" if self.omits_this else self.whole
 
     @property
     def struct(self) -> str:
         """`s.` for `s.inner.p`, and `list->next->` for `list->next->p`. Empty for what is no member."""
-        found = _STRUCT.fullmatch(self.whole)
+        found = _STRUCT.fullmatch(self.path)
         return found[1] if found else ""
 
 
@@ -90,12 +96,19 @@ def _sites(unit: Parsed) -> Iterator[tuple[Site, list[_Item]]]:
 
 
 def _item(unit: Parsed, site: Site, modifiers: str, spelled: str) -> _Item:
-    """A name that turns out to be no member of `this` fails the compiler's question, and is left alone."""
-    function, name, plain = unit.item_at(site.token), base_variable(spelled), spelled.replace(" ", "")
-    may_have_this = function is not None and (function.owner is not None or function.is_qualified)
-    if may_have_this and plain.startswith(name) and name != "this" and local_at(unit, site.token, name) is None:
-        plain = f"this->{plain}"
-    return _Item(Clause("map", modifiers + spelled), _LAST_BRACKETS.sub("", plain), plain.endswith("]"))
+    plain = spelled.replace(" ", "")
+    whole, name = _LAST_BRACKETS.sub("", plain), base_variable(spelled)
+    is_member = plain.startswith(name) and _seems_member_of_this(unit, site, name)
+    return _Item(Clause("map", modifiers + spelled), whole, plain.endswith("]"), is_member)
+
+
+def _seems_member_of_this(unit: Parsed, site: Site, name: str) -> bool:
+    function = unit.item_at(site.token)
+    if not function or not (function.owner or function.is_qualified) or name == "this":
+        return False
+    namesakes = index_of(unit).by_name.get(name, ())
+    is_outer = bool(namesakes) and not any(item.owner for item in namesakes)
+    return not is_outer and local_at(unit, site.token, name) is None
 
 
 def _added_items(site: Site, items: list[_Item], pointers: Collection[str]) -> list[_Item]:
@@ -106,12 +119,12 @@ def _added_items(site: Site, items: list[_Item], pointers: Collection[str]) -> l
         sections = [item for item in members if item.is_section and item.whole in pointers]
         # A member function's kernel has all of its object.
         is_whole = struct == "this->" and site.directive.is_kernel
-        if is_whole or len(sections) == len(members) or any(item.whole == struct.rstrip("->.") for item in items):
+        if is_whole or len(sections) == len(members) or any(item.path == struct.rstrip("->.") for item in items):
             continue
-        wholes = [f"{item.whole}." for item in members if not item.is_section]
+        wholes = [f"{item.path}." for item in members if not item.is_section]
         for item in sections:
-            if not f"{item.whole}.".startswith(tuple(wholes)):
-                added.append(_Item(Clause("map", f"to: {item.whole}"), item.whole, False))
+            if not f"{item.path}.".startswith(tuple(wholes)):
+                added.append(item._replace(clause=Clause("map", f"to: {item.whole}"), is_section=False))
         if site.directive.is_kernel and re.fullmatch(r"\w+->", struct):
             added.append(_Item(Clause("map", f"to: {struct[:-2]}[:0]"), f"{struct}omppd_start", True))
     return added

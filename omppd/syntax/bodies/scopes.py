@@ -78,6 +78,9 @@ def local_at(unit: Parsed, token: int, name: str = "") -> int | None:
         local = local_declarator(tokens, item, index)
         if local and token <= local[1]:
             return local[0].first
+        first = tokens.statement_start[tokens.enclosing[index]] if tokens.enclosing[index] >= 0 else index
+        if _declares_in_parentheses(unit, first, index) and token <= _scope_end(tokens, item, first):
+            return first
     if not earlier:
         return None
     # Tags and enumerators have no declarator.
@@ -85,6 +88,14 @@ def local_at(unit: Parsed, token: int, name: str = "") -> int | None:
         if first <= earlier[-1] and token <= _scope_end(tokens, item, first):
             return first
     return None
+
+
+def _declares_in_parentheses(unit: Parsed, first: int, name: int) -> bool:
+    """As the statement `Matrix(m);` does. It reads like a call, unless its first word is known for a type."""
+    words = unit.tokens.words
+    is_shaped = words[first + 1] == "(" and {*words[first + 2 : name]} <= {"*", "&"} and first + 1 < name
+    is_statement = words[first - 1] != "(" and words[name + 1] == ")" and words[name + 2] in (";", "=", "{")
+    return is_shaped and is_statement and (words[first] in unit.class_names or words[first] in unit.alias_names)
 
 
 def _scope_end(tokens: Tokens, item: Item, first: int) -> int:

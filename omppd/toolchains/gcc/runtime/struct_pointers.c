@@ -12,7 +12,7 @@
 
 #include "tables.h"
 
-enum { KIND_MASK = 0xff, PLAIN_VALUE = 13, EMPTY_SECTION = 15, STRUCT = 28 };
+enum { KIND_MASK = 0xff, PLAIN_VALUE = 13, EMPTY_SECTION = 15, STRUCT = 28, ATTACH = 80 };
 
 #define SWAP(one, other) do { __typeof__(one) kept = one; one = other; other = kept; } while (0)
 
@@ -34,6 +34,22 @@ static void remove_item(size_t item, size_t stop, void **addresses, size_t *size
   kinds[stop - 1] = PLAIN_VALUE;
 }
 
+/* Before the section of a member's member, GCC puts another empty one, and the kernel takes `r` from the last of those.
+   So the struct is named there once more, with one member, and the section moves to an item that is `unused`:
+
+       struct *r, r->m.p, unused, r[:0], r->m.p[:n]     ->     struct *r, r->m.p, r->m.p[:n], struct *r, r->m.p */
+static void name_struct_again(size_t item, size_t unused, size_t count, void **addresses, size_t *sizes,
+                              unsigned short *kinds) {
+  for (size_t i = count; i-- > unused;) {
+    if (i + 2 >= count || addresses[i] != addresses[item]) continue;
+    if ((kinds[i] & KIND_MASK) != EMPTY_SECTION || (kinds[i + 2] & KIND_MASK) != ATTACH) continue;
+    addresses[unused] = addresses[i + 1], sizes[unused] = sizes[i + 1], kinds[unused] = kinds[i + 1];
+    sizes[i] = 1, kinds[i] = kinds[item];
+    addresses[i + 1] = addresses[item + 1], sizes[i + 1] = sizes[item + 1], kinds[i + 1] = kinds[item + 1] & ~KIND_MASK;
+    return;
+  }
+}
+
 OMPPD_HIDDEN void omppd_point_at_structs(size_t count, void **addresses, size_t *sizes, unsigned short *kinds) {
 #define IS_STRUCT_AT(item, address) (item < count && (kinds[item] & KIND_MASK) == STRUCT && addresses[item] == address)
   for (size_t i = 0; i < count; i++) {
@@ -45,6 +61,7 @@ OMPPD_HIDDEN void omppd_point_at_structs(size_t count, void **addresses, size_t 
         sizes[i] += sizes[next];
         remove_item(next, stop, addresses, sizes, kinds);
       }
+      name_struct_again(i, stop - 1, count, addresses, sizes, kinds);
     }
     if ((kinds[i] & KIND_MASK) == STRUCT) sort_members(sizes[i], addresses + i + 1, sizes + i + 1, kinds + i + 1);
   }
