@@ -10,7 +10,7 @@ from omppd.abi.pairing import pair, with_host_lambdas
 from omppd.kernels.constants.declarations import nested_bodies
 from omppd.kernels.index import index_of
 from omppd.kernels.probes import probe_name
-from omppd.kernels.sites import Site, find_sites, is_generic, named_variables, routine_levels
+from omppd.kernels.sites import Site, find_sites, is_generic, named_instances, routine_levels
 from omppd.support.diagnostics import Diagnostic, Note, reject
 from omppd.syntax.bodies.lambdas import lambda_turns_differ
 from omppd.syntax.outline import Item
@@ -42,7 +42,7 @@ def _locate(construct: Construct, site: Site | None, lowered: Parsed) -> Constru
         return None
     types = construct.types
     if not construct.symbol:
-        names = enumerate(named_variables(site.directive))
+        names = enumerate(name for name, _ in named_instances(site.directive))
         types = {name: types[probe] for number, name in names if (probe := probe_name(site, number)) in types}
     return construct._replace(
         parent=_as_the_user_named_it(construct.parent, lowered),

@@ -15,7 +15,9 @@ from omppd.build.remedies.fitting import ExaminedText, Fit, fit
 from omppd.build.remedies.initializers import Initializers
 from omppd.build.remedies.launch_shapes import with_own_shapes
 from omppd.build.remedies.local_constants import host_constants
+from omppd.build.remedies.local_statics import with_guarded_statics
 from omppd.build.remedies.member_maps import with_members_mapped
+from omppd.build.remedies.variable_templates import with_templates_declared
 from omppd.build.setup import Setup
 from omppd.kernels.constants.clauses import may_copy_constant_back, read_only_clauses, without_host_copies
 from omppd.kernels.constants.device_copies import (
@@ -91,17 +93,30 @@ class Planner:
         if not checks_all and any(agrees(host, text) for text in setup.devices):
             # Only a checked pass shows what its kernels map.
             checks_all = may_copy_constant_back(host.lowered)
-        self.checked = [text for text in setup.devices if checks_all or not agrees(host, text)]
+        self._guarded = {text.label: self._with_guards(text) for text in setup.texts}
+        self.checked = [
+            text
+            for text in setup.devices
+            if checks_all or not agrees(host, text) or self._guarded[text.label] is not text.lowered
+        ]
         self.twins = [text for text in setup.devices if text not in self.checked and setup.why_twin(text.target)]
         self._lowered = with_own_shapes(setup, {text.label: self._amended(text) for text in (host, *self.checked)})
+        if setup.build.devices_run_initializers:
+            self._lowered = with_templates_declared(setup, self._lowered)
         self._initializers = Initializers(setup)
         self._parsed: dict[str, Parsed] = {}
         self._worked_around = cache(lambda unit, workaround: workaround(unit) if workaround else unit)
         self.with_host_constants = cache(self._with_host_constants)
         self._fitted: dict[object, Fit] = {}
 
+    def _with_guards(self, text: PassText) -> Parsed:
+        build = self._setup.build
+        if build.devices_run_initializers or text.target.is_host or text.target.embedded:
+            return text.lowered
+        return with_guarded_statics(text.lowered, self._setup.examiner(text.label), build.constant_initializer)
+
     def _amended(self, text: PassText) -> Parsed:
-        unit = text.lowered
+        unit = self._guarded[text.label]
         if self._setup.devices and self._setup.build.forgets_pointer_members:
             unit = with_members_mapped(unit, self._setup.examiner(text.label))
         return unit

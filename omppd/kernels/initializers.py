@@ -13,7 +13,7 @@ from omppd.kernels.constants.device_copies import (
 )
 from omppd.kernels.index import index_of
 from omppd.kernels.roots import declared_for_device
-from omppd.kernels.sites import list_items
+from omppd.kernels.sites import find_sites, list_items, named_variables
 from omppd.support.text import Edit
 from omppd.syntax.declarators import BUILTIN_TYPES, KEYWORDS, SPECIFIERS, Declarator, declarators
 from omppd.syntax.outline import Item
@@ -200,14 +200,22 @@ def _is_hosts(unit: Parsed, name: str) -> bool:
     return is_variable or all(item.is_function and item.body < 0 for item in items)
 
 
-def has_device_destructor(unit: Parsed, variable: DeviceVariable) -> bool:
-    """Whether its type leads, going by names, to a destructor that is declared for devices."""
-    item, part = variable.item, variable.part
-    if not unit.tokens.places("~") or not {"*", "&", "&&"}.isdisjoint(unit.tokens.words[part.first : part.name]):
+def needs_destruction(unit: Parsed, variable: DeviceVariable) -> bool:
+    """Whether its type leads, going by names, to a destructor that is declared for devices, and worth running there.
+
+    Once a directive has moved it, it may hold pointers that are not the device's to follow or to free. That may happen
+    in another unit, so a destructor that frees memory is run only if it also prints.
+    """
+    item, part, tokens = variable.item, variable.part, unit.tokens
+    if not tokens.places("~") or not {"*", "&", "&&"}.isdisjoint(tokens.words[part.first : part.name]):
         return False
-    reached = (other for name in _reached(unit, [item]) for other in index_of(unit).by_name.get(name, ()))
+    names = _reached(unit, [item])
+    is_moved = any(variable.name in named_variables(site.directive) for site in find_sites(unit))
+    if is_moved or (names & {"delete", "free"} and "printf" not in names) or seems_to_need_host(unit, variable):
+        return False
+    reached = (other for name in names for other in index_of(unit).by_name.get(name, ()))
     return any(
-        other.is_function and unit.tokens.words[other.name_at - 1] == "~" and declared_for_device(unit).covers(other)
+        other.is_function and tokens.words[other.name_at - 1] == "~" and declared_for_device(unit).covers(other)
         for other in reached
     )
 

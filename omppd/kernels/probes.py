@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from omppd.kernels.sites import Site, find_sites, named_variables
+from omppd.kernels.sites import Site, find_sites, named_instances
 from omppd.support.text import Edit
 from omppd.syntax.declarators import TAGS, tag_body
 from omppd.syntax.outline import Item
@@ -41,8 +41,8 @@ def directive_probes(unit: Parsed) -> list[Edit]:
     for site in find_sites(unit):
         if site.directive.moves_data:
             probes = [
-                f"__typeof__({name}) *{probe_name(site, number)} __attribute__((unused));"
-                for number, name in enumerate(named_variables(site.directive))
+                f"__typeof__({name}{arguments}) *{probe_name(site, number)} __attribute__((unused));"
+                for number, (name, arguments) in enumerate(named_instances(site.directive))
             ]
             edits += [tokens.before(site.token, "{ " + " ".join(probes)), tokens.behind(site.last, "}")]
     return edits

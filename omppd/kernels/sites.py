@@ -166,7 +166,13 @@ def member_path(list_item: str) -> str:
 
 
 def named_variables(directive: Directive) -> list[str]:
+    return list(dict.fromkeys(name for name, _ in named_instances(directive)))
+
+
+def named_instances(directive: Directive) -> list[tuple[str, str]]:
+    """Each variable, with its template arguments if it has any."""
     # In OpenMP, `device` takes a number.
     clauses = [*DATA_CLAUSES, "device"] if directive.model == "acc" else DATA_CLAUSES
     items = [item for argument in directive.arguments(*clauses) for item in list_items(argument)[1]]
-    return list(dict.fromkeys(filter(None, map(base_variable, items))))
+    parts = (item.partition(name) for item in items if (name := base_variable(item)))
+    return list(dict.fromkeys((name, "".join(re.findall(r"^\s*<[^[\]]*(?<!-)>", rest))) for _, name, rest in parts))

@@ -136,6 +136,18 @@ def test_constructor_and_destructor_functions(gpu):
         assert gpu.result(targets, "first.o", "second.cpp") == "12934 1234 4 7 last 4 7 last"
 
 
+def test_a_device_frees_nothing_that_the_host_gave_it(gpu):
+    owner = declare_target("struct Owner { int *items = nullptr; ~Owner() { delete[] items; } } owner;")
+    main = """
+        int main() {
+          owner.items = new int[2]{3, 4};
+          #pragma omp target enter data map(to: owner.items[:2])
+          BOTH(owner.items[1]);
+        }
+        """
+    assert gpu.result(NVPTX, gpu.write("a.cpp", '#include "both.h"\n', owner, main)) == "4 4"
+
+
 def test_a_library_ends_its_variables_when_it_is_closed(gpu):
     loud = declare_target('struct Loud { int name = 7; ~Loud() { printf("ends\\n"); } } loud;')
     gpu.write("part.cpp", '#include "both.h"\n', loud, 'extern "C" void show() { BOTH(loud.name); }\n')
@@ -210,3 +222,31 @@ def test_openacc_copies_in_the_first_values(gpu):
         """
     for targets in (NVPTX, SM_80):
         assert gpu.result(targets, "-fopenacc", gpu.write("a.cpp", source)) == "13 108"
+
+
+def test_templates_that_clang_passes_over(clang):
+    source = """
+        #include "both.h"
+        #pragma omp declare target
+        int width = WIDTH;
+        int wide() { return width; }
+        template <class T> int each = wide() + sizeof(T);
+        template <class T> int each<T *> = wide() + 100;
+        template <> int each<float> = wide() + 200;
+        template <class, unsigned = 1, class... Rest> static int plain = WIDTH + sizeof...(Rest);
+        template <class T, int N = 2> const T scaled(N * wide());
+        template <class T> struct Table { static inline int size = wide() * sizeof(T); };
+        inline int shared = wide() + 10;
+        template <class T> T function(T (&)[WIDTH]);
+        int through_function() { return each<short> + scaled<int, 3>; }
+        #pragma omp end declare target
+        int main() {
+          BOTH(each<int>); BOTH(each<int *>); BOTH(each<float>); BOTH((plain<int, 2, char>)); BOTH(scaled<long>);
+          BOTH(Table<short>::size); BOTH(shared); BOTH(through_function());
+          each<int> = 9;
+          #pragma omp target update to(each<int>)
+          BOTH(each<int>);
+        }
+        """
+    clang.write("a.cpp", per_target("#define WIDTH 3", "#define WIDTH 1"), source)
+    assert clang.result(NVPTX, "-O2", "a.cpp") == "5 7 101 103 201 203 2 4 2 6 2 6 11 13 6 14 9 9"

@@ -15,9 +15,9 @@ from omppd.kernels.initializers import (
     DeviceVariable,
     constants_read,
     declared_variables,
-    has_device_destructor,
     is_openacc,
     is_ordinary,
+    needs_destruction,
     probes,
     reference_sign,
     seems_to_need_host,
@@ -134,16 +134,9 @@ def _work(answer: _Answer, host: _Answer, copied: Sequence[DeviceVariable]) -> W
         # The host tells the device where a reference is kept.
         and (not reference_sign(unit, variable) or _is_among(variable, host.variables))
     )
-    constant = (each for each in declared_variables(unit) if not _is_among(each, answer.variables))
-    destroyed = (
-        tuple(
-            variable
-            for variable in (*constructed, *(each for each in constant if is_ordinary(unit, each)))
-            if has_device_destructor(unit, variable) and not seems_to_need_host(unit, variable)
-        )
-        if unit.dialect.cxx
-        else ()
-    )
+    declared = declared_variables(unit) if unit.dialect.cxx else []
+    constant = [each for each in declared if is_ordinary(unit, each) and not _is_among(each, answer.variables)]
+    destroyed = tuple(each for each in (*constructed, *constant) if needs_destruction(unit, each))
     return Work(constructed, destroyed, tuple(each for each in start_up_functions(unit) if each.is_on_device))
 
 

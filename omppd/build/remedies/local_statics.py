@@ -1,0 +1,104 @@
+"""A function's `static` variable whose initializer runs. GCC cannot give a GPU the flag that guards it, so omppd does:
+
+    static Table table(n);     becomes     static omppd_guard guard;
+                                           while (!guard.is_ready()) if (guard.claim()) guard.publish(new Table(n));
+                                           Table &table = *(Table *)guard.object;
+
+What is left alone, GCC refuses at the link.
+"""
+
+from collections.abc import Iterator
+
+from omppd.build.questions import Examiner, ask
+from omppd.build.remedies.initializers import NO_CONSTANT
+from omppd.kernels.constants.declarations import initializer_of, is_const_object
+from omppd.kernels.hints import likely_on_device
+from omppd.kernels.launchers import find_launchers
+from omppd.syntax.bodies.lambdas import lambdas_in
+from omppd.syntax.bodies.locals import LocalDeclaration, local_declarations
+from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, Declarator
+from omppd.syntax.outline import Item
+from omppd.syntax.unit import Parsed
+
+# It is claimed and published in one turn of the loop, since threads in lockstep cannot wait for each other.
+_GUARD = """struct omppd_guard {
+enum { ACQUIRE = 2, RELEASE = 3 }; enum { UNTOUCHED, CLAIMED, DONE };
+void *object; int state;
+bool claim() { return __sync_bool_compare_and_swap(&state, UNTOUCHED, CLAIMED); }
+bool is_ready() { return __atomic_load_n(&state, ACQUIRE) == DONE; }
+void publish(const volatile void *made) { object = (void *)made; __atomic_store_n(&state, DONE, RELEASE); } };
+template <class T> inline void *omppd_room() {
+  char *room = (char *)__builtin_calloc(sizeof(T) + __alignof__(T) + 16, 1);
+  if (!room) __builtin_abort();
+  return room + -(unsigned long)room % __alignof__(T); }
+inline void *operator new(__typeof__(sizeof 0), void *room, omppd_guard &) { return room; }
+inline void *operator new[](__typeof__(sizeof 0), void *room, omppd_guard &) { return room; }
+"""
+_NOT_REWRITTEN = {"&", "&&", "alignas", "__attribute__", "constexpr", "constinit", "thread_local", "__thread", "{"}
+
+
+def with_guarded_statics(unit: Parsed, examine: Examiner, constant_initializer: str) -> Parsed:
+    tokens = unit.tokens
+    found = list(_candidates(unit)) if tokens.cxx and "omp" in tokens.models else []
+    if not found:
+        return unit
+    remarks = ask(examine, unit, [tokens.before(each.first, constant_initializer) for each in found])
+    places = {remark.tokens[0] for remark in remarks if NO_CONSTANT in remark.text and remark.tokens}
+    computed = [each for each in found if any(each.first <= place <= each.stop for place in places)]
+    edits = [tokens.blank(each.first, each.stop) for each in computed]
+    edits += [tokens.declare_behind(each.stop, _guarded(unit, each)) for each in computed]
+    return unit.edited([tokens.quietly_before(0, _GUARD), *edits]) if edits else unit
+
+
+def _candidates(unit: Parsed) -> Iterator[LocalDeclaration]:
+    """A launcher's variable may be mapped, so it must stay the one that the host's is paired with."""
+    tokens = unit.tokens
+    holders = {item: None for at in tokens.places("static") if (item := unit.item_at(at)) and 0 <= item.body < at}
+    for item in holders:
+        for declaration in local_declarations(tokens, item):
+            if _can_rewrite(unit, item, declaration) and item in likely_on_device(unit) - find_launchers(unit).keys():
+                yield declaration
+
+
+def _can_rewrite(unit: Parsed, function: Item, declaration: LocalDeclaration) -> bool:
+    tokens, (first, stop, names, parts) = unit.tokens, declaration
+    if not parts or "static" not in tokens.words[first : parts[0].name] or tokens.words[stop] != ";":
+        return False
+    if {word for word in tokens.words[first:stop] if word.isidentifier()} <= {*BUILTIN_TYPES, *SPECIFIERS, *names}:
+        return False
+    for part in parts:
+        head, stretch = [tokens.words[index] for index in _head(unit, part)], initializer_of(tokens, part)
+        names_itself = stretch and tokens.words[part.name] in tokens.mentions(*stretch)
+        if names_itself or not _NOT_REWRITTEN.isdisjoint(head) or "[ ]" in " ".join(head):
+            return False
+    # A lambda or a task would copy what a reference is bound to.
+    has_task = any("task" in tokens.words[index] for index in tokens.pragmas_in(stop, function.last))
+    lambdas = lambdas_in(tokens, stop, function.last)
+    return not has_task and all(names.isdisjoint(tokens.mentions(*each)) for each in lambdas)
+
+
+def _head(unit: Parsed, part: Declarator) -> range:
+    """All but its initializer."""
+    stretch = initializer_of(unit.tokens, part)
+    return range(part.first, part.initializer if part.initializer >= 0 else stretch[0] if stretch else part.last + 1)
+
+
+def _guarded(unit: Parsed, declaration: LocalDeclaration) -> str:
+    tokens, parts = unit.tokens, declaration.parts
+    kinds = {part.name: f"omppd_type_{tokens.words[part.name]}" for part in parts}
+    is_deduced = "auto" in tokens.words[declaration.first : parts[0].name]
+    heads = (tokens.joined([at for at in _head(unit, part) if tokens.words[at] != "static"], kinds) for part in parts)
+    code = "" if is_deduced else f"typedef {', '.join(heads)};"
+    for part in parts:
+        name, kind, stretch = tokens.words[part.name], kinds[part.name], initializer_of(tokens, part)
+        guard, holder = f"omppd_guard_{name}", f"omppd_holder_{name}"
+        value = tokens.joined(range(stretch[0], stretch[1] + 1)) if stretch else ""
+        if is_deduced:
+            const = "const" if is_const_object(tokens, declaration.first, parts[0], part) else ""
+            code += f"typedef {const} __typeof__(*new auto{f'({value})' if part.initializer >= 0 else value}) {kind};"
+        made = f"{holder}{{{value}}}" if part.initializer >= 0 else f"{kind} {value}"
+        code += f""" struct {holder} {{ {kind} value; }}; static omppd_guard {guard};
+#pragma omp declare target ({guard})
+while (!{guard}.is_ready()) if ({guard}.claim()) {guard}.publish(::new (omppd_room<{kind}>(), {guard}) {made});
+{kind} &{name} = *({kind} *){guard}.object;"""
+    return code
