@@ -36,7 +36,7 @@ new (*place) holder{static_cast<T &&>(object)}; } };
 """
 
 
-class Routine(NamedTuple):
+class Construction(NamedTuple):
     edits: list[Edit]
     callee: str  # as it is named at the end of the unit
 
@@ -49,7 +49,7 @@ def can_construct(unit: Parsed, variable: DeviceVariable) -> bool:
     return reference_sign(unit, variable) != "&&"
 
 
-def construction(unit: Parsed, variable: DeviceVariable) -> Routine:
+def construction(unit: Parsed, variable: DeviceVariable) -> Construction:
     """A member can be initialized in every form that a variable can, and its class can bring a placement `new`.
 
     A reference has no address, so its function is told where it is kept.
@@ -74,7 +74,7 @@ def construction(unit: Parsed, variable: DeviceVariable) -> Routine:
     return _routine(unit, variable, INITIALIZER, body)
 
 
-def destruction(unit: Parsed, variable: DeviceVariable) -> Routine:
+def destruction(unit: Parsed, variable: DeviceVariable) -> Construction:
     spelled = _spelled(variable)
     body = (
         f"struct omppd_holder {{ __typeof__({spelled}) omppd_value; }};"
@@ -102,20 +102,20 @@ def _spelled(variable: DeviceVariable) -> str:
     return "(*omppd_instance)" if _is_variable_template(variable) else variable.name
 
 
-def _routine(unit: Parsed, variable: DeviceVariable, prefix: str, statements: str, parameter: str = "") -> Routine:
+def _routine(unit: Parsed, variable: DeviceVariable, prefix: str, statements: str, parameter: str = "") -> Construction:
     item, function = variable.item, prefix + variable.name
     # Every unit that defines such a variable calls this, and they share the function's own flag.
     once = _ONCE if "inline" in item.specifiers or item.is_template else ""
     edits = list(_definition(unit, variable, function, f"({parameter})", f"{{ {once} {statements} }}"))
     if not variable.instance:
-        return Routine(edits, scope_of(unit, item, variable.part.name) + function)
+        return Construction(edits, scope_of(unit, item, variable.part.name) + function)
     instance = variable.instance
     starts = (at for at in range(len(instance)) if instance.startswith(variable.name, at))
     start = max(at for at in starts if _is_last_name(instance, at))
     callee = f"{instance[:start]}{prefix}{instance[start:]}"
     if _is_variable_template(variable):
         callee += f"::run<__typeof__({instance}), &{instance}>"
-    return Routine(edits, callee)
+    return Construction(edits, callee)
 
 
 def _is_last_name(instance: str, start: int) -> bool:

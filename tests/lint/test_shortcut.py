@@ -178,7 +178,7 @@ REFUSED_WITH_NO_DIFFERENCE = {
     "constant that is computed at the start": """
         int seed();
         #pragma omp declare target
-        const int &k = seed();
+        const int &&k = seed();
         int f() { return k; }
         #pragma omp end declare target
     """,

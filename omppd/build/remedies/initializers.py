@@ -34,7 +34,7 @@ from omppd.targets.target import HOST
 NO_CONSTANT = "does not have a constant initializer"
 
 
-class _Answer(NamedTuple):
+class _Computed(NamedTuple):
     unit: Parsed  # in which the variables that the initializers read are the device's too
     variables: list[DeviceVariable]  # whose initializers run; a template once for each instance
 
@@ -45,7 +45,7 @@ class Initializers:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._is_needed = bool(setup.devices) and not setup.build.devices_run_initializers
-        self._answers: dict[str, _Answer] = {}
+        self._answers: dict[str, _Computed] = {}
         self._edited = cache(lambda unit, work, shared: unit.edited(start_up_edits(unit, work, shared)))
 
     def added(self, units: Mapping[str, Parsed]) -> tuple[dict[str, Parsed], list[Diagnostic]]:
@@ -74,16 +74,16 @@ class Initializers:
             units = {label: self._edited(answers[label].unit, works[label], shared) for label in units}
         return dict(units), list(dict.fromkeys(refusals))
 
-    def _computed(self, unit: Parsed, label: str) -> _Answer:
+    def _computed(self, unit: Parsed, label: str) -> _Computed:
         if not unit.dialect.cxx:
-            return _Answer(unit, [])
+            return _Computed(unit, [])
         variables = self._without_constant_ones(unit, label, declared_variables(unit))
         copied = _copied(unit, variables)
         constructed = [variable for variable in variables if variable not in copied]
         if read := dict.fromkeys([*constants_read(unit, constructed), *variables_read(unit, constructed)]):
             unit = unit.edited(device_copies(unit, read))
             variables = self._without_constant_ones(unit, label, declared_variables(unit))
-        return _Answer(unit, variables)
+        return _Computed(unit, variables)
 
     def _without_constant_ones(
         self, unit: Parsed, label: str, variables: Sequence[DeviceVariable]
@@ -122,7 +122,7 @@ def _is_among(variable: DeviceVariable, others: Iterable[DeviceVariable]) -> boo
     return any((other.item.scope, other.name, other.instance) == key for other in others)
 
 
-def _work(answer: _Answer, host: _Answer, copied: Sequence[DeviceVariable]) -> Work:
+def _work(answer: _Computed, host: _Computed, copied: Sequence[DeviceVariable]) -> Work:
     unit = answer.unit
     if is_openacc(unit):
         return Work()
@@ -140,7 +140,7 @@ def _work(answer: _Answer, host: _Answer, copied: Sequence[DeviceVariable]) -> W
     return Work(constructed, destroyed, tuple(each for each in start_up_functions(unit) if each.is_on_device))
 
 
-def _refusals(answer: _Answer, work: Work, copied: Sequence[DeviceVariable]) -> Iterator[Diagnostic]:
+def _refusals(answer: _Computed, work: Work, copied: Sequence[DeviceVariable]) -> Iterator[Diagnostic]:
     unit = answer.unit
     for variable in answer.variables:
         name = variable.name
