@@ -57,7 +57,7 @@ def test_faults_are_named(project, level):
     build(project, "faults.c", "-g", level, *([SANITIZE] if level == "-O2" else []))
     assert len(always) == 16 and wrong_reports(project, always) == {}
     if level == "-O2":
-        assert len(sanitized) == 10 and wrong_reports(project, sanitized) == {}
+        assert len(sanitized) == 12 and wrong_reports(project, sanitized) == {}
     else:
         assert project.run("./program", "unwritten").stderr == ""
 
@@ -103,6 +103,7 @@ def test_the_device_follows_the_program_and_ends_with_it(project):
     assert (project / "redirected").read_text() == "followed"
     assert run("close", 0) == ("101", "")
     assert run("exit", 7) == ("last words", "")
+    assert run("interrupt", 9) == ("", "")
     assert run("kill", -signal.SIGKILL) == run("crash", -signal.SIGSEGV) == run("handler", 42) == ("", "")
     assert re.match(r"process.c:\d+: error: a kernel was stopped by the signal", run("abort", -signal.SIGABRT)[1])
     assert "the embedded device's process has ended" in run("lose", 1)[1]
@@ -113,10 +114,76 @@ def test_the_device_follows_the_program_and_ends_with_it(project):
     with subprocess.Popen([project / "program", "execute"], env=project.environment, **pipes) as shell:
         device = int(shell.stdout.readline())
         wait_until(lambda: not is_running(device))
-    assert (
-        "cannot start the embedded device"
-        in project.run("sh", "-c", "ulimit -f 2000; ./program print", status=1).stderr
+    for blocks in (10, 2000):
+        assert "(ulimit -f)" in project.run("sh", "-c", f"ulimit -f {blocks}; ./program print", status=1).stderr
+
+
+def test_limits_of_the_process_bound_the_devices_memory(project):
+    project.write(
+        "a.c",
+        """
+        #include <omp.h>
+        #include <stdlib.h>
+        int main(int count, char **words) {
+          #pragma omp target teams
+          ;
+          return !omp_target_alloc((size_t)atoi(words[1]) << 20, 0);
+        }
+        """,
     )
+    project.cc(CPU, "a.c", "-o", "program")
+    for limit in ("-f 500000", "-v 2000000"):
+        assert project.run("bash", "-c", f"ulimit {limit}; ./program 300").stderr == ""
+        assert f"(ulimit {limit[:2]})" in project.run("bash", "-c", f"ulimit {limit}; ./program 600", status=1).stderr
+
+
+def test_small_kernels_keep_their_teams_and_threads(project):
+    build(project, "small.c", "-O2")
+    assert project.run("./program", OMP_NUM_THREADS=3, OMP_NUM_TEAMS_DEV=1).stdout == "ok\n"
+    assert project.run("./program").stdout == "ok\n"
+
+
+def test_variables_keep_the_alignment_that_they_ask_for(project):
+    build(project, "aligned.c", "-O2")
+    assert project.run("./program").stdout == "ok\n"
+
+
+def test_a_lambda_that_captures_by_reference_works_as_on_a_gpu(project):
+    # GCC maps a captured pointer as it is, for a GPU too.
+    name = "pointer" if "clang" in project.compiler.c else "other"
+    project.write(
+        "a.cpp",
+        """
+        #include <cstdio>
+        int main() {
+          int cells[2] = {}, other[2] = {}, *pointer = other, factor = 3;
+          auto fill = [&](int i) { cells[i] = factor, NAME[i] = factor + i; };
+          #pragma omp target teams distribute parallel for map(cells, NAME[0:2])
+          for (int i = 0; i < 2; i++) fill(i);
+          std::printf("%d %d", cells[1], other[1]);
+        }
+        """,
+    )
+    assert project.result(CPU, SANITIZE, f"-DNAME={name}", "a.cpp") == "3 4"
+
+
+def test_lambdas_that_clang_numbers_differently_run_no_wrong_kernel(clang):
+    clang.write(
+        "a.cpp",
+        """
+        template <class Body> void run(Body body) {
+          #pragma omp target
+          body();
+        }
+        int main(int count, char **) {
+          auto direct = [] {};
+          #pragma omp target
+          direct();
+          run([=] { return count; }), run([] {});
+        }
+        """,
+    )
+    assert "missing-kernel" in clang.refusal(CPU, "a.cpp")
 
 
 def test_unified_memory_in_a_trait_file(project):

@@ -116,7 +116,13 @@ def has_unified_memory(units: Sequence[LinkUnit], target: LinkTarget) -> bool:
 
 
 def module_text(
-    library: str, program: str, link_flags: Flags, assumes_alignment: bool, unified: Sequence[bool], clauses: str = ""
+    library: str,
+    program: str,
+    link_flags: Flags,
+    assumes_alignment: bool,
+    unified: Sequence[bool],
+    clauses: str = "",
+    aligns_variables: bool = False,
 ) -> tuple[str, str]:
     """C that holds the two files, and then the initializer of the `struct omppd_module` that refers to them."""
     names = {"omppd_library": library, "omppd_program": program}
@@ -126,6 +132,6 @@ def module_text(
         for name, path in names.items()
     )
     fields = [f"{{{name}, {name}_end}}" for name in names]
-    fields += [str(int(bool(sanitizers(link_flags)))), str(int(assumes_alignment))]
+    fields += [str(int(bool(sanitizers(link_flags)))), str(int(assumes_alignment)), str(int(aligns_variables))]
     fields += [f"{sum(is_unified << index for index, is_unified in enumerate(unified))}ul", c_string(clauses)]
     return definitions, f"{{{', '.join(fields)}}}"

@@ -14,6 +14,8 @@ _BY_FAMILY = {
     "gcc": "-Wno-tsan -fno-tree-loop-im -fno-hoist-adjacent-loads -fno-tree-cselim -fno-tree-sra -fno-ipa-sra",
     "clang": "-mllvm -tsan-instrument-read-before-write -fno-vectorize -fno-slp-vectorize -Wno-pass-failed",
 }
+# GCC would put code in the place of these calls after it has instrumented the rest.
+_CALLED = ["memset", "memcpy", "memmove", "mempcpy", "bzero", "bcopy", "strcpy", "stpcpy", "strncpy", "strcat"]
 _INCOMPATIBLE = {"address", "thread", "memory", "leak", "hwaddress"}
 
 
@@ -23,7 +25,11 @@ def compile_flags(toolchain: Toolchain, own_flags: Flags) -> list[str]:
     assert isinstance(toolchain, CompilerBase)
     if toolchain.family == "clang" and not toolchain.has(CHECKED_DEVICE):
         raise Refusal(f"--omppd-sanitize needs Clang {CHECKED_DEVICE.first} or later, or GCC", "leave it out")
-    return [*_FOR_ANY, *_BY_FAMILY[toolchain.family].split()]
+    flags = [*_FOR_ANY, *_BY_FAMILY[toolchain.family].split()]
+    if toolchain.family == "gcc":
+        flags += [f"-fno-builtin-{name}" for name in _CALLED]
+        flags += ["-mstringop-strategy=libcall"] if toolchain.machine == "x86_64" else []
+    return flags
 
 
 def link_words(toolchain: Toolchain, flags: Flags) -> list[str]:

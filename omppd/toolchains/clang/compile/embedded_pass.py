@@ -10,6 +10,8 @@ _ACCESS = lazy_pattern(
     r"^(?!.*\b(?:alloca|atomic|atomicrmw|cmpxchg)\b)(?: |define ).*\balign (?:16|\d{2,})\b.*", re.MULTILINE
 )
 _WIDE = lazy_pattern(r"\balign \d{2,}\b")
+# An access to a scalar that has more than Clang gives to any variable by itself.
+_ASKED_FOR = lazy_pattern(r"^ .*\b(?:load|store) [^<\n]*\balign (?!16\b)\d{2,}\b", re.MULTILINE)
 _ASSUMPTION = lazy_pattern(r'^ *call void @llvm\.assume\(i1 true\) \[ "align".*\n', re.MULTILINE)
 _BIT_FIELD_UPDATE = lazy_pattern(
     r"^( *(%bf\.load\d*) = load .*)(?=\n(?:.*\n){0,3}? *%bf\.clear\d* = and \w+ \2,.*\n *%bf\.set)", re.MULTILINE
@@ -22,7 +24,8 @@ def for_embedded_device(ir: str) -> str:
 
     Setting a bit-field reads its neighbours, which --omppd-sanitize must not take for a read of unwritten data.
     """
+    marker = "" if _ASKED_FOR.search(ir) else f"@{ANY_ALIGNMENT} = weak hidden constant i8 0\n"
     ir = _ACCESS.sub(lambda line: _WIDE.sub("align 1", line[0]), _ASSUMPTION.sub("", ir))
     if " sanitize_thread " in ir:
         ir = _BIT_FIELD_UPDATE.sub(r"\1, !nosanitize !{}", ir)
-    return f"{ir}\n@{ANY_ALIGNMENT} = weak hidden constant i8 0\n"
+    return f"{ir}\n{marker}"

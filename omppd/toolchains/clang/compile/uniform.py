@@ -60,6 +60,9 @@ def compile_uniform(
             reason = Rerun.SOURCE_REJECTED if device.status else Rerun.VARIABLE_ON_HOST_ALONE
             runner.log.again(f"{source} was compiled", reason)
             return None
+        if device.lacks_a_lambdas_kernel():
+            runner.log.again(f"{source} was compiled", Rerun.KERNEL_ON_HOST_ALONE)
+            return None
     is_launched = PREFIX in module.text or "@__tgt_" in module.text
     has_device_code = is_launched or any(device.has_code for device in devices.values())
     return UniformPasses(host, devices, has_device_code, _may_map_constant(module))
@@ -95,6 +98,11 @@ class _UniformDevicePass(DevicePass):
             if "external" not in qualifiers and not {"constant", "internal"}.isdisjoint(qualifiers):
                 return True
         return False
+
+    def lacks_a_lambdas_kernel(self) -> bool:
+        """Each pass numbers a function's lambdas as it meets them, so other names may stand for wrong kernels."""
+        launched = {entry.symbol for entry in self._host.facts([]).kernel_table if "$_" in entry.symbol}
+        return bool(launched and launched - {entry.symbol for entry in self.facts([]).kernel_table})
 
     def facts(self, variables: Sequence[str]) -> Facts:
         kernels = [TableEntry(self._host.names.get(name, name)) for name in find_kernels(self._module, None)]

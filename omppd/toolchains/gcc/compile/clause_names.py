@@ -27,6 +27,8 @@ _PATH = lazy_pattern(r"([A-Za-z_$][\w$#]*(?:\.\d+)?(?:D\.\d+|_\d+)?)\)?((?:(?:\.
 _TEMPORARY = lazy_pattern(r"D\.\d+|_\d+|[\w$]+\.\d+(?:D\.\d+|_\d+)")
 _NUMBER = lazy_pattern(r"D\.\d+")
 _ALIGNMENT = lazy_pattern(r"__builtin_assume_aligned|#pragma omp .*\baligned\(|vector\(\d+\)")
+# Among the forms of debug entries: a DW_TAG_variable with DW_AT_external and DW_AT_alignment. It may match too much.
+_ALIGNED_VARIABLE = lazy_pattern(r"\x34\x00[^\x00]*\x3f[^\x00]*\x88\x01")
 _PASSING = (
     "map",
     "to",
@@ -49,10 +51,14 @@ class PassNotes(NamedTuple):
     constructs: list[NamedConstruct]
     assumes_alignment: bool  # more than that of its data's elements
     requires_unified_memory: bool
+    aligns_variables: bool = False
 
 
-def encoded_notes(host_dump: str, device_dump: str, requires_unified_memory: bool) -> str:
-    return json.dumps(PassNotes(_constructs(host_dump), bool(_ALIGNMENT.search(device_dump)), requires_unified_memory))
+def encoded_notes(host_dump: str, device_dump: str, code: Elf, requires_unified_memory: bool) -> str:
+    forms = code.find(".debug_abbrev")
+    aligns_variables = bool(forms and _ALIGNED_VARIABLE.search(code.contents(forms).tobytes().decode("latin-1")))
+    assumes_alignment = bool(_ALIGNMENT.search(device_dump))
+    return json.dumps(PassNotes(_constructs(host_dump), assumes_alignment, requires_unified_memory, aligns_variables))
 
 
 def read_notes(code: Elf) -> PassNotes | None:

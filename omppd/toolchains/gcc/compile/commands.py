@@ -266,6 +266,9 @@ class GccBuild(SharedCodeBuild):
                 flags.append("-femit-class-debug-always")
         elif asks_for_debug_information(self._unit.flags):
             flags.append("-g")
+        elif embedded:
+            # Only debug information tells an alignment that a variable asks for from one that GCC has chosen.
+            flags.append("-g1")
         return flags
 
     def _for_embedded(self, target: Target, text: str | None, flags: Sequence[str], dumps: Sequence[str]) -> Compiled:

@@ -138,12 +138,12 @@ class GccCompiled:
 
         # A device's own text may have lost the host's data directives to a cut.
         lowered = self._dump("records") or self._dump("clauses")
-        notes = encoded_notes(host._dump("records") or lowered, lowered, self.requires_unified_memory)
+        notes = encoded_notes(host._dump("records") or lowered, lowered, self.elf, self.requires_unified_memory)
         output = gcc.runner.temporary("code.o")
         flags = [f"--remove-section={name}" for name in (*HOST_LTO, f"{DEVICE_CODE}*", *_START_UP)]
         flags.append(f"--add-section={SECTION}={gcc.runner.write('notes', notes)}")
         flags.append(f"--set-section-flags={SECTION}=readonly,exclude")
-        if self._has_types and not keeps_debug:
+        if not keeps_debug:
             flags.append("--strip-debug")
         gcc.runner.check([gcc.tool("objcopy"), *flags, self.path, output])
         return DeviceCode(read_bytes(output), untyped)

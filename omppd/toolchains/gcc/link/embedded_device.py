@@ -37,6 +37,7 @@ def embedded_parts(
         assumes_alignment=any(not each or each.assumes_alignment for found in notes.values() for each in found),
         unified=[_is_unified(gcc, request.units, target, notes[target]) for target in images],
         clauses="".join(_clause_lines(request.units, next(iter(notes.values())), table)),
+        aligns_variables=any(each and each.aligns_variables for found in notes.values() for each in found),
     )
     labelled = {target.label: path for target, path in images.items()}
     text = definitions + glue.embedded_glue(table, labelled, dict(zip(names[1:], empty, strict=True)), common)

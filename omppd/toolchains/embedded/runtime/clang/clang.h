@@ -12,9 +12,8 @@ extern __thread bool has_new_blocks;
 
 /* constructs.c */
 void intercept_constructs(void *libomptarget, const void *inside);
-void label_new_blocks(void);
-/* Sets the device's number, and how many there are. */
-void describe_device(struct launch *);
+/* `parameters` are those of the arguments that the program's own launch fills. */
+void launch_kernel(struct launch, void **arguments, void **parameters);
 
 /* Of the kernel that this thread is launching. */
 extern __thread int parameter_count;

@@ -3,6 +3,7 @@
 
 enum {
   DIRECTION = 3,
+  POINTER_AND_OBJECT = 0x10,
   PARAMETER = 0x20,
   PRIVATE = 0x80,
   LITERAL = 0x100,
@@ -36,15 +37,11 @@ static struct {
 } real;
 
 static __thread int current_device;
+static __thread struct kernel_arguments current_list; /* a copy, since libomptarget changes it */
 __thread int parameter_count;
 
-void describe_device(struct launch *launch) {
-  launch->device = current_construct ? current_device : real.omp_get_default_device();
-  launch->device_count = real.omp_get_num_devices();
-}
-
 /* An allocation does not say which item it is for, but afterwards libomptarget can tell where each has gone. */
-void label_new_blocks(void) {
+static void label_new_blocks(void) {
   for (int i = 0; has_new_blocks && current_construct && i < current_construct->origin.count; i++) {
     const struct item *item = &current_construct->items[i];
     if (item->size) label_block(real.omp_get_mapped_ptr(item->host, current_device), item);
@@ -74,12 +71,64 @@ static void enter(struct construct *construct, struct item *items, int64_t devic
   current_device = device == DEFAULT_DEVICE ? real.omp_get_default_device() : device;
 }
 
+/* ---- Lambdas. On a GPU, Clang's kernel points each capture by reference at its own copy of the variable. On a
+   processor it does not, and libomptarget mends only those of mapped variables. ---- */
+
+static void *argument_for(uint32_t entry, void **arguments) {
+  for (uint32_t i = 0; i < entry; i++) arguments += (current_list.kinds[i] & PARAMETER) != 0;
+  return *arguments;
+}
+
+static int parameter_at(const void *host, bool has_data) {
+  for (uint32_t i = 0; i < current_list.count; i++)
+    if (current_list.kinds[i] & PARAMETER && current_list.bases[i] == host &&
+        (!has_data || (current_list.sizes[i] && !(current_list.kinds[i] & LITERAL))))
+      return i;
+  return -1;
+}
+
+/* From that entry on, each capture is changed for the length of the launch. */
+static void launch_with_captures(const struct launch *launch, void **arguments, void **parameters, uint32_t entry) {
+  enum { CAPTURE = POINTER_AND_OBJECT | LITERAL | IMPLICIT };
+  const struct kernel_arguments *list = &current_list;
+  for (; entry < list->count; entry++) {
+    int lambda = ((uint64_t)list->kinds[entry] >> 48) - 1;
+    if ((list->kinds[entry] & CAPTURE) != CAPTURE || !list->sizes[entry] || lambda < 0) continue;
+    if (!(list->kinds[lambda] & PARAMETER) || !is_device_address(argument_for(lambda, parameters))) continue;
+    int variable = parameter_at(list->addresses[entry], true);
+    /* A pointer is passed by value, so it needs a place. */
+    bool is_pointer = variable < 0 && list->sizes[entry] == sizeof(void *);
+    if (is_pointer) variable = parameter_at(*(void **)list->addresses[entry], false);
+    if (variable < 0) continue;
+    void *value = argument_for(variable, parameters), *before;
+    void *place = is_pointer ? device_allocate(0, sizeof value, sizeof value, PACKED) : 0;
+    if (place) copy_to_device(place, &value, sizeof value), value = place;
+    char *capture = argument_for(lambda, parameters);
+    capture += (char *)list->bases[entry] - (char *)list->bases[lambda];
+    copy_from_device(&before, capture, sizeof before);
+    copy_to_device(capture, &value, sizeof value);
+    launch_with_captures(launch, arguments, parameters, entry + 1);
+    copy_to_device(capture, &before, sizeof before);
+    return device_free(place);
+  }
+  device_launch(launch, arguments);
+}
+
+void launch_kernel(struct launch launch, void **arguments, void **parameters) {
+  launch.device = current_construct ? current_device : real.omp_get_default_device();
+  launch.device_count = real.omp_get_num_devices();
+  label_new_blocks();
+  current_construct ? launch_with_captures(&launch, arguments, parameters, 0) : device_launch(&launch, arguments);
+}
+
+/* ---- The entry points. ---- */
+
 static int target(void *place, int64_t device, int32_t teams, int32_t threads, void *kernel,
                   struct kernel_arguments *list) {
   struct item items[list->count + 1];
   struct construct construct = {{TARGET, .caller = CALLER, .kernel = kernel}};
   enter(&construct, items, device, list);
-  parameter_count = 0;
+  current_list = *list, parameter_count = 0;
   for (uint32_t i = 0; i < list->count; i++) parameter_count += (list->kinds[i] & PARAMETER) != 0;
   int status = real.__tgt_target_kernel(place, device, teams, threads, kernel, list);
   current_construct = 0;

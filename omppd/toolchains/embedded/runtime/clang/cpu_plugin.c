@@ -55,13 +55,22 @@ static bool is_device_allocator(void *caller) {
   return caller == known_to_be;
 }
 
-static void *allocate(size_t size) {
+/* An allocation does not say which item it is for, so it suits each that has its size. */
+static size_t alignment_for(size_t size) {
   enum { MALLOC_ALIGNMENT = 16 };
+  if (!current_construct || !current_construct->items) return alignment_of_bytes(size, MALLOC_ALIGNMENT);
+  size_t alignment = keeps_alignment ? MALLOC_ALIGNMENT : 1;
+  for (int i = 0; keeps_alignment && i < current_construct->origin.count; i++) {
+    const struct item *item = &current_construct->items[i];
+    if (item->size == size && alignment_on_host(item) > alignment) alignment = alignment_on_host(item);
+  }
+  return alignment;
+}
+
+static void *allocate(size_t size) {
   if (!is_device_allocator(__builtin_return_address(0))) return malloc(size);
-  bool is_section = current_construct && current_construct->items && !keeps_alignment;
   has_new_blocks = !reuses_blocks;
-  return device_allocate(0, size, is_section ? 1 : alignment_of_bytes(size, MALLOC_ALIGNMENT),
-                         wants_host_access ? HOST_ACCESS : GUARDED);
+  return device_allocate(0, size, alignment_for(size), wants_host_access ? HOST_ACCESS : GUARDED);
 }
 
 static void release(void *memory) { is_device_address(memory) ? device_free(memory) : free(memory); }

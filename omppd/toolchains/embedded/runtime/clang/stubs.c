@@ -10,12 +10,6 @@ struct stub_data {
   void *kernel, *routine;
 };
 
-static void launch_kernel(struct launch launch, void **arguments) {
-  describe_device(&launch);
-  label_new_blocks();
-  device_launch(&launch, arguments);
-}
-
 #ifdef ARGUMENTS_IN_AN_ARRAY
 enum { REPLACED = 1 };
 
@@ -23,7 +17,7 @@ static void call_kernel(void ***pointers, void *kernel) {
   if (!current_construct) fail("cannot run a kernel on the embedded device", "its library was not linked by omppd");
   void *arguments[parameter_count + 1];
   for (int i = 0; i <= parameter_count; i++) arguments[i] = i < parameter_count ? *pointers[i] : 0;
-  launch_kernel((struct launch){kernel, parameter_count + 1, AS_POINTERS}, arguments);
+  launch_kernel((struct launch){kernel, parameter_count + 1, AS_POINTERS}, arguments, arguments);
 }
 #else
 enum { REPLACED = 0 }; /* the first argument is for GPUs alone */
@@ -37,7 +31,7 @@ static void call_kernel(void *kernel, ...) {
   va_start(list, kernel);
   for (int i = 0; i < argument_count(); i++) arguments[i] = i ? va_arg(list, void *) : 0;
   va_end(list);
-  launch_kernel((struct launch){kernel, argument_count()}, arguments);
+  launch_kernel((struct launch){kernel, argument_count()}, arguments, arguments + 1);
 }
 #endif
 

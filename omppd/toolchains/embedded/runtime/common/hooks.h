@@ -2,8 +2,29 @@
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum { WIDTHS = 5 }; /* of 1, 2, 4, 8 and 16 bytes */
+
+/* Of a byte of device memory. Fresh pages hold the first. A kernel may read any with the bit of the second. */
+enum state { UNWRITTEN, AGREED = 1, HOST_NEWER = 2, OUTSIDE = 4, DEVICE_NEWER = 8 | AGREED };
+
+/* An address's owner is the number of the last team that used it, and behind that one of these. */
+enum { WAS_READ, WAS_WRITTEN, READ_BY_SEVERAL, USE_BITS = 2 };
+
+/* With this an image settles the usual access by itself. device/accesses.c fills it in. */
+struct shortcut {
+  const char *memory;
+  size_t elements[WIDTHS]; /* that it has room for */
+  unsigned char *states;
+  uint32_t *owners[WIDTHS];
+  ptrdiff_t team; /* from the thread pointer to the thread's `struct team` */
+};
+
+struct team {
+  uint32_t first; /* any lower owner is of an earlier launch */
+  const uint32_t *owner; /* what the team leaves on an address that it reads */
+};
 
 struct omppd_hooks {
   void (*read[WIDTHS])(const void *), (*write[WIDTHS])(const void *);
@@ -11,6 +32,8 @@ struct omppd_hooks {
   void (*atomic)(const void *, size_t, bool reads, bool writes);
   void (*synchronize)(void);
   void (*enter_function)(void);
+  void (*may_write)(const void *); /* from there on, for an unknown length */
+  struct shortcut shortcut;
   bool is_used; /* by some unit of this linked file */
 };
 

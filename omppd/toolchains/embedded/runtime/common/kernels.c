@@ -107,7 +107,7 @@ static void restore(struct settings before) {
 #define WORDS_64(at) WORDS_16(at), WORDS_16(at + 16), WORDS_16(at + 32), WORDS_16(at + 48)
 #define WORDS_256(at) WORDS_64(at), WORDS_64(at + 64), WORDS_64(at + 128), WORDS_64(at + 192)
 
-static void call(void (*kernel)(void *, ...), int count, void **words) {
+void call_with_words(void (*kernel)(void *, ...), int count, void **words) {
   if (count <= 16) kernel(WORDS_16(words));
   else kernel(WORDS_256(words), WORDS_256(words + 256), WORDS_256(words + 512), WORDS_256(words + 768));
 }
@@ -122,7 +122,7 @@ void run_kernel(const struct launch *launch, void **arguments) {
   if (launch->thread_limit > 0 && omp.start_team) omp.start_team(1, 1, launch->thread_limit, true);
   void *pointers[launch->count + 1];
   for (int i = 0; i < launch->count; i++) pointers[i] = &words[i];
-  if (launch->passing == ONE_BY_ONE) call(launch->kernel, launch->count, words);
+  if (launch->passing == ONE_BY_ONE) call_with_words(launch->kernel, launch->count, words);
   else ((void (*)(void **))launch->kernel)(launch->passing == AS_ARRAY ? words : pointers);
   if (before.threads) restore(before);
 }
@@ -140,12 +140,13 @@ size_t kernel_stack_size(void) {
 }
 
 void start_kernel_thread(void *(*body)(void *)) {
+  static const char NO_THREAD[] = "a limit (ulimit -u or -v) leaves no room for it and its stack";
   pthread_attr_t attributes;
   pthread_t thread;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, kernel_stack_size());
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
   int error = pthread_create(&thread, &attributes, body, 0);
-  if (error) fail("cannot start the embedded device's thread", strerror(error));
+  if (error) fail("cannot start the embedded device's thread", error == EAGAIN ? NO_THREAD : strerror(error));
   pthread_attr_destroy(&attributes);
 }

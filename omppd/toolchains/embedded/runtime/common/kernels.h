@@ -31,6 +31,8 @@ void unload_image(const struct loaded_image *);
 void run_kernel(const struct launch *, void **arguments);
 void start_kernel_thread(void *(*body)(void *));
 
+/* `words` has room for the most arguments. */
+void call_with_words(void (*routine)(void *, ...), int count, void **words);
 size_t kernel_stack_size(void);
 /* How many teams a kernel gets if it names no number. */
 int default_teams(void);

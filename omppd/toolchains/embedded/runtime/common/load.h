@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "module.h"
@@ -22,7 +23,12 @@ static inline __attribute__((noreturn)) void fail(const char *what, const char *
   _exit(EXIT_FAILURE);
 }
 
+#define FILE_LIMIT "the limit on file size (ulimit -f) is too low"
+
 static inline int file_in_memory(struct omppd_blob blob) {
+  struct rlimit limit;
+  if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < (size_t)(blob.end - blob.start))
+    fail("cannot copy a device to memory", FILE_LIMIT);
   int descriptor = memfd_create("omppd", MFD_CLOEXEC);
   if (descriptor < 0) fail("cannot copy a device to memory", strerror(errno));
   for (const char *next = blob.start; next < blob.end;) {

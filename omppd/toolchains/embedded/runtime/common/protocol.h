@@ -15,10 +15,10 @@ enum { TEXT_SIZE = 1 << 18, MOST_CHANGES = 4096, MOST_VARIABLES = 4096, MOST_FRA
 /* The first part of memory is always open, and is packed. In the rest each block has pages of its own. */
 static inline size_t pool_size(size_t span) { return span / 4; }
 
-enum state { AGREED, UNWRITTEN = 1, HOST_NEWER = 2, OUTSIDE = 4, DEVICE_NEWER = 8 };
-
-/* What unwritten memory holds. A byte that differs was written by code that is not instrumented. */
-static inline unsigned char poison(size_t offset) { return 0xa0 | (offset * 0x9e3779b1u >> 13 & 0x1f); }
+/* What unwritten memory holds, except in the middle of a large block, whose pages are left untouched. A byte that
+   differs was written by code that is not instrumented. */
+enum { POISON_PERIOD = 256 };
+static inline unsigned char poison(size_t offset) { return 0xa0 | (offset % POISON_PERIOD * 0x9e3779b1u >> 13 & 0x1f); }
 
 enum message {
   /* From the host. */
@@ -64,7 +64,7 @@ struct mailbox {
   struct loaded_image image;
 
   pthread_mutex_t alive; /* the device holds it until it ends */
-  bool is_ready, is_sanitized;
+  bool is_ready, is_sanitized, has_states;
   char *base;
   char *host_area, *device_area; /* each process's own mappings lie below these */
   size_t span;

@@ -70,13 +70,14 @@ static void overwrite(const struct object *object, void **slot, void *value) {
   if (is_read_only) mprotect(page, page_size, PROT_READ);
 }
 
+static const struct {
+  int start, size;
+} tables[] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
+
 int redirect(const void *inside, const struct redirection *routines) {
   struct object object = object_at(inside);
   const Elf64_Sym *symbols = dynamic_table(&object, DT_SYMTAB);
   const char *names = dynamic_table(&object, DT_STRTAB);
-  static const struct {
-    int start, size;
-  } tables[] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
   unsigned long found = 0;
   for (int table = 0; table < 2; table++) {
     const Elf64_Rela *relocation = dynamic_table(&object, tables[table].start);
@@ -95,6 +96,23 @@ int redirect(const void *inside, const struct redirection *routines) {
 }
 
 bool calls(const void *inside, const char *routine) { return redirect(inside, (struct redirection[]){{routine}, {0}}); }
+
+bool calls_others(const void *inside, const char *start, const struct redirection *listed) {
+  struct object object = object_at(inside);
+  const Elf64_Sym *symbols = dynamic_table(&object, DT_SYMTAB);
+  const char *names = dynamic_table(&object, DT_STRTAB);
+  for (int table = 0; table < 2; table++) {
+    const Elf64_Rela *relocation = dynamic_table(&object, tables[table].start);
+    for (size_t left = dynamic_value(&object, tables[table].size) / sizeof *relocation; left--; relocation++) {
+      const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(relocation->r_info)];
+      if (symbol->st_shndx != SHN_UNDEF || strncmp(names + symbol->st_name, start, strlen(start))) continue;
+      const struct redirection *routine = listed;
+      while (routine->name && strcmp(routine->name, names + symbol->st_name)) routine++;
+      if (!routine->name) return true;
+    }
+  }
+  return false;
+}
 
 void **slot_of_variable(const void *inside, const void *variable) {
   struct object object = object_at(inside);

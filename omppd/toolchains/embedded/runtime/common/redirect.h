@@ -15,6 +15,8 @@ struct range {
 /* `routines` ends in one with no name. Returns how many of them the object calls. */
 int redirect(const void *inside, const struct redirection *routines);
 bool calls(const void *inside, const char *routine);
+/* Whether it calls a routine whose name has this start, other than the listed ones. */
+bool calls_others(const void *inside, const char *start, const struct redirection *listed);
 /* The word through which the object's code reaches an exported variable. Null if no code uses it. */
 void **slot_of_variable(const void *inside, const void *variable);
 struct range whole_object(const void *inside);

@@ -11,7 +11,7 @@ void pass_turn(struct turns *turns, enum side to) {
   if (turns->is_asleep[to]) syscall(SYS_futex, &turns->whose, FUTEX_WAKE, 1, 0, 0, 0);
 }
 
-static long nanoseconds(void) {
+long nanoseconds(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec * 1000000000 + now.tv_nsec;

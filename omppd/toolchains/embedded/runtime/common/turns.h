@@ -9,6 +9,7 @@ struct turns {
   _Atomic bool is_asleep[2];
 };
 
+long nanoseconds(void);
 void pass_turn(struct turns *, enum side to);
 /* False if it has not come within a fraction of a second. */
 bool await_turn(struct turns *, enum side own);

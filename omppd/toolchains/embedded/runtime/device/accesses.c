@@ -1,32 +1,38 @@
 /* --omppd-sanitize on the device: each access of a kernel is held against the states of its bytes, and their owner. */
 #include "device.h"
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-#define RARELY(condition) __builtin_expect(condition, 0)
 #define NOWHERE ((size_t)-1)
-#define EACH_BYTE(state) (0x0101010101010101ul * (state))
 
 /* ---- Races. Each team of each launch has a number, and each address has the last team that used it. ---- */
 
-enum { WAS_READ, WAS_WRITTEN, READ_BY_SEVERAL, USE_BITS = 2, TEAM_SLOTS = 4096 };
+enum { TEAM_SLOTS = 4096, LONG_GONE = 1 };
 
 /* Tables with an owner for every byte, every four and every eight. An access uses the smallest that can hold it. */
 static uint32_t *byte_owners, *word_owners, *double_owners;
-static uint32_t first_team = 1;
-static _Atomic uint32_t last_team;
+static uint32_t first_team;
+static uint32_t last_team = LONG_GONE;
 static __thread uint32_t own_team __attribute__((tls_model("initial-exec")));
-/* A team that has used a lock, a fence or an ordered atomic may have waited for another, so it is no longer judged. */
-static uint32_t synchronized_teams[TEAM_SLOTS];
+static __thread struct team for_shortcut __attribute__((tls_model("initial-exec"))) = {0, &(const uint32_t){0}};
+/* A team that has used a lock, a fence or an ordered atomic may have waited for another, so it is no longer judged. It
+   then signs as a team that is long gone. */
+static struct {
+  uint32_t team, signature;
+} teams[TEAM_SLOTS];
 static int (*get_team_num)(void);
 
 static void find_own_team(void) {
-  own_team = first_team + (get_team_num ? get_team_num() : 0);
-  for (uint32_t last = last_team; last < own_team;)
-    if (__atomic_compare_exchange_n((uint32_t *)&last_team, &last, own_team, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-      break;
+  uint32_t team = first_team + (get_team_num ? get_team_num() : 0);
+  if (team == own_team) return;
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&lock);
+  __auto_type slot = &teams[team % TEAM_SLOTS];
+  if (slot->team != team) slot->team = team, slot->signature = team << USE_BITS;
+  if (last_team < team) last_team = team;
+  pthread_mutex_unlock(&lock);
+  own_team = team, for_shortcut = (struct team){first_team << USE_BITS, &slot->signature};
 }
 
-static void synchronize(void) { synchronized_teams[own_team % TEAM_SLOTS] = own_team; }
+static void synchronize(void) { teams[own_team % TEAM_SLOTS].signature = LONG_GONE << USE_BITS; }
 
 void forget_owners(char *start, size_t size) {
   if (!word_owners) return;
@@ -39,14 +45,17 @@ void forget_owners(char *start, size_t size) {
 void begin_watched_launch(void) {
   if (last_team >= 1u << (31 - USE_BITS)) {
     forget_owners(memory, span);
-    memset(synchronized_teams, 0, sizeof synchronized_teams);
-    last_team = 0;
+    memset(teams, 0, sizeof teams);
+    last_team = LONG_GONE;
   }
   first_team = last_team + 1;
 }
 
-static __attribute__((noinline)) void judge_owner(uint32_t *owner, const void *address, size_t size, bool writes) {
-  if (synchronized_teams[own_team % TEAM_SLOTS] == own_team) return;
+static void check_owner(size_t offset, const void *address, size_t size, bool writes) {
+  uint32_t *owner = size >= 8 && offset % 8 == 0   ? &double_owners[offset / 8]
+                    : size >= 4 && offset % 4 == 0 ? &word_owners[offset / 4]
+                                                   : &byte_owners[offset];
+  if (teams[own_team % TEAM_SLOTS].signature != own_team << USE_BITS) return;
   for (uint32_t seen = *owner;;) {
     uint32_t team = seen >> USE_BITS, use = seen & ((1 << USE_BITS) - 1), next = own_team << USE_BITS | writes;
     if (team >= first_team) {
@@ -63,19 +72,6 @@ static __attribute__((noinline)) void judge_owner(uint32_t *owner, const void *a
   }
 }
 
-ALWAYS_INLINE void check_owner(size_t offset, const void *address, size_t size, bool writes) {
-  uint32_t *owner = size >= 8 && offset % 8 == 0   ? &double_owners[offset / 8]
-                    : size >= 4 && offset % 4 == 0 ? &word_owners[offset / 4]
-                                                   : &byte_owners[offset];
-  uint32_t seen = *owner, own = own_team << USE_BITS | writes;
-  if (seen == own || (!writes && seen == (own | WAS_WRITTEN))) return;
-  /* The usual case, an owner from an earlier launch, does without the cost of an atomic update. */
-  bool is_free = (writes && seen == own_team << USE_BITS) || (seen && seen >> USE_BITS < first_team);
-  if (RARELY(!is_free || synchronized_teams[own_team % TEAM_SLOTS] == own_team))
-    judge_owner(owner, address, size, writes);
-  else *owner = own;
-}
-
 /* ---- States. ---- */
 
 static __attribute__((noinline)) size_t offset_of_variable(const void *address, size_t size) {
@@ -89,15 +85,9 @@ static __attribute__((noinline)) size_t offset_of_variable(const void *address, 
   return is_inside ? first->offset + ((const char *)address - first->range.start) : NOWHERE;
 }
 
-ALWAYS_INLINE size_t offset_of(const void *address, size_t size) {
+static size_t offset_of(const void *address, size_t size) {
   size_t offset = (const char *)address - memory;
   return offset < span ? offset : box->variable_count ? offset_of_variable(address, size) : NOWHERE;
-}
-
-ALWAYS_INLINE uint64_t states_at(size_t offset, size_t size) {
-  uint64_t words[2] = {0, 0};
-  memcpy(words, states + offset, size);
-  return words[0] | words[1];
 }
 
 static void check_bounds(size_t offset, const void *address, size_t size, int access) {
@@ -109,7 +99,9 @@ static void check_bounds(size_t offset, const void *address, size_t size, int ac
 /* A value that is partly written may be a struct with padding, so only one that is wholly unwritten counts. */
 static void check_written(size_t offset, const unsigned char *bytes, size_t size) {
   for (size_t i = 0; i < size; i++)
-    if (states[offset + i] != UNWRITTEN || bytes[i] != poison(offset + i)) return;
+    if (states[offset + i] != UNWRITTEN) return;
+  for (size_t i = is_untouched(offset) ? size : 0; i < size; i++)
+    if (bytes[i] != poison(offset + i)) return;
   report_fault((struct fault){UNWRITTEN_READ, 0, (char *)bytes, size, READS});
 }
 
@@ -133,21 +125,12 @@ static void note_write(size_t offset, const void *address, size_t size) {
   memset(states + offset, DEVICE_NEWER, size);
 }
 
-static __attribute__((noinline)) void check_access(const void *address, size_t size, bool writes) {
+/* For all that the shortcut in linked/hooks.c leaves open. */
+static void on_access(const void *address, size_t size, bool writes) {
   size_t offset = offset_of(address, size);
   if (offset == NOWHERE) return;
   if (writes) note_write(offset, address, size);
   else check_read(offset, address, size);
-  check_owner(offset, address, size, writes);
-}
-
-/* Nearly every access finds states that need no closer look. */
-ALWAYS_INLINE void on_access(const void *address, size_t size, bool writes) {
-  size_t offset = (const char *)address - memory;
-  if (offset >= span) return box->variable_count ? check_access(address, size, writes) : (void)0;
-  uint64_t seen = states_at(offset, size), all = EACH_BYTE(DEVICE_NEWER) >> (size < 8 ? 64 - 8 * size : 0);
-  if (RARELY(seen & (writes ? EACH_BYTE(OUTSIDE) : ~all))) return check_access(address, size, writes);
-  if (writes && (seen != all || size > 8)) memset(states + offset, DEVICE_NEWER, size);
   check_owner(offset, address, size, writes);
 }
 
@@ -213,4 +196,9 @@ void watch_image(const struct loaded_image *image) {
   LOCKING_ROUTINES(FIND_REAL)
   redirect(image->range.start, locking_routines);
   watch_object(image->hooks, image->range.start);
+  image->hooks->shortcut = (struct shortcut){memory,
+                                             {span, span / 2, span / 4, span / 8},
+                                             states,
+                                             {byte_owners, byte_owners, word_owners, double_owners},
+                                             (char *)&for_shortcut - (char *)__builtin_thread_pointer()};
 }

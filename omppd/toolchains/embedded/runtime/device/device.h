@@ -13,6 +13,8 @@ extern size_t span;
 
 /* main.c */
 void fork_device(const char *path);
+/* Whether neither process has used the page of memory that holds this offset. */
+bool is_untouched(size_t offset);
 
 /* server.c */
 void *serve(void *);
@@ -27,6 +29,9 @@ void find_holder(struct fault *);
 void catch_signals(void);
 void give_signal_stack(void);
 void report_fault(struct fault);
+
+/* small_regions.c */
+void shorten_small_regions(const struct loaded_image *);
 
 /* accesses.c */
 void watch_image(const struct loaded_image *);

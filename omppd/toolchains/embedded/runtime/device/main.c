@@ -4,12 +4,14 @@
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
+#include <sys/sendfile.h>
 #include <sys/syscall.h>
 
 struct mailbox *box;
 char *memory;
 unsigned char *states, *snapshots;
 size_t span;
+static int shared_file;
 
 static void *map(void *address, size_t size, int rights, int flags, int descriptor, size_t offset) {
   void *mapped = mmap(address, size, rights, flags | MAP_SHARED | MAP_NORESERVE, descriptor, offset);
@@ -44,9 +46,22 @@ static void map_shared_file(int descriptor) {
   memory = map(box->base, span, PROT_NONE, replacing, descriptor, MAILBOX_SIZE);
   mprotect(memory, pool_size(span), open);
   bool has_moved = !replacing && leave_host_area();
-  states = map(states, 2 * span, open, replacing, descriptor, MAILBOX_SIZE + span);
+  states = map(states, box->has_states ? 2 * span : 1, open, replacing, descriptor, MAILBOX_SIZE + span);
+  shared_file = descriptor;
   snapshots = states + span;
   if (has_moved) box->device_area = (char *)states;
+}
+
+bool is_untouched(size_t offset) {
+  static __thread size_t touched_page = -1;
+  size_t page = offset & -getpagesize();
+  if (page == touched_page) return false;
+  int error = errno;
+  off_t data = lseek(shared_file, MAILBOX_SIZE + page, SEEK_DATA);
+  bool is_hole = data < 0 ? errno == ENXIO : data > MAILBOX_SIZE + page;
+  errno = error;
+  if (!is_hole) touched_page = page;
+  return is_hole;
 }
 
 /* Returns in the parent, once the child is ready or dead. */
@@ -69,10 +84,21 @@ static void serve_in_child(int descriptor) {
   _exit(EXIT_SUCCESS);
 }
 
+/* Only the pages that have been used. */
+static bool copy_memory_to(int descriptor) {
+  for (off_t at = MAILBOX_SIZE; (at = lseek(shared_file, at, SEEK_DATA)) >= 0;) {
+    off_t end = lseek(shared_file, at, SEEK_HOLE);
+    lseek(descriptor, at, SEEK_SET);
+    while (at < end)
+      if (sendfile(descriptor, shared_file, &at, end - at) <= 0) return false;
+  }
+  return errno == ENXIO;
+}
+
 void fork_device(const char *path) {
   int descriptor = open(path, O_RDWR);
   if (descriptor < 0) return;
-  serve_in_child(descriptor);
+  if (copy_memory_to(descriptor)) serve_in_child(descriptor);
   close(descriptor);
 }
 

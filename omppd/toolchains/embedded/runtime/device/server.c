@@ -67,6 +67,7 @@ static void load(void) {
   *image = (struct image){images, loaded.range, loaded.variables};
   images = image;
   if (box->is_sanitized && loaded.hooks) watch_image(&loaded);
+  else shorten_small_regions(&loaded);
   box->image = loaded;
 }
 

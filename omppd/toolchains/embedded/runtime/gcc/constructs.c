@@ -16,7 +16,7 @@ enum {
   STRUCT = 28,
   UNORDERED_STRUCT = 60,
 };
-enum { DEFAULT_DEVICE = -1, NOWAIT = 1, EXITS = 2, LIBGOMP_ALIGNMENT = sizeof(void *), GPU_ALIGNMENT = 64 };
+enum { DEFAULT_DEVICE = -1, NOWAIT = 1, EXITS = 2, LIBGOMP_ALIGNMENT = sizeof(void *) };
 
 #define CLAUSES size_t count, void **addresses, size_t *sizes, unsigned short *kinds
 #define CALLER ((char *)__builtin_return_address(0) - 1)
@@ -43,20 +43,19 @@ static __thread bool is_only_record_left;
 char padding[LIBGOMP_ALIGNMENT];
 
 static size_t alignment_for(const struct item *item) {
-  uintptr_t bits = (uintptr_t)item->host | GPU_ALIGNMENT;
-  return keeps_alignment ? bits & -bits : 1;
+  return keeps_alignment && alignment_on_host(item) > item->alignment ? alignment_on_host(item) : item->alignment;
 }
 
 /* libgomp aligns a block's start. So an item that is to end with its page needs this many private bytes before it. */
 static size_t lead_for(const struct item *item) {
-  return alignment_for(item) < LIBGOMP_ALIGNMENT ? -item->size % LIBGOMP_ALIGNMENT : 0;
+  return -rounded(item->size, alignment_for(item)) % LIBGOMP_ALIGNMENT;
 }
 
 void *allocate_for_construct(size_t size) {
   const struct item *item = lone_item;
   if (item && size >= lead_for(item) + item->size + LIBGOMP_ALIGNMENT - 1) {
-    size_t lead = lead_for(item), alignment = alignment_for(item);
-    char *block = device_allocate(lead, item->size, alignment < LIBGOMP_ALIGNMENT ? 1 : alignment, GUARDED);
+    size_t lead = lead_for(item);
+    char *block = device_allocate(lead, item->size, alignment_for(item), GUARDED);
     if (block) label_block(block + lead, item);
     return block;
   }
@@ -71,6 +70,14 @@ static bool is_data(int kind) {
   return !modifier || modifier == IMPLICIT || modifier == FORCE || (modifier == ALWAYS && kind & DIRECTION);
 }
 
+/* GCC itself aligns a large external variable to 16 or 32 bytes. Keeping that would leave room behind its end. */
+static size_t asked_alignment(const struct item *item, int kind) {
+  size_t alignment = 1ul << (kind >> 8);
+  bool may_be_chosen = alignment <= 32 && item->size > alignment && item->size % alignment;
+  const struct omppd_embedded *module = may_be_chosen ? module_at(item->host) : 0;
+  return module && !module->common.aligns_variables ? 1 : alignment;
+}
+
 static void read_items(struct item *items, const struct origin *origin, CLAUSES) {
   for (size_t i = 0; i < count; i++) {
     int kind = kinds[i] & 0xff;
@@ -78,6 +85,7 @@ static void read_items(struct item *items, const struct origin *origin, CLAUSES)
     items[i] = (struct item){is_data(kind) || is_passed ? addresses[i] : 0, is_data(kind) ? sizes[i] : 0, *origin};
     items[i].origin.position = i, items[i].origin.direction = kind & DIRECTION;
     items[i].origin.is_implicit = (kind & ~DIRECTION) == IMPLICIT;
+    items[i].alignment = asked_alignment(&items[i], kinds[i]);
   }
 }
 
@@ -111,7 +119,8 @@ static int map_each_alone(int device, const struct construct *construct, const s
     int kind = kinds[i] & 0xff;
     if (kind == STRUCT || kind == UNORDERED_STRUCT) i += sizes[i], is_all_mapped = false;
     else if (!item->size || !item->host) continue;
-    else if (kind & FORCE || overlaps_another(construct, item)) is_all_mapped = false;
+    else if (kind & FORCE || item->alignment > getpagesize() || overlaps_another(construct, item))
+      is_all_mapped = false;
     else map_alone(device, item, kind), regions++;
   }
   is_only_record_left = is_all_mapped && construct->origin.what == TARGET;

@@ -4,7 +4,7 @@
    the reader's copy is still as it was when both sides agreed, and the other side's is not. */
 #include "internal.h"
 
-enum { MOST_KEPT = 32, REMEMBERED_RANGES = 8 };
+enum { MOST_KEPT = 32, REMEMBERED_RANGES = 8, POISONED_END = 4 << 20 };
 
 /* The blocks that are copies of host memory, by that address; and those of variables, by their device address. */
 static struct table by_host = {offsetof(struct block, host)}, by_variable = {offsetof(struct block, variable)};
@@ -30,12 +30,22 @@ static void mark_outside(const struct block *block) {
   memset(states + (end - base), OUTSIDE, block->first + block->extent - end);
 }
 
+static void make_unwritten(size_t offset, size_t size) {
+  memset(states + offset, UNWRITTEN, size);
+  size_t done = 0;
+  for (; done < size && done < POISON_PERIOD; done++) alias[offset + done] = poison(offset + done);
+  for (; done < size; done *= 2) memcpy(alias + offset + done, alias + offset, size - done < done ? size - done : done);
+}
+
 void note_allocation(struct block *block) {
   if (!is_sanitized) return;
   size_t offset = block->start - base;
   mark_outside(block);
-  memset(states + offset, block->placement == HOST_ACCESS ? AGREED : UNWRITTEN, block->size);
-  for (size_t i = offset; i < offset + block->size; i++) alias[i] = poison(i);
+  /* A large block is made of fresh pages, whose states are already right. */
+  size_t head = block->size < POISONED_END ? block->size : POISONED_END;
+  size_t tail = block->size - head < POISONED_END ? block->size - head : POISONED_END;
+  make_unwritten(offset, head), make_unwritten(offset + block->size - tail, tail);
+  if (block->placement == HOST_ACCESS) memset(states + offset, AGREED, block->size);
 }
 
 static void add_by_host(struct block *block) {
@@ -96,7 +106,8 @@ void note_copy_from_device(const char *host, const char *device, size_t size) {
   size_t offset = block ? offset_in(block, device) : 0, into = block ? offset - (block->start - base) : 0;
   if (block && block->is_tracked && host == block->host + into && into + size <= block->size) {
     memcpy(snapshots + offset, host, size);
-    for (unsigned char *state = states + offset; state < states + offset + size; state++) *state &= UNWRITTEN;
+    for (unsigned char *state = states + offset; state < states + offset + size; state++)
+      *state = *state ? AGREED : UNWRITTEN;
   }
   pthread_mutex_unlock(&memory_lock);
 }
@@ -217,6 +228,19 @@ static inline const struct stretch *stretch_at(const char *address) {
   return look_up_stretch(address);
 }
 
+static bool is_readable(const char *start, size_t size) {
+  size_t into_page = (uintptr_t)start % getpagesize();
+  return !msync((void *)(start - into_page), size + into_page, MS_ASYNC);
+}
+
+/* A writer that was not seen may have given some bytes their old values again. The others betray it. */
+static bool has_unseen_writes(const struct block *block) {
+  size_t offset = block->start - base;
+  for (size_t i = 0; i < block->size; i++)
+    if (states[offset + i] & AGREED && (unsigned char)block->host[i] != snapshots[offset + i]) return true;
+  return false;
+}
+
 static __attribute__((noinline)) void judge_read(const unsigned char *host, unsigned char *state, size_t size) {
   size_t offset = state - states;
   pthread_mutex_lock(&memory_lock);
@@ -229,9 +253,11 @@ static __attribute__((noinline)) void judge_read(const unsigned char *host, unsi
   for (size_t i = 0; i < size; i++)
     if (state[i] == DEVICE_NEWER) is_unchanged &= host[i] == snapshots[offset + i], differs |= host[i] != device[i];
   free(fetched);
-  if (is_unchanged && differs && block.life == LIVE) report_stale_host_read(&block, (const char *)host);
-  if (is_unchanged && differs && block.life == KEPT) {
-    warn_of_lost_result(&block, (const char *)host);
+  if (is_unchanged && differs) {
+    /* The host may have freed part of what a kept block was a copy of. */
+    bool is_doubtful = is_readable(block.host, block.size) && has_unseen_writes(&block);
+    if (!is_doubtful && block.life == LIVE) report_stale_host_read(&block, (const char *)host);
+    if (!is_doubtful && block.life == KEPT) warn_of_lost_result(&block, (const char *)host);
     offset = block.start - base, size = block.size;
   }
   settle(offset, size, DEVICE_NEWER);
@@ -253,7 +279,7 @@ static inline __attribute__((always_inline)) void on_access(const char *address,
     unsigned char *state = stretch->states + (address - stretch->start), seen = 0;
     for (size_t i = 0; !writes && i < part; i++) seen |= state[i];
     if (writes) note_write(stretch, state, part);
-    else if (seen & DEVICE_NEWER) judge_read((const unsigned char *)address, state, part);
+    else if (seen & DEVICE_NEWER & ~AGREED) judge_read((const unsigned char *)address, state, part);
   }
 }
 
@@ -269,4 +295,12 @@ static void on_atomic(const void *address, size_t size, bool reads, bool writes)
   if (writes) write_range(address, size);
 }
 
-const struct omppd_hooks watcher = {EACH_WIDTH(read), EACH_WIDTH(write), read_range, write_range, on_atomic};
+static void may_write(const void *address) {
+  const struct stretch *stretch = stretch_at(address);
+  size_t into = (const char *)address - stretch->start;
+  if (stretch->states) settle(stretch->states - states + into, stretch->end - stretch->start - into, DEVICE_NEWER);
+}
+
+const struct omppd_hooks watcher = {
+    EACH_WIDTH(read), EACH_WIDTH(write), read_range, write_range, on_atomic, .may_write = may_write,
+};

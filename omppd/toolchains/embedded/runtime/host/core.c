@@ -6,14 +6,13 @@ const struct launch *current_launch;
 bool is_sanitized, keeps_alignment;
 
 static pthread_mutex_t images_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct image *images;
+static struct image *images, *to_unload;
 
 void add_module(const struct omppd_module *module, struct omppd_hooks *hooks, const void *inside) {
+  bool is_instrumented = hooks && hooks->is_used;
+  is_sanitized |= is_instrumented, keeps_alignment |= module->assumes_alignment;
   offer_program(module);
-  keeps_alignment |= module->assumes_alignment;
-  if (!hooks || !hooks->is_used) return;
-  is_sanitized = true;
-  watch_object(hooks, inside);
+  if (is_instrumented) watch_object(hooks, inside);
 }
 
 static bool is_debugged(void) {
@@ -45,8 +44,24 @@ bool must_share_memory(void) {
 
 /* ---- Images. ---- */
 
+/* During a request. */
+static void finish_unloading(void) {
+  pthread_mutex_lock(&images_lock);
+  struct image *image = to_unload;
+  to_unload = 0;
+  pthread_mutex_unlock(&images_lock);
+  for (struct image *next; image; image = next) {
+    unpair_variables(image->loaded.range);
+    box->image = image->loaded;
+    request(UNLOAD);
+    next = image->next;
+    free(image);
+  }
+}
+
 static struct loaded_image load_in_process(struct omppd_blob file) {
   begin_request();
+  finish_unloading();
   for (const char *next = file.start; next < file.end; next += TEXT_SIZE) {
     box->size = file.end - next < TEXT_SIZE ? file.end - next : TEXT_SIZE;
     memcpy(box->text, next, box->size);
@@ -69,21 +84,16 @@ struct image *device_load(struct omppd_blob file, bool shares_memory) {
 }
 
 void device_unload(struct image *image) {
-  if (image->shares_memory) {
-    unload_image(&image->loaded);
-  } else {
-    begin_request();
-    unpair_variables(image->loaded.range);
-    box->image = image->loaded;
-    request(UNLOAD);
-    end_request();
-  }
   pthread_mutex_lock(&images_lock);
   struct image **place = &images;
   while (*place != image) place = &(*place)->next;
   *place = image->next;
+  bool shares_memory = image->shares_memory;
+  if (!shares_memory) image->next = to_unload, to_unload = image;
   pthread_mutex_unlock(&images_lock);
-  free(image);
+  if (shares_memory) unload_image(&image->loaded), free(image);
+  /* A program may exit while a kernel runs, even from a signal handler in the thread that waits for it. */
+  else if (try_to_begin_request()) finish_unloading(), end_request();
 }
 
 struct image *image_at(const void *address) {
@@ -117,7 +127,7 @@ void *device_slot(const struct image *image, void *variable) {
 
 bool is_device_address(const void *address) {
   const struct image *image = is_in_memory(address) ? 0 : image_at(address);
-  return is_in_memory(address) || (image && !image->shares_memory);
+  return is_in_memory(address) || is_in_device_area(address) || (image && !image->shares_memory);
 }
 
 static char *checked_alias(const char *address, size_t size) {

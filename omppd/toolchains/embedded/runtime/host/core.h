@@ -24,6 +24,7 @@ struct item {
   char *host;
   size_t size; /* 0 for a pointer or value that is passed as it is */
   struct origin origin;
+  size_t alignment; /* that it asks for, where the compiler says */
 };
 
 struct construct {
@@ -76,15 +77,23 @@ void fill_on_device(void *to, int value, size_t);
 
 /* ---- memory.c ---- */
 
+enum { GPU_ALIGNMENT = 64 };
+
 enum placement {
   GUARDED,     /* it ends where a page does, and the next is closed */
   PACKED,      /* for the run time's own records, which come and go at every launch */
   HOST_ACCESS, /* the host may use it too */
 };
 
+static inline size_t rounded(size_t size, size_t unit) { return (size + unit - 1) & -unit; }
 /* `size` bytes, with `lead` more before them. Returns the start of the lead, or null. */
 void *device_allocate(size_t lead, size_t size, size_t alignment, enum placement);
 void device_free(void *);
+/* What the host's copy has, as far as a program may count on it. */
+static inline size_t alignment_on_host(const struct item *item) {
+  uintptr_t bits = (uintptr_t)item->host | GPU_ALIGNMENT;
+  return bits & -bits;
+}
 /* For memory whose type is unknown. One that may be an array of words gets no room behind it, and any other `usual`. */
 static inline size_t alignment_of_bytes(size_t size, size_t usual) { return keeps_alignment || size % 4 ? usual : 1; }
 /* Says what the bytes from `start` to the end of its block hold. Does nothing if the block has been labelled. */

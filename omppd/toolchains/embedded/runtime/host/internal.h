@@ -12,10 +12,18 @@ extern size_t span;
 
 static inline bool is_in_memory(const void *address) { return (size_t)((const char *)address - base) < span; }
 
+/* The device's images, heap and stacks. */
+static inline bool is_in_device_area(const void *address) {
+  return box && box->device_area && (size_t)(box->device_area - (const char *)address) < 8 * span;
+}
+
 void offer_program(const struct omppd_module *);
 void start_process(void);
+/* Says so, once, if a limit of the process has left the device little memory. */
+void explain_lack_of_memory(size_t wanted);
 /* Fill in the mailbox after the first, and read the answer before the last. A device that has ended does nothing. */
 void begin_request(void);
+bool try_to_begin_request(void);
 void request(enum message);
 void end_request(void);
 
@@ -47,7 +55,6 @@ struct block *block_above(const void *address);
 /* All of them, in the order of their addresses. Null starts and ends the walk. */
 struct block *next_block(const struct block *);
 void discard_block(struct block *);
-void copy_blocks(char *other_alias);
 void open_blocks_again(void);
 /* Moves waiting changes of protection to the mailbox. True if more are left. */
 bool take_changes(void);

@@ -17,7 +17,6 @@ static struct {
   size_t first, count, capacity;
 } waiting;
 
-static size_t rounded(size_t size, size_t unit) { return (size + unit - 1) & -unit; }
 static struct table *table_of(const void *address) {
   return (const char *)address < base + pool_size(span) ? &packed : &guarded;
 }
@@ -132,7 +131,7 @@ static struct block *packed_block(size_t size) {
 
 void *device_allocate(size_t lead, size_t size, size_t alignment, enum placement placement) {
   start_process();
-  if (size >= span) return 0;
+  if (size >= span) return explain_lack_of_memory(size), NULL;
   pthread_mutex_lock(&memory_lock);
   if (placement == GUARDED && guarded_count >= MOST_GUARDED) placement = PACKED;
   size_t room = lead + rounded(size ? size : 1, alignment);
@@ -148,6 +147,7 @@ void *device_allocate(size_t lead, size_t size, size_t alignment, enum placement
     note_allocation(block);
   }
   pthread_mutex_unlock(&memory_lock);
+  if (!given) explain_lack_of_memory(size);
   return given;
 }
 
@@ -208,14 +208,6 @@ void device_free(void *given) {
   pthread_mutex_unlock(&memory_lock);
   if (!is_valid) report_bad_copy(given, 0);
   if (is_backlog_long) begin_request(), request(PROTECT), end_request();
-}
-
-void copy_blocks(char *other_alias) {
-  for (const struct block *block = next_block(0); block; block = next_block(block))
-    for (int part = 0; block->life != FREED && part < (is_sanitized ? SPANS : 1); part++) {
-      size_t offset = part * span + (block->first - base);
-      memcpy(other_alias + offset, alias + offset, block->extent);
-    }
 }
 
 void open_blocks_again(void) {

@@ -18,11 +18,14 @@ size_t span;
 static const char CANNOT_START[] = "cannot start the embedded device";
 static pthread_mutex_t request_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct omppd_blob program;
+static int span_count = SPANS;
+static const char *binding_limit;
 static bool has_ended;
 static struct sigaction earlier_action;
 
 /* A copy, since its linked file may be unloaded. An image with a sanitizer runs only in a program that has it too. */
 void offer_program(const struct omppd_module *module) {
+  if (box && is_sanitized && !box->has_states) fail("cannot load a library that has --omppd-sanitize", binding_limit);
   if (box || (program.start && !module->has_sanitizer)) return;
   size_t size = module->program.end - module->program.start;
   char *copy = memcpy(realloc((char *)program.start, size), module->program.start, size);
@@ -31,18 +34,31 @@ void offer_program(const struct omppd_module *module) {
 
 /* ---- The shared file. ---- */
 
-static size_t file_size(void) { return MAILBOX_SIZE + SPANS * span; }
+static size_t file_size(void) { return MAILBOX_SIZE + span_count * span; }
 
+/* Under a limit, a program without --omppd-sanitize gets no room for that. */
 static size_t affordable_span(void) {
+  enum { STEP = 1 << 20 };
   struct sysinfo machine;
   struct rlimit addresses, file;
   sysinfo(&machine), getrlimit(RLIMIT_AS, &addresses), getrlimit(RLIMIT_FSIZE, &file);
   size_t size = 1ul << 35;
   while (size < 4 * (machine.totalram + machine.totalswap) * machine.mem_unit) size *= 2;
-  while (size > 1 << 20 && (16 * size > addresses.rlim_cur || (SPANS + 1) * size > file.rlim_cur)) size /= 2;
-  if ((SPANS + 1) * size > file.rlim_cur)
-    fail(CANNOT_START, "the limit on file size (ulimit -f) is too low for its memory");
-  return size;
+  if (16 * size <= addresses.rlim_cur && (SPANS + 1) * size <= file.rlim_cur) return size;
+  span_count = is_sanitized ? SPANS : 1;
+  size_t by_file = (file.rlim_cur > MAILBOX_SIZE ? file.rlim_cur - MAILBOX_SIZE : 0) / span_count;
+  size_t by_addresses = addresses.rlim_cur / (is_sanitized ? 16 : 4);
+  size_t allowed = (by_file < by_addresses ? by_file : by_addresses) / STEP * STEP;
+  binding_limit = by_file < by_addresses ? FILE_LIMIT : "the limit on address space (ulimit -v) is too low";
+  if (!allowed) fail(CANNOT_START, binding_limit);
+  return allowed < size ? allowed : size;
+}
+
+void explain_lack_of_memory(size_t wanted) {
+  static _Atomic int times;
+  if (binding_limit && !times++)
+    fprintf(stderr, "omppd: note: the embedded device, with %zu MiB, has no room for %zu bytes: %s\n", span >> 20,
+            wanted, binding_limit);
 }
 
 /* The lock is what the device waits on, to learn that the program is gone. */
@@ -66,16 +82,15 @@ static void prepare_mailbox(struct mailbox *mailbox) {
   pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
   pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
   pthread_mutex_init(&mailbox->alive, &attributes);
-  mailbox->base = base, mailbox->span = span, mailbox->host_area = (char *)mailbox;
+  mailbox->base = base, mailbox->span = span, mailbox->has_states = span_count == SPANS,
+  mailbox->host_area = (char *)mailbox;
 }
 
 /* ---- The host's own mistakes. ---- */
 
 static void on_host_fault(int number, siginfo_t *info, void *context) {
   mcontext_t *machine = &((ucontext_t *)context)->uc_mcontext;
-  /* The device's images, heap and stacks. */
-  bool is_in_area = box->device_area && (size_t)(box->device_area - (char *)info->si_addr) < 8 * span;
-  if (info->si_code > 0 && (is_in_memory(info->si_addr) || is_in_area)) {
+  if (info->si_code > 0 && (is_in_memory(info->si_addr) || is_in_device_area(info->si_addr))) {
 #if defined __x86_64__
     report_host_access(info->si_addr, machine->gregs[REG_ERR] & 2, (void *)machine->gregs[REG_RIP]);
 #else
@@ -111,11 +126,12 @@ static void exchange(enum message message) {
     if (box->message == OUTPUT) fwrite(box->text, 1, box->size, stdout);
     if (box->message == FAULT && (box->fault.kind != STALE_READ || confirm_stale_read(&box->fault))) {
       report_fault(&box->fault);
-      /* It ends, after a sanitizer has had its say. */
-      pass_turn(&box->turns, DEVICE);
       if (box->fault.kind != SIGNAL) stop_program();
+      int number = box->fault.signal;
+      /* It ends, after a sanitizer has had its say. Its other threads may fault meanwhile, and are not answered. */
+      pass_turn(&box->turns, DEVICE);
       pthread_mutex_lock(&box->alive);
-      if (box->fault.signal != SIGSEGV && box->fault.signal != SIGBUS) fflush(0), raise(box->fault.signal);
+      if (number != SIGSEGV && number != SIGBUS) fflush(0), raise(number);
       stop_program();
     }
     if (box->message == EXIT) {
@@ -131,6 +147,7 @@ void begin_request(void) {
   pthread_mutex_lock(&request_lock);
 }
 
+bool try_to_begin_request(void) { return !pthread_mutex_trylock(&request_lock); }
 void end_request(void) { pthread_mutex_unlock(&request_lock); }
 
 void request(enum message message) {
@@ -153,13 +170,12 @@ static void before_fork(void) {
   pthread_mutex_lock(&request_lock);
   pthread_mutex_lock(&memory_lock);
   child_file = has_ended ? -1 : new_shared_file();
-  struct mailbox *copy = child_file < 0 ? 0 : map(0, file_size(), PROT_READ | PROT_WRITE, 0, child_file, 0);
+  struct mailbox *copy = child_file < 0 ? 0 : map(0, MAILBOX_SIZE, PROT_READ | PROT_WRITE, 0, child_file, 0);
   if (!copy) return;
   prepare_mailbox(copy);
   copy->device_area = box->device_area;
   memcpy(copy->variables, box->variables, (copy->variable_count = box->variable_count) * sizeof *box->variables);
-  copy_blocks((char *)copy + MAILBOX_SIZE);
-  munmap(copy, file_size());
+  munmap(copy, MAILBOX_SIZE);
   path_of_descriptor(box->text, child_file);
   exchange(FORK);
 }
@@ -232,7 +248,7 @@ static void spawn(int shared_file) {
   if (persona & ADDR_NO_RANDOMIZE) personality(persona);
   if (error) fail(CANNOT_START, strerror(error));
   while (waitpid(child, 0, 0) < 0 && errno == EINTR) {}
-  if (!box->is_ready) fail(CANNOT_START, "its process ended at once");
+  if (!box->is_ready) fail(CANNOT_START, binding_limit ? binding_limit : "its process ended at once");
 
   posix_spawn_file_actions_destroy(&actions);
   close(program_file), close(memory_file);
@@ -246,7 +262,7 @@ static void start(void) {
   int descriptor = new_shared_file();
   if (descriptor < 0 || !(base = map(preferred_base, span, PROT_NONE, 0, descriptor, MAILBOX_SIZE)) ||
       !(box = map(0, file_size(), PROT_READ | PROT_WRITE, 0, descriptor, 0)))
-    fail(CANNOT_START, strerror(errno));
+    fail(CANNOT_START, binding_limit ? binding_limit : strerror(errno));
   alias = (char *)box + MAILBOX_SIZE;
   states = (unsigned char *)alias + span, snapshots = states + span;
   prepare_mailbox(box);
@@ -263,7 +279,7 @@ void start_process(void) {
 }
 
 static void quit(int status, void *unused) {
-  if (has_ended || pthread_mutex_trylock(&request_lock)) return;
+  if (has_ended || !try_to_begin_request()) return;
   has_ended = true;
   box->message = QUIT;
   pass_turn(&box->turns, DEVICE);

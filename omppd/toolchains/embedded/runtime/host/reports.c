@@ -307,6 +307,11 @@ static void explain_signal(const struct stack *stack, const struct fault *fault)
 
 /* ---- What --omppd-sanitize finds. ---- */
 
+static bool is_in_live_block(const char *address) {
+  const struct block *block = block_at_or_below(address);
+  return block && block->life == LIVE && address < block->start + block->size;
+}
+
 static void explain_wrong_value(const struct stack *stack, const struct fault *fault) {
   const struct block *block = block_of(fault->address);
   struct subject subject = subject_of(block);
@@ -352,7 +357,7 @@ void report_fault(const struct fault *fault) {
     headline(&stack, "error", "a kernel has overflowed its stack");
     note_kernel();
     note("", "raise OMP_STACKSIZE; a GPU has far less");
-  } else if (fault->kind == OUTSIDE_SECTION) {
+  } else if (fault->kind == OUTSIDE_SECTION || (fault->kind == UNWRITTEN_READ && !is_in_live_block(fault->address))) {
     explain_stray_access(&stack, "a kernel", USING[fault->access], fault->address);
   } else {
     explain_wrong_value(&stack, fault);

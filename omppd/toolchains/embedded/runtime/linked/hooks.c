@@ -8,6 +8,7 @@
 __attribute__((visibility("protected")))
 #endif
 struct omppd_hooks omppd_hooks;
+static struct omppd_hooks own_hooks __attribute__((alias("omppd_hooks"))); /* it needs no GOT */
 
 #define REPORT(hook, ...) (omppd_hooks.hook ? omppd_hooks.hook(__VA_ARGS__) : (void)0)
 
@@ -19,11 +20,40 @@ void __tsan_ignore_thread_end(void) {}
 void __tsan_acquire(void *address) {}
 void __tsan_release(void *address) {}
 
+#define USUALLY(condition) __builtin_expect(!!(condition), 1)
+
+/* True for a whole element that has nothing wrong with it, and that no other team has used in this launch. */
+static inline __attribute__((always_inline)) bool is_settled(const char *address, int width, bool writes) {
+#ifdef IN_IMAGE
+  const struct shortcut *shortcut = &own_hooks.shortcut;
+  const size_t size = 1 << width, offset = address - shortcut->memory;
+  /* Rotated, so that a misaligned offset is out of range. */
+  const size_t index = offset >> width | offset << (-width & 63);
+  if (size > 8 || !USUALLY(index < shortcut->elements[width])) return false;
+  const uint64_t ones = 0x0101010101010101ul >> (64 - 8 * size), written = ones * DEVICE_NEWER;
+  unsigned char *states = shortcut->states + index * size;
+  uint64_t seen = 0;
+  memcpy(&seen, states, size);
+  if (!writes && !USUALLY((seen & ones) == ones)) return false;
+  if (writes && !USUALLY(seen == written)) {
+    if (seen & ones * OUTSIDE) return false;
+    memcpy(states, &written, size);
+  }
+
+  const struct team *team = (const struct team *)((char *)__builtin_thread_pointer() + shortcut->team);
+  uint32_t *owner = shortcut->owners[width] + (size == 2 ? offset : index), last = *owner, own = *team->owner;
+  if (USUALLY(writes ? last == own : last < team->first) || last < team->first) return *owner = own | writes, true;
+  return (last & ~WAS_WRITTEN) == own || (!writes && last % (1 << USE_BITS) == READ_BY_SEVERAL);
+#else
+  return false;
+#endif
+}
+
 #define ACCESSES(bytes, width) \
-  void __tsan_read##bytes(void *address) { REPORT(read[width], address); } \
-  void __tsan_write##bytes(void *address) { REPORT(write[width], address); } \
-  void __tsan_unaligned_read##bytes(void *address) { REPORT(read[width], address); } \
-  void __tsan_unaligned_write##bytes(void *address) { REPORT(write[width], address); }
+  void __tsan_read##bytes(void *address) { if (!is_settled(address, width, false)) REPORT(read[width], address); } \
+  void __tsan_write##bytes(void *address) { if (!is_settled(address, width, true)) REPORT(write[width], address); } \
+  void __tsan_unaligned_read##bytes(void *address) { __tsan_read##bytes(address); } \
+  void __tsan_unaligned_write##bytes(void *address) { __tsan_write##bytes(address); }
 ACCESSES(1, 0)
 ACCESSES(2, 1)
 ACCESSES(4, 2)
