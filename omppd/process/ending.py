@@ -61,6 +61,11 @@ def _end(number: int) -> None:
         os._exit(end_by_signal(number))
 
 
+def leave_signals_to_main_thread() -> None:
+    """Only that thread runs handlers, and it would sleep on if another took the signal."""
+    _signal.pthread_sigmask(_signal.SIG_BLOCK, _SIGNALS)
+
+
 def catch_signals() -> dict[int, Any]:
     """Returns the earlier handlers. A signal that is ignored, as under `nohup`, stays so."""
     caught = [number for number in _SIGNALS if _signal.getsignal(number) != _signal.SIG_IGN]

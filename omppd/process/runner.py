@@ -190,7 +190,12 @@ class Runner:
         with ending.undisturbed:
             try:
                 pid = os.posix_spawnp(
-                    command[0], list(command), variables, file_actions=actions, setsigdef=environment.IGNORED_BY_PYTHON
+                    command[0],
+                    list(command),
+                    variables,
+                    file_actions=actions,
+                    setsigmask=(),
+                    setsigdef=environment.IGNORED_BY_PYTHON,
                 )
             except OSError as error:
                 raise Refusal(f"cannot run '{command[0]}': {error.strerror}") from None
@@ -217,19 +222,22 @@ class Runner:
         results: dict[int, _Result] = {}
         failures: dict[int, BaseException] = {}
 
-        def drain(at_work: _thread.LockType | None = None) -> None:
+        def drain() -> None:
             for index, item in pending:
                 try:
                     results[index] = work(item)
                 except BaseException as failure:
                     failures[index] = failure
-            if at_work:
-                at_work.release()
+
+        def help_out(at_work: _thread.LockType) -> None:
+            ending.leave_signals_to_main_thread()
+            drain()
+            at_work.release()
 
         workers = [_thread.allocate_lock() for _ in range(min(len(numbered) - 1, self._slots.processors))]
         for at_work in workers:
             at_work.acquire()
-            _thread.start_new_thread(drain, (at_work,))
+            _thread.start_new_thread(help_out, (at_work,))
         drain()
         for at_work in workers:
             at_work.acquire()
