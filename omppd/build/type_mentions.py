@@ -240,8 +240,10 @@ class TypeMentions:
     def _find_statement(self, place: Place) -> _Piece | None:
         """The whole of each statement that has a part on the line. None in a system header."""
         tokens = self._device.tokens
-        indexes = [index for index in tokens.on_line(*place) if tokens.words[index][0] != "#"]
-        if not indexes or tokens.is_in_system_header(indexes[0]):
+        # What omppd has added to a user's line counts as a system header's.
+        written = (index for index in tokens.on_line(*place) if not tokens.is_in_system_header(index))
+        indexes = [index for index in written if tokens.words[index][0] != "#"]
+        if not indexes:
             return None
         first, last = indexes[0], indexes[-1]
         while first > 0 and tokens.words[first - 1] not in _ENDS and tokens.words[first - 1][0] != "#":

@@ -79,7 +79,7 @@ def test_preprocess_shows_a_gpus_own_mathematics(gcc):
 def test_a_warning_keeps_its_notes_through_preprocessed_text(gcc):
     source = FIXTURES / "lint" / "host-evaluated" / "hit.c"
     said = gcc.cc(NVPTX, "-E", source, "-o", "a.i").stderr
-    assert "note: it is 108" in said
+    assert "note: it is n / 108" in said
     assert gcc.cc(NVPTX, "-c", "a.i").stderr == said
 
 
