@@ -107,7 +107,7 @@ def hooks(compiler: CompilerBase, link_flags: Flags, in_image: bool = False) -> 
     if "thread" in sanitizers(link_flags) or "-ltsan" in link_flags:
         return []
     flags = ["-mcx16"] if compiler.machine == "x86_64" else []
-    return [linked_object(compiler, "hooks", *flags, *(["-DIN_IMAGE"] if in_image else []))]
+    return [linked_object(compiler, "hooks", *flags, *(["-DIN_IMAGE", "-falign-functions=64"] if in_image else []))]
 
 
 def has_unified_memory(units: Sequence[LinkUnit], target: LinkTarget) -> bool:

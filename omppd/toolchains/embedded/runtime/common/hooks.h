@@ -18,12 +18,13 @@ struct shortcut {
   size_t elements[WIDTHS]; /* that it has room for */
   unsigned char *states;
   uint32_t *owners[WIDTHS];
-  ptrdiff_t team; /* from the thread pointer to the thread's `struct team` */
+  ptrdiff_t team; /* from the thread pointer to the address of the thread's `struct team` */
 };
 
 struct team {
-  uint32_t first; /* any lower owner is of an earlier launch */
-  const uint32_t *owner; /* what the team leaves on an address that it reads */
+  uint32_t signature; /* what it leaves on an address that it reads */
+  uint32_t first;     /* any lower owner is of an earlier launch */
+  uint32_t number;
 };
 
 struct omppd_hooks {

@@ -11,13 +11,11 @@ enum { TEAM_SLOTS = 4096, LONG_GONE = 1 };
 static uint32_t *byte_owners, *word_owners, *double_owners;
 static uint32_t first_team;
 static uint32_t last_team = LONG_GONE;
-static __thread uint32_t own_team __attribute__((tls_model("initial-exec")));
-static __thread struct team for_shortcut __attribute__((tls_model("initial-exec"))) = {0, &(const uint32_t){0}};
 /* A team that has used a lock, a fence or an ordered atomic may have waited for another, so it is no longer judged. It
    then signs as a team that is long gone. */
-static struct {
-  uint32_t team, signature;
-} teams[TEAM_SLOTS];
+static struct team teams[TEAM_SLOTS];
+static __thread struct team *own_slot __attribute__((tls_model("initial-exec"))) = teams;
+static __thread uint32_t own_team;
 static int (*get_team_num)(void);
 
 static void find_own_team(void) {
@@ -25,14 +23,13 @@ static void find_own_team(void) {
   if (team == own_team) return;
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   pthread_mutex_lock(&lock);
-  __auto_type slot = &teams[team % TEAM_SLOTS];
-  if (slot->team != team) slot->team = team, slot->signature = team << USE_BITS;
+  own_team = team, own_slot = &teams[team % TEAM_SLOTS];
+  if (own_slot->number != team) *own_slot = (struct team){team << USE_BITS, first_team << USE_BITS, team};
   if (last_team < team) last_team = team;
   pthread_mutex_unlock(&lock);
-  own_team = team, for_shortcut = (struct team){first_team << USE_BITS, &slot->signature};
 }
 
-static void synchronize(void) { teams[own_team % TEAM_SLOTS].signature = LONG_GONE << USE_BITS; }
+static void synchronize(void) { own_slot->signature = LONG_GONE << USE_BITS; }
 
 void forget_owners(char *start, size_t size) {
   if (!word_owners) return;
@@ -55,7 +52,7 @@ static void check_owner(size_t offset, const void *address, size_t size, bool wr
   uint32_t *owner = size >= 8 && offset % 8 == 0   ? &double_owners[offset / 8]
                     : size >= 4 && offset % 4 == 0 ? &word_owners[offset / 4]
                                                    : &byte_owners[offset];
-  if (teams[own_team % TEAM_SLOTS].signature != own_team << USE_BITS) return;
+  if (own_slot->signature != own_team << USE_BITS) return;
   for (uint32_t seen = *owner;;) {
     uint32_t team = seen >> USE_BITS, use = seen & ((1 << USE_BITS) - 1), next = own_team << USE_BITS | writes;
     if (team >= first_team) {
@@ -200,5 +197,5 @@ void watch_image(const struct loaded_image *image) {
                                              {span, span / 2, span / 4, span / 8},
                                              states,
                                              {byte_owners, byte_owners, word_owners, double_owners},
-                                             (char *)&for_shortcut - (char *)__builtin_thread_pointer()};
+                                             (char *)&own_slot - (char *)__builtin_thread_pointer()};
 }

@@ -9,7 +9,9 @@
 static struct {
   void (*GOMP_parallel)(void (*)(void *), void *, unsigned, unsigned);
   void (*__kmpc_fork_teams)(void *, ...), (*__kmpc_fork_call)(void *, ...), (*__kmpc_for_static_fini)(void *, int);
-  void (*__kmpc_push_num_teams)(void *, int, int, int), (*__kmpc_end_reduce_nowait)(void *, int, void *);
+  void (*__kmpc_push_num_teams)(void *, int, int, int);
+  void (*__kmpc_end_reduce)(void *, int, void *), (*__kmpc_end_reduce_nowait)(void *, int, void *);
+  int (*__kmpc_reduce)(void *, int, int, size_t, void *, void *, void *);
   int (*__kmpc_reduce_nowait)(void *, int, int, size_t, void *, void *, void *);
   void *__kmpc_for_static_init_4, *__kmpc_for_static_init_4u, *__kmpc_for_static_init_8, *__kmpc_for_static_init_8u;
   int (*omp_get_team_num)(void), (*omp_get_num_teams)(void), (*omp_get_thread_num)(void), (*omp_get_num_threads)(void);
@@ -270,16 +272,19 @@ static void static_fini(void *place, int number) {
 
 static pthread_mutex_t reducing = PTHREAD_MUTEX_INITIALIZER;
 
-static int reduce(void *place, int number, int count, size_t size, void *data, void *combine, void *name) {
-  enum { COMBINE_NOW = 1 };
-  if (!role) return real.__kmpc_reduce_nowait(place, number, count, size, data, combine, name);
-  pthread_mutex_lock(&reducing);
-  return COMBINE_NOW;
-}
-
-static void end_reduce(void *place, int number, void *name) {
-  role ? (void)pthread_mutex_unlock(&reducing) : real.__kmpc_end_reduce_nowait(place, number, name);
-}
+/* Where the threads must wait for the result, Clang adds a barrier. */
+#define DEFINE_REDUCE(name) \
+  static int name(void *place, int number, int count, size_t size, void *data, void *combine, void *key) { \
+    enum { COMBINE_NOW = 1 }; \
+    if (!role) return real.__kmpc_##name(place, number, count, size, data, combine, key); \
+    pthread_mutex_lock(&reducing); \
+    return COMBINE_NOW; \
+  } \
+  static void end_##name(void *place, int number, void *key) { \
+    role ? (void)pthread_mutex_unlock(&reducing) : real.__kmpc_end_##name(place, number, key); \
+  }
+DEFINE_REDUCE(reduce)
+DEFINE_REDUCE(reduce_nowait)
 
 #define FIND(name) (real.name = real.name ? real.name : dlsym(image->handle, #name))
 #define REPLACE(name, replacement) {(FIND(name), #name), replacement}
@@ -300,8 +305,10 @@ void shorten_small_regions(const struct loaded_image *image) {
       REPLACE(__kmpc_for_static_init_8, static_init_8),
       REPLACE(__kmpc_for_static_init_8u, static_init_8u),
       REPLACE(__kmpc_for_static_fini, static_fini),
-      REPLACE(__kmpc_reduce_nowait, reduce),
-      REPLACE(__kmpc_end_reduce_nowait, end_reduce),
+      REPLACE(__kmpc_reduce, reduce),
+      REPLACE(__kmpc_end_reduce, end_reduce),
+      REPLACE(__kmpc_reduce_nowait, reduce_nowait),
+      REPLACE(__kmpc_end_reduce_nowait, end_reduce_nowait),
       /* These do not depend on the team. */
       {"GOMP_teams4"}, {"GOMP_atomic_start"}, {"GOMP_atomic_end"}, {"GOMP_critical_start"}, {"GOMP_critical_end"},
       {"__kmpc_global_thread_num"}, {"omp_get_device_num"}, {"omp_get_num_devices"}, {"omp_get_initial_device"},

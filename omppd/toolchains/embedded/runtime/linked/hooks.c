@@ -20,6 +20,14 @@ void __tsan_ignore_thread_end(void) {}
 void __tsan_acquire(void *address) {}
 void __tsan_release(void *address) {}
 
+#ifdef __x86_64__
+#define IN_THREAD __seg_fs
+#define THREAD_BASE 0
+#else
+#define IN_THREAD
+#define THREAD_BASE (char *)__builtin_thread_pointer()
+#endif
+
 #define USUALLY(condition) __builtin_expect(!!(condition), 1)
 
 /* True for a whole element that has nothing wrong with it, and that no other team has used in this launch. */
@@ -40,8 +48,8 @@ static inline __attribute__((always_inline)) bool is_settled(const char *address
     memcpy(states, &written, size);
   }
 
-  const struct team *team = (const struct team *)((char *)__builtin_thread_pointer() + shortcut->team);
-  uint32_t *owner = shortcut->owners[width] + (size == 2 ? offset : index), last = *owner, own = *team->owner;
+  const struct team *team = *(const struct team *IN_THREAD *)(THREAD_BASE + shortcut->team);
+  uint32_t *owner = shortcut->owners[width] + (size == 2 ? offset : index), last = *owner, own = team->signature;
   if (USUALLY(writes ? last == own : last < team->first) || last < team->first) return *owner = own | writes, true;
   return (last & ~WAS_WRITTEN) == own || (!writes && last % (1 << USE_BITS) == READ_BY_SEVERAL);
 #else
