@@ -10,6 +10,7 @@ class Rerun(Enum):
     HEADER_NEEDS_PASSES = "a header that the first compile read may make the targets differ"
     NATIVE_CRASH = "the compiler crashed on a clause that omppd can leave out"
     NATIVE_ASSEMBLY = "the compiler's own assembly has kernels but no manifest"
+    GUARDED_STATIC = "device code has a function's static variable whose initializer runs"
     START_UP_INITIALIZER = "the host's start-up code sets a variable or runs a function that devices have too"
     POINTER_MEMBER = "this GCC may map too little of a struct whose pointer a directive follows"
     CONSTANT_MAPPED = "a kernel may copy a constant back into read-only memory"

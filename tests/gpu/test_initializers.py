@@ -250,3 +250,35 @@ def test_templates_that_clang_passes_over(clang):
         """
     clang.write("a.cpp", per_target("#define WIDTH 3", "#define WIDTH 1"), source)
     assert clang.result(NVPTX, "-O2", "a.cpp") == "5 7 101 103 201 203 2 4 2 6 2 6 11 13 6 14 9 9"
+
+
+def test_a_functions_static_variables(gpu):
+    source = """
+        #include "both.h"
+        #pragma omp declare target
+        int calls;
+        int next() { return ++calls; }
+        struct Table { int zero, cells[2]; explicit Table(int first = next()) : cells{first, first + 1} {} };
+        int counted(int start) { static int count = start + next(); return count++; }
+        #pragma omp end declare target
+        inline Table &single() { static Table table; return table; }
+        template <class T> int all(T start) {
+          static const auto deduced = start * next();
+          static const float narrow = 0.5 * next();
+          static Table direct(start), *unused;
+          static int pair[2] = {next(), 4}, constant = 3;
+          static Table &same = single();
+          static auto &cell = same.cells[0];
+          return cell + deduced + narrow + direct.cells[1] + pair[0] + constant;
+        }
+        int main() {
+          BOTH(counted(10)); BOTH(counted(20)); BOTH(single().cells[1] + single().zero); BOTH(all(5)); BOTH(all(6));
+          int sum = 0;
+          #pragma omp target teams distribute parallel for num_teams(2) reduction(+: sum)
+          for (int i = 0; i < 16; i++) sum += all(7L);
+          printf("%d\\n", sum);
+          BOTH(calls);
+        }
+        """
+    for targets, level in ((NVPTX, "-O2"), (SM_80, "-O0"), (SM_80, "-O2")):
+        assert gpu.result(targets, level, gpu.write("a.cpp", source)) == "11 11 12 12 3 3 33 33 33 33 1056 5 8"

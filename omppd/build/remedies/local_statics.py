@@ -1,8 +1,9 @@
 """A function's `static` variable whose initializer runs. GCC cannot give a GPU the flag that guards it, so omppd does:
 
-    static Table table(n);     becomes     static omppd_guard guard;
-                                           while (!guard.is_ready()) if (guard.claim()) guard.publish(new Table(n));
-                                           Table &table = *(Table *)guard.object;
+    static Table table(n);     becomes     static omppd_guard guard; static Table *object;
+                                           while (!guard.is_ready())
+                                             if (guard.claim()) { object = new Table(n); guard.publish(); }
+                                           Table &table = *object;
 
 What is left alone, GCC refuses at the link.
 """
@@ -23,18 +24,21 @@ from omppd.syntax.unit import Parsed
 # It is claimed and published in one turn of the loop, since threads in lockstep cannot wait for each other.
 _GUARD = """struct omppd_guard {
 enum { ACQUIRE = 2, RELEASE = 3 }; enum { UNTOUCHED, CLAIMED, DONE };
-void *object; int state;
+int state;
 bool claim() { return __sync_bool_compare_and_swap(&state, UNTOUCHED, CLAIMED); }
 bool is_ready() { return __atomic_load_n(&state, ACQUIRE) == DONE; }
-void publish(const volatile void *made) { object = (void *)made; __atomic_store_n(&state, DONE, RELEASE); } };
+void publish() { __atomic_store_n(&state, DONE, RELEASE); } };
+struct omppd_in_room {};
 template <class T> inline void *omppd_room() {
   char *room = (char *)__builtin_calloc(sizeof(T) + __alignof__(T) + 16, 1);
   if (!room) __builtin_abort();
   return room + -(unsigned long)room % __alignof__(T); }
-inline void *operator new(__typeof__(sizeof 0), void *room, omppd_guard &) { return room; }
-inline void *operator new[](__typeof__(sizeof 0), void *room, omppd_guard &) { return room; }
+template <class T> inline T *omppd_referent(T &object) { return __builtin_addressof(object); }
+template <class T> void omppd_referent(T &&temporary) = delete;
+inline void *operator new(__typeof__(sizeof 0), void *room, omppd_in_room) { return room; }
+inline void *operator new[](__typeof__(sizeof 0), void *room, omppd_in_room) { return room; }
 """
-_NOT_REWRITTEN = {"&", "&&", "alignas", "__attribute__", "constexpr", "constinit", "thread_local", "__thread", "{"}
+_NOT_REWRITTEN = {"&&", "alignas", "__attribute__", "constexpr", "constinit", "thread_local", "__thread", "{"}
 
 
 def with_guarded_statics(unit: Parsed, examine: Examiner, constant_initializer: str) -> Parsed:
@@ -86,19 +90,27 @@ def _head(unit: Parsed, part: Declarator) -> range:
 def _guarded(unit: Parsed, declaration: LocalDeclaration) -> str:
     tokens, parts = unit.tokens, declaration.parts
     kinds = {part.name: f"omppd_type_{tokens.words[part.name]}" for part in parts}
+    signs = {part.name - 1 for part in parts if tokens.words[part.name - 1] == "&"}
     is_deduced = "auto" in tokens.words[declaration.first : parts[0].name]
-    heads = (tokens.joined([at for at in _head(unit, part) if tokens.words[at] != "static"], kinds) for part in parts)
-    code = "" if is_deduced else f"typedef {', '.join(heads)};"
+    heads = ([at for at in _head(unit, part) if tokens.words[at] != "static" and at not in signs] for part in parts)
+    code = "" if is_deduced else f"typedef {', '.join(tokens.joined(head, kinds) for head in heads)};"
     for part in parts:
         name, kind, stretch = tokens.words[part.name], kinds[part.name], initializer_of(tokens, part)
-        guard, holder = f"omppd_guard_{name}", f"omppd_holder_{name}"
+        guard, holder, is_reference = f"omppd_guard_{name}", f"omppd_holder_{name}", part.name - 1 in signs
         value = tokens.joined(range(stretch[0], stretch[1] + 1)) if stretch else ""
         if is_deduced:
             const = "const" if is_const_object(tokens, declaration.first, parts[0], part) else ""
-            code += f"typedef {const} __typeof__(*new auto{f'({value})' if part.initializer >= 0 else value}) {kind};"
-        made = f"{holder}{{{value}}}" if part.initializer >= 0 else f"{kind} {value}"
-        code += f""" struct {holder} {{ {kind} value; }}; static omppd_guard {guard};
-#pragma omp declare target ({guard})
-while (!{guard}.is_ready()) if ({guard}.claim()) {guard}.publish(::new (omppd_room<{kind}>(), {guard}) {made});
-{kind} &{name} = *({kind} *){guard}.object;"""
+            copy = f"*new auto({value})" if part.initializer >= 0 else f"*new auto{value}"
+            code += f"typedef {const} __typeof__({value if is_reference else copy}) {kind};"
+        if is_reference:
+            made = f"omppd_referent<{kind}>({value})"
+        else:
+            code += f" struct {holder} {{ {kind} value; }};"
+            new = f"::new (omppd_room<{kind}>(), omppd_in_room())"
+            by_holder = f"__builtin_addressof(({new} {holder}{{{value}}})->value)"
+            made = by_holder if part.initializer >= 0 else f"({kind} *){new} {kind} {value}"
+        code += f""" static omppd_guard {guard}; static {kind} *omppd_object_{name};
+#pragma omp declare target ({guard}, omppd_object_{name})
+while (!{guard}.is_ready()) if ({guard}.claim()) {{ omppd_object_{name} = {made}; {guard}.publish(); }}
+{kind} &{name} = *omppd_object_{name};"""
     return code

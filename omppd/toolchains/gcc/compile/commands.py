@@ -143,11 +143,19 @@ class GccBuild(SharedCodeBuild):
 
     def passes_of_native(self, object_path: str, targets: Sequence[Target]) -> UniformPasses | None:
         from omppd.toolchains.gcc.compile.compiled import GccCompiled
-        from omppd.toolchains.gcc.sections import may_map_constant, runs_device_function_unasked, start_up_touches_table
+        from omppd.toolchains.gcc.sections import (
+            device_symbols,
+            may_map_constant,
+            runs_device_function_unasked,
+            start_up_touches_table,
+        )
 
         host = GccCompiled(object_path, self._unit.cxx)
         if (self._unit.cxx and start_up_touches_table(host.elf)) or runs_device_function_unasked(host.elf):
             self._log_rerun(Rerun.START_UP_INITIALIZER)
+            return None
+        if any(not target.embedded for target in targets) and "__cxa_guard_acquire" in device_symbols(host.elf).needs:
+            self._log_rerun(Rerun.GUARDED_STATIC)
             return None
         needing = {self.kind_of(target): target for target in targets if self.why_twin(target)}
         twins = self._gcc.runner.map(lambda target: self.twin(target, None), needing.values())
