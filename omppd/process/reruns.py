@@ -16,6 +16,7 @@ class Rerun(Enum):
     CONSTANT_MAPPED = "a kernel may copy a constant back into read-only memory"
     SOURCE_REJECTED = "a device's pass rejects the source, perhaps only for its host code"
     VARIABLE_ON_HOST_ALONE = "device code reads a variable that the compiler gives to the host alone"
+    LAMBDAS_NUMBERED_BY_USE = "a kernel's name has the number of a lambda, which might differ in a device's pass"
     KERNEL_ON_HOST_ALONE = "Clang has numbered the lambdas in a kernel's name differently for a device"
     SOURCE_IS_NO_FILE = "this Clang cannot name the kernels of a source that is no file"
     FAST_MATH_CLASH = "the source has a use of its own for a name that omppd's fast mathematics defines"

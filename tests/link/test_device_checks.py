@@ -167,23 +167,31 @@ def test_a_lambda_that_captures_by_reference_works_as_on_a_gpu(project):
     assert project.result(CPU, SANITIZE, f"-DNAME={name}", "a.cpp") == "3 4"
 
 
-def test_lambdas_that_clang_numbers_differently_run_no_wrong_kernel(clang):
+def test_lambdas_that_clang_would_number_differently_run_their_own_kernels(clang):
+    clang.write("all.h", "#include <stdio.h>\n")
     clang.write(
         "a.cpp",
         """
-        template <class Body> void run(Body body) {
-          #pragma omp target
-          body();
+        template <class Body> int run(Body body) {
+          int result;
+          #pragma omp target map(from: result)
+          result = body();
+          return result;
         }
-        int main(int count, char **) {
-          auto direct = [] {};
-          #pragma omp target
-          direct();
-          run([=] { return count; }), run([] {});
+        int main() {
+          auto one = [] { return 1; };
+          auto two = [] { return 2; };
+          auto three = [] { return 3; };
+          int direct;
+          #pragma omp target map(from: direct)
+          direct = DIRECT();
+          int first = run(one), second = run(two);
+          printf("%d %d %d", first, second, direct);
         }
         """,
     )
-    assert "missing-kernel" in clang.refusal(CPU, "a.cpp")
+    assert clang.result(CPU, "-DDIRECT=two", "-include", "all.h", "a.cpp") == "1 2 2"
+    assert clang.result(CPU, "-DDIRECT=three", "-include", "all.h", "a.cpp") == "1 2 3"
 
 
 def test_unified_memory_in_a_trait_file(project):

@@ -65,6 +65,9 @@ class Pipeline:
         """A device's compile emits only the kernels that this file lists."""
         return Pipeline([_with_value(self._first, _KERNEL_LIST, path), *self._later], self._runner, self.is_embedded)
 
+    def with_flags(self, flags: Sequence[str]) -> "Pipeline":
+        return Pipeline([[*self._first[:-3], *flags, *self._first[-3:]], *self._later], self._runner, self.is_embedded)
+
     def text_to_ir(self, text: Sequence[str], output: str) -> list[str]:
         """The command of the first half. `text` is `-x LANGUAGE FILE` for a preprocessed text."""
         return _to_ir(without_source(self._first), text, output)

@@ -28,6 +28,10 @@ from omppd.unit.source import Unit
 # What depends on the source's inode: the names of kernels, their list, and the lengths of the strings that hold them.
 _FILE_IDENTITY = lazy_pattern(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_|!\{{i32 0, i32 -?\d+, i32 -?\d+,|\[\d+ x i8\]")
 _IMPLICIT_TO_AND_FROM = "i64 547"
+# Clang numbers a function's lambdas as a pass meets them, so one name could stand for two kernels. For SYCL, it numbers
+# them in the order of the source.
+_KERNEL_FOR_LAMBDA = lazy_pattern(rf"{PREFIX}\w*\d\$_\d")
+_LAMBDAS_IN_ORDER = ("-fsycl-is-host", "-USYCL_LANGUAGE_VERSION", "-UCL_SYCL_LANGUAGE_VERSION")
 _FALLBACK_CALL = lazy_pattern(rf'call void @"?{PREFIX}[^(]*\((.*)')
 
 
@@ -43,6 +47,13 @@ def compile_uniform(
         return None
     if not module:
         return UniformPasses(host, {}, False)
+    if _KERNEL_FOR_LAMBDA.search(module.text):
+        runner.log.again(f"{source} was compiled", Rerun.LAMBDAS_NUMBERED_BY_USE)
+        in_order = HostPass(runner, pipeline.with_flags(_LAMBDAS_IN_ORDER))
+        # A precompiled header or a module that was built without those flags rules them out.
+        if renumbered := in_order.source_to_ir(stdin):
+            host, module = in_order, renumbered
+            device_pipelines = {kind: each.with_flags(_LAMBDAS_IN_ORDER) for kind, each in device_pipelines.items()}
     kernels = kernel_list(clang, module)
     devices = {
         kind: _UniformDevicePass(runner, device.with_kernel_list(kernels), host)
