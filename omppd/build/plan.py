@@ -18,6 +18,7 @@ from omppd.build.remedies.local_constants import host_constants
 from omppd.build.remedies.local_statics import with_guarded_statics
 from omppd.build.remedies.member_maps import with_members_mapped
 from omppd.build.remedies.variable_templates import with_templates_declared
+from omppd.build.remedies.whole_updates import with_whole_updates
 from omppd.build.setup import Setup
 from omppd.kernels.constants.clauses import may_copy_constant_back, read_only_clauses, without_host_copies
 from omppd.kernels.constants.device_copies import (
@@ -116,7 +117,7 @@ class Planner:
         return with_guarded_statics(text.lowered, self._setup.examiner(text.label), build.constant_initializer)
 
     def _amended(self, text: PassText) -> Parsed:
-        unit = self._guarded[text.label]
+        unit = with_whole_updates(self._guarded[text.label])
         if self._setup.devices and self._setup.build.forgets_pointer_members:
             unit = with_members_mapped(unit, self._setup.examiner(text.label))
         return unit

@@ -1,4 +1,5 @@
-"""Whether a unit that was compiled natively maps something as its compiler should not: a member, or a constant.
+"""Whether a unit that was compiled natively maps something as its compiler should not: a member, a constant, or
+a variable that OpenACC declares.
 
 build/remedies repairs those. Most units are cleared by a look at their files or at their code.
 """
@@ -19,14 +20,14 @@ if TYPE_CHECKING:
 _SECTION = lazy_pattern(rb"(?:\.|->)\s*\w+\s*\[[^]\n]*:|#\s*define(?:\\\n|.)*\[[^]\n]*:|map\s*\((?:\\\n|.)*->")
 # In a member function, a member needs no `this->`. A kernel there maps the whole object.
 _DATA_DIRECTIVE = lazy_pattern(rb"target\s+(?:enter\s+)?data")
+_ACC_DECLARE = lazy_pattern(rb"\bdeclare\b")
 
 
 def has_doubtful_section(job: Job, survey: Survey) -> bool:
-    unit, toolchain = job.unit, job.session.toolchain
+    unit = job.unit
     if not job.build.forgets_pointer_members or not job.session.targets or "omp" not in unit.models:
         return False
-    standard = tuple(toolchain.standard_folders(unit.cxx))
-    texts = [job.piped or b"", *(read_bytes(path) for path in survey.files if not path.startswith(standard))]
+    texts = _users_files(job, survey)
     patterns = (_SECTION, _DATA_DIRECTIVE) if unit.cxx else (_SECTION,)
     if not any(b"map" in text for text in texts) or not any(each.search(text) for each in patterns for text in texts):
         return False
@@ -36,6 +37,25 @@ def has_doubtful_section(job: Job, survey: Survey) -> bool:
     from omppd.build.remedies.member_maps import may_need_repair
 
     return may_need_repair(_host_text(job))
+
+
+def has_doubtful_update(job: Job, survey: Survey) -> bool:
+    if "acc" not in job.unit.models or not job.session.targets:
+        return False
+    if not any(map(_ACC_DECLARE.search, _users_files(job, survey))):
+        return False
+    if job.piped is not None:
+        return True
+
+    from omppd.build.remedies.whole_updates import with_whole_updates
+
+    text = _host_text(job)
+    return with_whole_updates(text) is not text
+
+
+def _users_files(job: Job, survey: Survey) -> list[bytes]:
+    standard = tuple(job.session.toolchain.standard_folders(job.unit.cxx))
+    return [job.piped or b"", *(read_bytes(path) for path in survey.files if not path.startswith(standard))]
 
 
 def has_doubtful_constant(job: Job, passes: UniformPasses) -> bool:

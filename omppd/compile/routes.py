@@ -24,7 +24,7 @@ from omppd.survey.sources import Survey
 
 # GCC and Clang both have it in the names of the sections and symbols of device code.
 _SIGN_OF_DEVICE_CODE = b"offload"
-_SIGN_OF_DATA_DIRECTIVE = b"GOMP_target"  # whose clauses may need a repair
+_SIGNS_OF_DATA_DIRECTIVE = (b"GOMP_target", b"GOACC_update")  # whose clauses may need a repair
 
 
 class SourceChanged(Refusal):
@@ -206,7 +206,7 @@ class Attempt:
             return self.may_have_device_code()
         with open(outputs.main, "rb") as file:
             content = file.read()
-        return _SIGN_OF_DEVICE_CODE in content or _SIGN_OF_DATA_DIRECTIVE in content
+        return any(sign in content for sign in (_SIGN_OF_DEVICE_CODE, *_SIGNS_OF_DATA_DIRECTIVE))
 
     def _compile_passes(self, may_be_native: bool) -> None:
         from omppd.process.reruns import Rerun

@@ -13,6 +13,7 @@ class Rerun(Enum):
     GUARDED_STATIC = "device code has a function's static variable whose initializer runs"
     START_UP_INITIALIZER = "the host's start-up code sets a variable or runs a function that devices have too"
     POINTER_MEMBER = "this GCC may map too little of a struct whose pointer a directive follows"
+    WHOLE_UPDATE = "the compiler drops a declared variable from an OpenACC update"
     CONSTANT_MAPPED = "a kernel may copy a constant back into read-only memory"
     SOURCE_REJECTED = "a device's pass rejects the source, perhaps only for its host code"
     VARIABLE_ON_HOST_ALONE = "device code reads a variable that the compiler gives to the host alone"

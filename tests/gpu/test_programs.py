@@ -155,6 +155,39 @@ def test_members_of_members_and_of_what_is_no_member(gpu):
         assert gpu.result(f"--omppd-targets={targets}", gpu.write("a.cpp", source)) == "158 2"
 
 
+def test_openacc_updates_a_declared_variable(gpu):
+    gpu.write(
+        "send.c",
+        """
+        extern int count, cells[2];
+        #pragma acc declare create(count, cells)
+        void send(void) {
+          #pragma acc update device(count, cells) if(count)
+        }
+        """,
+    )
+    source = """
+        #include <stdio.h>
+        int count, cells[2], rest[2];
+        struct { int member; } whole = {1};
+        #pragma acc declare create(count, cells, rest) copyin(whole)
+        void send(void);
+        #pragma acc routine seq
+        void add(void) { whole.member += count + 10 * cells[1] + 100 * rest[1]; }
+        int main(void) {
+          count = 2, cells[1] = 3, rest[1] = 4, whole.member = 5000;
+          send();
+          #pragma acc update device(whole, rest[1:1])
+          #pragma acc parallel num_gangs(1)
+          add();
+          #pragma acc update self(whole)
+          printf("%d", whole.member);
+        }
+        """
+    for targets in (SM_80, f"{SM_80}@cpu"):
+        assert gpu.result(f"--omppd-targets={targets}", "-fopenacc", gpu.write("a.c", source), "send.c") == "5432"
+
+
 def test_members_on_which_plain_gcc_crashes(gpu):
     source = """
         #include <stdio.h>

@@ -21,6 +21,7 @@ class Memory {
   }
 
   void release(Word start) {
+    if (!start) return;  // as libgomp does after an OpenACC kernel with no arguments
     if (!sizes.erase(start)) throw Fault(Fault::BAD_VALUE, "memory that is freed was never allocated");
     std::free(reinterpret_cast<void *>(start));
     recent = {};
