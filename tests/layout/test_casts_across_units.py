@@ -357,6 +357,8 @@ WIDENED_HEADER = """
     #pragma omp declare target
     void copy(double *to, const double *from), set(void *to), scale(real *all), convert(double *to, const real *from);
     double get(void *from);
+    struct workspace { double *sums; };
+    void add_up(struct workspace *in);
     #pragma omp end declare target
 """
 WIDENED_LIBRARY = """
@@ -365,6 +367,7 @@ WIDENED_LIBRARY = """
     void convert(double *to, const real *from) { for (int i = 0; i < 2; i++) to[i] = from[i]; }
     void set(void *to) { ((real *)to)[1] = 2; }
     void scale(real *all) { all[1] *= 2; }
+    void add_up(struct workspace *in) { if (in->sums) in->sums[0] = 2; }
     double get(void *from) { return ((real *)from)[1]; }
 """
 
@@ -388,6 +391,8 @@ def test_a_cast_that_changes_nothing_on_the_device(project):
         "real own[2] = {0}; double sums[2] = {0}; set(own); sums[1] = own[1]; copy(flat, sums)",
         "real own[2] = {0}; double in[2]; copy(in, flat); set(own); flat[1] = in[1] * own[1]",
         "real own[2] = {0}; double in[2]; copy(in, flat); set(own); flat[1] = own[1] * in[1]",
+        "double *own = malloc(32); real *more = (real *)(own + 1); *more = 1; add_up(&(struct workspace){own}); "
+        "if (*more) flat[1] = own[0]",
     ]
     assert project.result(NVPTX, widened_user(project, right), "library.o").split() == ["2"] * len(right)
     for kernel in [
@@ -396,5 +401,6 @@ def test_a_cast_that_changes_nothing_on_the_device(project):
         "static struct { real weight; double pool[2]; } own; set(own.pool); copy(flat, own.pool)",
         "double own[2]; copy(own, flat); flat[1] = get(own)",
         "double *own = calloc(2, 8); set(own); copy(flat, own)",
+        "double *own = malloc(32); ((real *)own)[3] = 1; add_up(&(struct workspace){own}); flat[1] = own[1]",
     ]:
         assert "[layout-mismatch]" in project.refusal(NVPTX, widened_user(project, [kernel]), "library.o"), kernel

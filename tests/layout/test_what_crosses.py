@@ -43,6 +43,10 @@ def test_a_cast_counts_where_the_compiler_shows_no_type(project, name, level):
     assert_refused_as_marked(project, name, NVPTX, level)
 
 
+def test_containers(project):
+    assert_refused_as_marked(project, "containers.cpp", NVPTX)
+
+
 @pytest.mark.parametrize("name", ["crossings.c", "casts.c", "casts.cpp", "classes.cpp"])
 def test_passes_for_gpus_are_checked_alike(gcc, name):
     assert_refused_as_marked(gcc, name, BOTH_GPUS, "-O1")

@@ -17,6 +17,7 @@ from omppd.support.diagnostics import Place
 from omppd.support.patterns import lazy_pattern
 
 _NOWHERE: Place = ("", 0)
+_COUNT_SIZE = 8
 _PREFIX = r"(?:__builtin_|llvm\.)?(?:__)?"
 _COPIES = lazy_pattern(rf"{_PREFIX}(?:w?mem(?:cpy|move|pcpy|ccpy)|st[rp]n?cpy|strn?cat)(?:_chk|\..*)?")
 _COPIES_TO_SECOND = lazy_pattern(rf"{_PREFIX}(?:bcopy|swab)")
@@ -50,13 +51,22 @@ class Builder:
     def __init__(self) -> None:
         self.place = _NOWHERE  # of the operations that follow
         self._operations: list[Operation] = []
+        self._new_arrays: set[str] = set()
 
     def emit(
         self, kind: Kind, target: str, *operands: str, type_: int = VOID, part: int = VOID, amount: int = UNKNOWN
     ) -> None:
         is_constant = kind in OF_VALUES and not (target and any(operands))
+        if kind is Kind.SHIFT and operands[0] in self._new_arrays and amount >= _COUNT_SIZE:
+            self._forget_count()
         if not is_constant:
             self._operations.append(Operation(kind, target, operands, self.place, type_, part, amount))
+
+    def _forget_count(self) -> None:
+        """`new[]` stores the number of elements and steps over it. No code of the user's reads that."""
+        last = self._operations[-1]
+        if last.kind is Kind.STORE:
+            self._operations[-1] = last._replace(operands=(NOTHING, NOTHING))
 
     def value(self, kind: Kind, *operands: str, type_: int = VOID, part: int = VOID, amount: int = UNKNOWN) -> str:
         """Emit an operation whose target needs no name of the compiler's."""
@@ -106,6 +116,8 @@ class Builder:
             self.emit(Kind.LOCAL, target)
         elif _ALLOCATES.fullmatch(symbol):
             self.emit(Kind.ALLOCATE, target)
+            if symbol.startswith("_Zna"):
+                self._new_arrays.add(target)
         elif _REALLOCATES.fullmatch(symbol):
             self.emit(Kind.ALLOCATE, target)
             self.emit(Kind.COPY, target, *arguments[:1])

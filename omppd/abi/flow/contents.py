@@ -189,7 +189,8 @@ class Contents:
         self._graph.add(self._graph.cell_at(address), held, held_trail.through(site.place))
 
     def _store_data(self, site: Execution, address: Address, trail: Trail, data: Address, data_trail: Trail) -> None:
-        type_, source = site.operation.type, data._replace(state=State.EXACT)
+        is_of_copy = data.memory.is_hosts and data.loaded_as != VOID
+        type_, source = site.operation.type, data._replace(state=State.STAGED if is_of_copy else State.EXACT)
         if self._moves_bytes(type_, address, source):
             size = self._shapes.types.size(type_) if self._shapes.kind(type_) == "array" else UNKNOWN
             self._copy(site, address, trail, source, data_trail, size)

@@ -26,6 +26,7 @@ from omppd.abi.types import INTEGER, VOID, Type
 from omppd.support.diagnostics import Place
 
 _TYPED = (Kind.MEMBER, Kind.INDEX, Kind.LOAD, Kind.STORE, Kind.TRANSFER, Kind.LOCAL, Kind.CONVERT)
+_Lines = tuple[tuple[Place, ...], bool]  # and `Use.is_certain`, since what other units may give stands apart
 
 
 class Mismatch(NamedTuple):
@@ -96,6 +97,14 @@ class Pairing:
                 # The host's pass may have the line and yet no such cast: there it changes nothing.
                 is_paired = any(other.casts or not access.casts for other in mine.get(place, ()))
                 found += self._by_mention(access, is_paired, lines)
+        # A template's line may have all of its types in both passes, and yet another one for this kernel.
+        mine_called, theirs_called = (
+            _by_place(side.code, uses, depth=0) for side, uses in ((self._host, on_host), (self._device, on_device))
+        )
+        told = {(each.use.entry, each.use.trail.origin) for each in found}
+        for calls in (each for each in theirs_called if each in mine_called and len(each[0]) > 2):
+            paired = self._paired(mine_called[calls], theirs_called[calls], self._is_other_view)
+            found += [each for each in paired if (each.use.entry, each.use.trail.origin) not in told]
         on_host_alone, on_device_alone = _by_origin(mine, theirs, {}), _by_origin(theirs, mine, kernels)
         for origin, accesses in on_device_alone.items():
             found += self._paired(on_host_alone.get(origin, []), accesses, self._is_other_way)
@@ -347,14 +356,14 @@ def _types_by_place(code: Code) -> dict[Place, list[int]]:
     return {place: list(types) for place, types in found.items()}
 
 
-def _by_place(code: Code, uses: Iterable[Use]) -> dict[Hashable, list[_Access]]:
-    """By the line of the operation and that of the call of its function. What other units may give stands apart."""
-    accesses: dict[Hashable, dict[Hashable, _Access]] = defaultdict(dict)
+def _by_place(code: Code, uses: Iterable[Use], depth: int = 2) -> dict[_Lines, list[_Access]]:
+    """By the line of the operation and that of the call of its function; with a depth of 0, by those of all calls."""
+    accesses: dict[_Lines, dict[Hashable, _Access]] = defaultdict(dict)
     ranks = cache(lambda symbol: _ranks(code.functions[symbol]))
     for use in uses:
-        places = tuple(code.functions[symbol].operations[position].place for symbol, position in use.path[-2:])
+        places = tuple(code.functions[symbol].operations[position].place for symbol, position in use.path[-depth:])
         access = _Access(use.type, [], ranks(use.path[-1][0])[use.path[-1][1]])
-        accesses[places, use.is_certain].setdefault((use.path[-2:], use.type), access).uses.append(use)
+        accesses[places, use.is_certain].setdefault((use.path[-depth:], use.type), access).uses.append(use)
     return {places: list(found.values()) for places, found in accesses.items()}
 
 
@@ -364,7 +373,7 @@ def _ranks(function: Procedure) -> list[tuple[Kind, int]]:
 
 
 def _by_origin(
-    by_place: Mapping[Hashable, list[_Access]], of_other_pass: Collection[Hashable], kernels: Mapping[str, str]
+    by_place: Mapping[_Lines, list[_Access]], of_other_pass: Collection[Hashable], kernels: Mapping[str, str]
 ) -> dict[Hashable, list[_Access]]:
     """The accesses on lines that the other pass lacks, by kernel and variable. Those of one type become one."""
     found: dict[Hashable, dict[int, _Access]] = defaultdict(dict)

@@ -16,6 +16,7 @@ from omppd.abi.flow.graph import OWN, Address, Graph, Mark, State, Trail
 from omppd.abi.flow.operations import Kind, Operation, Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Execution, HostMemory
+from omppd.abi.types import VOID
 
 
 class Scratch:
@@ -63,10 +64,15 @@ class Scratch:
         return [site for site in loads if self._what(site) not in computed]
 
     def _what(self, site: Execution) -> object:
-        return self._shapes.sole_scalar(site.operation.type)
+        """The size of its numbers. An integer may stand for a floating number, as in an atomic update."""
+        scalar = self._shapes.sole_scalar(site.operation.type)
+        return scalar[1] if isinstance(scalar, tuple) else scalar
 
     def _follow(self, site: Execution, buffer: Address) -> None:
-        if site.operation.kind is Kind.STORE:
+        if given := self._hosts.given_away.get(buffer.memory):
+            # Only the link sees all that is done with it.
+            self._hosts.add_view(site, buffer, VOID, Address(self._hosts.elsewhere), given)
+        elif site.operation.kind is Kind.STORE:
             self._graph.watch(site.operands[1], partial(self._receive, site, buffer))
         else:
             bits = buffer._replace(state=State.DATA, loaded_as=site.operation.type, mark=Mark.OVERLAID)

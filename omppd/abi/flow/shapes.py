@@ -185,13 +185,14 @@ class Shapes:
         if self.is_some_scalar(used):
             return not self.is_bytes(declared)
         at_start = {self._identity(part) for part in self.starts(declared)}
-        at_start |= {self.sole_scalar(part) for part in self.starts(declared) if self.kind(part) == "complex"}
+        for scalar in (self.sole_scalar(part) for part in self.starts(declared) if self.kind(part) == "complex"):
+            at_start |= {scalar, ("vector", 2, scalar)}
         for alternative in self.types.alternatives(used):
             type_ = self.types.definition(alternative)
             if type_.kind != "opaque" and self._identity(alternative) in at_start:
                 return True
-            # An array of variable length.
-            if type_.kind == "array" and type_.length == UNKNOWN and self.is_declared(type_.target, declared):
+            # An array of variable length, or at the end of a struct.
+            if type_.kind == "array" and type_.length in (UNKNOWN, 0) and self.is_declared(type_.target, declared):
                 return True
         return False
 

@@ -51,6 +51,7 @@ class World(NamedTuple):
     has_other_type: Callable[[Operation], bool] = lambda _: False  # whether the other pass has another in its place
 
 
+_OF_STD = ("_ZSt", "_ZNSt")
 _OTHER_NUMBER = Type("float", "(another)", 3)
 
 
@@ -214,7 +215,11 @@ class Solver:
             Kind.STORE: contents.store,
             Kind.TRANSFER: contents.transfer,
         }
-        for position, operation in enumerate(self._code.functions[instance.symbol].operations):
+        function = self._code.functions[instance.symbol]
+        for position, operation in enumerate(function.operations):
+            if operation.kind is Kind.TRANSFER and function.pointees and instance.symbol.startswith(_OF_STD):
+                # `std::copy` calls `memmove` only where that does the same as to assign each element.
+                operation = operation._replace(part=function.pointees[0])
             operands = [self._node(instance, name) for name in operation.operands]
             path = (*instance.calls, (instance.symbol, position))
             site = Execution(operation, self._node(instance, operation.target), operands, path, instance.entry)

@@ -89,6 +89,7 @@ class UnseenCalls:
                 self._escapes(address, trail)
             elif address.is_pointer and address.memory not in visited:
                 visited.add(address.memory)
+                self._hosts.given_away.setdefault(address.memory, given)
                 loose = address._replace(state=State.LOOSE)
                 graph.read(loose, within)
                 graph.connect(reached, graph.cell_at(loose), site.place)

@@ -63,6 +63,7 @@ class HostMemory:
         self.untyped_uses: dict[object, Use] = {}  # where only the source can show a cast
         self.conversions: dict[object, Use] = {}  # of its integers to enumerations
         self.calls: dict[object, Use] = {}  # of functions whose code is not at hand
+        self.given_away: dict[Memory, Trail] = {}  # the device's own memory that those can reach
 
     def give(self, site: Execution, address: Address, trail: Trail) -> None:
         """The operation's result may be this address."""
@@ -206,6 +207,8 @@ class HostMemory:
         for end in (own, host):
             if not shapes.is_bytes(end.loaded_as):
                 return end.loaded_as
+        if operation.kind is Kind.TRANSFER and not shapes.is_bytes(operation.part):
+            return operation.part if shapes.is_declared(operation.part, host.type) else VOID
         # A number that is assigned may be read back as it was written. Bytes may be anything that the host put there.
         is_assigned = operation.kind is Kind.STORE and (
             shapes.is_storage(own.type) or shapes.is_floating(operation.type)

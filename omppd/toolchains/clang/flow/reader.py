@@ -156,7 +156,7 @@ class _FunctionReader:
             each.result: _type_at_start(each.rest) for each in self._instructions if each.operation == "alloca"
         }
         self._values = self._variables_that_are_values()
-        self._exchanges: set[str] = set()
+        self._unsplit: set[str] = set()  # structs of numbers that are no address, such as a complex product
         self._computed: set[str] = set()  # by arithmetic
         self._loaded_from: dict[str, str] = {}
         self._assigned: dict[str, str] = {}  # the value that this block has last given to each integer variable
@@ -264,7 +264,7 @@ class _FunctionReader:
             self._store(self._operand(operands[1]), _type_at_start(operands[0]), self._operand(operands[0]), amount)
         elif operation in ("atomicrmw", "cmpxchg"):
             address, spelling = self._operand(operands[0]), _type_at_start(operands[1])
-            self._exchanges.add(result)
+            self._unsplit.add(result)
             self._load(result, spelling, address)
             self._store(address, spelling, self._operand(operands[2 if operation == "cmpxchg" else 1]))
         elif operation == "getelementptr":
@@ -309,6 +309,9 @@ class _FunctionReader:
         declared = self._declared.get(name)
         if declared:
             return self._unit.debug.read(declared["type"])
+        if spelling == "{ float, float }":
+            # No calling convention has that for anything else.
+            return self._names.types.shared(Type("complex", "complex float", 8))
         if spelling.startswith("{"):
             # A struct with no name holds another on its way to or from registers.
             return self._names.types.shared(Type("opaque", "(registers)"))
@@ -394,7 +397,7 @@ class _FunctionReader:
 
     def _part_of_value(self, result: str, operation: str, operands: list[str]) -> None:
         out, whole = self._out, self._operand(operands[0])
-        if whole in self._exchanges:
+        if whole in self._unsplit:
             out.emit(Kind.COPY, result, whole)
             return
         spelling = _type_at_start(operands[0])
@@ -428,6 +431,8 @@ class _FunctionReader:
             out.emit(Kind.CALL, result, unquoted(call[2]), *arguments, part=used_as)
         elif (function and function.is_defined) or not self._built_in(result, symbol, arguments, texts):
             out.emit(Kind.CALL, result, address_of(symbol), *arguments, part=used_as)
+        else:
+            self._unsplit.add(result)
 
     def _declared_pointee(self, value: str) -> int:
         """What a value points to, if it is that of a variable in the source and points to more than bytes."""

@@ -435,7 +435,9 @@ class _FunctionReader:
             if "{ref-all}" in target and of_value != VOID and (source in self._bytes_of or without_number(source)):
                 out.value(Kind.INDEX, to.address, type_=self._lane(self._bytes_of.get(source, of_value)))
             type_, amount = self._narrowed(to.type, of_value), 0 if source == "0.0" else UNKNOWN
-            out.emit(Kind.STORE, NOTHING, to.address, self._operand(source), type_=type_, amount=amount)
+            # No source names this type. `new[]` keeps its count as one.
+            if self._types[to.type].name != "sizetype":
+                out.emit(Kind.STORE, NOTHING, to.address, self._operand(source), type_=type_, amount=amount)
 
     def _define(self, target: str, type_: int, source: str) -> None:
         out, kind = self._out, self._kind(type_)
@@ -547,9 +549,9 @@ class _FunctionReader:
         elif atomic := _ATOMIC.fullmatch(symbol):
             type_ = self._types.shared(Type(INTEGER, f"int{8 * int(atomic[2])}_t", int(atomic[2])))
             out.emit(Kind.LOAD, result, arguments[0], type_=type_)
-            for value in arguments[1:]:
-                if value and atomic[1] != "load":
-                    out.emit(Kind.STORE, NOTHING, arguments[0], value, type_=type_)
+            # A load may start an update, whose store shows no type.
+            for value in [each for each in arguments[1:] if each and atomic[1] != "load"] or [NOTHING]:
+                out.emit(Kind.STORE, NOTHING, arguments[0], value, type_=type_)
         else:
             return out.library_call(result, symbol, arguments, size)
         return True
