@@ -19,7 +19,7 @@ from omppd.abi.flow.addresses import Addresses
 from omppd.abi.flow.bits import Bits
 from omppd.abi.flow.contents import Contents
 from omppd.abi.flow.graph import ANYWHERE, OWN, Address, Graph, Holder, Memory, Origin, State, Trail
-from omppd.abi.flow.operations import MORE_ARGUMENTS, RESULT, Code, Kind, Operation, Path, Procedure
+from omppd.abi.flow.operations import MORE_ARGUMENTS, PIECE, RESULT, Code, Kind, Operation, Path, Procedure
 from omppd.abi.flow.scratch import Scratch
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.unseen_calls import Callee, UnseenCalls
@@ -245,12 +245,15 @@ class Solver:
                     graph.watch(operands[0], partial(self._hosts.note_conversion, site, operation.type))
                 case Kind.CALL:
                     graph.watch(operands[0], partial(self._call, instance, site, set()))
-                case Kind.LOAD | Kind.STORE if self._world.is_cast and self._shapes.is_floating(operation.type):
+                case Kind.LOAD | Kind.STORE if self._world.is_cast and self._is_of_one_number(operation):
                     self._hosts.each_place(
                         operands[0], partial(self._maybe_cast, through_pointer[operation.kind], site)
                     )
                 case _:
                     self._hosts.each_place(operands[0], partial(through_pointer[operation.kind], site))
+
+    def _is_of_one_number(self, access: Operation) -> bool:
+        return self._shapes.is_floating(access.type) and (access.kind, access.amount) != (Kind.LOAD, PIECE)
 
     def _maybe_cast(
         self, access: Callable[[Execution, Address, Trail], None], site: Execution, address: Address, trail: Trail
