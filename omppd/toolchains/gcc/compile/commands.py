@@ -63,9 +63,10 @@ _DUMP_FLAGS = {"records": "-fdump-tree-omplower-lineno-uid", "accesses": "-fdump
 # A pass that is not checked has the first too, if the embedded device needs the names in its clauses.
 _DUMP_FLAGS["clauses"] = _DUMP_FLAGS["records"]
 # It is C, since GCC would hand assembly to the GPUs' compilers too. `retain` keeps it under --gc-sections.
+# In a C++20 module its name would be mangled but for C linkage.
 _GUARD_REFERENCE = f"""
 # 1 "<omppd>" 3
-extern const char {GUARD} __asm__("{GUARD}") __attribute__((visibility("hidden")));
+{{linkage}} const char {GUARD} __attribute__((visibility("hidden")));
 static const char *const omppd_guard_reference __attribute__((used, retain)) = &{GUARD};
 """
 _NOT_EMPTY = "\ntypedef int omppd_not_empty;\n"
@@ -174,7 +175,7 @@ class GccBuild(SharedCodeBuild):
         if checked or re.search(r"\n#pragma\s+(?:acc|omp.*target)", text):
             flags += self.flags_for_kernels
         if differs:
-            text += _GUARD_REFERENCE
+            text += _GUARD_REFERENCE.format(linkage='extern "C"' if self._unit.cxx else "extern")
         compiled = self._compile(text, flags, ["records"] if checked else [])
         compiled.unpaired = unpaired
         return compiled
