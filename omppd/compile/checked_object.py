@@ -23,7 +23,7 @@ def checked_round(job: Job, setup: Setup) -> Round:
         allowances.enforce(outcome.disagreements(setup))
         allowances.enforce(outcome.after_repair())
         if setup.imported_constants:
-            from omppd.compile.modules import passed_constants
+            from omppd.compile.cxx_modules.interfaces import passed_constants
 
             allowances.enforce(list(passed_constants(setup, outcome.final)))
     finally:

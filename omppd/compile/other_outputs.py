@@ -72,7 +72,7 @@ def _for_devices(job: Job, build: PerDeviceBuild, texts: Texts) -> None:
     build, paths = build.for_device_outputs(job.session.targets, _ending(job))
     setup = setup_of(job, texts._replace(has_device_code=True))._replace(build=build)
     if job.unit.has_modules:
-        from omppd.compile.modules import Imports
+        from omppd.compile.cxx_modules.interfaces import Imports
 
         setup = Imports(job.session, texts.configuration, setup.texts).for_passes(setup)
     if job.command.only_plans:

@@ -37,7 +37,7 @@ def _new_survey(profile: Profile) -> Survey:
 
 def start_attempt(job: Job) -> Attempt:
     if job.source.language == "pcm" and os.path.isfile(job.source.value):
-        from omppd.compile.module_units import job_for_interface_file
+        from omppd.compile.cxx_modules.units import job_for_interface_file
 
         job = job_for_interface_file(job) or job
     return surveyed(job, load_profile(job))
@@ -229,7 +229,7 @@ class Attempt:
         try:
             texts = open_texts(job, self._native, self.survey)
             if self.may_use_modules:
-                from omppd.compile.module_units import compile_module_unit
+                from omppd.compile.cxx_modules.units import compile_module_unit
 
                 return compile_module_unit(job, self._native, self.survey, texts, _new_survey(self.profile))
             return compile_texts(job, self._native, self.survey, texts, may_be_native)

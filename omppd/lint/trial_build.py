@@ -53,7 +53,7 @@ def trial_build(unit: Configured, doubtful: Sequence[PassText]) -> Trial:
 def _setup(unit: Configured, texts: Sequence[PassText]) -> Setup:
     setup = unit.trial_setup(texts)
     if unit.session and setup.unit.has_modules:
-        from omppd.compile.modules import Imports
+        from omppd.compile.cxx_modules.interfaces import Imports
 
         return Imports(unit.session, unit.configuration, texts).for_passes(setup)
     return setup

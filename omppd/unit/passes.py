@@ -36,9 +36,9 @@ from omppd.unit.launch_clauses import host_evaluated
 from omppd.unit.messages import merge_messages
 from omppd.unit.source import Preprocessor, Unit
 from omppd.variants.decisions import Decision, Export
+from omppd.variants.directives.metadirectives import lower_metadirectives
 from omppd.variants.families import Family, find_families
 from omppd.variants.functions import lower_variants
-from omppd.variants.metadirectives import lower_metadirectives
 from omppd.variants.rewriting.signatures import SignatureCheck
 from omppd.variants.run_time import RunTimeTests
 from omppd.variants.setting import Constants, Pass, Setting
@@ -416,16 +416,16 @@ class _Opener:
 
             lowered = without_unused_warnings(text.setting)
         if _SIMD_TRAIT.search(lowered.text):
-            from omppd.variants.clones import with_clones
+            from omppd.variants.directives.clones import with_clones
 
             lowered = with_clones(lowered, lowered_pass)
         lowered, of_metadirectives = lower_metadirectives(lowered, lowered_pass)
         if _DISPATCH.search(lowered.text):
-            from omppd.variants.dispatch import lower_dispatch
+            from omppd.variants.directives.dispatch import lower_dispatch
 
             lowered = lower_dispatch(lowered, lowered_pass)
         if has_newer_declare_target := _NEWER_DECLARE_TARGET.search(lowered.text):
-            from omppd.variants.declare_target import respelled, without_host_versions
+            from omppd.variants.directives.declare_target import respelled, without_host_versions
 
             lowered = without_host_versions(lowered, lowered_pass)
         lowered, text.checks, of_calls = lower_variants(lowered, lowered_pass)
@@ -456,7 +456,7 @@ def _with_directives_outside_functions(unit: Parsed) -> Parsed:
     plain = (index for index in unit.tokens.pragmas if "variant" in unit.tokens.words[index])
     if not any((item := unit.item_at(index)) and 0 <= item.body < index for index in plain):
         return unit
-    from omppd.variants.block_directives import without_block_directives
+    from omppd.variants.directives.block_directives import without_block_directives
 
     return without_block_directives(unit)
 

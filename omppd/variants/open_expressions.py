@@ -14,8 +14,8 @@ from omppd.syntax.declarators import TAGS
 from omppd.syntax.heads import Head
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
+from omppd.variants.directives.metadirectives import metadirectives_of, when_clauses
 from omppd.variants.families import find_families
-from omppd.variants.metadirectives import metadirectives_of, when_clauses
 from omppd.variants.setting import Setting
 
 _UNEVALUATED = lazy_pattern(r"sizeof|[aA]lignof|decltype|typeof|noexcept|requires|_Generic|__builtin|__is_|__has_")

@@ -215,7 +215,7 @@ class Setting:
         tokens = self.unit.tokens
         if not any("dispatch" in tokens.words[index] for index in tokens.pragmas):
             return {}
-        from omppd.variants.dispatched_calls import dispatched_calls
+        from omppd.variants.directives.dispatched_calls import dispatched_calls
 
         return dispatched_calls(self.unit)
 

@@ -44,7 +44,7 @@ def differs_by_clone(setting: Setting, overload: Overload) -> bool:
     unit = setting.unit
     if not setting.of_pass.context.target.isa_macros or "declare simd" not in unit.tokens.directive_names:
         return False
-    from omppd.variants.clones import simd_directives
+    from omppd.variants.directives.clones import simd_directives
 
     callers = {item for index in overload.family.mentions if (item := unit.item_at(index)) and 0 <= item.body < index}
     return any(map(_isas, overload.variants)) and any(simd_directives(unit, caller) for caller in callers)

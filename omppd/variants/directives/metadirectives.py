@@ -248,7 +248,7 @@ def _hoisted(setting: Setting, index: int, directive: Directive) -> tuple[Edit, 
     condition = next(filter(None, (open_condition(setting.settled(found, index)) for found, _ in clauses)), "")
     if not condition:
         return None
-    from omppd.variants.hoisting import anchor_of, asking_kernel, evaluated_once, may_stand_in_nest
+    from omppd.variants.directives.hoisting import anchor_of, asking_kernel, evaluated_once, may_stand_in_nest
 
     written = [*(text for _, text in clauses), *directive.arguments("otherwise", "default")]
     is_constant = setting.varies_by_instance(index, condition)

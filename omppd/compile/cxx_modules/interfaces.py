@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from omppd.build.rounds import Round
 from omppd.build.setup import Setup
-from omppd.compile.imported_variants import wrong_uses
+from omppd.compile.cxx_modules.imported_variants import wrong_uses
 from omppd.kernels.constants.device_copies import is_constant, variables_named
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.index import index_of

@@ -14,7 +14,7 @@ from omppd.support.diagnostics import Location, reject
 from omppd.support.text import Edit, Marker
 from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.unit import Parsed
-from omppd.variants.dispatched_calls import DEVICE_CLAUSES, MARK, callee_tokens
+from omppd.variants.directives.dispatched_calls import DEVICE_CLAUSES, MARK, callee_tokens
 from omppd.variants.families import find_families
 from omppd.variants.setting import DEVICE_ADDRESS, Pass, Setting, no_interop
 

@@ -5,9 +5,9 @@ import os
 from omppd.command import options
 from omppd.command.arguments import Argument
 from omppd.command.outputs import discarded_on_failure
+from omppd.compile.cxx_modules.interfaces import Imports, append_record, record_in
 from omppd.compile.job import Job
 from omppd.compile.listings import Listings
-from omppd.compile.modules import Imports, append_record, record_in
 from omppd.compile.native import NativeCompile
 from omppd.compile.per_target import build, compile_texts
 from omppd.compile.texts import Texts

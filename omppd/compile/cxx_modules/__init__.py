@@ -1,0 +1,1 @@
+"""C++20 modules: each target reads an interface of its own."""

@@ -1,0 +1,1 @@
+"""The directives that are lowered before the calls are: metadirectives, `dispatch`, `declare simd` and their kin."""
