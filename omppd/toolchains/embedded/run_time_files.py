@@ -123,6 +123,7 @@ def module_text(
     unified: Sequence[bool],
     clauses: str = "",
     aligns_variables: bool = False,
+    aligns_accesses: bool = False,
 ) -> tuple[str, str]:
     """C that holds the two files, and then the initializer of the `struct omppd_module` that refers to them."""
     names = {"omppd_library": library, "omppd_program": program}
@@ -132,6 +133,8 @@ def module_text(
         for name, path in names.items()
     )
     fields = [f"{{{name}, {name}_end}}" for name in names]
-    fields += [str(int(bool(sanitizers(link_flags)))), str(int(assumes_alignment)), str(int(aligns_variables))]
+    fields += [
+        str(int(bool(each))) for each in (sanitizers(link_flags), assumes_alignment, aligns_variables, aligns_accesses)
+    ]
     fields += [f"{sum(is_unified << index for index, is_unified in enumerate(unified))}ul", c_string(clauses)]
     return definitions, f"{{{', '.join(fields)}}}"

@@ -10,6 +10,7 @@ from omppd.toolchains.gcc import quirks
 from omppd.toolchains.gcc.architectures import Gpu
 from omppd.toolchains.gcc.compile.clause_names import PassNotes, read_notes
 from omppd.toolchains.gcc.link import glue
+from omppd.toolchains.gcc.link.aligned_accesses import has_aligned_accesses
 from omppd.toolchains.gcc.link.cpu_image import whole_host_table
 from omppd.toolchains.gcc.link.rows import HostTable, kernel_row
 from omppd.toolchains.interface import LinkRequest, LinkTarget, LinkUnit
@@ -38,6 +39,7 @@ def embedded_parts(
         unified=[_is_unified(gcc, request.units, target, notes[target]) for target in images],
         clauses="".join(_clause_lines(request.units, next(iter(notes.values())), table)),
         aligns_variables=any(each and each.aligns_variables for found in notes.values() for each in found),
+        aligns_accesses=gcc.machine == "x86_64" and any(map(has_aligned_accesses, map(Elf.open, images.values()))),
     )
     labelled = {target.label: path for target, path in images.items()}
     text = definitions + glue.embedded_glue(table, labelled, dict(zip(names[1:], empty, strict=True)), common)

@@ -12,6 +12,7 @@ struct omppd_module {
   int has_sanitizer;         /* that program has the run time of a compiler's sanitizer */
   int assumes_alignment;     /* some device code may count on more than its elements' alignment */
   int aligns_variables;      /* under GCC: some external variable asks for an alignment */
+  int aligns_accesses;       /* under GCC: see aligned_accesses.py */
   unsigned long unified;     /* a bit for each device that shares the host's memory */
   const char *clauses;       /* under GCC: see clause_names.py */
 };

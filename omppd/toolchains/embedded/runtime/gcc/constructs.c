@@ -41,6 +41,7 @@ static __thread const struct item *lone_item;
 static __thread bool is_only_record_left;
 
 char padding[LIBGOMP_ALIGNMENT];
+bool aligns_untyped_memory;
 
 static size_t alignment_for(const struct item *item) {
   return keeps_alignment && alignment_on_host(item) > item->alignment ? alignment_on_host(item) : item->alignment;
@@ -60,7 +61,8 @@ void *allocate_for_construct(size_t size) {
     return block;
   }
   if (item || is_only_record_left) return device_allocate(0, size, GPU_ALIGNMENT, PACKED);
-  return device_allocate(0, size, alignment_of_bytes(size, GPU_ALIGNMENT), GUARDED);
+  size_t alignment = aligns_untyped_memory ? GPU_ALIGNMENT : alignment_of_bytes(size, GPU_ALIGNMENT);
+  return device_allocate(0, size, alignment, GUARDED);
 }
 
 /* ---- A construct's items. ---- */

@@ -88,6 +88,7 @@ EXPORTED int omppd_attach_to_libgomp(const struct omppd_embedded *module, struct
       device->shares_memory |= all_share || is_unified;
     }
   add_module(&module->common, hooks, module);
+  aligns_untyped_memory |= module->common.aligns_accesses;
   struct attached *entry = malloc(sizeof *entry);
   *entry = (struct attached){attached, module, whole_object(module)};
   attached = entry;

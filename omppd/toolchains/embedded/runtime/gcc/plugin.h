@@ -27,4 +27,6 @@ const struct omppd_embedded *module_at(const void *address);
 void intercept_constructs(const void *inside);
 /* What stands before an item in its block. libgomp copies it even if it has allocated nothing. */
 extern char padding[];
+/* Whether memory of unknown type must be aligned as on a GPU. */
+extern bool aligns_untyped_memory;
 void *allocate_for_construct(size_t size);
