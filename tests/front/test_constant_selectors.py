@@ -45,3 +45,16 @@ def test_lint_and_explain_have_the_values(gcc):
     gcc.run("omppd", "lint", "--no-compiler", "--targets=none", "a.c")
     explained = json.loads(gcc.run("omppd", "explain", "--targets=none", "--format=json", "a.c").stdout)
     assert [each["scores"]["host"] for each in explained["choices"][0]["candidates"]] == [5, 5, ""]
+
+
+def test_a_constant_may_decide_a_condition_that_also_reads_an_argument(project):
+    source = """
+        #include <cstdio>
+        template <class T> int large(T) { return 2; }
+        template <class T> int whole(T x) { return x.member; }
+        #pragma omp declare variant(whole) match(user={condition(sizeof(T) > 16)})
+        #pragma omp declare variant(large) match(user={condition(x > 10 && sizeof(T) > 4)})
+        template <class T> int kind(T x) { return x < 0; }
+        int main() { std::printf("%d %d %d", kind(11), kind(1.), kind(11.)); }
+        """
+    assert project.result(NVPTX, "-Wall", "-Wextra", project.write("a.cpp", source)) == "0 0 2"

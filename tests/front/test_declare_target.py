@@ -20,6 +20,19 @@ def test_they_need_no_variant_in_the_unit(project):
     assert project.result(NVPTX, *STRICT, SOURCE) == "5 held"
 
 
+def test_a_function_may_be_named_like_a_device_type(gcc):
+    source = """
+        #include "both.h"
+        int level = 1;
+        #pragma omp declare target to(level) device_type(any)
+        int on_device(int x) { return x + 1; }
+        #pragma omp declare variant(on_device) match(device={kind(nohost)})
+        int any(int x) { return x; }
+        int main(void) { BOTH(any(level)); }
+        """
+    assert gcc.result(NVPTX, gcc.write("a.c", source)) == "1 2"
+
+
 def test_c_may_spell_them_as_attributes(gcc):
     source = """
         #include "both.h"

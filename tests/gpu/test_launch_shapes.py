@@ -46,6 +46,7 @@ def test_on_the_embedded_device(project, name):
 
 def test_template_parameters_and_casts_are_constant_too(project):
     source = """
+        #include <algorithm>
         #include <omp.h>
         #include <stdio.h>
         struct Device { static const int n = TEAMS; };
@@ -55,12 +56,14 @@ def test_template_parameters_and_casts_are_constant_too(project):
           if (omp_get_team_num() == 0) n = omp_get_num_teams();
           #pragma omp target teams num_teams(D::n + TEAMS) map(n)
           if (omp_get_team_num() == 0) n = 10 * n + omp_get_num_teams();
+          #pragma omp target teams num_teams(std::min(TEAMS, 9)) map(n)
+          if (omp_get_team_num() == 0) n = 10 * n + omp_get_num_teams();
           return n;
         }
         int main() { printf("%d", launched<Device, 3>()); }
         """
     project.environment["KMP_TEAMS_THREAD_LIMIT"] = "16"
-    assert project.result(NVPTX, project.write("a.cpp", SHAPE, source)) == "64"
+    assert project.result(NVPTX, project.write("a.cpp", SHAPE, source)) == "642"
 
 
 @pytest.mark.parametrize("name", ["a.c", "a.cpp"])

@@ -80,6 +80,14 @@ def names_parameter(tokens: Tokens, item: Item, test: str) -> bool:
     return not names.isdisjoint(free_names(test))
 
 
+def _known(test: str) -> str:
+    """A constant: whether the compiler knows that a test holds.
+
+    The test itself need not be one. GCC knows that `x > 1 && false` fails, and yet will not evaluate it.
+    """
+    return f"__builtin_constant_p(({test}) ? 1 : *(volatile int *)0)"
+
+
 class Forwarders:
     """Those of one function."""
 
@@ -161,10 +169,8 @@ class Forwarders:
         body = f"return {last};"
         for test, call in reversed(tested):
             # What a constant rejects is not instantiated.
-            holds = f"(({test}) ? 1 : 0)"
-            known = f"(__builtin_constant_p({holds}) ? {holds} : -1)"
-            at_run_time = f"if constexpr ({known} < 0) {{ if ({test}) return {call}; }}"
-            body = f"if constexpr ({known} > 0) return {call}; else {{ {at_run_time} {body} }}"
+            at_run_time = f"if constexpr (!{_known(f'!({test})')}) {{ if ({test}) return {call}; }}"
+            body = f"if constexpr ({_known(test)}) return {call}; else {{ {at_run_time} {body} }}"
         return self._definition(head, copy, body, may_move)
 
     def _may_be_decided_by_instance(self, head: Head, chain: Chain) -> bool:

@@ -283,7 +283,8 @@ class Front:
         `#pragma weak` and `device_type` are about the base alone: a host can call its variant of a `nohost` function.
         """
         tokens, overload = self._tokens, self._overload
-        listed = re.compile(rf"(?<=[\s(,:]){re.escape(overload.name)}(?=\s*(?:[),=]|$))")
+        is_listed = rf"(?<=[\s(,:]){re.escape(overload.name)}(?=\s*(?:[),=]|$))"
+        listed = re.compile(rf"(?<!device_type\(){is_listed}")
         for index in overload.family.mentions:
             line, start = tokens.words[index], tokens.starts[index]
             if line[:1] != "#" or not is_about_functions(tokens, index):
