@@ -29,6 +29,7 @@ MAY_HAVE_CLAUSE = lazy_pattern(rf"\n#pragma.*\b(?:{'|'.join(_CLAUSES)})\s*\(")
 _MEMBER = lazy_pattern(r"(?:\.|->)\s*\w+")
 # These are `constexpr`, which the text does not show, since standard headers are not read.
 _STANDARD_CHOICE = lazy_pattern(r"\bstd\s*::\s*(?:min|max|clamp)\b")
+_OPERATORS = {"static_cast", "__builtin_constant_p"}
 _QUALIFIED = lazy_pattern(r"::\s*\w+")
 
 
@@ -80,7 +81,7 @@ def launch_clauses(unit: Parsed, site: Site) -> Iterator[LaunchClause]:
 def is_constant_clause(unit: Parsed, clause: LaunchClause) -> bool:
     """Whether it is a `num_teams` or `thread_limit` that names only constants from outside the function's body."""
     value = _MEMBER.sub("", _STANDARD_CHOICE.sub("", clause.value))
-    names = set(names_in(value)) - (KEYWORDS - {"this"}) - {"static_cast"} - _template_parameters(unit, clause.token)
+    names = set(names_in(value)) - (KEYWORDS - {"this"}) - _OPERATORS - _template_parameters(unit, clause.token)
     unqualified = names_in(_QUALIFIED.sub("", value))
     return clause.name in SHAPE_CLAUSES and all(
         is_constant_name(unit, name) and not (name in unqualified and may_be_hidden(unit, clause.token, name))

@@ -135,6 +135,9 @@ def test_a_launch_has_its_gpus_constants(clang_19):
     clang_19.run("gcc", "-c", clang_19.write("spy.c", spy))
     link_for_gpus(clang_19, "--offload-arch=gfx90a", clang_19.write("a.c", SHAPES), "spy.o")
     assert clang_19.prints() == "104 256"
+    computed = "constexpr int half(const int &n) { return n / 2; }\n" + SHAPES.replace("(TEAMS)", "(half(TEAMS))")
+    link_for_gpus(clang_19, "--offload-arch=gfx90a", clang_19.write("a.cpp", computed), "spy.o")
+    assert clang_19.prints() == "52 256"
 
 
 # It answers the kernel that asks which GPU this is, the only one here that has an argument.

@@ -20,6 +20,7 @@ from omppd.kernels.constants.differences import differences
 from omppd.kernels.markers import GPU_NUMBER, gpu_number
 from omppd.kernels.sites import Site, SiteKey, find_sites, spelled_at, with_distinct_columns
 from omppd.openmp.directive import Clause, Directive
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import IDENTIFIER, Edit
 from omppd.syntax.lexer import names_in
 from omppd.syntax.unit import Parsed
@@ -28,6 +29,8 @@ from omppd.unit.constants import definition_of
 from omppd.unit.launch_clauses import MAY_HAVE_CLAUSE, LaunchClause, is_constant_clause, launch_clauses
 
 _LIMIT = "thread_limit"
+_CALL = lazy_pattern(r"(?<!sizeof)(?<=[\w>])\s*\(")
+_RANGE = lazy_pattern(r"^[^?]*(?<!:):(?!:)")  # as in `num_teams(2 : 8)`
 
 
 def with_own_shapes(setup: Setup, units: Mapping[str, Parsed]) -> dict[str, Parsed]:
@@ -76,8 +79,7 @@ return omppd_number;
 
 
 def _with_own_clauses(setup: Setup, units: Mapping[str, Parsed]) -> Mapping[str, Parsed]:
-    if not setup.unit.cxx:
-        units = {label: unit.edited(list(_folded(unit))) for label, unit in units.items()}
+    units = {label: unit.edited(list(_folded(unit))) for label, unit in units.items()}
     asked = set(_to_ask(setup, units))
     if not asked:
         return units
@@ -94,21 +96,34 @@ def _replaced(unit: Parsed, site: Site, values: Mapping[tuple[int, str], str]) -
         yield unit.tokens.replace(token, spelled_at(site, changed) if token == site.token else str(changed))
 
 
-def _folded(unit: Parsed) -> Iterator[Edit]:
+def _spelled_out(unit: Parsed, expression: str, seen: frozenset[str] = frozenset()) -> str:
     """To a C compiler, a `const int` at file scope is a variable, which the host would evaluate."""
 
-    def spelled_out(expression: str, seen: frozenset[str]) -> str:
-        def value(name: re.Match[str]) -> str:
-            definition = None if name[0] in seen else definition_of(unit, name[0])
-            return f"((__typeof__({name[0]}))({spelled_out(definition, seen | {name[0]})}))" if definition else name[0]
+    def value(name: re.Match[str]) -> str:
+        definition = None if name[0] in seen else definition_of(unit, name[0])
+        if not definition:
+            return name[0]
+        return f"((__typeof__({name[0]}))({_spelled_out(unit, definition, seen | {name[0]})}))"
 
-        return re.sub(rf"\b{IDENTIFIER}", value, expression)
+    return re.sub(rf"\b{IDENTIFIER}", value, expression)
 
+
+def _with_calls_made(_unit: Parsed, expression: str) -> str:
+    """Clang leaves the call of a `constexpr` function to run time, unless it stands in such a place as a bound."""
+    if not _CALL.search(expression) or _RANGE.search(expression):
+        return expression
+    is_known = f"__builtin_constant_p(+({expression}))"
+    return f"{is_known} ? static_cast<int>(sizeof(char[{is_known} ? +({expression}) : 1])) : +({expression})"
+
+
+def _folded(unit: Parsed) -> Iterator[Edit]:
+    """Each constant clause, spelled so that the compiler reports its number."""
+    fold = _with_calls_made if unit.dialect.cxx else _spelled_out
     for site in find_sites(unit):
         values = {
             (clause.token, clause.name): folded
             for clause in launch_clauses(unit, site)
-            if is_constant_clause(unit, clause) and (folded := spelled_out(clause.value, frozenset())) != clause.value
+            if is_constant_clause(unit, clause) and (folded := fold(unit, clause.value)) != clause.value
         }
         yield from _replaced(unit, site, values)
 
