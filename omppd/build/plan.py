@@ -11,8 +11,10 @@ from functools import cache
 from typing import NamedTuple
 
 from omppd.build.recipe import Extent, Folding, Recipe
+from omppd.build.remedies.assertions import with_safe_assertions
 from omppd.build.remedies.fitting import ExaminedText, Fit, fit
 from omppd.build.remedies.initializers import Initializers
+from omppd.build.remedies.inline_members import with_members_defined
 from omppd.build.remedies.launch_shapes import with_own_shapes
 from omppd.build.remedies.local_constants import host_constants
 from omppd.build.remedies.local_statics import with_guarded_statics
@@ -117,7 +119,9 @@ class Planner:
         return with_guarded_statics(text.lowered, self._setup.examiner(text.label), build.constant_initializer)
 
     def _amended(self, text: PassText) -> Parsed:
-        unit = with_whole_updates(self._guarded[text.label])
+        unit = with_safe_assertions(with_whole_updates(self._guarded[text.label]))
+        if self._setup.devices and not self._setup.build.devices_run_initializers:
+            unit = with_members_defined(unit)
         if self._setup.devices and self._setup.build.forgets_pointer_members:
             unit = with_members_mapped(unit, self._setup.examiner(text.label))
         return unit

@@ -1,5 +1,5 @@
-"""Whether a unit that was compiled natively maps something as its compiler should not: a member, a constant, or
-a variable that OpenACC declares.
+"""Whether a unit that was compiled natively maps something as its compiler should not: a member, a constant, a
+template's variable, or a variable that OpenACC declares.
 
 build/remedies repairs those. Most units are cleared by a look at their files or at their code.
 """
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _SECTION = lazy_pattern(rb"(?:\.|->)\s*\w+\s*\[[^]\n]*:|#\s*define(?:\\\n|.)*\[[^]\n]*:|map\s*\((?:\\\n|.)*->")
 # In a member function, a member needs no `this->`. A kernel there maps the whole object.
 _DATA_DIRECTIVE = lazy_pattern(rb"target\s+(?:enter\s+)?data")
+_INLINE_STATIC = lazy_pattern(rb"(?:inline\s+static|static\s+inline)\b[^(;]*[=;{]")
+_DECLARED_BY_NAME = lazy_pattern(rb"declare\s+target\s*(?:\(|to|enter|link)")
 _ACC_DECLARE = lazy_pattern(rb"\bdeclare\b")
 
 
@@ -53,6 +55,27 @@ def has_doubtful_update(job: Job, survey: Survey) -> bool:
     return with_whole_updates(text) is not text
 
 
+def has_doubtful_assertion(job: Job, survey: Survey) -> bool:
+    if "acc" not in job.unit.models or not job.session.targets:
+        return False
+    if not any(b"assert" in text for text in _users_files(job, survey)):
+        return False
+    from omppd.build.remedies.assertions import with_safe_assertions
+
+    return job.piped is not None or with_safe_assertions(text := _host_text(job)) is not text
+
+
+def has_doubtful_member(job: Job, survey: Survey) -> bool:
+    if not job.unit.cxx or not job.session.targets or not survey.may_declare_for_devices:
+        return False
+    texts = _users_files(job, survey)
+    if not all(any(map(pattern.search, texts)) for pattern in (_INLINE_STATIC, _DECLARED_BY_NAME)):
+        return False
+    from omppd.build.remedies.inline_members import unlisted_members
+
+    return job.piped is not None or bool(unlisted_members(_host_text(job)))
+
+
 def _users_files(job: Job, survey: Survey) -> list[bytes]:
     standard = tuple(job.session.toolchain.standard_folders(job.unit.cxx))
     return [job.piped or b"", *(read_bytes(path) for path in survey.files if not path.startswith(standard))]
@@ -66,6 +89,17 @@ def has_doubtful_constant(job: Job, passes: UniformPasses) -> bool:
     is_doubtful = job.piped is not None or may_copy_constant_back(_host_text(job))
     if is_doubtful:
         job.log_rerun(Rerun.CONSTANT_MAPPED)
+    return is_doubtful
+
+
+def has_doubtful_template(job: Job, passes: UniformPasses, survey: Survey) -> bool:
+    if not passes.may_lack_template or not job.session.targets or not survey.may_declare_for_devices:
+        return False
+    from omppd.build.remedies.variable_templates import changeable_templates
+
+    is_doubtful = job.piped is not None or bool(changeable_templates(_host_text(job)))
+    if is_doubtful:
+        job.log_rerun(Rerun.VARIABLE_TEMPLATE)
     return is_doubtful
 
 

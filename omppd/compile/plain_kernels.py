@@ -7,7 +7,13 @@ from functools import partial
 from omppd.command.dependency_files import with_prerequisites
 from omppd.command.outputs import is_ordinary
 from omppd.compile.job import Job
-from omppd.compile.member_maps import has_doubtful_constant, has_doubtful_section, has_doubtful_update
+from omppd.compile.member_maps import (
+    has_doubtful_assertion,
+    has_doubtful_constant,
+    has_doubtful_member,
+    has_doubtful_section,
+    has_doubtful_update,
+)
 from omppd.process import Completed
 from omppd.process.reruns import Rerun
 from omppd.support.text import encode, read_text
@@ -32,6 +38,12 @@ def complete(job: Job, completed: Completed, survey: Survey) -> bool:
         return True
     if outputs.stage in ("object", "assembly") and has_doubtful_update(job, survey):
         job.log_rerun(Rerun.WHOLE_UPDATE)
+        return False
+    if outputs.stage in ("object", "assembly") and has_doubtful_member(job, survey):
+        job.log_rerun(Rerun.VARIABLE_TEMPLATE)
+        return False
+    if outputs.stage in ("object", "assembly") and has_doubtful_assertion(job, survey):
+        job.log_rerun(Rerun.CONSTANT_MAPPED)
         return False
     if outputs.stage == "assembly":
         is_in_file = outputs.main != "-" and is_ordinary(outputs.main)

@@ -250,7 +250,7 @@ class Attempt:
         if not build:
             return False
         self.complete_survey()
-        return not self._may_need_texts() and compile_uniformly(self.job, build)
+        return not self._may_need_texts() and compile_uniformly(self.job, build, self.survey)
 
 
 def _can_take_back(output: str) -> bool:

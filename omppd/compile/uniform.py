@@ -6,11 +6,12 @@ Its passes come straight from the source. They are neither lowered nor checked.
 from omppd.command.dependency_files import prerequisites, write_rules
 from omppd.command.properties import SAVES_TEMPORARIES
 from omppd.compile.job import Job
-from omppd.compile.member_maps import has_doubtful_constant
+from omppd.compile.member_maps import has_doubtful_constant, has_doubtful_template
 from omppd.compile.objects import uniform_object
 from omppd.compile.plain_kernels import own_trait_files
 from omppd.support.errors import ToolFailed
 from omppd.support.text import encode, read_text
+from omppd.survey.sources import Survey
 from omppd.toolchains.interface import PerDeviceBuild
 
 
@@ -24,7 +25,7 @@ def uniform_build(job: Job) -> PerDeviceBuild | None:
     return job.build if isinstance(job.build, PerDeviceBuild) else None
 
 
-def compile_uniformly(job: Job, build: PerDeviceBuild) -> bool:
+def compile_uniformly(job: Job, build: PerDeviceBuild, survey: Survey) -> bool:
     """False if the unit needs omppd's texts after all."""
     outputs, targets = job.outputs, job.session.targets
     if job.command.only_plans:
@@ -35,7 +36,7 @@ def compile_uniformly(job: Job, build: PerDeviceBuild) -> bool:
     listing = job.runner.temporary("files.d")
     rule_flags = ["-MMD" if job.command.has("-MMD") else "-MD", "-MF", listing] if outputs.rules else []
     passes = build.passes_of_source(targets, rule_flags)
-    if not passes or has_doubtful_constant(job, passes):
+    if not passes or has_doubtful_constant(job, passes) or has_doubtful_template(job, passes, survey):
         return False
     if passes.host.status:
         raise ToolFailed(passes.host.messages, passes.host.status)

@@ -68,7 +68,9 @@ def construction(unit: Parsed, variable: DeviceVariable) -> Construction:
         initializer = f"; omppd_holder() : omppd_value {initializer} {{}}"
     body = (
         f"struct omppd_holder {{ __typeof__({spelled}) omppd_value {initializer};"
-        " static void *operator new(__typeof__(sizeof 0), void *omppd_place) { return omppd_place; } };"
+        " static void *operator new(__typeof__(sizeof 0), void *omppd_place) { return omppd_place; }"
+        # This hides the placement `delete`, which would be code that cleans up after an exception.
+        " static void operator delete(void *) {} };"
         f" new ((void *)__builtin_addressof({spelled})) omppd_holder;"
     )
     return _routine(unit, variable, INITIALIZER, body)

@@ -11,9 +11,10 @@ from omppd.kernels.constants.device_copies import (
     may_run_code,
     variables_named,
 )
+from omppd.kernels.hints import device_stretches, likely_on_device
 from omppd.kernels.index import index_of
 from omppd.kernels.roots import declared_for_device
-from omppd.kernels.sites import find_sites, list_items, named_variables
+from omppd.kernels.sites import list_items
 from omppd.support.text import Edit
 from omppd.syntax.declarators import BUILTIN_TYPES, KEYWORDS, SPECIFIERS, Declarator, declarators
 from omppd.syntax.outline import Item
@@ -25,6 +26,7 @@ _CONTAINERS = set(
     "string vector deque list forward_list map multimap set multiset unordered_map unordered_set function "
     "unique_ptr shared_ptr valarray".split()
 )
+_ON_DEVICES = set("printf puts putchar abort malloc calloc free memcpy memset __assert_fail".split())
 PROBE = "omppd_probe_"
 _ELEMENT = """template <class T> struct omppd_element { typedef T type; };
 template <class T, __typeof__(sizeof 0) N> struct omppd_element<T[N]> : omppd_element<T> {};
@@ -160,7 +162,7 @@ def variables_read(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[tu
 
 def constants_read(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[tuple[Item, str]]:
     """The constants that their initializers lead to, and that devices lack so far."""
-    reached = _reached(unit, [variable.item for variable in variables])
+    reached = {name for each in variables for name in names_reached(unit, each.item.start, each.item.last)}
     return [
         (item, name)
         for name in sorted(reached)
@@ -169,55 +171,40 @@ def constants_read(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[tu
     ]
 
 
-def _reached(unit: Parsed, items: Sequence[Item]) -> set[str]:
-    """The names that these mention, those that their declarations mention, and so on."""
+def names_reached(unit: Parsed, first: int, last: int) -> set[str]:
+    """The names among these tokens, those that their declarations mention, and so on."""
     names: set[str] = set()
-    pending = list(items)
+    pending = [(first, last)]
     while pending:
-        item = pending.pop()
-        new = unit.tokens.mentions(item.start, item.last) - names
+        new = unit.tokens.mentions(*pending.pop()) - names
         names |= new
-        pending += [other for name in new for other in index_of(unit).by_name.get(name, ()) if not other.owner]
+        items = (item for name in new for item in index_of(unit).by_name.get(name, ()))
+        pending += [(item.start, item.last) for item in items if not item.owner]
     return names
 
 
 def seems_to_need_host(unit: Parsed, variable: DeviceVariable) -> bool:
     """Whether its initializer leads, going by names, to a function or variable that devices lack."""
-    reached = _reached(unit, [variable.item])
+    reached = names_reached(unit, variable.item.start, variable.item.last)
     has_container = "std" in reached and not _CONTAINERS.isdisjoint(reached)
     # A GPU has no tables of virtual functions.
     is_host_object = has_container or "virtual" in reached
-    return is_host_object or any(_is_hosts(unit, name) for name in reached - {variable.name} - KEYWORDS)
+    return is_host_object or any(is_hosts(unit, name) for name in reached - {variable.name} - KEYWORDS)
 
 
-def _is_hosts(unit: Parsed, name: str) -> bool:
+def is_hosts(unit: Parsed, name: str) -> bool:
     items = [item for item in index_of(unit).by_name.get(name, ()) if not item.owner]
     if not items:
-        return name in unit.tokens.c_library_functions and not MATHEMATICS.fullmatch(name) and name != "printf"
+        return name in unit.tokens.c_library_functions and not MATHEMATICS.fullmatch(name) and name not in _ON_DEVICES
     if any(map(declared_for_device(unit).covers, items)):
         return False
     is_variable = any(item in items and not is_constant(unit, item, name) for item in variables_named(unit, name))
     return is_variable or all(item.is_function and item.body < 0 for item in items)
 
 
-def needs_destruction(unit: Parsed, variable: DeviceVariable) -> bool:
-    """Whether its type leads, going by names, to a destructor that is declared for devices, and worth running there.
-
-    Once a directive has moved it, it may hold pointers that are not the device's to follow or to free. That may happen
-    in another unit, so a destructor that frees memory is run only if it also prints.
-    """
-    item, part, tokens = variable.item, variable.part, unit.tokens
-    if not tokens.places("~") or not {"*", "&", "&&"}.isdisjoint(tokens.words[part.first : part.name]):
-        return False
-    names = _reached(unit, [item])
-    is_moved = any(variable.name in named_variables(site.directive) for site in find_sites(unit))
-    if is_moved or (names & {"delete", "free"} and "printf" not in names) or seems_to_need_host(unit, variable):
-        return False
-    reached = (other for name in names for other in index_of(unit).by_name.get(name, ()))
-    return any(
-        other.is_function and tokens.words[other.name_at - 1] == "~" and declared_for_device(unit).covers(other)
-        for other in reached
-    )
+def is_named_by_device_code(unit: Parsed, name: str) -> bool:
+    functions = [(item.body, item.last) for item in likely_on_device(unit) if item.body >= 0]
+    return any(name in unit.tokens.mentions(*stretch) for stretch in (*device_stretches(unit), *functions))
 
 
 def name_start(unit: Parsed, name: int) -> int:

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from omppd.kernels.construction import construction, destruction, symbol_of
+from omppd.kernels.destructors import ENDINGS, RUN_ENDINGS, has_endings
 from omppd.kernels.initializers import DeviceVariable, is_openacc, reference_sign, scope_of
 from omppd.kernels.markers import FIRST_VALUES_SECTION, INITIALIZERS_SECTION
 from omppd.kernels.start_up_functions import DEFAULT_PRIORITY, StartUpFunction, device_call, host_edits, priority_at
@@ -24,6 +25,7 @@ class Work(NamedTuple):
     constructed: tuple[DeviceVariable, ...] = ()
     destroyed: tuple[DeviceVariable, ...] = ()
     functions: tuple[StartUpFunction, ...] = ()
+    runs_endings: bool = False  # those of `destroyed`, and of functions' static variables
 
 
 class Launch(NamedTuple):
@@ -44,7 +46,7 @@ def shared_by_passes(host: Parsed, work: Work, copied: Sequence[DeviceVariable],
     return Launch(
         tuple(each.instance or scope_of(host, each.item, each.part.name) + each.name for each in copied),
         tuple(symbol_of(host, each) for each in work.constructed if reference_sign(host, each)),
-        any(each.destroyed or any(function.is_ending for function in each.functions) for each in works),
+        any(each.runs_endings or any(function.is_ending for function in each.functions) for each in works),
     )
 
 
@@ -55,12 +57,21 @@ def start_up_edits(unit: Parsed, work: Work, launch: Launch) -> list[Edit]:
     edits = list(host_edits(unit))
     # Like the host, a device takes these functions before the variables, and ends the variables first.
     calls = [_Call(each.priority, each.is_ending, device_call(unit, each)) for each in work.functions]
-    for variables, is_ending in ((work.constructed, False), (work.destroyed, True)):
-        for variable in sorted(variables, key=lambda each: (each.item.is_template, each.part.name)):
-            routine = (destruction if is_ending else construction)(unit, variable)
-            statement = f"{routine.callee}({_arguments(unit, variable, launch)});"
-            calls.append(_Call(_priority(unit, variable), is_ending, statement))
+    variables = dict.fromkeys((*work.constructed, *work.destroyed))
+    for variable in sorted(variables, key=lambda each: (each.item.is_template, each.part.name)):
+        statements = ""
+        if variable in work.constructed:
+            routine = construction(unit, variable)
+            statements += f"{routine.callee}({_arguments(unit, variable, launch)});"
             edits += routine.edits
+        if variable in work.destroyed:
+            routine = destruction(unit, variable)
+            statements += f"omppd_at_end({routine.callee});"
+            edits += routine.edits
+        calls.append(_Call(_priority(unit, variable), False, statements))
+    if work.runs_endings:
+        calls.append(_Call(DEFAULT_PRIORITY, True, f"{RUN_ENDINGS}();"))
+        edits += [] if has_endings(unit) else [unit.tokens.quietly_before(0, ENDINGS)]
     return [*dict.fromkeys(edits), _at_end(unit, _kernel(unit, calls, launch))]
 
 
@@ -95,7 +106,7 @@ def _rounds(calls: Sequence[_Call], is_ending: bool) -> Iterator[str]:
 
 
 def _kernel(unit: Parsed, calls: Sequence[_Call], launch: Launch) -> str:
-    """One that falls back on the host must leave the host's variables alone."""
+    """One that falls back on the host must leave the host's variables alone. Every pass must use each argument."""
     declarations = before = clauses = copies = ""
     if launch.copied:
         declarations, before, clauses = _first_values(launch.copied), _KEEP_FIRST, "map(to: omppd_first)"
@@ -116,7 +127,8 @@ def _kernel(unit: Parsed, calls: Sequence[_Call], launch: Launch) -> str:
 static void omppd_launch_initializers(int omppd_device, int omppd_after, int omppd_last, int omppd_is_ending) {{
 {before}
 #pragma omp target device(omppd_device) {clauses}
-if (omppd_is_on_host()) {{}} else if (omppd_is_ending) {{ {" ".join(_rounds(calls, True))} }}
+if (omppd_is_on_host() || omppd_last <= omppd_after) {{}}
+else if (omppd_is_ending) {{ {" ".join(_rounds(calls, True))} }}
 else {{ if (omppd_after < 0) {{ {copies} }} {" ".join(_rounds(calls, False))} }}
 }}
 static struct {{ void (*launch)(int, int, int, int); int after, last, has_ending; }} omppd_initializer_steps[]

@@ -12,6 +12,7 @@ Everything else is compiled. So a case that is missing here costs time, and hide
 from collections.abc import Iterator
 from functools import cached_property
 
+from omppd.build.remedies.inline_members import unlisted_members
 from omppd.kernels.constants.device_copies import may_run_code
 from omppd.kernels.hints import likely_on_device
 from omppd.kernels.index import users_name
@@ -43,7 +44,7 @@ def may_be_refused(passes: Passes, text: PassText) -> bool:
     if _reserved_macros(host) != _reserved_macros(text) or passes.configuration.unit.has_one_sided_layout:
         return True
     is_uniform = host.lowered is text.lowered
-    if may_read_unset_constant(_with_all_kernels(text), is_uniform):
+    if may_read_unset_constant(_with_all_kernels(text), is_uniform) or unlisted_members(text.lowered):
         return True
     return not is_uniform and not _differ_harmlessly(host, text)
 

@@ -118,4 +118,6 @@ def explain_failure(
         )
         return ToolFailed("", status, Rejected(error))
     causes = [note.text for note in _initializer_notes(units, target)]
+    if "cannot support nonlocal goto" in messages:
+        causes.append("GCC cannot build code that cleans up after an exception for a GPU; use -fno-exceptions")
     return ToolFailed(messages, status, Refusal(f"the image for {target.label} cannot be built", *causes))

@@ -59,6 +59,7 @@ class UniformPasses(NamedTuple):
     devices: Mapping[str, Compiled]  # by the kind of target; a kind that is missing takes the host pass's code
     has_device_code: bool
     may_map_constant: bool = False  # `tofrom`, with no clause that says so
+    may_lack_template: bool = False  # a variable template that is declared for devices
 
 
 class DeviceCode(NamedTuple):

@@ -282,3 +282,108 @@ def test_a_functions_static_variables(gpu):
         """
     for targets, level in ((NVPTX, "-O2"), (SM_80, "-O0"), (SM_80, "-O2")):
         assert gpu.result(targets, level, gpu.write("a.cpp", source)) == "11 11 12 12 3 3 33 33 33 33 1056 5 8"
+
+
+def test_destructors_run_in_the_reverse_order_of_construction(gpu):
+    source = """
+        #include "both.h"
+        #pragma omp declare target
+        int alive;
+        struct Loud { int name = 9; constexpr Loud() {} Loud(int n) : name(n) {} ~Loud() { printf("%d\\n", name); } };
+        struct Census { ~Census() { printf("alive:%d\\n", alive); } } census;
+        struct Counted { int *item = new int(++alive); ~Counted() { delete item; alive--; } } counted;
+        int first() { static Loud single(1); return single.name; }
+        Loud user(first() + 1), moved(0);
+        #pragma omp end declare target
+        template <class T> int late() { static T row[2] = {4, 5}; static Loud constant; return constant.name; }
+        int main() {
+          moved.name = 3;
+          #pragma omp target update to(moved)
+          BOTH(late<Loud>());
+        }
+        """
+    for targets, level in ((NVPTX, "-O2"), (SM_80, "-O0"), (SM_80, "-O2")):
+        host_statics, device, host_others = "9 5 4", "9 5 4 3 2 1 alive:0", "3 2 1 alive:0"
+        assert gpu.result(targets, level, gpu.write("a.cpp", source)) == f"9 9 {host_statics} {device} {host_others}"
+    gpu.cc("--omppd-targets=amdgcn:gfx906", "-O0", "a.cpp")
+
+
+def test_a_functions_static_variable_ends_in_a_unit_with_no_other(gpu):
+    source = """
+        #include "both.h"
+        struct Loud { int name; Loud(int name) : name(name) {} ~Loud() { printf("%d\\n", name); } };
+        int first(int name) { static Loud single(name); return single.name; }
+        int main() {
+          #pragma omp target
+          first(4);
+        }
+        """
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, gpu.write("a.cpp", source)) == "4"
+
+
+def test_a_kernel_writes_to_a_template_that_cannot_differ(project):
+    source = """
+        #include "both.h"
+        int setting();
+        #pragma omp declare target
+        template <class T> T count = 1;
+        template <class T> T for_host = setting();
+        #pragma omp end declare target
+        int main() { BOTH(count<int>++); count<int> = for_host<int>; BOTH(count<int>); }
+        """
+    project.write("other.cpp", "int setting() { return 7; }\n")
+    assert project.result(NVPTX, project.write("a.cpp", source), "other.cpp") == "1 1 7 2"
+
+
+def test_inline_members_of_class_templates(gpu):
+    source = """
+        #include "both.h"
+        int three() { return 3; }
+        template <class T, int = 2> struct Table {
+          static inline int computed = three() * sizeof(T), count = 4;
+          #pragma omp declare target(computed, count)
+          struct Row {
+            inline static long cells[2]{three(), 2};
+            #pragma omp declare target(cells)
+          };
+        };
+        int main() {
+          using Shorts = Table<short>;
+          BOTH(Shorts::computed); BOTH(Shorts::count++); BOTH(Shorts::Row::cells[0]);
+          Shorts::count = 8;
+          BOTH(Shorts::count);
+          #pragma omp target update to(Shorts::count)
+          BOTH(Shorts::count);
+        }
+        """
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, gpu.write("a.cpp", source)) == "6 6 4 4 3 3 8 5 8 8"
+    special = "template <class T> struct Table<T *> { static inline int n = 1;\n#pragma omp declare target(n)\n};"
+    assert "the 'inline' member 'n'" in gpu.refusal(SM_80, gpu.write("a.cpp", source, special))
+
+
+def test_an_initializer_is_left_out_if_the_host_overwrites_what_it_allocates(gpu):
+    source = """
+        #include <new>
+        #include "both.h"
+        struct Scratch { int *cell = new int(2); ~Scratch() { delete cell; } };
+        struct Table { int sum; Table() { Scratch one, other; sum = *one.cell + *other.cell; } };
+        #pragma omp declare target
+        Table table;
+        int *grid = new int[2]{5, 6};
+        int *own = new int[2]{7, 8};
+        #pragma omp end declare target
+        int main() {
+          #pragma omp target update to(table)
+          BOTH(table.sum);
+          long on_device;
+          #pragma omp target map(from: on_device)
+          on_device = (long)grid;
+          printf("%d\\n", on_device == (long)grid);
+          #pragma omp target enter data map(to: grid[:2])
+          BOTH(grid[1]); BOTH(own[1]);
+        }
+        """
+    assert gpu.result(SM_80, "-O0", gpu.write("a.cpp", source)) == "4 4 1 6 6 8 8"
+    gpu.cc("--omppd-targets=amdgcn:gfx906", "-O0", "a.cpp")

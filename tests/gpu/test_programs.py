@@ -239,3 +239,34 @@ def test_a_recursive_function_that_returns_a_struct(gpu):
     gpu.write("omppd/program", (gpu / "program").read_bytes())
     gpu.write("omppd/program.expected", "")
     check_with_ptxas(gpu)
+
+
+def test_assert_in_an_openacc_kernel(gpu):
+    source = """
+        #include <assert.h>
+        #include <stdio.h>
+        int main(int count, char **words) {
+          int twice = 0;
+          #pragma acc parallel copyout(twice) num_gangs(1)
+          { assert(count == 1); twice = 2 * count; }
+          printf("%d\\n", twice);
+        }
+        """
+    for name, targets in (("a.c", "nvptx:sm_80"), ("a.cpp", "nvptx@cpu")):
+        assert gpu.result(f"--omppd-targets={targets}", "-fopenacc", gpu.write(name, source)) == "2"
+
+
+def test_new_that_is_aligned_or_does_not_throw(gpu):
+    source = """
+        #include <new>
+        #include "both.h"
+        struct alignas(256) Line { int first = 3; };
+        int misplaced() {
+          Line *one = new Line, *two = new Line[2];
+          int result = (long)one % 256 + (long)two % 256 + two[1].first;
+          delete one, delete[] two;
+          return result;
+        }
+        int main() { BOTH(misplaced()); BOTH(*new (std::nothrow) int(4)); }
+        """
+    assert gpu.result("--omppd-targets=nvptx:sm_80", gpu.write("a.cpp", source)) == "3 3 4 4"

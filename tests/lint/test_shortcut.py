@@ -41,6 +41,11 @@ def is_compiled(project, name, text):
 USED = "*out = sizeof a + *(char *)&a;"
 REFUSED = {
     "array": unit(statements="int a[N] = {0};", inside=USED),
+    "inline member of a specialisation": unit(
+        "template <class> struct s;\ntemplate <class T> struct s<T *> { static inline int n = 1;"
+        "\n#pragma omp declare target(n)\n};",
+        cxx=True,
+    ),
     "designator": unit(statements="int a[] = {[N] = 1};", inside=USED),
     "range of designators": unit(statements="int a[] = {[0 ... N] = 1};", inside=USED),
     "behind a label": unit(statements="again: ; int a[2][N] = {{0}};", inside=USED),

@@ -9,21 +9,21 @@ from omppd.build.setup import Setup
 from omppd.kernels.constants.device_copies import device_copies
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.construction import can_construct
-from omppd.kernels.hints import device_stretches, likely_on_device
+from omppd.kernels.destructors import has_endings, may_strain_gpu, needs_destruction
 from omppd.kernels.initializers import (
     PROBE,
     DeviceVariable,
     constants_read,
     declared_variables,
+    is_named_by_device_code,
     is_openacc,
     is_ordinary,
-    needs_destruction,
     probes,
     reference_sign,
     seems_to_need_host,
     variables_read,
 )
-from omppd.kernels.sites import find_sites, named_variables
+from omppd.kernels.sites import base_variable, find_sites, list_items, named_variables
 from omppd.kernels.start_up import Work, shared_by_passes, start_up_edits
 from omppd.kernels.start_up_functions import start_up_functions
 from omppd.support.diagnostics import Diagnostic, Note
@@ -137,7 +137,8 @@ def _work(answer: _Computed, host: _Computed, copied: Sequence[DeviceVariable]) 
     declared = declared_variables(unit) if unit.dialect.cxx else []
     constant = [each for each in declared if is_ordinary(unit, each) and not _is_among(each, answer.variables)]
     destroyed = tuple(each for each in (*constructed, *constant) if needs_destruction(unit, each))
-    return Work(constructed, destroyed, tuple(each for each in start_up_functions(unit) if each.is_on_device))
+    functions = tuple(each for each in start_up_functions(unit) if each.is_on_device)
+    return Work(constructed, destroyed, functions, bool(destroyed) or has_endings(unit))
 
 
 def _refusals(answer: _Computed, work: Work, copied: Sequence[DeviceVariable]) -> Iterator[Diagnostic]:
@@ -162,13 +163,23 @@ def _copied(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[DeviceVar
 
 
 def _is_hosts_affair(unit: Parsed, variable: DeviceVariable) -> bool:
-    """Refusing such an initializer, which cannot run on a device, would help nobody."""
-    return _can_do_without(unit, variable.name) and seems_to_need_host(unit, variable)
+    """Refusing such an initializer, which cannot or may not run on a device, would help nobody."""
+    if _can_do_without(unit, variable.name) and seems_to_need_host(unit, variable):
+        return True
+    return _is_overwritten(unit, variable) and may_strain_gpu(unit, variable)
+
+
+def _is_overwritten(unit: Parsed, variable: DeviceVariable) -> bool:
+    """Whether the unit sends all of it to the device, or maps what it or a member of it points to."""
+    name, is_pointer = variable.name, unit.tokens.words[variable.part.name - 1] == "*"
+    directives = [site.directive for site in find_sites(unit)]
+    sent = (item for each in directives for argument in each.arguments("to") for item in list_items(argument)[1])
+    mapped = (item for each in directives for argument in each.arguments("map") for item in list_items(argument)[1])
+    sections = (item for item in mapped if base_variable(item) == name and "[" in item)
+    return name in map(str.strip, sent) or any(is_pointer or "." in item.partition("[")[0] for item in sections)
 
 
 def _can_do_without(unit: Parsed, name: str) -> bool:
     """Whether the unit sends the variable to the device by itself, or its device code never names it."""
-    if any(site.directive.moves_data and name in named_variables(site.directive) for site in find_sites(unit)):
-        return True
-    functions = [(item.body, item.last) for item in likely_on_device(unit) if item.body >= 0]
-    return not any(name in unit.tokens.mentions(*stretch) for stretch in (*device_stretches(unit), *functions))
+    is_moved = any(site.directive.moves_data and name in named_variables(site.directive) for site in find_sites(unit))
+    return is_moved or not is_named_by_device_code(unit, name)

@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from omppd.build.questions import Examiner, ask
 from omppd.build.remedies.initializers import NO_CONSTANT
 from omppd.kernels.constants.declarations import initializer_of, is_const_object
+from omppd.kernels.constants.generic_names import type_parameters
+from omppd.kernels.destructors import ENDINGS, are_worth_running, destructors_reached
 from omppd.kernels.hints import likely_on_device
 from omppd.kernels.launchers import find_launchers
 from omppd.syntax.bodies.lambdas import lambdas_in
@@ -34,6 +36,9 @@ template <class T> inline void *omppd_room() {
   if (!room) __builtin_abort();
   return room + -(unsigned long)room % __alignof__(T); }
 template <class T> inline T *omppd_referent(T &object) { return __builtin_addressof(object); }
+template <class T> inline void omppd_destroy(T &object) { object.~T(); }
+template <class T, __typeof__(sizeof 0) N> inline void omppd_destroy(T (&objects)[N]) {
+  for (T *next = objects + N; next > objects;) omppd_destroy(*--next); }
 template <class T> void omppd_referent(T &&temporary) = delete;
 inline void *operator new(__typeof__(sizeof 0), void *room, omppd_in_room) { return room; }
 inline void *operator new[](__typeof__(sizeof 0), void *room, omppd_in_room) { return room; }
@@ -48,10 +53,23 @@ def with_guarded_statics(unit: Parsed, examine: Examiner, constant_initializer: 
         return unit
     remarks = ask(examine, unit, [tokens.before(each.first, constant_initializer) for each in found])
     places = {remark.tokens[0] for remark in remarks if NO_CONSTANT in remark.text and remark.tokens}
-    computed = [each for each in found if any(each.first <= place <= each.stop for place in places)]
+    destroyed = [each for each in found if _needs_destruction(unit, each)]
+    computed = [each for each in found if each in destroyed or any(each.first <= at <= each.stop for at in places)]
     edits = [tokens.blank(each.first, each.stop) for each in computed]
-    edits += [tokens.declare_behind(each.stop, _guarded(unit, each)) for each in computed]
-    return unit.edited([tokens.quietly_before(0, _GUARD), *edits]) if edits else unit
+    edits += [tokens.declare_behind(each.stop, _guarded(unit, each, each in destroyed)) for each in computed]
+    return unit.edited([tokens.quietly_before(0, _GUARD + ENDINGS * bool(destroyed)), *edits]) if edits else unit
+
+
+def _needs_destruction(unit: Parsed, declaration: LocalDeclaration) -> bool:
+    """A template's parameter may stand for any class."""
+    function, parts = unit.item_at(declaration.first), declaration.parts
+    if all(unit.tokens.words[part.name - 1] in ("*", "&") for part in parts):
+        return False
+    stretch = (declaration.first, declaration.stop)
+    generic = {"auto", *type_parameters(unit.tokens, function)} if function and function.is_template else set()
+    return bool(generic & unit.tokens.mentions(*stretch)) or are_worth_running(
+        unit, destructors_reached(unit, *stretch)
+    )
 
 
 def _candidates(unit: Parsed) -> Iterator[LocalDeclaration]:
@@ -87,7 +105,7 @@ def _head(unit: Parsed, part: Declarator) -> range:
     return range(part.first, part.initializer if part.initializer >= 0 else stretch[0] if stretch else part.last + 1)
 
 
-def _guarded(unit: Parsed, declaration: LocalDeclaration) -> str:
+def _guarded(unit: Parsed, declaration: LocalDeclaration, is_destroyed: bool) -> str:
     tokens, parts = unit.tokens, declaration.parts
     kinds = {part.name: f"omppd_type_{tokens.words[part.name]}" for part in parts}
     signs = {part.name - 1 for part in parts if tokens.words[part.name - 1] == "&"}
@@ -109,8 +127,13 @@ def _guarded(unit: Parsed, declaration: LocalDeclaration) -> str:
             new = f"::new (omppd_room<{kind}>(), omppd_in_room())"
             by_holder = f"__builtin_addressof(({new} {holder}{{{value}}})->value)"
             made = by_holder if part.initializer >= 0 else f"({kind} *){new} {kind} {value}"
+        ender = ending = ""
+        if is_destroyed and not is_reference:
+            ender = f"struct omppd_ender_{name} {{ static void run() {{ omppd_destroy(*omppd_object_{name}); }} }};"
+            ending = f"omppd_at_end(omppd_ender_{name}::run);"
         code += f""" static omppd_guard {guard}; static {kind} *omppd_object_{name};
 #pragma omp declare target ({guard}, omppd_object_{name})
-while (!{guard}.is_ready()) if ({guard}.claim()) {{ omppd_object_{name} = {made}; {guard}.publish(); }}
+{ender}
+while (!{guard}.is_ready()) if ({guard}.claim()) {{ omppd_object_{name} = {made}; {ending} {guard}.publish(); }}
 {kind} &{name} = *omppd_object_{name};"""
     return code

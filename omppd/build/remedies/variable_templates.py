@@ -9,13 +9,15 @@ from collections.abc import Collection, Mapping
 
 from omppd.build.questions import Examiner, ask
 from omppd.build.setup import Setup
+from omppd.kernels.constants.device_copies import is_constant
 from omppd.kernels.constants.differences import differences
+from omppd.kernels.constants.generic_names import named_parameters
 from omppd.kernels.index import index_of
+from omppd.kernels.initializers import is_named_by_device_code, seems_to_need_host, variables_in
 from omppd.kernels.roots import declared_for_device
 from omppd.support.text import Edit
-from omppd.syntax.declarators import KEYWORDS, after_angles, list_entries
+from omppd.syntax.declarators import after_angles
 from omppd.syntax.outline import Item
-from omppd.syntax.tokens import is_identifier
 from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
 
@@ -27,14 +29,26 @@ _QUIETLY = """#pragma clang diagnostic push
 
 
 def with_templates_declared(setup: Setup, units: Mapping[str, Parsed]) -> dict[str, Parsed]:
-    """Only those whose values may differ are edited. The host's value serves for the others, whatever it takes."""
+    """The host's value serves for a constant that cannot differ, whatever its initializer takes."""
     others = [unit for unit in units.values() if unit is not units[HOST]]
     names = {
         name
         for name in {item.name for unit in units.values() for item in _templates(unit)}
         if any(differences(units[HOST], each, with_bodies=True).may_differ([name]) for each in others)
     }
+    names.update(*map(changeable_templates, units.values()))
     return {label: _edited(unit, names, setup.examiner(label)) if names else unit for label, unit in units.items()}
+
+
+def changeable_templates(unit: Parsed) -> set[str]:
+    """Those that device code may write to. It needs no copy of one that it never names."""
+    names = {item.name for item in _templates(unit) if not is_constant(unit, item, item.name)}
+    return {name for name in names if is_named_by_device_code(unit, name) or not _seems_hosts(unit, name)}
+
+
+def _seems_hosts(unit: Parsed, name: str) -> bool:
+    variables = (each for item in index_of(unit).by_name[name] for each in variables_in(unit, item))
+    return any(seems_to_need_host(unit, each) for each in variables)
 
 
 def _edited(unit: Parsed, names: Collection[str], examine: Examiner) -> Parsed:
@@ -65,17 +79,13 @@ def _templates(unit: Parsed) -> list[Item]:
 def _specialisation(unit: Parsed, item: Item) -> Edit:
     """The empty pack keeps Clang from taking it for the template itself."""
     tokens, rest = unit.tokens, after_angles(unit.tokens, item.head + 1)
-    parameters, arguments = ["class... omppd_none"], []
-    for number, (first, stop, _) in enumerate(list_entries(tokens, item.head + 2, rest - 1)):
-        name = tokens.words[stop - 1]
-        is_named = stop - first > 1 and is_identifier(name) and name not in KEYWORDS and tokens.words[stop - 2] != "::"
-        name = name if is_named else f"omppd_parameter_{number}"
-        parameters.append(tokens.joined(range(first, stop)) + ("" if is_named else f" {name}"))
-        arguments.append(name + "..." * ("..." in tokens.words[stop - 2 : stop]))
+    parameters, arguments = named_parameters(tokens, item)
     declared = f"{item.name}<{', '.join(arguments)}>"
     if item.is_function:
         # Behind template arguments, Clang takes parentheses for parameters.
         kind = [index for index in range(rest, item.name_at) if tokens.words[index] not in ("static", "inline")]
         declared += f" = __typeof__({tokens.joined(kind)})"
     declaration = tokens.joined(range(rest, item.last + 1), {item.name_at: declared})
-    return tokens.declare_behind(item.last, _QUIETLY.format(f"template <{', '.join(parameters)}> {declaration}"))
+    return tokens.declare_behind(
+        item.last, _QUIETLY.format(f"template <{', '.join(['class... omppd_none', *parameters])}> {declaration}")
+    )

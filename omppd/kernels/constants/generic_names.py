@@ -6,7 +6,7 @@ With `F` a template's parameter, `F()()` runs code that nothing in the function 
 from collections.abc import Iterator
 
 from omppd.kernels.index import index_of
-from omppd.syntax.declarators import BUILTIN_TYPES, SPECIFIERS, after_angles, declarators, list_entries
+from omppd.syntax.declarators import BUILTIN_TYPES, KEYWORDS, SPECIFIERS, after_angles, declarators, list_entries
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
@@ -37,6 +37,20 @@ def type_parameters(tokens: Tokens, item: Item) -> Iterator[str]:
             for first, default, _ in list_entries(tokens, opening + 1, after_angles(tokens, opening) - 1):
                 if words[first] == "typename" or not _is_number(tokens, first, default):
                     yield from filter(str.isidentifier, set(words[first:default]) - _OF_NUMBERS - {"class"})
+
+
+def named_parameters(tokens: Tokens, item: Item) -> tuple[list[str], list[str]]:
+    """A template's own parameters, each with a name and no default; and the arguments that pass them on."""
+    parameters, arguments = [], []
+    for number, (first, stop, _) in enumerate(
+        list_entries(tokens, item.head + 2, after_angles(tokens, item.head + 1) - 1)
+    ):
+        name = tokens.words[stop - 1]
+        is_named = stop - first > 1 and name.isidentifier() and name not in KEYWORDS and tokens.words[stop - 2] != "::"
+        name = name if is_named else f"omppd_parameter_{number}"
+        parameters.append(tokens.joined(range(first, stop)) + ("" if is_named else f" {name}"))
+        arguments.append(name + "..." * ("..." in tokens.words[stop - 2 : stop]))
+    return parameters, arguments
 
 
 def _untyped_parameters(tokens: Tokens, function: Item) -> Iterator[str]:

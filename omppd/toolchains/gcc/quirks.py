@@ -51,6 +51,8 @@ IMAGE_FAULTS = (
     ImageFault(Rerun.SINCOS_CRASH, "GIMPLE pass: sincos", "-fdisable-tree-sincos"),
     # GCC 12, on a function that returns a local struct.
     ImageFault(Rerun.STRUCT_RESULT_CRASH, "GIMPLE pass: nrv", "-fdisable-tree-nrv"),
+    # For AMD, it numbers each function's ranges for exceptions from zero. No table refers to them.
+    ImageFault(Rerun.EXCEPTION_LABELS, r"symbol '\.LEHB\d+' is already defined", "-fdisable-rtl-eh_ranges"),
     # For NVIDIA, on C++ constructors and destructors. Aliases need a later PTX than the older ISAs get by default.
     ImageFault(Rerun.PTX_ALIASES, _NO_ALIASES, "-malias"),
     ImageFault(Rerun.PTX_ALIASES, _NO_ALIASES, "-mptx=6.3", only_with="-misa=sm_(?:[35]\\d|70)$"),

@@ -32,6 +32,8 @@ _IMPLICIT_TO_AND_FROM = "i64 547"
 # them in the order of the source.
 _KERNEL_FOR_LAMBDA = lazy_pattern(rf"{PREFIX}\w*\d\$_\d")
 _LAMBDAS_IN_ORDER = ("-fsycl-is-host", "-USYCL_LANGUAGE_VERSION", "-UCL_SYCL_LANGUAGE_VERSION")
+# A variable with template arguments, outside functions and the standard library.
+_INSTANCE = lazy_pattern(r"_Z(?:NL?|L)?\d[\w$]*I[\w$]*E")
 _FALLBACK_CALL = lazy_pattern(rf'call void @"?{PREFIX}[^(]*\((.*)')
 
 
@@ -76,7 +78,12 @@ def compile_uniform(
             return None
     is_launched = PREFIX in module.text or "@__tgt_" in module.text
     has_device_code = is_launched or any(device.has_code for device in devices.values())
-    return UniformPasses(host, devices, has_device_code, _may_map_constant(module))
+    return UniformPasses(host, devices, has_device_code, _may_map_constant(module), _has_changeable_instance(module))
+
+
+def _has_changeable_instance(module: Module) -> bool:
+    instances = (declared for name, declared in module.globals.items() if _INSTANCE.match(name))
+    return any("global" in declared.split()[:6] for declared in instances)
 
 
 def _may_map_constant(module: Module) -> bool:

@@ -35,7 +35,9 @@ _ENVIRONMENT = ("LIBRARY_PATH", "GCC_EXEC_PREFIX", "LANG", "LC_ALL", "LC_MESSAGE
 _UNHARDENED = ("-fcf-protection=none", "-fno-stack-protector")
 _UNVERIFIED = "-Wa,--no-verify"
 _ALIASES = "omppd-aliases.o"
-_SUPPORTED = set("__assert_fail __cxa_throw_bad_array_new_length _Znwm _Znam _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm".split())
+_SUPPORTED = lazy_pattern(
+    r"__assert_fail|__cxa_throw_bad_array_new_length|_Zn[wa]mRKSt9nothrow_t|_Z(?:n[wa]m|d[la]Pvm?)(?:St11align_val_t)?"
+)
 # The object, its tables, and the compiler's messages.
 _Made = tuple[bytes, tuple[object, ...], str]
 
@@ -154,7 +156,7 @@ class ImageBuilder:
     @cached_property
     def _support(self) -> list[bytes]:
         """The routines of runtime/device_support.c that are called, and that no unit defines."""
-        needed = _SUPPORTED.intersection(symbol for code in self._codes for symbol in code.record.needs)
+        needed = {symbol for code in self._codes for symbol in code.record.needs if _SUPPORTED.fullmatch(symbol)}
         macros = [
             f"-DNEEDS_{name}" for name in sorted(needed) if all(name not in code.definitions for code in self._codes)
         ]

@@ -14,7 +14,7 @@ from omppd.toolchains.gcc.architectures import Gpu
 
 _NOISE = lazy_pattern(
     r"\[Leaving .*|compilation terminated\.|(?:\w+ )?(?:mkoffload|lto-wrapper|collect2): .*returned \d+ exit status"
-    r"|lto1: note: disable pass .*"
+    r"|lto1: note: disable pass .*|lto1: warning: visibility attribute not supported .*"
 )
 _BYTE_ARRAY = lazy_pattern(r"static unsigned char gcn_code\[\] = \{(?:[\s\d,]*|\n#embed .*\n)\};")
 # The image registers itself through omppd's run time, and before any constructor of the program can launch a kernel.

@@ -16,12 +16,27 @@ ROUTINE(noreturn, nothrow) void __assert_fail(const char *condition, const char 
 #endif
 
 /* `new` and `delete`, for objects and for arrays. A device cannot throw. */
-#define NEW(symbol)                                   \
-  ROUTINE() void *symbol(unsigned long size) {        \
-    void *memory = __builtin_malloc(size ? size : 1); \
-    if (!memory) __builtin_abort();                   \
-    return memory;                                    \
+#define ALLOCATED(size)                                                            \
+  ({                                                                               \
+    char *memory = __builtin_malloc(size);                                         \
+    if (!memory) __builtin_puts("omppd: the GPU's heap has no room for a 'new'"); \
+    if (!memory) __builtin_abort();                                                \
+    memory;                                                                        \
+  })
+#define NEW(symbol) ROUTINE() void *symbol(unsigned long size) { return ALLOCATED(size ? size : 1); }
+#define NEW_OR_NULL(symbol) \
+  ROUTINE(nothrow) void *symbol(unsigned long size, const void *tag) { return __builtin_malloc(size ? size : 1); }
+/* The block's own address is kept just before the object. */
+#define ALIGNED_NEW(symbol)                                               \
+  ROUTINE() void *symbol(unsigned long size, unsigned long alignment) {   \
+    char *block = ALLOCATED(size + alignment + sizeof block);             \
+    char *object = block + sizeof block;                                  \
+    object += -(unsigned long)object % alignment;                         \
+    ((char **)object)[-1] = block;                                        \
+    return object;                                                        \
   }
+#define ALIGNED_DELETE(symbol, ...) \
+  ROUTINE(nothrow) void symbol(void *object, __VA_ARGS__) { if (object) __builtin_free(((void **)object)[-1]); }
 #define DELETE(symbol, ...) ROUTINE(nothrow) void symbol(void *memory, ##__VA_ARGS__) { __builtin_free(memory); }
 #ifdef NEEDS___cxa_throw_bad_array_new_length
 ROUTINE() unsigned long __cxa_throw_bad_array_new_length(void) { __builtin_abort(); }
@@ -43,6 +58,30 @@ DELETE(_ZdlPvm, unsigned long size)
 #endif
 #ifdef NEEDS__ZdaPvm
 DELETE(_ZdaPvm, unsigned long size)
+#endif
+#ifdef NEEDS__ZnwmRKSt9nothrow_t
+NEW_OR_NULL(_ZnwmRKSt9nothrow_t)
+#endif
+#ifdef NEEDS__ZnamRKSt9nothrow_t
+NEW_OR_NULL(_ZnamRKSt9nothrow_t)
+#endif
+#ifdef NEEDS__ZnwmSt11align_val_t
+ALIGNED_NEW(_ZnwmSt11align_val_t)
+#endif
+#ifdef NEEDS__ZnamSt11align_val_t
+ALIGNED_NEW(_ZnamSt11align_val_t)
+#endif
+#ifdef NEEDS__ZdlPvSt11align_val_t
+ALIGNED_DELETE(_ZdlPvSt11align_val_t, unsigned long alignment)
+#endif
+#ifdef NEEDS__ZdaPvSt11align_val_t
+ALIGNED_DELETE(_ZdaPvSt11align_val_t, unsigned long alignment)
+#endif
+#ifdef NEEDS__ZdlPvmSt11align_val_t
+ALIGNED_DELETE(_ZdlPvmSt11align_val_t, unsigned long size, unsigned long alignment)
+#endif
+#ifdef NEEDS__ZdaPvmSt11align_val_t
+ALIGNED_DELETE(_ZdaPvmSt11align_val_t, unsigned long size, unsigned long alignment)
 #endif
 
 #ifndef _OPENACC

@@ -137,7 +137,6 @@ int GOMP_OFFLOAD_get_num_devices(void) {
   return device_count;
 }
 bool GOMP_OFFLOAD_init_device(int device) { return true; }
-bool GOMP_OFFLOAD_fini_device(int device) { return true; }
 const char *GOMP_OFFLOAD_get_uid(int device) { return devices[device].name; }
 
 /* ---- Memory. ---- */
@@ -234,6 +233,13 @@ bool GOMP_OFFLOAD_unload_image(int device, unsigned version, const void *listed)
   *place = entry->next;
   device_unload(entry->image);
   free(entry);
+  return true;
+}
+
+/* Unloading runs the destructors of functions' static variables. */
+bool GOMP_OFFLOAD_fini_device(int device) {
+  while (!shares_memory(device) && devices[device].images)
+    GOMP_OFFLOAD_unload_image(device, 0, devices[device].images->module);
   return true;
 }
 
