@@ -64,6 +64,7 @@ class Attempt:
         self.profile = profile
         self.survey = survey
         is_ours = job.source.is_c_or_cxx or (job.source.is_header and job.command.precompiles_header)
+        is_ours = is_ours and bool(job.command.models)
         self.is_readable = is_ours and (job.piped is not None or os.path.isfile(job.source.value))
         self._native = NativeCompile(job, profile)
         self._is_preprocessed = job.command.is_preprocessed(job.source)
@@ -126,7 +127,10 @@ class Attempt:
     def _leave_to_compiler(self) -> None:
         job = self.job
         if job.command.only_plans:
-            job.runner.log.step(f"{job.source.value}: one native compile: it is no C or C++ file", self._native.run)
+            job.runner.log.step(
+                f"{job.source.value}: one native compile: it is no C or C++ for offloading",
+                self._native.run,
+            )
             return
         with discarded_on_failure(job.outputs.main):
             completed = self._native.run()

@@ -51,9 +51,9 @@ def run(command: Command, compiler: list[str], idle_reason: str) -> int:
 
 
 def _sources_to_compile(command: Command) -> list[Argument]:
-    """A header among a link's inputs becomes no object, so it stays on the link's command line."""
+    """Also those of a link without -fopenmp, which omppd adds to it. A header becomes no object, and so stays there."""
     is_link = command.stage == "link"
-    return [source for source in command.sources if command.models and not (is_link and source.is_header)]
+    return [source for source in command.sources if not (is_link and source.is_header)]
 
 
 def _check_output_is_no_input(command: Command) -> None:

@@ -236,6 +236,21 @@ def test_a_link_that_bypasses_omppd_stops(project, linker):
         assert "this_object_must_be_linked_by_omppd" in project.run(*command, *output, "first.o", status=1).stderr
 
 
+def test_a_source_in_a_link_without_openmp_is_compiled_without(project):
+    project.cc(NVPTX, "-c", write_kernel(project, "first"))
+    source = """
+        #include <stdio.h>
+        int first(void);
+        int main(void) {
+        #pragma omp parallel num_threads(2)
+          puts("once");
+          return !first();
+        }
+        """
+    project.run(*project.driver(), project.write("serial.c", source), "first.o", "-o", "program")
+    assert project.prints() == "once"
+
+
 def test_plain_gcc_links_a_unit_whose_passes_agree(gcc, spy):
     gcc.cc(SM_80, "-c", write_plain_kernel(gcc, "first"), write_plain_kernel(gcc, "second"))
     flags = ["-fopenmp", "-foffload=nvptx-none", "-foffload-options=-misa=sm_80"]
