@@ -6,9 +6,10 @@ Each rule only ever adds to the recipe, or moves a pass on to its next extent, s
 from collections.abc import Callable, Iterable
 
 from omppd.abi.dwarf_index import all_names_in, is_template_instance
-from omppd.build.messages import error_lines, spurious_warnings, warnings_in
+from omppd.build.messages import error_lines, warnings_in
 from omppd.build.plan import HOST_TYPES, Planner
 from omppd.build.recipe import Extent, Folding, Reason, Recipe, Retry
+from omppd.build.remedies.macro_warnings import MacroWarnings
 from omppd.build.remedies.repairs import REPAIR_STAGES, repairs_for, with_more_uses
 from omppd.build.remedies.variables import with_needed_variables, with_read_only_clauses
 from omppd.build.remedies.wanted_types import with_wanted_types, without_rejected_types
@@ -31,6 +32,7 @@ class Judge:
         self._setup = setup
         self._planner = planner
         self._stops = stops
+        self._macro_warnings = MacroWarnings(setup)
 
     def retry(self, round_: Round) -> Retry | None:
         if any(compiled.status < 0 for compiled in round_.compiled.values()):
@@ -73,9 +75,8 @@ class Judge:
         return round_.recipe._replace(workaround=round_.recipe.workaround or self._setup.build.workaround(messages))
 
     def _macro_warning(self, round_: Round) -> Recipe | None:
-        setup, recipe = self._setup, round_.recipe
-        candidates = setup.build.macro_sensitive_warnings
-        spurious = spurious_warnings(round_.compiled[HOST].messages, candidates, setup.host, setup.sources)
+        recipe = round_.recipe
+        spurious = self._macro_warnings.spurious(round_.compiled[HOST].messages)
         return recipe._replace(silenced=tuple(dict.fromkeys((*recipe.silenced, *spurious))))
 
     def _host_code_warning(self, round_: Round) -> Recipe | None:

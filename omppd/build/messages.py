@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from omppd.regions.source import Sources
-from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Note, Rejected
+from omppd.support.diagnostics import NOWHERE, Diagnostic, Note, Rejected
 from omppd.support.documents import structured_warnings
 from omppd.support.errors import ToolFailed
 from omppd.support.patterns import lazy_pattern
 from omppd.targets.target import HOST
 from omppd.toolchains.interface import Compiled
-from omppd.unit.causes import words_at
 from omppd.unit.messages import merge_messages, plain
 from omppd.unit.passes import PassText
 
@@ -33,20 +32,6 @@ def warnings_in(messages: str) -> list[tuple[str, int, str]]:
 def error_lines(messages: str) -> list[str]:
     """Each as `FILE:LINE: TEXT`, without the column, which macros move."""
     return [f"{place}: {text}" for place, text in _ERROR.findall(plain(messages))]
-
-
-def spurious_warnings(messages: str, candidates: Sequence[str], host: PassText, sources: Sources) -> list[str]:
-    """Warnings that the compiler withholds inside macros, given here only because the macros are expanded."""
-    macros = host.elided.macros
-    spurious = []
-    for file, line, warning in warnings_in(messages):
-        words = words_at(sources, Location(file, line), line) if warning in candidates else None
-        if words is None:
-            continue
-        # Text from `omppdcc -E` lists no files and lacks most macros. On a distcc worker the source is unknown too.
-        if not host.elided.files or not words or not macros.keys().isdisjoint(words):
-            spurious.append(warning)
-    return list(dict.fromkeys(spurious))
 
 
 def with_users_lines(messages: str, sources: Sources) -> str:

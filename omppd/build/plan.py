@@ -174,6 +174,9 @@ class Planner:
         return self._parsed.setdefault(edited.text, edited) if edits else unit
 
     def _edited(self, unit: Parsed, label: str, recipe: Recipe) -> Parsed:
+        if recipe.silenced:
+            pragmas = "\n".join(f'#pragma GCC diagnostic ignored "-W{name}"' for name in recipe.silenced)
+            unit = self._with(unit, [unit.tokens.before(0, pragmas)])
         if copies := recipe.copies.get(label):
             variables = [(item, name) for key, name in sorted(copies) if (item := index_of(unit).find(key))]
             edits = [*device_copies(unit, variables), *without_host_copies(unit, recipe.own_constants)]

@@ -62,7 +62,7 @@ class Recipe(NamedTuple):
     """The mappings are by the label of the pass."""
 
     workaround: Callable[[Parsed], Parsed] | None = None
-    silenced: tuple[str, ...] = ()  # warnings of the host's pass
+    silenced: tuple[str, ...] = ()  # the names of warnings
     extents: Mapping[str, Extent] = MappingProxyType({})
     fitted: frozenset[str] = frozenset()  # the passes that lose what the compiler rejects
     warned_at: frozenset[Place] = frozenset()  # lines of host code that is cut although it compiles

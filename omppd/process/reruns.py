@@ -26,6 +26,7 @@ class Rerun(Enum):
 
     # Within one pass.
     REGIONS_UNSETTLED = "the preprocessor's output changed which lines must be elided"
+    WARNING_IN_A_MACRO = "a warning may come only from the expansion of its macros"
     QUESTION = "only the compiler can tell what a name or a constant means"
     GPU_FUNCTION_UNDECLARED = "the compile for a device's types lacks a function that only the device declares"
     REQUIRES_FIRST = "a 'requires' directive may have to stand before what omppd adds"

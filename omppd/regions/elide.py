@@ -69,6 +69,7 @@ class Elided(NamedTuple):
     warnings: Sequence[Diagnostic] = ()
     listing: Callable[[], str] = str  # the text with its `#define` and `#undef` lines
     had_attributes: bool = False  # that are pragmas in the text
+    locate: Callable[[str], str] | None = None  # where the preprocessor read each file; None if it did not run
 
     @property
     def kept_regions(self) -> list[Region]:
@@ -92,6 +93,7 @@ class _Round(NamedTuple):
     verdicts: Verdicts
     warnings: list[Diagnostic]
     stray: list[Pragma]  # of an `-imacros` file, whose other text the preprocessor drops
+    locate: Callable[[str], str]
 
 
 class Elision:
@@ -184,7 +186,7 @@ class Elision:
             lines = re.findall(rf"^{re.escape(trace.innermost.file)}:(\d+):", completed.stderr, re.MULTILINE)
             if lines:
                 verdicts.elide_through(trace.innermost, int(lines[-1]))
-        return _Round(completed, text, trace, verdicts, list(self._reader.warnings), stray)
+        return _Round(completed, text, trace, verdicts, list(self._reader.warnings), stray, locate)
 
     def _is_the_compilers(self, inclusion: Inclusion) -> bool:
         return is_inside(self._view.hide(inclusion.file), self._preprocessing.own_folders)
@@ -255,6 +257,7 @@ class Elision:
             files={hide(inclusion.file): inclusion.system for inclusion in last.verdicts.inclusions},
             macros={name: self._shown(macro) for name, macro in last.trace.macros.items()},
             messages=hide(last.completed.stderr),
+            locate=last.locate,
             had_attributes=last.text != last.completed.stdout,
             warnings=[warning._replace(location=self._hidden(warning.location)) for warning in last.warnings],
         )

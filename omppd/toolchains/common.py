@@ -59,6 +59,10 @@ def flags_for_examining(unit: Unit) -> Flags:
     return kept.plus("-Wdeprecated-declarations", "-Wsystem-headers", "-fdiagnostics-color=never")
 
 
+def preprocessing_action(parses: bool) -> list[str]:
+    return ["-fsyntax-only", "-Wno-error", "-Wno-fatal-errors"] if parses else ["-E", "-dD"]
+
+
 def as_source(unit: Unit, path: str) -> list[str]:
     return ["-x", "c++" if unit.cxx else "c", path]
 

@@ -91,8 +91,11 @@ class Preprocessor(Protocol):
     def own_folders(self) -> Sequence[str]:
         """Headers that come with the compiler. Their directives are its own business."""
 
-    def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str]) -> Completed:
-        """With line markers and `#define` lines, reading each path of the unit at `locate(path)`."""
+    def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str], parses: bool = False) -> Completed:
+        """With line markers and `#define` lines, reading each path of the unit at `locate(path)`.
+
+        A compiler that `parses` goes on to do that, and gives only its messages.
+        """
 
     def examine(self, unit: Unit, target: Target, text: str, wants_assembly: bool) -> Completed:
         """Compile a pass's preprocessed text only to hear what the compiler says of it, and go on past any error."""

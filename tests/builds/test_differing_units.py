@@ -168,6 +168,30 @@ def test_sarif_diagnostics_are_one_document(clang):
     assert sorted(texts) == ["device", "unused variable 'unused'"]
 
 
+def test_a_warning_that_only_expanded_macros_draw_is_not_given(clang):
+    source = """
+        #include "both.h"
+        #define DATA "data/"
+        int main(int count, char **words) {
+          const char *files[] = {"a", DATA "b", "c", "d"};
+          BOTH(N);
+          return !files[count] || !words;
+        }
+        """
+    clang.write("a.c", per_target("#define N 2", "#define N 1"), source)
+    assert clang.result(NVPTX, "-Wall", "-Wextra", "-Werror", "a.c") == "1 2"
+
+
+def test_a_warning_that_the_source_draws_is_kept(project):
+    source = """
+        #include "both.h"
+        #define IS_SET(flags) flags & 4 == 4
+        int main(int count, char **words) { BOTH(N); return IS_SET(count); }
+        """
+    project.write("a.c", per_target("#define N 2", "#define N 1"), source)
+    assert "parentheses]" in project.refusal(NVPTX, "-Wall", "-Werror", "a.c")
+
+
 @pytest.mark.parametrize("colour", ["never", "always"])
 def test_each_message_is_shown_once_and_whole(project, colour):
     project.write("inc/inner.h", "#warning everywhere\nstatic inline int inner(void) { int unused; return 0; }\n")

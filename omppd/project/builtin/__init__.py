@@ -28,7 +28,7 @@ class BuiltinPreprocessor:
     def own_folders(self) -> Sequence[str]:
         return ()
 
-    def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str]) -> Completed:
+    def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str], parses: bool = False) -> Completed:
         from omppd.project.builtin.reader import DirectiveReader
         from omppd.project.builtin.search import Search
 

@@ -26,6 +26,7 @@ from omppd.toolchains.common import (
     as_source,
     flags_for_examining,
     is_through_view,
+    preprocessing_action,
 )
 from omppd.toolchains.description import Description, succeeded
 from omppd.toolchains.interface import Linker, Modules, SideFiles
@@ -62,7 +63,7 @@ class Clang(CompilerBase):
         headers = [f"{resources}/include", os.path.realpath(f"{resources}/include")]
         return [*dict.fromkeys(headers), *(folder for folder in self.standard_folders(cxx=True) if "/c++/" in folder)]
 
-    def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str]) -> Completed:
+    def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str], parses: bool = False) -> Completed:
         unit, flags = unit.for_target(target), without_isa_flags(unit.flags.without(SIDE_OUTPUT))
         words = [*unwrapped(flags, partial(is_addressed, target)), QUIET]
         if not target.is_host and not target.embedded:
@@ -83,7 +84,7 @@ class Clang(CompilerBase):
                     if old and unit.source.startswith(old):
                         words.append(f"-fmacro-prefix-map={given}={new}{unit.source.removeprefix(old)}")
         words += self.preprocessor_words(unit, target, locate)
-        completed = self.runner.run([self.driver, *words, "-E", "-dD", *as_source(unit, given)])
+        completed = self.runner.run([self.driver, *words, *preprocessing_action(parses), *as_source(unit, given)])
         output, messages = (text.replace(given, located) for text in (completed.stdout, completed.stderr))
         return Completed(completed.status, with_pragmas_expanded(_with_plain_start(output), self.expand), messages)
 

@@ -23,7 +23,8 @@ MACRO_SENSITIVE_WARNINGS = (
     "tautological-constant-out-of-range-compare unused-value unused-comparison constant-logical-operand empty-body "
     "pointer-bool-conversion misleading-indentation logical-op-parentheses bitwise-op-parentheses unreachable-code "
     "array-bounds string-compare old-style-cast zero-as-null-pointer-constant comma xor-used-as-pow extra-semi-stmt "
-    "null-pointer-arithmetic null-pointer-subtraction compound-token-split-by-space"
+    "null-pointer-arithmetic null-pointer-subtraction compound-token-split-by-space "
+    "memset-transposed-args reserved-identifier tautological-unsigned-zero-compare implicit-void-ptr-cast"
 ).split()
 # Cutting host code leaves things unused and uninitialised.
 WARNINGS_FROM_CUTS = (

@@ -18,6 +18,7 @@ from omppd.toolchains.common import (
     as_source,
     flags_for_examining,
     is_through_view,
+    preprocessing_action,
 )
 from omppd.toolchains.description import Description
 from omppd.toolchains.gcc import quirks
@@ -51,7 +52,7 @@ class Gcc(CompilerBase):
         folders = dict.fromkeys([*self.standard_folders(cxx=has_cxx), *self.standard_folders(cxx=False)])
         return list(filter(_OWN_FOLDER.search, folders))
 
-    def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str]) -> Completed:
+    def preprocess(self, unit: Unit, target: Target, locate: Callable[[str], str], parses: bool = False) -> Completed:
         flags = list(unit.flags.without(SIDE_OUTPUT))
         if is_through_view(unit, locate):
             # A header's real path would lead out of the view, and a macro may be used only in what was elided.
@@ -60,7 +61,9 @@ class Gcc(CompilerBase):
         if has_fast_math and gpu_of(target) is AMDGCN and self.has(quirks.NO_AMD_MATHEMATICS):
             flags.append("-DOMPPD_NEEDS_AMD_ASSEMBLY")
         flags += self.preprocessor_words(unit, target, locate)
-        return self.runner.run([self.driver, *flags, "-E", "-dD", *as_source(unit, locate(unit.source))])
+        return self.runner.run(
+            [self.driver, *flags, *preprocessing_action(parses), *as_source(unit, locate(unit.source))]
+        )
 
     def examine(self, unit: Unit, target: Target, text: str, wants_assembly: bool) -> Completed:
         self.runner.log.again(f"{unit.source} was compiled", Rerun.QUESTION)
