@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from omppd.kernels.constants.device_copies import is_constant, variables_named
 from omppd.kernels.index import index_of
-from omppd.kernels.initializers import DeviceVariable, is_hosts, names_reached
+from omppd.kernels.initializers import DeviceVariable, is_hosts, names_reached, seems_to_need_host
 from omppd.kernels.roots import declared_for_device
 from omppd.syntax.declarators import KEYWORDS
 from omppd.syntax.outline import Item
@@ -27,6 +27,7 @@ extern "C" inline __attribute__((noipa)) void {RUN_ENDINGS}() {{
     *omppd_endings() = last->next; last->run(); __builtin_free(last); }} }}
 #pragma GCC visibility pop
 """
+_HOSTS_STREAMS = {"cout", "cerr", "clog"}
 _CHANGES = set("= += -= *= /= %= &= |= ^= <<= >>= ++ -- asm __asm __asm__".split())
 _NOTHING = {"0", "nullptr", "__null", "false"}
 
@@ -36,12 +37,16 @@ def has_endings(unit: Parsed) -> bool:
 
 
 def needs_destruction(unit: Parsed, variable: DeviceVariable) -> bool:
-    """Whether its type leads, going by names, to a destructor that is declared for devices and can run there."""
+    """Whether its type leads, going by names, to a destructor that can run on a device."""
     item, part = variable.item, variable.part
     if not {"*", "&", "&&"}.isdisjoint(unit.tokens.words[part.name - 2 : part.name]):
         return False
     destructors = destructors_reached(unit, item.start, item.last)
-    return any(map(declared_for_device(unit).covers, destructors)) and are_worth_running(unit, destructors)
+    if not destructors:
+        return False
+    is_declared = any(map(declared_for_device(unit).covers, destructors))
+    is_safe = is_declared or (not seems_to_need_host(unit, variable) and _are_all_defined(unit, destructors))
+    return is_safe and are_worth_running(unit, destructors)
 
 
 def destructors_reached(unit: Parsed, first: int, last: int) -> list[Item]:
@@ -58,11 +63,11 @@ def are_worth_running(unit: Parsed, destructors: list[Item]) -> bool:
     """Not if they only free memory. No program can tell, and a directive may have given them the host's pointers."""
     functions = list(_with_callees(unit, destructors))
     bodies = [(item.body, item.last) for item in functions if item.body >= 0]
-    names = {name for body in bodies for name in unit.tokens.mentions(*body)} - KEYWORDS - {"free"}
-    if any(is_hosts(unit, name) for name in names):
+    names = {name for body in bodies for name in unit.tokens.mentions(*body) if name.isidentifier()}
+    names -= {*KEYWORDS, *_NOTHING, "free"}
+    if names & _HOSTS_STREAMS or any(is_hosts(unit, name) for name in names):
         return False
-    defined = {item.name for item in functions if item.body >= 0 or unit.tokens.words[item.last - 1] == "default"}
-    is_elsewhere = any(item.name not in defined for item in functions)
+    is_elsewhere = not _are_all_defined(unit, destructors)
     return (
         is_elsewhere or any(_is_outside(unit, name) for name in names) or any(_writes(unit, *each) for each in bodies)
     )
@@ -79,6 +84,13 @@ def may_strain_gpu(unit: Parsed, variable: DeviceVariable) -> bool:
         return False
     variables = ((item, name) for name in names for item in variables_named(unit, name))
     return names.isdisjoint({"printf", "puts", "putchar"}) and all(is_constant(unit, *each) for each in variables)
+
+
+def _are_all_defined(unit: Parsed, functions: list[Item]) -> bool:
+    """Whether the unit has the bodies of these, and of all that they call."""
+    functions, words = list(_with_callees(unit, functions)), unit.tokens.words
+    defined = {item.name for item in functions if item.body >= 0 or words[item.last - 1] == "default"}
+    return all(item.name in defined for item in functions)
 
 
 def _with_callees(unit: Parsed, functions: list[Item]) -> Iterator[Item]:

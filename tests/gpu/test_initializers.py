@@ -137,11 +137,18 @@ def test_constructor_and_destructor_functions(gpu):
 
 
 def test_a_device_frees_nothing_that_the_host_gave_it(gpu):
-    owner = declare_target("struct Owner { int *items = nullptr; ~Owner() { delete[] items; } } owner;")
+    owner = declare_target("""
+        struct Owner { int *items = nullptr; ~Owner() { delete[] items; } } owner;
+        struct Tidy {
+          int *items = nullptr, count = 0;
+          void release() { if ((items)) { delete[] items; items = nullptr; } count = 0; }
+          ~Tidy() { release(); }
+        } tidy;
+        """)
     main = """
         int main() {
-          owner.items = new int[2]{3, 4};
-          #pragma omp target enter data map(to: owner.items[:2])
+          owner.items = new int[2]{3, 4}, tidy.items = new int[1]{};
+          #pragma omp target enter data map(to: owner.items[:2]) map(to: tidy.items[:1])
           BOTH(owner.items[1]);
         }
         """
@@ -287,7 +294,9 @@ def test_a_functions_static_variables(gpu):
 def test_destructors_run_in_the_reverse_order_of_construction(gpu):
     source = """
         #include "both.h"
+        template <class T> struct Outside { T name; Outside(T name) : name(name) {} ~Outside() { printf("out\\n"); } };
         #pragma omp declare target
+        Outside<int> outside(1);
         int alive;
         struct Loud { int name = 9; constexpr Loud() {} Loud(int n) : name(n) {} ~Loud() { printf("%d\\n", name); } };
         struct Census { ~Census() { printf("alive:%d\\n", alive); } } census;
@@ -303,7 +312,7 @@ def test_destructors_run_in_the_reverse_order_of_construction(gpu):
         }
         """
     for targets, level in ((NVPTX, "-O2"), (SM_80, "-O0"), (SM_80, "-O2")):
-        host_statics, device, host_others = "9 5 4", "9 5 4 3 2 1 alive:0", "3 2 1 alive:0"
+        host_statics, device, host_others = "9 5 4", "9 5 4 3 2 1 alive:0 out", "3 2 1 alive:0 out"
         assert gpu.result(targets, level, gpu.write("a.cpp", source)) == f"9 9 {host_statics} {device} {host_others}"
     gpu.cc("--omppd-targets=amdgcn:gfx906", "-O0", "a.cpp")
 

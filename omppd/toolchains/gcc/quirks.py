@@ -56,8 +56,9 @@ IMAGE_FAULTS = (
     # For NVIDIA, on C++ constructors and destructors. Aliases need a later PTX than the older ISAs get by default.
     ImageFault(Rerun.PTX_ALIASES, _NO_ALIASES, "-malias"),
     ImageFault(Rerun.PTX_ALIASES, _NO_ALIASES, "-mptx=6.3", only_with="-misa=sm_(?:[35]\\d|70)$"),
-    # A recursive function may call its own alias, which nothing defines. link/ptx.py puts the function in its place.
-    ImageFault(Rerun.PTX_ALIASES, r"ptxas.*Unknown symbol '\S*\$localalias", "-Wa,--no-verify"),
+    # A recursive function may call its own alias, and any function that of a local constructor or destructor.
+    # Nothing defines those. link/ptx.py puts the functions in their place.
+    ImageFault(Rerun.PTX_ALIASES, r"ptxas.*Unknown symbol '\S*(?:\$localalias|[CD]1[EI])", "-Wa,--no-verify"),
     # Any GCC, beside a CUDA toolkit that has dropped an ISA which the GPU's driver still runs.
     ImageFault(Rerun.PTXAS_LACKS_ISA, r"ptxas.*(?:gpu-name|Unsupported \.version|\.target)", "-Wa,--no-verify"),
 )

@@ -13,6 +13,7 @@ from omppd.toolchains.gcc.link.image_tables import source_symbol
 _ALIAS = lazy_pattern(r"\.alias ([\w$]+), ?([\w$]+);")
 _PREAMBLE = lazy_pattern(r"// BEGIN PREAMBLE\n(?s:.*?)// END PREAMBLE\n")
 _FILE = lazy_pattern(r"\.file \d.*")
+_COMPLETE_OBJECT = lazy_pattern(r"(?<=[CD])1(?=[EI])")  # in the symbol of a constructor or a destructor
 _NAME = r"(?<![\w$%.])[\w$]+"
 
 
@@ -41,6 +42,8 @@ def edited(text: str, sizes: Mapping[str, int], label: str) -> str:
     text = _FILE.sub(lambda line: line[0].replace(r"\\\"", "'"), text)
     if ".alias " in text:
         text = _without_aliases(text)
+    if _COMPLETE_OBJECT.search(text):
+        text = _without_local_aliases(text)
     # A recursive function calls itself by such a name, which GCC may leave undefined.
     return re.sub(r"(\bcall\b[^;\n]*\w)\$localalias\b(?!\$)", r"\1", text) if "$localalias" in text else text
 
@@ -53,6 +56,18 @@ def _without_aliases(text: str) -> str:
     text = re.sub(declaration, lambda found: "" if found[1] in functions else found[0], text)
     # The comments stay, and so do the names by which `mkoffload` lists kernels and variables.
     return re.sub(rf"// BEGIN .*|{_NAME}", lambda found: functions.get(found[0], found[0]), text)
+
+
+def _without_local_aliases(text: str) -> str:
+    """GCC declares no second name for a constructor or destructor that is local to the image, yet calls it by that."""
+    declared = set(re.findall(rf"FUNCTION (?:DECL|DEF): ({_NAME})", text))
+
+    def function_of(symbol: re.Match[str]) -> str:
+        name = symbol[0]
+        others = (f"{name[: found.start()]}2{name[found.end() :]}" for found in _COMPLETE_OBJECT.finditer(name))
+        return name if name in declared else next((other for other in others if other in declared), name)
+
+    return re.sub(r"(?<![\w$])_Z[\w$]+", function_of, text)
 
 
 def _without_padding(text: str, name: str, size: int, label: str) -> str:
