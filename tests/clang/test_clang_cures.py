@@ -178,3 +178,25 @@ def test_functions_that_only_a_gpus_pass_declares_may_be_nested(clang):
     regions = per_target(f"#define CURVE(x) {calls}", "#define CURVE(x) x")
     clang.write("a.cpp", "#include <cmath>\n", regions, PLAIN.replace("6 * 7", "CURVE(2)"))
     assert clang.cc("--offload-arch=sm_80", "-nogpulib", "-c", "a.cpp").stderr == ""
+
+
+def test_a_specialised_constant_that_another_unit_defines_for_devices(clang):
+    clang.write("table.h", "template <class T> struct Table { static const T all[2]; };\n")
+    definition = "template <> const float Table<float>::all[2] = {1, 3};"
+    clang.write(
+        "table.cpp", f'#include "table.h"\n#pragma omp declare target\n{definition}\n#pragma omp end declare target\n'
+    )
+    user = """
+        #include <cstdio>
+        #include "table.h"
+        template <> const float Table<float>::all[2];
+        template <class T> T second() {
+          Table<T> table;
+          T found = 0;
+          #pragma omp target map(from: found)
+          found = table.all[1];
+          return found;
+        }
+        int main() { std::printf("%g", second<float>()); }
+        """
+    assert clang.result(NVPTX, clang.write("user.cpp", user), "table.cpp") == "3"

@@ -59,7 +59,7 @@ def is_computed_from_types(unit: Parsed, item: Item, name: str) -> bool:
 def can_copy(unit: Parsed, item: Item, name: str) -> bool:
     """Whether this is the declaration that gives the variable its value, and devices lack it so far."""
     has_initializer = initializer_of(unit.tokens, _declarator(unit, item, name)[1]) is not None
-    is_definition = has_initializer or not (item.owner or "extern" in item.specifiers)
+    is_definition = has_initializer or not (item.owner or item.is_specialization or "extern" in item.specifiers)
     is_shared = declared_for_device(unit).covers(item)
     return is_definition and not is_shared and item.specifiers.isdisjoint(_THREAD_LOCAL)
 
