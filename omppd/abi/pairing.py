@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
-from omppd.abi.facts import Construct
+from omppd.abi.demangling import demangled, without_parameters
+from omppd.abi.facts import Construct, Facts
 from omppd.abi.types import LAMBDA, Types
 from omppd.support.diagnostics import Location
 from omppd.support.patterns import lazy_pattern
@@ -20,6 +21,7 @@ _KEYS: tuple[Callable[[Construct], Hashable], ...] = (
 # In a mangled name: a lambda's turn in its function, and the number of one that is numbered as it is first used.
 _LAMBDA_TURN = lazy_pattern(r"(?<=E)(\d*)_")
 _LAMBDA_USE = lazy_pattern(r"\d\$_(\d+)")
+_SPELLED_LAMBDA = lazy_pattern(r"\{lambda(\(.*?\))#\d+\}")
 # Behind the name of an instance whose lambdas could not be matched, so that it equals none of the host's.
 UNPAIRED = "?"
 
@@ -58,14 +60,32 @@ def with_host_lambdas(host: Sequence[Construct], other: Sequence[Construct], tur
     return [construct._replace(parent=parents.get(construct.parent, construct.parent)) for construct in other]
 
 
+def with_host_signatures(host: Facts, device: Facts) -> Facts:
+    """The same where a lambda's parameters, which are part of its name, differ by target. Its line then tells it."""
+    groups: dict[Hashable, tuple[list[Construct], list[Construct]]] = defaultdict(lambda: ([], []))
+    signatures: tuple[list[str], list[str]] = ([], [])
+    for side, facts in enumerate((host, device)):
+        for construct in facts.constructs:
+            if "Ul" in construct.parent and (places := _lambda_places(construct, facts.types)):
+                name = demangled(construct.parent)
+                signatures[side].extend(_SPELLED_LAMBDA.findall(name))
+                groups[construct.key, without_parameters(_SPELLED_LAMBDA.sub("", name)), places][side].append(construct)
+    if sorted(signatures[0]) == sorted(signatures[1]):
+        return device
+    parents = {theirs[0].parent: mine[0].parent for mine, theirs in groups.values() if len(mine) == len(theirs) == 1}
+    return device._replace(
+        constructs=[each._replace(parent=parents.get(each.parent, each.parent)) for each in device.constructs]
+    )
+
+
+def _lambda_places(construct: Construct, types: Types) -> frozenset[Location | None]:
+    reached = map(types.__getitem__, types.reachable(list(construct.types.values())))
+    return frozenset(type_.location for type_ in reached if type_.name == LAMBDA)
+
+
 def take_same_lambdas(one: Construct, one_types: Types, other: Construct, other_types: Types) -> bool:
     """Lambdas that are numbered by use can have one name in two passes and yet be two lambdas."""
-
-    def places(construct: Construct, types: Types) -> set[Location | None]:
-        reached = map(types.__getitem__, types.reachable(list(construct.types.values())))
-        return {type_.location for type_ in reached if type_.name == LAMBDA}
-
-    mine, theirs = places(one, one_types), places(other, other_types)
+    mine, theirs = _lambda_places(one, one_types), _lambda_places(other, other_types)
     return not _LAMBDA_USE.search(one.parent) or not mine or not theirs or mine == theirs
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from omppd.abi.facts import Construct, Facts
 from omppd.abi.namesakes import HostView
+from omppd.abi.pairing import with_host_signatures
 from omppd.abi.types import Type
 from omppd.abi.unit_check import UnitCheck
 from omppd.build.located_facts import device_facts, host_facts, located, unchecked
@@ -102,7 +103,7 @@ class Compiles:
             real, compiled[HOST_TYPES], units[HOST], devices.values()
         )
         for label, facts in devices.items():
-            devices[label] = with_hidden_variables(facts, units[label], host, units[HOST])
+            devices[label] = with_hidden_variables(with_host_signatures(host, facts), units[label], host, units[HOST])
             view = HostView(host, facts)
             host = host._replace(entities=host.entities | view.entities())
             round_.unknown_types += view.unknown

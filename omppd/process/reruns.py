@@ -32,6 +32,7 @@ class Rerun(Enum):
     REQUIRES_FIRST = "a 'requires' directive may have to stand before what omppd adds"
     STATIC_LINK_VARIABLE = "the embedded device needs external linkage for a 'declare target link' variable"
     FALLBACK_WANTED = "only the host's version of a kernel, which the user's flags leave out, shows its arguments"
+    CAPTURES_UNNAMED = "only debug information says which variables a lambda captures"
     ASSEMBLY_WANTED = "the check needed an object, and the user wants assembly"
     TEAMS_DIFFER = "a GPU needs other numbers of teams or threads than the host's pass launches"
 

@@ -139,13 +139,30 @@ def test_limits_of_the_process_bound_the_devices_memory(project):
 
 def test_small_kernels_keep_their_teams_and_threads(project):
     build(project, "small.c", "-O2")
-    assert project.run("./program", OMP_NUM_THREADS=3, OMP_NUM_TEAMS_DEV=1).stdout == "ok\n"
-    assert project.run("./program").stdout == "ok\n"
+    assert project.run("./program", OMP_NUM_THREADS=3, OMP_NUM_TEAMS_DEV=1, OMP_STACKSIZE="16M").stdout == "ok\n"
+    assert project.run("./program", OMP_STACKSIZE="16M").stdout == "ok\n"
+    build(project, "small.c", "-O2", "-DROUNDS")
+    assert project.run("./program", OMP_NUM_THREADS=2, OMP_STACKSIZE="16M").stdout == "ok\n"
 
 
 def test_variables_keep_the_alignment_that_they_ask_for(project):
     build(project, "aligned.c", "-O2")
     assert project.run("./program").stdout == "ok\n"
+
+
+@pytest.mark.parametrize("declared", ["_Alignas(16) float a[5]", "static _Alignas(64) float a[5]"])
+def test_one_aligned_variable_is_enough(project, declared):
+    kernel = "#pragma omp target map(a, rest)\nrest = (unsigned long)a;\n"
+    end = "return rest % __alignof__(a);\n}\n"
+    project.write("a.c", f"int main(void) {{\n{declared} = {{0}};\nunsigned long rest;\n{kernel}", end)
+    assert project.result(CPU, "a.c") == ""
+
+
+@pytest.mark.parametrize("flags", [["-O2"], ["-g", "-DDIFFERS", SANITIZE]], ids=" ".join)
+def test_a_lambda_shares_a_kernels_private_variables(clang, flags):
+    build(clang, "captures.cpp", *flags)
+    ran = clang.run("./program")
+    assert (ran.stdout, ran.stderr) == ("ok\n", "")
 
 
 def test_a_lambda_that_captures_by_reference_works_as_on_a_gpu(project):
@@ -192,6 +209,19 @@ def test_lambdas_that_clang_would_number_differently_run_their_own_kernels(clang
     )
     assert clang.result(CPU, "-DDIRECT=two", "-include", "all.h", "a.cpp") == "1 2 2"
     assert clang.result(CPU, "-DDIRECT=three", "-include", "all.h", "a.cpp") == "1 2 3"
+    # With a pass for each target.
+    region = "#pragma omp begin declare variant match(device={kind(nohost)})\n#define TWO 2\n"
+    clang.write("differs.h", region, "#pragma omp end declare variant\n#ifndef TWO\n#define TWO 0\n#endif\n")
+    clang.write("b.cpp", '#include "differs.h"\n', (clang / "a.cpp").read_text().replace("return 2", "return TWO"))
+    assert clang.result(CPU, "-DDIRECT=two", "-include", "all.h", "b.cpp") == "1 2 2"
+    # A lambda's parameters are part of its name.
+    typed = (clang / "b.cpp").read_text().replace("[] {", "[](char (*)[TWO + 1] = 0) {", 2)
+    assert clang.result(CPU, "-DDIRECT=two", "-include", "all.h", clang.write("typed.cpp", typed)) == "1 2 2"
+    clang.cc(CPU, "-x", "c++-header", "all.h", "-o", "all.pch")
+    assert clang.result(CPU, "-DDIRECT=two", "-include-pch", "all.pch", "a.cpp") == "1 2 2"
+    unnamed = r"struct { int operator()() { return \2; } } \1;"
+    clang.write("c.cpp", re.sub(r"auto (\w+) = .*(\d); };", unnamed, (clang / "a.cpp").read_text()))
+    assert "two types that have no name" in clang.refusal(CPU, "-DDIRECT=two", "-include", "all.h", "c.cpp")
 
 
 def test_unified_memory_in_a_trait_file(project):

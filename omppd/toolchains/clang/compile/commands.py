@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from omppd.command.properties import MAPS_DEBUG_PATHS, REMARKS, SIDE_OUTPUT, WITHOUT_FALLBACK
 from omppd.process import Completed
 from omppd.process.reruns import Rerun
-from omppd.support.text import digest, read_bytes, write_file
+from omppd.support.text import digest, read_bytes, read_text, write_file
 from omppd.targets.target import Target
 from omppd.toolchains.clang import quirks
 from omppd.toolchains.clang.architectures import architecture_of
@@ -148,7 +148,7 @@ class ClangBuild(PerDeviceBuild):
 
         types = self._types_pass(text, self._unit.with_layout_of(target))
         quiet = [f"-Wno-{warning}" for warning in (*quirks.MACRO_SENSITIVE_WARNINGS, *quirks.WARNINGS_FROM_CUTS)]
-        pipeline = self._device_pipeline(target, quiet, types.text_path)
+        pipeline = self._device_pipeline(target, quiet, types.text_path).with_flags(types.numbering)
         device = CheckedDevicePass(
             self._runner, pipeline.with_kernel_list(kernel_list(self._clang, types.module)), types
         )
@@ -207,6 +207,7 @@ class ClangBuild(PerDeviceBuild):
 
     def _compile_for_types(self, text: str, unit: Unit) -> TypesPass:
         from omppd.toolchains.clang.compile.compiled import TypesPass
+        from omppd.toolchains.clang.compile.lambda_numbers import IN_SOURCE_ORDER, has_kernel_numbered_by_use
         from omppd.toolchains.clang.compile.marking import mark_sites
         from omppd.toolchains.clang.compile.stand_ins import undeclared_names, with_stand_ins
 
@@ -228,6 +229,10 @@ class ClangBuild(PerDeviceBuild):
                 break
             self._runner.log.again(f"{unit.source} was compiled", Rerun.GPU_FUNCTION_UNDECLARED)
             undeclared |= reported
+        numbering = IN_SOURCE_ORDER if not completed.status and has_kernel_numbered_by_use(read_text(output)) else ()
+        if numbering:
+            self._runner.log.again(f"{unit.source} was compiled", Rerun.LAMBDAS_NUMBERED_BY_USE)
+            completed = self._runner.run([*command, *(word for flag in numbering for word in ("-Xclang", flag))])
         # The device's compile must find its own text under the same inode, since kernels are named for that.
         write_file(path, marked.text)
-        return TypesPass(command, completed, output, path, marked.sites)
+        return TypesPass(command, completed, output, path, marked.sites, numbering)

@@ -1,7 +1,7 @@
 """The kinds of pass that Clang compiles: the host's, a text compiled as a host for its types, and a device's."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, cached_property
 
 from omppd.abi.dwarf_index import all_names_in, unmangled_name
@@ -12,6 +12,11 @@ from omppd.process.reruns import Rerun
 from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Rejected
 from omppd.support.errors import ToolFailed
 from omppd.support.text import read_bytes, read_text, write_file
+from omppd.toolchains.clang.compile.captures import (
+    DESCRIBING_VARIABLES,
+    may_capture_by_reference,
+    with_private_captures,
+)
 from omppd.toolchains.clang.compile.editing import (
     in_host_order,
     lasting_names,
@@ -30,6 +35,11 @@ from omppd.toolchains.clang.compile.kernels import (
     launched_shapes,
     takes_argument_array,
     variable_table,
+)
+from omppd.toolchains.clang.compile.lambda_numbers import (
+    IN_SOURCE_ORDER,
+    has_kernel_numbered_by_use,
+    refuse_interchangeable,
 )
 from omppd.toolchains.clang.compile.marking import unmarked_messages
 from omppd.toolchains.clang.compile.pipeline import Pipeline
@@ -78,6 +88,10 @@ class HostPass(ClangPass):
         command = self.pipeline.text_to_ir(text, path)
         if not self._note(self._runner.produce(command)):
             return
+        if has_kernel_numbered_by_use(read_text(path)):
+            self._runner.log.again(f"{text[-1]} was compiled", Rerun.LAMBDAS_NUMBERED_BY_USE)
+            command = self.pipeline.with_flags(IN_SOURCE_ORDER).text_to_ir(text, path)
+            self._runner.check(command)
         ir = described = without_entries(read_text(path), unpaired)
         if _WITHOUT_FALLBACK in command:
             # Only the host's own version of a kernel shows its arguments.
@@ -96,6 +110,7 @@ class HostPass(ClangPass):
     def finish(self, module: Module, sites: Mapping[int, Location] | None, unit_digest: str, ir: str = "") -> None:
         """From unoptimised IR to the object. That is the module's, unless `ir` is given."""
         kernels, shapes = find_kernels(module, sites), launched_shapes(module.text)
+        refuse_interchangeable(kernels)
         self.names = names = lasting_names(kernels, unit_digest)
         self.unit_digest = unit_digest
         self.ir = renamed(ir or module.text, names, unit_digest)
@@ -118,9 +133,16 @@ class HostPass(ClangPass):
 
 class TypesPass(ClangPass):
     def __init__(
-        self, command: list[str], completed: Completed, ir_path: str, text_path: str, sites: Mapping[int, Location]
+        self,
+        command: list[str],
+        completed: Completed,
+        ir_path: str,
+        text_path: str,
+        sites: Mapping[int, Location],
+        numbering: Sequence[str],
     ) -> None:
         self._note(completed)
+        self.numbering = numbering  # flags that the device's compile needs to name lambdas alike
         self.command = command
         self.path = ir_path
         self.text_path = text_path
@@ -184,6 +206,24 @@ class DevicePass(ClangPass, ABC):
     def code_for(self, host: HostPass, host_kernel_names: Mapping[str, str]) -> DeviceCode:
         """The second half of the compile, with the IR made to fit this host's."""
 
+    @abstractmethod
+    def _preprocessed(self) -> str:
+        """The text of the pass."""
+
+    def _to_ir(self, command_of: Callable[[Pipeline], list[str]], stdin: str | None = None) -> str:
+        """The first half of the compile. Empty if it fails."""
+        if not self._note(self._runner.produce(command_of(self._pipeline), stdin)):
+            return ""
+        ir = read_text(self._path)
+        if self._pipeline.is_embedded and may_capture_by_reference(ir) and "!DILocalVariable(" not in ir:
+            self._runner.log.again("a pass for the embedded device was compiled", Rerun.CAPTURES_UNNAMED)
+            completed = self._runner.run(command_of(self._pipeline.with_flags(DESCRIBING_VARIABLES)), stdin=stdin)
+            if completed.status:
+                self._note(completed)
+                return ""
+            ir = read_text(self._path)
+        return ir
+
     def _from_ir(self, ir: str, host: HostPass, as_host: Module | None = None) -> bytes:
         """`as_host` is the device's text compiled as a host, unless that is the host's own."""
         output = self._runner.temporary("device.bin")
@@ -192,7 +232,9 @@ class DevicePass(ClangPass, ABC):
 
             ir = in_source_order(Module(ir), as_host or Module(host.ir))
         if self._pipeline.is_embedded:
-            ir = for_embedded_device(ir)
+            from omppd.toolchains.clang.compile.aligned_variables import has_aligned_variable
+
+            ir = for_embedded_device(with_private_captures(ir), has_aligned_variable(host.ir, self._preprocessed))
         completed = self._pipeline.from_ir(ir + spare_variables(self._module, host.facts([]).variable_table), output)
         if completed.status:
             messages = completed.stderr.replace(self._runner.scratch, "<temporary>")
@@ -211,17 +253,21 @@ class CheckedDevicePass(DevicePass):
         self._names: dict[str, str] = {}
 
     def compile(self, text: Sequence[str], unit_digest: str) -> None:
-        if self._note(self._runner.produce(self._pipeline.text_to_ir(text, self._path))) and self._types.status:
+        ir = self._to_ir(lambda pipeline: pipeline.text_to_ir(text, self._path))
+        if ir and self._types.status:
             # The device's own messages say more, so those of its compile as a host count only where it has none.
             self.status, self.messages = self._types.status, self._types.messages
         if not self.status:
-            self._module = with_constants(Module(read_text(self._path)), self._types.module)
+            self._module = with_constants(Module(ir), self._types.module)
             self._kernels = find_kernels(self._module, self._types.sites)
             if any(takes_argument_array(kernel.function) for kernel in self._kernels.values()):
                 # The same text, compiled as a host, still has a parameter for each.
                 as_host = find_kernels(self._types.module, self._types.sites)
                 self._kernels = {name: as_host[name] for name in self._kernels}
             self._names = lasting_names(self._kernels, unit_digest)
+
+    def _preprocessed(self) -> str:
+        return read_text(self._types.text_path)
 
     def facts(self, variables: Sequence[str]) -> Facts:
         defines, needs = device_symbols(self._module)

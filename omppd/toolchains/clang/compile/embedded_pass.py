@@ -18,13 +18,13 @@ _BIT_FIELD_UPDATE = lazy_pattern(
 )
 
 
-def for_embedded_device(ir: str) -> str:
+def for_embedded_device(ir: str, has_aligned_variable: bool) -> str:
     """A section ends against a guard page, so its start has only the alignment of its elements. Clang would count on 16
     bytes for any array, and on what an `aligned` clause promises.
 
     Setting a bit-field reads its neighbours, which --omppd-sanitize must not take for a read of unwritten data.
     """
-    marker = "" if _ASKED_FOR.search(ir) else f"@{ANY_ALIGNMENT} = weak hidden constant i8 0\n"
+    marker = "" if has_aligned_variable or _ASKED_FOR.search(ir) else f"@{ANY_ALIGNMENT} = weak hidden constant i8 0\n"
     ir = _ACCESS.sub(lambda line: _WIDE.sub("align 1", line[0]), _ASSUMPTION.sub("", ir))
     if " sanitize_thread " in ir:
         ir = _BIT_FIELD_UPDATE.sub(r"\1, !nosanitize !{}", ir)

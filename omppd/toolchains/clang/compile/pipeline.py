@@ -76,6 +76,11 @@ class Pipeline:
         """The same for the job's own source."""
         return _to_ir(self._first[:-3], self._first[-3:], output)
 
+    def preprocessed(self, stdin: str | None) -> str:
+        """The job's own source."""
+        words = [word for word in _with_value(self._first[:-3], "-o", "-") if word not in _NOT_FOR_IR]
+        return self._runner.run([*words, "-E", *self._first[-3:]], stdin=stdin).stdout
+
     def from_ir(self, ir: str, output: str, as_assembly: bool = False) -> Completed:
         """Run the second half."""
         first = _without(without_source(self._first), _DONE_IN_FIRST_HALF)

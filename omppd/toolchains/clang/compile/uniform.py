@@ -14,11 +14,11 @@ from omppd.abi.types import Types
 from omppd.process import Runner
 from omppd.process.reruns import Rerun
 from omppd.support.patterns import lazy_pattern
-from omppd.support.text import read_text
 from omppd.toolchains.clang import quirks
 from omppd.toolchains.clang.compile.compiled import DevicePass, HostPass
 from omppd.toolchains.clang.compile.editing import renamed
 from omppd.toolchains.clang.compile.kernels import PREFIX, device_symbols, find_kernels, kernel_list, variable_table
+from omppd.toolchains.clang.compile.lambda_numbers import IN_SOURCE_ORDER, has_kernel_numbered_by_use
 from omppd.toolchains.clang.compile.pipeline import Pipeline
 from omppd.toolchains.clang.ir import Module
 from omppd.toolchains.common import CompilerBase
@@ -28,10 +28,6 @@ from omppd.unit.source import Unit
 # What depends on the source's inode: the names of kernels, their list, and the lengths of the strings that hold them.
 _FILE_IDENTITY = lazy_pattern(rf"{PREFIX}[0-9a-f]+_[0-9a-f]+_|!\{{i32 0, i32 -?\d+, i32 -?\d+,|\[\d+ x i8\]")
 _IMPLICIT_TO_AND_FROM = "i64 547"
-# Clang numbers a function's lambdas as a pass meets them, so one name could stand for two kernels. For SYCL, it numbers
-# them in the order of the source.
-_KERNEL_FOR_LAMBDA = lazy_pattern(rf"{PREFIX}\w*\d\$_\d")
-_LAMBDAS_IN_ORDER = ("-fsycl-is-host", "-USYCL_LANGUAGE_VERSION", "-UCL_SYCL_LANGUAGE_VERSION")
 # A variable with template arguments, outside functions and the standard library.
 _INSTANCE = lazy_pattern(r"_Z(?:NL?|L)?\d[\w$]*I[\w$]*E")
 _FALLBACK_CALL = lazy_pattern(rf'call void @"?{PREFIX}[^(]*\((.*)')
@@ -49,13 +45,12 @@ def compile_uniform(
         return None
     if not module:
         return UniformPasses(host, {}, False)
-    if _KERNEL_FOR_LAMBDA.search(module.text):
+    if has_kernel_numbered_by_use(module.text):
         runner.log.again(f"{source} was compiled", Rerun.LAMBDAS_NUMBERED_BY_USE)
-        in_order = HostPass(runner, pipeline.with_flags(_LAMBDAS_IN_ORDER))
-        # A precompiled header or a module that was built without those flags rules them out.
+        in_order = HostPass(runner, pipeline.with_flags(IN_SOURCE_ORDER))
         if renumbered := in_order.source_to_ir(stdin):
             host, module = in_order, renumbered
-            device_pipelines = {kind: each.with_flags(_LAMBDAS_IN_ORDER) for kind, each in device_pipelines.items()}
+            device_pipelines = {kind: each.with_flags(IN_SOURCE_ORDER) for kind, each in device_pipelines.items()}
     kernels = kernel_list(clang, module)
     devices = {
         kind: _UniformDevicePass(runner, device.with_kernel_list(kernels), host)
@@ -98,10 +93,14 @@ class _UniformDevicePass(DevicePass):
     def __init__(self, runner: Runner, pipeline: Pipeline, host: HostPass) -> None:
         super().__init__(runner, pipeline)
         self._host = host
+        self._stdin: str | None = None
 
     def compile(self, stdin: str | None) -> None:
-        if self._note(self._runner.produce(self._pipeline.source_to_ir(self._path), stdin)):
-            self._module = Module(read_text(self._path))
+        self._stdin = stdin
+        self._module = Module(self._to_ir(lambda pipeline: pipeline.source_to_ir(self._path), stdin))
+
+    def _preprocessed(self) -> str:
+        return self._pipeline.preprocessed(self._stdin)
 
     @property
     def has_code(self) -> bool:

@@ -1,7 +1,8 @@
 /* Waking a team takes longer than a small loop. So once a region has proved small, the kernel's own thread plays all of
    its teams and threads, one after another. Each keeps its number and its iterations, so only the time differs.
 
-   These routines stand in for the OpenMP run time. An image that calls another, such as a barrier, is left alone. */
+   These routines stand in for the OpenMP run time. Nothing is played once an image has been loaded that could tell
+   the difference: one that calls another of its routines, such as a barrier, or has any state for each thread. */
 #include "device.h"
 
 #include <stdarg.h>
@@ -70,8 +71,12 @@ static void *play_part(void *part) {
 
 static void start_thread(void *(*body)(void *), void *argument) {
   pthread_t thread;
-  int error = pthread_create(&thread, 0, body, argument);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kernel_stack_size());
+  int error = pthread_create(&thread, &attributes, body, argument);
   if (error) fail("cannot start a thread of the embedded device", strerror(error));
+  pthread_attr_destroy(&attributes);
   pthread_detach(thread);
 }
 
@@ -123,12 +128,12 @@ static struct history {
   const void *body;
   int runs, strikes;
 } histories[SLOTS];
-static bool is_in_real_region, has_own_shape;
+static bool is_in_real_region, has_own_shape, needs_real_threads;
 static long start;
 
 /* Null unless the region is outermost. */
 static struct history *begin_outermost(const void *body) {
-  if (role || is_in_real_region) return 0;
+  if (role || is_in_real_region || needs_real_threads || box->is_sanitized) return 0;
   struct history *history = &histories[(uintptr_t)body % SLOTS];
   if (history->body != body) *history = (struct history){body};
   start = nanoseconds();
@@ -314,8 +319,14 @@ void shorten_small_regions(const struct loaded_image *image) {
       {"__kmpc_global_thread_num"}, {"omp_get_device_num"}, {"omp_get_num_devices"}, {"omp_get_initial_device"},
       {"omp_is_initial_device"}, {"omp_get_wtime"}, {0},
   };
-  const void *inside = image->range.start;
-  if (!calls_others(inside, "GOMP_", routines) && !calls_others(inside, "__kmpc_", routines) &&
-      !calls_others(inside, "omp_", routines))
-    redirect(inside, routines);
+  /* The starts of the names of routines that depend on the team or on the thread. `fe` is for rounding and its kin. */
+  static const char *const telling[] = {"GOMP_", "GOACC_", "__kmpc_", "kmp", "omp", "pthread_", "thrd_", "tss_",
+                                        "mtx_", "gettid", "syscall", "fe", "__tls_", "__emutls_", "__cxa_thread_", 0};
+  size_t thread_locals = 0;
+  dlinfo(image->handle, RTLD_DI_TLS_MODID, &thread_locals);
+  /* One image's kernel can call another's function through a pointer, so this holds for all. */
+  needs_real_threads |= thread_locals;
+  for (const char *const *start = telling; *start; start++)
+    needs_real_threads |= calls_others(image->range.start, *start, routines);
+  if (!needs_real_threads) redirect(image->range.start, routines);
 }
