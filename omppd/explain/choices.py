@@ -10,19 +10,41 @@ _ByTarget = Mapping[str, Sequence[Decision]]
 
 
 def explain_choices(texts: Sequence[PassText]) -> list[ChoiceTable]:
-    """One for each function or metadirective, and for each nest of constructs in which it is decided."""
+    """One for each function or metadirective, and for each group of calls that get the same answers."""
     subjects: dict[tuple[str, object], dict[str, list[Decision]]] = {}
     for text in texts:
         for decision in text.decisions():
             subjects.setdefault((decision.name, decision.identity), {}).setdefault(text.label, []).append(decision)
     labels, choices = [text.label for text in texts], []
     for (name, _), by_target in subjects.items():
-        nests = dict.fromkeys(decision.constructs for decisions in by_target.values() for decision in decisions)
-        choices += [_choice(name, constructs, by_target, labels) for constructs in nests]
+        choices += [_choice(name, calls, by_target, labels) for calls in _alike(by_target)]
     return choices
 
 
-def _choice(name: str, constructs: tuple[str, ...], by_target: _ByTarget, labels: Sequence[str]) -> ChoiceTable:
+def _alike(by_target: _ByTarget) -> list[_ByTarget]:
+    """The calls, in groups that stand in the same constructs and have the same scores in each pass."""
+    by_place: dict[object, dict[str, Decision]] = {}
+    for label, decisions in by_target.items():
+        for decision in decisions:
+            by_place.setdefault((decision.constructs, decision.place), {}).setdefault(label, decision)
+    groups: dict[tuple[str, ...], list[dict[str, list[Decision]]]] = {}
+    for calls in by_place.values():
+        nest = groups.setdefault(next(iter(calls.values())).constructs, [])
+        group = next((group for group in nest if _fits(calls, group)), None)
+        if group is None:
+            nest.append(group := {})
+        for label, decision in calls.items():
+            group.setdefault(label, []).append(decision)
+    return [group for nest in groups.values() for group in nest]
+
+
+def _fits(calls: Mapping[str, Decision], group: _ByTarget) -> bool:
+    pairs = [(calls[label], group[label][0]) for label in calls if label in group]
+    return all(_scores(one) == _scores(other) and one.winner == other.winner for one, other in pairs)
+
+
+def _choice(name: str, calls: _ByTarget, by_target: _ByTarget, labels: Sequence[str]) -> ChoiceTable:
+    constructs = next(iter(calls.values()))[0].constructs
     firsts = [decisions[0] for decisions in by_target.values()]
     options = dict.fromkeys(option for decision in firsts for option in decision.options)
     candidates = {option: _candidate(name, option, dict.fromkeys(labels, ELIDED)) for option in options}
@@ -31,7 +53,7 @@ def _choice(name: str, constructs: tuple[str, ...], by_target: _ByTarget, labels
     base = _candidate(name, fallback, dict.fromkeys(labels, ""))
     places = []
     for label in labels:
-        here = [decision for decision in by_target.get(label, ()) if decision.constructs == constructs]
+        here = calls.get(label, ())
         places += [decision.place for decision in here if decision.place]
         if here:
             for option, score in _scores(here[0]).items():

@@ -166,3 +166,19 @@ def test_source_text_stays_text(browser, gcc):
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
     assert page.locator("h1").inner_text().endswith(name)
     assert events == []
+
+
+def test_calls_in_like_constructs_are_shown_apart_if_their_winners_differ(gcc):
+    source = """
+        int wide(int);
+        #pragma omp declare variant(wide) match(construct={simd(simdlen(8))})
+        int step(int);
+        void run(int *all) {
+          #pragma omp simd simdlen(8)
+          for (int i = 0; i < 16; i++) all[i] = step(i);
+          #pragma omp simd simdlen(4)
+          for (int i = 0; i < 16; i++) all[i] = step(i);
+        }
+        """
+    tables = explain(gcc, gcc.write("a.c", source)).stdout.split("step inside 'simd', at ")[1:]
+    assert [(table.split()[0], "no match" in table) for table in tables] == [("a.c:6", False), ("a.c:8", True)]

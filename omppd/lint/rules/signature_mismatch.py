@@ -26,7 +26,8 @@ def verdicts_on_signatures(text: PassText) -> dict[SignatureCheck, bool | None]:
 
     for each in text.checks:
         variant, base = each.heads
-        verdicts[each] = variant == base or same_type(type_of(variant), type_of(base))
+        found = {head == base or same_type(type_of(head), type_of(base)) for head in (variant, *each.namesakes)}
+        verdicts[each] = next(verdict for verdict in (True, None, False) if verdict in found)
     return verdicts
 
 

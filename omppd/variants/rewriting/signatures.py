@@ -29,6 +29,7 @@ class SignatureCheck(NamedTuple):
     location: Location
     base_location: Location
     heads: tuple[str, str]  # the variant's declaration and the base's
+    namesakes: tuple[str, ...] = ()  # the variant's further declarations, of which any may be meant
 
     def diagnostic(self) -> Diagnostic:
         variant, base = (_type_of(head, self.base) for head in self.heads)
@@ -62,11 +63,10 @@ def signature_checks(editor: Editor, overload: Overload) -> Iterator[SignatureCh
         is_member = "static" not in model.specifiers and "::" not in name
         code += (_CXX if tokens.cxx else _C).format(f"{scope}{tag}_base", f"{scope if is_member else ''}{name}", tag)
         editor.declare_behind(max(model, variant.item, key=lambda item: item.last), f'# 1 "{tag}" 3\n{code}')
-        named = next((item for item in overload.family.named_variants if variant.name == item.name), variant.item)
-        heads = (_spelling(tokens, named), _spelling(tokens, model))
-        yield SignatureCheck(
-            tag, overload.name, tokens.location(variant.declared_at), tokens.location(model.name_at), heads
-        )
+        named = [item for item in overload.family.named_variants if variant.name == item.name] or [variant.item]
+        first, *others = (_spelling(tokens, item) for item in named)
+        places = tokens.location(variant.declared_at), tokens.location(model.name_at)
+        yield SignatureCheck(tag, overload.name, *places, (first, _spelling(tokens, model)), tuple(others))
 
 
 def _needs_check(tokens: Tokens, model: Item, variant: Variant) -> bool:
