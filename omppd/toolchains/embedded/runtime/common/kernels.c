@@ -14,6 +14,14 @@ static struct {
   void (*get_schedule)(int *, int *), (*set_schedule)(int, int);
 } omp;
 
+/* libomp alone. Each takes a place in the source, and all but the first the thread's number. */
+static struct {
+  int (*global_thread_num)(void *);
+  void *(*omp_task_alloc)(void *, int, int flags, size_t size, size_t shared_size, void *routine);
+  void (*omp_task_begin_if0)(void *, int, void *task), (*omp_task_complete_if0)(void *, int, void *task);
+  void (*set_thread_limit)(void *, int, int limit);
+} kmpc;
+
 static struct launch running;
 static int teams_by_default;
 void (*on_next_team)(void);
@@ -23,6 +31,9 @@ static void find_routines(void *handle) {
   FIND(get_max_threads), FIND(get_dynamic), FIND(get_max_active_levels), FIND(get_thread_limit), FIND(get_schedule);
   FIND(set_num_threads), FIND(set_dynamic), FIND(set_max_active_levels), FIND(set_schedule);
   if (!dlsym(handle, "__kmpc_fork_call")) omp.start_team = dlsym(handle, "GOMP_teams4");
+#define FIND_KMPC(name) kmpc.name = dlsym(handle, "__kmpc_" #name)
+  FIND_KMPC(global_thread_num), FIND_KMPC(set_thread_limit);
+  FIND_KMPC(omp_task_alloc), FIND_KMPC(omp_task_begin_if0), FIND_KMPC(omp_task_complete_if0);
   teams_by_default = default_teams();
 }
 
@@ -112,6 +123,16 @@ void call_with_words(void (*kernel)(void *, ...), int count, void **words) {
   else kernel(WORDS_256(words), WORDS_256(words + 256), WORDS_256(words + 512), WORDS_256(words + 768));
 }
 
+/* libomp keeps the limit of a kernel without `teams` in a task around it. */
+static void *begin_limited_task(int thread_limit) {
+  enum { TIED = 1, TASK_SIZE = 64 };
+  int thread = kmpc.global_thread_num(0);
+  void *task = kmpc.omp_task_alloc(0, thread, TIED, TASK_SIZE, 0, 0);
+  kmpc.omp_task_begin_if0(0, thread, task);
+  kmpc.set_thread_limit(0, thread, thread_limit);
+  return task;
+}
+
 void run_kernel(const struct launch *launch, void **arguments) {
   void *words[MOST_ARGUMENTS];
   memcpy(words, arguments, launch->count * sizeof *words);
@@ -120,10 +141,13 @@ void run_kernel(const struct launch *launch, void **arguments) {
   if (omp.get_max_threads) before = current_settings();
   /* A kernel with `teams` sets its own limit. One without is a league of one team, which this call starts. */
   if (launch->thread_limit > 0 && omp.start_team) omp.start_team(1, 1, launch->thread_limit, true);
+  bool needs_task = !omp.start_team && kmpc.set_thread_limit && launch->thread_limit < before.thread_limit;
+  void *task = needs_task && launch->thread_limit > 0 ? begin_limited_task(launch->thread_limit) : 0;
   void *pointers[launch->count + 1];
   for (int i = 0; i < launch->count; i++) pointers[i] = &words[i];
   if (launch->passing == ONE_BY_ONE) call_with_words(launch->kernel, launch->count, words);
   else ((void (*)(void **))launch->kernel)(launch->passing == AS_ARRAY ? words : pointers);
+  if (task) kmpc.omp_task_complete_if0(0, kmpc.global_thread_num(0), task);
   if (before.threads) restore(before);
 }
 
