@@ -57,7 +57,7 @@ def test_faults_are_named(project, level):
     build(project, "faults.c", "-g", level, *([SANITIZE] if level == "-O2" else []))
     assert len(always) == 16 and wrong_reports(project, always) == {}
     if level == "-O2":
-        assert len(sanitized) == 12 and wrong_reports(project, sanitized) == {}
+        assert len(sanitized) == 15 and wrong_reports(project, sanitized) == {}
     else:
         assert project.run("./program", "unwritten").stderr == ""
 
@@ -66,6 +66,56 @@ def test_faults_of_cxx(project):
     build(project, "faults.cpp", "-g", "-O1")
     (always,) = mistakes("faults.cpp")
     assert len(always) == 3 and wrong_reports(project, always) == {}
+
+
+def test_a_report_names_the_header(project):
+    project.write(
+        "fill.h",
+        """
+        template <class T> void fill(T *cells, int count) {
+          #pragma omp target map(cells[0:count])
+          for (int i = 0; i <= count; i++) cells[i] = 1;
+        }
+        """,
+    )
+    project.write(
+        "a.cpp",
+        """
+        #include "fill.h"
+        #include <omp.h>
+        int main(int count, char **words) {
+          double cells[8];
+          if (count == 1) fill(cells, 5);
+          return omp_target_memcpy(omp_target_alloc(64, 0), cells, 64, 0, 0, omp_get_initial_device(), 0);
+        }
+        """,
+    )
+    project.cc(CPU, "-g", "a.cpp", "-o", "program")
+    assert project.run("./program", status=1).stderr.startswith("fill.h:3: error: a kernel writes past the end")
+    assert project.run("./program", "swapped", status=1).stderr.startswith("a.cpp:6: error: a copy was given")
+
+
+def test_a_signal_handler_may_interrupt_the_checks(project):
+    project.write(
+        "a.c",
+        """
+        #include <signal.h>
+        #include <sys/time.h>
+        static volatile sig_atomic_t ticks;
+        static void tick(int number) { ticks++; }
+        int main(void) {
+          sigaction(SIGALRM, &(struct sigaction){.sa_handler = tick, .sa_flags = SA_RESTART}, 0);
+          setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, 0);
+          static int cells[4096];
+          for (int step = 0; step < 300; step++)
+            #pragma omp target map(cells)
+            cells[0]++;
+          return cells[0] != 300 || !ticks;
+        }
+        """,
+    )
+    project.cc(CPU, SANITIZE, "a.c", "-o", "program")
+    assert project.run("timeout", "60", "./program").stderr == ""
 
 
 def test_without_debug_information_the_kernel_is_named(project):
@@ -265,7 +315,7 @@ def test_address_sanitizer_watches_a_kernels_own_memory(project):
         "a.c", f"int main(int count, char **words) {{\nint seen;\n#pragma omp target map(seen)\n{overrun}\n}}"
     )
     project.cc(CPU, "-g", "-fsanitize=address", "a.c", "-o", "program")
-    assert project.run("./program", ASAN_OPTIONS="detect_leaks=0").stderr == ""
+    assert project.run("./program").stderr == ""
     assert "stack-buffer-overflow" in project.run("./program", "overrun", status=1).stderr
     assert "cannot be combined" in project.refusal(CPU, SANITIZE, "-fsanitize=address", "a.c")
 

@@ -16,6 +16,11 @@ _ASSUMPTION = lazy_pattern(r'^ *call void @llvm\.assume\(i1 true\) \[ "align".*\
 _BIT_FIELD_UPDATE = lazy_pattern(
     r"^( *(%bf\.load\d*) = load .*)(?=\n(?:.*\n){0,3}? *%bf\.clear\d* = and \w+ \2,.*\n *%bf\.set)", re.MULTILINE
 )
+# The instrumentation passes over these.
+_UNREPORTED_UPDATE = lazy_pattern(
+    r"^ *%\S+ = atomicrmw (?:volatile )?(?:f\w+|u?m(?:ax|in)) (ptr .*), (float|double|i\d+) \S+ (\w+)(, align.*)",
+    re.MULTILINE,
+)
 
 
 def for_embedded_device(ir: str, has_aligned_variable: bool) -> str:
@@ -28,4 +33,12 @@ def for_embedded_device(ir: str, has_aligned_variable: bool) -> str:
     ir = _ACCESS.sub(lambda line: _WIDE.sub("align 1", line[0]), _ASSUMPTION.sub("", ir))
     if " sanitize_thread " in ir:
         ir = _BIT_FIELD_UPDATE.sub(r"\1, !nosanitize !{}", ir)
+        ir = _UNREPORTED_UPDATE.sub(_with_load, ir)
     return f"{ir}\n{marker}"
+
+
+def _with_load(update: re.Match[str]) -> str:
+    address, type_, order, rest = update.groups()
+    integer = {"float": "i32", "double": "i64"}.get(type_, type_)
+    order = order if order == "monotonic" else "seq_cst"
+    return f"  %omppd.old.{update.start()} = load atomic volatile {integer}, {address} {order}{rest}\n{update[0]}"

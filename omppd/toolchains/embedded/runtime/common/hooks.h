@@ -7,7 +7,7 @@
 enum { WIDTHS = 5 }; /* of 1, 2, 4, 8 and 16 bytes */
 
 /* Of a byte of device memory. Fresh pages hold the first. A kernel may read any with the bit of the second. */
-enum state { UNWRITTEN, AGREED = 1, HOST_NEWER = 2, OUTSIDE = 4, DEVICE_NEWER = 8 | AGREED };
+enum state { UNWRITTEN, AGREED = 1, HOST_NEWER = 2, OUTSIDE = 4, DEVICE_NEWER = 8 | AGREED, COPIED_UNWRITTEN = 16 };
 
 /* An address's owner is the number of the last team that used it, and behind that one of these. */
 enum { WAS_READ, WAS_WRITTEN, READ_BY_SEVERAL, USE_BITS = 2 };

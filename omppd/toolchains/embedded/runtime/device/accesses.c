@@ -96,7 +96,7 @@ static void check_bounds(size_t offset, const void *address, size_t size, int ac
 /* A value that is partly written may be a struct with padding, so only one that is wholly unwritten counts. */
 static void check_written(size_t offset, const unsigned char *bytes, size_t size) {
   for (size_t i = 0; i < size; i++)
-    if (states[offset + i] != UNWRITTEN) return;
+    if (states[offset + i] & ~COPIED_UNWRITTEN) return;
   for (size_t i = is_untouched(offset) ? size : 0; i < size; i++)
     if (bytes[i] != poison(offset + i)) return;
   report_fault((struct fault){UNWRITTEN_READ, 0, (char *)bytes, size, READS});
@@ -155,7 +155,12 @@ static void on_atomic(const void *address, size_t size, bool reads, bool writes)
   size_t offset = offset_of(address, size);
   if (offset == NOWHERE) return;
   if (reads) check_read(offset, address, size);
-  if (writes) note_write(offset, address, size);
+  if (writes) return note_write(offset, address, size);
+  /* The compilers leave some updates unreported, such as those of floating numbers, but for a load before them. The
+     host tells by the value whether there was one, unless the copies differ anyway, as those of an attached pointer do. */
+  if (memcmp(address, snapshots + offset, size)) return;
+  for (unsigned char *state = states + offset; state < states + offset + size; state++)
+    if (*state == AGREED) *state = DEVICE_NEWER;
 }
 
 const struct omppd_hooks watcher = {

@@ -67,7 +67,9 @@ void note_label(struct block *block) {
 
 bool note_unmapping(struct block *block) {
   static unsigned next;
-  if (!block->is_tracked || block->variable || !memchr(states + (block->start - base), DEVICE_NEWER, block->size))
+  const unsigned char *own = states + (block->start - base);
+  if (!block->is_tracked || block->variable ||
+      !(memchr(own, DEVICE_NEWER, block->size) || memchr(own, COPIED_UNWRITTEN, block->size)))
     return false;
   struct block **slot = &kept[next++ % MOST_KEPT];
   if (*slot) discard_block(*slot);
@@ -87,7 +89,7 @@ void note_discard(struct block *block) {
 /* ---- Copies. ---- */
 
 void note_copy_to_device(const char *device, size_t size) {
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   const struct block *block = block_of(device);
   if (block) {
     /* libgomp copies a block's lead along with it. */
@@ -97,19 +99,19 @@ void note_copy_to_device(const char *device, size_t size) {
     memset(states + offset, AGREED, count);
     if (block->is_tracked) memcpy(snapshots + offset, block->host + (first - start), count);
   }
-  pthread_mutex_unlock(&memory_lock);
+  unlock_memory();
 }
 
 void note_copy_from_device(const char *host, const char *device, size_t size) {
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   const struct block *block = block_of(device);
   size_t offset = block ? offset_in(block, device) : 0, into = block ? offset - (block->start - base) : 0;
   if (block && block->is_tracked && host == block->host + into && into + size <= block->size) {
     memcpy(snapshots + offset, host, size);
     for (unsigned char *state = states + offset; state < states + offset + size; state++)
-      *state = *state ? AGREED : UNWRITTEN;
+      *state = *state & ~COPIED_UNWRITTEN ? AGREED : COPIED_UNWRITTEN;
   }
-  pthread_mutex_unlock(&memory_lock);
+  unlock_memory();
 }
 
 static void settle(size_t offset, size_t size, enum state suspected) {
@@ -118,14 +120,14 @@ static void settle(size_t offset, size_t size, enum state suspected) {
 }
 
 bool confirm_stale_read(const struct fault *fault) {
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   const struct block *block = block_of(fault->address);
   size_t offset = offset_in(block, fault->address), into = offset - (block->start - base);
   bool differs = false;
   for (size_t i = 0; block->is_tracked && i < fault->size && into + i < block->size; i++)
     differs |= states[offset + i] == HOST_NEWER && (unsigned char)block->host[into + i] != snapshots[offset + i];
   if (!differs) settle(offset, fault->size, HOST_NEWER);
-  pthread_mutex_unlock(&memory_lock);
+  unlock_memory();
   return differs;
 }
 
@@ -141,19 +143,19 @@ static struct initial_value {
 void remember_variable(void *host, size_t size) {
   struct initial_value *value = is_sanitized ? malloc(sizeof *value + size) : 0;
   if (!value) return;
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   *value = (struct initial_value){initial_values, host, size};
   memcpy(value->bytes, host, size);
   initial_values = value;
-  pthread_mutex_unlock(&memory_lock);
+  unlock_memory();
 }
 
 void forget_variables(struct range host_object) {
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   for (struct initial_value **place = &initial_values, *value; (value = *place);)
     if (is_within(host_object, value->host)) *place = value->next, free(value);
     else place = &value->next;
-  pthread_mutex_unlock(&memory_lock);
+  unlock_memory();
 }
 
 /* Between `begin_request` and `end_request`, since a running kernel reads this list. */
@@ -171,7 +173,7 @@ void pair_variable(void *host, void *device, size_t size) {
   char *start = value && size && is_device_address(device) ? device_allocate(0, size, 1, PACKED) : 0;
   if (!start) return;
   begin_request();
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   struct block *block = block_at_or_below(start);
   block->host = host, block->variable = device, block->origin = (struct origin){DECLARE_TARGET};
   block->is_labelled = block->is_tracked = true;
@@ -181,18 +183,18 @@ void pair_variable(void *host, void *device, size_t size) {
   add_by_host(block);
   table_add(&by_variable, block);
   publish_variables();
-  pthread_mutex_unlock(&memory_lock);
+  unlock_memory();
   end_request();
 }
 
 void unpair_variables(struct range image) {
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   for (size_t i = by_variable.count; i--;) {
     struct block *block = by_variable.blocks[i];
     if (is_within(image, block->variable)) table_remove(&by_variable, block), discard_block(block);
   }
   publish_variables();
-  pthread_mutex_unlock(&memory_lock);
+  unlock_memory();
 }
 
 /* ---- The host's accesses. ---- */
@@ -210,7 +212,7 @@ static __thread struct {
 } recent __attribute__((tls_model("initial-exec")));
 
 static __attribute__((noinline)) const struct stretch *look_up_stretch(const char *address) {
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   if (recent.generation != generation) memset(&recent, 0, sizeof recent), recent.generation = generation;
   size_t rank = table_rank(&by_host, address);
   const struct block *below = rank ? by_host.blocks[rank - 1] : 0;
@@ -218,7 +220,7 @@ static __attribute__((noinline)) const struct stretch *look_up_stretch(const cha
                           rank < by_host.count ? by_host.blocks[rank]->host : (char *)-1};
   if (address < found.start)
     found = (struct stretch){below->host, found.start, states + (below->start - base), below->variable};
-  pthread_mutex_unlock(&memory_lock);
+  unlock_memory();
   return memcpy(&recent.stretches[recent.next++ % REMEMBERED_RANGES], &found, sizeof found);
 }
 
@@ -243,9 +245,9 @@ static bool has_unseen_writes(const struct block *block) {
 
 static __attribute__((noinline)) void judge_read(const unsigned char *host, unsigned char *state, size_t size) {
   size_t offset = state - states;
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   struct block block = *block_at_or_below(base + offset);
-  pthread_mutex_unlock(&memory_lock);
+  unlock_memory();
   unsigned char *fetched = block.variable ? malloc(size) : 0;
   if (fetched) copy_from_device(fetched, block.variable + (base + offset - block.start), size);
   const unsigned char *device = fetched ? fetched : (unsigned char *)alias + offset;
@@ -263,15 +265,31 @@ static __attribute__((noinline)) void judge_read(const unsigned char *host, unsi
   settle(offset, size, DEVICE_NEWER);
 }
 
+/* As on the device, only a value that is wholly unwritten counts. */
+static __attribute__((noinline)) void judge_copied(const unsigned char *host, unsigned char *state, size_t size) {
+  size_t offset = state - states;
+  for (size_t i = 0; i < size; i++)
+    if (state[i] != COPIED_UNWRITTEN || host[i] != poison(offset + i)) return;
+  lock_memory();
+  struct block block = *block_at_or_below(base + offset);
+  unlock_memory();
+  warn_of_unwritten_result(&block, (const char *)host);
+  for (state = states + (block.start - base); block.size--; state++)
+    if (*state == COPIED_UNWRITTEN) *state = UNWRITTEN;
+}
+
 static inline void note_write(const struct stretch *stretch, unsigned char *state, size_t size) {
   for (size_t i = 0; i < size; i++) {
     /* From now on, what the kernel wrote is the old value. */
     if (state[i] == DEVICE_NEWER && !stretch->is_variable) state[i + span] = state[i - span];
-    if (state[i] != UNWRITTEN) state[i] = HOST_NEWER;
+    state[i] = state[i] & ~COPIED_UNWRITTEN ? HOST_NEWER : UNWRITTEN;
   }
 }
 
-static inline __attribute__((always_inline)) void on_access(const char *address, size_t size, bool writes) {
+/* A copy of a range may well include unwritten bytes. */
+static inline __attribute__((always_inline)) void on_access(const char *address, size_t size, bool writes,
+                                                            bool is_value) {
+  if (holds_memory_lock) return;
   for (size_t part; size; address += part, size -= part) {
     const struct stretch *stretch = stretch_at(address);
     part = (size_t)(stretch->end - address) < size ? (size_t)(stretch->end - address) : size;
@@ -280,14 +298,15 @@ static inline __attribute__((always_inline)) void on_access(const char *address,
     for (size_t i = 0; !writes && i < part; i++) seen |= state[i];
     if (writes) note_write(stretch, state, part);
     else if (seen & DEVICE_NEWER & ~AGREED) judge_read((const unsigned char *)address, state, part);
+    else if (is_value && seen == COPIED_UNWRITTEN) judge_copied((const unsigned char *)address, state, part);
   }
 }
 
-#define on_read(address, size) on_access(address, size, false)
-#define on_write(address, size) on_access(address, size, true)
+#define on_read(address, size) on_access(address, size, false, size < 16)
+#define on_write(address, size) on_access(address, size, true, false)
 DEFINE_WIDTHS
 
-static void read_range(const void *address, size_t size) { on_read(address, size); }
+static void read_range(const void *address, size_t size) { on_access(address, size, false, false); }
 static void write_range(const void *address, size_t size) { on_write(address, size); }
 
 static void on_atomic(const void *address, size_t size, bool reads, bool writes) {
@@ -296,6 +315,7 @@ static void on_atomic(const void *address, size_t size, bool reads, bool writes)
 }
 
 static void may_write(const void *address) {
+  if (holds_memory_lock) return;
   const struct stretch *stretch = stretch_at(address);
   size_t into = (const char *)address - stretch->start;
   if (stretch->states) settle(stretch->states - states + into, stretch->end - stretch->start - into, DEVICE_NEWER);

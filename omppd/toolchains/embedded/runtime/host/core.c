@@ -130,11 +130,20 @@ bool is_device_address(const void *address) {
   return is_in_memory(address) || is_in_device_area(address) || (image && !image->shares_memory);
 }
 
+void check_host_address(const void *address) {
+  if (!is_in_memory(address)) return;
+  lock_memory();
+  const struct block *block = block_at_or_below(address);
+  bool is_shared = block && block->placement == HOST_ACCESS;
+  unlock_memory();
+  if (!is_shared) report_misplaced_copy(address);
+}
+
 static char *checked_alias(const char *address, size_t size) {
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   const struct block *block = block_at_or_below(address);
   bool is_valid = block && block->life == LIVE && size <= block->extent && address + size <= block->start + block->size;
-  pthread_mutex_unlock(&memory_lock);
+  unlock_memory();
   if (!is_valid) report_bad_copy(address, size);
   return alias + (address - base);
 }

@@ -74,6 +74,8 @@ void copy_to_device(void *to, const void *from, size_t);
 void copy_from_device(void *to, const void *from, size_t);
 void copy_on_device(void *to, const void *from, size_t);
 void fill_on_device(void *to, int value, size_t);
+/* Stops the program if it has given a copy this for an address of the host's, and it is not. */
+void check_host_address(const void *address);
 
 /* ---- memory.c ---- */
 

@@ -46,8 +46,11 @@ struct block {
   struct block *next_free;
 };
 
-/* It guards the blocks. Take it after `begin_request`, never before. */
-extern pthread_mutex_t memory_lock;
+/* The lock guards the blocks. Take it after `begin_request`, never before. */
+void lock_memory(void);
+void unlock_memory(void);
+/* True in a signal handler that has interrupted its thread between those two. */
+extern __thread volatile bool holds_memory_lock __attribute__((tls_model("initial-exec")));
 
 /* These need that lock. */
 struct block *block_at_or_below(const void *address);
@@ -94,8 +97,15 @@ void report_fault(const struct fault *);
 void report_host_access(const char *address, bool writes, void *instruction);
 void report_stale_host_read(const struct block *, const char *address);
 void warn_of_lost_result(const struct block *, const char *address);
+void warn_of_unwritten_result(const struct block *, const char *address);
 void report_bad_copy(const char *address, size_t size);
+void report_misplaced_copy(const void *address);
 __attribute__((noreturn)) void stop_program(void);
+
+/* ---- line_tables.c ---- */
+
+/* The source file of the code at an offset in an object, if addr2line may name another. The caller frees it. */
+char *mistakable_file(int object, size_t offset);
 
 /* ---- symbols.c ---- */
 

@@ -6,7 +6,8 @@ enum { MOST_GUARDED = 30000, MOST_REMEMBERED = 1 << 16, PACKING = 64, SMALL = 1 
 /* Addresses are used again after this many, which bounds the page tables. */
 static const size_t QUARANTINE = 8ul << 30;
 
-pthread_mutex_t memory_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t memory_lock = PTHREAD_MUTEX_INITIALIZER;
+__thread volatile bool holds_memory_lock;
 static struct table guarded = {offsetof(struct block, first)}, packed = {offsetof(struct block, first)};
 static size_t guarded_count, guarded_bytes, guarded_cursor, packed_cursor;
 static unsigned long free_count;
@@ -16,6 +17,9 @@ static struct {
   struct change *list;
   size_t first, count, capacity;
 } waiting;
+
+void lock_memory(void) { holds_memory_lock = true, pthread_mutex_lock(&memory_lock); }
+void unlock_memory(void) { pthread_mutex_unlock(&memory_lock), holds_memory_lock = false; }
 
 static struct table *table_of(const void *address) {
   return (const char *)address < base + pool_size(span) ? &packed : &guarded;
@@ -132,7 +136,7 @@ static struct block *packed_block(size_t size) {
 void *device_allocate(size_t lead, size_t size, size_t alignment, enum placement placement) {
   start_process();
   if (size >= span) return explain_lack_of_memory(size), NULL;
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   if (placement == GUARDED && guarded_count >= MOST_GUARDED) placement = PACKED;
   size_t room = lead + rounded(size ? size : 1, alignment);
   bool stays_open = placement == GUARDED && may_stay_open(room),
@@ -146,21 +150,21 @@ void *device_allocate(size_t lead, size_t size, size_t alignment, enum placement
     if (!is_open) protect(block, true);
     note_allocation(block);
   }
-  pthread_mutex_unlock(&memory_lock);
+  unlock_memory();
   if (!given) explain_lack_of_memory(size);
   return given;
 }
 
 void label_block(void *start, const struct item *item) {
   if (!is_in_memory(start)) return;
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   struct block *block = block_at_or_below(start);
   if (block && block->life == LIVE && !block->is_labelled && (char *)start + item->size == block->start + block->size) {
     block->start = start, block->size = item->size, block->host = item->host, block->origin = item->origin;
     block->is_labelled = true;
     note_label(block);
   }
-  pthread_mutex_unlock(&memory_lock);
+  unlock_memory();
 }
 
 static void forget_long_freed(void) {
@@ -196,7 +200,7 @@ void discard_block(struct block *block) {
 void device_free(void *given) {
   if (!given) return;
   if (!is_in_memory(given)) report_bad_copy(given, 0);
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   struct block *block = block_at_or_below(given);
   bool is_valid = block && block->life == LIVE && (char *)given <= block->start;
   if (is_valid) {
@@ -205,7 +209,7 @@ void device_free(void *given) {
     if (!note_unmapping(block)) discard_block(block);
   }
   bool is_backlog_long = waiting.count > 16 * MOST_CHANGES;
-  pthread_mutex_unlock(&memory_lock);
+  unlock_memory();
   if (!is_valid) report_bad_copy(given, 0);
   if (is_backlog_long) begin_request(), request(PROTECT), end_request();
 }

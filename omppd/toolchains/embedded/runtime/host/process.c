@@ -154,9 +154,9 @@ void request(enum message message) {
   if (has_ended && message != UNLOAD && message != PROTECT)
     fail("cannot use the embedded device", "a kernel has called exit, or the device could not be copied for a fork");
   for (bool has_more = !has_ended; has_more;) {
-    pthread_mutex_lock(&memory_lock);
+    lock_memory();
     has_more = take_changes();
-    pthread_mutex_unlock(&memory_lock);
+    unlock_memory();
     box->is_sanitized = is_sanitized;
     exchange(has_more ? PROTECT : message);
   }
@@ -168,7 +168,7 @@ static int child_file = -1;
 
 static void before_fork(void) {
   pthread_mutex_lock(&request_lock);
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   child_file = has_ended ? -1 : new_shared_file();
   struct mailbox *copy = child_file < 0 ? 0 : map(0, MAILBOX_SIZE, PROT_READ | PROT_WRITE, 0, child_file, 0);
   if (!copy) return;
@@ -182,7 +182,7 @@ static void before_fork(void) {
 
 static void after_fork(void) {
   if (child_file >= 0) close(child_file);
-  pthread_mutex_unlock(&memory_lock);
+  unlock_memory();
   pthread_mutex_unlock(&request_lock);
 }
 

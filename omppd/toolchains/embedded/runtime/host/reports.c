@@ -348,7 +348,7 @@ static void begin_report(void) {
 
 void report_fault(const struct fault *fault) {
   begin_report();
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   struct stack stack = {0};
   add_frames(&stack, fault->frames, fault->frame_count, true);
   if (fault->kind == SIGNAL || fault->kind == BAD_CALL) {
@@ -363,12 +363,12 @@ void report_fault(const struct fault *fault) {
     explain_wrong_value(&stack, fault);
   }
   if (current_launch && stack.count && !*stack.places[0].line) note("", "compile with -g to get the source line");
-  pthread_mutex_unlock(&memory_lock);
+  unlock_memory();
 }
 
 void report_host_access(const char *address, bool writes, void *instruction) {
   begin_report();
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   struct stack stack = host_stack(instruction);
   const struct block *block = is_in_memory(address) ? nearest_block(address) : 0;
   char name[TEXT_LIMIT];
@@ -386,7 +386,7 @@ void report_host_access(const char *address, bool writes, void *instruction) {
 
 void report_bad_copy(const char *address, size_t size) {
   begin_report();
-  pthread_mutex_lock(&memory_lock);
+  lock_memory();
   struct stack stack = host_stack(0);
   const struct block *block = is_in_memory(address) ? block_at_or_below(address) : 0;
   /* A launch that another thread has made is none of this. */
@@ -395,6 +395,14 @@ void report_bad_copy(const char *address, size_t size) {
   else if (block && block->life == LIVE && address < block->start + block->size)
     explain_stray_access(&stack, "a copy", "goes", block->start + block->size);
   else explain_stray_access(&stack, "a copy", "uses", address);
+  stop_program();
+}
+
+void report_misplaced_copy(const void *address) {
+  begin_report();
+  struct stack stack = host_stack(0);
+  headline(&stack, "error", "a copy was given %p as a host address, which it is not", address);
+  note("", "check the device numbers; the destination's comes first");
   stop_program();
 }
 
@@ -410,16 +418,35 @@ void report_stale_host_read(const struct block *block, const char *address) {
   stop_program();
 }
 
-/* It is legal to throw away what a kernel wrote, so this stops nothing, and is said once for each clause. */
-void warn_of_lost_result(const struct block *block, const char *address) {
+/* A warning stops nothing, and is said once for each clause. */
+static bool is_first_warning(const struct block *block) {
   static struct origin warned[64];
   static int count;
-  begin_report();
   bool is_new = count < 64;
   for (int i = 0; i < count; i++)
     is_new &= warned[i].caller != block->origin.caller || warned[i].position != block->origin.position;
-  if (is_new) {
-    warned[count++] = block->origin;
+  if (is_new) warned[count++] = block->origin;
+  return is_new;
+}
+
+/* It is legal to copy such a value about. */
+void warn_of_unwritten_result(const struct block *block, const char *address) {
+  begin_report();
+  if (is_first_warning(block)) {
+    struct stack stack = host_stack(0);
+    struct subject subject = subject_of(block);
+    headline(&stack, "warning", "the host reads %s at byte %zu, which was copied back though no kernel wrote it",
+             subject.text, address - block->host);
+    note_mapping(block, &subject);
+    note("", "map it with '%s', or copy back only what kernels write", DIRECTIONS[block->origin.is_openacc][TO | FROM]);
+  }
+  pthread_mutex_unlock(&reporting);
+}
+
+/* It is legal to throw away what a kernel wrote. */
+void warn_of_lost_result(const struct block *block, const char *address) {
+  begin_report();
+  if (is_first_warning(block)) {
     struct stack stack = host_stack(0);
     struct subject subject = subject_of(block);
     headline(&stack, "warning", "the host reads %s at byte %zu, where a kernel's result was never copied back",
