@@ -124,6 +124,8 @@ def test_without_debug_information_the_kernel_is_named(project):
     # Without address randomisation the two processes must still have different stacks.
     for command in (["./program"], ["setarch", "-R", "./program"]):
         assert "a.c:5: note: in the kernel of 'follow'" in project.run(*command, status=1).stderr
+    # Nor may the device's stack grow into the program's, which lies below it in every other run.
+    assert project.run("bash", "-c", "ulimit -s hard; for _ in {1..10}; do ./program; done", status=1).stdout == ""
 
 
 @pytest.mark.parametrize("flags", [["-O2"], ["-O2", "-DALIGNED", SANITIZE], [SANITIZE]], ids=" ".join)

@@ -121,7 +121,15 @@ static void configure_openmp(void) {
   unsetenv("OMP_DISPLAY_ENV");
 }
 
+/* Linux would grow this thread's stack to meet an access below it, where the program's own stack may lie. */
+static void fence_first_stack(void) {
+  enum { ROOM = 192 << 10 };
+  uintptr_t fence = ((uintptr_t)__builtin_frame_address(0) - ROOM) & -getpagesize();
+  mmap((void *)fence, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+}
+
 int main(void) {
+  fence_first_stack();
   prctl(PR_SET_NAME, "omppd-device");
 #ifdef SYS_close_range
   syscall(SYS_close_range, DEVICE_DESCRIPTOR + 1, ~0u, 0);
