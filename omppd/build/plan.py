@@ -66,7 +66,6 @@ class Request(NamedTuple):
     kind: str = ""  # of the target
     is_checked: bool = False  # the rest is for the host's object alone
     differs: bool = False
-    silenced: tuple[str, ...] = ()
     unpaired: frozenset[str] = frozenset()  # the constants of which each target has its own
 
 
@@ -216,7 +215,7 @@ class Planner:
         )
         # A repaired pointer to a struct is right only with omppd's run time, so no other link may take the object.
         differs = differs or STRUCT_POINTERS_SECTION in host_text
-        requests = {HOST: Request(Purpose.HOST, host_text, "", bool(texts), differs, recipe.silenced, unpaired)}
+        requests = {HOST: Request(Purpose.HOST, host_text, "", bool(texts), differs, unpaired)}
         for label, text in texts.items():
             if label == HOST:
                 requests[HOST_TYPES] = Request(

@@ -66,7 +66,7 @@ def compile_request(setup: Setup, request: Request, label: str) -> Compiled:
     build = setup.build if is_users else setup.build_for(HOST if label == HOST_TYPES else label)
     if request.purpose is Purpose.HOST:
         text = request.text + setup.host_ending
-        return build.host(text, request.is_checked, request.differs, request.silenced, request.unpaired)
+        return build.host(text, request.is_checked, request.differs, request.unpaired)
     if request.purpose is Purpose.TYPES:
         return build.host_types(request.text)
     target = setup.text(label).target

@@ -107,9 +107,7 @@ class UnitBuild(ABC):
         """Targets of one kind can share the compile of one text."""
 
     @abstractmethod
-    def host(
-        self, text: str, checked: bool, differs: bool, silenced: Sequence[str], unpaired: Collection[str]
-    ) -> Compiled:
+    def host(self, text: str, checked: bool, differs: bool, unpaired: Collection[str]) -> Compiled:
         """Its facts have argument records if it is `checked`. If a pass `differs`, only omppd can link the object.
 
         The `declare target` variables of the `unpaired` names are kept out of the run time's table. So a pointer to one

@@ -28,20 +28,19 @@ PROGRAM = """
       NOTE;
       #pragma omp target teams num_teams(teams) thread_limit(MORE) map(seen)
       NOTE;
-    #ifndef __clang__
       #pragma omp target thread_limit(THREADS) map(seen)
       NOTE;
-    #endif
+      #pragma omp target teams num_teams(1) thread_limit(MORE) map(seen)
+      NOTE;
     }
     """
-SEEN = "1 1 2 3 3 3 2 4"
+SEEN = "1 1 2 3 3 3 2 4 1 3 1 4"
 
 
 @pytest.mark.parametrize("name", ["a.c", "a.cpp"])
 def test_on_the_embedded_device(project, name):
     project.environment |= {"OMP_TARGET_OFFLOAD": "default", "KMP_TEAMS_THREAD_LIMIT": "16"}
-    without_teams = " 1 3" if project.compiler.family == "gcc" else ""
-    assert project.result(NVPTX, project.write(name, SHAPE, PROGRAM)) == SEEN + without_teams
+    assert project.result(NVPTX, project.write(name, SHAPE, PROGRAM)) == SEEN
 
 
 def test_template_parameters_and_casts_are_constant_too(project):
@@ -70,7 +69,7 @@ def test_template_parameters_and_casts_are_constant_too(project):
 def test_on_a_gpu(gpu, name):
     assert gpu.cc("--omppd-targets=nvptx:sm_80", gpu.write(name, SHAPE, PROGRAM), "-o", "program").stderr == ""
     lines = gpu.run("./program", PTX_TRACE=1, OMP_TARGET_OFFLOAD=None).stdout.splitlines()
-    assert [line[7:] for line in lines if line.startswith("launch")] == ["2 3", "3 3", "2 4", "1 3"]
+    assert [line[7:] for line in lines if line.startswith("launch")] == ["2 3", "3 3", "2 4", "1 3", "1 4"]
 
 
 def test_the_manual_asks_a_device_for_its_constant(gcc):

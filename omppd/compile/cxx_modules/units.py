@@ -43,7 +43,7 @@ def compile_module_unit(job: Job, native: NativeCompile, survey: Survey, texts: 
 def _compile(job: Job, native: NativeCompile, survey: Survey, texts: Texts, imports: Imports) -> bool:
     if job.command.has("-fmodule-only") and imports.own.provided and not job.command.only_plans:
         # GCC then writes the interface, and no object.
-        compiled = job.build.host(texts.host.lowered.text, False, False, (), ())
+        compiled = job.build.host(texts.host.lowered.text, False, False, ())
         job.report(Completed(compiled.status, "", compiled.messages))
         Listings(job, texts).write_rules()
         return True

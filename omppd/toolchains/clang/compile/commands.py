@@ -96,8 +96,11 @@ class ClangBuild(PerDeviceBuild):
         return "embedded" if target.embedded else target.label
 
     def shares_launch(self, target: Target, clause: str, has_teams: bool) -> bool:
-        """One launch serves every GPU. Each image can lower its threads, but not its teams."""
-        return clause == "num_teams" and not target.is_host and not target.embedded
+        """One launch serves every GPU. Each image can lower its threads, but not its teams.
+
+        On a processor, `teams` sets its own numbers. Otherwise the host's limit counts.
+        """
+        return not has_teams if target.is_host or target.embedded else clause == "num_teams"
 
     def passes_of_source(self, targets: Sequence[Target], host_flags: Sequence[str]) -> UniformPasses | None:
         from omppd.toolchains.clang.compile.uniform import compile_uniform
@@ -119,15 +122,12 @@ class ClangBuild(PerDeviceBuild):
         host = Pipeline(self._jobs(flags, source), self._runner)
         return compile_uniform(self._clang, unit, self._spool, host, devices)
 
-    def host(
-        self, text: str, checked: bool, differs: bool, silenced: Sequence[str], unpaired: Collection[str]
-    ) -> Compiled:
+    def host(self, text: str, checked: bool, differs: bool, unpaired: Collection[str]) -> Compiled:
         from omppd.toolchains.assembly import GUARD_REFERENCE, in_c
         from omppd.toolchains.clang.compile.compiled import HostPass
         from omppd.toolchains.clang.compile.marking import mark_sites
 
         flags = [*without_isa_flags(flags_for_host(self._unit)), *_FOR_ANY_TEXT]
-        flags += [f"-Wno-{warning}" for warning in silenced]
         if checked:
             flags += self._as_host
         guard = f'\n# 1 "<omppd>" 3\n{in_c(GUARD_REFERENCE)}' if differs else ""

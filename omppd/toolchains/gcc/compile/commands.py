@@ -167,11 +167,8 @@ class GccBuild(SharedCodeBuild):
         devices, is_doubtful = dict(zip(needing, twins, strict=True)), may_map_constant(host.elf)
         return UniformPasses(host, devices, has_device_code=True, may_map_constant=is_doubtful)
 
-    def host(
-        self, text: str, checked: bool, differs: bool, silenced: Sequence[str], unpaired: Collection[str]
-    ) -> Compiled:
+    def host(self, text: str, checked: bool, differs: bool, unpaired: Collection[str]) -> Compiled:
         flags = [*flags_for_host(self._unit), *naming_flags(self._side_files, self._unit)]
-        flags += [f"-Wno-{warning}" for warning in silenced]
         if checked or re.search(r"\n#pragma\s+(?:acc|omp.*target)", text):
             flags += self.flags_for_kernels
         if differs:

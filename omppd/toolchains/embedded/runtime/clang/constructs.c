@@ -35,7 +35,7 @@ static struct {
   int (*omp_target_memcpy)(void *, const void *, size_t, size_t, size_t, int, int);
   void (*__tgt_register_lib)(void *);
   void *(*omp_get_mapped_ptr)(const void *, int);
-  int (*omp_get_default_device)(void), (*omp_get_num_devices)(void);
+  int (*omp_get_default_device)(void), (*omp_get_num_devices)(void), (*omp_get_thread_limit)(void);
 } real;
 
 static __thread int current_device;
@@ -119,6 +119,8 @@ static void launch_with_captures(const struct launch *launch, void **arguments, 
 void launch_kernel(struct launch launch, void **arguments, void **parameters) {
   launch.device = current_construct ? current_device : real.omp_get_default_device();
   launch.device_count = real.omp_get_num_devices();
+  /* For `target thread_limit`, Clang's code has set this in the launching thread. */
+  launch.thread_limit = real.omp_get_thread_limit();
   label_new_blocks();
   current_construct ? launch_with_captures(&launch, arguments, parameters, 0) : device_launch(&launch, arguments);
 }
@@ -192,7 +194,7 @@ void intercept_constructs(void *libomptarget, const void *inside) {
   Dl_info info;
   dladdr(libomptarget, &info);
   void *handle = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-  FIND(omp_get_mapped_ptr), FIND(omp_get_default_device), FIND(omp_get_num_devices);
+  FIND(omp_get_mapped_ptr), FIND(omp_get_default_device), FIND(omp_get_num_devices), FIND(omp_get_thread_limit);
   const struct redirection routines[] = {
       INTERCEPT(__tgt_target_kernel, target),
       INTERCEPT(__tgt_target_data_begin_mapper, begin_data),
