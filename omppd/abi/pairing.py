@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
-from omppd.abi.demangling import demangled, without_parameters
 from omppd.abi.facts import Construct, Facts
 from omppd.abi.types import LAMBDA, Types
 from omppd.support.diagnostics import Location
@@ -62,6 +61,8 @@ def with_host_lambdas(host: Sequence[Construct], other: Sequence[Construct], tur
 
 def with_host_signatures(host: Facts, device: Facts) -> Facts:
     """The same where a lambda's parameters, which are part of its name, differ by target. Its line then tells it."""
+    from omppd.abi.demangling import demangled, without_parameters
+
     groups: dict[Hashable, tuple[list[Construct], list[Construct]]] = defaultdict(lambda: ([], []))
     signatures: tuple[list[str], list[str]] = ([], [])
     for side, facts in enumerate((host, device)):
