@@ -1,9 +1,9 @@
 """The properties of the `simd` trait, which are clauses of the loop or the clone that a selector asks for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from omppd.openmp.directive import Clause, parse_clauses, split_outside_brackets
-from omppd.openmp.expression import constant_value
+from omppd.openmp.expression import constant_value, with_names
 from omppd.openmp.model import BadSelector
 
 _WITH_ARGUMENT = ("simdlen", "aligned", "uniform", "linear")
@@ -21,6 +21,11 @@ def clauses_of(properties: Sequence[str]) -> list[Clause]:
 def numbers_in(clauses: Sequence[Clause]) -> list[str]:
     """The expressions for the length, the alignments and the steps."""
     return list(dict.fromkeys(number for _, _, number in _facts(clauses) if number))
+
+
+def renamed(clauses: Sequence[Clause], names: Mapping[str, str]) -> list[Clause]:
+    """With other names for the variables that they are about."""
+    return [clause._replace(argument=clause.argument and with_names(clause.argument, names)) for clause in clauses]
 
 
 def with_number(clause: Clause, expression: str, value: int) -> Clause:

@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from omppd.openmp import simd
 from omppd.openmp.directive import split_outside_brackets
+from omppd.openmp.model import Selector
 from omppd.openmp.scoring import Ranked, tried
 from omppd.support.diagnostics import reject
+from omppd.syntax.bodies.calls import arguments_of
+from omppd.syntax.declarators import list_entries
 from omppd.syntax.heads import Head
 from omppd.syntax.tokens import Tokens
 from omppd.variants.families import NEVER, Variant
@@ -28,10 +32,29 @@ BASE: Chain = (Choice(None),)
 def rank_variants(setting: Setting, variants: Sequence[Variant], index: int) -> list[Ranked]:
     """For a call at this token."""
     selectors = (
-        NEVER if variant.block and index not in variant.block else variant.settled_selector(setting)
+        NEVER if variant.block and index not in variant.block else _selector_for_call(setting, variant, index)
         for variant in variants
     )
     return setting.rank_at(index, list(selectors))
+
+
+def _selector_for_call(setting: Setting, variant: Variant, index: int) -> Selector:
+    """The properties of `simd` name the base's parameters, and a loop or a clone knows only the arguments."""
+    selector, tokens = variant.settled_selector(setting), setting.unit.tokens
+    if not selector.simd_properties or not variant.is_plain or tokens.words[index] != variant.item.name:
+        return selector
+    if (opening := arguments_of(setting.unit, index)) < 0:
+        return selector
+    arguments = list_entries(tokens, opening + 1, tokens.partner[opening])
+    names = {
+        tokens.words[parameter.name]: tokens.words[first] if stop == first + 1 else f"omppd_{position}"
+        for position, (parameter, (first, _, stop)) in enumerate(
+            zip(Head(tokens, variant.item).parameters, arguments, strict=False)
+        )
+        if parameter.name >= 0
+    }
+    properties = tuple(map(str, simd.renamed(simd.clauses_of(selector.simd_properties), names)))
+    return Selector(trait._replace(properties=properties) if trait.name == "simd" else trait for trait in selector)
 
 
 def device_pointers(tokens: Tokens, variant: Variant) -> frozenset[int]:

@@ -40,6 +40,7 @@ class Variant(NamedTuple):
     argument_clauses: tuple[Clause, ...] = ()  # `adjust_args` and `append_args`
     block: range | None = None  # the tokens for which it holds, if its directive was written inside a function
     is_vector: bool = False  # for `simd`, with vectors for its base's types. No compiler can vectorise a call into it.
+    is_clone: bool = False  # omppd's copy of a `declare simd` function. Any call may go to the base instead.
 
     def selector_at(self, setting: Setting) -> int:
         """The token of the directive that gives it its selector."""
@@ -78,7 +79,7 @@ def find_families(setting: Setting) -> list[Family]:
     for item in setting.unit.all_items:
         for plain in setting.plain_directives.get(item, ()):
             variant = Variant(plain.variant, plain.selector, item, plain.token, plain.other_clauses, plain.block)
-            variants[item.name].append(variant)
+            variants[item.name].append(variant._replace(is_clone=plain.clone is not None))
         selector = _selector_as_variant(setting, item)
         if selector and ("disable_implicit_base" not in selector.extensions or _has_base(setting, item, others)):
             variants[item.name].append(Variant(_own_name(item, selector), selector, item))

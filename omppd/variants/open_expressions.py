@@ -44,7 +44,7 @@ class OpenExpression(NamedTuple):
 
 
 def open_expressions(setting: Setting) -> list[OpenExpression]:
-    found = dict.fromkeys([*_of_variants(setting), *_of_metadirectives(setting), *_of_simd_loops(setting)])
+    found = dict.fromkeys([*_of_variants(setting), *_of_metadirectives(setting), *_of_simd_directives(setting)])
     return [
         each
         for each in found
@@ -98,7 +98,7 @@ def _of_metadirectives(setting: Setting) -> Iterator[OpenExpression]:
                     )
 
 
-def _of_simd_loops(setting: Setting) -> Iterator[OpenExpression]:
+def _of_simd_directives(setting: Setting) -> Iterator[OpenExpression]:
     tokens = setting.unit.tokens
     for index in tokens.pragmas if setting.asks_for_simd_properties else ():
         directive = tokens.directive(index)
@@ -106,6 +106,15 @@ def _of_simd_loops(setting: Setting) -> Iterator[OpenExpression]:
             yield from (
                 OpenExpression(index, text, SelectorPart.LENGTH, True) for text in simd.numbers_in(directive.clauses)
             )
+        elif (
+            directive
+            and directive.name == "declare simd"
+            and (item := setting.unit.item_at(index))
+            and index < item.head
+        ):
+            for text in simd.numbers_in(directive.clauses):
+                if free_names(text).isdisjoint(_own_names(setting.unit, item, sees_parameters=True)):
+                    yield OpenExpression(index, text, SelectorPart.LENGTH, is_in_code=False)
 
 
 def _captured(unit: Parsed, index: int, text: str) -> frozenset[str]:

@@ -7,6 +7,7 @@ refused.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from enum import Enum, auto
 from functools import cache
 from types import MappingProxyType
@@ -89,6 +90,8 @@ class _Planner:
         )
 
     def plan(self, overload: Overload) -> OverloadPlan:
+        if overload.variants[0].is_clone:
+            return OverloadPlan(overload, Way.CALL_SITES, BASE, list(self._calls_of_clones(overload)))
         _check_kind(self._setting, overload)
         for variant in overload.variants:
             if not variant.needs_interop:
@@ -155,6 +158,14 @@ class _Planner:
     def _chain_at(self, overload: Overload, index: int) -> Chain:
         return chain_of_call(self._setting, overload, index)
 
+    def _chain_of_mention(self, overload: Overload, mention: FamilyMention) -> Chain:
+        """No forwarder can read its caller's length. A call of a clone, or in one, may do without that choice."""
+        chain = self._chain_at(overload, mention.token)
+        is_optional = overload.variants[0].is_clone or self._setting.is_in_clone(mention.token)
+        if is_optional and not can_call_directly(self._unit, overload, mention, chain):
+            return tuple(choice for choice in chain if not choice.reads_loop)
+        return chain
+
     def _is_front_second_best(self, overload: Overload) -> bool:
         """A front would be right for every call here, but might cost a move, or change what a function is known by."""
         tokens, usual = self._tokens, self._usual(overload)
@@ -182,7 +193,7 @@ class _Planner:
         has_forwarder = plan.way is Way.FRONT and not winner_in_place(unit.tokens, plan.usual)
         if not has_forwarder and all(can_call_directly(unit, overload, *call) for call in plan.calls):
             return False
-        return may_move_argument(unit, overload) or may_be_instantiated_elsewhere(unit, overload)
+        return may_move_argument(unit, overload) or (has_forwarder and may_be_instantiated_elsewhere(unit, overload))
 
     def _by_front(self, overload: Overload) -> OverloadPlan:
         usual = self._usual(overload)
@@ -212,17 +223,35 @@ class _Planner:
     def _other_calls(self, overload: Overload, usual: Chain) -> Iterator[tuple[FamilyMention, Chain]]:
         """The calls that get something else than the name leads to."""
         inquiry, tokens = self._inquiry, self._tokens
-        if not inquiry.has_compiler or all(self._chain_at(overload, place) == usual for place in self._setting.places):
+        places = self._setting.places
+        if self._setting.asks_for_simd_properties:
+            # They may be about a call's arguments.
+            places = [*places, *overload.family.mentions]
+        if not inquiry.has_compiler or all(self._chain_at(overload, place) == usual for place in places):
             return
         for line, places in inquiry.implicit_calls(overload):
             if any(self._chain_at(overload, place) != usual for place in places or [tokens.count]):
                 raise Obstacle(f"the call at {line} does not spell its name")
         for mention in inquiry.mentions(overload):
-            chain = self._chain_at(overload, mention.token) if mention.is_called else usual
+            chain = self._chain_of_mention(overload, mention) if mention.is_called else usual
             if chain != usual and inquiry.is_call_of(overload, mention):
                 if not can_forward(tokens, overload) and not can_call_directly(self._unit, overload, mention, chain):
                     raise Obstacle("its arguments cannot be passed on")
                 yield mention, chain
+
+    def _calls_of_clones(self, overload: Overload) -> Iterator[tuple[FamilyMention, Chain]]:
+        """Those that can be sent to a clone at no risk. The rest stay with the scalar version, as any call may."""
+        unit, inquiry = self._unit, self._inquiry
+        for mention in inquiry.mentions(overload) if inquiry.has_compiler else ():
+            is_declared = overload.is_member or mention.token > overload.items[0].name_at
+            if not mention.is_called or not is_declared or mention.token in self._setting.dispatched_calls:
+                continue
+            chain = self._chain_of_mention(overload, mention)
+            if may_move_argument(unit, overload) and not can_call_directly(unit, overload, mention, chain):
+                continue
+            with suppress(Obstacle):
+                if chain != BASE and inquiry.is_call_of(overload, mention):
+                    yield mention, chain
 
 
 def _refusal(setting: Setting, overload: Overload, text: str, way_out: str) -> Rejected:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from omppd.openmp import simd
 from omppd.openmp.clause import SelectorReader
-from omppd.openmp.directive import Clause, Directive
+from omppd.openmp.directive import Clause, Directive, parse_clauses
 from omppd.openmp.matching import Context
 from omppd.openmp.model import BadSelector, Selector, Trait
 from omppd.openmp.scoring import Ranked, rank
@@ -30,6 +30,7 @@ _SIMD_PROPERTIES = lazy_pattern(r"\n#pragma omp.*\bsimd\s*\(")
 # `block_directives.py` writes these.
 BLOCK_CLAUSE = "omppd_block"
 BLOCK_MARK = "#pragma omppd block "
+CLONE_CLAUSE = "omppd_clone"  # `clones.py` writes it, with what `declare simd` says of the parameters
 DEVICE_ADDRESS = "omppd_device_address"  # a function that `dispatch.py` defines
 
 ExpressionKey = tuple[str, int, str]  # the file and the line of a directive, and an expression in it
@@ -69,6 +70,7 @@ class PlainDirective(NamedTuple):
     selector: Selector
     other_clauses: tuple[Clause, ...]
     block: range | None  # the tokens for which it holds, if it was written inside a function
+    clone: tuple[Clause, ...] | None  # what `declare simd` says of the parameters, if the variant is a clone
 
 
 class DispatchedCall(NamedTuple):
@@ -155,10 +157,10 @@ class Setting:
         if trait.name == "condition":
             properties = tuple(map(literal, properties))
         elif trait.name == "simd" and trait.set == "construct":
-            properties = tuple(map(str, self._settled_clauses(simd.clauses_of(properties), index)))
+            properties = tuple(map(str, self.settled_clauses(simd.clauses_of(properties), index)))
         return trait._replace(properties=properties, score=literal(trait.score))
 
-    def _settled_clauses(self, clauses: Sequence[Clause], index: int) -> Sequence[Clause]:
+    def settled_clauses(self, clauses: Sequence[Clause], index: int) -> Sequence[Clause]:
         for number in simd.numbers_in(clauses):
             if (value := self.of_pass.constants.get(self.key(index, number))) is not None:
                 clauses = [simd.with_number(clause, number, value) for clause in clauses]
@@ -192,12 +194,15 @@ class Setting:
     def _plain_directive(self, index: int, directive: Directive) -> PlainDirective:
         location = self.unit.tokens.location(index)
         selector = self.of_pass.reader.read_match(directive, location, self.region_at(index))
-        others = tuple(clause for clause in directive.clauses if clause.name not in ("match", BLOCK_CLAUSE))
+        own = ("match", BLOCK_CLAUSE, CLONE_CLAUSE)
+        others = tuple(clause for clause in directive.clauses if clause.name not in own)
         for clause in others:
             if clause.name not in ("adjust_args", "append_args"):
                 raise reject("bad-selector", f"'declare variant' has no clause '{clause.name}'", location)
         block = next((self._blocks[number] for number in directive.arguments(BLOCK_CLAUSE)), None)
-        return PlainDirective(index, _BASE_PREFIX.sub("", directive.argument or ""), selector, others, block)
+        marks = (clause.argument or "" for clause in directive.clauses if clause.name == CLONE_CLAUSE)
+        clone = next((tuple(parse_clauses(listed)[0]) for listed in marks), None)
+        return PlainDirective(index, _BASE_PREFIX.sub("", directive.argument or ""), selector, others, block, clone)
 
     @cached_property
     def _blocks(self) -> dict[str, range]:
@@ -229,6 +234,11 @@ class Setting:
         directives = (plain for found in self.plain_directives.values() for plain in found)
         return {plain.variant.partition("<")[0]: plain for plain in directives}
 
+    def is_in_clone(self, index: int) -> bool:
+        item = self.unit.item_at(index)
+        plain = self._directives_of_variants.get(item.name) if item else None
+        return plain is not None and plain.clone is not None
+
     def context_at(self, index: int) -> Context:
         change, item = self._change_at(index), self.unit.item_at(index)
         context, constructs = change.context, self.constructs_at(index)
@@ -259,9 +269,11 @@ class Setting:
                 branches = (at for at in range(pragma, index) if tokens.words[at] in ("if", "switch"))
                 is_masked = any(index <= statement_end(tokens, at) for at in branches)
                 mask = Clause("inbranch" if is_masked else "notinbranch")
-                return (*self._settled_clauses(directive.clauses, pragma), mask)
+                return (*self.settled_clauses(directive.clauses, pragma), mask)
         plain = self._directives_of_variants.get(item.name)
-        return tuple(simd.clauses_of(self.settled(plain.selector, plain.token).simd_properties)) if plain else ()
+        if not plain:
+            return ()
+        return (*simd.clauses_of(self.settled(plain.selector, plain.token).simd_properties), *(plain.clone or ()))
 
     def _own_constructs(self, function: Item) -> list[str]:
         """A variant's body is in the constructs that its selector names."""

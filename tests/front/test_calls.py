@@ -237,6 +237,86 @@ def test_clang_would_not_replace_that_operator(clang):
     assert "the call at a.cpp:9 does not spell its name, and it is an operator [unsupported]" in message
 
 
+def test_what_omppd_adds_to_a_class_is_not_left_to_an_explicit_instantiation(project):
+    header = """
+        extern bool enabled;
+        inline int in_lanes() { return 2; }
+        #pragma omp declare variant(in_lanes) match(construct={simd})
+        inline int lane() { return 1; }
+        template <class T> struct Box {
+          int fast(int) { return 10; }
+        #pragma omp declare variant(fast) match(user={condition(n > 4)})
+          int sized(int n);
+        #pragma omp declare variant(fast) match(construct={parallel}, user={condition(enabled)})
+          int shared(int) { return 1; }
+          struct Inner {
+            static int fast() { return 10; }
+        #pragma omp declare variant(fast) match(user={condition(sizeof(T) == 4)})
+            static int get() { return 1; }
+          };
+        #pragma omp declare simd
+          int inside() { return lane(); }
+        #pragma omp declare simd
+          int outside();
+        };
+        template <class T> int Box<T>::sized(int) { return 1; }
+        template <class T> int Box<T>::outside() { return lane(); }
+        extern template struct Box<int>;
+        template <class T> int quick(T) { return 10; }
+        #pragma omp declare variant(quick<T>) match(user={condition(n > 4)})
+        template <class T> int alone(T n) { return 1; }
+        extern template int alone(int);"""
+    main = """
+        #include <cstdio>
+        #include "box.h"
+        bool enabled = true;
+        int main() {
+          Box<int> box;
+          int sum = 0;
+        #pragma omp simd reduction(+: sum)
+          for (int i = 0; i < 1; i++) sum += 10 * box.inside() + box.outside();
+        #pragma omp parallel num_threads(1)
+          std::printf("%d ", box.shared(0));
+          std::printf("%d %d %d %d", box.sized(5) + box.sized(1), Box<int>::Inner::get(), alone(5) + alone(1), sum);
+        }"""
+    project.write("box.h", header)
+    project.write("box.cpp", '#include "box.h"\ntemplate struct Box<int>;\n')
+    project.write("more.cpp", '#include "box.h"\ntemplate int quick(int);\ntemplate int alone(int);\n')
+    project.run(project.compiler.cxx, "-c", "box.cpp", "more.cpp")
+    assert project.result(HOST_ALONE, "-O0", project.write("a.cpp", main), "box.o", "more.o") == "10 11 10 11 22"
+
+
+def test_a_template_that_takes_its_parameter_by_value_has_a_variant_in_a_construct(project):
+    source = """
+        #include <cstdio>
+        struct Pinned { Pinned() {} Pinned(Pinned &&) = delete; };
+        struct Pair { int a, b; };
+        template <class T> int shared(T) { return 2; }
+        #pragma omp declare variant(shared<T>) match(construct={parallel})
+        template <class T> int get(T) { return 1; }
+        template <class T> struct Box {
+          int shared(T) { return 2; }
+        #pragma omp declare variant(shared) match(construct={parallel})
+          int get(T) { return 1; }
+        };
+        struct Grid {
+          template <class T> int shared(T) { return 2; }
+        #pragma omp declare variant(shared<T>) match(construct={parallel})
+          template <class T> int get(T) { return 1; }
+          inline int paired(Pair) { return 2; }
+        #pragma omp declare variant(paired) match(construct={parallel})
+          int pair(Pair) { return 1; }
+        };
+        #define SHOW std::printf("%d%d%d%d%d ", get(Pinned()), get<long>(1), Box<int>().get(1), Grid().get(1), \\
+          Grid().pair({}))
+        int main() {
+          SHOW;
+        #pragma omp parallel num_threads(1)
+          SHOW;
+        }"""
+    assert project.result(HOST_ALONE, "-std=c++17", project.write("a.cpp", source)).split() == ["11111", "22222"]
+
+
 def test_a_move_that_would_be_noticed_is_refused(project):
     source = """
         struct Noisy { Noisy() {} Noisy(Noisy &&) {} };

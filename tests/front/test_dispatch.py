@@ -83,26 +83,9 @@ def test_each_clone_gets_the_variant_for_its_isa(gcc):
 
 
 def test_members_and_templates_have_clones(project):
-    assert project.result(HOST_ALONE, *STRICT, FIXTURES / "front/clones.cpp") == "15 held"
+    assert project.result(HOST_ALONE, *STRICT, "-std=c++17", FIXTURES / "front/clones.cpp") == "26 held"
 
 
 def test_a_metadirective_sees_each_instances_length(project):
     source = f'#define main unused\n#include "{FIXTURES}/front/clones.cpp"\ntemplate int in_loop_of<64>();\n'
-    assert "too long" in project.refusal(HOST_ALONE, "-c", project.write("a.cpp", source))
-
-
-UNCOPIED = {
-    "int f(int x) { static const char *seen; return lane(x + !seen++); }": "its own copy of a static variable",
-    "auto f(int x) { return lane(x); }": "its result is deduced",
-    "template <class T> T f(T x) { return lane(x); }\ntemplate <> int f(int) { return 0; }": "explicit specialisations",
-    "#pragma omp declare variant(v) match(device={kind(cpu)})\nint f(int x) { return lane(x); }": "it has variants",
-}
-
-
-@pytest.mark.parametrize("function", UNCOPIED, ids=UNCOPIED.values())
-def test_a_clone_that_would_choose_as_the_scalar_version_is_refused(gcc, function):
-    lane = "int v(int);\n#pragma omp declare variant(v) match(construct={simd})\nint lane(int);\n"
-    loop = "void g(int *a) {\n#pragma omp simd\nfor (int i = 0; i < 8; i++) a[i] = f(i);\n}\n"
-    gcc.write("a.cpp", lane, f"#pragma omp declare simd\n{function}\n", loop)
-    with pytest.raises(Refusal, match=f"the clones of 'f' .*{UNCOPIED[function]}"):
-        seen(gcc, "a.cpp", targets=())
+    assert "too long" in project.refusal(HOST_ALONE, "-std=c++17", "-c", project.write("a.cpp", source))

@@ -20,9 +20,9 @@ from omppd.syntax.signatures import scope_of, signature
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
 from omppd.variants.choices import Chain, Choice
-from omppd.variants.families import generated_name, name_stop
+from omppd.variants.families import Variant, generated_name, name_stop
 from omppd.variants.mentions import FamilyMention, imports_of
-from omppd.variants.overloads import Overload, declarations_of
+from omppd.variants.overloads import Overload, declarations_of, is_sequel
 from omppd.variants.rewriting.editor import UNUSED, Editor, full_name, own_storage, specifiers_of
 from omppd.variants.rewriting.forwarders import Forwarders, can_forward, names_parameter, storage_of
 from omppd.variants.rewriting.fronts import declare_early
@@ -32,20 +32,22 @@ from omppd.variants.setting import DEVICE_ADDRESS
 def can_call_directly(unit: Parsed, overload: Overload, mention: FamilyMention, chain: Chain) -> bool:
     """Whether an expression can name what is chosen. If not, the call goes through a forwarder."""
     tokens, variants = unit.tokens, [choice.variant for choice in chain if choice.variant]
-    if any(Head(tokens, item).defaults for item in overload.bases) and variants:
+    are_clones = all(variant.is_clone for variant in variants)
+    # A clone has the defaults of the first declaration.
+    if any(Head(tokens, item).defaults for item in overload.bases[are_clones:]) and variants:
         return False
     if any(choice.device_pointers for choice in chain) and (len(chain) > 1 or can_forward(tokens, overload)):
         return False
     if overload.is_member:
         # What a directive names may be private, or hidden in a derived class.
-        return len(chain) == 1 and not any(variant.is_plain for variant in variants)
+        return len(chain) == 1 and not any(variant.is_plain and not variant.is_clone for variant in variants)
     caller = unit.item_at(mention.token)
     if caller and not tokens.cxx and any(local_scopes(tokens, caller, variant.name) for variant in variants):
         return False
     for variant in variants:
-        is_known_place = not variant.is_plain or _scope_of_named(tokens, overload, variant.name) is not None
+        is_known_place = not variant.is_plain or _scope_of_named(tokens, overload, variant) is not None
         # With no forwarder to stand for it, a later variant is declared ahead.
-        is_declared_ahead = not variant.is_plain and not can_forward(tokens, overload)
+        is_declared_ahead = variant.is_clone or (not variant.is_plain and not can_forward(tokens, overload))
         if not is_known_place or (variant.item.head_stop > mention.token and not is_declared_ahead):
             return False
     return len(chain) == 1 or _can_choose_in_expression(tokens, overload, chain)
@@ -77,11 +79,23 @@ def _has_namesakes(tokens: Tokens, overload: Overload) -> bool:
     return not is_alone or len(overload.variants) < len(family.variants)
 
 
-def _scope_of_named(tokens: Tokens, overload: Overload, name: str) -> tuple[str, ...] | None:
+def _name_for_call(tokens: Tokens, overload: Overload, variant: Variant) -> str:
+    """That of a plain directive, less any template arguments that a call gives or deduces just as for the base."""
+    name, _, arguments = variant.name.replace(" ", "").partition("<")
+    if variant.is_clone or not arguments:
+        return name
+    words, parameters = tokens.words, Head(tokens, variant.item).template_parameters
+    own = ",".join(words[found.name] + ("..." if words[found.name - 1] == "..." else "") for found in parameters)
+    named = (item for item in overload.family.named_variants if item.name == name.rpartition(":")[2])
+    shapes = {signature(tokens, item)[1:] for item in named if not item.owner and not is_sequel(tokens, item)}
+    return name if arguments == f"{own}>" and shapes == {signature(tokens, variant.item)[1:]} else variant.name
+
+
+def _scope_of_named(tokens: Tokens, overload: Overload, variant: Variant) -> tuple[str, ...] | None:
     """Where the function stands that a plain directive names; None if the text leaves it open."""
     if not tokens.cxx:
         return ()
-    *path, last = name.replace(" ", "").split("::")
+    *path, last = _name_for_call(tokens, overload, variant).replace(" ", "").split("::")
     scopes = {
         scope_of(tokens, item)
         for item in overload.family.named_variants
@@ -168,6 +182,7 @@ class CallSites:
         tokens, variant, first = self._tokens, choice.variant, self._overload.items[0]
         if (
             not variant
+            or variant.is_clone
             or self._overload.is_member
             or variant.item.head_stop < mention.token
             or choice in self._declared
@@ -208,7 +223,10 @@ class CallSites:
             return self._in_full(name, mention, choice.variant.item if choice.variant else None)
         if not self._tokens.cxx or self._tokens.words[mention.token][:1] == "#":
             return name
-        scope = _scope_of_named(self._tokens, self._overload, name) or ()
+        name = _name_for_call(self._tokens, self._overload, choice.variant)
+        if self._overload.is_member:
+            return name
+        scope = _scope_of_named(self._tokens, self._overload, choice.variant) or ()
         return "::".join(["", *filter(None, scope), name.rpartition("::")[2]])
 
     def _forwarder(self, chain: Chain) -> str:

@@ -18,12 +18,15 @@ from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.choices import Chain, Choice
 from omppd.variants.families import generated_name
-from omppd.variants.overloads import Overload
+from omppd.variants.overloads import Overload, is_class_instantiated
 from omppd.variants.rewriting.editor import UNUSED, Editor
 from omppd.variants.rewriting.interfaces import is_in_interface
 from omppd.variants.setting import DEVICE_ADDRESS
 
+_LOCAL = "static __inline__"
 _OWNERS = frozenset("vector deque list map set unordered_map unordered_set string unique_ptr shared_ptr".split())
+# No template argument that is meant for a namesake fits it.
+_OWN_TEMPLATE = "template <decltype(nullptr) = nullptr> "
 _MOVED = '"omppd cannot reach a variant here without moving an argument again; pass it by reference [unsupported]"'
 
 
@@ -71,7 +74,15 @@ def storage_of(tokens: Tokens, overload: Overload) -> str:
         return f"{tokens.joined(model.specifiers(['static']))} {constant}"
     if overload.is_befriended or model.item.is_specialization or is_in_interface(tokens, overload):
         return f"__inline__ {constant}"
-    return f"static __inline__ {constant} {UNUSED}"
+    return f"{_LOCAL} {constant} {UNUSED}"
+
+
+def on_demand(unit: Parsed, member: Item) -> str:
+    """What a member that omppd adds beside this one must start with, so that each unit instantiates it for itself.
+
+    `extern template` would leave it to a unit that may lack it, but does not reach a member template.
+    """
+    return _OWN_TEMPLATE if is_class_instantiated(unit, member) else ""
 
 
 def names_parameter(tokens: Tokens, item: Item, test: str) -> bool:
@@ -112,7 +123,7 @@ class Forwarders:
         name = self.test_name(choice)
         if name not in self._tests:
             self._tests.add(name)
-            storage = "" if self._overload.is_member else "static __inline__"
+            storage = on_demand(self._editor.unit, choice.variant.item) if self._overload.is_member else _LOCAL
             code = f"{storage} {UNUSED} int {name}(void) {{ return !!({choice.test}); }}"
             self._editor.declare_before(choice.variant.item, code)
         return f"{name}()"
@@ -141,7 +152,10 @@ class Forwarders:
         if not overload.is_member:
             copy.with_defaults({}).without(self._model.specifiers(["friend"]))
             copy.insert(self._model.item.start, "friend" if place.owner else "")
-        self._editor.declare_behind(place, enclosed(self._with_body(self._model, copy, chain)))
+        # A front must overload as its base did, and is the same in every unit.
+        is_added = name != overload.name and not self._model.is_template
+        start = on_demand(self._editor.unit, place) if is_added else ""
+        self._editor.declare_behind(place, enclosed(start + self._with_body(self._model, copy, chain)))
 
     def keep_specialization(self, item: Item, base_name: str, attributes: str) -> None:
         """No variant was declared for an explicit specialisation, so its calls still get it."""

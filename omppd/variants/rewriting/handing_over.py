@@ -14,7 +14,7 @@ from omppd.openmp.model import Selector, Trait
 from omppd.openmp.scoring import Ranked, open_condition, tried
 from omppd.openmp.simd import clauses_of
 from omppd.support.diagnostics import reject
-from omppd.syntax.heads import CONSTANT_WORDS, STORAGE_WORDS, Head
+from omppd.syntax.heads import CONSTANT_WORDS, INLINE_WORDS, STORAGE_WORDS, Head
 from omppd.syntax.signatures import is_scalar, return_type
 from omppd.variants.families import Variant
 from omppd.variants.mentions import FamilyMention
@@ -47,7 +47,7 @@ def differs_by_clone(setting: Setting, overload: Overload) -> bool:
     from omppd.variants.directives.clones import simd_directives
 
     callers = {item for index in overload.family.mentions if (item := unit.item_at(index)) and 0 <= item.body < index}
-    return any(map(_isas, overload.variants)) and any(simd_directives(unit, caller) for caller in callers)
+    return any(map(_isas, overload.variants)) and any(simd_directives(setting, caller) for caller in callers)
 
 
 def _isas(variant: Variant) -> str:
@@ -96,11 +96,24 @@ def is_taken_by_every_release(setting: Setting, overload: Overload) -> bool:
     first = overload.items[0]
     if overload.is_member and first.is_template and "static" in first.specifiers:
         return False
+    if not setting.of_pass.compiler_replaces_every_call and not _suits_clang(overload):
+        return False
     result = return_type(Head(setting.unit.tokens, first))
     selectors = (variant.settled_selector(setting) for variant in overload.variants)
     is_static = not any(found.in_set("target_device") or open_condition(found) for found in selectors)
     is_taken = is_scalar(setting.unit, result) or not setting.of_pass.compiler_replaces_every_call
     return is_static and is_taken
+
+
+def _suits_clang(overload: Overload) -> bool:
+    """It does not instantiate what a directive names, and wants that to be declared just as the base is."""
+    for variant in overload.variants:
+        name = variant.name.partition("<")[0].rpartition(":")[2].strip()
+        for item in overload.family.named_variants if variant.is_plain else ():
+            differing = (item.specifiers ^ variant.item.specifiers) & {"static", *INLINE_WORDS}
+            if item.name == name and (item.is_template or differing):
+                return False
+    return True
 
 
 def hand_over(setting: Setting, editor: Editor, overload: Overload) -> None:
