@@ -8,7 +8,7 @@ from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.mentions import imports_of
-from omppd.variants.overloads import Overload, has_overloads, is_class_instantiated, is_instantiation
+from omppd.variants.overloads import Overload, has_overloads, instantiations_of_class, is_instantiation
 from omppd.variants.rewriting.editor import is_private
 from omppd.variants.rewriting.fronts import has_own_entities
 from omppd.variants.setting import Setting
@@ -91,7 +91,7 @@ def would_label_a_kernel(tokens: Tokens, overload: Overload) -> bool:
 
 def may_be_instantiated_elsewhere(unit: Parsed, overload: Overload) -> bool:
     """Whether its class's members may come from a library that the plain compiler built, which has no front."""
-    return _is_plain_member(overload) and is_class_instantiated(unit, overload.items[0])
+    return _is_plain_member(overload) and bool(instantiations_of_class(unit, overload.items[0]))
 
 
 def _is_plain_member(overload: Overload) -> bool:

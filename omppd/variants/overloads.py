@@ -82,16 +82,16 @@ def is_instantiation(tokens: Tokens, item: Item) -> bool:
     return tokens.cxx and "template" in tokens.words[item.start : item.start + 2]
 
 
-def is_class_instantiated(unit: Parsed, member: Item) -> bool:
-    """Whether an explicit instantiation may name its class, or one around that. Another unit may then hold its code."""
+def instantiations_of_class(unit: Parsed, member: Item) -> list[Item]:
+    """The explicit ones that may name its class, or one around that. Another unit may then hold its code."""
     if not member.is_template or not is_member(member):
-        return False
+        return []
     depth, owner = 0, member.owner
     while owner:
         depth, owner = depth + 1, owner.owner
     classes = set(member.scope[-depth:])
     instantiations = (item for item in unit.items if is_instantiation(unit.tokens, item))
-    return any(not classes.isdisjoint(unit.tokens.words[item.start : item.last]) for item in instantiations)
+    return [item for item in instantiations if not classes.isdisjoint(unit.tokens.words[item.start : item.last])]
 
 
 def declarations_of(tokens: Tokens, family: Family) -> list[Item]:

@@ -249,6 +249,8 @@ def test_what_omppd_adds_to_a_class_is_not_left_to_an_explicit_instantiation(pro
           int sized(int n);
         #pragma omp declare variant(fast) match(construct={parallel}, user={condition(enabled)})
           int shared(int) { return 1; }
+        #pragma omp declare variant(fast) match(user={condition(n > 4)})
+          int operator[](int n) { return 1; }
           struct Inner {
             static int fast() { return 10; }
         #pragma omp declare variant(fast) match(user={condition(sizeof(T) == 4)})
@@ -265,7 +267,8 @@ def test_what_omppd_adds_to_a_class_is_not_left_to_an_explicit_instantiation(pro
         template <class T> int quick(T) { return 10; }
         #pragma omp declare variant(quick<T>) match(user={condition(n > 4)})
         template <class T> int alone(T n) { return 1; }
-        extern template int alone(int);"""
+        extern template int alone(int);
+        template <> inline int alone(char) { return 7; }"""
     main = """
         #include <cstdio>
         #include "box.h"
@@ -278,12 +281,14 @@ def test_what_omppd_adds_to_a_class_is_not_left_to_an_explicit_instantiation(pro
         #pragma omp parallel num_threads(1)
           std::printf("%d ", box.shared(0));
           std::printf("%d %d %d %d", box.sized(5) + box.sized(1), Box<int>::Inner::get(), alone(5) + alone(1), sum);
+          std::printf(" %d %d", box[5] + box[1], alone('a'));
         }"""
     project.write("box.h", header)
     project.write("box.cpp", '#include "box.h"\ntemplate struct Box<int>;\n')
     project.write("more.cpp", '#include "box.h"\ntemplate int quick(int);\ntemplate int alone(int);\n')
     project.run(project.compiler.cxx, "-c", "box.cpp", "more.cpp")
-    assert project.result(HOST_ALONE, "-O0", project.write("a.cpp", main), "box.o", "more.o") == "10 11 10 11 22"
+    printed = project.result(HOST_ALONE, "-O0", project.write("a.cpp", main), "box.o", "more.o")
+    assert printed == "10 11 10 11 22 11 7"
 
 
 def test_a_template_that_takes_its_parameter_by_value_has_a_variant_in_a_construct(project):

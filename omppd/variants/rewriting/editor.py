@@ -24,6 +24,7 @@ class Editor:
         self._declarations: list[Edit] = []
         self._changes: list[Edit] = []
         self._spelled: dict[int, str] = {}
+        self._dropped: set[Item] = set()
         self._primaries: set[tuple[tuple[str, ...], str]] = set()
 
     @property
@@ -44,6 +45,11 @@ class Editor:
 
     def remove(self, indexes: Iterable[int]) -> None:
         self._changes += [self.tokens.replace(index, "") for index in indexes]
+
+    def drop(self, item: Item) -> None:
+        if item not in self._dropped:
+            self._dropped.add(item)
+            self.remove(range(item.start, item.last + 1))
 
     def copy(self, item: Item) -> Copy:
         """Its default arguments show what `respell` has done so far."""

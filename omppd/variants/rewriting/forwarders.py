@@ -18,7 +18,7 @@ from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.choices import Chain, Choice
 from omppd.variants.families import generated_name
-from omppd.variants.overloads import Overload, is_class_instantiated
+from omppd.variants.overloads import Overload, instantiations_of_class
 from omppd.variants.rewriting.editor import UNUSED, Editor
 from omppd.variants.rewriting.interfaces import is_in_interface
 from omppd.variants.setting import DEVICE_ADDRESS
@@ -82,7 +82,7 @@ def on_demand(unit: Parsed, member: Item) -> str:
 
     `extern template` would leave it to a unit that may lack it, but does not reach a member template.
     """
-    return _OWN_TEMPLATE if is_class_instantiated(unit, member) else ""
+    return _OWN_TEMPLATE if instantiations_of_class(unit, member) else ""
 
 
 def names_parameter(tokens: Tokens, item: Item, test: str) -> bool:

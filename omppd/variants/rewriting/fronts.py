@@ -24,7 +24,7 @@ from omppd.syntax.tokens import Tokens
 from omppd.variants.choices import Chain, Choice
 from omppd.variants.families import Variant, base_name_of, generated_name
 from omppd.variants.mentions import imports_of, is_about_functions
-from omppd.variants.overloads import Overload
+from omppd.variants.overloads import Overload, instantiations_of_class
 from omppd.variants.rewriting.editor import UNUSED, Editor, declare_base, is_exported, is_private, specifiers_of
 from omppd.variants.rewriting.forwarders import Forwarders, storage_of
 from omppd.variants.rewriting.interfaces import is_in_interface
@@ -241,8 +241,12 @@ class Front:
         editor.declare_primaries(overload, name)
         if is_used:
             declare_base(editor, overload, name, label)
+        left_to_others = self._extern_templates() if is_used and overload.base_definition else []
+        for item in left_to_others:
+            editor.drop(item)
         for item in (*overload.bases, *overload.sequels):
-            editor.rename(item, name)
+            if item not in left_to_others:
+                editor.rename(item, name)
         if label:
             self._label([head for head in heads if "friend" not in head.item.specifiers], name, label)
         for item in overload.sequels:
@@ -255,6 +259,13 @@ class Front:
             self._extend_directives(name)
         if overload.is_member and is_used:
             self._extend_imports(name)
+
+    def _extern_templates(self) -> list[Item]:
+        """They leave the base's instances to a unit that may not have renamed it."""
+        tokens, overload = self._tokens, self._overload
+        items = [*overload.sequels, *instantiations_of_class(self._editor.unit, overload.items[0])]
+        explicit = (item for item in items if tokens.words[item.start : item.start + 2] == ["extern", "template"])
+        return [item for item in explicit if item in overload.sequels or not item.is_function]
 
     def _label(self, heads: list[Head], name: str, label: str) -> None:
         """A definition can have no `asm` label, so one that comes first gets a declaration before it."""
