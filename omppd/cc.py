@@ -56,6 +56,8 @@ def _run(command: Command, programs: list[str]) -> int:
     if command.has("-working-directory") and not command.is_query:
         compiler = [os.path.abspath(program) if "/" in program else program for program in compiler]
         command = _in_working_directory(command)
+    if not command.models and command.has_family("--config"):
+        command = _with_configured_openmp(command)
     reason = "omppd is already at work on this command" if environment.nesting() else _why_idle(command)
     if reason and not command.asks_omppd:
         environment.become(compiler + command.passed_through, environment.for_children())
@@ -77,6 +79,18 @@ def _in_working_directory(command: Command) -> Command:
     os.chdir(command.values("-working-directory")[-1].removeprefix("="))
     others = (word for each in command.arguments if each.option != "-working-directory" for word in each.words)
     return Command([*command.own_words, f"-working-directory={os.getcwd()}", *others])
+
+
+def _with_configured_openmp(command: Command) -> Command:
+    """Clang reads a configuration file before the command line, so its -fopenmp may as well stand first there."""
+    for argument in command.arguments:
+        path = argument.words[-1].removeprefix("--config=")
+        if argument.option.startswith("--config") and "/" in path and os.path.isfile(path):
+            with open(path, "rb") as file:
+                words = [os.fsdecode(word) for line in file for word in line.partition(b"#")[0].split()]
+            flags = [word for word in words if word.partition("=")[0] in ("-fopenmp", "-fno-openmp")]
+            command = Command([*command.own_words, *flags, *command.passed_through])
+    return command
 
 
 def _intel_flag(command: Command) -> str:

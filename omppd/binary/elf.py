@@ -11,6 +11,7 @@ from typing import NamedTuple
 from omppd.support.errors import Refusal
 
 MAGIC = b"\x7fELF\x02\x01"
+_MAGIC_OF_32_BITS = b"\x7fELF\x01"
 _RELOCATABLE = 1
 _PROGBITS, _SYMTAB, _STRTAB, _RELA, _SYMTAB_INDEX = 1, 2, 3, 4, 18
 _FIRST_RESERVED_INDEX, _ESCAPED_INDEX = 0xFF00, 0xFFFF
@@ -48,6 +49,8 @@ class Elf:
     def __init__(self, data: bytes | memoryview, name: str) -> None:
         self.data = memoryview(data)
         self.name = name
+        if self.data[: len(_MAGIC_OF_32_BITS)] == _MAGIC_OF_32_BITS:
+            raise Refusal("omppd cannot offload 32-bit code", "build for a 64-bit processor, without -m32")
         try:
             self.relocatable = struct.unpack_from("<H", data, 16)[0] == _RELOCATABLE
             self.sections = self._read_sections()

@@ -96,6 +96,7 @@ TAKING_NEXT_WORD = ("-Xarch_", "-Xopenmp-target=", "-Xoffload-linker-", "-Xofflo
 FOR_SOME_PASSES = ("-Xarch_", "-Xopenmp-target")
 
 QUERIES = "-### --version --help -help --target-help -dumpversion -dumpfullversion -dumpmachine -dumpspecs".split()
+QUERIES += ["-show", "-compile_info", "-link_info"]  # of MPI's wrappers
 QUERY_FAMILIES = ("-print-", "--print-", "--help=", "-ccc-print-", "--showme", "-showme")
 COLOUR = (
     "-fdiagnostics-color",

@@ -20,6 +20,7 @@ from omppd.compile.native import NativeCompile
 from omppd.compile.profile import Profile, load_profile
 from omppd.process import Completed
 from omppd.support.errors import Refusal, ToolFailed
+from omppd.survey.precompiled import record_header
 from omppd.survey.sources import Survey
 
 # GCC and Clang both have it in the names of the sections and symbols of device code.
@@ -146,6 +147,8 @@ class Attempt:
                 self.complete_survey()
                 if self.survey.may_differ and write_stand_in(job, self._native, self.survey):
                     return
+            if not completed.status and os.path.isfile(job.outputs.main):
+                record_header(job.outputs.main, job.source.value)
         job.report(completed)
 
     def _compile_natively(self) -> bool:

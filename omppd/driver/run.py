@@ -11,6 +11,7 @@ from omppd.driver.side_by_side import compile_all
 from omppd.process import Runner
 from omppd.process.log import Log
 from omppd.support.errors import Refusal, write_to
+from omppd.survey.precompiled import folders_of_absent_headers
 
 
 def run(command: Command, compiler: list[str], idle_reason: str) -> int:
@@ -30,6 +31,7 @@ def run(command: Command, compiler: list[str], idle_reason: str) -> int:
 
         compiler = hand_over(command, compiler)
     _check_output_is_no_input(command)
+    command = _with_headers_in_reach(command)
     sources = _sources_to_compile(command)
     piped = {source: read_pipe(source) for source in sources if source.is_piped}
     with Runner(log) as runner:
@@ -48,6 +50,13 @@ def run(command: Command, compiler: list[str], idle_reason: str) -> int:
                 discard(command.output or "a.out")
             raise
     return 0
+
+
+def _with_headers_in_reach(command: Command) -> Command:
+    """Devices need the text of a precompiled header. Its folder is searched last, so the host still takes that one."""
+    folders = folders_of_absent_headers(command.values("-include"), command.values("-iquote") + command.values("-I"))
+    added = [f"-idirafter{folder}" for folder in folders]
+    return Command([*command.own_words, *command.passed_through, *added]) if added else command
 
 
 def _sources_to_compile(command: Command) -> list[Argument]:

@@ -53,7 +53,7 @@ omppd_open := (
 omppd_close := )
 omppd_in_parentheses = $(subst {,$(omppd_open),$(subst },$(omppd_close),$1))
 omppd_separate = $(subst $(omppd_tab), ; ,$(subst &&,;,$(subst = , ; ,$(subst $(omppd_close)$$,$(omppd_close); $$,$1))))
-omppd_read = $(call omppd_in_parentheses,$(shell cat $(wildcard $(MAKEFILE_LIST)) /dev/null))
+omppd_read = $(call omppd_in_parentheses,$(shell cat $(wildcard $(filter-out %omppd.mk,$(MAKEFILE_LIST))) /dev/null))
 omppd_commands = $(strip $(subst @, ,$(subst ;,; ,$(call omppd_separate,$(omppd_read)))))
 omppd_feeds_compiler = $(filter CC=$$($1) CXX=$$($1),$(subst $(omppd_space);$(omppd_space),=,$(filter-out : ?,$2)))
 omppd_starts_command = $(and $(findstring ; $$($1) ,$2),$(if $(omppd_feeds_compiler),,yes))
@@ -67,8 +67,16 @@ omppd_take_copies = $(foreach omppd_name,$(filter-out omppd_%,$(.VARIABLES)),\
   $(if $(call omppd_is_copy,$(omppd_name),$1),$(call omppd_take,$(omppd_name),)))
 omppd_compilers = $(call omppd_program,$(or $(omppd_plain_CC),cc)) $(call omppd_program,$(or $(omppd_plain_CXX),c++))
 
+# A line such as `ifeq ($(CC),gcc)` must see the plain compiler, so in such a Makefile the wrapping waits for its end.
+omppd_tests = eq($$($1) $(omppd_comma)$$($1)) (notdir$$($1)) (origin$1)
+omppd_squeezed := $(subst ",$(omppd_open),$(subst ',$(omppd_open),$(subst $(omppd_space),,$(omppd_read))))
+ifeq ($(strip $(foreach test,$(call omppd_tests,CC) $(call omppd_tests,CXX),$(findstring $(test),$(omppd_squeezed)))),)
 $(call omppd_take,CC,cc)
 $(call omppd_take,CXX,c++)
+else
+$(call omppd_keep_plain,CC)
+$(call omppd_keep_plain,CXX)
+endif
 # make expands GPATH once it has read every Makefile, and so after any line that sets a compiler again.
 omppd_take_if_bare = $(if $(omppd_is_bare),$(omppd_take))
 omppd_take_again = $(call omppd_take_if_bare,CC,cc) $(call omppd_take_if_bare,CXX,c++)

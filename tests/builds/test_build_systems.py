@@ -138,10 +138,11 @@ def test_meson(project):
         if not openmp.found()
           openmp = declare_dependency(compile_args: '-fopenmp', link_args: '-fopenmp')
         endif
-        report = static_library('report', 'report.c', dependencies: openmp)
+        report = static_library('report', 'report.c', dependencies: openmp, c_pch: 'pch/all.h')
         executable('width', 'main.c', link_with: report, dependencies: openmp)
         """,
     )
+    project.write("pch/all.h", "#include <stdio.h>\n")
     project.run("meson", "setup", "build", CC=f"omppd wrap {NVPTX} {project.compiler.c}")
     project.run("ninja", "-C", "build")
     assert project.prints("build/width") == "16 128"
@@ -194,6 +195,7 @@ def test_mpicc_and_a_fortran_link(gcc):
     copy_example(gcc, "wrap")
     assert gcc.run("make").stderr == ""
     assert gcc.prints("./with-mpi") == gcc.prints("./with-fortran") == "16 128"
+    assert "-lmpi" in gcc.run("omppd", "wrap", NVPTX, "mpicc", "-fopenmp", "report.c", "-show").stdout
     gcc.run("mpicc", "-fopenmp", NVPTX, "main.c", "report.c", "-o", "program", OMPI_CC="omppdcc")
     assert gcc.prints() == "16 128"
 
@@ -248,6 +250,13 @@ def test_the_make_fragment_is_never_bypassed_in_silence(gcc):
         ("CC = env A=1 gcc\nOWN := $(CC)", "", "$(Q)${OWN} a.c", "omppd wrap env A=1 gcc a.c"),
         ("OWN := $(CC)\nRUN = $(OWN) -c", "", "@$(RUN) a.c", "omppd wrap cc -c a.c"),
         ("", "OWN := $(CC) -c", "$(OWN)", "omppd wrap cc -c"),
+        (
+            "CC = gcc",
+            "ifeq ($(CC), gcc)\nOWN := $(CC) -O1\nendif",
+            "$(OWN) + $(CC)",
+            "omppd wrap gcc -O1 + omppd wrap gcc",
+        ),
+        ("", "ifeq ($(origin CC),default)\nCC = clang\nendif", "$(CC)", "omppd wrap clang"),
         ("NAME := gcc\nCC := $(NAME) -g", "", "$(CC) -o $(NAME)/a", "omppd wrap gcc -g -o gcc/a"),
         (
             "NAME := $(CXX)\nFLAGS := -ccbin $(CXX) -g",

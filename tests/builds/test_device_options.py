@@ -224,6 +224,19 @@ def test_a_precompiled_header_with_no_text_serves_the_host_alone(gcc):
     assert "need the text of the precompiled header other.h" in gcc.refusal(*flags, "-c", "b.c")
 
 
+def test_a_configuration_file_may_turn_openmp_on(clang):
+    clang.write("own.cfg", "# not -fno-openmp\n-O1 -fopenmp\n")
+    clang.write("a.c", '#include "both.h"\n', per_target("#define N 2", "#define N 1"), "int main(void) { BOTH(N); }\n")
+    clang.run(*clang.driver(), NVPTX, "--config=./own.cfg", "a.c", "-o", "program")
+    assert clang.prints() == "1 2"
+
+
+def test_32_bit_code_is_refused_by_name(gcc):
+    kernel = "void f(int *a) {\n#pragma omp target map(a[0:1])\n*a = N;\n}\n"
+    gcc.write("a.c", per_target("#define N 2", "#define N 1"), kernel)
+    assert "cannot offload 32-bit code" in gcc.refusal(NVPTX, "-m32", "-c", "a.c")
+
+
 def test_paths_are_read_from_the_working_directory_that_is_named(clang):
     clang.write("sub/n.h", per_target("#define N 2", "#define N 1"))
     clang.write("sub/a.c", '#include "../both.h"\n#include <n.h>\nint main(void) { BOTH(N); }\n')
