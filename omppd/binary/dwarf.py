@@ -62,6 +62,7 @@ class At(IntEnum):
     EXTERNAL = 0x3F
     SPECIFICATION = 0x47
     TYPE = 0x49
+    VIRTUALITY = 0x4C
     ENDIANITY = 0x65
     DATA_BIT_OFFSET = 0x6B
     LINKAGE_NAME = 0x6E

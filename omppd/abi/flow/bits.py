@@ -10,7 +10,7 @@ it has.
 
 from functools import partial
 
-from omppd.abi.flow.graph import OWN, Address, Graph, Holder, Mark, State, Trail
+from omppd.abi.flow.graph import ANYWHERE, OWN, Address, Graph, Holder, Mark, State, Trail
 from omppd.abi.flow.operations import Kind, Path
 from omppd.abi.flow.scratch import Scratch
 from omppd.abi.flow.shapes import Shapes
@@ -46,8 +46,13 @@ class Bits:
 
     def _note_overlay(self, written_as: int, own: Address) -> None:
         """What is written here may leave as the variable's own numbers."""
-        if self._shapes.overlays(written_as, own.type):
-            self._graph.add(self._graph.cell_at(own), own._replace(state=State.DATA, mark=Mark.OVERLAID), OWN)
+        shapes, bits = self._shapes, own._replace(state=State.DATA, mark=Mark.OVERLAID)
+        if shapes.is_struct_of_floats(own.type):
+            number = shapes.starts(own.type)[-1]
+            if shapes.overlays(written_as, number):
+                self._graph.add(self._graph.cell(own.memory, ANYWHERE), bits._replace(loaded_as=number), OWN)
+        elif shapes.overlays(written_as, own.type):
+            self._graph.add(self._graph.cell_at(own), bits, OWN)
 
     def overlaid_number(self, bits: Address) -> int:
         """The type as which they may leave."""

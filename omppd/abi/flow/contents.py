@@ -95,6 +95,8 @@ class Contents:
     def _keeps_bits(self, type_: int, own: Address, bits: Address) -> bool:
         """Whether a load gives the bits of another variable that are stored here, and not simply its value."""
         shapes = self._shapes
+        if bits.mark is Mark.OVERLAID and bits.loaded_as != VOID and shapes.is_struct_of_floats(bits.type):
+            return shapes.is_floating(type_) and shapes.sole_scalar(type_) == shapes.sole_scalar(bits.type)
         if bits.mark is Mark.OVERLAID:
             # A member of the struct that lies over the variable is a value.
             is_member = own.memory is bits.memory and own.type != bits.type and shapes.item(own.type) == own.type
@@ -202,6 +204,10 @@ class Contents:
         is_look_at_bits = is_number and shapes.is_floating(source.type)
         is_to_member = shapes.is_users_union(target.type) and not self._is_raw(type_, target)
         if source.memory.is_hosts and (is_look_at_bits or is_to_member):
+            return False
+        is_of_tuples = shapes.kind(target.type) == "array" and shapes.is_struct_of_floats(target.type)
+        if is_of_tuples and shapes.sole_scalar(type_) == shapes.sole_scalar(target.type):
+            # They are filled number by number.
             return False
         return self._is_raw(type_, target) or (source.memory.is_hosts and shapes.kind(target.type) == "array")
 

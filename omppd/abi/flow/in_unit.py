@@ -48,7 +48,8 @@ def _solver_for(facts: Facts, side: Side, other: Side, shared: Collection[str], 
     def callee(symbol: str) -> Callee:
         return Callee.UNSEEN_WITH_VARIABLES if symbol in needs or symbol not in code.variables else Callee.LIBRARY
 
-    world = World(shared, prototypes_of(facts), callee, has_other_type=Counterparts(other, side).have_other_type)
+    counterparts = Counterparts(other, side)
+    world = World(shared, prototypes_of(facts), callee, None, counterparts.have_other_type, counterparts.call_another)
     return Solver(code, side.shapes, world, effort)
 
 

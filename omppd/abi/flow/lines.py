@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from omppd.abi.flow.mentions import Side
-from omppd.abi.flow.operations import Kind, Operation, Position
+from omppd.abi.flow.operations import Kind, Operation, Position, symbols_in
 from omppd.abi.flow.uses import Use
 from omppd.support.diagnostics import Place
 
@@ -28,6 +28,26 @@ class Counterparts:
     def have_other_type(self, operation: Operation) -> bool:
         scalars = self._scalars.get((operation.place, operation.kind))
         return scalars is not None and self._other.shapes.sole_scalar(operation.type) not in scalars
+
+    def call_another(self, symbol: str, place: Place) -> bool:
+        """Whether a line of a function calls another function in each pass, and both passes have one of the two."""
+        key = (symbol if symbol in self._in_both else "", place)
+        pairs = zip(*(callees.get(key, ()) for callees in self._callees), strict=False)
+        return any(one != other and not self._in_both.isdisjoint((one, other)) for one, other in pairs)
+
+    @cached_property
+    def _in_both(self) -> set[str]:
+        return self._asked.code.functions.keys() & self._other.code.functions.keys()
+
+    @cached_property
+    def _callees(self) -> list[dict[tuple[str, Place], list[str]]]:
+        """Each pass's, by caller and line. A kernel's symbol may differ, so such callers have none."""
+        found: list[dict[tuple[str, Place], list[str]]] = [defaultdict(list), defaultdict(list)]
+        for side, callees in zip((self._asked, self._other), found, strict=True):
+            for symbol, function in side.code.functions.items():
+                for call in (each for each in function.operations if each.kind is Kind.CALL):
+                    callees[symbol if symbol in self._in_both else "", call.place] += symbols_in(call.operands[:1])
+        return found
 
 
 class Lines:

@@ -20,6 +20,7 @@ from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.flow.lines import Lines
 from omppd.abi.flow.mentions import Mentions, Side, Spellings, Suspect
 from omppd.abi.flow.operations import Code, Kind, Path, Procedure, symbols_in
+from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Use
 from omppd.abi.namesakes import namesakes
 from omppd.abi.types import INTEGER, VOID, Type
@@ -105,6 +106,9 @@ class Pairing:
         for calls in (each for each in theirs_called if each in mine_called and len(each[0]) > 2):
             paired = self._paired(mine_called[calls], theirs_called[calls], self._is_other_view)
             found += [each for each in paired if (each.use.entry, each.use.trail.origin) not in told]
+        for calls in (each for each in theirs_called if each in mine_called):
+            swapped = self._swapped(mine_called[calls], theirs_called[calls], kernels)
+            found += [each for each in swapped if (each.use.entry, each.use.trail.origin) not in told]
         on_host_alone, on_device_alone = _by_origin(mine, theirs, {}), _by_origin(theirs, mine, kernels)
         for origin, accesses in on_device_alone.items():
             found += self._paired(on_host_alone.get(origin, []), accesses, self._is_other_way)
@@ -224,6 +228,16 @@ class Pairing:
                 if uses:
                     mine.remove(other)
                     break
+
+    def _swapped(
+        self, host: Sequence[_Access], device: Sequence[_Access], kernels: Mapping[str, str]
+    ) -> Iterator[Mismatch]:
+        """`get<real>(p) + get<wide>(p)` may have the same types in both passes, but in another order."""
+        runs = _in_order(host, self._host.shapes, {})
+        for key, theirs in _in_order(device, self._device.shapes, kernels).items():
+            if len(theirs) > 1 and not any(self._left_over(runs[key], theirs)):
+                for one, other in zip(runs[key], theirs, strict=True):
+                    yield from self._paired([one], [other], self._is_other_view)
 
     def _other_members(self, host: _Access, device: _Access) -> list[Use]:
         """The device's uses, if each side takes another member of a union. That needs no cast."""
@@ -365,6 +379,18 @@ def _by_place(code: Code, uses: Iterable[Use], depth: int = 2) -> dict[_Lines, l
         access = _Access(use.type, [], ranks(use.path[-1][0])[use.path[-1][1]])
         accesses[places, use.is_certain].setdefault((use.path[-depth:], use.type), access).uses.append(use)
     return {places: list(found.values()) for places, found in accesses.items()}
+
+
+def _in_order(
+    accesses: Iterable[_Access], shapes: Shapes, kernels: Mapping[str, str]
+) -> dict[tuple[str, bool], list[_Access]]:
+    """The typed ones as the code has them, by the function where their calls start. Those of copies stand apart."""
+    found = defaultdict(list)
+    for access in sorted(accesses, key=lambda each: [position for _, position in each.uses[0].path]):
+        start = access.uses[0].path[0][0]
+        if not shapes.is_bytes(access.type):
+            found[kernels.get(start, start), access.uses[0].is_staged].append(access)
+    return found
 
 
 def _ranks(function: Procedure) -> list[tuple[Kind, int]]:

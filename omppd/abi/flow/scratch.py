@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from omppd.abi.flow.graph import OWN, Address, Graph, Mark, State, Trail
+from omppd.abi.flow.graph import OWN, Address, Graph, Mark, Memory, State, Trail
 from omppd.abi.flow.operations import Kind, Operation, Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Execution, HostMemory
@@ -28,6 +28,7 @@ class Scratch:
         self._hosts = hosts
         self._has_other_type = has_other_type
         self._accesses: dict[Address, dict[Path, Execution]] = defaultdict(dict)
+        self._typed: dict[Memory, dict[tuple[int, Path], Execution]] = defaultdict(dict)  # with their offsets
         self._followed: set[tuple[Address, Path]] = set()
 
     def note_access(self, site: Execution, own: Address) -> None:
@@ -36,25 +37,34 @@ class Scratch:
         says_nothing = operation.kind is Kind.INDEX or is_clearing or self._shapes.is_one_byte(operation.type)
         if is_bytes(own.type) and not says_nothing:
             self._accesses[Address(own.memory, own.type, own.offset)][site.path] = site
+        elif not says_nothing and operation.kind in (Kind.LOAD, Kind.STORE):
+            self._typed[own.memory][own.offset, site.path] = site
 
     def follow_copies(self) -> bool:
         """Once all else has settled. False if there are no more."""
         before = len(self._followed)
         for buffer, accesses in self._accesses.items():
-            for site in self._steps_of_copies(list(accesses.values())):
+            for site in self._steps_of_copies(buffer, list(accesses.values())):
                 if (buffer, site.path) not in self._followed:
                     self._followed.add((buffer, site.path))
                     self._follow(site, buffer)
         return len(self._followed) > before
 
-    def _steps_of_copies(self, sites: Sequence[Execution]) -> list[Execution]:
+    def _steps_of_copies(self, buffer: Address, sites: Sequence[Execution]) -> list[Execution]:
         """The loads and stores of floating numbers that may stand for another type's bytes."""
+        structs = [site.operation.type for site in sites if site.operation.kind is Kind.MEMBER]
+        members = self._members(buffer, structs)
+        if structs and all(map(self._shapes.is_struct_of_floats, structs)):
+            # They are as good as arrays of their numbers.
+            sites, members = [*(site for site in sites if site.operation.kind is not Kind.MEMBER), *members], []
         read = {self._what(site) for site in sites if site.operation.kind is not Kind.STORE}
         written = {self._what(site) for site in sites if site.operation.kind is not Kind.LOAD}
         if len(read | written) < 2:
             return []
         # What one pass converts is a value in the other too.
-        floating = (site for site in sites if self._shapes.is_floating(site.operation.type))
+        floating = [site for site in sites if self._shapes.is_floating(site.operation.type)]
+        if any(self._what(site) in read ^ written for site in floating):
+            floating += [site for site in members if self._shapes.is_floating(site.operation.type)]
         numbers = [site for site in floating if not self._has_other_type(site.operation)]
         stores = [site for site in numbers if site.operation.kind is Kind.STORE]
         loads = [site for site in numbers if site.operation.kind is Kind.LOAD]
@@ -62,6 +72,12 @@ class Scratch:
             return stores + loads
         computed = {self._what(site) for site in sites if _is_computed(site)}
         return [site for site in loads if self._what(site) not in computed]
+
+    def _members(self, buffer: Address, structs: Sequence[int]) -> list[Execution]:
+        """The loads and stores within the structs that lie over a buffer."""
+        size = max(map(self._shapes.types.size, structs), default=0)
+        typed = self._typed[buffer.memory].items() if structs else ()
+        return [site for (offset, _), site in typed if 0 <= offset - buffer.offset < size]
 
     def _what(self, site: Execution) -> object:
         """The size of its numbers. An integer may stand for a floating number, as in an atomic update."""

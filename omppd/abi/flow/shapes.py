@@ -48,6 +48,11 @@ class Shapes:
         scalar = self.sole_scalar(index)
         return isinstance(scalar, tuple) and scalar[0] == INTEGER
 
+    def is_struct_of_floats(self, index: int) -> bool:
+        """Of one size, as `std::complex<double>` is. Or an array of such structs."""
+        scalar = self.sole_scalar(index)
+        return self.kind(self.item(index)) in ("struct", "complex") and isinstance(scalar, tuple) and scalar[0] == "float"
+
     def is_struct(self, index: int) -> bool:
         """Or an array of them."""
         return "struct" in (self.kind(index), self.kind(self.element(index)))
@@ -150,6 +155,8 @@ class Shapes:
         type_ = self.types.definition(index)
         if type_.kind == "array":
             return self.is_bytes(type_.target)
+        if type_.kind == "union" and type_.scope.startswith("std::aligned_storage"):
+            return True
         is_character = type_.size == 1 and type_.kind in ("signed", "unsigned", INTEGER)
         return type_.kind == "void" or is_character or (type_.kind == "enum" and type_.name == "byte")
 

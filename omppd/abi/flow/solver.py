@@ -25,6 +25,7 @@ from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.unseen_calls import Callee, UnseenCalls
 from omppd.abi.flow.uses import Execution, HostMemory, Use
 from omppd.abi.types import VOID, Type
+from omppd.support.diagnostics import Place
 
 
 class Effort(NamedTuple):
@@ -49,9 +50,12 @@ class World(NamedTuple):
     # Whether a load or store of a floating number casts this memory of the device's, if only for the host.
     is_cast: Callable[[Path, Address], bool] | None = None
     has_other_type: Callable[[Operation], bool] = lambda _: False  # whether the other pass has another in its place
+    # Whether the other pass calls another function at this place in this function, and both passes have one of them.
+    has_other_callee: Callable[[str, Place], bool] = lambda *_: False
 
 
 _OF_STD = ("_ZSt", "_ZNSt")
+_VIRTUAL_TABLE = "_ZTV"
 _OTHER_NUMBER = Type("float", "(another)", 3)
 
 
@@ -70,6 +74,7 @@ class _Instance:
         symbol: str,
         entry: str,
         calls: Path = (),
+        scope: Path = (),
         budget: _Budget | None = None,
         caller: "_Instance | None" = None,
     ) -> None:
@@ -78,6 +83,7 @@ class _Instance:
         self.calls = calls
         self.budget = budget
         self.caller = caller
+        self.scope = scope  # the call under which it shares the values of callees; empty for the whole program
         self.values: dict[str, Holder] = defaultdict(Holder)
 
 
@@ -97,11 +103,12 @@ class Solver:
         self._contents = Contents(self._graph, shapes, self._hosts, bits, self._escapes)
         self._unseen = UnseenCalls(self._graph, self._hosts, shapes, world.prototypes, self._escapes)
         self._symbols: dict[str, Holder] = {}
-        self._common: dict[str, _Instance] = {}
+        self._common: dict[tuple[str, Path], _Instance] = {}
         self._called_from_elsewhere: set[str] = set()
         self._unbuilt: list[_Instance] = []
         self._tables: dict[int, _Instance] = {}
         self._casts: set[Path] = set()
+        self._some_virtual = Memory(function="(virtual)")  # what a table holds whose initializer is not shown
 
     def launch(self, kernel: str) -> None:
         if kernel in self._code.functions:
@@ -171,10 +178,10 @@ class Solver:
         self._instances[instance.symbol].append(instance)
         return instance
 
-    def _common_instance(self, symbol: str, entry: str) -> _Instance:
-        if symbol not in self._common:
-            self._common[symbol] = self._to_build(_Instance(symbol, entry))
-        return self._common[symbol]
+    def _common_instance(self, symbol: str, entry: str, scope: Path = ()) -> _Instance:
+        if (symbol, scope) not in self._common:
+            self._common[symbol, scope] = self._to_build(_Instance(symbol, entry, scope, scope))
+        return self._common[symbol, scope]
 
     def _node(self, instance: _Instance, name: str) -> Holder:
         if name.startswith("@"):
@@ -196,7 +203,9 @@ class Solver:
             return Address(memory, variable.type), Trail(Origin(name, f"the variable '{name}'"))
         memory = Memory(made_by=((symbol, 0),))
         cell = self._graph.cell(memory, ANYWHERE)
-        if variable.initial is None:
+        if variable.initial is None and symbol.startswith(_VIRTUAL_TABLE):
+            self._graph.add(cell, Address(self._some_virtual), OWN)
+        elif variable.initial is None:
             self._graph.add(cell, Address(self._graph.initial), Trail(Origin(name, f"what '{name}' points to")))
         for operand in variable.initial or ():
             # Not at once, since a chain of initializers may be long.
@@ -283,9 +292,9 @@ class Solver:
         elif function:
             if len(function.parameters) == count:
                 self._call_by_pointer(site.operands[1:], site.target, self._instance_for(caller, site, symbol))
-        elif symbol:
+        elif symbol and callee.memory is not self._some_virtual:
             self._unseen.call(site, symbol, self._world.callee(symbol))
-        elif callee.memory.is_hosts:
+        elif symbol or callee.memory.is_hosts:
             table = self._table(count, site.entry)
             for position, argument in enumerate(site.operands[1:]):
                 self._graph.connect(argument, table.values[str(position)], site.place)
@@ -319,11 +328,14 @@ class Solver:
         budget = caller.budget or _Budget(
             effort.under_one_call if self._copied < effort.in_all else QUICK.under_one_call
         )
+        # What `sum<real>` does must stay apart from what `sum<double>` does for another caller, however large it is.
+        is_chosen = not caller.scope and self._world.has_other_callee(caller.symbol, site.place)
+        scope = site.path if is_chosen else caller.scope
         if cost > budget.operations or len(site.path) > effort.depth:
-            return self._common_instance(symbol, caller.entry)
+            return self._common_instance(symbol, caller.entry, scope)
         budget.operations -= cost
         self._copied += cost
-        return self._to_build(_Instance(symbol, caller.entry, site.path, budget, caller))
+        return self._to_build(_Instance(symbol, caller.entry, site.path, scope, budget, caller))
 
 
 def _bound_parameters(site: Execution, function: Procedure) -> list[tuple[Holder, str]]:

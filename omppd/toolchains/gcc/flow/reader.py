@@ -108,7 +108,7 @@ class _Reader:
         named = set(symbols_in(operand for operands in used for operand in operands))
         passed = passed_as_values(functions.values())
         for symbol, function in functions.items():
-            is_taken = symbol not in named or symbol in passed or self._fits_a_table(function)
+            is_taken = symbol not in named or symbol in passed or self._fits_a_table(symbol, function)
             functions[symbol] = function._replace(is_address_taken=is_taken and "._omp_" not in symbol)
         return Code(functions, self.variables)
 
@@ -127,10 +127,10 @@ class _Reader:
     def _signature(self, pointees: Iterable[int]) -> tuple[str, ...]:
         return tuple(self.names.types.spelling(pointee, resolve=True).partition("<")[0] for pointee in pointees)
 
-    def _fits_a_table(self, function: Procedure) -> bool:
+    def _fits_a_table(self, symbol: str, function: Procedure) -> bool:
         """A table of virtual functions has no type."""
         is_member = function.parameters[:1] == ("this",)
-        if is_member and any(table.type == VOID for table in self._tables):
+        if is_member and any(table.type == VOID for table in self._tables) and self.names.may_be_virtual(symbol):
             return True
         return self._signature(function.pointees) in self._listed_signatures
 
@@ -174,6 +174,7 @@ class _FunctionReader:
         # GCC turns a `memcpy` of one number into a move of bytes and a conversion, which alone has the number's type.
         self._bytes_from: dict[str, str] = {}  # the address of each value's bytes
         self._bytes_of: dict[str, int] = {}  # the type that each value was converted from
+        self._numbers: dict[str, str] = {}  # the variable whose bits each temporary has
 
     def read(self) -> Procedure:
         body, out = self._body, self._out
@@ -423,11 +424,10 @@ class _FunctionReader:
         if not to:
             raise ValueError(f"{target} = {source}")
         if (found := _REINTERPRETED.fullmatch(source)) and self._kind(to.type) in (*AGGREGATES, "opaque"):
-            # `bit_cast` makes a struct from a value, which has no address to copy from.
-            type_ = self._type_of(found[1])
-            variable = out.value(Kind.LOCAL, type_=type_)
-            out.emit(Kind.STORE, NOTHING, variable, self._value(found[1]), type_=type_)
-            out.emit(Kind.TRANSFER, NOTHING, to.address, variable, amount=self._types.size(type_))
+            # `bit_cast` makes a struct from a value.
+            self._copy_value(to.address, found[1])
+        elif "{ref-all}" in target and self._kind(to.type) == "array" and source in self._numbers:
+            self._copy_value(to.address, self._numbers[source])
         elif not source.startswith("&") and (from_ := self._reference(source)):
             type_ = to.type if self._kind(to.type) not in ("opaque", "void") else from_.type
             out.emit(Kind.TRANSFER, NOTHING, to.address, from_.address, type_=type_, amount=self._types.size(type_))
@@ -439,6 +439,13 @@ class _FunctionReader:
             if self._types[to.type].name != "sizetype":
                 out.emit(Kind.STORE, NOTHING, to.address, self._operand(source), type_=type_, amount=amount)
 
+    def _copy_value(self, address: str, text: str) -> None:
+        """As a `memcpy` from a variable, which the value would be without optimization."""
+        out, type_ = self._out, self._type_of(text)
+        variable = out.value(Kind.LOCAL, type_=type_)
+        out.emit(Kind.STORE, NOTHING, variable, self._value(text), type_=type_)
+        out.emit(Kind.TRANSFER, NOTHING, address, variable, amount=self._types.size(type_))
+
     def _define(self, target: str, type_: int, source: str) -> None:
         out, kind = self._out, self._kind(type_)
         base, plus, offset = source.partition(" + ")
@@ -447,6 +454,9 @@ class _FunctionReader:
                 out.value(Kind.INDEX, self._bytes_from[converted[1]], type_=self._lane(type_))
             elif converted[1] in self._bytes_from:
                 self._bytes_from[target] = self._bytes_from[converted[1]]
+            is_number = self._kind(self._type_of(converted[1])) in ("float", "signed", "unsigned")
+            if is_number and without_number(converted[1]) and not without_number(target) and source[0] != "(":
+                self._numbers[target] = converted[1]
             if converted[1] in self._bytes_of or without_number(converted[1]):
                 self._bytes_of[target] = self._bytes_of.get(converted[1]) or self._type_of(converted[1])
         if _VALUE.fullmatch(source) or self._is_function(source):

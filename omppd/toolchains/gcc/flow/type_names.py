@@ -66,6 +66,10 @@ class TypeNames:
         entry = self._index.find(symbol)
         return entry is not None and entry.tag != Tag.VARIABLE
 
+    def may_be_virtual(self, symbol: str) -> bool:
+        entry = self._index.find(symbol)
+        return entry is None or bool(entry.get(At.VIRTUALITY))
+
     def _spelled(self, spelling: str) -> int:
         types, text = self.types, _QUALIFIERS.sub("", spelling).strip()
         if "(*" in text and not text.endswith("*"):
