@@ -8,6 +8,7 @@ from omppd.abi.comparison import Comparison
 from omppd.abi.demangling import demangled
 from omppd.abi.dwarf_index import is_template_instance, unmangled_name
 from omppd.abi.facts import Construct, Facts
+from omppd.abi.flow.effects.unseen_calls import Callee
 from omppd.abi.flow.hidden.choices import choices
 from omppd.abi.flow.hidden.enumerations import wrong_conversions
 from omppd.abi.flow.hidden.signs import other_signs
@@ -20,7 +21,6 @@ from omppd.abi.flow.pairing import Mismatch, Pairing
 from omppd.abi.flow.pools import pools_of
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import QUICK, THOROUGH, Effort, Solver, World
-from omppd.abi.flow.unseen_calls import Callee
 from omppd.abi.flow.uses import Use
 from omppd.abi.report import Cast, Causes, Crossing, doubtful_type, layout_mismatch, other_function
 from omppd.abi.types import UNKNOWN, VOID, Type

@@ -165,6 +165,19 @@ class Spellings:
                         found += suspects
         return found
 
+    def of_copied_constant(self, use: Use) -> list[Suspect]:
+        """GCC turns a small `memcpy` from a constant into a store of bytes, in which nothing is left of its type."""
+        symbol, position = use.path[-1]
+        operations, shapes = self._device.code.functions[symbol].operations, self._device.shapes
+        store = operations[position]
+        if store.kind is not Kind.STORE or shapes.kind(store.type) != "array" or not shapes.is_bytes(store.type):
+            return []
+        if store.operands[1] and any(each.target == store.operands[1] for each in operations):
+            return []
+        return [
+            each for mention in self._mentions.at(use.place, Reach.EVERYTHING) for each in self._differences(mention)
+        ]
+
     def of_written_casts(self, place: Place) -> list[tuple[Mention, Suspect]]:
         """What differs in a line's casts to pointers, whatever is done with them."""
         casts = [each for each in self._mentions.at(place, Reach.POINTERS) if each.operand]

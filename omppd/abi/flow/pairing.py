@@ -11,12 +11,13 @@ A cast leaves only its result in the compiler's output, so there are four ways t
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from typing import NamedTuple
 
 from omppd.abi.comparison import Comparison
 from omppd.abi.dwarf_index import unmangled_name
+from omppd.abi.flow.hidden.words import Words, are_other_numbers
 from omppd.abi.flow.lines import Lines
 from omppd.abi.flow.mentions import Mentions, Side, Spellings, Suspect
 from omppd.abi.flow.operations import Code, Kind, Path, Procedure, symbols_in
@@ -98,6 +99,9 @@ class Pairing:
                 # The host's pass may have the line and yet no such cast: there it changes nothing.
                 is_paired = any(other.casts or not access.casts for other in mine.get(place, ()))
                 found += self._by_mention(access, is_paired, lines)
+                for use in access.uses:
+                    constants = self.spellings.of_copied_constant(use)
+                    found += [Mismatch(host, device, use, name) for name, host, device in constants[:1]]
         # A template's line may have all of its types in both passes, and yet another one for this kernel.
         mine_called, theirs_called = (
             _by_place(side.code, uses, depth=0) for side, uses in ((self._host, on_host), (self._device, on_device))
@@ -110,8 +114,9 @@ class Pairing:
             swapped = self._swapped(mine_called[calls], theirs_called[calls], kernels)
             found += [each for each in swapped if (each.use.entry, each.use.trail.origin) not in told]
         on_host_alone, on_device_alone = _by_origin(mine, theirs, {}), _by_origin(theirs, mine, kernels)
+        is_other_way = partial(self._is_other_way, Words(self._host, on_host), Words(self._device, on_device))
         for origin, accesses in on_device_alone.items():
-            found += self._paired(on_host_alone.get(origin, []), accesses, self._is_other_way)
+            found += self._paired(on_host_alone.get(origin, []), accesses, is_other_way)
         found += self._of_hosts_casts(on_host, lines, kernels)
         return [
             mismatch
@@ -281,9 +286,12 @@ class Pairing:
         )
         return (is_bits and is_same_size) or is_wrapper or self._is_run_of(host.type, device.type)
 
-    def _is_other_way(self, host: _Access, device: _Access) -> bool:
+    def _is_other_way(self, host_words: Words, words: Words, host: _Access, device: _Access) -> bool:
         """Variants may go through memory in words or vectors of any size."""
         mine, theirs = self._host.shapes, self._device.shapes
+        are_integers = mine.is_integer(host.type) and theirs.is_integer(device.type)
+        if are_integers and not self._has_bytes(host, device) and not self._have_one_scalar(host.type, device.type):
+            return not are_other_numbers(host_words, host.uses, words, device.uses)
         is_words = mine.is_integer(mine.element(host.type)) or theirs.is_integer(theirs.element(device.type))
         is_part = mine.is_aggregate(host.type) != theirs.is_aggregate(device.type)
         has_pointer = "pointer" in (mine.kind(host.type), theirs.kind(device.type))

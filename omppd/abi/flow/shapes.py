@@ -51,7 +51,9 @@ class Shapes:
     def is_struct_of_floats(self, index: int) -> bool:
         """Of one size, as `std::complex<double>` is. Or an array of such structs."""
         scalar = self.sole_scalar(index)
-        return self.kind(self.item(index)) in ("struct", "complex") and isinstance(scalar, tuple) and scalar[0] == "float"
+        return (
+            self.kind(self.item(index)) in ("struct", "complex") and isinstance(scalar, tuple) and scalar[0] == "float"
+        )
 
     def is_struct(self, index: int) -> bool:
         """Or an array of them."""

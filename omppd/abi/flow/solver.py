@@ -15,14 +15,14 @@ from math import inf
 from typing import NamedTuple
 
 from omppd.abi.dwarf_index import unmangled_name
-from omppd.abi.flow.addresses import Addresses
-from omppd.abi.flow.bits import Bits
-from omppd.abi.flow.contents import Contents
+from omppd.abi.flow.effects.addresses import Addresses
+from omppd.abi.flow.effects.bits import Bits
+from omppd.abi.flow.effects.contents import Contents
+from omppd.abi.flow.effects.scratch import Scratch
+from omppd.abi.flow.effects.unseen_calls import Callee, UnseenCalls
 from omppd.abi.flow.graph import ANYWHERE, OWN, Address, Graph, Holder, Memory, Origin, State, Trail
 from omppd.abi.flow.operations import MORE_ARGUMENTS, PIECE, RESULT, Code, Kind, Operation, Path, Procedure
-from omppd.abi.flow.scratch import Scratch
 from omppd.abi.flow.shapes import Shapes
-from omppd.abi.flow.unseen_calls import Callee, UnseenCalls
 from omppd.abi.flow.uses import Execution, HostMemory, Use
 from omppd.abi.types import VOID, Type
 from omppd.support.diagnostics import Place

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from omppd.abi.dwarf_index import is_template_instance
 from omppd.abi.facts import Facts
+from omppd.abi.flow.effects.unseen_calls import Callee
 from omppd.abi.flow.graph import Address
 from omppd.abi.flow.in_unit import prototypes_of
 from omppd.abi.flow.link.choices import misreadings
@@ -14,7 +15,6 @@ from omppd.abi.flow.link.record import ChosenReaders, Flow, Hazard
 from omppd.abi.flow.operations import Code, Kind, Path, Pool, Position, Procedure, Variable, address_of
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import QUICK, THOROUGH, Effort, Solver, World
-from omppd.abi.flow.unseen_calls import Callee
 from omppd.abi.flow.uses import Use
 from omppd.abi.types import Types
 from omppd.support.diagnostics import Diagnostic, Note

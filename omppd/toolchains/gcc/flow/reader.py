@@ -271,7 +271,7 @@ class _FunctionReader:
         if name not in self._spellings and name != "<retval>":
             # A kernel of C uses a static local as `table.2`, and declares it as `table`.
             declared, dot, _ = symbol.partition(".")
-            type_ = self._names.of_variable(symbol) or (self._type_of(declared) if dot and declared else VOID)
+            type_ = self._names.of_variable(symbol) or (self._static_local(declared) if dot and declared else VOID)
             return _Reference(address_of(symbol), self._unit.variables.setdefault(symbol, Variable(type_, None)).type)
         type_ = self._type_of(name)
         if name not in self._in_memory:
@@ -282,6 +282,10 @@ class _FunctionReader:
                 kind, amount = (Kind.TRANSFER, self._types.size(type_)) if is_struct else (Kind.STORE, UNKNOWN)
                 out.emit(kind, NOTHING, f"&{name}", symbol or name, type_=type_, amount=amount)
         return _Reference(f"&{name}", type_)
+
+    def _static_local(self, name: str) -> int:
+        """Its type. With optimization, only debug information may have it."""
+        return self._type_of(name) or self._described.get(name) or self._names.of_static_local(name)
 
     def _reference(self, text: str, of_value: int = VOID) -> _Reference | None:
         """None unless the text names memory. `of_value` is the type of what is loaded or stored."""

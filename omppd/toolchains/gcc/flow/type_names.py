@@ -62,6 +62,10 @@ class TypeNames:
         entry = self._index.find(symbol)
         return self._reader.read_known(entry.type) if entry and entry.tag == Tag.VARIABLE else None
 
+    def of_static_local(self, name: str) -> int:
+        """Any that a variable of this name has in some function."""
+        return self.types.either([self._reader.read_known(entry.type) for entry, _ in self._index.locals.get(name, ())])
+
     def is_function(self, symbol: str) -> bool:
         entry = self._index.find(symbol)
         return entry is not None and entry.tag != Tag.VARIABLE

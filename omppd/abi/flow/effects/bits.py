@@ -10,9 +10,9 @@ it has.
 
 from functools import partial
 
+from omppd.abi.flow.effects.scratch import Scratch
 from omppd.abi.flow.graph import ANYWHERE, OWN, Address, Graph, Holder, Mark, State, Trail
 from omppd.abi.flow.operations import Kind, Path
-from omppd.abi.flow.scratch import Scratch
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Execution, HostMemory
 from omppd.abi.types import VOID

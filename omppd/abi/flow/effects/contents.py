@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from omppd.abi.flow.bits import Bits
+from omppd.abi.flow.effects.bits import Bits
 from omppd.abi.flow.graph import Address, Graph, Holder, Mark, State, Trail, Watcher
 from omppd.abi.flow.operations import PIECE
 from omppd.abi.flow.shapes import Shapes
