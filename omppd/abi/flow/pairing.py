@@ -50,6 +50,9 @@ class _Access(NamedTuple):
         return [use for use in self.uses if use.is_cast]
 
 
+_Verdict = Callable[[_Access, _Access], bool]  # on one of the host's and one of the device's
+
+
 class Pairing:
     def __init__(self, host: Side, device: Side, mentions: Mentions) -> None:
         self._host = host
@@ -102,27 +105,40 @@ class Pairing:
                 for use in access.uses:
                     constants = self.spellings.of_copied_constant(use)
                     found += [Mismatch(host, device, use, name) for name, host, device in constants[:1]]
-        # A template's line may have all of its types in both passes, and yet another one for this kernel.
-        mine_called, theirs_called = (
-            _by_place(side.code, uses, depth=0) for side, uses in ((self._host, on_host), (self._device, on_device))
-        )
-        told = {(each.use.entry, each.use.trail.origin) for each in found}
-        for calls in (each for each in theirs_called if each in mine_called and len(each[0]) > 2):
-            paired = self._paired(mine_called[calls], theirs_called[calls], self._is_other_view)
-            found += [each for each in paired if (each.use.entry, each.use.trail.origin) not in told]
-        for calls in (each for each in theirs_called if each in mine_called):
-            swapped = self._swapped(mine_called[calls], theirs_called[calls], kernels)
-            found += [each for each in swapped if (each.use.entry, each.use.trail.origin) not in told]
-        on_host_alone, on_device_alone = _by_origin(mine, theirs, {}), _by_origin(theirs, mine, kernels)
         is_other_way = partial(self._is_other_way, Words(self._host, on_host), Words(self._device, on_device))
+        on_host_alone, on_device_alone = _by_origin(mine, theirs, {}), _by_origin(theirs, mine, kernels)
         for origin, accesses in on_device_alone.items():
             found += self._paired(on_host_alone.get(origin, []), accesses, is_other_way)
+        told = {(each.use.entry, each.use.trail.origin) for each in found}
+        by_calls = dict.fromkeys(self._by_calls(on_host, on_device, kernels, is_other_way))
+        found += [each for each in by_calls if (each.use.entry, each.use.trail.origin) not in told]
         found += self._of_hosts_casts(on_host, lines, kernels)
         return [
             mismatch
             for mismatch in found
             if not self._is_assigned_value(mismatch.use, host_lines) and not self._is_union_of_own_numbers(mismatch)
         ]
+
+    def _by_calls(
+        self, on_host: Sequence[Use], on_device: Sequence[Use], kernels: Mapping[str, str], is_other_way: _Verdict
+    ) -> Iterator[Mismatch]:
+        """Both passes may have all the types of a helper, and yet another one for some call."""
+        mine, theirs = _by_place(self._host.code, on_host, depth=0), _by_place(self._device.code, on_device, depth=0)
+        in_both = [lines for lines in theirs if lines in mine]
+        under: dict[_Lines, list[_Lines]] = defaultdict(list)
+        for lines in in_both:
+            if len(lines[0]) > 2:
+                yield from self._paired(mine[lines], theirs[lines], self._is_other_view)
+            for start in _starts(lines):
+                under[start].append(lines)
+        for group in dict.fromkeys(map(tuple, under.values())):
+            host, device = ([access for lines in group for access in side[lines]] for side in (mine, theirs))
+            yield from self._one_by_one(host, device, kernels)
+        host_forks = _by_fork(mine, theirs)
+        for fork, by_place in _by_fork(theirs, mine).items():
+            on_host_alone = _by_origin(host_forks[fork], (), {})
+            for origin, accesses in _by_origin(by_place, (), kernels).items():
+                yield from self._paired(on_host_alone.get(origin, []), accesses, is_other_way)
 
     def _is_assigned_value(self, use: Use, host_lines: Lines) -> bool:
         """`real own = floats[0]` looks like a copy where `real` is `float`. The host's pass shows that it converts."""
@@ -217,9 +233,7 @@ class Pairing:
                     theirs.remove(access)
         return mine, theirs
 
-    def _paired(
-        self, host: Sequence[_Access], device: Sequence[_Access], is_fine: Callable[[_Access, _Access], bool]
-    ) -> Iterator[Mismatch]:
+    def _paired(self, host: Sequence[_Access], device: Sequence[_Access], is_fine: _Verdict) -> Iterator[Mismatch]:
         mine, theirs = self._left_over(host, device)
         for access in theirs:
             kind = self._device.shapes.kind(access.type)
@@ -234,15 +248,14 @@ class Pairing:
                     mine.remove(other)
                     break
 
-    def _swapped(
+    def _one_by_one(
         self, host: Sequence[_Access], device: Sequence[_Access], kernels: Mapping[str, str]
     ) -> Iterator[Mismatch]:
         """`get<real>(p) + get<wide>(p)` may have the same types in both passes, but in another order."""
         runs = _in_order(host, self._host.shapes, {})
         for key, theirs in _in_order(device, self._device.shapes, kernels).items():
-            if len(theirs) > 1 and not any(self._left_over(runs[key], theirs)):
-                for one, other in zip(runs[key], theirs, strict=True):
-                    yield from self._paired([one], [other], self._is_other_view)
+            for one, other in zip(runs[key], theirs, strict=True) if len(runs[key]) == len(theirs) else ():
+                yield from self._paired([one], [other], self._is_other_view)
 
     def _other_members(self, host: _Access, device: _Access) -> list[Use]:
         """The device's uses, if each side takes another member of a union. That needs no cast."""
@@ -387,6 +400,23 @@ def _by_place(code: Code, uses: Iterable[Use], depth: int = 2) -> dict[_Lines, l
         access = _Access(use.type, [], ranks(use.path[-1][0])[use.path[-1][1]])
         accesses[places, use.is_certain].setdefault((use.path[-depth:], use.type), access).uses.append(use)
     return {places: list(found.values()) for places, found in accesses.items()}
+
+
+def _starts(lines: _Lines) -> list[_Lines]:
+    """The lines of the outermost call, then of the two outermost, and so on."""
+    return [(lines[0][:count], lines[1]) for count in range(1, len(lines[0]) + 1)]
+
+
+def _by_fork(
+    by_place: Mapping[_Lines, list[_Access]], of_other_pass: Collection[_Lines]
+) -> dict[_Lines | None, dict[_Lines, list[_Access]]]:
+    """Those that the other pass lacks, by the last call on their way that it has too."""
+    shared = {start for lines in of_other_pass for start in _starts(lines)}
+    found: dict[_Lines | None, dict[_Lines, list[_Access]]] = defaultdict(dict)
+    for lines, accesses in by_place.items():
+        if lines not in of_other_pass:
+            found[next((start for start in reversed(_starts(lines)) if start in shared), None)][lines] = accesses
+    return found
 
 
 def _in_order(
