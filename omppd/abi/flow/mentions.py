@@ -125,7 +125,7 @@ class Spellings:
         types = (each for each in self._mentions.at(use.place, Reach.EVERYTHING) if each.role is Role.TYPE)
         meanings = (meaning for mention in types for meaning in self._on_device(mention.on_device).values())
         is_named = any(self._makes(meaning, use.type) for meaning in meanings)
-        return is_named and not self._suspects(use.type, use.place, Reach.EVERYTHING)
+        return is_named and not self.of_line(use)
 
     def _names(self, mention: Mention, used: int) -> bool:
         """Whether on the device it is the used type, or an argument of it."""
@@ -154,7 +154,7 @@ class Spellings:
         operation = self._device.code.functions[symbol].operations[position]
         is_memcpy = operation.kind in (Kind.TRANSFER, Kind.STORE) and self._device.shapes.is_bytes(operation.type)
         if is_memcpy and not use.is_staged:
-            found += self._suspects(use.type, use.place, Reach.EVERYTHING)
+            found += self.of_line(use)
         for place in places:
             for mention in self._mentions.at(place, Reach.POINTERS):
                 if suspects := self._suspects_in(use.type, mention):
@@ -164,6 +164,10 @@ class Spellings:
                     if mention.operand == use.trail.origin.name or (may_be_cast and not has_other_memory(place)):
                         found += suspects
         return found
+
+    def of_line(self, use: Use) -> list[Suspect]:
+        """What differs among the types of the values on a use's line, and is its type on the device."""
+        return self._suspects(use.type, use.place, Reach.EVERYTHING)
 
     def of_copied_constant(self, use: Use) -> list[Suspect]:
         """GCC turns a small `memcpy` from a constant into a store of bytes, in which nothing is left of its type."""

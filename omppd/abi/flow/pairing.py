@@ -255,7 +255,11 @@ class Pairing:
         runs = _in_order(host, self._host.shapes, {})
         for key, theirs in _in_order(device, self._device.shapes, kernels).items():
             for one, other in zip(runs[key], theirs, strict=True) if len(runs[key]) == len(theirs) else ():
-                yield from self._paired([one], [other], self._is_other_view)
+                # In the same code, a conversion may only have changed which side of an assignment comes first.
+                mine, its = ([symbol for symbol, _ in each.uses[0].path] for each in (one, other))
+                is_same_code = mine == [kernels.get(symbol, symbol) for symbol in its]
+                paired = self._paired([one], [other], self._is_other_view)
+                yield from (each for each in paired if not is_same_code or self.spellings.of_cast(each.use))
 
     def _other_members(self, host: _Access, device: _Access) -> list[Use]:
         """The device's uses, if each side takes another member of a union. That needs no cast."""
@@ -304,7 +308,8 @@ class Pairing:
         mine, theirs = self._host.shapes, self._device.shapes
         are_integers = mine.is_integer(host.type) and theirs.is_integer(device.type)
         if are_integers and not self._has_bytes(host, device) and not self._have_one_scalar(host.type, device.type):
-            return not are_other_numbers(host_words, host.uses, words, device.uses)
+            is_for_own_number = any(map(self.spellings.of_line, words.accesses(device.uses)))
+            return not is_for_own_number and not are_other_numbers(host_words, host.uses, words, device.uses)
         is_words = mine.is_integer(mine.element(host.type)) or theirs.is_integer(theirs.element(device.type))
         is_part = mine.is_aggregate(host.type) != theirs.is_aggregate(device.type)
         has_pointer = "pointer" in (mine.kind(host.type), theirs.kind(device.type))
@@ -419,15 +424,14 @@ def _by_fork(
     return found
 
 
-def _in_order(
-    accesses: Iterable[_Access], shapes: Shapes, kernels: Mapping[str, str]
-) -> dict[tuple[str, bool], list[_Access]]:
-    """The typed ones as the code has them, by the function where their calls start. Those of copies stand apart."""
-    found = defaultdict(list)
+def _in_order(accesses: Iterable[_Access], shapes: Shapes, kernels: Mapping[str, str]) -> dict[Hashable, list[_Access]]:
+    """The typed ones as the code has them, by kind and by where their calls start. Those of copies stand apart."""
+    found: dict[Hashable, list[_Access]] = defaultdict(list)
     for access in sorted(accesses, key=lambda each: [position for _, position in each.uses[0].path]):
         start = access.uses[0].path[0][0]
-        if not shapes.is_bytes(access.type):
-            found[kernels.get(start, start), access.uses[0].is_staged].append(access)
+        kind = access.rank[0] if access.rank else None
+        if not shapes.is_bytes(access.type) and kind is not Kind.INDEX:
+            found[kernels.get(start, start), kind, access.uses[0].is_staged].append(access)
     return found
 
 

@@ -54,7 +54,7 @@ class Scratch:
         """The loads and stores of floating numbers that may stand for another type's bytes."""
         structs = [site.operation.type for site in sites if site.operation.kind is Kind.MEMBER]
         members = self._members(buffer, structs)
-        if structs and all(map(self._shapes.is_struct_of_floats, structs)):
+        if all(map(self._shapes.is_struct_of_floats, structs)) and len(set(map(self._shapes.sole_scalar, structs))) > 1:
             # They are as good as arrays of their numbers.
             sites, members = [*(site for site in sites if site.operation.kind is not Kind.MEMBER), *members], []
         read = {self._what(site) for site in sites if site.operation.kind is not Kind.STORE}
@@ -63,7 +63,7 @@ class Scratch:
             return []
         # What one pass converts is a value in the other too.
         floating = [site for site in sites if self._shapes.is_floating(site.operation.type)]
-        if any(self._what(site) in read ^ written for site in floating):
+        if any(self._what(site) in read ^ written and not self._is_piece(site, structs) for site in floating):
             floating += [site for site in members if self._shapes.is_floating(site.operation.type)]
         numbers = [site for site in floating if not self._has_other_type(site.operation)]
         stores = [site for site in numbers if site.operation.kind is Kind.STORE]
@@ -78,6 +78,11 @@ class Scratch:
         size = max(map(self._shapes.types.size, structs), default=0)
         typed = self._typed[buffer.memory].items() if structs else ()
         return [site for (offset, _), site in typed if 0 <= offset - buffer.offset < size]
+
+    def _is_piece(self, site: Execution, structs: Sequence[int]) -> bool:
+        """A struct is passed and returned in registers, with no step to its members."""
+        number = self._shapes.element(site.operation.type)
+        return any(self._shapes.holds(struct, number) for struct in structs)
 
     def _what(self, site: Execution) -> object:
         """The size of its numbers. An integer may stand for a floating number, as in an atomic update."""
