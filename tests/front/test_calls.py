@@ -295,6 +295,7 @@ def test_a_template_that_takes_its_parameter_by_value_has_a_variant_in_a_constru
     source = """
         #include <cstdio>
         struct Pinned { Pinned() {} Pinned(Pinned &&) = delete; };
+        struct Noisy { Noisy() {} Noisy(const Noisy &) {} };
         struct Pair { int a, b; };
         template <class T> int shared(T) { return 2; }
         #pragma omp declare variant(shared<T>) match(construct={parallel})
@@ -312,8 +313,8 @@ def test_a_template_that_takes_its_parameter_by_value_has_a_variant_in_a_constru
         #pragma omp declare variant(paired) match(construct={parallel})
           int pair(Pair) { return 1; }
         };
-        #define SHOW std::printf("%d%d%d%d%d ", get(Pinned()), get<long>(1), Box<int>().get(1), Grid().get(1), \\
-          Grid().pair({}))
+        #define SHOW std::printf("%d%d%d%d%d ", get(Pinned()), get<long>(1), Box<Noisy>().get({}), \\
+          Grid().get(1), Grid().pair({}))
         int main() {
           SHOW;
         #pragma omp parallel num_threads(1)

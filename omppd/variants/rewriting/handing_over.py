@@ -96,7 +96,7 @@ def is_taken_by_every_release(setting: Setting, overload: Overload) -> bool:
     first = overload.items[0]
     if overload.is_member and first.is_template and "static" in first.specifiers:
         return False
-    if not setting.of_pass.compiler_replaces_every_call and not _suits_clang(overload):
+    if not setting.of_pass.compiler_replaces_every_call and not _suits_clang(setting, overload):
         return False
     result = return_type(Head(setting.unit.tokens, first))
     selectors = (variant.settled_selector(setting) for variant in overload.variants)
@@ -105,13 +105,14 @@ def is_taken_by_every_release(setting: Setting, overload: Overload) -> bool:
     return is_static and is_taken
 
 
-def _suits_clang(overload: Overload) -> bool:
-    """It does not instantiate what a directive names, and wants that to be declared just as the base is."""
+def _suits_clang(setting: Setting, overload: Overload) -> bool:
+    """It does not instantiate a template that a directive names, and wants a variant to be declared as its base is."""
     for variant in overload.variants:
         name = variant.name.partition("<")[0].rpartition(":")[2].strip()
         for item in overload.family.named_variants if variant.is_plain else ():
             differing = (item.specifiers ^ variant.item.specifiers) & {"static", *INLINE_WORDS}
-            if item.name == name and (item.is_template or differing):
+            is_named = item.name == name and item.owner is variant.item.owner
+            if is_named and (differing or Head(setting.unit.tokens, item).is_template):
                 return False
     return True
 
