@@ -53,7 +53,7 @@ class Session(NamedTuple):
             source=PIPE if source.is_piped else source.value,
             cxx=source.language.startswith("c++") or is_promoted or is_cxx_header,
             models=command.models,
-            preprocessor_flags=command.preprocessor_flags(),
+            preprocessor_flags=command.preprocessor_flags(self.toolchain.driver_takes_md),
             flags=command.flags(options.COMPILE).plus(*command.colour_flags(), *self.sanitizing_flags()),
             preprocessed=command.is_preprocessed(source),
             has_modules=command.uses_modules,

@@ -23,6 +23,9 @@ _STAGES = {
 }
 _SIDES = {"--offload-device-only": "device", "--offload-host-only": "host", "--offload-host-device": ""}
 _MODELS = {"omp": "openmp", "acc": "openacc"}
+_CARRIERS = ("-Wp,", "-Xpreprocessor")
+# The preprocessor's own spellings, in which -MD is followed by its file.
+_HANDED_ON_WITH_VALUE = ("-MD", "-MMD", "-MF", "-MT", "-MQ", "-dependency-file")
 
 
 class Argument:
@@ -60,6 +63,11 @@ class Argument:
             return stat.S_ISFIFO(os.stat(self.value).st_mode)
         except OSError:
             return False
+
+    @property
+    def is_md_for_driver(self) -> bool:
+        """Clang's driver takes such a `-Wp,` for itself. It reads one word after the first, or else none."""
+        return self.option == "-Wp," and self.value.partition(",")[0] in ("-MD", "-MMD")
 
     def has(self, properties: "Iterable[Property]") -> bool:
         return any(wanted.holds_for(self.option, self.value) for wanted in properties)
@@ -113,7 +121,9 @@ class Command:
         self._own: list[tuple[str, str]] = []
         self._is_incomplete = False
         self._parse(expanded)
-        self._options = {argument.option for argument in self.arguments}
+        # What `-Wp,` and `-Xpreprocessor` hand on: the options for a dependency file, and the other words.
+        self.handed_on_rules, self._handed_on = _sort_handed_on(self.arguments)
+        self._options = {argument.option for argument in (*self.arguments, *self.handed_on_rules)}
         # The command for the compiler. It keeps its response files, without which it may be too long, unless one of
         # them holds a flag of omppd's.
         if self.own_words == [word for word in words if word.startswith(_OWN)]:
@@ -164,8 +174,6 @@ class Command:
             if word.startswith(options.FOR_SOME_PASSES) and Command(words[1:2]).flags(options.PREPROCESS):
                 role = options.PREPROCESS
             return Argument(words[:2], role, option, words[1] if len(words) > 1 else "")
-        if word.startswith(("-Wp,-MD,", "-Wp,-MMD,")):
-            return Argument([word], options.DEPENDENCY, *word.split(",")[1:3])
         if option not in options.ROLES and word.startswith(options.PREFIXES):
             option = next(prefix for prefix in options.PREFIXES if word.startswith(prefix))
             return Argument([word], options.ROLES[option], option, word[len(option) :])
@@ -189,21 +197,25 @@ class Command:
     def own_values(self, flag: str) -> list[str]:
         return [value for name, value in self._own if name == flag]
 
-    def preprocessor_flags(self) -> tuple[tuple[str, str], ...]:
+    def preprocessor_flags(self, driver_takes_md: bool = False) -> tuple[tuple[str, str], ...]:
         """Each as an option and its value. What `-Wp,` and `-Xpreprocessor` hand on comes last, as in the compiler."""
-        flags, handed_on = [], []
+        flags = []
         for argument in self.arguments:
-            if argument.option in ("-Wp,", "-Xpreprocessor"):
-                handed_on += argument.value.split(",") if argument.option == "-Wp," else [argument.value]
-            elif argument.role == options.PREPROCESS:
+            if argument.role == options.PREPROCESS and argument.option not in _CARRIERS:
                 takes_value = argument.option in options.TAKES_NEXT_WORD or len(argument.words) > 1
                 flags.append((argument.option, argument.value) if takes_value else (argument.words[0], ""))
-        for argument in Command(handed_on).arguments:
+        passed = [each for each in self.arguments if not (driver_takes_md and each.is_md_for_driver)]
+        for argument in Command(_sort_handed_on(passed)[1]).arguments:
             if argument.role == options.PREPROCESS and argument.option in options.TAKES_NEXT_WORD:
                 flags.append((argument.option, argument.value))
             else:
                 flags += [("-Xpreprocessor", word) for word in argument.words]
         return tuple(flags)
+
+    def preprocessor_words(self) -> list[str]:
+        """In the user's spelling, but with nothing that asks for a dependency file."""
+        direct = Flags(each for each in self.flags(options.PREPROCESS).arguments if each.option not in _CARRIERS)
+        return [*direct, *(word for handed_on in self._handed_on for word in ("-Xpreprocessor", handed_on))]
 
     def is_preprocessed(self, source: Argument) -> bool:
         return source.language.endswith("cpp-output") or Flags(self.arguments).is_on("preprocessed")
@@ -270,6 +282,28 @@ class Command:
         has_inputs = bool(self.words(options.INPUT)) or self.has("-l", "-Wl,", "-Xlinker")
         has_one_output_for_many = self.stage not in ("link", "syntax") and self.output and len(self.sources) > 1
         return asks or self._is_incomplete or bool(has_one_output_for_many) or not has_inputs
+
+
+def _sort_handed_on(arguments: list[Argument]) -> tuple[list[Argument], list[str]]:
+    words = [
+        word
+        for carrier in arguments
+        if carrier.option in _CARRIERS
+        for word in (carrier.value.split(",") if carrier.option == "-Wp," else [carrier.value])
+    ]
+    rules, others, remaining = [], [], iter(words)
+    for word in remaining:
+        if word in _HANDED_ON_WITH_VALUE:
+            option, value = word, next(remaining, "")
+        elif word.startswith(("-MF", "-MT", "-MQ", "-MP", "-MG")):
+            option, value = word[:3], word[3:]
+        else:
+            others.append(word)
+            continue
+        if option == "-dependency-file":
+            option = "-MD" if "-sys-header-deps" in words else "-MMD"
+        rules.append(Argument([option, value] if value else [option], options.DEPENDENCY, option, value))
+    return rules, others
 
 
 def _implied_language(path: str, words: list[str]) -> str:

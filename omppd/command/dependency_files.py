@@ -59,16 +59,16 @@ def _shown(path: str) -> str:
 
 
 def write_rules(command: Command, default_target: str, files: Iterable[str], trait_files: Sequence[str]) -> str:
-    """`files` start with the source."""
+    """`files` start with the source. `default_target` is empty if the command's own targets replace it."""
     named = [
         escaped(argument.value) if argument.option == "-MQ" else argument.value
-        for argument in command.arguments
+        for argument in (*command.arguments, *command.handed_on_rules)
         if argument.option in ("-MT", "-MQ")
     ]
     paths = list(dict.fromkeys(map(_shown, [*files, *trait_files])))
     # A file with an empty rule may vanish without an error. A trait file may, when omppd is installed elsewhere.
     optional = paths[1:] if command.has("-MP") else map(_shown, dict.fromkeys(trait_files))
-    targets = " ".join(named) or _shown(default_target)
+    targets = " ".join([_shown(default_target), *named] if default_target else named)
     return f"{targets}: " + " \\\n ".join(paths) + "\n" + "".join(f"{path}:\n" for path in optional)
 
 

@@ -8,6 +8,10 @@ from omppd.command.properties import SAVES_TEMPORARIES
 from omppd.process import Runner, ending
 from omppd.support.errors import Refusal
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 _SUFFIXES = {"object": ".o", "assembly": ".s", "interface": ".pcm"}
 
 
@@ -18,7 +22,10 @@ def _without_suffix(path: str) -> str:
 class Outputs:
     """Coverage notes, split DWARF and their like are named `side_prefix + side_stem` and a suffix of their own."""
 
-    def __init__(self, command: Command, source: Argument, runner: Runner) -> None:
+    def __init__(
+        self, command: Command, source: Argument, runner: Runner, driver_takes_md: "Callable[[], bool]"
+    ) -> None:
+        """`driver_takes_md` needs the toolchain, and so is asked only where its answer matters."""
         stem, self.source_suffix = os.path.splitext(os.path.basename(source.value))
         named = command.output if command.output not in (os.devnull, "-") else None
         self.stage = "object" if command.stage == "link" else command.stage
@@ -38,19 +45,49 @@ class Outputs:
             if source.is_header and self.stage == "object":
                 default = source.value + ".gch"
             self.main = os.devnull if self.stage == "syntax" else command.output or default
-        # `-Wp,-MD,FILE` carries its file, and GCC then names the target after the source.
-        carried = [value for value in command.values("-MD") + command.values("-MMD") if value]
-        self.rules = self._rules_file(command, stem, carried)
-        is_named_by_output = command.stage not in ("rules", "text") and not carried
-        self.rule_target = (command.output if is_named_by_output else None) or stem + ".o"
+        self._command, self._stem, self._driver_takes_md = command, stem, driver_takes_md
+        self._for_driver = [each.value.split(",") for each in command.arguments if each.is_md_for_driver]
+        self.rules = self._rules_file()
 
-    def _rules_file(self, command: Command, stem: str, carried: list[str]) -> str | None:
+    def _rules_file(self) -> str | None:
+        command = self._command
+        carried = [each.value for each in command.handed_on_rules if each.option in ("-MD", "-MMD", "-MF")]
+        if any(len(words) != 2 for words in self._for_driver) and self._driver_takes_md():
+            carried = [words[1] for words in self._for_driver if len(words) == 2]
         explicit = next(reversed(command.values("-MF") + carried), None)
         if not command.has("-MD", "-MMD"):
             return (explicit or self.main) if command.stage == "rules" else None
         if command.output:
             return explicit or _without_suffix(command.output) + ".d"
-        return explicit or (self.side_prefix if command.stage == "link" else "") + stem + ".d"
+        return explicit or (self.side_prefix if command.stage == "link" else "") + self._stem + ".d"
+
+    @property
+    def _is_asked_of_driver(self) -> bool:
+        is_direct = self._command.flags(options.DEPENDENCY).has("-MD", "-MMD")
+        return is_direct or (bool(self._for_driver) and self._driver_takes_md())
+
+    @property
+    def rule_target(self) -> str:
+        """The preprocessor by itself names it after the source."""
+        command = self._command
+        is_named_by_output = command.stage not in ("rules", "text") and (
+            self._is_asked_of_driver or not command.has("-MD", "-MMD")
+        )
+        return (command.output if is_named_by_output else None) or self._stem + ".o"
+
+    @property
+    def default_target(self) -> str:
+        """Empty if the command's own targets replace it. A driver that names one does not see what is handed on."""
+        command = self._command
+        if command.flags(options.DEPENDENCY).has("-MT", "-MQ"):
+            return ""
+        if not command.has("-MT", "-MQ"):
+            return self.rule_target
+        if self._driver_takes_md():
+            is_named_by_driver = self._is_asked_of_driver or command.stage == "rules"
+        else:
+            is_named_by_driver = self._is_asked_of_driver and bool(command.output) and command.stage != "text"
+        return self.rule_target if is_named_by_driver else ""
 
 
 def is_ordinary(path: str) -> bool:

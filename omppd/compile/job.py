@@ -26,7 +26,6 @@ class Job:
         self.compiler = compiler
         self.runner = runner
         self.source = source
-        self.outputs = Outputs(command, source, runner)
         self.piped: bytes | None = None
         self.spool: str | None = None  # a file that holds what was piped in
         # Standard output and standard error are held back until the sources before this one have been reported.
@@ -34,6 +33,7 @@ class Job:
         self.messages: list[str | Diagnostic | Refusal] = []  # a string is a tool's own text
         self._session: Session | None = None
         self._build: UnitBuild | None = None
+        self.outputs = Outputs(command, source, runner, lambda: self.session.toolchain.driver_takes_md)
 
     def keep_piped(self, text: bytes) -> None:
         self.piped, self.spool = text, self.runner.write("stdin", text)

@@ -9,7 +9,7 @@ from omppd.compile.job import Job
 from omppd.compile.texts import Texts, shows_host_alone
 from omppd.process.runner import RULE_VARIABLES
 from omppd.support.diagnostics import unsupported
-from omppd.support.text import Marker, encode, without_markers
+from omppd.support.text import Marker, encode, is_inside, without_markers
 from omppd.unit.bundle import write_bundle
 from omppd.unit.passes import PassText
 from omppd.unit.source import PIPE, Unit
@@ -34,6 +34,17 @@ class Listings:
         )
         return list(dict.fromkeys(files))
 
+    def _other_inputs(self, with_system: bool) -> list[str]:
+        """What the compiler lists though no line marker names it, such as the file of an `#embed`."""
+        texts, unit = self._texts, self._job.unit
+        included = {os.path.normpath(file) for text in texts.bundle.texts for file in text.elided.files}
+        listed = dict.fromkeys(file for text in texts.bundle.texts for file in text.elided.inputs())
+        others = [texts.stand_ins.get(file, file) for file in listed if os.path.normpath(file) not in included]
+        if with_system or not others:
+            return others
+        system = [*self._job.session.toolchain.standard_folders(unit.cxx), *unit.values("-isystem")]
+        return [file for file in others if not is_inside(file, system)]
+
     def _trait_files(self) -> list[str]:
         return list(
             dict.fromkeys(text.target.trait_file for text in self._texts.bundle.texts if text.target.trait_file)
@@ -41,12 +52,13 @@ class Listings:
 
     def _rules(self) -> str:
         command = self._job.command
-        files = self._files(with_system=not command.has("-MM", "-MMD"))
+        with_system = not command.has("-MM", "-MMD")
+        files = [*self._files(with_system), *self._other_inputs(with_system)]
         trait_files = self._trait_files()
         if of_modules := self._rules_of_modules():
             optional = [*files[1:], *trait_files] if command.has("-MP") else trait_files
             return with_prerequisites(of_modules, [*files, *trait_files], optional)
-        return write_rules(command, self._job.outputs.rule_target, files, trait_files)
+        return write_rules(command, self._job.outputs.default_target, files, trait_files)
 
     def _rules_of_modules(self) -> str:
         job = self._job
@@ -71,8 +83,9 @@ class Listings:
         path, _, target = request.partition(" ")
         files = self._files(with_system=True)[1:] if is_suns else self._files(with_system=False)
         default = os.path.splitext(os.path.basename(self._job.unit.source))[0] + ".o"
+        default = "" if self._job.command.has("-MT", "-MQ") else target or default
         with open(path, "ab") as rules:
-            rules.write(encode(write_rules(self._job.command, target or default, files, self._trait_files())))
+            rules.write(encode(write_rules(self._job.command, default, files, self._trait_files())))
 
     def text(self) -> str:
         command, host = self._job.command, self._texts.host

@@ -67,8 +67,8 @@ class NativeCompile:
         words = ["-c", "-o", outputs.main, *job.session.toolchain.naming_flags(job.side_files, job.unit)]
         if outputs.rules:
             words += ["-MF", outputs.rules]
-            if not job.command.has("-MT", "-MQ"):
-                words += ["-MT", escaped(outputs.rule_target)]
+            if outputs.default_target:
+                words += ["-MT", escaped(outputs.default_target)]
         return words
 
     def run(self, extra: Sequence[str] = ()) -> Completed:
@@ -77,7 +77,8 @@ class NativeCompile:
     def run_and_list_files(self, may_list_itself: bool) -> tuple[Completed, list[str] | None]:
         """The compile, and the files that it read. It lists them itself where the user would not notice."""
         job, rules = self._job, self._job.outputs.rules
-        wants_rules = rules or job.command.flags(options.DEPENDENCY) or os.environ.keys() & RULE_VARIABLES
+        has_rule_flags = job.command.flags(options.DEPENDENCY) or job.command.handed_on_rules
+        wants_rules = rules or has_rule_flags or os.environ.keys() & RULE_VARIABLES
         if may_list_itself and not wants_rules and not job.command.flags(options.COMPILE).only(SHOWS_ARGUMENTS):
             listing = job.runner.temporary("files.d")
             completed = self.run(["-MD", "-MF", listing])
@@ -102,7 +103,7 @@ class NativeCompile:
         job = self._job
         listing = job.runner.temporary("files.d")
         command = [job.compiler[-1], *job.command.flags(options.COMPILE).without(PER_SOURCE, SIDE_OUTPUT)]
-        command += [word for word in job.command.flags(options.PREPROCESS) if word != "-H"]
+        command += [word for word in job.command.preprocessor_words() if word != "-H"]
         command += [*flags, "-w", "-M", "-MG", "-MF", listing, *self._source_words()]
         completed = job.runner.run(command, stdin=job.spool)
         if completed.status < 0:

@@ -44,5 +44,5 @@ def compile_uniformly(job: Job, build: PerDeviceBuild, survey: Survey) -> bool:
     job.deliver(outputs.main, uniform_object(job, passes, generic=True))
     if outputs.rules:
         files, trait_files = prerequisites(read_text(listing)), own_trait_files(job)
-        job.deliver(outputs.rules, encode(write_rules(job.command, outputs.rule_target, files, trait_files)))
+        job.deliver(outputs.rules, encode(write_rules(job.command, outputs.default_target, files, trait_files)))
     return True

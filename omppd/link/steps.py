@@ -35,7 +35,9 @@ def link(session: Session, objects: Mapping[Argument, str]) -> None:
 
 
 def _partial(session: Session, line: LinkLine, first: Sequence[str] = ()) -> list[str]:
-    return line.command(keep_offload_flags=False, first=first) + session.toolchain.linker.flags_for_no_images
+    linker = session.toolchain.linker
+    defaults = linker.flags_for_partial_link if line.units and not session.command.has("-flinker-output=") else ()
+    return [*line.command(keep_offload_flags=False, first=first), *linker.flags_for_no_images, *defaults]
 
 
 def _final_link(session: Session, objects: Mapping[Argument, str], output: str) -> None:

@@ -23,6 +23,7 @@ from omppd.process import Completed
 from omppd.regions.attributes import attributes_as_pragmas
 from omppd.regions.blanking import Depth
 from omppd.regions.edits import FileEdits
+from omppd.regions.listed import Listed
 from omppd.regions.source import Sources, levels_climbed
 from omppd.regions.trace import Inclusion, Macro, Pragma, Trace, read_trace
 from omppd.regions.verdicts import Verdicts, judge_regions
@@ -70,6 +71,7 @@ class Elided(NamedTuple):
     listing: Callable[[], str] = str  # the text with its `#define` and `#undef` lines
     had_attributes: bool = False  # that are pragmas in the text
     locate: Callable[[str], str] | None = None  # where the preprocessor read each file; None if it did not run
+    inputs: Callable[[], Sequence[str]] = tuple  # by the compiler's own list, if it made one
 
     @property
     def kept_regions(self) -> list[Region]:
@@ -258,6 +260,7 @@ class Elision:
             macros={name: self._shown(macro) for name, macro in last.trace.macros.items()},
             messages=hide(last.completed.stderr),
             locate=last.locate,
+            inputs=lambda: list(map(hide, last.completed.inputs())) if isinstance(last.completed, Listed) else [],
             had_attributes=last.text != last.completed.stdout,
             warnings=[warning._replace(location=self._hidden(warning.location)) for warning in last.warnings],
         )

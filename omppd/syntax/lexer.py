@@ -67,6 +67,12 @@ def logical_lines(text: str) -> list[str]:
     return [line[0] for line in _LOGICAL_LINE.finditer(text) if line[0]]
 
 
+def logical_line_at(text: str, start: int) -> str:
+    line = _LOGICAL_LINE.match(text, start)
+    assert line
+    return line[0]
+
+
 def split_directive(logical_line: str) -> tuple[str, str] | None:
     """`("define", "N 4")` for `# define N 4 // rows`. None for a line that is no preprocessing directive."""
     if "#" not in logical_line and "%:" not in logical_line:

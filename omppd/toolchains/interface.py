@@ -261,6 +261,7 @@ class LinkAdditions(NamedTuple):
 
 
 class Linker(ABC):
+    flags_for_partial_link: Sequence[str] = ()  # of objects with device code
     flags_for_no_images: list[str]  # for a partial link or a trial
 
     @abstractmethod
@@ -299,6 +300,7 @@ class Offloading(Protocol):
 
 
 class Toolchain(Preprocessor, Protocol):
+    driver_takes_md: bool  # whether its driver reads `-Wp,-MD,FILE` as its own `-MD -MF FILE`
     family: str
     version: str
     is_cxx_driver: bool

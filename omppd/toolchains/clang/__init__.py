@@ -7,11 +7,13 @@ from functools import cached_property, partial
 
 from omppd.command import options
 from omppd.command.arguments import Command, Flags
+from omppd.command.dependency_files import prerequisites
 from omppd.command.properties import MACHINE, MAPS_MACRO_PATHS, MAY_BE_FOR_DEVICES, SIDE_OUTPUT
 from omppd.process import Completed, Runner
 from omppd.process.reruns import Rerun
+from omppd.regions.listed import Listed
 from omppd.support.patterns import lazy_pattern
-from omppd.support.text import Marker
+from omppd.support.text import Marker, read_text
 from omppd.targets.target import Target
 from omppd.toolchains.clang import quirks
 from omppd.toolchains.clang.architectures import architecture_of
@@ -19,6 +21,7 @@ from omppd.toolchains.clang.compile.commands import ClangBuild
 from omppd.toolchains.clang.offload import QUIET, ClangOffloading, unwrapped, without_isa_flags
 from omppd.toolchains.clang.pragmas import with_pragmas_expanded
 from omppd.toolchains.clang.precompiled import past_the_driver, with_headers_as_text
+from omppd.toolchains.clang.raw_strings import with_true_lines
 from omppd.toolchains.common import (
     CompilerBase,
     as_compiled,
@@ -42,6 +45,7 @@ class Clang(CompilerBase):
     family = "clang"
     vendor = "llvm"
     supported = quirks.SUPPORTED
+    driver_takes_md = True
     has_dispatch = False
     has_begin_declare_target = True
     replaces_every_call = False
@@ -84,9 +88,14 @@ class Clang(CompilerBase):
                     if old and unit.source.startswith(old):
                         words.append(f"-fmacro-prefix-map={given}={new}{unit.source.removeprefix(old)}")
         words += self.preprocessor_words(unit, target, locate)
+        listing = self.runner.temporary("inputs.d")
+        words += [f"-Xclang={word}" for word in ("-dependency-file", listing, "-MT", "pass", "-sys-header-deps")]
         completed = self.runner.run([self.driver, *words, *preprocessing_action(parses), *as_source(unit, given)])
         output, messages = (text.replace(given, located) for text in (completed.stdout, completed.stderr))
-        return Completed(completed.status, with_pragmas_expanded(_with_plain_start(output), self.expand), messages)
+        output = with_pragmas_expanded(with_true_lines(_with_plain_start(output)), self.expand)
+        listed = Listed(completed.status, output, messages)
+        listed.inputs = lambda: prerequisites(read_text(listing)) if os.path.exists(listing) else []
+        return listed
 
     def preprocessor_words(self, unit: Unit, target: Target | None, locate: Callable[[str], str] = str) -> list[str]:
         return past_the_driver(super().preprocessor_words(with_headers_as_text(self, unit), target, locate))

@@ -12,6 +12,7 @@ from omppd.syntax.modules import ModuleUse, with_module_first
 from omppd.targets.target import Target
 from omppd.toolchains.clang.compile.pipeline import without_output
 from omppd.toolchains.clang.compile.stand_ins import with_stand_ins
+from omppd.toolchains.clang.compile.whole_program import without_lto
 from omppd.toolchains.clang.offload import ClangOffloading, without_isa_flags
 from omppd.toolchains.common import CompilerBase, as_source, flags_for_devices, flags_for_host
 from omppd.toolchains.interface import Modules
@@ -73,7 +74,7 @@ class ClangModules(Modules):
         if self._command.stage != "interface":
             # The compile for the object has given the warnings.
             flags.append("-w")
-        job = self._offloading.jobs([*flags, "-fno-lto", "-c", *as_source(unit, os.devnull)])[0]
+        job = self._offloading.jobs([*flags, *without_lto(unit.flags), "-c", *as_source(unit, os.devnull)])[0]
         return self._precompile(job, with_module_first(text), path)
 
     def _precompile(self, job: Sequence[str], text: str, path: str) -> Completed:

@@ -33,6 +33,7 @@ _OWN_FOLDER = lazy_pattern(r"/include/(?:[^/]+/)?c\+\+/|/lib\w*/gcc(?:-cross)?/[
 
 class Gcc(CompilerBase):
     family = "gcc"
+    driver_takes_md = False
     vendor = "gnu"
     supported = quirks.SUPPORTED
     replaces_every_call = True

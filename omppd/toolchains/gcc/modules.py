@@ -62,7 +62,8 @@ class GccModules(Modules):
         if not lines:
             return ""
         source, listing = runner.write("module.cpp", lines), runner.temporary("module.d")
-        asked = (each for each in command.flags(options.DEPENDENCY).arguments if each.option not in _OUR_CHOICE)
+        given = (*command.flags(options.DEPENDENCY).arguments, *command.handed_on_rules)
+        asked = (each for each in given if each.option not in _OUR_CHOICE)
         flags = [*flags_for_devices(unit), *(word for each in asked for word in each.words), "-MMD", "-MF", listing]
         if not command.has("-MT", "-MQ"):
             flags += ["-MQ", target]

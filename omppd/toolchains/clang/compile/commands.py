@@ -18,6 +18,7 @@ from omppd.targets.target import Target
 from omppd.toolchains.clang import quirks
 from omppd.toolchains.clang.architectures import architecture_of
 from omppd.toolchains.clang.compile.pipeline import Pipeline, output_of, without_source
+from omppd.toolchains.clang.compile.whole_program import check_classes, check_flags, without_lto
 from omppd.toolchains.clang.offload import QUIET, ClangOffloading, without_isa_flags
 from omppd.toolchains.common import (
     CompilerBase,
@@ -111,7 +112,7 @@ class ClangBuild(PerDeviceBuild):
         source, macros = "-" if self._spool else unit.source, self._clang.preprocessor_words(unit, None)
         # A plan runs the host's first half for its list of kernels, and must not write the user's files.
         own_flags = unit.flags.without(SIDE_OUTPUT) if self._runner.log.is_planning else flags_for_host(unit)
-        flags = [*without_isa_flags(own_flags), "-fno-lto", *macros, *host_flags]
+        flags = [*without_isa_flags(own_flags), *without_lto(unit.flags), *macros, *host_flags]
         if targets:
             flags += self._as_host
         devices = {}
@@ -127,7 +128,7 @@ class ClangBuild(PerDeviceBuild):
         from omppd.toolchains.clang.compile.compiled import HostPass
         from omppd.toolchains.clang.compile.marking import mark_sites
 
-        flags = [*without_isa_flags(flags_for_host(self._unit)), *_FOR_ANY_TEXT]
+        flags = [*without_isa_flags(flags_for_host(self._unit)), *_FOR_ANY_TEXT, *without_lto(self._unit.flags)]
         if checked:
             flags += self._as_host
         guard = f'\n# 1 "<omppd>" 3\n{in_c(GUARD_REFERENCE)}' if differs else ""
@@ -172,10 +173,12 @@ class ClangBuild(PerDeviceBuild):
         from omppd.toolchains.clang.compile.sealing import seal
 
         assert isinstance(host, HostPass)
+        check_classes(self._unit, host.ir)
         return seal(self._clang, self._unit.source, host, manifest, stage)
 
     def _jobs(self, flags: Sequence[str], path: str) -> list[list[str]]:
         """They are planned for a source, the only input that Clang offloads, and for the real output's side files."""
+        check_flags(self._unit)
         output = f"{self._side_files.prefix}{self._side_files.stem}.o"
         return self._offloading.jobs([*flags, "-c", "-o", output, *as_source(self._unit, path)])
 

@@ -108,6 +108,9 @@ class GccBuild(SharedCodeBuild):
         self.forgets_pointer_members = gcc.has(quirks.FORGETS_POINTER_MEMBERS)
         # Link-time optimisation would reorder the host's tables after omppd has recorded them.
         self.flags_for_kernels = ["-fno-lto"] if unit.flags.is_on("lto") else []
+        # Without it, the unit would be taken for the whole program. At the link, GCC keeps what other objects use.
+        if self.flags_for_kernels and unit.flags.is_on("whole-program"):
+            self.flags_for_kernels.append("-fno-whole-program")
 
     def of_unit(self, unit: Unit) -> GccBuild:
         return GccBuild(self._gcc, unit, self._side_files, self._spool)

@@ -55,6 +55,9 @@ _SERVED_BY_REQUESTS = {"launch", "both_models", "initializers", "struct_pointers
 
 
 class GccLinker(Linker):
+    # GCC's plugin takes device code for link-time optimisation's, and would choose this itself, with a warning.
+    flags_for_partial_link = ("-flinker-output=nolto-rel",)
+
     def __init__(self, gcc: CompilerBase, offloading: GccOffloading) -> None:
         self._gcc = gcc
         self._offloading = offloading
