@@ -61,6 +61,8 @@ def with_host_lambdas(host: Sequence[Construct], other: Sequence[Construct], tur
 
 def with_host_signatures(host: Facts, device: Facts) -> Facts:
     """The same where a lambda's parameters, which are part of its name, differ by target. Its line then tells it."""
+    if not any("Ul" in construct.parent for construct in host.constructs):
+        return device
     from omppd.abi.demangling import demangled, without_parameters
 
     groups: dict[Hashable, tuple[list[Construct], list[Construct]]] = defaultdict(lambda: ([], []))

@@ -76,7 +76,7 @@ class Plan(NamedTuple):
     units: Mapping[str, Parsed]  # of the host and of each pass that is checked, before any cut
     fits: Mapping[str, Fit]
     differing: frozenset[str]  # the devices whose code is not the host's
-    passed_constants: Mapping[str, Sequence[Diagnostic]]
+    constants: Mapping[str, Rewrite]
     unset_variables: Sequence[Diagnostic]
 
     @property
@@ -136,7 +136,7 @@ class Planner:
             host_lowered = self._with(host_lowered, list(edits))
         units = {HOST: self._edited(host_lowered, HOST, recipe)}
         units |= {label: self._edited(unit, label, recipe) for label, (unit, _) in rewritten.items()}
-        passed = {label: rewrite.passed for label, (_, rewrite) in rewritten.items()}
+        constants = {label: rewrite for label, (_, rewrite) in rewritten.items()}
         units, unset = self._initializers.added(units)
         if not self.checked:
             return Plan(self._requests(units[HOST].text, {}, False, recipe), units, {}, frozenset(), {}, unset)
@@ -153,7 +153,7 @@ class Planner:
         if not self._setup.wants_object:
             # With no probes, which would count as variables of the user's.
             host_text = apply_edits(host_text, fits[HOST].edits(units[HOST]))
-        return Plan(self._requests(host_text, texts, bool(differing), recipe), units, fits, differing, passed, unset)
+        return Plan(self._requests(host_text, texts, bool(differing), recipe), units, fits, differing, constants, unset)
 
     def _with_host_constants(
         self, label: str, workaround: Callable[[Parsed], Parsed] | None, closures: Closures
@@ -163,7 +163,7 @@ class Planner:
             for each in (HOST, label)
         )
         if host.unit is device.unit:
-            return device.unit, Rewrite([], [], [])
+            return device.unit, Rewrite([], [], [], [])
         rewrite = host_constants(host, device, closures, label, self._setup.takes_shortcuts)
         return self._with(device.unit, rewrite.edits), rewrite
 

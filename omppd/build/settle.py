@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
+from omppd.abi.dwarf_index import all_names_in
+from omppd.abi.facts import is_static_local
 from omppd.build.judge import Judge, Stops
 from omppd.build.messages import error_lines
 from omppd.build.plan import HOST_TYPES, Plan, Planner, Purpose, Request
@@ -34,10 +36,10 @@ class Outcome(NamedTuple):
     def constants_not_passed(self) -> list[Diagnostic]:
         """The constants that omppd had to turn into kernel arguments, if a device's errors mention one."""
         round_, found = self.unrepaired, []
-        for label, passed in round_.plan.passed_constants.items():
+        for label, rewrite in round_.plan.constants.items():
             if round_.compiled[label].status and not round_.compiled[HOST].status:
                 words = set(re.findall(r"\w+", round_.compiled[label].messages))
-                found += [diagnostic for diagnostic in passed if not words.isdisjoint(diagnostic.names)]
+                found += [diagnostic for diagnostic in rewrite.passed if not words.isdisjoint(diagnostic.names)]
         return found
 
     def disagreements(self, setup: Setup) -> list[Diagnostic]:
@@ -49,9 +51,12 @@ class Outcome(NamedTuple):
         found = self.final.disagreements() if self.final is not self.unrepaired else []
         found += constants_still_passed(self.final)
         for label, check in self.final.checks.items():
+            statics = filter(is_static_local, self.final.facts[label].reads)
+            reads = {name for symbol in statics for name in all_names_in(symbol)}
+            found += [each for each in self.final.plan.constants[label].unset if not reads.isdisjoint(each.names)]
             for kernels in check.differing_records():
                 mismatch = check.capture_mismatch(*kernels, self.obstacle)
-                passed = self.final.plan.passed_constants[label]
+                passed = self.final.plan.constants[label].passed
                 found += [cause for cause in passed if _explains(cause, mismatch)] or [mismatch]
         return found
 

@@ -765,3 +765,46 @@ def test_a_variants_lambda_never_runs_in_place_of_its_bases(project, kind):
 def test_a_local_reference_to_an_object_that_differs_is_not_copied_back(project):
     code = "constexpr pair both{1, WIDTH};\nint main() { const pair &alias = both; ON_DEVICE(alias.second); }\n"
     assert project.result(NVPTX, project.write("a.cpp", START, code)) == "16"
+
+
+OBJECTS = """
+    #include <cstdio>
+    struct Dim { int x; short y, z; double scale; };
+    constexpr Dim block{W, -1, 2, 1. / W};
+    enum class Order { rows, columns };
+    constexpr Order preferred = W > 16 ? Order::columns : Order::rows;
+    template <class F> void show(F f) {
+      double found;
+      #pragma omp target map(from: found)
+      found = f();
+      std::printf("%g ", found);
+    }
+    int main() { BODY }
+"""
+
+
+def objects(project, body):
+    return project.write("a.cpp", per_target("#define W 128", "#define W 16"), OBJECTS.replace("BODY", body))
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_functions_small_objects_have_the_hosts_values(project, level):
+    body = """
+        static constexpr Dim kept = block;
+        show([] { return kept.x + kept.y; });
+        constexpr Dim own = block;
+        show([=] { return own.scale; });
+        const auto order = preferred;
+        struct Config { int tile = W; };
+        constexpr Config config;
+        int tile, number;
+        #pragma omp target map(from: tile, number)
+        tile = config.tile, number = static_cast<int>(order);
+        std::printf("%d %d", tile, number);
+    """
+    assert project.result(NVPTX, level, objects(project, body)) == "15 0.0625 16 0"
+
+
+def test_a_static_object_that_cannot_reach_a_lambda_is_refused(gcc):
+    source = objects(gcc, "static constexpr auto kept = block; show([] { return kept.x; });")
+    assert "'kept' may differ by target" in gcc.refusal(NVPTX, source)

@@ -1,6 +1,6 @@
 """Asking the compilers for the values of a function's constants, and giving a device's text the host's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from omppd.build.questions import ask
 from omppd.build.remedies.fitting import ExaminedText
@@ -10,7 +10,7 @@ from omppd.kernels.constants.declarations import Local, Stretch, expressions_of
 from omppd.kernels.constants.doubts import Constant, find_constants
 from omppd.kernels.constants.host_functions import Closures
 from omppd.kernels.constants.host_values import Rewrite, marked, with_host_values
-from omppd.kernels.constants.value_probes import Probe, Value, read_values, type_probe, value_probe, value_probes
+from omppd.kernels.constants.value_probes import BYTES, Probe, Value, read_values, type_probe, value_probe, value_probes
 
 _Values = dict[Probe, list[Value]]
 
@@ -34,6 +34,8 @@ def host_constants(
     for probe, values in on_host.items():
         if len(values) == 1 and (literal := values[0].literal(probe.asked)):
             literals[probe.expression] = literal
+    objects = dict(_object_literals(host, constants, on_host))
+    literals |= objects
     types = {}
     for constant, probe in zip(converted, of_types, strict=True):
         if spelled := _arithmetic_type(host, constant.on_host, on_host.get(probe, [])):
@@ -51,12 +53,24 @@ def host_constants(
         elif constant in converted:
             settled.append(constant._replace(doubtful=[]))
     rewrite = with_host_values(host.unit, device.unit, settled, literals, types, label)
+    if objects:
+        rewrite.edits.append(device.unit.tokens.quietly_before(0, BYTES))
     chosen = _host_choices(host, device, branches, on_host, label)
     rewrite.edits.extend(device.unit.tokens.blank(*branch.on_device, value) for branch, value in chosen.items())
     markers = [*(constant.marker for constant in settled), *(branch.marker for branch in chosen)]
     for body, marker in dict.fromkeys(filter(None, markers)):
         rewrite.edits.extend(marked(device.unit, body, marker))
     return rewrite
+
+
+def _object_literals(host: ExaminedText, constants: list[Constant], on_host: _Values) -> Iterator[tuple[Stretch, str]]:
+    """The host's bytes for each initializer that is one small object, of a type that is the same for the device."""
+    for constant in constants:
+        local = constant.on_host
+        if local.initializer and constant.doubtful == [local.initializer] and not constant.may_be_converted:
+            values = on_host.get(value_probe(host.unit, local, local.initializer), [])
+            if len(values) == 1 and (literal := values[0].object_literal(local.name)):
+                yield local.initializer, literal
 
 
 def _condition_probe(side: ExaminedText, condition: Stretch) -> Probe:

@@ -18,7 +18,7 @@ from omppd.kernels.constants.host_functions import Closures, HostFunction, funct
 from omppd.kernels.index import counterpart
 from omppd.support.diagnostics import Place
 from omppd.syntax.bodies.lambdas import lambdas_in
-from omppd.syntax.declarators import BUILTIN_TYPES, TYPE_OPERATORS
+from omppd.syntax.declarators import BUILTIN_TYPES, TAGS, TYPE_OPERATORS
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
@@ -84,6 +84,7 @@ class _Comparison:
         self._unsettled: set[str] = set()
         self._variables: set[str] = set()
         self._generic: set[str] = set()
+        self._own_classes: set[str] = set()  # the function's, whose objects may start with other values
 
     def constants(
         self, host_item: Item, item: Item, function: HostFunction, heads: Collection[Stretch]
@@ -93,12 +94,14 @@ class _Comparison:
         if not wanted:
             return
         self._generic = generic_names(self._device, item)
-        wanted = [local for local in wanted if local.initializer or self._is_constructed_differently(local)]
         self._unsettled.update(_bound_names(self._device.tokens, item), self._generic)
         for on_host, on_device in self._paired(locals_of(self._host, host_item), function.locals):
             if not on_host:
                 self._unsettled |= on_device.names
-            elif on_device in wanted and not self._is_ordinary_variable(on_host, on_device):
+                continue
+            self._note_class(on_host, on_device)
+            has_value = on_device in wanted and (on_device.initializer or self._is_constructed_differently(on_device))
+            if has_value and not self._is_ordinary_variable(on_host, on_device):
                 yield from self._constant(on_host, on_device)
                 # It will have the host's value, but its operators are the device's.
                 if not self._is_number(on_host):
@@ -134,6 +137,16 @@ class _Comparison:
             self._unsettled |= on_device.names
         if is_plain:
             self._variables |= on_device.names
+
+    def _note_class(self, on_host: Local, on_device: Local) -> None:
+        """For a class that is defined here, or an alias of one. A variable stands for its unnamed class."""
+        head = _words(self._host, on_host.head)
+        defines_class = "{" in head and not TAGS.isdisjoint(head) and not on_host.is_enumeration
+        if defines_class and self._host.tokens.cxx:
+            if head != _words(self._device, on_device.head) or self._is_doubtful(on_host.head, on_host.names):
+                self._own_classes |= on_device.names
+        elif head[0] in ("typedef", "using") and not self._own_classes.isdisjoint(head):
+            self._own_classes |= on_device.names
 
     def _is_ordinary_variable(self, on_host: Local, on_device: Local) -> bool:
         """As `T sum = T(0);` and `T twice = 2 * x;` are. Templates are full of them, and a question costs a compile."""
@@ -177,7 +190,8 @@ class _Comparison:
         if self._has_generic_type(local) and len(expressions_of(self._device.tokens, local)) != 1:
             return True
         is_object = self._device.tokens.cxx and not local.is_enumeration and {"*", "&", "&&"}.isdisjoint(head)
-        return is_object and may_construct_differently(self._host, self._device, head)
+        is_of_own_class = not self._own_classes.isdisjoint(head)
+        return is_object and (is_of_own_class or may_construct_differently(self._host, self._device, head))
 
     def _constant(self, on_host: Local, on_device: Local) -> Iterator[Constant]:
         is_comparable = on_host.may_be_constant and not self._is_constructed_differently(on_device)

@@ -4,6 +4,7 @@ A compiler puts a constant's value into the kernel, where it would pass a variab
 
     const int pitch = 128;     ->   const int pitch = 16;            the host's initializer, if its names mean the same
     const int n = lanes();     ->   const int n = ((int) 16);        else the value that the host's compiler works out
+    const Dim d = block;       ->   const Dim d = BYTES_AS_A_DIM;    which may be a small object
     const int m = k * warp;    ->   const int m = (asm(""), k * warp);
 
 The last is no constant, so the kernel takes the variable as an argument, which the host fills in.
@@ -13,7 +14,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from omppd.kernels.constants.conversions import NOT_CONSTANT, kept_exact
-from omppd.kernels.constants.declarations import Local, Stretch, expressions_of
+from omppd.kernels.constants.declarations import Local, Stretch, expressions_of, nested_bodies
 from omppd.kernels.constants.doubts import Constant
 from omppd.kernels.cutting import marker_call, marker_declaration
 from omppd.support.diagnostics import Diagnostic, Note, Rejected
@@ -26,6 +27,7 @@ class Rewrite(NamedTuple):
     edits: list[Edit]
     host_edits: list[Edit]  # that keep the host's compiler from folding the arguments, should it do so
     passed: list[Diagnostic]  # for each constant that became an argument: what to say if the device's pass needs more
+    unset: list[Diagnostic]  # for each such static that a lambda names, and so would find zero on the device
 
 
 def with_host_values(
@@ -39,7 +41,7 @@ def with_host_values(
     """`values` spell the host's value of each doubtful expression that has one, and `types` the arithmetic type to
     which the host converts an expression, where the device's may be another.
     """
-    rewrite = Rewrite([], [], [])
+    rewrite = Rewrite([], [], [], [])
     for on_host, on_device, doubtful, *_ in constants:
         if on_device.initializer and doubtful is not None and values.keys() >= set(doubtful):
             spelled = {expression: values[expression] for expression in doubtful}
@@ -60,7 +62,17 @@ def with_host_values(
             if on_host.may_be_constant and {"static", "constexpr"}.isdisjoint(host.tokens.mentions(*on_host.head)):
                 rewrite.host_edits.extend(_as_argument(host.tokens, on_host))
             rewrite.passed.append(_not_passed(device.tokens, on_device, label))
+            if _is_static_in_lambda(device, on_device):
+                rewrite.unset.append(rewrite.passed[-1])
     return rewrite
+
+
+def _is_static_in_lambda(unit: Parsed, local: Local) -> bool:
+    """A lambda or a local class does not capture a static variable, so no argument can reach it."""
+    tokens, item = unit.tokens, unit.item_at(local.head[0])
+    if not item or not tokens.cxx or "static" not in tokens.mentions(*local.head):
+        return False
+    return any(local.name in tokens.mentions(*body) for _, body in nested_bodies(tokens, local.whole[1], item.last))
 
 
 def marked(unit: Parsed, body: int, marker: str) -> list[Edit]:

@@ -45,6 +45,9 @@ def _template_arguments(unit: Parsed, local: Local) -> list[str]:
         return []
     if "auto" in words[first:last] and local.initializer:
         first = last = local.initializer[0]
+        if words[first] == "static_cast" and tokens.is_in_system_header(first):
+            # omppd has written the host's value here.
+            return []
         while words[last] == "::" or words[last].isidentifier():
             last += 1
     opening = next((index for index in tokens.level(first, last + 1) if words[index] == "<"), None)
