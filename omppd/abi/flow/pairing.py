@@ -258,8 +258,9 @@ class Pairing:
                 # In the same code, a conversion may only have changed which side of an assignment comes first.
                 mine, its = ([symbol for symbol, _ in each.uses[0].path] for each in (one, other))
                 is_same_code = mine == [kernels.get(symbol, symbol) for symbol in its]
-                paired = self._paired([one], [other], self._is_other_view)
-                yield from (each for each in paired if not is_same_code or self.spellings.of_cast(each.use))
+                for each in self._paired([one], [other], self._is_other_view):
+                    if not is_same_code or self.spellings.of_written_casts(each.use.place):
+                        yield each
 
     def _other_members(self, host: _Access, device: _Access) -> list[Use]:
         """The device's uses, if each side takes another member of a union. That needs no cast."""
