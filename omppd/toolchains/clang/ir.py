@@ -18,6 +18,9 @@ NAME = r'(?:[-\w$.]+|"[^"]*")'
 _GLOBAL = lazy_pattern(rf"^@({NAME}) = (.*)$", re.MULTILINE)
 _METADATA = lazy_pattern(r"^(!\d+) = (?:distinct )?(.*)$", re.MULTILINE)
 _FIELD = lazy_pattern(r'(\w+): ("[^"]*"|!\w+\([^()]*\)|[^,()]+)')
+_VARIABLE = lazy_pattern(r"((?:\w+(?:\(\w+\))? )*?(?:constant|global)) (.*)")
+_TYPE = lazy_pattern(rf"^(%{NAME}) = type (.*)$", re.MULTILINE)
+_STRING_OR_TYPE = lazy_pattern(rf'[c@]"[^"]*"|%{NAME}')
 _NESTING = dict.fromkeys("([{<", 1) | dict.fromkeys(")]}>", -1)
 
 
@@ -34,6 +37,20 @@ class Function(NamedTuple):
     debug: str  # its metadata
     parameter_span: tuple[int, int]
     body_start: int
+
+
+class Variable(NamedTuple):
+    head: str  # `internal addrspace(1) constant`
+    contents: str  # its type, and its value if it is defined
+    tail: str  # `, comdat, align 4`
+
+    @property
+    def is_constant(self) -> bool:
+        return self.head.endswith("constant")
+
+    @property
+    def address_space(self) -> str:
+        return "".join(re.findall(r"addrspace\(\d+\)", self.head))
 
 
 class Node(dict[str, str]):
@@ -109,6 +126,24 @@ class Module:
     @cached_property
     def globals(self) -> dict[str, str]:
         return {unquoted(name): definition for name, definition in _GLOBAL.findall(self.text)}
+
+    def variable(self, name: str) -> Variable | None:
+        found = _VARIABLE.match(self.globals.get(name, ""))
+        if not found:
+            return None
+        contents = split_operands(found[2])[0]
+        return Variable(found[1], contents, found[2][len(contents) :])
+
+    @cached_property
+    def _types(self) -> dict[str, str]:
+        return dict(_TYPE.findall(self.text))
+
+    def with_literal_types(self, constant: str) -> str:
+        """`{ i32 } { i32 4 }` for `%struct.Dim { i32 4 }`, since another module names its types otherwise."""
+        return _STRING_OR_TYPE.sub(
+            lambda found: self.with_literal_types(self._types[found[0]]) if found[0] in self._types else found[0],
+            constant,
+        )
 
     def string(self, name: str) -> str:
         found = re.search(r' c("[^"]*")', self.globals.get(name, ""))

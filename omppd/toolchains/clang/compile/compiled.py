@@ -227,6 +227,11 @@ class DevicePass(ClangPass, ABC):
     def _from_ir(self, ir: str, host: HostPass, as_host: Module | None = None) -> bytes:
         """`as_host` is the device's text compiled as a host, unless that is the host's own."""
         output = self._runner.temporary("device.bin")
+        if "\n@_ZZ" in ir or '\n@"_ZZ' in ir:
+            from omppd.toolchains.clang.compile.statics import with_statics
+
+            hosts = Module(host.ir)
+            ir = with_statics(Module(ir), as_host or hosts, hosts)
         if "@llvm.global_ctors" in ir:
             from omppd.toolchains.clang.compile.initializers import in_source_order
 

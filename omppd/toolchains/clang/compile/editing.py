@@ -30,9 +30,7 @@ _FIELDS = lazy_pattern(r'";(.*)(;\d+;\d+;;\\00")')
 _STORED_COUNTS = lazy_pattern(r"store \[3 x i32\] (.*?), (ptr [^,]*)")
 _MARKED_FILE = lazy_pattern(r'(!DIFile\(filename: "[^"]*)/"')
 _ENTRY = lazy_pattern(r'^@"?\.\w*offloading\.entry\.([^" ]+)"? = .*\n', re.MULTILINE)
-_EXTERNAL_CONSTANT = lazy_pattern(r'^@([^" ]+) = external [\w ]*?(addrspace\(\d\) )?constant .*', re.MULTILINE)
-# The type and value of an instance, if they name nothing else in the module.
-_PLAIN_INSTANCE = lazy_pattern(r"linkonce_odr [\w ]*constant ([^%@]*?)(?:, comdat)?(, align \d+)")
+_EXTERNAL = lazy_pattern(r'^@([^" ]+) = external [\w ]*?(addrspace\(\d\) )?(?:constant|global) .*', re.MULTILINE)
 
 
 def lasting_names(kernels: Mapping[str, Kernel], unit_digest: str) -> dict[str, str]:
@@ -134,18 +132,19 @@ def without_entries(host_ir: str, names: Collection[str]) -> str:
 
 
 def with_constants(device: Module, as_host: Module) -> Module:
-    """Clang gives a device no instance of a variable template, but defines it when it compiles that text as a host.
+    """Clang gives a device no inline constant or instance of one, but defines it when it compiles that text as a host.
 
     @_Z5lanesIiE = external constant i32     ->     @_Z5lanesIiE = linkonce_odr constant i32 32
     """
 
     def defined(declaration: re.Match[str]) -> str:
-        instance = _PLAIN_INSTANCE.match(as_host.globals.get(declaration[1], ""))
-        if not instance:
+        own = as_host.variable(declaration[1])
+        if not own or not own.head.startswith("linkonce_odr ") or not own.is_constant or "@" in own.contents:
             return declaration[0]
-        return f"@{declaration[1]} = linkonce_odr hidden {declaration[2] or ''}constant {instance[1]}{instance[2]}"
+        contents = as_host.with_literal_types(own.contents) + "".join(re.findall(r", align \d+", own.tail))
+        return f"@{declaration[1]} = linkonce_odr hidden {declaration[2] or ''}constant {contents}"
 
-    text = _EXTERNAL_CONSTANT.sub(defined, device.text)
+    text = _EXTERNAL.sub(defined, device.text)
     return device if text == device.text else Module(text)
 
 
