@@ -237,6 +237,21 @@ def test_sanitizers_watch_device_code(gcc):
     assert "heap-buffer-overflow" in report and "in main._omp_fn.0" in report
 
 
+def test_a_sanitizers_own_data_may_go_to_a_kernels_threads(gcc):
+    source = """
+        #pragma omp declare target
+        int twice(int x) { return 2 * x; }
+        #pragma omp end declare target
+        int main(void) {
+          int all[9] = {0};
+          #pragma omp target teams distribute parallel for map(all)
+          for (int i = 0; i < 9; i++) if (i % 3 == 0) all[i] = twice(i);
+          printf("%d", all[3]);
+        }
+        """
+    assert gcc.result(CPU, "-fsanitize=undefined", gcc.write("a.c", HEADERS, source)) == "6"
+
+
 def test_coverage_counts_the_host(gcc):
     gcc.write("a.c", HEADERS, OVERRUN)
     gcc.cc(CPU, "--coverage", "-c", "a.c")

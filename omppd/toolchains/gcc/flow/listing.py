@@ -35,8 +35,8 @@ _DECLARATION = lazy_pattern(
     rf"(?P<type>.+?) (?P<name>{DECLARED}|{VALUE})(?P<bounds>(?:\[[^]]*\])*)(?: = (?P<value>.*))?"
 )
 _REMARK = lazy_pattern(r"(?: \[value-expr: .*\])?;(?: \[.*\])?$")
-# The mark of a name that `asm` gave. It is no dereference, since only values are dereferenced.
-_ASSEMBLER_NAME = lazy_pattern(rf"\*(?=[\w$])(?!{VALUE}|\d+B)")
+# The mark of a name that `asm` gave, or of a label such as `*.Lubsan_data0`. Only values are dereferenced.
+_ASSEMBLER_NAME = lazy_pattern(rf"\*(?=[\w$])(?!{VALUE}|\d+B)|\*\.(?=L\w+D\.\d)")
 # The text of an `asm` is printed as it is, with its line breaks and quotation marks.
 _ASSEMBLY = lazy_pattern(r'(__asm__[ \w]*\()".*?"(?= :[ ")]|\);$)', re.DOTALL | re.MULTILINE)
 _STRING = lazy_pattern(r'"(?:[^"\\\n]|\\.)*"')
