@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from omppd.project.configuring import Configured, named_as_gpus
 from omppd.support.errors import ToolFailed, write_to
 from omppd.targets.catalog import Catalog
-from omppd.targets.isas import has_processor
+from omppd.targets.isas import has_processor, with_features
 from omppd.targets.target import Spec, Target
 from omppd.unit.passes import Passes, open_passes
 
@@ -57,4 +57,4 @@ def _candidates(catalog: Catalog, isas: tuple[str, ...], gpus: Iterable[str]) ->
     for name in gpus:
         traits = catalog.traits[name]
         processors = [*(isa for isa in isas if has_processor(traits, isa)), *traits.get("isas", ())]
-        yield from (Spec(name, processor, embedded=True) for processor in processors)
+        yield from (Spec(name, with_features(traits, each, isas), embedded=True) for each in processors)

@@ -4,6 +4,7 @@ gfx90a:xnack+    the processor gfx90a, with the feature xnack+
 """
 
 import re
+from collections.abc import Collection
 
 from omppd.support.diagnostics import nearest
 from omppd.support.errors import Refusal
@@ -21,6 +22,13 @@ def features_of(isa: str) -> list[str]:
 def _fit(traits: Traits, processor: str) -> re.Match[str] | None:
     pattern = traits.get("any_isa", {}).get("pattern")
     return re.fullmatch(pattern, processor) if pattern else None
+
+
+def with_features(traits: Traits, processor: str, names: Collection[str]) -> str:
+    """`gfx90a:xnack+`, if a selector's `names` have the `isa` that this feature gives."""
+    features = traits.get("features", {})
+    wanted = [feature for feature in sorted(features) if set(features[feature].get("isa", ())).intersection(names)]
+    return ":".join([processor, *wanted])
 
 
 def has_processor(traits: Traits, processor: str) -> bool:

@@ -33,6 +33,12 @@ def test_a_function_may_be_named_like_a_device_type(gcc):
     assert gcc.result(NVPTX, gcc.write("a.c", source)) == "1 2"
 
 
+def test_what_only_a_nohost_function_uses_is_not_unused(project):
+    helpers = "static const int offset = 3;\nstatic int helper(int x) { return x + 1; }\n"
+    source = project.write("a.c", helpers, nohost("int f(int x) { return helper(x) + offset; }"))
+    assert project.cc(NVPTX, *STRICT, "-c", source).stderr == ""
+
+
 def test_c_may_spell_them_as_attributes(gcc):
     source = """
         #include "both.h"

@@ -64,3 +64,17 @@ MISTAKES = {
 def test_mistakes_are_named(gcc, body):
     with pytest.raises(Refusal, match=MISTAKES[body]):
         seen(gcc, gcc.write("a.c", f"void f(int n) {{\n{body}\n}}\n"))
+
+
+def test_what_only_a_rejected_directive_names_is_not_unused(project):
+    source = """
+        enum { THREADED = 0 };
+        void scale(float *all, int count, int threads) {
+          int chunk = count / 8 + 1, idle;
+          #pragma omp metadirective default(simd) \\
+            when(user={condition(THREADED)}: parallel for schedule(static, chunk) num_threads(threads))
+          for (int i = 0; i < count; i++) all[i] *= 2;
+        }
+        """
+    said = project.cc(NVPTX, "-Wall", "-Wextra", "-c", project.write("a.c", source)).stderr
+    assert [line.split("'")[1] for line in said.splitlines() if "warning:" in line] == ["idle"]

@@ -12,6 +12,12 @@ def test_a_conflict_under_a_named_isa_is_found(gcc):
     gcc.run("omppd", "lint", "--targets=amdgcn", "a.c")
 
 
+def test_a_named_feature_is_turned_on(gcc):
+    gcc.write("a.c", region("device={isa(gfx90a, xnack)}", "#define PAGED 1"))
+    gcc.run("omppd", "lint", "a.c")
+    assert "amdgcn:gfx90a:xnack+" in gcc.run("omppd", "explain", "a.c").stdout
+
+
 def test_every_kind_of_selector_counts_and_nothing_else(gcc):
     plain = 'int v(void);\n#pragma omp declare variant(v) match(device={isa("gfx11-insts")})\nint f(void);\n'
     code = "void g(void) {\n#pragma omp metadirective when(target_device={isa(sm_70)}: parallel)\n; }\n"

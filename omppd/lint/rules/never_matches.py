@@ -7,6 +7,7 @@ from omppd.openmp.model import Selector
 from omppd.openmp.names import unknown_names
 from omppd.support.diagnostics import Diagnostic, Note
 from omppd.targets.catalog import Catalog
+from omppd.targets.isas import with_features
 from omppd.targets.target import HOST, Spec
 from omppd.unit.passes import Passes
 
@@ -40,12 +41,13 @@ def _can_match(selector: Selector, catalog: Catalog) -> bool:
     if len(judged) < len(selector) and selector.match_mode != "match_all":
         return True
     has_every_isa = selector.match_mode != "match_none"
+    isas = [name for trait in judged if trait.name == "isa" for name in trait.properties]
     for name, traits in catalog.traits.items():
         is_processor = name == HOST or catalog.target(Spec(name), "").embedded
         machines = _machines(selector, catalog) if is_processor else {""}
         for machine in machines:
             for isa in traits.get("isas") or [""]:
-                target = catalog.target(Spec(name, isa), machine)
+                target = catalog.target(Spec(name, with_features(traits, isa, isas)), machine)
                 contexts = (Context(target, vendor, lambda _: has_every_isa) for vendor in _COMPILER_VENDORS)
                 if any(keeps_region(judged, context) for context in contexts):
                     return True

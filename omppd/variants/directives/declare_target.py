@@ -78,9 +78,17 @@ def without_host_versions(unit: Parsed, lowered_pass: Pass) -> Parsed:
         region = setting.region_at(item.start)
         if not region or not any(trait.name == "kind" and "host" in trait.properties for trait in region):
             edits += _for_the_host(unit, item, item.name in in_device_code, is_variant=region is not None)
+    edits += _quiet_helpers(unit, marked)
     if any("omppd_write" in edit.replacement for edit in edits):
         edits.insert(0, unit.tokens.quietly_before(0, _C_LIBRARY))
     return unit.edited(edits)
+
+
+def _quiet_helpers(unit: Parsed, marked: list[Item]) -> list[Edit]:
+    """A static function or variable is not unused just because the host has lost the bodies that use it."""
+    used = {name for item in marked if item.body >= 0 for name in unit.tokens.mentions(item.body, item.last)}
+    private = (item for item in unit.items if item.name in used and ("static" in item.specifiers or "" in item.scope))
+    return [edit for item in private if item not in marked for edit in unit.tokens.quietened(item.name_at)]
 
 
 def _marked_nohost(unit: Parsed) -> list[Item]:

@@ -1,6 +1,6 @@
 """Each metadirective replaced by the directive that it chooses, or by a chain of `if`s when the run decides."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from omppd.openmp.directive import Clause, Directive, parse_directive, split_outside_brackets
@@ -8,8 +8,10 @@ from omppd.openmp.model import Selector
 from omppd.openmp.scoring import Ranked, open_condition, open_score, tried
 from omppd.support.diagnostics import Location, reject
 from omppd.support.text import Edit, Marker, apply_edits
+from omppd.syntax.bodies.scopes import local_at
 from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.declarators import starts_declaration
+from omppd.syntax.lexer import names_in
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.decisions import METADIRECTIVE, Decision, Option
@@ -37,7 +39,7 @@ def lower_metadirectives(unit: Parsed, lowered_pass: Pass) -> tuple[Parsed, list
             text = f"metadirectives nest past the limit of {limit}"
             raise reject("unsupported", text, unit.tokens.location(min(found)), "move the inner ones to a function")
         setting, edits, done = Setting(unit, lowered_pass), [], -1
-        ends = _ends(unit.tokens, found)
+        ends, left_unused = _ends(unit.tokens, found), set[int]()
         for index, directive in found.items():
             if index > done:
                 choices, decision = _with_the_hosts_kernels(setting, index, directive)
@@ -48,8 +50,23 @@ def lower_metadirectives(unit: Parsed, lowered_pass: Pass) -> tuple[Parsed, list
                     continue
                 done = ends[index] if index in ends else _governed_end(unit.tokens, index, choices)
                 edits += _lower(setting, index, done, choices, index in ends)
+                left_unused |= _locals_of_rejected(unit, index, decision, choices)
+        edits += [edit for name in sorted(left_unused) for edit in unit.tokens.quietened(name)]
         unit, depth = unit.edited(edits), depth + 1
     return unit, decisions
+
+
+def _locals_of_rejected(unit: Parsed, index: int, decision: Decision, choices: list[_Choice]) -> set[int]:
+    """Where the locals are declared that only the directives which were not chosen name. They are not unused."""
+
+    def named(directives: Iterable[Directive | None]) -> set[str]:
+        clauses = (clause for directive in directives if directive for clause in directive.clauses)
+        return {name for clause in clauses for name in names_in(clause.argument or "")}
+
+    written = (parse_directive(f"#pragma omp {option.text}") for option in (*decision.options, decision.fallback))
+    lost = named(written) - named(choice.directive for choice in choices)
+    declarations = {name: first for name in lost if (first := local_at(unit, index, name))}
+    return {unit.tokens.places_in(name, first, index)[0] for name, first in declarations.items()}
 
 
 def metadirectives_of(unit: Parsed) -> dict[int, Directive]:
