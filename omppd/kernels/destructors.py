@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from omppd.kernels.constants.device_copies import is_constant, variables_named
 from omppd.kernels.index import index_of
-from omppd.kernels.initializers import DeviceVariable, is_hosts, names_reached, seems_to_need_host
+from omppd.kernels.initializers import DeviceVariable, is_hosts, is_supplied, names_reached, seems_to_need_host
 from omppd.kernels.roots import declared_for_device
 from omppd.syntax.declarators import KEYWORDS
 from omppd.syntax.outline import Item
@@ -90,7 +90,7 @@ def _are_all_defined(unit: Parsed, functions: list[Item]) -> bool:
     """Whether the unit has the bodies of these, and of all that they call."""
     functions, words = list(_with_callees(unit, functions)), unit.tokens.words
     defined = {item.name for item in functions if item.body >= 0 or words[item.last - 1] == "default"}
-    return all(item.name in defined for item in functions)
+    return all(item.name in defined or is_supplied(item) for item in functions)
 
 
 def _with_callees(unit: Parsed, functions: list[Item]) -> Iterator[Item]:
@@ -107,7 +107,8 @@ def _is_outside(unit: Parsed, name: str) -> bool:
     """Whether it is a variable of the program's, or a library's function."""
     if name not in index_of(unit).by_name:
         return any(unit.tokens.words[at + 1] == "(" for at in unit.tokens.places(name))
-    return any(not is_constant(unit, item, name) for item in variables_named(unit, name))
+    is_variable = any(not is_constant(unit, item, name) for item in variables_named(unit, name))
+    return is_variable or any(map(is_supplied, index_of(unit).by_name[name]))
 
 
 def _writes(unit: Parsed, first: int, last: int) -> bool:

@@ -15,6 +15,7 @@ from omppd.kernels.hints import device_stretches, likely_on_device
 from omppd.kernels.index import index_of
 from omppd.kernels.roots import declared_for_device
 from omppd.kernels.sites import list_items
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit
 from omppd.syntax.declarators import BUILTIN_TYPES, KEYWORDS, SPECIFIERS, Declarator, declarators
 from omppd.syntax.outline import Item
@@ -26,7 +27,13 @@ _CONTAINERS = set(
     "string vector deque list forward_list map multimap set multiset unordered_map unordered_set function "
     "unique_ptr shared_ptr valarray".split()
 )
-_ON_DEVICES = set("printf puts putchar abort malloc calloc free memcpy memset __assert_fail".split())
+# What the libraries of every device define, besides MATHEMATICS.
+_ON_DEVICES = lazy_pattern(
+    r"printf|puts|putchar|abort|malloc|calloc|realloc|free|mem(?:cpy|set|move|cmp)|__assert_fail|__builtin_\w+"
+    r"|str(?:len|n?cmp|n?cpy|chr)|(?:copysign|rint|nearbyint|remainder|frexp|modf|scalbn|fdim|nextafter)f?"
+    r"|acc_on_device|omp_(?:is_initial_device|in_parallel|(?:aligned_)?c?alloc|realloc|free|(?:init|destroy)_allocator"
+    r"|(?:init|destroy|set|unset|test)_(?:nest_)?lock|(?:get|set)_(?!mapped_ptr|interop|num_interop|\w*uid)\w+)"
+)
 PROBE = "omppd_probe_"
 _ELEMENT = """template <class T> struct omppd_element { typedef T type; };
 template <class T, __typeof__(sizeof 0) N> struct omppd_element<T[N]> : omppd_element<T> {};
@@ -192,14 +199,22 @@ def seems_to_need_host(unit: Parsed, variable: DeviceVariable) -> bool:
     return is_host_object or any(is_hosts(unit, name) for name in reached - {variable.name} - KEYWORDS)
 
 
+def is_supplied(item: Item) -> bool:
+    """Whether it declares a function that a device has without the program's help."""
+    is_at_file_scope = not (item.owner or any(item.scope))
+    return item.is_function and item.body < 0 and is_at_file_scope and bool(_ON_DEVICES.fullmatch(item.name))
+
+
 def is_hosts(unit: Parsed, name: str) -> bool:
     items = [item for item in index_of(unit).by_name.get(name, ()) if not item.owner]
     if not items:
-        return name in unit.tokens.c_library_functions and not MATHEMATICS.fullmatch(name) and name not in _ON_DEVICES
+        return name in unit.tokens.c_library_functions and not (
+            MATHEMATICS.fullmatch(name) or _ON_DEVICES.fullmatch(name)
+        )
     if any(map(declared_for_device(unit).covers, items)):
         return False
     is_variable = any(item in items and not is_constant(unit, item, name) for item in variables_named(unit, name))
-    return is_variable or all(item.is_function and item.body < 0 for item in items)
+    return is_variable or all(item.is_function and item.body < 0 and not is_supplied(item) for item in items)
 
 
 def is_named_by_device_code(unit: Parsed, name: str) -> bool:
