@@ -33,7 +33,6 @@ static struct {
   void *(*omp_target_alloc)(size_t, int), (*omp_target_free)(void *, int);
   void *(*llvm_omp_target_alloc_shared)(size_t, int), *(*llvm_omp_target_alloc_host)(size_t, int);
   int (*omp_target_memcpy)(void *, const void *, size_t, size_t, size_t, int, int);
-  void (*__tgt_register_lib)(void *);
   void *(*omp_get_mapped_ptr)(const void *, int);
   int (*omp_get_default_device)(void), (*omp_get_num_devices)(void), (*omp_get_thread_limit)(void);
 } real;
@@ -179,14 +178,6 @@ static int target_memcpy(char *to, const char *from, size_t size, size_t to_offs
   return real.omp_target_memcpy(to, from, size, to_offset, from_offset, to_device, from_device);
 }
 
-/* libomptarget never frees the devices that it makes here, and LeakSanitizer would blame the program. */
-static void register_images(void *images) {
-  void (*disable)(void) = dlsym(RTLD_DEFAULT, "__lsan_disable"), (*enable)(void) = dlsym(RTLD_DEFAULT, "__lsan_enable");
-  if (disable) disable();
-  real.__tgt_register_lib(images);
-  if (disable) enable();
-}
-
 #define FIND(name) real.name = dlsym(handle, #name)
 #define INTERCEPT(name, replacement) {(FIND(name), #name), replacement}
 
@@ -203,7 +194,6 @@ void intercept_constructs(void *libomptarget, const void *inside) {
       INTERCEPT(omp_target_alloc, target_alloc),
       INTERCEPT(omp_target_free, target_free),
       INTERCEPT(omp_target_memcpy, target_memcpy),
-      INTERCEPT(__tgt_register_lib, register_images),
       INTERCEPT(llvm_omp_target_alloc_shared, shared_alloc),
       INTERCEPT(llvm_omp_target_alloc_host, pinned_alloc),
       {0},

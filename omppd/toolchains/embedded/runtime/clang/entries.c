@@ -49,6 +49,82 @@ static bool requires_unified_memory(struct omppd_blob entries) {
   return false;
 }
 
+/* ---- Registration. libomptarget remembers a closed library's table and variables by their addresses, and confuses
+   them with those of the next library there. So it gets a copy of each table, whose address is never used again. ---- */
+
+struct listed_image {
+  struct omppd_blob file, entries;
+};
+struct descriptor {
+  int32_t count;
+  struct listed_image *images;
+  struct omppd_blob entries;
+};
+
+/* The loader's lock guards it, since only constructors and destructors use it. */
+static struct registration {
+  struct registration *next;
+  const struct descriptor *original; /* null once it is closed */
+  struct descriptor copy;
+  struct omppd_blob variables; /* the entries that devices may still have paired */
+  struct range library; /* an entry may name a variable of another file, which stays */
+} *registrations;
+
+static struct {
+  void (*__tgt_register_lib)(const struct descriptor *), (*__tgt_unregister_lib)(const struct descriptor *);
+  int (*omp_get_num_devices)(void), (*omp_target_is_present)(const void *, int);
+  int (*omp_target_disassociate_ptr)(const void *, int);
+} real;
+
+static void *duplicate(const void *start, size_t size) { return memcpy(malloc(size + 1), start, size); }
+
+/* Not at the closing itself, which may be the program's end, since asking a device starts it. */
+static void unpair_closed_variables(void) {
+  struct entry entry;
+  for (struct registration *each = registrations; each; each = each->next)
+    while (!each->original && next_entry(&each->variables, &entry))
+      if (entry.size && !shares_memory && is_within(each->library, entry.address))
+        for (int device = 0; device < real.omp_get_num_devices(); device++)
+          if (real.omp_target_is_present(entry.address, device)) real.omp_target_disassociate_ptr(entry.address, device);
+}
+
+static void register_images(const struct descriptor *original) {
+  size_t size = original->entries.end - original->entries.start;
+  const char *start = duplicate(original->entries.start, size);
+  struct descriptor copy = {
+      original->count, duplicate(original->images, original->count * sizeof *original->images), {start, start + size}};
+  for (int i = 0; i < copy.count; i++) copy.images[i].entries = copy.entries;
+  struct registration added = {registrations, original, copy, copy.entries, whole_object(original)};
+  registrations = duplicate(&added, sizeof added);
+  /* libomptarget never frees the devices that it makes here, and LeakSanitizer would blame the program. */
+  void (*disable)(void) = dlsym(RTLD_DEFAULT, "__lsan_disable"), (*enable)(void) = dlsym(RTLD_DEFAULT, "__lsan_enable");
+  if (disable) disable();
+  unpair_closed_variables();
+  real.__tgt_register_lib(&registrations->copy);
+  if (disable) enable();
+}
+
+static void unregister_images(const struct descriptor *original) {
+  struct registration *found = registrations;
+  while (found && found->original != original) found = found->next;
+  real.__tgt_unregister_lib(found ? &found->copy : original);
+  if (found) found->original = 0;
+}
+
+static void intercept_registration(void *libomptarget, const void *inside) {
+  Dl_info info;
+  dladdr(libomptarget, &info);
+  void *handle = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+#define FIND(name) real.name = dlsym(handle, #name)
+  FIND(__tgt_register_lib), FIND(__tgt_unregister_lib);
+  FIND(omp_get_num_devices), FIND(omp_target_is_present), FIND(omp_target_disassociate_ptr);
+  const struct redirection routines[] = {
+      {"__tgt_register_lib", register_images}, {"__tgt_unregister_lib", unregister_images}, {0}};
+  redirect(inside, routines);
+}
+
+/* ---- Attaching. ---- */
+
 /* `libomptarget` is any address in that library. */
 EXPORTED void omppd_attach_to_libomptarget(const struct omppd_module *module, struct omppd_hooks *hooks,
                                            const struct omppd_blob *entries, void *libomptarget) {
@@ -64,6 +140,7 @@ EXPORTED void omppd_attach_to_libomptarget(const struct omppd_module *module, st
     fail("cannot load a library that needs unified memory", "the embedded device has already been set up without it");
   add_module(module, hooks, module);
   intercept_constructs(libomptarget, module);
+  intercept_registration(libomptarget, module);
   if (!is_sanitized) return;
   struct attached *added = malloc(sizeof *added);
   *added = (struct attached){attached, *entries};
