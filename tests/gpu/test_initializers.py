@@ -396,3 +396,83 @@ def test_an_initializer_is_left_out_if_the_host_overwrites_what_it_allocates(gpu
         """
     assert gpu.result(SM_80, "-O0", gpu.write("a.cpp", source)) == "4 4 1 6 6 8 8"
     gpu.cc("--omppd-targets=amdgcn:gfx906", "-O0", "a.cpp")
+
+
+def test_data_constructs_beside_initializers(gcc):
+    variable = "int square(int x) {{ return x * x; }}\nint {} = square(3);"
+    moves = """
+        int {name}() {{
+          int x[1] = {{2}}, y[1] = {{1}};
+          #pragma omp target data map(x)
+          {{
+            #pragma omp target enter data map(to: y)
+            #pragma omp target
+            x[0] += y[0] + {value};
+            #pragma omp target exit data map(delete: y)
+          }}
+          return x[0];
+        }}
+        """
+    gcc.write("part.cpp", declare_target(variable.format("nine")), moves.format(name="part", value="nine"))
+    gcc.write("plain.cpp", moves.format(name="plain", value="0"))
+    main = 'int main() { int first = plain(); printf("%d %d", first, part()); }\n'
+    gcc.write("main.cpp", "#include <stdio.h>\nint part(), plain();\n", main)
+    gcc.cc(NVPTX, "-fPIC", "-c", "part.cpp", "plain.cpp", "main.cpp")
+    gcc.cc(NVPTX, "-shared", "part.o", "-lstdc++", "-o", "libpart.so")
+    for part in ("part.o", "./libpart.so"):
+        assert gcc.result(NVPTX, "main.o", "plain.o", part, "-lstdc++") == "3 12"
+
+
+def test_libraries_that_come_back_at_the_same_address(clang):
+    source = """
+        #pragma omp declare target
+        int count = 40;
+        #pragma omp end declare target
+        int run(void) {
+          #pragma omp target
+          count++;
+          #pragma omp target update from(count)
+          return count;
+        }
+        __attribute__((constructor)) static void warm(void) { run(); }
+        """
+    main = """
+        #include <dlfcn.h>
+        #include <stdio.h>
+        int main(void) {
+          #pragma omp target
+          {}
+          for (int turn = 0; turn < 4; turn++) {
+            void *parts[] = {dlopen("./libone.so", RTLD_NOW), dlopen("./libtwo.so", RTLD_NOW)};
+            for (int i = 0; i < 2; i++) printf("%d\\n", ((int (*)(void))dlsym(parts[i], "run"))());
+            for (int i = 0; i < 2; i++) dlclose(parts[i]);
+          }
+        }
+        """
+    for name in ("one", "two"):
+        clang.write(f"{name}.c", source.replace("count", name))
+        clang.cc(NVPTX, "-fPIC", "-shared", f"{name}.c", "-o", f"lib{name}.so")
+    assert clang.result(NVPTX, clang.write("main.c", main)).split() == ["42"] * 8
+
+
+def test_initializers_and_destructors_call_the_devices_routines(gpu):
+    source = """
+        #include <omp.h>
+        #include <stdio.h>
+        struct Unmarked { int size = 1; ~Unmarked() { if (!omp_is_initial_device()) printf("%d\\n", size); } };
+        #pragma omp declare target
+        int lanes = omp_is_initial_device() ? 1 : 32;
+        int is_device = omp_get_device_num() == 0 && omp_get_num_teams() == 1 && __builtin_popcount(lanes + 1) == 2;
+        struct Marked { int size = 1; ~Marked() { if (!omp_is_initial_device()) printf("%d\\n", size); } } marked;
+        Unmarked unmarked;
+        #pragma omp end declare target
+        int main() {
+          #pragma omp target
+          lanes += 1, marked.size = 7, unmarked.size = 8;
+          #pragma omp target update from(lanes, is_device)
+          printf("%d %d\\n", lanes, is_device);
+          fflush(stdout);
+        }
+        """
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, gpu.write("a.cpp", source)) == "33 1 8 7"

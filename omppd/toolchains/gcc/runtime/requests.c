@@ -46,13 +46,18 @@ OMPPD_HIDDEN void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), siz
   omppd_launches_under_way--;
 }
 
+/* The embedded device redirects the routines that a module imports. One with initializers.c defines these itself, so
+   attach_gcc.c says where its calls must go. */
 #define INTERCEPT_MAPS(routine)                                                                            \
   void __real_##routine(int, size_t, void **, size_t *, unsigned short *, long, long);                     \
+  OMPPD_HIDDEN __typeof__(__real_##routine) *omppd_next_##routine;                                         \
   OMPPD_HIDDEN void __wrap_##routine(int device, size_t count, void **addresses, size_t *sizes,            \
                                      unsigned short *kinds, long flags_if_any, long depend_if_any) {       \
     prepare(device);                                                                                       \
     MEND_ITEMS();                                                                                          \
-    __real_##routine(device, count, addresses, sizes, kinds, flags_if_any, depend_if_any);                 \
+    if (omppd_next_##routine)                                                                              \
+      omppd_next_##routine(device, count, addresses, sizes, kinds, flags_if_any, depend_if_any);           \
+    else __real_##routine(device, count, addresses, sizes, kinds, flags_if_any, depend_if_any);            \
   }
 
 INTERCEPT_MAPS(GOMP_target_data_ext)

@@ -195,14 +195,19 @@ static void target(int device, void *kernel, CLAUSES, unsigned flags, void **dep
     keep_host_pointers(device, count, addresses, own_sizes, own_kinds);
     return real.GOMP_target_ext(device, kernel, count, addresses, own_sizes, own_kinds, flags, 0, arguments);
   }
+  /* A module's initializers are launched in the midst of another module's first mapping. */
+  const struct item *outer_item = lone_item;
+  __auto_type outer_construct = current_construct;
+  lone_item = 0;
   ENTER_CONSTRUCT(TARGET, .kernel = kernel);
   int regions = map_each_alone(device, &construct, sizes, kinds);
   real.GOMP_target_ext(device, kernel, count, addresses, sizes, kinds, flags & ~NOWAIT, 0, arguments);
   end_regions(false, regions);
   leave_construct();
+  lone_item = outer_item, current_construct = outer_construct;
 }
 
-static void target_data(int device, CLAUSES) {
+EXPORTED void omppd_target_data(int device, CLAUSES) {
   ENTER_CONSTRUCT(TARGET_DATA);
   begin_region(has_own_memory(device) ? map_each_alone(device, &construct, sizes, kinds) : 0);
   real.GOMP_target_data_ext(device, count, addresses, sizes, kinds);
@@ -211,7 +216,7 @@ static void target_data(int device, CLAUSES) {
 
 static void end_target_data(void) { end_region(false, CALLER); }
 
-static void enter_or_exit_data(int device, CLAUSES, unsigned flags, void **depend) {
+EXPORTED void omppd_enter_or_exit_data(int device, CLAUSES, unsigned flags, void **depend) {
   if (!has_own_memory(device))
     return real.GOMP_target_enter_exit_data(device, count, addresses, sizes, kinds, flags, depend);
   if (depend) real.GOMP_taskwait_depend(depend);
@@ -292,9 +297,9 @@ void intercept_constructs(const void *inside) {
   FIND(GOMP_taskwait_depend), FIND(omp_get_default_device), FIND(omp_target_is_present), FIND(acc_get_device_type);
   const struct redirection routines[] = {
       INTERCEPT(GOMP_target_ext, target),
-      INTERCEPT(GOMP_target_data_ext, target_data),
+      INTERCEPT(GOMP_target_data_ext, omppd_target_data),
       INTERCEPT(GOMP_target_end_data, end_target_data),
-      INTERCEPT(GOMP_target_enter_exit_data, enter_or_exit_data),
+      INTERCEPT(GOMP_target_enter_exit_data, omppd_enter_or_exit_data),
       INTERCEPT(omp_target_alloc, target_alloc),
       INTERCEPT(omp_target_free, target_free),
       INTERCEPT(GOACC_parallel_keyed, parallel),
