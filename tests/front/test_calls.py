@@ -323,6 +323,47 @@ def test_a_template_that_takes_its_parameter_by_value_has_a_variant_in_a_constru
     assert project.result(HOST_ALONE, "-std=c++17", project.write("a.cpp", source)).split() == ["11111", "22222"]
 
 
+def test_an_operator_gets_its_variant_on_a_variable_that_is_named_like_a_function_with_variants(project):
+    source = """
+        #include <cstdio>
+        bool fast;
+        int f_dispatched(int) { return 4; }
+        #pragma omp declare variant(f_dispatched) match(construct={dispatch})
+        int f(int) { return 3; }
+        struct Op {
+          int other(int) const { return 1; }
+        #pragma omp declare variant(other) match(user={condition(fast)})
+          int operator+(int) const { return 0; }
+        #pragma omp declare variant(other) match(user={condition(fast)})
+          int operator[](int) const { return 0; }
+          int another() const { return 1; }
+        #pragma omp declare variant(another) match(user={condition(fast)})
+          int operator*() const { return 0; }
+        #pragma omp declare variant(other) match(CALL)
+          int operator()(int) const { return 0; }
+        };
+        template <class F> void show(F f) {
+          int r;
+          DISPATCH
+          r = f(1);
+          std::printf("%d%d%d%d", r, f + 1, f[1], *f);
+        }
+        int main() {
+          fast = true;
+          show(Op());
+          int r, s;
+        #pragma omp dispatch
+          r = f(1);
+          Op f;
+          DISPATCH
+          s = f(1);
+          std::printf("%d%d", r, s);
+        }"""
+    for selector, directive in (("user={condition(fast)}", ""), ("construct={dispatch}", "#pragma omp dispatch")):
+        file = project.write("a.cpp", source.replace("CALL", selector).replace("DISPATCH", directive))
+        assert project.result(HOST_ALONE, file) == "111141"
+
+
 def test_a_move_that_would_be_noticed_is_refused(project):
     source = """
         struct Noisy { Noisy() {} Noisy(Noisy &&) {} };

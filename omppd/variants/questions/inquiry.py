@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 
 from omppd.support.text import is_inside
-from omppd.syntax.bodies.calls import arguments_of, is_cleanup, may_be_in_template
+from omppd.syntax.bodies.calls import is_cleanup, may_be_in_template
 from omppd.syntax.bodies.scopes import local_at
 from omppd.syntax.heads import CONSTANT_WORDS
 from omppd.syntax.outline import Item
@@ -47,13 +47,7 @@ class Inquiry:
         """The `(` of a dispatched call stands for the name of a functor's operator."""
         tokens, family = self._tokens, self._by_name[name][0].family
         dispatched = self._setting.dispatched_calls if name == "operator()" else ()
-        # A question about another function's name takes that call's `(` for itself.
-        named = {arguments_of(self._unit, at) for at in dispatched if tokens.words[at] in self._by_name}
-        openings = (
-            at
-            for at in dispatched
-            if tokens.words[at] == "(" and at not in named and "operator" not in tokens.words[at - 4 : at]
-        )
+        openings = (at for at in dispatched if tokens.words[at] == "(" and "operator" not in tokens.words[at - 4 : at])
         unspelled = [FamilyMention(at, tokens.starts[at], tokens.starts[at], True) for at in openings]
         return mentions_of(self._unit, family) + unspelled
 

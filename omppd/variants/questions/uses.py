@@ -108,9 +108,10 @@ def _ask(
     functions = list(dict.fromkeys(marked.values()))
     attribute = diagnosis if setting.of_pass.compiler_locates_addresses else deprecation
     question.mark(marked, {function: attribute(mark) for mark, function in enumerate(functions)})
+    functors = _put_at_places(setting, question, mentions)
+    spelled = {(mention.token, name) for name, listed in mentions.items() for mention in listed}
     for name, listed in mentions.items():
         for mention in listed:
-            question.put_at_place(mention.token, *_reported_at(setting, mention, name))
             if mention.token in left_out:
                 _leave_out(question, mention, name)
     messages = question.ask()
@@ -122,11 +123,35 @@ def _ask(
         if message.mark is None:
             continue
         function = functions[message.mark]
-        if message.place is not None:
-            uses.at_mentions[message.place].add(function)
-        elif function:
-            uses.elsewhere[function].add((message.file, message.line))
+        places = [] if message.place is None else [message.place, *functors.get(message.place, ())]
+        # The `f` of `f(1)` or `f + 1` may be a variable, and what is reported there an operator.
+        own = [place for place in places if not function or (place, function.name) in spelled]
+        for place in own:
+            uses.at_mentions[place].add(function)
+        if function and not own:
+            file, line = question.tokens.location(places[0])[:2] if places else (message.file, message.line)
+            uses.elsewhere[function].add((file, line))
     return uses
+
+
+def _put_at_places(
+    setting: Setting, question: Question, mentions: Mapping[str, Sequence[FamilyMention]]
+) -> dict[int, set[int]]:
+    """A token has one place, and a name comes before a functor's `(`. Returns the `(` that each place answers for."""
+    words = setting.unit.tokens.words
+    stretches = {
+        mention.token: _reported_at(setting, mention, name) for name, listed in mentions.items() for mention in listed
+    }
+    named = {place: stretch for place, stretch in stretches.items() if words[place] != "("}
+    owners = {token: place for place, (first, last) in named.items() for token in range(first, last + 1)}
+    functors: dict[int, set[int]] = defaultdict(set)
+    for place, (first, last) in stretches.items():
+        covered = range(first, last + 1)
+        if own := [token for token in covered if place in named or token not in owners]:
+            question.put_at_place(place, own[0], own[-1])
+        for token in set(covered).difference(own):
+            functors[owners[token]].add(place)
+    return functors
 
 
 def _is_in_template(setting: Setting, message: Message) -> bool:
