@@ -363,3 +363,28 @@ def test_the_manual_shows_real_reports(gcc):
         gcc.write(f"a.c{cxx}", source)
         said = gcc.run("bash", "-c", command, status=None).stderr
         assert re.sub(r"0x[0-9a-f]+", "0x…", said) == report
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_loop_bound_may_be_computed_on_the_device(project, level):
+    build(project, "bounds.c", "-g", level, SANITIZE)
+    ran = project.run("./program")
+    assert (ran.stdout, ran.stderr) == ("5 4 0\n", "")
+    lines = (FOLDER / "bounds.c").read_text().splitlines()
+    for name in ("before", "stored", "after"):
+        number = next(number for number, line in enumerate(lines, 1) if line.endswith(f"/* {name} */"))
+        report = project.run("./program", name, status=1).stderr
+        assert report.startswith(f"bounds.c:{number}: error: the host reads a stale copy of 'n'")
+
+
+def test_copies_may_differ_on_purpose(project):
+    build(project, "differing.c", "-g", "-O2", SANITIZE)
+    for listed, refused in [("", "buffer"), ("buf,buffers,step", "buffer"), ("buffer", "step")]:
+        report = project.run("./program", status=1, OMPPD_COPIES_DIFFER=listed).stderr
+        assert f"if the copies differ on purpose, add '{refused}' to OMPPD_COPIES_DIFFER" in report
+    for listed in ("step,buffer", "*"):
+        ran = project.run("./program", OMPPD_COPIES_DIFFER=listed)
+        assert (ran.stdout, ran.stderr) == ("3 3 3\n", "")
+    race = project.run("./program", "race", status=1, OMPPD_COPIES_DIFFER="*").stderr
+    assert "a race between teams" in race and "compile with -g" not in race
+    assert race.startswith("differing.c:") or "with -O0" in race

@@ -12,7 +12,8 @@ _FOR_ANY = ("-fsanitize=thread", "-U__SANITIZE_THREAD__", "-fno-lto")
 # The program's own reads must be seen, all and only: none that an optimiser has added, widened or left out.
 _BY_FAMILY = {
     "gcc": "-Wno-tsan -fno-tree-loop-im -fno-hoist-adjacent-loads -fno-tree-cselim -fno-tree-sra -fno-ipa-sra",
-    "clang": "-mllvm -tsan-instrument-read-before-write -fno-vectorize -fno-slp-vectorize -Wno-pass-failed",
+    "clang": "-mllvm -tsan-instrument-read-before-write -mllvm -enable-load-pre=false"
+    " -fno-vectorize -fno-slp-vectorize -Wno-pass-failed",
 }
 # GCC would put code in the place of these calls after it has instrumented the rest.
 _CALLED = ["memset", "memcpy", "memmove", "mempcpy", "bzero", "bcopy", "strcpy", "stpcpy", "strncpy", "strcat"]

@@ -127,6 +127,7 @@ bool confirm_stale_read(const struct fault *fault) {
   for (size_t i = 0; block->is_tracked && i < fault->size && into + i < block->size; i++)
     differs |= states[offset + i] == HOST_NEWER && (unsigned char)block->host[into + i] != snapshots[offset + i];
   if (!differs) settle(offset, fault->size, HOST_NEWER);
+  else if (may_differ(block)) settle(block->start - base, block->size, HOST_NEWER), differs = false;
   unlock_memory();
   return differs;
 }
@@ -230,10 +231,12 @@ static inline const struct stretch *stretch_at(const char *address) {
   return look_up_stretch(address);
 }
 
-static bool is_readable(const char *start, size_t size) {
+bool is_readable(const char *start, size_t size) {
   size_t into_page = (uintptr_t)start % getpagesize();
   return !msync((void *)(start - into_page), size + into_page, MS_ASYNC);
 }
+
+__attribute__((weak)) bool is_reading_for_launch(void) { return false; }
 
 /* A writer that was not seen may have given some bytes their old values again. The others betray it. */
 static bool has_unseen_writes(const struct block *block) {
@@ -256,9 +259,10 @@ static __attribute__((noinline)) void judge_read(const unsigned char *host, unsi
     if (state[i] == DEVICE_NEWER) is_unchanged &= host[i] == snapshots[offset + i], differs |= host[i] != device[i];
   free(fetched);
   if (is_unchanged && differs) {
+    if (is_reading_for_launch()) return;
     /* The host may have freed part of what a kept block was a copy of. */
     bool is_doubtful = is_readable(block.host, block.size) && has_unseen_writes(&block);
-    if (!is_doubtful && block.life == LIVE) report_stale_host_read(&block, (const char *)host);
+    if (!is_doubtful && block.life == LIVE && !may_differ(&block)) report_stale_host_read(&block, (const char *)host);
     if (!is_doubtful && block.life == KEPT) warn_of_lost_result(&block, (const char *)host);
     offset = block.start - base, size = block.size;
   }
@@ -270,6 +274,7 @@ static __attribute__((noinline)) void judge_copied(const unsigned char *host, un
   size_t offset = state - states;
   for (size_t i = 0; i < size; i++)
     if (state[i] != COPIED_UNWRITTEN || host[i] != poison(offset + i)) return;
+  if (is_reading_for_launch()) return;
   lock_memory();
   struct block block = *block_at_or_below(base + offset);
   unlock_memory();

@@ -89,10 +89,16 @@ void unpair_variables(struct range image);
 /* The block whose states are those of this device address. */
 struct block *block_of(const void *device);
 bool confirm_stale_read(const struct fault *);
+bool is_readable(const char *start, size_t);
+/* True if the compiler, and not the source, makes the host's present read. See clang/trip_counts.c. */
+bool is_reading_for_launch(void);
 
 /* ---- reports.c ---- */
 
 extern const struct launch *current_launch;
+bool is_run_time(const void *code);
+/* True if the user has said that this block's copies differ on purpose. */
+bool may_differ(const struct block *);
 void report_fault(const struct fault *);
 void report_host_access(const char *address, bool writes, void *instruction);
 void report_stale_host_read(const struct block *, const char *address);

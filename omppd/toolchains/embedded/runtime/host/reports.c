@@ -37,7 +37,7 @@ static __attribute__((format(printf, 2, 3))) void note(const char *place, const 
   va_end(values);
 }
 
-static bool is_run_time(const void *code) {
+bool is_run_time(const void *code) {
   static const char *const libraries[] = {"/libc.so", "/libgomp",   "/libomp", "/libffi",
                                           "/libasan", "/libstdc++", "/proc/"};
   Dl_info info;
@@ -150,6 +150,53 @@ static void note_kernel(void) {
 static const char *update_directive(const struct block *block, bool to_device) {
   if (block->origin.is_openacc) return to_device ? "acc update device" : "acc update self";
   return to_device ? "target update to" : "target update from";
+}
+
+/* ---- Copies that differ on purpose. Such a program makes the same accesses as one with a misplaced update, so only its
+   author can tell. ---- */
+
+#define COPIES_DIFFER "OMPPD_COPIES_DIFFER"
+
+/* The variable of a clause's item: `grid` for `grid.cells[0:n]`. Data without a name goes by `*`, as all data does. */
+static void name_variable(const struct block *block, char variable[TEXT_LIMIT]) {
+  struct subject subject = subject_of(block);
+  const char *start = subject.description.name + strspn(subject.description.name, "*(");
+  int length = strcspn(start, "[.-)<, ");
+  snprintf(variable, TEXT_LIMIT, "%.*s", length ? length : 1, length ? start : "*");
+}
+
+static bool is_listed(const char *list, const struct block *block) {
+  char variable[TEXT_LIMIT];
+  name_variable(block, variable);
+  for (size_t length; *(list += strspn(list, ", ")); list += length) {
+    length = strcspn(list, ", ");
+    if (length == strlen(variable) && !strncmp(list, variable, length)) return true;
+  }
+  return false;
+}
+
+/* Finding a name takes addr2line, so each clause or variable is looked up once. */
+bool may_differ(const struct block *block) {
+  static struct excused {
+    struct excused *next;
+    const void *place;
+    int position;
+  } *_Atomic excused;
+  const char *list = getenv(COPIES_DIFFER);
+  if (!list || strchr(list, '*')) return list;
+  struct excused own = {0, block->variable ? block->variable : block->origin.caller, block->origin.position};
+  for (const struct excused *each = excused; own.place && each; each = each->next)
+    if (each->place == own.place && each->position == own.position) return true;
+  if (!is_listed(list, block)) return false;
+  struct excused *added = malloc(sizeof own);
+  if (added) own.next = excused, *added = own, excused = added;
+  return true;
+}
+
+static void note_way_on(const struct block *block) {
+  char variable[TEXT_LIMIT];
+  name_variable(block, variable);
+  note("", "if the copies differ on purpose, add '%s' to " COPIES_DIFFER " in the environment", variable);
 }
 
 /* ---- Addresses that the device does not have. ---- */
@@ -336,6 +383,7 @@ static void explain_wrong_value(const struct stack *stack, const struct fault *f
   if (fault->kind == STALE_READ)
     note("", "copy it after the change, with '%s(%s)'; mapping data that is present copies nothing",
          update_directive(block, true), name);
+  if (fault->kind == STALE_READ) note_way_on(block);
   if (fault->kind == RACE)
     note("", "use a reduction or an atomic, or make the variable private; teams cannot wait for each other");
 }
@@ -344,6 +392,14 @@ static void explain_wrong_value(const struct stack *stack, const struct fault *f
 static void begin_report(void) {
   pthread_mutex_lock(&reporting);
   fflush(stdout);
+}
+
+/* An instruction that an optimiser has moved, or merged with another, may have no line even with -g. */
+static void explain_lack_of_line(void) {
+  struct place kernel[MOST_INLINED];
+  if (find_places(current_launch->kernel, true, kernel) && *kernel[0].line)
+    note("", "this access has no source line; compile its file with -O0 as well as -g to get one");
+  else note("", "compile with -g to get the source line");
 }
 
 void report_fault(const struct fault *fault) {
@@ -362,7 +418,7 @@ void report_fault(const struct fault *fault) {
   } else {
     explain_wrong_value(&stack, fault);
   }
-  if (current_launch && stack.count && !*stack.places[0].line) note("", "compile with -g to get the source line");
+  if (current_launch && stack.count && !*stack.places[0].line) explain_lack_of_line();
   unlock_memory();
 }
 
@@ -415,6 +471,7 @@ void report_stale_host_read(const struct block *block, const char *address) {
   note_mapping(block, &subject);
   note("", "copy it back first, with '%s(%s)'", update_directive(block, false),
        *subject.description.name ? subject.description.name : "...");
+  note_way_on(block);
   stop_program();
 }
 
