@@ -396,6 +396,35 @@ def test_standard_containers_may_be_moved_on(project):
     assert project.result(HOST_ALONE, project.write("a.cpp", spelled(source))) == "7 12"
 
 
+def test_a_standard_container_may_be_moved_on_however_its_type_is_spelled(project):
+    source = """
+        #include <cstdio>
+        #include <type_traits>
+        bool enabled;
+        template <class T> int counted(T x) { return x.size(); }
+        #pragma omp declare variant(counted<T>) match(user={condition(std::is_class<T>::value)})
+        template <class T> int length(T) { return -1; }
+        #include <list>
+        #include <memory>
+        #include <string>
+        #include <vector>
+        namespace lib {
+        using Owned = std::unique_ptr<int>;
+        struct Sum {
+          int other(Owned p) { return 2 * *p; }
+        #pragma omp declare variant(other) match(user={condition(enabled)})
+          int operator()(Owned p) { return *p; }
+        };
+        }
+        int main() {
+          enabled = true;
+          std::printf("%d %d ", length(1), length(std::vector<int>(3)));
+          std::printf("%d %d ", length(std::string("four")), length(std::list<std::string>(5)));
+          std::printf("%d", lib::Sum()(lib::Owned(new int(3))));
+        }"""
+    assert project.result(HOST_ALONE, *STRICT, project.write("a.cpp", source)) == "-1 3 4 5 6"
+
+
 def test_each_overloadable_c_function_has_its_own_variant(clang):
     source = """
         #include "both.h"

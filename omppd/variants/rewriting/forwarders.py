@@ -25,6 +25,22 @@ from omppd.variants.setting import DEVICE_ADDRESS
 
 _LOCAL = "static __inline__"
 _OWNERS = frozenset("vector deque list map set unordered_map unordered_set string unique_ptr shared_ptr".split())
+# Whether a type is one of those. It goes by the compiler's spelling, since their headers may come later or never.
+_OWNER_TEST = """extern "C++" {{
+template <class T> constexpr const char *{name}_spelled() {{ return __PRETTY_FUNCTION__; }}
+constexpr bool {name}_starts(const char *text, const char *start) {{
+  return !*start || (*text == *start && {name}_starts(text + 1, start + 1));
+}}
+constexpr bool {name}_is_listed(const char *text) {{
+  return {name}_starts(text, "__") ? {name}_starts(text, "__cxx11::") && {name}_is_listed(text + 9) : {listed};
+}}
+constexpr bool {name}_fits(const char *text) {{
+  return {name}_starts(text, "std::") && {name}_is_listed(text + 5) && text[__builtin_strlen(text) - 2] == '>';
+}}
+template <class T> constexpr bool {name}() {{
+  return {name}_fits({name}_spelled<T>() + __builtin_strlen({name}_spelled<int>()) - (sizeof "int]" - 1));
+}}
+}}"""
 # No template argument that is meant for a namesake fits it.
 _OWN_TEMPLATE = "template <decltype(nullptr) = nullptr> "
 _MOVED = '"omppd cannot reach a variant here without moving an argument again; pass it by reference [unsupported]"'
@@ -112,6 +128,7 @@ class Forwarders:
         self._callee_of = callee_of
         self._model = model_of(editor.tokens, overload)
         self._tests: set[str] = set()
+        self._owner_tests: set[str] = set()
 
     def test_name(self, choice: Choice) -> str:
         assert choice.variant
@@ -218,8 +235,20 @@ class Forwarders:
 
     def _move_check(self, head: Head, copy: Copy, parameter: ParameterTokens) -> str:
         name, pack = self._name_of(head, copy, parameter)
-        is_unnoticed = f"__is_trivially_constructible(decltype({name}), decltype({name}) &&)"
+        is_trivial = f"__is_trivially_constructible(decltype({name}), decltype({name}) &&)"
+        is_unnoticed = f"({is_trivial} || {self._owner_test(head.item)}<decltype({name})>())"
         return f"static_assert({f'(... && {is_unnoticed})' if pack else is_unnoticed}, {_MOVED});"
+
+    def _owner_test(self, item: Item) -> str:
+        """For a parameter whose type the tokens do not show, as a template's or an alias."""
+        name = generated_name("is_owner", item.name, signature(self._tokens, item), self._tokens.location(item.name_at))
+        if name not in self._owner_tests:
+            self._owner_tests.add(name)
+            listed = " || ".join(f'{name}_starts(text, "{owner}<")' for owner in sorted({*_OWNERS, "basic_string"}))
+            while item.owner:
+                item = item.owner
+            self._editor.declare_before(item, _OWNER_TEST.format(name=name, listed=listed))
+        return name
 
     def _name_of(self, head: Head, copy: Copy, parameter: ParameterTokens) -> tuple[str, str]:
         """Its name, which the copy is given if it has none, and `...` for a pack."""
