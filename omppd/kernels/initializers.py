@@ -31,6 +31,7 @@ _CONTAINERS = set(
 _ON_DEVICES = lazy_pattern(
     r"printf|puts|putchar|abort|malloc|calloc|realloc|free|mem(?:cpy|set|move|cmp)|__assert_fail|__builtin_\w+"
     r"|str(?:len|n?cmp|n?cpy|chr)|(?:copysign|rint|nearbyint|remainder|frexp|modf|scalbn|fdim|nextafter)f?"
+    r"|(?:fma|lgamma|i?logb|ll?rint|remquo|scalbln|nan|sincos|exp10)f?|ll?abs"
     r"|acc_on_device|omp_(?:is_initial_device|in_parallel|(?:aligned_)?c?alloc|realloc|free|(?:init|destroy)_allocator"
     r"|(?:init|destroy|set|unset|test)_(?:nest_)?lock|(?:get|set)_(?!mapped_ptr|interop|num_interop|\w*uid)\w+)"
 )
