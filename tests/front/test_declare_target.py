@@ -20,6 +20,26 @@ def test_they_need_no_variant_in_the_unit(project):
     assert project.result(NVPTX, *STRICT, SOURCE) == "5 held"
 
 
+def test_a_list_may_name_member_functions_that_another_unit_calls(gcc):
+    header = """
+        namespace lib {
+        struct Grid { static int one();static int two(); static int four() { return 4; } };
+        int eight();
+        }
+        #pragma omp declare target enter(lib::Grid::one, lib::eight, lib::Grid::two)
+        namespace lib {
+        #pragma omp declare target enter(Grid::four) device_type(any)
+        }
+        """
+    defined = "int lib::Grid::one() { return 1; }\nint lib::Grid::two() { return 2; }\nint lib::eight() { return 8; }"
+    main = """
+        #include "both.h"
+        using lib::Grid;
+        int main() { BOTH(Grid::one() + Grid::two() + Grid::four() + lib::eight()); }
+        """
+    assert gcc.result(NVPTX, gcc.write("a.cpp", header, main), gcc.write("b.cpp", header, defined)) == "15 15"
+
+
 def test_a_function_may_be_named_like_a_device_type(gcc):
     source = """
         #include "both.h"

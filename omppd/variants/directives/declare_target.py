@@ -44,6 +44,8 @@ def _ranges(unit: Parsed) -> dict[int, int]:
 
 def respelled(unit: Parsed, lowered_pass: Pass) -> Parsed:
     """`nohost` goes, since `without_host_versions` has obeyed it."""
+    if unit.tokens.cxx and lowered_pass.context.compiler_vendor == "gnu":
+        unit = _with_members_in_ranges(unit)
     tokens, edits, ends = unit.tokens, [], _ranges(unit)
     for index, directive in _directives(unit):
         if tokens.is_in_standard_header(index):
@@ -65,6 +67,38 @@ def respelled(unit: Parsed, lowered_pass: Pass) -> Parsed:
         if older != directive:
             edits.append(tokens.replace(index, str(older)))
     return unit.edited(edits)
+
+
+def _with_members_in_ranges(unit: Parsed) -> Parsed:
+    """GCC takes no member function in a list. What this cannot place stays there, for GCC to reject."""
+    tokens, edits, members = unit.tokens, [], set[Item]()
+    for index, directive in _directives(unit):
+        place = unit.item_at(index)
+        if not place or directive.arguments("indirect") or directive.arguments("device_type") == ["host"]:
+            continue
+        clauses, found = [], set[Item]()
+        for clause in directive.clauses:
+            entries = split_outside_brackets(clause.argument or "", ",") if clause.name in ("to", "enter") else []
+            named = {entry: member for entry in entries if (member := _member_named(unit, entry, place))}
+            found.update(named.values())
+            if not named:
+                clauses.append(clause)
+            elif others := [entry for entry in entries if entry not in named]:
+                clauses.append(clause._replace(argument=", ".join(others)))
+        if found:
+            rest = directive._replace(clauses=tuple(clauses))
+            edits.append(tokens.replace(index, str(rest) if _lists(rest) else ""))
+            members |= found
+    ordered = sorted(members, key=lambda item: item.first)
+    edits += [tokens.behind(item.last, "#pragma omp end declare target") for item in ordered]
+    edits += [tokens.before(item.first, "#pragma omp declare target") for item in ordered]
+    return unit.edited(edits)
+
+
+def _member_named(unit: Parsed, entry: str, place: Item) -> Item | None:
+    path = names_in(entry)
+    named = [item for item in unit.all_items if _is_named(item, path, place.scope)]
+    return named[0] if len(named) == 1 and named[0].owner and named[0].is_function else None
 
 
 def without_host_versions(unit: Parsed, lowered_pass: Pass) -> Parsed:
