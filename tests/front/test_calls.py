@@ -569,3 +569,21 @@ def test_the_address_of_an_overloaded_operator_whose_result_is_deduced(project):
         "int main() { int (*base)(Key, int) = &operator+; BOTH(Key{} + 1); return base({}, 0) - 1; }\n",
     )
     assert project.result(NVPTX, "a.cpp") == "3 3"
+
+
+def test_a_call_in_a_lambda_that_gcc_would_miss_is_refused(gcc):
+    source = """
+        #include <algorithm>
+        int in_parallel() { return 2; }
+        #pragma omp declare variant(in_parallel) match(construct={parallel})
+        int size() { return 1; }
+        template <class T> void unused(T &found) {
+          #pragma omp parallel
+          found = size();
+        }
+        void run(int &found) {
+          #pragma omp parallel num_threads(1)
+          found = [] { return size(); }();
+        }
+        """
+    assert "it is called in a lambda" in gcc.refusal(NVPTX, "-c", gcc.write("a.cpp", source))

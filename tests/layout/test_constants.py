@@ -771,6 +771,7 @@ OBJECTS = """
     #include <cstdio>
     struct Dim { int x; short y, z; double scale; };
     constexpr Dim block{W, -1, 2, 1. / W};
+    const Dim late{W, 0, 0, 0};
     enum class Order { rows, columns };
     constexpr Order preferred = W > 16 ? Order::columns : Order::rows;
     template <class F> void show(F f) {
@@ -794,6 +795,8 @@ def test_a_functions_small_objects_have_the_hosts_values(project, level):
         show([] { return kept.x + kept.y; });
         constexpr Dim own = block;
         show([=] { return own.scale; });
+        const int lanes = late.x;
+        show([=] { return lanes; });
         const auto order = preferred;
         struct Config { int tile = W; };
         constexpr Config config;
@@ -802,7 +805,7 @@ def test_a_functions_small_objects_have_the_hosts_values(project, level):
         tile = config.tile, number = static_cast<int>(order);
         std::printf("%d %d", tile, number);
     """
-    assert project.result(NVPTX, level, objects(project, body)) == "15 0.0625 16 0"
+    assert project.result(NVPTX, level, objects(project, body)) == "15 0.0625 16 16 0"
 
 
 def test_a_static_object_that_cannot_reach_a_lambda_is_refused(gcc):

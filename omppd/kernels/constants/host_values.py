@@ -13,19 +13,20 @@ The last is no constant, so the kernel takes the variable as an argument, which 
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from omppd.kernels.constants.conversions import NOT_CONSTANT, kept_exact
+from omppd.kernels.constants.conversions import NOT_CONSTANT, kept_exact, type_words
 from omppd.kernels.constants.declarations import Local, Stretch, expressions_of, nested_bodies
 from omppd.kernels.constants.doubts import Constant
 from omppd.kernels.cutting import marker_call, marker_declaration
 from omppd.support.diagnostics import Diagnostic, Note, Rejected
 from omppd.support.text import Edit
+from omppd.syntax.declarators import BUILTIN_TYPES
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 
 
 class Rewrite(NamedTuple):
     edits: list[Edit]
-    host_edits: list[Edit]  # that keep the host's compiler from folding the arguments, should it do so
+    host_edits: list[Edit]  # that make the host's compiler take for a constant just what the device's does
     passed: list[Diagnostic]  # for each constant that became an argument: what to say if the device's pass needs more
     unset: list[Diagnostic]  # for each such static that a lambda names, and so would find zero on the device
 
@@ -50,21 +51,34 @@ def with_host_values(
                 spelled[first, last] = kept_exact(value, on_device.name, types[first, last])
                 rewrite.passed.append(_not_passed(device.tokens, on_device, label))
             initializer = _initializer(host.tokens, on_host, spelled)
-            first, last = on_device.initializer
-            has_equals = device.tokens.words[first - 1] == "="
-            rewrite.edits.append(device.tokens.quietly_before(first - has_equals, initializer))
-            rewrite.edits.append(device.tokens.blank(first - has_equals, last))
+            rewrite.edits.extend(_with_initializer(device.tokens, on_device, initializer))
+            is_number = doubtful == [on_host.initializer] and BUILTIN_TYPES.issuperset(type_words(host, on_host))
+            if is_number and not on_host.is_enumeration and _is_plain(host.tokens, on_host):
+                # A compiler may know a value that is no constant to C++. The host's lambda alone would capture it.
+                literal = _initializer(host.tokens, on_host, {each: values[each] for each in doubtful})
+                rewrite.host_edits.extend(_with_initializer(host.tokens, on_host, literal))
         elif on_device.is_enumeration:
             raise Rejected(_not_passed(device.tokens, on_device, label))
         else:
             rewrite.edits.extend(_as_argument(device.tokens, on_device))
             # Host code may rely on a static variable's lifetime, or on a `constexpr` one's being a constant.
-            if on_host.may_be_constant and {"static", "constexpr"}.isdisjoint(host.tokens.mentions(*on_host.head)):
+            if on_host.may_be_constant and _is_plain(host.tokens, on_host):
                 rewrite.host_edits.extend(_as_argument(host.tokens, on_host))
             rewrite.passed.append(_not_passed(device.tokens, on_device, label))
             if _is_static_in_lambda(device, on_device):
                 rewrite.unset.append(rewrite.passed[-1])
     return rewrite
+
+
+def _is_plain(tokens: Tokens, local: Local) -> bool:
+    return {"static", "constexpr"}.isdisjoint(tokens.mentions(*local.head))
+
+
+def _with_initializer(tokens: Tokens, local: Local, initializer: str) -> list[Edit]:
+    assert local.initializer
+    first, last = local.initializer
+    first -= tokens.words[first - 1] == "="
+    return [tokens.quietly_before(first, initializer), tokens.blank(first, last)]
 
 
 def _is_static_in_lambda(unit: Parsed, local: Local) -> bool:

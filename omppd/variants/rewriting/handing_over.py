@@ -14,6 +14,7 @@ from omppd.openmp.model import Selector, Trait
 from omppd.openmp.scoring import Ranked, open_condition, tried
 from omppd.openmp.simd import clauses_of
 from omppd.support.diagnostics import reject
+from omppd.syntax.bodies.lambdas import lambdas_in
 from omppd.syntax.heads import CONSTANT_WORDS, INLINE_WORDS, STORAGE_WORDS, Head
 from omppd.syntax.signatures import is_scalar, return_type
 from omppd.variants.families import Variant
@@ -77,7 +78,8 @@ def calls_that_escape(
     if overload.is_member and any(item.first > overload.bases[0].first for item in overload.items if overload.bases):
         return "a variant stands behind it in its class"
     if setting.of_pass.compiler_replaces_every_call:
-        return ""
+        is_lost = any(_is_in_constructs_lambda(setting, overload, mention) for mention in mentions)
+        return "it is called in a lambda, around which the compiler counts no construct" if is_lost else ""
     if has_implicit_calls:
         return "it is an operator" if heads[0].item.is_operator else "the language calls it by itself"
     if heads[0].is_template and heads[0].item in overload.bases and len(heads) > len(overload.bases):
@@ -87,6 +89,23 @@ def calls_that_escape(
         return "it has default arguments"
     is_early = any(mention.is_called and mention.token < variant.directive for mention in mentions for variant in plain)
     return "it is called before its directive" if is_early and not overload.is_member else ""
+
+
+def _is_in_constructs_lambda(setting: Setting, overload: Overload, mention: FamilyMention) -> bool:
+    """Whether a construct that some variant asks for stands around the lambda that holds a call."""
+    unit, asked = setting.unit, {name for variant in overload.variants for name in variant.selector.constructs}
+    is_others = not overload.is_member and unit.tokens.words[mention.token - 1] in (".", "->")
+    item = unit.item_at(mention.token)
+    if not item or is_others or not mention.is_called or asked.isdisjoint(unit.constructs_at(mention.token)):
+        return False
+    first, last = max(item.body, item.start), item.last
+    while around := next(
+        (each for each in lambdas_in(unit.tokens, first, last) if each[0] < mention.token < each[1]), None
+    ):
+        if not asked.isdisjoint(unit.constructs_at(around[0])):
+            return True
+        first, last = unit.tokens.partner[around[1]], around[1]
+    return False
 
 
 def is_taken_by_every_release(setting: Setting, overload: Overload) -> bool:
