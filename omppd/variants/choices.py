@@ -14,7 +14,7 @@ from omppd.syntax.heads import Head
 from omppd.syntax.tokens import Tokens
 from omppd.variants.families import NEVER, Variant
 from omppd.variants.overloads import Overload
-from omppd.variants.setting import Setting
+from omppd.variants.setting import DEVICE_ADDRESS, Setting
 
 
 class Choice(NamedTuple):
@@ -22,6 +22,11 @@ class Choice(NamedTuple):
     test: str = ""  # an expression that must hold at run time
     device_pointers: frozenset[int] = frozenset()  # the positions of the arguments that become the device's addresses
     reads_loop: bool = False  # the test has names of the caller's
+    on_device: frozenset[int] = frozenset()  # those of `device_pointers` that may be such addresses already
+
+    def converter(self, position: int) -> str:
+        """The function that gives one of `device_pointers` its value."""
+        return DEVICE_ADDRESS + ("_if_mapped" if position in self.on_device else "")
 
 
 # In the order tried. The last has no test.
@@ -87,8 +92,9 @@ def chain_at(setting: Setting, overload: Overload, index: int) -> Chain:
         test = setting.condition_at(index, ranked)
         if test is not None:
             variant = overload.variants[ranked.position]
-            adjusted = device_pointers(tokens, variant) - call.on_device if call else frozenset()
-            choices.append(Choice(variant, test, adjusted, ranked.match.reads_loop))
+            adjusted = device_pointers(tokens, variant) if call else frozenset()
+            on_device = adjusted & call.on_device if call else frozenset()
+            choices.append(Choice(variant, test, adjusted, ranked.match.reads_loop, on_device))
         if test == "":
             return tuple(choices)
     return (*choices, *BASE)

@@ -76,7 +76,7 @@ class PlainDirective(NamedTuple):
 class DispatchedCall(NamedTuple):
     is_lowered: bool
     wants_base: bool
-    on_device: frozenset[int]  # the positions of the arguments that are the device's addresses already
+    on_device: frozenset[int]  # the positions of the arguments that may be the device's addresses already
 
 
 def no_interop(location: Location) -> Rejected:

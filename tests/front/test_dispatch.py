@@ -89,3 +89,32 @@ def test_members_and_templates_have_clones(project):
 def test_a_metadirective_sees_each_instances_length(project):
     source = f'#define main unused\n#include "{FIXTURES}/front/clones.cpp"\ntemplate int in_loop_of<64>();\n'
     assert "too long" in project.refusal(HOST_ALONE, "-std=c++17", "-c", project.write("a.cpp", source))
+
+
+def test_an_argument_that_names_a_device_pointer_may_be_the_hosts(project):
+    source = """
+        #include <cstdio>
+        #include <omp.h>
+        double *seen;
+        void tuned(double *all) { seen = all; }
+        #pragma omp declare variant(tuned) match(construct={dispatch}) adjust_args(need_device_ptr: all)
+        void take(double *all) { seen = all - 9; }
+        struct Work {
+          double *own = static_cast<double *>(omp_target_alloc(64, 0));
+          void run(double *all, double *mapped, long device) {
+            #pragma omp dispatch is_device_ptr(own) device(device)
+            take(this->own + 1);
+            std::printf("%d ", seen == own + 1);
+            #pragma omp dispatch is_device_ptr(own)
+            take(all + (own ? 2 : 0));
+            std::printf("%d", seen == mapped + 2);
+          }
+        };
+        int main() {
+          double all[8], *mapped = all;
+          #pragma omp target enter data map(alloc: all)
+          #pragma omp target data use_device_ptr(mapped)
+          Work().run(all, mapped, 0);
+        }
+        """
+    assert project.result(NVPTX, "-Wconversion", project.write("a.cpp", source)) == "1 1"

@@ -101,7 +101,7 @@ REFUSED = {
     ),
     "type of a literal": unit(per_target("#define ONE 1.f", "#define ONE 1."), "auto a = ONE;", USED, cxx=True),
     "constant that is computed at the start": unit(
-        "int seed(); template <int> const int k = seed(); static int f() { return k<1>; }",
+        "int seed(); const int &&k = seed(); static int f() { return k; }",
         inside="*out = f() + N;",
         cxx=True,
     ),

@@ -39,7 +39,7 @@ class Function(NamedTuple):
     body_start: int
 
 
-class Variable(NamedTuple):
+class IrVariable(NamedTuple):
     head: str  # `internal addrspace(1) constant`
     contents: str  # its type, and its value if it is defined
     tail: str  # `, comdat, align 4`
@@ -127,12 +127,12 @@ class Module:
     def globals(self) -> dict[str, str]:
         return {unquoted(name): definition for name, definition in _GLOBAL.findall(self.text)}
 
-    def variable(self, name: str) -> Variable | None:
+    def variable(self, name: str) -> IrVariable | None:
         found = _VARIABLE.match(self.globals.get(name, ""))
         if not found:
             return None
         contents = split_operands(found[2])[0]
-        return Variable(found[1], contents, found[2][len(contents) :])
+        return IrVariable(found[1], contents, found[2][len(contents) :])
 
     @cached_property
     def _types(self) -> dict[str, str]:

@@ -48,6 +48,13 @@ extern void omppd_end_data(void) __asm__("GOMP_target_end_data") __attribute__((
   return omppd_address;
 }}
 """
+# A device's own address is not mapped, so it stays as it is.
+_IF_MAPPED = f"""\
+static __inline__ __attribute__((unused)) void *{DEVICE_ADDRESS}_if_mapped(const volatile void *pointer) {{
+  void *omppd_address = {DEVICE_ADDRESS}(pointer);
+  return omppd_address ? omppd_address : (void *)pointer;
+}}
+"""
 
 
 def lower_dispatch(unit: Parsed, lowered_pass: Pass) -> Parsed:
@@ -63,7 +70,7 @@ def lower_dispatch(unit: Parsed, lowered_pass: Pass) -> Parsed:
     if unit is original:
         return unit
     helper = _ON_HOST if lowered_pass.context.target.is_host else _ON_DEVICE
-    code = _DECLARATIONS + (_WANTS_DEVICES + helper if "need_device_ptr" in unit.text else "")
+    code = _DECLARATIONS + (_WANTS_DEVICES + helper + _IF_MAPPED if "need_device_ptr" in unit.text else "")
     return unit.edited([unit.tokens.before(0, f"{Marker(1, '<dispatch>', system=True)}\n{code}")])
 
 
@@ -120,7 +127,8 @@ def _lowered(unit: Parsed, index: int, last: int, directive: Directive) -> Edit:
             elif constant_value(condition):
                 code = marked(mark)
     for argument in directive.arguments("device"):
-        declarations.append(f"int omppd_device = ({argument.removeprefix('device_num:')});")
+        number = argument.removeprefix("device_num:")
+        declarations.append(f"int omppd_device = {'static_cast<int>' if tokens.cxx else '(int)'}({number});")
         declarations.append("int omppd_saved = omppd_dispatch_device();")
         code = f"omppd_dispatch_to(omppd_device); {{ {code} }} omppd_dispatch_to(omppd_saved);"
     if dependences := tuple(map(_for_taskwait, directive.arguments("depend"))):

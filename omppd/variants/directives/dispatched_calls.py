@@ -50,15 +50,17 @@ def _holds(directive: Directive, clause: str) -> bool:
 
 
 def _on_device(unit: Parsed, directive: Directive, opening: int) -> frozenset[int]:
-    """`p`, `p + 1` and `&p[1]` are all addresses in what `p` points to."""
+    """The arguments that name an item, as `p + 1`, `this->p` and `all + (p - first)` do. The run time tells which
+    of them are the device's addresses.
+    """
     items = (item for listed in directive.arguments(*DEVICE_CLAUSES) for item in split_outside_brackets(listed, ","))
-    names = {name for item in items for name in names_in(item)[:1]}
+    names = {name for item in items for name in names_in(item.partition("[")[0])[-1:]}
     tokens, words = unit.tokens, unit.tokens.words
     positions, position, index = set(), 0, opening + 1
     while index < tokens.partner[opening]:
         if words[index] == "," and tokens.enclosing[index] == opening:
             position += 1
-        elif words[index] in names and words[index - 1] not in (".", "->"):
+        elif words[index] in names:
             positions.add(position)
         if words[index] == "[":
             index = tokens.after(index)

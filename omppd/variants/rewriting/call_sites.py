@@ -26,7 +26,6 @@ from omppd.variants.overloads import Overload, declarations_of, is_sequel
 from omppd.variants.rewriting.editor import UNUSED, Editor, full_name, own_storage, specifiers_of
 from omppd.variants.rewriting.forwarders import Forwarders, can_forward, names_parameter, storage_of
 from omppd.variants.rewriting.fronts import declare_early
-from omppd.variants.setting import DEVICE_ADDRESS
 
 
 def can_call_directly(unit: Parsed, overload: Overload, mention: FamilyMention, chain: Chain) -> bool:
@@ -158,7 +157,7 @@ class CallSites:
         for position, (first, _, stop) in enumerate(list_entries(tokens, opening + 1, tokens.partner[opening])):
             if position in choice.device_pointers:
                 argument = tokens.joined(range(first, stop))
-                self._editor.insert(first, f"(__typeof__(1 ? ({argument}) : 0)){DEVICE_ADDRESS}(")
+                self._editor.insert(first, f"(__typeof__(1 ? ({argument}) : 0)){choice.converter(position)}(")
                 self._editor.insert(stop, ")")
 
     def _picked(self, choice: Choice, mention: FamilyMention) -> str:
@@ -202,7 +201,7 @@ class CallSites:
     def _check_no_locals(self, chain: Chain) -> None:
         """A forwarder cannot see those of the function in which a directive was written."""
         unit, tokens = self._editor.unit, self._tokens
-        for variant, test, _, reads_loop in chain:
+        for variant, test, _, reads_loop, _ in chain:
             if variant and reads_loop:
                 text = f"omppd cannot test {test} for this call of '{self._overload.name}'"
                 raise reject("unsupported", text, tokens.location(variant.declared_at), "spell the lengths alike")
@@ -231,7 +230,12 @@ class CallSites:
 
     def _forwarder(self, chain: Chain) -> str:
         choices = [
-            (choice.variant and choice.variant.name, choice.test, sorted(choice.device_pointers)) for choice in chain
+            (
+                choice.variant and choice.variant.name,
+                choice.test,
+                [(at, choice.converter(at)) for at in sorted(choice.device_pointers)],
+            )
+            for choice in chain
         ]
         name = generated_name(self._overload.name, "forwarder", choices)
         if name not in self._forwarded:

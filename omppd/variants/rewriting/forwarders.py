@@ -21,7 +21,6 @@ from omppd.variants.families import generated_name
 from omppd.variants.overloads import Overload, instantiations_of_class
 from omppd.variants.rewriting.editor import UNUSED, Editor
 from omppd.variants.rewriting.interfaces import is_in_interface
-from omppd.variants.setting import DEVICE_ADDRESS
 
 _LOCAL = "static __inline__"
 _OWNERS = frozenset("vector deque list map set unordered_map unordered_set string unique_ptr shared_ptr".split())
@@ -219,7 +218,7 @@ class Forwarders:
         arguments = self._arguments(head, copy)
         for position in choice.device_pointers:
             name = self._name_of(head, copy, head.parameters[position])[0]
-            arguments[position] = f"(__typeof__(1 ? {name} : 0)){DEVICE_ADDRESS}({name})"
+            arguments[position] = f"(__typeof__(1 ? {name} : 0)){choice.converter(position)}({name})"
         if head.parameters and self._tokens.words[head.parameters[0].first] == "this":
             this = arguments.pop(0)
         elif "&&" in head.member_qualifiers:

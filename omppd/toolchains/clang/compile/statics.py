@@ -14,7 +14,7 @@ from omppd.support.patterns import lazy_pattern
 from omppd.support.text import digest, encode
 from omppd.toolchains.clang.compile.kernels import variable_table
 from omppd.toolchains.clang.compile.lambda_numbers import has_kernel_numbered_by_use
-from omppd.toolchains.clang.ir import NAME, Module, Variable, unquoted
+from omppd.toolchains.clang.ir import NAME, IrVariable, Module, unquoted
 
 _STATIC = "_ZZ"
 _ZERO = lazy_pattern(r" (?:zeroinitializer|null|0|0\.0+e\+00|0x[A-Z]?0+)$")
@@ -173,7 +173,7 @@ class _Statics:
         self.copies[f"{copy} = private {space}constant {contents}, align 16\n"] = None
         return f"ptr addrspacecast (ptr {space}{copy} to ptr)" if space else f"ptr {copy}"
 
-    def _is_used_by_host(self, name: str, own: Variable) -> bool:
+    def _is_used_by_host(self, name: str, own: IrVariable) -> bool:
         """Whether a function that the device lacks names it. A lambda with no captures has nothing to change."""
         if own.contents.startswith("%class.anon") or any(each.symbol == name for each in variable_table(self._host)):
             return False
