@@ -377,6 +377,27 @@ def test_a_loop_bound_may_be_computed_on_the_device(project, level):
         assert report.startswith(f"bounds.c:{number}: error: the host reads a stale copy of 'n'")
 
 
+def test_a_kernel_may_set_the_pointers_of_a_deep_copy(project):
+    source = """
+        #include <stdio.h>
+        int main(void) {
+          double cells[2] = {0}, *own = cells;
+          struct { double *cells; } grid = {cells};
+          #pragma omp target enter data map(to: grid, own[0:2])
+          #pragma omp target
+          grid.cells = own;
+          own = grid.cells;
+          #pragma omp target
+          grid.cells[1] = 3;
+          #pragma omp target exit data map(from: own[0:2])
+          printf("%g", cells[1]);
+        }
+        """
+    project.cc(CPU, SANITIZE, project.write("a.c", source), "-o", "program")
+    ran = project.run("./program")
+    assert (ran.stdout, ran.stderr) == ("3", "")
+
+
 def test_copies_may_differ_on_purpose(project):
     build(project, "differing.c", "-g", "-O2", SANITIZE)
     for listed, refused in [("", "buffer"), ("buf,buffers,step", "buffer"), ("buffer", "step")]:

@@ -237,6 +237,7 @@ bool is_readable(const char *start, size_t size) {
 }
 
 __attribute__((weak)) bool is_reading_for_launch(void) { return false; }
+static bool may_be_bound(size_t size) { return size <= sizeof(long) && is_reading_for_launch(); }
 
 /* A writer that was not seen may have given some bytes their old values again. The others betray it. */
 static bool has_unseen_writes(const struct block *block) {
@@ -257,9 +258,12 @@ static __attribute__((noinline)) void judge_read(const unsigned char *host, unsi
   bool is_unchanged = true, differs = false;
   for (size_t i = 0; i < size; i++)
     if (state[i] == DEVICE_NEWER) is_unchanged &= host[i] == snapshots[offset + i], differs |= host[i] != device[i];
+  /* In a deep copy that is made by hand, each side's pointer leads to its own memory. */
+  void *pointer = 0;
+  if (size == sizeof pointer) memcpy(&pointer, device, size);
   free(fetched);
-  if (is_unchanged && differs) {
-    if (is_reading_for_launch()) return;
+  if (is_unchanged && differs && !is_device_address(pointer)) {
+    if (may_be_bound(size)) return;
     /* The host may have freed part of what a kept block was a copy of. */
     bool is_doubtful = is_readable(block.host, block.size) && has_unseen_writes(&block);
     if (!is_doubtful && block.life == LIVE && !may_differ(&block)) report_stale_host_read(&block, (const char *)host);
@@ -274,7 +278,7 @@ static __attribute__((noinline)) void judge_copied(const unsigned char *host, un
   size_t offset = state - states;
   for (size_t i = 0; i < size; i++)
     if (state[i] != COPIED_UNWRITTEN || host[i] != poison(offset + i)) return;
-  if (is_reading_for_launch()) return;
+  if (may_be_bound(size)) return;
   lock_memory();
   struct block block = *block_at_or_below(base + offset);
   unlock_memory();
