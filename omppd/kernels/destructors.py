@@ -86,6 +86,17 @@ def may_strain_gpu(unit: Parsed, variable: DeviceVariable) -> bool:
     return names.isdisjoint({"printf", "puts", "putchar"}) and all(is_constant(unit, *each) for each in variables)
 
 
+def only_computes_from(unit: Parsed, variable: DeviceVariable, sources: set[str]) -> bool:
+    """Whether its initializer leads to one of these variables, changes no other, and does not ask where it runs."""
+    part, words = variable.part, unit.tokens.words
+    names = names_reached(unit, part.name + 1, part.last) - {variable.name}
+    if names.isdisjoint(sources) or any(name.startswith(("omp_", "acc_", "printf", "put")) for name in names):
+        return False
+    is_plain = _CHANGES.isdisjoint(words[part.name + 2 : part.last + 1])
+    others = names - sources - (unit.tokens.mentions(part.name, part.last) if is_plain else set())
+    return all(is_constant(unit, item, name) for name in others for item in variables_named(unit, name))
+
+
 def _are_all_defined(unit: Parsed, functions: list[Item]) -> bool:
     """Whether the unit has the bodies of these, and of all that they call."""
     functions, words = list(_with_callees(unit, functions)), unit.tokens.words

@@ -80,6 +80,15 @@ def _has_only_numbers(unit: Parsed, item: Item) -> bool:
     return words <= {*BUILTIN_TYPES, *SPECIFIERS, *unit.scalar_names, *types, *item.declares}
 
 
+def holds_numbers(unit: Parsed, variable: DeviceVariable) -> bool:
+    """Whether its type is spelled as a number, or an array of numbers."""
+    tokens, item, part = unit.tokens, variable.item, variable.part
+    first = declarators(tokens, item.start, item.last)[0]
+    words = {*tokens.words[item.start : first.name], *tokens.words[part.first : part.name]}
+    types = {word for word in words if word.endswith("_t") and word in tokens.standard_words}
+    return words <= {*BUILTIN_TYPES, *SPECIFIERS, *types} - {"auto"}
+
+
 def _are_parameters(first_words: Sequence[str]) -> bool:
     first, second = first_words
     is_type = first in BUILTIN_TYPES | SPECIFIERS and second != "("

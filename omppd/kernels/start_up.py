@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from omppd.kernels.construction import construction, destruction, symbol_of
 from omppd.kernels.destructors import ENDINGS, RUN_ENDINGS, has_endings
-from omppd.kernels.initializers import DeviceVariable, is_openacc, reference_sign, scope_of
+from omppd.kernels.initializers import DeviceVariable, is_openacc, names_reached, reference_sign, scope_of
 from omppd.kernels.markers import FIRST_VALUES_SECTION, INITIALIZERS_SECTION
 from omppd.kernels.start_up_functions import DEFAULT_PRIORITY, StartUpFunction, device_call, host_edits, priority_at
 from omppd.support.text import Edit
@@ -34,6 +34,7 @@ class Launch(NamedTuple):
     copied: tuple[str, ...]  # the variables that get the host's first value
     references: tuple[str, ...]  # their symbols
     has_ending: bool
+    reads_copies: bool  # whether an initializer that runs on a device may read one of `copied`
 
 
 class _Call(NamedTuple):
@@ -43,10 +44,12 @@ class _Call(NamedTuple):
 
 
 def shared_by_passes(host: Parsed, work: Work, copied: Sequence[DeviceVariable], works: Iterable[Work]) -> Launch:
+    reached = (names_reached(host, each.item.start, each.item.last) for each in work.constructed if copied)
     return Launch(
         tuple(each.instance or scope_of(host, each.item, each.part.name) + each.name for each in copied),
         tuple(symbol_of(host, each) for each in work.constructed if reference_sign(host, each)),
         any(each.runs_endings or any(function.is_ending for function in each.functions) for each in works),
+        any(each.name in names for names in reached for each in copied),
     )
 
 
@@ -55,6 +58,8 @@ def start_up_edits(unit: Parsed, work: Work, launch: Launch) -> list[Edit]:
     if is_openacc(unit):
         return [_at_end(unit, _openacc_copies(launch.copied))]
     edits = list(host_edits(unit))
+    if launch.reads_copies:
+        edits.append(unit.tokens.quietly_before(0, _HAS_BEGUN))
     # Like the host, a device takes these functions before the variables, and ends the variables first.
     calls = [_Call(each.priority, each.is_ending, device_call(unit, each)) for each in work.functions]
     variables = dict.fromkeys((*work.constructed, *work.destroyed))
@@ -107,32 +112,48 @@ def _rounds(calls: Sequence[_Call], is_ending: bool) -> Iterator[str]:
 
 def _kernel(unit: Parsed, calls: Sequence[_Call], launch: Launch) -> str:
     """One that falls back on the host must leave the host's variables alone. Every pass must use each argument."""
-    declarations = before = clauses = copies = ""
+    declarations = before = clauses = copies = changes = ""
+    first = "0, 0, 0"
     if launch.copied:
-        declarations, before, clauses = _first_values(launch.copied), _KEEP_FIRST, "map(to: omppd_first)"
+        declarations, before, clauses = _first_values(launch.copied), _KEEP_FIRST, _MAP_FIRST
+        first = "&omppd_first, sizeof omppd_first, &omppd_is_kept"
         for number, name in enumerate(launch.copied):
             copies += f"__builtin_memcpy({_address(name)}, omppd_first.bytes_{number}, sizeof {name}); "
+            changes += _changed_bytes(name, f"omppd_first.bytes_{number}")
     for n, symbol in enumerate(launch.references):
         declarations += f'\nextern void *omppd_reference_{n} __asm__("{symbol}");'
         before += f" void **omppd_place_{n} = &omppd_reference_{n}; char *omppd_room_{n} = (char *)omppd_reference_{n};"
         before += f" unsigned long omppd_host_room_{n} = (unsigned long)omppd_room_{n};"
         clauses += f" map(alloc: omppd_place_{n}[:1], omppd_room_{n}[:0]) firstprivate(omppd_host_room_{n})"
+    first += ", &omppd_has_begun" if launch.reads_copies else ", 0"
     bounds = pairwise([-1, *sorted({DEFAULT_PRIORITY, *(call.priority for call in calls)})])
     steps = ", ".join(
-        f"{{omppd_launch_initializers, {after}, {last}, {launch.has_ending:d}}}" for after, last in bounds
+        f"{{omppd_launch_initializers, {after}, {last}, {launch.has_ending:d}, {first}}}" for after, last in bounds
     )
     linkage = '"C"' if unit.tokens.cxx else ""
     return f"""extern {linkage} int omppd_is_on_host(void) __asm__("omp_is_initial_device");
 {declarations}
-static void omppd_launch_initializers(int omppd_device, int omppd_after, int omppd_last, int omppd_is_ending) {{
+static void omppd_launch_initializers(int omppd_device, int omppd_after, int omppd_last, int omppd_is_ending,
+char *omppd_sent) {{
 {before}
 #pragma omp target device(omppd_device) {clauses}
 if (omppd_is_on_host() || omppd_last <= omppd_after) {{}}
 else if (omppd_is_ending) {{ {" ".join(_rounds(calls, True))} }}
+{f"else if (omppd_sent_size) {{ {changes} }}" if changes else ""}
 else {{ if (omppd_after < 0) {{ {copies} }} {" ".join(_rounds(calls, False))} }}
 }}
-static struct {{ void (*launch)(int, int, int, int); int after, last, has_ending; }} omppd_initializer_steps[]
+static struct {{ void (*launch)(int, int, int, int, char *); int after, last, has_ending;
+void *first; unsigned long size; void *is_kept; volatile void *has_begun; }} omppd_initializer_steps[]
 __attribute__((used, retain, aligned(8), section("{INITIALIZERS_SECTION}"))) = {{{steps}}};"""
+
+
+def _changed_bytes(name: str, first: str) -> str:
+    """The device keeps the others, such as a pointer that was mapped in the meantime."""
+    return (
+        f"for (unsigned long omppd_at = 0; omppd_at < sizeof {name}; omppd_at++)"
+        f" if ({first}[omppd_at] != omppd_sent[{first} + omppd_at - (char *)&omppd_first])"
+        f" ((char *){_address(name)})[omppd_at] = {first}[omppd_at]; "
+    )
 
 
 def _openacc_copies(names: Sequence[str]) -> str:
@@ -146,7 +167,11 @@ static struct {{ void *variable, *first; unsigned long size; bool *is_kept; unsi
 __attribute__((used, retain, aligned(8), section("{FIRST_VALUES_SECTION}"))) = {{{entries}}};"""
 
 
-_KEEP_FIRST = "if (!omppd_is_kept) omppd_keep_first();"
+_HAS_BEGUN = 'static volatile bool omppd_has_begun __asm__("__omppd_has_begun") = !omppd_has_begun;\n'
+_KEEP_FIRST = """if (!omppd_is_kept) omppd_keep_first();
+unsigned long omppd_sent_size = omppd_sent ? sizeof omppd_first : 0;
+if (omppd_sent && !__builtin_memcmp(omppd_sent, &omppd_first, omppd_sent_size)) return;"""
+_MAP_FIRST = "map(to: omppd_first, omppd_sent[:omppd_sent_size]) firstprivate(omppd_sent_size)"
 
 
 def _first_values(names: Sequence[str]) -> str:

@@ -476,3 +476,83 @@ def test_initializers_and_destructors_call_the_devices_routines(gpu):
         """
     for targets in (NVPTX, SM_80):
         assert gpu.result(targets, gpu.write("a.cpp", source)) == "33 1 8 7"
+
+
+def test_the_hosts_bytes_reach_a_device_that_was_used_before_their_unit_started(gpu):
+    early = """
+        #include <stdio.h>
+        #pragma omp declare target
+        extern int nine;
+        #pragma omp end declare target
+        int peek() {
+          int seen;
+          #pragma omp target map(from: seen)
+          seen = nine;
+          return seen;
+        }
+        int seen = peek();
+        void show();
+        int main() { printf("%d\\n", seen); show(); }
+        """
+    late = """
+        #include "both.h"
+        #pragma omp declare target
+        int square(int x) { return x * x; }
+        int nine = square(3);
+        struct Buffer { int count, *items; Buffer() : count(3), items(new int[3]{4, 5, 6}) {} } mapped, last;
+        double *weights = new double[2]{1, 2};
+        double total = weights[0] + weights[1] + nine;
+        double sum = weights[0] + 11, half = sum / 2;
+        #pragma omp end declare target
+        int map() {
+          #pragma omp target enter data map(to: mapped.items[:3])
+          return mapped.count = last.count = 2;
+        }
+        int count = map();
+        void show() {
+          last.count = 7;
+          #pragma omp target enter data map(to: last.items[:3], weights[:2])
+          BOTH(mapped.count); BOTH(mapped.items[1]); BOTH(last.count); BOTH((int)total); BOTH((int)half);
+        }
+        """
+    last = """
+        #include "both.h"
+        int setting();
+        #pragma omp declare target
+        int level = setting();
+        struct Own { int *item; Own(int value) : item(new int(value)) {} } own(level);
+        #pragma omp end declare target
+        int show_own() {
+          #pragma omp target update to(level)
+          BOTH(*own.item);
+          return 0;
+        }
+        int shown = show_own();
+        """
+    gpu.write("early.cpp", early, "int setting() { return 8; }\n")
+    gpu.write("late.cpp", late), gpu.write("last.cpp", last)
+    for targets, level in ((NVPTX, "-O0"), (SM_80, "-O2")):
+        assert gpu.result(targets, level, "early.cpp", "late.cpp", "last.cpp") == "8 8 9 2 2 5 5 7 2 12 12 6 6"
+
+
+def test_initializers_run_again_after_a_shutdown(gpu):
+    source = """
+        #include <openacc.h>
+        #include "both.h"
+        #pragma omp declare target
+        int square(int x) { return x * x; }
+        int computed = square(3), constant = 9;
+        #pragma omp end declare target
+        int main() {
+          for (int turn = 0; turn < 2; turn++) {
+            acc_init(acc_device_default);
+            int difference;
+            #pragma omp target map(from: difference)
+            difference = ++computed - ++constant;
+            printf("%d\\n", difference);
+            acc_shutdown(acc_device_default);
+          }
+        }
+        """
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, "-fopenacc", gpu.write("a.cpp", source)) == "0 0"

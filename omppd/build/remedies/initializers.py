@@ -9,12 +9,13 @@ from omppd.build.setup import Setup
 from omppd.kernels.constants.device_copies import device_copies
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.construction import can_construct
-from omppd.kernels.destructors import has_endings, may_strain_gpu, needs_destruction
+from omppd.kernels.destructors import has_endings, may_strain_gpu, needs_destruction, only_computes_from
 from omppd.kernels.initializers import (
     PROBE,
     DeviceVariable,
     constants_read,
     declared_variables,
+    holds_numbers,
     is_named_by_device_code,
     is_openacc,
     is_ordinary,
@@ -62,7 +63,7 @@ class Initializers:
         host = answers[HOST]
         copied = [
             variable
-            for variable in _copied(*host)
+            for variable in _with_dependents(*host)
             if not any(
                 differences(units[HOST], each, with_bodies=True).may_differ([variable.name]) for each in units.values()
             )
@@ -153,13 +154,28 @@ def _refusals(answer: _Computed, work: Work, copied: Sequence[DeviceVariable]) -
 
 def _copied(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[DeviceVariable]:
     """Those that get the host's value. That is what OpenACC's `copyin` asks for."""
-    return [
-        variable
-        for variable in variables
-        if not (variable.item.owner or variable.item.is_qualified or reference_sign(unit, variable))
-        and (variable.instance or not variable.item.is_template)
-        and (is_openacc(unit) or _is_hosts_affair(unit, variable))
-    ]
+    copyable = (variable for variable in variables if _is_copyable(unit, variable))
+    return [variable for variable in copyable if is_openacc(unit) or _is_hosts_affair(unit, variable)]
+
+
+def _is_copyable(unit: Parsed, variable: DeviceVariable) -> bool:
+    is_plain = not (variable.item.owner or variable.item.is_qualified or reference_sign(unit, variable))
+    return is_plain and bool(variable.instance or not variable.item.is_template)
+
+
+def _with_dependents(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[DeviceVariable]:
+    """Those that get the host's value, and those computed from them, which might follow a pointer of the host's."""
+    copied = _copied(unit, variables)
+    for variable in variables if copied else ():
+        if variable not in copied and _is_copyable(unit, variable) and _follows_from(unit, variable, copied):
+            copied.append(variable)
+    return copied
+
+
+def _follows_from(unit: Parsed, variable: DeviceVariable, copied: Sequence[DeviceVariable]) -> bool:
+    """The host's value serves one that may hold pointers only if the program maps or updates it."""
+    is_served = holds_numbers(unit, variable) or _is_overwritten(unit, variable)
+    return is_served and only_computes_from(unit, variable, {each.name for each in copied})
 
 
 def _is_hosts_affair(unit: Parsed, variable: DeviceVariable) -> bool:

@@ -15,11 +15,16 @@ ROUTINE(noreturn, nothrow) void __assert_fail(const char *condition, const char 
 }
 #endif
 
+#define NO_ROOM                                                                                                     \
+  "omppd: the GPU's heap has no room for a 'new'\n"                                                                 \
+  "omppd: note: a 'declare target' variable's initializer runs on the GPU too; if one allocates this, allocate in " \
+  "host code instead, and map the memory"
+
 /* `new` and `delete`, for objects and for arrays. A device cannot throw. */
 #define ALLOCATED(size)                                                            \
   ({                                                                               \
     char *memory = __builtin_malloc(size);                                         \
-    if (!memory) __builtin_puts("omppd: the GPU's heap has no room for a 'new'"); \
+    if (!memory) __builtin_puts(NO_ROOM);                                          \
     if (!memory) __builtin_abort();                                                \
     memory;                                                                        \
   })
