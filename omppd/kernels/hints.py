@@ -16,7 +16,7 @@ from omppd.kernels.sites import find_sites, without_host_clauses
 from omppd.openmp.directive import Directive
 from omppd.support.diagnostics import Place
 from omppd.support.text import IDENTIFIER
-from omppd.syntax.bodies.lambdas import lambdas_in
+from omppd.syntax.bodies.lambdas import code_start, lambdas_in
 from omppd.syntax.bodies.locals import declares_locally
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
@@ -32,7 +32,7 @@ def device_stretches(unit: Parsed) -> list[tuple[int, int]]:
     """The first and last token of each kernel, and of each lambda that a launcher may hand to one."""
     stretches = [(site.token + 1, site.last) for site in find_sites(unit) if site.directive.is_kernel]
     for item in find_launchers(unit):
-        stretches += lambdas_in(unit.tokens, max(item.body, item.start), item.last)
+        stretches += lambdas_in(unit.tokens, code_start(unit.tokens, item), item.last)
     return stretches
 
 

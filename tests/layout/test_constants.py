@@ -808,6 +808,24 @@ def test_a_functions_small_objects_have_the_hosts_values(project, level):
     assert project.result(NVPTX, level, objects(project, body)) == "15 0.0625 16 16 0"
 
 
+def test_a_lambda_in_a_functions_head_computes_on_the_host(project):
+    source = """
+        #include <cstdio>
+        template <class F> int run(F f) {
+          int found;
+          #pragma omp target map(from: found)
+          found = f();
+          return found;
+        }
+        #define ASK [] { const int pitch = W; return run([=] { return pitch; }); }()
+        struct Grid { int a, b; Grid() : a(ASK), b{ASK} {} };
+        int given(int value = ASK, const int other = 1) { return value + other; }
+        int main() { Grid grid; std::printf("%d %d %d", grid.a, grid.b, given()); }
+        """
+    project.write("a.cpp", per_target("#define W 128", "#define W 16"), source)
+    assert project.result(NVPTX, "a.cpp") == "16 16 17"
+
+
 def test_a_static_object_that_cannot_reach_a_lambda_is_refused(gcc):
     source = objects(gcc, "static constexpr auto kept = block; show([] { return kept.x; });")
     assert "'kept' may differ by target" in gcc.refusal(NVPTX, source)

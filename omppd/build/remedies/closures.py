@@ -8,6 +8,7 @@ from omppd.abi.types import AGGREGATES
 from omppd.kernels.constants.declarations import nested_bodies
 from omppd.kernels.index import index_of
 from omppd.support.diagnostics import Place
+from omppd.syntax.bodies.lambdas import code_start
 from omppd.syntax.unit import Parsed
 
 
@@ -30,6 +31,6 @@ def closure_places(host: Facts, unit: Parsed) -> Iterator[Place]:
             if (
                 item.body >= 0
                 and is_meant
-                and (first := min(nested_bodies(unit.tokens, item.body, item.last), default=None))
+                and (first := min(nested_bodies(unit.tokens, code_start(unit.tokens, item), item.last), default=None))
             ):
                 yield unit.tokens.location(first[0])[:2]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from omppd.kernels.constants.hidden_const import may_hide_const
 from omppd.kernels.index import index_of
-from omppd.syntax.bodies.lambdas import lambdas_in
+from omppd.syntax.bodies.lambdas import code_start, lambdas_in
 from omppd.syntax.bodies.locals import LocalDeclaration, local_declarations
 from omppd.syntax.declarators import TAGS, TYPE_OPERATORS, WITH_OPERAND, Declarator, list_entries, step, tag_body
 from omppd.syntax.outline import Item
@@ -64,10 +64,13 @@ def _before_name(tokens: Tokens, index: int, name: int) -> Iterator[int]:
 def locals_of(unit: Parsed, item: Item) -> list[Local]:
     tokens, found = unit.tokens, []
     aliases: set[str] = set()
+    start = code_start(tokens, item)
     for declaration in local_declarations(tokens, item):
         first, stop, names, parts = declaration
         is_alias = tokens.words[first] in ("typedef", "using")
         variables = [] if is_alias else parts
+        # Else it is one of the function's own parameters.
+        is_in_code = first > item.body or (first > start and tokens.enclosing[first] != item.parameters)
         if others := names - {tokens.words[part.name] for part in variables}:
             found.append(_type_declaration(tokens, declaration, others))
         if is_alias:
@@ -76,7 +79,7 @@ def locals_of(unit: Parsed, item: Item) -> list[Local]:
             initializer = initializer_of(tokens, part)
             # References, `typeof` and aliases that say `const` count too. Taking a variable for a constant is harmless.
             head = set(tokens.words[first : parts[0].name]) | set(tokens.words[part.first : part.name])
-            is_constant = first > item.body and (
+            is_constant = is_in_code and (
                 is_const_object(tokens, first, parts[0], part)
                 or not head.isdisjoint({"&", "&&", *TYPE_OPERATORS, *aliases})
                 or any(_is_const_alias(unit, word) for word in head)
@@ -85,7 +88,7 @@ def locals_of(unit: Parsed, item: Item) -> list[Local]:
             name = frozenset({tokens.words[part.name]})
             local = Local(name, declaration, (first, last), initializer, is_constant)
             is_pointer = tokens.words[part.name - 1] == "*"
-            if initializer and first > item.body and not is_constant and not is_pointer:
+            if initializer and is_in_code and not is_constant and not is_pointer:
                 local = local._replace(may_hide_const=may_hide_const(unit, item, tokens.words[first : parts[0].name]))
             found.append(local)
     return found

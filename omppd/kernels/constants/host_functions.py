@@ -23,6 +23,7 @@ from omppd.kernels.markers import stub_marker
 from omppd.kernels.sites import find_sites, is_in_kernel
 from omppd.support.diagnostics import Place
 from omppd.support.text import digest
+from omppd.syntax.bodies.lambdas import code_start
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 
@@ -79,7 +80,7 @@ class HostFunction:
         self._item = item
         tokens = unit.tokens
         self.locals = locals_of(unit, item)
-        self._nested = sorted(nested_bodies(tokens, max(item.body, item.start), item.last))
+        self._nested = sorted(nested_bodies(tokens, code_start(tokens, item), item.last))
         self._sites = [site for site in find_sites(unit) if item.first <= site.token <= item.last]
 
     def body_at(self, token: int) -> int | None:

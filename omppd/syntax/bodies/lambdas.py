@@ -1,6 +1,7 @@
 """Lambdas. Their mangled names hold their turn in the function, and so do the names of templates that take them."""
 
 from omppd.syntax.declarators import is_attribute
+from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens, is_identifier
 from omppd.syntax.unit import Parsed
 
@@ -44,3 +45,12 @@ def _turns(unit: Parsed) -> dict[tuple[str, str, int], list[int]]:
             for turn, (first, _) in enumerate(lambdas_in(unit.tokens, item.body, item.last)):
                 found.setdefault((item.name, *unit.tokens.location(first)[:2]), []).append(turn)
     return found
+
+
+def code_start(tokens: Tokens, item: Item) -> int:
+    """Where its statements may begin: at its body, or at a lambda in a default argument or a member's initializer."""
+    if item.body < 0:
+        return item.start
+    has_brackets = tokens.cxx and item.parameters >= 0 and "[" in tokens.words[item.parameters : item.body]
+    early = lambdas_in(tokens, item.parameters, item.body) if has_brackets else []
+    return early[0][0] if early else item.body

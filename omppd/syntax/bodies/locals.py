@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from omppd.syntax.bodies.lambdas import code_start
 from omppd.syntax.declarators import Declarator, declarators, declared_names, starts_declaration
 from omppd.syntax.outline import Item
 from omppd.syntax.pieces import CLOSERS
@@ -27,7 +28,7 @@ def local_declarations(tokens: Tokens, item: Item) -> list[LocalDeclaration]:
     if item.is_function:
         for part in declarators(tokens, item.parameters + 1, tokens.partner[item.parameters]):
             found.append(LocalDeclaration(part.first, part.last + 1, frozenset({tokens.words[part.name]}), [part]))
-    return found + _declarations(tokens, _statement_starts(tokens, max(item.body, item.start), item.last), item.last)
+    return found + _declarations(tokens, _statement_starts(tokens, code_start(tokens, item), item.last), item.last)
 
 
 def declarations_in_block(tokens: Tokens, opening: int) -> list[LocalDeclaration]:
