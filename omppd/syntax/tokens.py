@@ -50,6 +50,7 @@ class Dialect(NamedTuple):
     standard_folders: Sequence[str]
     own_folders: Sequence[str]  # the compiler's
     library_functions: frozenset[str] = frozenset()  # the standard headers that mention one of these are read too
+    is_cxx98: bool = False
 
 
 class _ByToken(dict[int, int]):

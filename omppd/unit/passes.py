@@ -73,7 +73,10 @@ class Configuration(NamedTuple):
     @property
     def dialect(self) -> Dialect:
         unit, preprocessor = self.unit, self.preprocessor
-        return Dialect(unit.cxx, unit.models, preprocessor.standard_folders(unit.cxx), preprocessor.own_folders())
+        folders = preprocessor.standard_folders(unit.cxx), preprocessor.own_folders()
+        standards = [flag for flag in unit.flags if flag.startswith("-std=") or flag == "-ansi"]
+        is_cxx98 = unit.cxx and bool(standards) and standards[-1].endswith(("++98", "++03", "-ansi"))
+        return Dialect(unit.cxx, unit.models, *folders, is_cxx98=is_cxx98)
 
     def text_of_source(self) -> str:
         piped = self.sources.piped.get(self.sources.real_path(self.unit.source))

@@ -222,3 +222,29 @@ def test_what_cannot_be_honoured_is_refused_by_name(gcc, file):
     source, message = REFUSED[file]
     with pytest.raises(Refusal, match=message):
         seen(gcc, gcc.write(file, spelled(source)))
+
+
+def test_the_plain_directive_in_cxx98_and_in_functions_whose_heads_name_a_class(project):
+    source = """
+        #include <stdio.h>
+        struct Pair { int first; };
+        int tuned(int) { return 2; }
+        #pragma omp declare variant(tuned) match(device={kind(host)})
+        int outer(int) { return 1; }
+        int inner(int) { return 1; }
+        struct Pair make() {
+          #pragma omp declare variant(tuned) match(device={kind(host)})
+          extern int inner(int);
+          Pair made = {inner(0)};
+          return made;
+        }
+        template <class T> T generic(T x) {
+          #pragma omp declare variant(tuned) match(device={kind(host)})
+          extern int inner(int);
+          return x + inner(0);
+        }
+        int main() { printf("%d %d %d %d", outer(0), make().first, generic(0), inner(0)); }
+        """
+    assert project.result(NVPTX, project.write("a.cpp", source)) == "2 2 2 1"
+    older = source.partition("        int inner")[0] + '        int main() { printf("%d", outer(0)); }\n'
+    assert project.result(NVPTX, "-std=c++98", project.write("a.cpp", older)) == "2"

@@ -9,7 +9,8 @@ void run(void) {                        #pragma omp declare variant(v) match(…
 from omppd.openmp.directive import Clause
 from omppd.support.diagnostics import reject
 from omppd.syntax.bodies.locals import LocalDeclaration, local_declarations
-from omppd.syntax.declarators import TAGS
+from omppd.syntax.declarators import TAGS, tag_body
+from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.setting import BLOCK_CLAUSE, BLOCK_MARK
@@ -20,7 +21,7 @@ def without_block_directives(unit: Parsed) -> Parsed:
     for index in tokens.pragmas:
         directive = tokens.directive(index)
         item = unit.item_at(index) if directive and directive.name == "declare variant" else None
-        if not directive or not item or not 0 <= item.body < index or _is_in_local_class(tokens, index):
+        if not directive or not item or not 0 <= item.body < index or _is_in_local_class(tokens, item, index):
             continue
         prototypes = [found for found in local_declarations(tokens, item) if _declares_only_functions(found)]
         first = next(at for at in range(index, item.last + 1) if tokens.words[at][:1] != "#")
@@ -40,9 +41,10 @@ def without_block_directives(unit: Parsed) -> Parsed:
     return unit.edited(edits)
 
 
-def _is_in_local_class(tokens: Tokens, index: int) -> bool:
+def _is_in_local_class(tokens: Tokens, function: Item, index: int) -> bool:
     opening = tokens.enclosing[index]
-    return not TAGS.isdisjoint(tokens.words[at] for at in tokens.level(tokens.statement_start[opening], opening))
+    tags = (at for at in tokens.level(tokens.statement_start[opening], opening) if tokens.words[at] in TAGS)
+    return opening != function.body and any(tag_body(tokens, at, opening + 1)[1] == opening for at in tags)
 
 
 def _declares_only_functions(declaration: LocalDeclaration) -> bool:

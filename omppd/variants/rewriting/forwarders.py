@@ -265,7 +265,7 @@ class Forwarders:
 
     def _arguments(self, head: Head, copy: Copy) -> list[str]:
         named = [self._name_of(head, copy, parameter) for parameter in head.parameters]
-        if not self._tokens.cxx:
+        if not self._tokens.cxx or self._editor.unit.dialect.is_cxx98:
             return [name for name, _ in named]
         return [f"static_cast<decltype({name}) &&>({name}){pack}" for name, pack in named]
 

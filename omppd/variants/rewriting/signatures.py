@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from omppd.variants.rewriting.editor import Editor
 
 _C = '__extension__ _Static_assert(__builtin_types_compatible_p(__typeof__({0}), __typeof__({1})), "{2}");'
-# The cast picks among overloads, and lets a variant add `noexcept`.
-_CXX = 'static_assert(sizeof(static_cast<decltype(&{0})>(&{1})), "{2}");'
+# The cast picks among overloads, and lets a variant add `noexcept`. It is C++98 too.
+_CXX = "enum {{ {2}_size = sizeof(static_cast<__typeof__(&{0})>(&{1})) }};"
 
 
 class SignatureCheck(NamedTuple):
@@ -45,7 +45,7 @@ def signature_checks(editor: Editor, overload: Overload) -> Iterator[SignatureCh
     """Each stands in a file named for its tag, so that any message about it can be recognised:
 
     # 1 "omppd_signature_1234"
-    int omppd_signature_1234_base(int); long omppd_signature_1234_variant(int); static_assert(…);
+    int omppd_signature_1234_base(int); long omppd_signature_1234_variant(int); ASSERTION;
     """
     tokens = editor.tokens
     model = next((item for item in overload.bases if item.is_function), overload.items[0])
