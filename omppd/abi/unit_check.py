@@ -40,10 +40,9 @@ def _clauses(construct: Construct) -> str:
 
 
 def _check_nesting(facts: Facts) -> None:
-    for construct in facts.constructs:
-        nesting.check_nesting(facts.types, list(construct.types.values()), construct.location)
-    for entity in facts.entities.values():
-        nesting.check_nesting(facts.types, [entity.type], entity.location or NOWHERE)
+    crossings = [(list(construct.types.values()), construct.location) for construct in facts.constructs]
+    crossings += [([entity.type], entity.location or NOWHERE) for entity in facts.entities.values()]
+    nesting.check_nesting(facts.types, crossings)
 
 
 class UnitCheck:

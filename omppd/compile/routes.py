@@ -37,6 +37,11 @@ def _new_survey(profile: Profile) -> Survey:
 
 
 def start_attempt(job: Job) -> Attempt:
+    if not job.command.models:
+        # A link has it compiled apart, just as the compiler would.
+        attempt = Attempt(job, profile := load_profile(job), _new_survey(profile))
+        attempt.is_readable = False
+        return attempt
     if job.source.language == "pcm" and os.path.isfile(job.source.value):
         from omppd.compile.cxx_modules.units import job_for_interface_file
 
@@ -65,7 +70,6 @@ class Attempt:
         self.profile = profile
         self.survey = survey
         is_ours = job.source.is_c_or_cxx or (job.source.is_header and job.command.precompiles_header)
-        is_ours = is_ours and bool(job.command.models)
         self.is_readable = is_ours and (job.piped is not None or os.path.isfile(job.source.value))
         self._native = NativeCompile(job, profile)
         self._is_preprocessed = job.command.is_preprocessed(job.source)
