@@ -103,8 +103,8 @@ class UnitCheck:
                 found.append(Diagnostic("missing-kernel", text, host.location, notes, names=(host.key[0],)))
         return found
 
-    def has_same_type(self, variable: str) -> bool:
-        """Whether a variable of this name crosses, and each time with a type that both passes spell alike."""
+    def has_same_type(self, variable: str, declared: Location) -> bool:
+        """Whether the variable of this name and place crosses, each time with a type that both passes spell alike."""
         spellings = [
             (
                 self._host.types.spelling(host.types[variable], True),
@@ -112,6 +112,7 @@ class UnitCheck:
             )
             for host, device in self.pairs
             if device and variable in host.types and variable in device.types
+            if host.declarations.get(variable, declared[:2]) == declared[:2]
         ]
         return bool(spellings) and all(mine == theirs for mine, theirs in spellings)
 

@@ -57,7 +57,7 @@ class Round:
         for label, check in self.checks.items():
             if units[HOST].tokens.cxx:
                 found = other_instances(units[HOST], units[label], self.closures, label)
-                yield from (diagnostic for diagnostic in found if not check.has_same_type(*diagnostic.names))
+                yield from (each for each in found if not check.has_same_type(each.names[0], each.location))
 
 
 def compile_request(setup: Setup, request: Request, label: str) -> Compiled:

@@ -826,6 +826,23 @@ def test_a_lambda_in_a_functions_head_computes_on_the_host(project):
     assert project.result(NVPTX, "a.cpp") == "16 16 17"
 
 
+def test_a_namesake_does_not_excuse_a_template_argument_that_differs(project):
+    source = """
+        template <int N> struct Tile { static constexpr int width = N; };
+        void other(int tile, int &found) {
+          #pragma omp target map(from: found)
+          found = tile;
+        }
+        void run(int &found) {
+          constexpr Tile<W> tile{};
+          #pragma omp target map(from: found)
+          found = tile.width;
+        }
+        """
+    project.write("a.cpp", per_target("#define W 128", "#define W 16"), source)
+    assert "[layout-mismatch]" in project.refusal(NVPTX, "-c", "a.cpp")
+
+
 def test_a_static_object_that_cannot_reach_a_lambda_is_refused(gcc):
     source = objects(gcc, "static constexpr auto kept = block; show([] { return kept.x; });")
     assert "'kept' may differ by target" in gcc.refusal(NVPTX, source)

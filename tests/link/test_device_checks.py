@@ -236,6 +236,21 @@ def test_a_lambda_that_captures_by_reference_works_as_on_a_gpu(project):
     assert project.result(CPU, SANITIZE, f"-DNAME={name}", "a.cpp") == "3 4"
 
 
+def test_a_lambda_may_hold_a_copy_of_its_object(project):
+    source = """
+        #include <cstdio>
+        template <class F> double run(F f) {
+          double found;
+          #pragma omp target map(from: found)
+          found = f();
+          return found;
+        }
+        struct Line { double slope, start; double at(int x) { return run([*this, x] { return slope * x + start; }); } };
+        int main() { std::printf("%g", Line{2, 1}.at(3)); }
+        """
+    assert project.result(CPU, "-std=c++17", project.write("a.cpp", source)) == "7"
+
+
 def test_lambdas_that_clang_would_number_differently_run_their_own_kernels(clang):
     clang.write("all.h", "#include <stdio.h>\n")
     clang.write(

@@ -96,6 +96,8 @@ static void launch_with_captures(const struct launch *launch, void **arguments, 
     int lambda = ((uint64_t)list->kinds[entry] >> 48) - 1;
     if ((list->kinds[entry] & CAPTURE) != CAPTURE || !list->sizes[entry] || lambda < 0) continue;
     if (!(list->kinds[lambda] & PARAMETER) || !is_device_address(argument_for(lambda, parameters))) continue;
+    /* `[*this]` has an entry too, but there the lambda holds the object and not its address. */
+    if (list->addresses[entry] == list->bases[entry]) continue;
     int variable = parameter_at(list->addresses[entry], true);
     /* A pointer is passed by value, so it needs a place. */
     bool is_pointer = variable < 0 && list->sizes[entry] == sizeof(void *);
