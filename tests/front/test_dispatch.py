@@ -118,3 +118,24 @@ def test_an_argument_that_names_a_device_pointer_may_be_the_hosts(project):
         }
         """
     assert project.result(NVPTX, "-Wconversion", project.write("a.cpp", source)) == "1 1"
+
+
+def test_a_qualified_call_in_a_template_may_have_a_standard_functions_name(project):
+    source = """
+        #include <algorithm>
+        #include <cstdio>
+        namespace blas {
+        int tuned(double *) { return 2; }
+        #pragma omp declare variant(tuned) match(construct={dispatch})
+        int copy(double *) { return 1; }
+        }
+        template <class T> void run(T *all) {
+          int found;
+          #pragma omp dispatch
+          found = blas::copy(all);
+          std::copy(all, all + 1, all + 1);
+          std::printf("%d %d %g", found, blas::copy(all), all[1]);
+        }
+        int main() { double all[2] = {7}; run(all); }
+        """
+    assert project.result(NVPTX, project.write("a.cpp", source)) == "2 1 7"

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 from omppd.support.text import is_inside
 from omppd.syntax.bodies.calls import is_cleanup, may_be_in_template
-from omppd.syntax.bodies.scopes import local_at
+from omppd.syntax.bodies.scopes import local_at, may_be_own_name
 from omppd.syntax.heads import CONSTANT_WORDS
 from omppd.syntax.outline import Item
 from omppd.variants.mentions import FamilyMention, mentions_of
@@ -70,10 +70,22 @@ class Inquiry:
             raise Obstacle(f"the compiler does not say what the call at {file}:{line} calls")
         # The standard library's functions carry no mark.
         has_rivals = len(functions) > 1 and mention.token not in self._setting.dispatched_calls
-        is_shared = has_rivals or (is_in_template and overload.name in tokens.standard_functions)
+        is_shared = has_rivals or (is_in_template and self._may_reach_library(overload, mention))
         if overload in functions and is_shared:
             raise Obstacle(f"the call at {file}:{line} may reach other functions too")
         return overload in functions
+
+    def _may_reach_library(self, overload: Overload, mention: FamilyMention) -> bool:
+        """`blas::copy(p)` cannot mean `std::copy`, unless `blas` imports it."""
+        unit, tokens, scope = self._unit, self._tokens, overload.items[0].scope
+        if overload.name not in tokens.standard_functions:
+            return False
+        is_qualified = bool(scope) and tokens.words[mention.token - 2 : mention.token] == [scope[-1], "::"]
+        caller = unit.item_at(mention.token)
+        if not is_qualified or not caller or "std" in scope or may_be_own_name(tokens, caller, scope[-1]):
+            return True
+        imports = (item for item in unit.all_items if scope[-1] in item.scope and tokens.words[item.start] == "using")
+        return any({"namespace", overload.name} & tokens.mentions(item.start, item.last) for item in imports)
 
     def _may_choose_template(self, overload: Overload, mention: FamilyMention) -> bool:
         """No compiler reports a call that it evaluates only to choose among templates, as in `enable_if<f()>`."""
