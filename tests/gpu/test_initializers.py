@@ -23,6 +23,12 @@ def test_an_initializer_that_cannot_run_on_the_device(gcc):
     assert "device code reads 'each', whose initializer runs" in gcc.refusal(NVPTX, "a.cpp")
 
 
+def test_initializers_run_in_a_program_that_gold_has_linked(gcc):
+    variable = declare_target("int three() { return 3; }\nint level = three();")
+    gcc.write("a.cpp", '#include "both.h"\n', variable, "int main() { BOTH(level); }\n")
+    assert gcc.result(NVPTX, "-fuse-ld=gold", "a.cpp") == "3 3"
+
+
 def test_initializers_run_once_and_in_the_order_of_the_link(gpu):
     shared = "extern int turns, first;\ninline int next() { return ++turns; }\ninline int ticket = next();"
     gpu.write("shared.h", '#include "both.h"\n', declare_target(shared))

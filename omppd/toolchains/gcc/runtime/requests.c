@@ -4,7 +4,8 @@
 
 #include "tables.h"
 
-#define OPTIONAL __attribute__((weak)) OMPPD_HIDDEN
+/* Only their definitions are hidden. gold gives a hidden symbol that nothing defines another address than null. */
+#define OPTIONAL __attribute__((weak, visibility("default")))
 OPTIONAL void omppd_start_openacc(void);
 OPTIONAL void omppd_initialize(int device);
 OPTIONAL void **omppd_launch_arguments(int device, void (*kernel)(void *), void **arguments, void **room);

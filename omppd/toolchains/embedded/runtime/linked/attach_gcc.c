@@ -4,8 +4,9 @@
 
 extern OMPPD_HIDDEN const struct omppd_embedded omppd_embedded;
 extern OMPPD_HIDDEN __attribute__((weak)) struct omppd_hooks omppd_hooks;
-/* requests.c passes these calls on through a pointer. */
-extern OMPPD_HIDDEN __attribute__((weak)) void *omppd_next_GOMP_target_data_ext, *omppd_next_GOMP_target_enter_exit_data;
+/* requests.c passes these calls on through a pointer. They are defined here too, since gold gives a hidden symbol that
+   nothing defines another address than null. */
+OMPPD_HIDDEN __attribute__((weak)) void *omppd_next_GOMP_target_data_ext, *omppd_next_GOMP_target_enter_exit_data;
 /* Every release of libgomp hands an image of version 1 to its plugin untouched. */
 #define IMAGE_VERSION (1u << 16)
 
@@ -24,10 +25,8 @@ __attribute__((constructor(101))) static void enrol(void) {
   if (!type)
     fail("cannot start the embedded device",
          "the program looked for devices before it loaded this library; link it with the same --omppd-targets");
-  if (&omppd_next_GOMP_target_data_ext) {
-    omppd_next_GOMP_target_data_ext = run_time_routine(&module->common, "omppd_target_data");
-    omppd_next_GOMP_target_enter_exit_data = run_time_routine(&module->common, "omppd_enter_or_exit_data");
-  }
+  omppd_next_GOMP_target_data_ext = run_time_routine(&module->common, "omppd_target_data");
+  omppd_next_GOMP_target_enter_exit_data = run_time_routine(&module->common, "omppd_enter_or_exit_data");
   GOMP_offload_register_ver(IMAGE_VERSION, module->table->bounds, type, module->devices);
 }
 
