@@ -65,11 +65,11 @@ def _needs_destruction(unit: Parsed, declaration: LocalDeclaration) -> bool:
     function, parts = unit.item_at(declaration.first), declaration.parts
     if all(unit.tokens.words[part.name - 1] in ("*", "&") for part in parts):
         return False
-    stretch = (declaration.first, declaration.stop)
+    stretch, type_ = (declaration.first, declaration.stop), unit.tokens.words[declaration.first : parts[0].name]
+    if (BUILTIN_TYPES | SPECIFIERS).issuperset(type_) and "auto" not in type_:
+        return False
     generic = {"auto", *type_parameters(unit.tokens, function)} if function and function.is_template else set()
-    return bool(generic & unit.tokens.mentions(*stretch)) or are_worth_running(
-        unit, destructors_reached(unit, *stretch)
-    )
+    return not generic.isdisjoint(type_) or are_worth_running(unit, destructors_reached(unit, *stretch))
 
 
 def _candidates(unit: Parsed) -> Iterator[LocalDeclaration]:
@@ -87,6 +87,10 @@ def _can_rewrite(unit: Parsed, function: Item, declaration: LocalDeclaration) ->
     if not parts or "static" not in tokens.words[first : parts[0].name] or tokens.words[stop] != ";":
         return False
     if {word for word in tokens.words[first:stop] if word.isidentifier()} <= {*BUILTIN_TYPES, *SPECIFIERS, *names}:
+        return False
+    # Template libraries are full of constants such as `static const int n = T::size - 1;`.
+    is_number = (BUILTIN_TYPES | SPECIFIERS).issuperset(tokens.words[first : parts[0].name])
+    if function.is_template and is_number and "::" in tokens.words[first:stop] and "(" not in tokens.words[first:stop]:
         return False
     for part in parts:
         head, stretch = [tokens.words[index] for index in _head(unit, part)], initializer_of(tokens, part)
