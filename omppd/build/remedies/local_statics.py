@@ -73,9 +73,14 @@ def _needs_destruction(unit: Parsed, declaration: LocalDeclaration) -> bool:
 
 
 def _candidates(unit: Parsed) -> Iterator[LocalDeclaration]:
-    """A launcher's variable may be mapped, so it must stay the one that the host's is paired with."""
+    """A launcher's variable may be mapped, so it must stay the one that the host's is paired with.
+
+    Files with no `target` directive are left alone: going by names, a kernel seems to reach much of a large library.
+    """
     tokens = unit.tokens
-    holders = {item: None for at in tokens.places("static") if (item := unit.item_at(at)) and 0 <= item.body < at}
+    files = {tokens.location(at).file for at in tokens.pragmas if "target" in tokens.words[at]}
+    inside = ((at, item) for at in tokens.places("static") if (item := unit.item_at(at)) and 0 <= item.body < at)
+    holders = {item: None for at, item in inside if tokens.location(at).file in files}
     for item in holders:
         for declaration in local_declarations(tokens, item):
             if _can_rewrite(unit, item, declaration) and item in likely_on_device(unit) - find_launchers(unit).keys():
