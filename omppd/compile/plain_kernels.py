@@ -22,6 +22,12 @@ from omppd.targets.catalog import SHIPPED
 from omppd.toolchains.interface import SharedCodeBuild
 from omppd.unit.bundle_markers import dependency_markers
 
+_DOUBTS = (
+    (has_doubtful_update, Rerun.WHOLE_UPDATE),
+    (has_doubtful_member, Rerun.VARIABLE_TEMPLATE),
+    (has_doubtful_assertion, Rerun.CONSTANT_MAPPED),
+)
+
 
 def complete(job: Job, completed: Completed, survey: Survey) -> bool:
     """Add the manifest, and name the trait files as dependencies. False if the unit needs its passes after all."""
@@ -36,15 +42,10 @@ def complete(job: Job, completed: Completed, survey: Survey) -> bool:
         return False
     if completed.status:
         return True
-    if outputs.stage in ("object", "assembly") and has_doubtful_update(job, survey):
-        job.log_rerun(Rerun.WHOLE_UPDATE)
-        return False
-    if outputs.stage in ("object", "assembly") and has_doubtful_member(job, survey):
-        job.log_rerun(Rerun.VARIABLE_TEMPLATE)
-        return False
-    if outputs.stage in ("object", "assembly") and has_doubtful_assertion(job, survey):
-        job.log_rerun(Rerun.CONSTANT_MAPPED)
-        return False
+    for has_doubt, reason in _DOUBTS if outputs.stage in ("object", "assembly") else ():
+        if has_doubt(job, survey):
+            job.log_rerun(reason)
+            return False
     if outputs.stage == "assembly":
         is_in_file = outputs.main != "-" and is_ordinary(outputs.main)
         has_kernels = "offload" in (read_text(outputs.main) if is_in_file else completed.stdout)

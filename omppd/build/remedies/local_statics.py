@@ -57,7 +57,8 @@ def with_guarded_statics(unit: Parsed, examine: Examiner, constant_initializer: 
     computed = [each for each in found if each in destroyed or any(each.first <= at <= each.stop for at in places)]
     edits = [tokens.blank(each.first, each.stop) for each in computed]
     edits += [tokens.declare_behind(each.stop, _guarded(unit, each, each in destroyed)) for each in computed]
-    return unit.edited([tokens.quietly_before(0, _GUARD + ENDINGS * bool(destroyed)), *edits]) if edits else unit
+    helpers = _GUARD + ENDINGS if destroyed else _GUARD
+    return unit.edited([tokens.quietly_before(0, helpers), *edits]) if edits else unit
 
 
 def _needs_destruction(unit: Parsed, declaration: LocalDeclaration) -> bool:
@@ -82,9 +83,9 @@ def _candidates(unit: Parsed) -> Iterator[LocalDeclaration]:
     inside = ((at, item) for at in tokens.places("static") if (item := unit.item_at(at)) and 0 <= item.body < at)
     holders = {item: None for at, item in inside if tokens.location(at).file in files}
     for item in holders:
-        for declaration in local_declarations(tokens, item):
-            if _can_rewrite(unit, item, declaration) and item in likely_on_device(unit) - find_launchers(unit).keys():
-                yield declaration
+        statics = [each for each in local_declarations(tokens, item) if _can_rewrite(unit, item, each)]
+        if statics and item in likely_on_device(unit) and item not in find_launchers(unit):
+            yield from statics
 
 
 def _can_rewrite(unit: Parsed, function: Item, declaration: LocalDeclaration) -> bool:

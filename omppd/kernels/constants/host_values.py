@@ -77,7 +77,8 @@ def _is_plain(tokens: Tokens, local: Local) -> bool:
 def _with_initializer(tokens: Tokens, local: Local, initializer: str) -> list[Edit]:
     assert local.initializer
     first, last = local.initializer
-    first -= tokens.words[first - 1] == "="
+    if tokens.words[first - 1] == "=":
+        first -= 1
     return [tokens.quietly_before(first, initializer), tokens.blank(first, last)]
 
 
