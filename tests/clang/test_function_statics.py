@@ -75,3 +75,22 @@ def test_a_called_function_uses_a_constant_object_of_the_standard_library(clang)
         int main() { BOTH(second(1, 2)); }
         """
     assert clang.result(NVPTX, "-std=c++20", clang.write("a.cpp", source)) == "2 2"
+
+
+@pytest.mark.parametrize("route", WIDTHS)
+def test_a_declare_target_static_of_c_starts_with_its_value(clang, route):
+    source = """
+        #include <stdio.h>
+        int main(void) {
+          static int step = 5, step_1[2] = {6, 7};
+          #pragma omp declare target to(step, step_1)
+          int sum, first, second;
+          step = 50;
+          #pragma omp target map(from: sum, first)
+          { static int calls; first = ++calls; sum = step + step_1[1] + !WIDTH; }
+          #pragma omp target map(from: second)
+          { static int calls; second = calls += 2; }
+          printf("%d %d %d %d", sum, first, second, step);
+        }
+        """
+    assert clang.result(NVPTX, clang.write("a.c", WIDTHS[route], source)) == "12 1 2 50"

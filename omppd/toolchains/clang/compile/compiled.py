@@ -11,6 +11,7 @@ from omppd.process import Completed, Runner
 from omppd.process.reruns import Rerun
 from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Rejected
 from omppd.support.errors import ToolFailed
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import read_bytes, read_text, write_file
 from omppd.toolchains.clang.compile.captures import (
     DESCRIBING_VARIABLES,
@@ -49,6 +50,7 @@ from omppd.toolchains.clang.ir import Module
 from omppd.toolchains.interface import DeviceCode
 
 _WITHOUT_FALLBACK = "-fopenmp-offload-mandatory"
+_FUNCTIONS_STATIC = lazy_pattern(r'\n@(?:"?_ZZ|\w+\.[A-Za-z_][\w.]* = internal )')
 _GPU_ASSEMBLY = Diagnostic(
     "",
     "in a device pass; GPU assembly cannot run on the embedded device (@cpu), only on its own GPU",
@@ -227,7 +229,7 @@ class DevicePass(ClangPass, ABC):
     def _from_ir(self, ir: str, host: HostPass, as_host: Module | None = None) -> bytes:
         """`as_host` is the device's text compiled as a host, unless that is the host's own."""
         output = self._runner.temporary("device.bin")
-        if "\n@_ZZ" in ir or '\n@"_ZZ' in ir:
+        if _FUNCTIONS_STATIC.search(ir):
             from omppd.toolchains.clang.compile.statics import with_statics
 
             hosts = Module(host.ir)

@@ -3,6 +3,8 @@
 Clang writes a static's value when it emits the declaration, and a device's compile never emits a host function:
 
     @_ZZ4mainE1d = internal constant [2 x i32] zeroinitializer     ->     … [2 x i32] [i32 4, i32 1]
+
+In C a static is `@main.d`, and a kernel reaches it if it is `declare target`.
 """
 
 import re
@@ -17,12 +19,13 @@ from omppd.toolchains.clang.compile.lambda_numbers import has_kernel_numbered_by
 from omppd.toolchains.clang.ir import NAME, IrVariable, Module, unquoted
 
 _STATIC = "_ZZ"
+_STATIC_OF_C = lazy_pattern(r"(\w+)\.[A-Za-z_]\w*(?:\.\d+)?$")
 _ZERO = lazy_pattern(r" (?:zeroinitializer|null|0|0\.0+e\+00|0x[A-Z]?0+)$")
 _STRING_OR_ADDRESS = lazy_pattern(rf'c"[^"]*"|ptr @({NAME})|@')
 _DEFINITION = lazy_pattern(rf"^@({NAME}) = (.*)", re.MULTILINE)
 # Each pass numbers lambdas for itself, and may emit another form of a constructor.
 _VARYING = lazy_pattern(r"\d\$_\d+|(?<=[CD])[012](?=[EI])")
-_DISCRIMINATOR = lazy_pattern(r"(?:_\d|__\d+_)$")
+_DISCRIMINATOR = lazy_pattern(r"(?:\.\d+|^(_ZZ.*?)(?:_\d|__\d+_))$")
 _KERNEL_PART = lazy_pattern(r"__omp_|\.omp")
 _CONSTANT_WAY_OUT = "copy it to a variable that the lambda captures, or declare it outside the function"
 
@@ -50,8 +53,8 @@ def _is_zero(module: Module, static: str) -> bool:
 
 def _namesakes(module: Module, static: str) -> list[str]:
     """A function's statics of one name are `_ZZ1fvE1t`, `_ZZ1fvE1t_0` and so on, as each pass meets them."""
-    stem = _DISCRIMINATOR.sub("", static)
-    return [name for name in module.globals if name.startswith(stem) and _DISCRIMINATOR.sub("", name) == stem]
+    stem = _DISCRIMINATOR.sub(r"\1", static)
+    return [name for name in module.globals if name.startswith(stem) and _DISCRIMINATOR.sub(r"\1", name) == stem]
 
 
 def _uses(module: Module, statics: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
@@ -81,13 +84,19 @@ class _Statics:
     def unset(self) -> Iterator[str]:
         """A static that a kernel declares may be among them, with a zero that is its own."""
         for name in self._device.globals:
-            if not name.startswith(_STATIC) or not _is_zero(self._device, name):
+            if not (name.startswith(_STATIC) or self._is_of_c(name)) or not _is_zero(self._device, name):
                 continue
             if not self._is_emitted(name) and _namesakes(self._as_host, name):
                 yield name
 
+    def _is_of_c(self, name: str) -> bool:
+        found = _STATIC_OF_C.match(name)
+        return bool(found and found[1] in self._as_host.functions)
+
     def _is_emitted(self, static: str) -> bool:
         """One lambda's number may be another's here, so those of its function must agree."""
+        if self._is_of_c(static):
+            return static.partition(".")[0] in self._emitted
         if "$_" in static:
             return any(static.startswith(f"_ZZ{name[2:]}E") for name in self._device.functions)
         return not self._emitted.isdisjoint(_owners(static))
@@ -125,7 +134,7 @@ class _Statics:
             return ""
         if _has_guard(self._as_host, name):
             raise self._refusal(name, "whose initializer only the host runs", _CONSTANT_WAY_OUT)
-        if not own.is_constant and self._is_used_by_host(name, own):
+        if not own.is_constant and not self._is_of_c(name) and self._is_used_by_host(name, own):
             way_out = "copy it to a variable that the lambda captures, or make it 'constexpr'"
             raise self._refusal(name, "which host code can change", way_out)
         if _is_zero(self._as_host, name):
