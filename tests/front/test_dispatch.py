@@ -40,6 +40,8 @@ def test_an_unmapped_pointer_in_a_program_with_no_kernel(project, targets, expec
 
 MISTAKES = {
     ("", "", "p++;"): "must stand before a call",
+    ("", "", "*p = f(p) + f(p + 1);"): "before a call, or an assignment",
+    ("", "", "int own = f(p);"): "or an assignment from one",
     ("", "private(p)", "f(p);"): "no clause 'private'",
     ("", "device(0) device(1)", "f(p);"): "'device' is given twice",
     ("", "nocontext", "f(p);"): "needs an argument",
@@ -139,3 +141,63 @@ def test_a_qualified_call_in_a_template_may_have_a_standard_functions_name(proje
         int main() { double all[2] = {7}; run(all); }
         """
     assert project.result(NVPTX, project.write("a.cpp", source)) == "2 1 7"
+
+
+@pytest.mark.parametrize("standard", ["-std=c++98", "-std=c++17"])
+def test_a_reference_to_a_pointer_is_adjusted_in_a_copy(project, standard):
+    source = """
+        #include <cstdio>
+        int tuned(int *&cells) {
+          int first, *there = cells;
+          #pragma omp target is_device_ptr(there) map(from: first)
+          first = *there;
+          return first;
+        }
+        #pragma omp declare variant(tuned) match(construct={dispatch}) adjust_args(need_device_ptr: cells)
+        int first_of(int *&cells) { return -*cells; }
+        int main() {
+          int all[1] = {5}, *cells = all, first;
+          #pragma omp target enter data map(to: all)
+          all[0] = 6;
+          #pragma omp dispatch
+          first = first_of(cells);
+          std::printf("%d %d", first, *cells);
+        }
+        """
+    assert project.result(NVPTX, *STRICT, standard, project.write("a.cpp", source)) == "5 6"
+
+
+def test_a_number_is_not_taken_for_a_pointer(project):
+    source = """
+        int v(long count);
+        #pragma omp declare variant(v) match(construct={dispatch}) adjust_args(need_device_ptr: count)
+        int f(long count);
+        void g(void) {
+          #pragma omp dispatch
+          f(3);
+        }
+        """
+    assert "which is no pointer" in project.refusal(HOST_ALONE, "-c", project.write("a.c", source))
+
+
+def test_the_default_device_is_restored_when_the_callee_throws(project):
+    source = """
+        #include <cstdio>
+        #include <omp.h>
+        struct Solver {
+          void tuned() { throw omp_get_default_device(); }
+          #pragma omp declare variant(tuned) match(construct={dispatch})
+          void run() {}
+        };
+        int main() {
+          Solver all[1], *next = all;
+          omp_set_default_device(0);
+          try {
+            #pragma omp dispatch device(1)
+            next++->run();
+          } catch (int inside) {
+            std::printf("%d %d", inside, omp_get_default_device());
+          }
+        }
+        """
+    assert project.result(NVPTX, *STRICT, project.write("a.cpp", source)) == "1 0"

@@ -2,10 +2,10 @@
 
     #pragma omp dispatch nocontext(c) device(d)         { int saved = DEFAULT_DEVICE; DEFAULT_DEVICE = d;
     x = f(p);                                             if (c) { x = f(p); } else { #pragma omppd dispatch
-                                                                                      x = f(p); }
-                                                          DEFAULT_DEVICE = saved; }
+                                                                                      x = f(p); } }
 
-The call is made at once, when its dependences are met. `nowait` allows that too.
+The cleanup of `saved` restores the device, also if the callee throws. The call is made at once, when its dependences
+are met. `nowait` allows that too.
 """
 
 from omppd.openmp.directive import Clause, Directive, split_outside_brackets
@@ -14,7 +14,7 @@ from omppd.support.diagnostics import Location, reject
 from omppd.support.text import Edit, Marker
 from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.unit import Parsed
-from omppd.variants.directives.dispatched_calls import DEVICE_CLAUSES, MARK, callee_tokens
+from omppd.variants.directives.dispatched_calls import DEVICE_CLAUSES, MARK, callee_tokens, has_more_than_call
 from omppd.variants.families import find_families
 from omppd.variants.setting import DEVICE_ADDRESS, Pass, Setting, no_interop
 
@@ -23,7 +23,9 @@ _CLAUSES = (*_GIVEN_ONCE, *DEVICE_CLAUSES, "depend")
 _DECLARATIONS = """\
 extern int omppd_dispatch_device(void) __asm__("omp_get_default_device");
 extern void omppd_dispatch_to(int) __asm__("omp_set_default_device");
+static __inline__ __attribute__((unused)) void omppd_dispatch_back(int *saved) { omppd_dispatch_to(*saved); }
 """
+_RESTORED = "__attribute__((unused, cleanup(omppd_dispatch_back)))"
 # A program with no device code starts no device, and Clang's library must not be asked about one then.
 _WANTS_DEVICES = "#pragma omp declare target\n#pragma omp end declare target\n"
 _HEAD = f"static __inline__ __attribute__((unused)) void *{DEVICE_ADDRESS}(const volatile void *pointer)"
@@ -86,7 +88,7 @@ def _to_lower(unit: Parsed, lowered_pass: Pass, kept_names: set[str]) -> dict[in
         if not directive or directive.name != "dispatch":
             continue
         location, callee = tokens.location(index), callee_tokens(unit, index)
-        if not callee:
+        if not callee or has_more_than_call(unit, index):
             raise reject("bad-selector", "'dispatch' must stand before a call, or an assignment from one", location)
         if directive.arguments("interop") and not lowered_pass.compiler_has_dispatch:
             raise no_interop(location)
@@ -129,8 +131,8 @@ def _lowered(unit: Parsed, index: int, last: int, directive: Directive) -> Edit:
     for argument in directive.arguments("device"):
         number = argument.removeprefix("device_num:")
         declarations.append(f"int omppd_device = {'static_cast<int>' if tokens.cxx else '(int)'}({number});")
-        declarations.append("int omppd_saved = omppd_dispatch_device();")
-        code = f"omppd_dispatch_to(omppd_device); {{ {code} }} omppd_dispatch_to(omppd_saved);"
+        declarations.append(f"int omppd_saved {_RESTORED} = omppd_dispatch_device();")
+        code = f"omppd_dispatch_to(omppd_device); {{ {code} }}"
     if dependences := tuple(map(_for_taskwait, directive.arguments("depend"))):
         code = f"\n{here}\n{Directive('omp', ('taskwait',), None, dependences)}\n{here}\n{code}"
     resume = tokens.lines.at(tokens.end(last))

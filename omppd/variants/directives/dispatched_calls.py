@@ -4,6 +4,7 @@ from omppd.openmp.directive import Directive, parse_directive, split_outside_bra
 from omppd.openmp.expression import constant_value
 from omppd.syntax.bodies.calls import after_arguments, arguments_of
 from omppd.syntax.bodies.statements import statement_end
+from omppd.syntax.declarators import starts_declaration
 from omppd.syntax.lexer import names_in
 from omppd.syntax.tokens import is_identifier
 from omppd.syntax.unit import Parsed
@@ -11,6 +12,7 @@ from omppd.variants.setting import DispatchedCall
 
 MARK = "#pragma omppd dispatch"  # what is left of one that omppd has lowered
 DEVICE_CLAUSES = ("is_device_ptr", "has_device_addr")
+_OPERATORS = frozenset("+ - * / % | && ? ,".split())
 
 
 def callee_tokens(unit: Parsed, pragma: int) -> list[int]:
@@ -27,6 +29,18 @@ def callee_tokens(unit: Parsed, pragma: int) -> list[int]:
     names = [at for at in range(first, opening) if is_identifier(words[at]) and arguments_of(unit, at) == opening]
     operators = [at for at in range(max(first, opening - 4), opening) if words[at] == "operator"]
     return [*names, *operators, opening]
+
+
+def has_more_than_call(unit: Parsed, pragma: int) -> bool:
+    """Whether the statement is a declaration, or its last call is only an operand, as in `x = f(1) + f(2);`."""
+    tokens = unit.tokens
+    outermost = [tokens.words[index] for index in tokens.level(pragma + 1, statement_end(tokens, pragma + 1))]
+    if "=" in outermost and starts_declaration(tokens, pragma + 1):
+        return True
+    if not {"<", "operator"}.isdisjoint(outermost):
+        return False  # an operator's sign may be part of the callee's name
+    assigned = " ".join(outermost).rpartition("=")[2]
+    return not _OPERATORS.isdisjoint(assigned.replace("+ + ->", "").replace("- - ->", "").split())
 
 
 def dispatched_calls(unit: Parsed) -> dict[int, DispatchedCall]:

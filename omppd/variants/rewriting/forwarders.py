@@ -217,8 +217,7 @@ class Forwarders:
         callee = self._callee_of(choice) + self._template_arguments(head, copy, choice)
         arguments = self._arguments(head, copy)
         for position in choice.device_pointers:
-            name = self._name_of(head, copy, head.parameters[position])[0]
-            arguments[position] = f"(__typeof__(1 ? {name} : 0)){choice.converter(position)}({name})"
+            arguments[position] = self._converted(head, copy, position, choice)
         if head.parameters and self._tokens.words[head.parameters[0].first] == "this":
             this = arguments.pop(0)
         elif "&&" in head.member_qualifiers:
@@ -226,6 +225,22 @@ class Forwarders:
         else:
             return f"{callee}({', '.join(arguments)})"
         return f"{this}.{'template ' if '<' in callee else ''}{callee}({', '.join(arguments)})"
+
+    def _converted(self, head: Head, copy: Copy, position: int, choice: Choice) -> str:
+        """The device's address for one of the `device_pointers`."""
+        parameter = head.parameters[position]
+        name = self._name_of(head, copy, parameter)[0]
+        pointer = f"__typeof__(1 ? {name} : 0)"
+        address = f"({pointer}){choice.converter(position)}({name})"
+        if not self._tokens.cxx:
+            # C would take a number for an address.
+            text = f"\"'need_device_ptr' lists '{name}', which is no pointer [bad-selector]\""
+            check = f"_Static_assert(__builtin_classify_type({name}) == __builtin_classify_type((void *)0), {text});"
+            return f"__extension__ ({{ {check} {address}; }})"
+        if "&&" in self._tokens.words[parameter.first : parameter.default]:
+            return address
+        # A reference to a pointer binds to this temporary, so the caller's pointer stays the host's.
+        return f"const_cast<{pointer} &>(static_cast<{pointer} const &>({address}))"
 
     def _definition(self, head: Head, copy: Copy, body: str, may_move: bool = False) -> str:
         checked = head.parameters if self._checks_moves and not may_move else []
