@@ -95,6 +95,55 @@ def test_a_report_names_the_header(project):
     assert project.run("./program", "swapped", status=1).stderr.startswith("a.cpp:6: error: a copy was given")
 
 
+OVERRUNS = """
+    #include <omp.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    int main(int count, char **words) {
+      double *cells = calloc(100, sizeof *cells);
+      if (count == 2) return *(volatile int *)omp_target_alloc(4, 0);
+      #pragma omp target teams distribute parallel for map(cells[0:100])
+      for (int i = 0; i < 100 + count; i++)
+        cells[i] += 2;
+    }
+    """
+
+
+@pytest.mark.parametrize(
+    "flags", [["-g"], ["-gdwarf-4"], ["-g", "-ffunction-sections", "-Wl,--gc-sections"]], ids=" ".join
+)
+def test_a_report_has_no_line_of_code_that_the_linker_dropped(project, flags):
+    calls = "".join(f'printf("%d", {number});\n' for number in range(2000))
+    project.write("a.c", OVERRUNS, f"void long_and_unused(void) {{\n{calls}}}\n")
+    project.cc(CPU, *flags, "a.c", "-o", "program")
+    assert project.run("./program", status=1).stderr.startswith("a.c:9: error: a kernel reads past the end")
+    assert project.run("./program", "host", status=1).stderr.startswith("a.c:6: error: the host reads device memory")
+
+
+def test_an_access_that_has_lost_its_line_is_still_placed(project):
+    project.write("a.c", OVERRUNS)
+    project.cc(CPU, "-g", "-O2", "a.c", "-o", "program")
+    assert re.search(r"^a.c:9: (error|note: the code just after it)", project.run("./program", status=1).stderr, re.M)
+
+
+def test_the_remedy_for_a_lost_result_suits_enter_data(project):
+    project.write(
+        "a.c",
+        """
+        int main(void) {
+          int answer[1] = {0};
+          #pragma omp target enter data map(to: answer)
+          #pragma omp target
+          answer[0] = 42;
+          #pragma omp target exit data map(delete: answer)
+          return answer[0];
+        }
+        """,
+    )
+    project.cc(CPU, SANITIZE, "a.c", "-o", "program")
+    assert "unmap it with 'from'" in project.run("./program").stderr
+
+
 def test_a_signal_handler_may_interrupt_the_checks(project):
     project.write(
         "a.c",

@@ -141,6 +141,12 @@ def _export_link_variables(gcc: CompilerBase, code: _Code) -> list[str]:
     return [renamed.get(name, name) for name in names]
 
 
+def _room_for_dropped_code(codes: Sequence[_Code]) -> str:
+    """Debug information puts each dropped function at address zero, so kept code must start above the longest."""
+    sizes = (section.size for code in codes for section in code.elf.sections if section.name.startswith(".text"))
+    return f"SECTIONS {{ . += {max(sizes, default=0)}; }} INSERT BEFORE .init;\n"
+
+
 def _link(
     gcc: CompilerBase,
     request: LinkRequest,
@@ -155,7 +161,7 @@ def _link(
     own += run_time_files.hooks(gcc, request.flags, in_image=True)
     names = " ".join(f"{c_string(name)};" for name in ["omppd_image", "omppd_hooks", *exported])
     scripts = ["-Xlinker", f"--version-script={runner.write('exports', f'{{ global: {names} local: *; }};')}"]
-    scripts += ["-T", runner.write("tables.ld", _JOINED_TABLES)]
+    scripts += ["-T", runner.write("layout.ld", _JOINED_TABLES + _room_for_dropped_code(codes))]
     cxx = ["-lstdc++"] if any(code.unit.manifest.language == "c++" for code in codes) else []
     flags = [*gcc.description.flags, *_LINK_FLAGS, *scripts, *request.flags.only(FOR_GCC_EMBEDDED_IMAGE)]
     inputs = [*(code.path for code in codes), *own, "-Wl,--as-needed", *cxx, "-lm", "-latomic"]

@@ -110,8 +110,8 @@ __attribute__((noreturn)) void stop_program(void);
 
 /* ---- line_tables.c ---- */
 
-/* The source file of the code at an offset in an object, if addr2line may name another. The caller frees it. */
-char *mistakable_file(int object, size_t offset);
+/* FILE:LINE for the code at an offset in an object, or null if its tables have another form. The caller frees it. */
+char *line_in_tables(int object, size_t offset);
 
 /* ---- symbols.c ---- */
 

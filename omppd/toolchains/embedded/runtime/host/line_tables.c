@@ -1,5 +1,5 @@
-/* In DWARF 5 a sequence of lines starts in file 1. Some releases of addr2line take file 0 for it, and so give a header's
-   line with the source's name. This reads as much of the tables as it takes to correct that. */
+/* DWARF 5's tables of lines, which addr2line can misread. It gives the lines of code that the linker has dropped, and
+   some releases start a sequence in file 0 instead of 1, and so give a header's line with the source's name. */
 #include "internal.h"
 
 #include <sys/stat.h>
@@ -19,6 +19,13 @@ static uint64_t variable(cursor *at) {
     value |= (uint64_t)(**at & 0x7f) << (shift & 63);
     if (!(*(*at)++ & 0x80)) return value;
   }
+}
+
+static int64_t signed_variable(cursor *at) {
+  cursor start = *at;
+  uint64_t value = variable(at);
+  int bits = 7 * (*at - start);
+  return bits < 64 && (*at)[-1] & 0x40 ? value - (1ull << bits) : value;
 }
 
 struct entry {
@@ -48,17 +55,25 @@ static struct entry read_list(cursor *at, const char *strings, uint64_t wanted) 
   return found;
 }
 
-/* The number of the file that has this address, or -1. `header` is behind the header's length. */
-static long file_at(cursor header, cursor at, cursor end, uint64_t wanted) {
-  enum { EXTENDED, COPY, ADVANCE, SET_FILE = 4, ADVANCE_BY_CONSTANT = 8, ADVANCE_BY_FIXED };
+struct row {
+  uint64_t address;
+  long file, line;
+};
+static const struct row NO_ROW = {-1, -1, 0};
+
+/* The row that has this address. `header` is behind the header's length. */
+static struct row row_at(cursor header, cursor at, cursor end, uint64_t wanted) {
+  enum { EXTENDED, COPY, ADVANCE, ADVANCE_LINE, SET_FILE, ADVANCE_BY_CONSTANT = 8, ADVANCE_BY_FIXED };
   enum { END_SEQUENCE = 1, SET_ADDRESS };
-  int unit = header[0], line_range = header[4], first_special = header[5];
-  uint64_t address = 0, start = 0, row_address = -1;
-  for (long file = 1, row_file = -1; at < end;) {
+  int unit = header[0], line_base = (signed char)header[3], line_range = header[4], first_special = header[5];
+  uint64_t address = 0, start = 0;
+  struct row last = NO_ROW;
+  for (long file = 1, line = 1; at < end;) {
     int code = *at++;
     bool is_row = code == COPY || code >= first_special, ends = false;
     if (code >= first_special || code == ADVANCE_BY_CONSTANT) {
       address += ((is_row ? code : 255) - first_special) / line_range * unit;
+      if (is_row) line += line_base + (code - first_special) % line_range;
     } else if (code == EXTENDED) {
       uint64_t length = variable(&at);
       if (*at == SET_ADDRESS) start = address = fixed(&(cursor){at + 1}, 8);
@@ -66,14 +81,15 @@ static long file_at(cursor header, cursor at, cursor end, uint64_t wanted) {
       at += length;
     } else if (code == ADVANCE) address += variable(&at) * unit;
     else if (code == ADVANCE_BY_FIXED) address += fixed(&at, 2);
+    else if (code == ADVANCE_LINE) line += signed_variable(&at);
     else if (code == SET_FILE) file = variable(&at);
     else for (int operands = header[5 + code]; operands--;) variable(&at);
     /* Code that the linker has dropped starts at zero. */
-    if (is_row && start && row_address <= wanted && wanted < address) return row_file;
-    if (is_row) row_address = ends ? (uint64_t)-1 : address, row_file = file;
-    if (ends) file = 1;
+    if (is_row && start && last.address <= wanted && wanted < address) return last;
+    if (is_row) last = ends ? NO_ROW : (struct row){address, file, line};
+    if (ends) file = line = 1;
   }
-  return -1;
+  return NO_ROW;
 }
 
 static struct range section(char *file, const char *name) {
@@ -94,27 +110,29 @@ static char *search_tables(char *file, size_t offset) {
     if ((end = at + length) > (cursor)tables.end) break;
     if (fixed(&at, 4) != (5 | 8 << 16)) continue; /* the version, and the size of an address */
     length = fixed(&at, 4);
-    if (file_at(at, at + length, end, offset) != 1) continue;
+    struct row row = row_at(at, at + length, end, offset);
+    if (row.file < 0) continue;
     cursor folders = at += 5 + at[5];
     const char *root = read_list(&at, strings, 0).path;
-    struct entry first = root ? read_list(&at, strings, 1) : (struct entry){0};
-    const char *folder = first.path ? read_list(&folders, strings, first.folder).path : 0;
+    struct entry source = root ? read_list(&at, strings, row.file) : (struct entry){0};
+    const char *folder = source.path ? read_list(&folders, strings, source.folder).path : 0;
     if (!folder) break;
     while (!strncmp(folder, "./", 2)) folder += 2;
-    char *path;
-    int made = *first.path == '/'                ? asprintf(&path, "%s", first.path)
-               : *folder == '/' || !first.folder ? asprintf(&path, "%s/%s", folder, first.path)
-                                                 : asprintf(&path, "%s/%s/%s", root, folder, first.path);
-    return made < 0 ? 0 : path;
+    char *place;
+    const char *name = source.path;
+    int made = *name == '/'                       ? asprintf(&place, "%s:%ld", name, row.line)
+               : *folder == '/' || !source.folder ? asprintf(&place, "%s/%s:%ld", folder, name, row.line)
+                                                  : asprintf(&place, "%s/%s/%s:%ld", root, folder, name, row.line);
+    return made < 0 ? 0 : place;
   }
   return 0;
 }
 
-char *mistakable_file(int object, size_t offset) {
+char *line_in_tables(int object, size_t offset) {
   struct stat status;
   char *file = fstat(object, &status) ? MAP_FAILED : mmap(0, status.st_size, PROT_READ, MAP_PRIVATE, object, 0);
   if (file == MAP_FAILED) return 0;
-  char *path = search_tables(file, offset);
+  char *place = search_tables(file, offset);
   munmap(file, status.st_size);
-  return path;
+  return place;
 }

@@ -22,6 +22,7 @@ void stop_program(void) {
 struct stack {
   struct place places[MOST_PLACES + MOST_INLINED];
   int count;
+  const char *innermost; /* the code of the first place */
 };
 
 static void say(const char *place, const char *severity, const char *format, va_list values) {
@@ -50,6 +51,7 @@ bool is_run_time(const void *code) {
 static void add_frames(struct stack *stack, void *const *frames, int count, bool is_on_device) {
   for (int i = 0; i < count && stack->count < MOST_PLACES; i++) {
     struct place found[MOST_INLINED];
+    if (!stack->count) stack->innermost = frames[i];
     int depth = is_on_device || !is_run_time(frames[i]) ? find_places(frames[i], is_on_device, found) : 0;
     for (struct place *place = found; place < found + depth; place++) {
       const struct place *previous = stack->count ? &stack->places[stack->count - 1] : 0;
@@ -395,11 +397,15 @@ static void begin_report(void) {
 }
 
 /* An instruction that an optimiser has moved, or merged with another, may have no line even with -g. */
-static void explain_lack_of_line(void) {
-  struct place kernel[MOST_INLINED];
-  if (find_places(current_launch->kernel, true, kernel) && *kernel[0].line)
-    note("", "this access has no source line; compile its file with -O0 as well as -g to get one");
-  else note("", "compile with -g to get the source line");
+static void explain_lack_of_line(const struct stack *stack) {
+  enum { STEP = 4, REACH = 32 };
+  struct place found[MOST_INLINED];
+  if (!find_places(current_launch->kernel, true, found) || !*found->line)
+    return note("", "compile with -g to get the source line");
+  note("", "this access has no source line; compile its file with -O0 as well as -g to get one");
+  for (const char *next = stack->innermost + STEP; next <= stack->innermost + REACH; next += STEP)
+    if (find_places(next, true, found) && *found->line && !strcmp(found->function, stack->places[0].function))
+      return note(found->line, "the code just after it is from this line");
 }
 
 void report_fault(const struct fault *fault) {
@@ -418,7 +424,7 @@ void report_fault(const struct fault *fault) {
   } else {
     explain_wrong_value(&stack, fault);
   }
-  if (current_launch && stack.count && !*stack.places[0].line) explain_lack_of_line();
+  if (current_launch && stack.count && !*stack.places[0].line) explain_lack_of_line(&stack);
   unlock_memory();
 }
 
@@ -509,9 +515,13 @@ void warn_of_lost_result(const struct block *block, const char *address) {
     headline(&stack, "warning", "the host reads %s at byte %zu, where a kernel's result was never copied back",
              subject.text, address - block->host);
     note_mapping(block, &subject);
-    note(
-        "", "if that result is wanted, %s it with '%s'", block->origin.what == ENTER_DATA ? "unmap" : "map",
-        DIRECTIONS[block->origin.is_openacc][block->origin.what == ENTER_DATA ? FROM : block->origin.direction | FROM]);
+    const struct origin *origin = &block->origin;
+    bool was_entered = origin->what == ENTER_DATA;
+    /* Under Clang, `target enter data` looks like `target data`. */
+    bool may_have_been = origin->what == TARGET_DATA && !origin->is_openacc;
+    note("", "if that result is wanted, %s it with '%s'%s", was_entered ? "unmap" : "map",
+         DIRECTIONS[origin->is_openacc][was_entered ? FROM : origin->direction | FROM],
+         may_have_been ? "; after 'enter data', unmap it with 'from'" : "");
   }
   pthread_mutex_unlock(&reporting);
 }

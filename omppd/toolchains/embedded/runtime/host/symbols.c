@@ -82,11 +82,10 @@ int find_places(const void *code, bool is_on_device, struct place places[MOST_IN
   char *text = 0;
   for (bool is_line = false; output && count < MOST_INLINED && getline(&text, &size, output) > 0; is_line = !is_line) {
     text[strcspn(text, "\n")] = 0;
-    char *file = is_line && !count && strrchr(text, ':') ? mistakable_file(object, offset) : 0, *corrected;
-    if (file && asprintf(&corrected, "%s%s", file, strrchr(text, ':')) >= 0) free(text), text = corrected, size = 1;
-    free(file);
-    if (is_line) shorten_line(places[count++].line, text);
+    char *exact = is_line && !count ? line_in_tables(object, offset) : 0;
+    if (is_line) shorten_line(places[count++].line, exact ? exact : text);
     else places[count].directive = shorten_function(places[count].function, text);
+    free(exact);
   }
   free(text);
   if (output) fclose(output);
