@@ -1,4 +1,4 @@
-# Wraps CC and CXX with omppd. Include it behind the lines that set them:
+# Wraps CC and CXX with omppd, in this make and in those that it starts. Include it behind the lines that set them:
 #
 #     include $(shell omppd makefile)
 #
@@ -8,8 +8,25 @@
 # CC may be several words, such as `env LANG=C ccache gcc -std=c11`. omppd runs what stands before the compiler outside
 # itself.
 ifndef omppd_included
-omppd_included := yes
-OMPPD ?= omppd
+# A make that another has started reads this file from MAKEFILES, ahead of its own, which may include it again.
+omppd_included := $(if $(filter-out $(value MAKEFILES),$(MAKEFILE_LIST)),yes)
+ifdef omppd_included
+export MAKEFILES := $(filter-out %omppd.mk,$(value MAKEFILES)) $(abspath $(lastword $(MAKEFILE_LIST)))
+else
+MAKEFILE_LIST := $(filter-out %omppd.mk,$(MAKEFILE_LIST))
+endif
+omppd_outer_program ?= omppd
+omppd_outer_flags ?=
+ifeq ($(origin omppd_given_program),undefined)
+omppd_given_program := $(omppd_outer_program)
+omppd_given_flags := $(omppd_outer_flags)
+endif
+ifdef omppd_included
+OMPPD ?= $(omppd_given_program)
+endif
+omppd_self = $(or $(OMPPD),$(omppd_given_program))
+export omppd_outer_program = $(foreach word,$(omppd_self),$(if $(findstring /,$(word)),$(abspath $(word)),$(word)))
+export omppd_outer_flags = $(or $(strip $(omppd_flags)),$(omppd_given_flags))
 
 # These are expanded at each use, so what they refer to may be set later in the Makefile, or for one target.
 omppd_space := $(subst ,, )
@@ -18,7 +35,7 @@ omppd_targets = $(subst $(omppd_space),$(omppd_comma),$(strip $(subst $(omppd_co
 omppd_flags = $(addprefix --omppd-targets=,$(omppd_targets)) $(OMPPD_FLAGS)
 # A make that was started by another may inherit a compiler that is wrapped already.
 omppd_is_wrapped = $(and $(filter omppd,$(notdir $(firstword $1))),$(filter wrap,$(word 2,$1)))
-omppd_around = $(if $(call omppd_is_wrapped,$1),$1 $(omppd_flags),$(OMPPD) wrap $(omppd_flags) $1)
+omppd_around = $(if $(call omppd_is_wrapped,$1),$1 $(omppd_flags),$(omppd_self) wrap $(omppd_outer_flags) $1)
 # What is make's or the shell's stays in front, as in `@gcc`, `@echo CC $@; gcc` and `cd obj && gcc`.
 omppd_rest = $(wordlist 2,$(words $1),$1)
 omppd_last_command = $(if $(filter %; &&,$1),$(firstword $1) $(call $0,$(omppd_rest)),$(omppd_around))
@@ -36,9 +53,9 @@ omppd_text = $(if $(filter simple,$(flavor $1)),$(subst $$,$$$$,$($1)),$(value $
 omppd_define = $(eval $3 define $1$(omppd_newline)$2$(omppd_newline)endef)
 # Only a value that no later line could change gets `override`, which would make `CC += -O1` do nothing.
 omppd_override = $(if $(filter command override,$(origin $1)),override)
-omppd_keep_plain = $(call omppd_define,omppd_plain_$1,$(omppd_text))
+omppd_keep_plain = $(call omppd_define,omppd_plain_$1,$(omppd_text),)
 omppd_take = $(omppd_keep_plain)$(call omppd_define,$1,$$(call omppd_wrap,$$(or $$(omppd_plain_$1),$2)),$(omppd_override))
-omppd_is_bare = $(if $(findstring omppd_wrap,$(value $1)),,$(if $(findstring $(OMPPD) wrap,$($1)),,yes))
+omppd_is_bare = $(if $(findstring omppd_wrap,$(value $1)),,$(if $(findstring $(omppd_self) wrap,$($1)),,yes))
 
 # The word that says which program a command runs: `gcc` in `@cd obj && LANG=C ccache gcc -O2`.
 omppd_is_prefix = $(or $(findstring =,$1),$(filter env nice time ccache sccache distcc icecc,$(notdir $1)))
@@ -53,7 +70,8 @@ omppd_open := (
 omppd_close := )
 omppd_in_parentheses = $(subst {,$(omppd_open),$(subst },$(omppd_close),$1))
 omppd_separate = $(subst $(omppd_tab), ; ,$(subst &&,;,$(subst = , ; ,$(subst $(omppd_close)$$,$(omppd_close); $$,$1))))
-omppd_read = $(call omppd_in_parentheses,$(shell cat $(wildcard $(filter-out %omppd.mk,$(MAKEFILE_LIST))) /dev/null))
+omppd_makefiles = $(wildcard $(filter-out %omppd.mk,$(MAKEFILE_LIST)))
+omppd_read = $(call omppd_in_parentheses,$(shell cat $(omppd_makefiles) /dev/null))
 omppd_commands = $(strip $(subst @, ,$(subst ;,; ,$(call omppd_separate,$(omppd_read)))))
 omppd_feeds_compiler = $(filter CC=$$($1) CXX=$$($1),$(subst $(omppd_space);$(omppd_space),=,$(filter-out : ?,$2)))
 omppd_starts_command = $(and $(findstring ; $$($1) ,$2),$(if $(omppd_feeds_compiler),,yes))
@@ -67,10 +85,42 @@ omppd_take_copies = $(foreach omppd_name,$(filter-out omppd_%,$(.VARIABLES)),\
   $(if $(call omppd_is_copy,$(omppd_name),$1),$(call omppd_take,$(omppd_name),)))
 omppd_compilers = $(call omppd_program,$(or $(omppd_plain_CC),cc)) $(call omppd_program,$(or $(omppd_plain_CXX),c++))
 
+# In `$(FLAGS_$(CC))` and `build/$(CC)` the compiler is a name, so such variables are given the plain one.
+omppd_references = $$(CC) $${CC} $$(CXX) $${CXX}
+omppd_in_lookup = _$1 $1_ $$$(omppd_open)$1 $${$1
+omppd_in_file_name = $1/ $1. $1- .$1
+# These may also spell a command, as `$(BIN)/$(CC)` does.
+omppd_behind_prefix = /$1 -$1
+omppd_each_form = $(foreach omppd_each,$(omppd_references),$(foreach omppd_kind,$1,$(call $(omppd_kind),$(omppd_each))))
+omppd_forms := $(call omppd_each_form,omppd_in_lookup omppd_in_file_name omppd_behind_prefix)
+omppd_forms_in = $(strip $(foreach omppd_form,$2,$(findstring $(omppd_form),$1)))
+omppd_made_plain = $(subst CXX,omppd_plain_CXX,$(subst CC,omppd_plain_CC,$1))
+omppd_replace_first = $(subst $(firstword $1),$(call omppd_made_plain,$(firstword $1)),$2)
+omppd_replace = $(if $1,$(call $0,$(omppd_rest),$(omppd_replace_first)),$2)
+omppd_may_run = $(or $(filter -$$% @-$$%,$(value $1)),$(call omppd_starts_command,$1,$(omppd_commands)))
+omppd_name_forms = $(filter-out $(if $(omppd_may_run),$(call omppd_each_form,omppd_behind_prefix)),$(omppd_forms))
+omppd_rename = $(call omppd_define,$1,$(call omppd_replace,$(omppd_name_forms),$(value $1)),$(omppd_override))
+omppd_is_late = $(and $(filter recursive,$(flavor $1)),$(filter file override,$(origin $1)))
+omppd_keep_names = $(foreach omppd_name,$(filter-out omppd_% CC CXX GPATH,$(.VARIABLES)),$(and \
+  $(call omppd_is_late,$(omppd_name)),$(call omppd_forms_in,$(value $(omppd_name)),$(omppd_forms)),\
+  $(call omppd_rename,$(omppd_name))))
+# A recipe cannot be rewritten, and there the lookup would give nothing without a word.
+omppd_recipes = $(shell sed -n '/^$(omppd_tab)/{/^[^$$]*=/!p;}' $(omppd_makefiles) /dev/null)
+omppd_lookups = _$1$(omppd_close) _$1} $$$(omppd_open)$1 $${$1
+omppd_lookup_in_recipe = a recipe names a variable after the compiler, which omppd wraps; move that into a variable
+omppd_recipe_looks_up = $(call omppd_forms_in,$(omppd_recipes),$(call omppd_each_form,omppd_lookups))
+# A Makefile that did not ask for omppd must not break by it, as it would at `$(MAKE) CC=$(CC)`.
+omppd_unquoted = $(subst "C,,$(subst 'C,,$(omppd_read)))
+omppd_needs_one_word = $(or $(call omppd_forms_in,$(omppd_unquoted),CC=$$(CC) CXX=$$(CXX)),\
+  $(call omppd_forms_in,$(patsubst -%,%,$(omppd_recipes:@%=%)),$(omppd_forms)))
+omppd_left_alone = omppd does not wrap the compilers in $(CURDIR), whose Makefile takes CC or CXX for one word
+
 # A line such as `ifeq ($(CC),gcc)` must see the plain compiler, so in such a Makefile the wrapping waits for its end.
 omppd_tests = eq($$($1) $(omppd_comma)$$($1)) (notdir$$($1)) (origin$1)
-omppd_squeezed := $(subst ",$(omppd_open),$(subst ',$(omppd_open),$(subst $(omppd_space),,$(omppd_read))))
-ifeq ($(strip $(foreach test,$(call omppd_tests,CC) $(call omppd_tests,CXX),$(findstring $(test),$(omppd_squeezed)))),)
+omppd_lines := $(omppd_read)
+omppd_squeezed := $(subst ",$(omppd_open),$(subst ',$(omppd_open),$(subst $(omppd_space),,$(omppd_lines))))
+omppd_is_tested := $(call omppd_forms_in,$(omppd_squeezed),$(call omppd_tests,CC) $(call omppd_tests,CXX))
+ifeq ($(omppd_included)$(omppd_is_tested)$(call omppd_forms_in,$(omppd_lines),$(omppd_forms)),yes)
 $(call omppd_take,CC,cc)
 $(call omppd_take,CXX,c++)
 else
@@ -80,7 +130,10 @@ endif
 # make expands GPATH once it has read every Makefile, and so after any line that sets a compiler again.
 omppd_take_if_bare = $(if $(omppd_is_bare),$(omppd_take))
 omppd_take_again = $(call omppd_take_if_bare,CC,cc) $(call omppd_take_if_bare,CXX,c++)
-GPATH += $(strip $(call omppd_take_copies,$(omppd_compilers) $(omppd_take_again) $(omppd_compilers)))
+omppd_take_all = $(call omppd_take_copies,$(omppd_compilers) $(omppd_take_again) $(omppd_compilers))\
+  $(omppd_keep_names) $(if $(omppd_recipe_looks_up),$(error $(omppd_lookup_in_recipe)))
+omppd_give_up = $(warning $(omppd_left_alone))$(eval omppd_check :=)
+GPATH += $(strip $(if $(or $(omppd_included),$(if $(omppd_needs_one_word),,yes)),$(omppd_take_all),$(omppd_give_up)))
 
 # A target's own value replaces those. Only an exported variable is expanded for every recipe, and so can notice that.
 omppd_has_openmp = $(filter -fopenmp -fopenmp=% -fopenacc,$($1) $($2) $(CPPFLAGS))

@@ -392,3 +392,49 @@ def test_cmake_reaches_external_projects_or_names_them(gcc):
     gcc.run("cmake", "--build", "build")
     assert gcc.prints("build/middle/inner/a") == "16 128"
     assert (gcc / "build/middle/inner/omppd-flags.txt").read_text().split() == [*flags, f"--omppd-targets={TARGET}"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "recipe", "expected"),
+    [
+        ("F_gcc = -fopenmp\nF = $(F_$(CC))", "$(CC) $(F)", "omppd wrap gcc -fopenmp"),
+        ("gcc_F = -fopenmp\nF := ${${CC}_F}", "$(CC) $(F)", "omppd wrap gcc -fopenmp"),
+        ("F_g++ = -g\nRUN = $(CXX) $(F_$(CXX)) -DA=a,$$b", "$(RUN) a", "omppd wrap g++ -g -DA=a,$b a"),
+        ("OUT = build/$(CC)\nO = a-$(CC).o", "$(CC) -o $(OUT)/$(O)", "omppd wrap gcc -o build/gcc/a-gcc.o"),
+        ("define TRY\n-$(CC) $1 $(CC).log\nendef", "$(call TRY,a)", "omppd wrap gcc a gcc.log"),
+        ("F_gcc = -g\nifdef CC\n\tF = $(F_$(CC))\nendif", "$(CC) $(F)", "omppd wrap gcc -g"),
+    ],
+)
+def test_the_make_fragment_leaves_the_compilers_name_in_other_names(gcc, lines, recipe, expected):
+    gcc.write("Makefile", f"CC = gcc\nCXX = g++\ninclude $(shell omppd makefile)\n{lines}\nall:\n\t{recipe}\n")
+    assert gcc.run("make", "-n").stdout.split() == expected.split()
+
+
+def test_the_make_fragment_refuses_a_recipe_that_would_lose_its_flags(gcc):
+    gcc.write("Makefile", "F_gcc = -fopenmp\ninclude $(shell omppd makefile)\nall:\n\t$(CC) $(F_$(CC))\n")
+    assert "names a variable after the compiler" in gcc.run("make", "-n", status=2).stderr
+
+
+@pytest.mark.parametrize("own", ["", "include $(shell omppd makefile)\n"], ids=["inherited", "included"])
+def test_the_make_fragment_reaches_the_makes_below_it(project, own):
+    os.symlink(shutil.which("omppd", path=project.environment["PATH"]), project / "omppd")
+    settings = f"OMPPD = ./omppd\nOMPPD_TARGETS ?= {TARGET}\n"
+    project.write("Makefile", "include $(shell omppd makefile)\n", settings, "all: ; $(MAKE) -C a\n")
+    project.write("a/Makefile", "all: ; $(MAKE) -C b\n")
+    flags = "ifeq ($(firstword $(MAKEFILE_LIST)),Makefile)\nCFLAGS = -fopenmp -I../..\nendif\n"
+    project.write("a/b/Makefile", f"CC = {project.compiler.c}\n", flags, own, "program: program.c\n")
+    widths = per_target("#define N 128", "#define N 16")
+    project.write("a/b/program.c", '#include "both.h"\n', widths, "int main(void) { BOTH(N); }\n")
+    project.run("make")
+    assert project.prints("a/b/program") == "16 128"
+
+
+def test_a_make_below_that_needs_a_one_word_compiler_is_left_alone_with_a_warning(gcc):
+    gcc.write("Makefile", "include $(shell omppd makefile)\nall: ; @$(MAKE) -s -f middle.mk\n")
+    gcc.write("last.mk", "all: ; @echo $(CC)\n")
+    one_word = ["CC=$(CC)", "CC=gcc OUT=build/$(CC)"]
+    for assignment in (*one_word, '"CC=$(CC)"', "CC='$(CC)'"):
+        gcc.write("middle.mk", f"CC = gcc\nCFLAGS = -fopenmp\nall: ; @$(MAKE) -f last.mk {assignment}\n")
+        result = gcc.run("make", "-s")
+        assert result.stdout.split() == ["omppd", "wrap", "gcc"]
+        assert ("does not wrap the compilers" in result.stderr) == (assignment in one_word)
