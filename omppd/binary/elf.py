@@ -4,7 +4,7 @@ It reads only what is asked for. pyelftools takes longer to import than a small 
 """
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ _PROGBITS, _SYMTAB, _STRTAB, _RELA, _SYMTAB_INDEX = 1, 2, 3, 4, 18
 _FIRST_RESERVED_INDEX, _ESCAPED_INDEX = 0xFF00, 0xFFFF
 _ABSOLUTE_INDEX = 0xFFF1
 _EXCLUDED, _GLOBAL = 1 << 31, 1 << 4
+_ALLOCATED, _RETAINED = 1 << 1, 1 << 21
 _SECTION_ROW = struct.Struct("<IIQQQQIIQQ")
 _SYMBOL_ROW = struct.Struct("<IBxHQQ")
 OBJECT, FUNCTION, SECTION = 1, 2, 3
@@ -189,6 +190,16 @@ def amended(
     for index, content in _with_symbols(elf, symbols).items():
         writer.fill(index, content)
     return writer.finish(names_index)
+
+
+def with_kept_data(elf: Elf, names: Container[str]) -> bytes:
+    """Those of these sections that a program loads become ordinary data, which `--gc-sections` keeps."""
+    table, names_index = elf.section_table()
+    rows = [list(row) for row in _SECTION_ROW.iter_unpack(table)]
+    for row, section in zip(rows, elf.sections, strict=True):
+        if section.name in names and section.flags & _ALLOCATED:
+            row[1:3] = _PROGBITS, section.flags | _RETAINED
+    return _Writer(elf.data, rows, elf.contents(elf.sections[names_index]).tobytes()).finish(names_index)
 
 
 def _with_symbols(elf: Elf, symbols: Mapping[str, str | None]) -> dict[int, bytes]:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from omppd import manifest
-from omppd.binary.elf import Elf
+from omppd.binary.elf import Elf, with_kept_data
 from omppd.session import Session
-from omppd.support.text import digest, read_bytes
+from omppd.support.text import digest
 from omppd.toolchains.interface import LinkUnit
 
 
@@ -21,8 +21,11 @@ def finished(session: Session, joined: str, additions: Sequence[str], units: Seq
     private = [symbol.name for elf in added for symbol in elf.symbols if symbol.section and not symbol.local]
     private += [f"omppd_*_{unit.manifest.id}" for unit in units]
     tag = digest([unit.manifest.id for unit in units]).hex()[:16]
-    flags = [f"--remove-section={manifest.SECTION}", *toolchain.linker.finishing_edits(Elf.open(joined), tag)]
+    before = Elf.open(joined)
+    flags = [f"--remove-section={manifest.SECTION}", *toolchain.linker.finishing_edits(before, tag)]
     flags += ["--wildcard", *(f"--localize-symbol={name}" for name in private)]
     output = runner.temporary("finished.o")
     runner.check([toolchain.tool("objcopy"), *flags, joined, output])
-    return read_bytes(output)
+    # A renamed section keeps its type, by which Clang's link finds device code, and lld may drop a table.
+    after = Elf.open(output)
+    return with_kept_data(after, after.indexes.keys() - before.indexes.keys())

@@ -1,5 +1,6 @@
 """What leaves the build machine: libraries for users who lack omppd, and programs that are the same in any folder."""
 
+import platform
 import re
 import shutil
 
@@ -32,6 +33,22 @@ def test_finished_objects_link_with_the_plain_compiler_and_with_omppd(project):
     assert "one.c" in project.run("omppd", "inspect", "one.o").stdout
     project.write("main.c", "void one(void), own(void);\nint main(void) { one(); own(); }\n")
     assert project.result(NVPTX, "main.c", write_library(project, "own", 300), *libraries) == "12 101 12 301"
+
+
+def test_a_finished_object_links_with_lld(project):
+    project.cc(NVPTX, "-r", "--omppd-finish", write_library(project, "one", 100), "-o", "one.o")
+    project.write("main.c", "void one(void);\nint main(void) { one(); }\n")
+    flags = ["-fopenmp", "-fuse-ld=lld", "-Wl,--gc-sections"]
+    project.run(project.compiler.c, *flags, "main.c", "one.o", *run_time(project), "-o", "program")
+    assert project.prints() == "12 101"
+
+
+def test_plain_clang_does_not_take_a_finished_image_for_its_own_device_code(clang):
+    clang.cc(NVPTX, "-r", "--omppd-finish", write_library(clang, "one", 100), "-o", "one.o")
+    clang.write("main.c", '#include "both.h"\nvoid one(void);\nint main(void) { one(); BOTH(7); }\n')
+    flags = ["-fopenmp", f"-fopenmp-targets={platform.machine()}-pc-linux-gnu"]
+    clang.run(clang.compiler.c, *flags, "main.c", "one.o", *run_time(clang), "-o", "program")
+    assert clang.prints() == "12 101 7 7"
 
 
 def test_a_finished_image_for_a_gpu_stands_beside_the_plain_compilers_own(gcc):
