@@ -138,3 +138,8 @@ def test_a_partial_link_is_silent(gcc, finish):
     gcc.cc(NVPTX, "-c", write_width(gcc), gcc.write("m.c", MAIN))
     assert gcc.cc("-r", *finish, "d.o", "m.o", "-o", "joined.o").stderr == ""
     assert gcc.result("joined.o") == "32"
+
+
+def test_a_program_that_calls_the_run_time_by_address(project):
+    flags = ["-mcmodel=large", "-fno-pie", "-no-pie"]
+    assert project.result(NVPTX, *flags, write_width(project), project.write("main.c", MAIN)) == "32"

@@ -29,9 +29,16 @@ static struct attached {
   struct range range;
 } *attached;
 
+/* A program that is not position-independent offers its own stub for a routine whose address it takes. */
+static bool is_stub(const void *routine) {
+  Dl_info info;
+  const ElfW(Sym) *symbol = 0;
+  return dladdr1(routine, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol && symbol->st_shndx == SHN_UNDEF;
+}
+
 void *libgomp_routine(const char *name) {
   void *routine = dlsym(RTLD_DEFAULT, name);
-  return routine ? routine : dlsym(libgomp(), name);
+  return routine && !is_stub(routine) ? routine : dlsym(libgomp(), name);
 }
 
 const struct omppd_embedded *module_at(const void *address) {
