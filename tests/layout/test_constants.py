@@ -551,6 +551,55 @@ def test_no_constant_is_copied_back_however_a_kernel_names_it(project):
     assert project.result(NVPTX, project.write("a.cpp", START, source)) == "2 4 6 128"
 
 
+def test_no_constant_is_copied_back_whatever_else_has_its_names(project):
+    source = """
+        void in_another_block(int i) {
+          if (i) { static const int t[] = {0, 1}; ON_DEVICE(t[i]); } else { int t[] = {0, 9}; ON_DEVICE(t[i]); }
+        }
+        void hiding(int p) { { const struct pair p = {0, 2}; ON_DEVICE(p.second); } }
+        void designated(int second) { const struct pair p = {.second = 3}; ON_DEVICE(p.second); }
+        void measured(int i) { const struct pair p = {0, sizeof i}; ON_DEVICE(p.second); }
+        int main(void) { in_another_block(1); hiding(0); designated(0); measured(0); }
+    """
+    assert project.result(NVPTX, project.write("a.c", START, source)) == "1 2 3 4"
+
+
+SETS_A_MEMBER = """
+    #define SET(object, n) { PRAGMA(omp target) object.first = n; printf("%d ", object.first); }
+    #define SET_MAPPED(object, n) { PRAGMA(omp target map(object)) object.first = n; printf("%d ", object.first); }
+    constexpr pair fixed{0, 0}, tile{0, WIDTH};
+"""
+
+
+def test_a_kernel_changes_the_parameters_and_captures_of_its_lambda(project):
+    source = """
+        int main() {
+          const pair local{0, 0};
+          pair some = local;
+          [](pair &own) SET(own, 1)(some);
+          [](pair &local) SET(local, 2)(some);
+          [local = some]() mutable SET(local, 3)();
+          [fixed = some]() mutable SET(fixed, 4)();
+          [tile = some]() mutable SET_MAPPED(tile, 5)();
+          struct nested { static auto set(pair &fixed) noexcept -> void SET(fixed, 6) };
+          nested::set(some);
+          ON_DEVICE(tile.second);
+        }
+    """
+    assert project.result(NVPTX, project.write("a.cpp", START, SETS_A_MEMBER, source)) == "1 2 3 4 5 6 128"
+
+
+def test_a_kernel_changes_a_structured_binding_with_the_name_of_a_constant(gcc):
+    source = """
+        int main() {
+          pair both[2] = {};
+          auto &[fixed, tile] = both;
+          SET(fixed, 1) SET_MAPPED(tile, 2)
+        }
+    """
+    assert gcc.result(NVPTX, "-std=c++20", gcc.write("a.cpp", START, SETS_A_MEMBER, source)) == "1 2"
+
+
 @pytest.mark.parametrize("level", LEVELS)
 def test_the_host_constructs_an_object_of_a_templates_type(project, level):
     source = """

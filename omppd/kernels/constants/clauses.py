@@ -8,7 +8,7 @@ from collections.abc import Collection
 from itertools import takewhile
 
 from omppd.kernels.constants.conversions import NOT_CONSTANT_WORDS
-from omppd.kernels.constants.declarations import Local, locals_of
+from omppd.kernels.constants.declarations import Local, expressions_of, locals_of
 from omppd.kernels.constants.device_copies import has_mutable_member, is_constant
 from omppd.kernels.index import index_of
 from omppd.kernels.repair import item_clauses, variable_of, without_clauses, without_default_none
@@ -27,8 +27,9 @@ from omppd.openmp.directive import Clause, Directive
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit
 from omppd.syntax.bodies.lambdas import lambdas_in
-from omppd.syntax.bodies.scopes import local_at
+from omppd.syntax.bodies.scopes import declarations_in_scope, local_at
 from omppd.syntax.heads import qualifier_start
+from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 
 _ADDRESS_CLAUSES = ("is_device_ptr", "has_device_addr", "use_device_ptr", "use_device_addr", "deviceptr")
@@ -55,11 +56,15 @@ def may_be_read_only(unit: Parsed, token: int, name: str) -> bool:
     holder = unit.item_at(token)
     if not holder or local_at(unit, token, name) is None:
         return means_a_constant(unit, token, name)
-    every = locals_of(unit, holder)
-    variables = {variable for local in every if not local.is_constant for variable in local.names}
-    named = [local for local in every if name in local.names]
-    is_fixed = all(_is_fixed(unit, local, variables) for local in named)
-    return is_fixed and not has_mutable_member(unit, [local.whole for local in named])
+    local = _local_meant(unit, holder, token, name)
+    return local is not None and _is_fixed(unit, holder, local) and not has_mutable_member(unit, [local.whole])
+
+
+def _local_meant(unit: Parsed, holder: Item, token: int, name: str) -> Local | None:
+    """None too for what no statement declares, such as a lambda's parameter."""
+    innermost = max(declarations_in_scope(unit, holder, token, name), default=-1)
+    named = (local for local in locals_of(unit, holder) if name in local.names) if innermost >= 0 else ()
+    return next((local for local in named if local.head[0] <= innermost <= local.head[1]), None)
 
 
 def may_copy_constant_back(unit: Parsed) -> bool:
@@ -89,7 +94,7 @@ def _may_be_aggregate(unit: Parsed, token: int, name: str) -> bool:
     return False
 
 
-def _is_fixed(unit: Parsed, local: Local, variables: set[str]) -> bool:
+def _is_fixed(unit: Parsed, holder: Item, local: Local) -> bool:
     """GCC makes a `const` aggregate static if its initializer is a constant."""
     tokens = unit.tokens
     head = tokens.mentions(*local.head)
@@ -100,11 +105,14 @@ def _is_fixed(unit: Parsed, local: Local, variables: set[str]) -> bool:
         # The reference may have been made an argument.
         referred = _last_name(base_variable(" ".join(word for word in words if word not in NOT_CONSTANT_WORDS)))
         return "*" not in head and means_a_constant(unit, local.head[0], referred)
-    mentioned = tokens.mentions(*local.initializer)
+    mentioned = {name for expression in expressions_of(tokens, local) for name in tokens.mentions(*expression)}
+    if "static" in head or "sizeof" in mentioned:  # which names a variable without reading it
+        return True
     named = (item for name in mentioned for item in index_of(unit).by_name.get(name, ()))
     calls_code = any(item.is_function and "constexpr" not in item.specifiers for item in named)
-    is_computed = calls_code or not variables.isdisjoint(mentioned) or bool(lambdas_in(tokens, *local.initializer))
-    return "static" in head or not is_computed
+    read = (_local_meant(unit, holder, local.initializer[1], name) for name in mentioned)
+    reads_variable = any(other and not other.is_constant for other in read)
+    return not (calls_code or reads_variable or lambdas_in(tokens, *local.initializer))
 
 
 def read_only_clauses(unit: Parsed, constants: Collection[tuple[StatementKey, str]]) -> list[Edit]:

@@ -1,7 +1,9 @@
 """Whether a name, where it stands in a function, is the file-scope one."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
+from omppd.syntax.bodies.lambdas import lambdas_in
 from omppd.syntax.bodies.locals import declares_locally, locals_named
 from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.declarators import Declarator, declarators, starts_declaration
@@ -12,6 +14,7 @@ from omppd.syntax.unit import Parsed
 
 _BEFORE_DECLARATOR = ("*", "&", "&&", ",", ">", "}", ")")
 _BEFORE_HEADER = ("for", "if", "constexpr", "while", "switch", "catch", "]")
+_BEHIND_PARAMETERS = ("const", "constexpr", "mutable", "noexcept", "override", "requires", "->")
 
 
 # One long declaration may mention a name many times.
@@ -59,8 +62,11 @@ def local_declarator(tokens: Tokens, item: Item, index: int) -> tuple[Declarator
         return None
     if words[opening - 1] in _BEFORE_HEADER:
         return declarator, statement_end(tokens, tokens.after(opening))
-    # A parameter of a local class's member function, or of a prototype.
-    behind = tokens.past(tokens.after(opening), "const")
+    # A parameter of a local class's member function, of a lambda with template parameters, or of a prototype.
+    behind = tokens.after(opening)
+    if tokens.cxx and words[behind] in _BEHIND_PARAMETERS:
+        ends = (at for at in tokens.level(behind, item.last) if words[at] in ("{", ";", "=", *CLOSERS))
+        behind = next(ends, behind)
     return declarator, tokens.partner[behind] if words[behind] == "{" else index
 
 
@@ -72,22 +78,45 @@ def local_at(unit: Parsed, token: int, name: str = "") -> int | None:
     tokens, item = unit.tokens, unit.item_at(token)
     if not item:
         return None
-    name = name or tokens.words[token]
+    return next(declarations_in_scope(unit, item, token, name or tokens.words[token]), None)
+
+
+def declarations_in_scope(unit: Parsed, item: Item, token: int, name: str) -> Iterator[int]:
+    """Where the function's declarations of the name that reach this token start. The last in the text hides the rest."""
+    tokens = unit.tokens
     earlier = tokens.places_in(name, item.start, token)
     for index in earlier:
         local = local_declarator(tokens, item, index)
         if local and token <= local[1]:
-            return local[0].first
+            yield local[0].first
         first = tokens.statement_start[tokens.enclosing[index]] if tokens.enclosing[index] >= 0 else index
-        if _declares_in_parentheses(unit, first, index) and token <= _scope_end(tokens, item, first):
-            return first
-    if not earlier:
-        return None
+        is_declared = _declares_in_parentheses(unit, first, index) or _is_bound(tokens, first, index)
+        if is_declared and token <= _scope_end(tokens, item, first):
+            yield first
+        if token in _scope_of_capture(tokens, item, index):
+            yield index
     # Tags and enumerators have no declarator.
-    for first, _, _, _ in locals_named(tokens, item, name):
+    for first, _, _, _ in locals_named(tokens, item, name) if earlier else ():
         if first <= earlier[-1] and token <= _scope_end(tokens, item, first):
-            return first
-    return None
+            yield first
+
+
+def _is_bound(tokens: Tokens, first: int, name: int) -> bool:
+    """As in `auto &[rows, columns] = shape;`."""
+    opening = tokens.enclosing[name]
+    if not tokens.cxx or tokens.words[opening] != "[":
+        return False
+    head = tokens.words[first:opening]
+    return "auto" in head and {*head} <= {"auto", "const", "volatile", "static", "&", "&&"}
+
+
+def _scope_of_capture(tokens: Tokens, item: Item, name: int) -> range:
+    """If the token is a capture with an initializer, as in `[rows = n]`: the rest of its lambda."""
+    words, opening = tokens.words, tokens.enclosing[name]
+    if words[opening] != "[" or words[name - 1] not in ("[", ",", "&") or words[name + 1] not in ("=", "{", "("):
+        return range(0)
+    last = dict(lambdas_in(tokens, opening, item.last)).get(opening, 0)
+    return range(tokens.partner[opening], last)
 
 
 def _declares_in_parentheses(unit: Parsed, first: int, name: int) -> bool:
