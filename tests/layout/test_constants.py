@@ -589,6 +589,22 @@ def test_a_kernel_changes_the_parameters_and_captures_of_its_lambda(project):
     assert project.result(NVPTX, project.write("a.cpp", START, SETS_A_MEMBER, source)) == "1 2 3 4 5 6 128"
 
 
+def test_a_kernel_changes_a_variable_whose_type_only_mentions_const(project):
+    source = """
+        template <class T, class Index> struct view { T *cells; Index first; };
+        int main() {
+          using index = int;
+          view<const float, index> empty{};
+          SET(empty, 1)
+          const index *rows[1] = {};
+          #pragma omp target
+          rows[0] = (index *) WIDTH;
+          printf("%ld", (long) rows[0]);
+        }
+    """
+    assert project.result(NVPTX, project.write("a.cpp", START, SETS_A_MEMBER, source)) == "1 128"
+
+
 def test_a_kernel_changes_a_structured_binding_with_the_name_of_a_constant(gcc):
     source = """
         int main() {

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from itertools import takewhile
 
 from omppd.kernels.constants.conversions import NOT_CONSTANT_WORDS
-from omppd.kernels.constants.declarations import Local, expressions_of, locals_of
+from omppd.kernels.constants.declarations import Local, expressions_of, is_const_object, locals_of
 from omppd.kernels.constants.device_copies import has_mutable_member, is_constant
 from omppd.kernels.index import index_of
 from omppd.kernels.repair import item_clauses, variable_of, without_clauses, without_default_none
@@ -105,6 +105,12 @@ def _is_fixed(unit: Parsed, holder: Item, local: Local) -> bool:
         # The reference may have been made an argument.
         referred = _last_name(base_variable(" ".join(word for word in words if word not in NOT_CONSTANT_WORDS)))
         return "*" not in head and means_a_constant(unit, local.head[0], referred)
+    # `is_constant` errs towards constants, and here that would lose what the kernel writes.
+    first, _, _, parts = local.declaration
+    if not any(
+        tokens.words[part.name] == local.name and is_const_object(tokens, first, parts[0], part) for part in parts
+    ):
+        return False
     mentioned = {name for expression in expressions_of(tokens, local) for name in tokens.mentions(*expression)}
     if "static" in head or "sizeof" in mentioned:  # which names a variable without reading it
         return True

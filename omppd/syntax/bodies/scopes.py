@@ -82,7 +82,7 @@ def local_at(unit: Parsed, token: int, name: str = "") -> int | None:
 
 
 def declarations_in_scope(unit: Parsed, item: Item, token: int, name: str) -> Iterator[int]:
-    """Where the function's declarations of the name that reach this token start. The last in the text hides the rest."""
+    """The start of each declaration of the name that reaches this token. The last in the text hides the rest."""
     tokens = unit.tokens
     earlier = tokens.places_in(name, item.start, token)
     for index in earlier:
