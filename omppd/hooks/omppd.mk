@@ -31,6 +31,7 @@ export omppd_outer_flags = $(or $(strip $(omppd_flags)),$(omppd_given_flags))
 # These are expanded at each use, so what they refer to may be set later in the Makefile, or for one target.
 omppd_space := $(subst ,, )
 omppd_comma := ,
+omppd_hash := \#
 omppd_targets = $(subst $(omppd_space),$(omppd_comma),$(strip $(subst $(omppd_comma), ,$(OMPPD_TARGETS))))
 omppd_flags = $(addprefix --omppd-targets=,$(omppd_targets)) $(OMPPD_FLAGS)
 # A make that was started by another may inherit a compiler that is wrapped already.
@@ -105,7 +106,7 @@ omppd_keep_names = $(foreach omppd_name,$(filter-out omppd_% CC CXX GPATH,$(.VAR
   $(call omppd_is_late,$(omppd_name)),$(call omppd_forms_in,$(value $(omppd_name)),$(omppd_forms)),\
   $(call omppd_rename,$(omppd_name))))
 # A recipe cannot be rewritten, and there the lookup would give nothing without a word.
-omppd_recipes = $(shell sed -n '/^$(omppd_tab)/{/^[^$$]*=/!p;}' $(omppd_makefiles) /dev/null)
+omppd_recipes = $(shell sed -n '/^$(omppd_tab)/{/^[^$$]*=/!p;d;}; s/^[^=$(omppd_hash)]*:[^=]*;//p' $(omppd_makefiles) /dev/null)
 omppd_lookups = _$1$(omppd_close) _$1} $$$(omppd_open)$1 $${$1
 omppd_lookup_in_recipe = a recipe names a variable after the compiler, which omppd wraps; move that into a variable
 omppd_recipe_looks_up = $(call omppd_forms_in,$(omppd_recipes),$(call omppd_each_form,omppd_lookups))
