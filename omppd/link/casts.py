@@ -5,6 +5,7 @@ from functools import cache
 from itertools import chain
 
 from omppd.abi.dwarf_index import is_template_instance
+from omppd.abi.flow.aliases import with_body
 from omppd.abi.flow.link.across_units import Program, UnitCode, check_casts
 from omppd.abi.flow.link.handles import Handles
 from omppd.abi.flow.link.record import Flow, unchecked_flow
@@ -41,8 +42,9 @@ def _modules(session: Session, units: Sequence[LinkUnit], target: LinkTarget) ->
     instances = set(filter(is_template_instance, needed - defined))
     for position in range(len(units)):
         if instances and (flow := flow_in(position)):
-            defines[position] += instances & flow.code.functions.keys()
-            instances -= flow.code.functions.keys()
+            found = {each for each in instances if with_body(each, flow.code.functions) in flow.code.functions}
+            defines[position] += found
+            instances -= found
     between = needed.intersection(chain.from_iterable(defines))
 
     def module(position: int) -> UnitCode | None:

@@ -404,3 +404,83 @@ def test_a_cast_that_changes_nothing_on_the_device(project):
         "double *own = malloc(32); ((real *)own)[3] = 1; add_up(&(struct workspace){own}); flat[1] = own[1]",
     ]:
         assert "[layout-mismatch]" in project.refusal(NVPTX, widened_user(project, [kernel]), "library.o"), kernel
+
+
+# What the units share, the other unit's code, and the kernel's, which reads `p[1]`.
+VIEWS = {
+    "member": (
+        "struct view { real *data; int n; }; double second(view *);",
+        "double second(view *v) { return v->data[1]; }",
+        "view v = {p, 2}; r = second(&v);",
+    ),
+    "nested": (
+        "struct view { view *next; struct { int n; real *rows[2]; } in; }; double second(void *);",
+        "double second(void *v) { return ((view *)v)->next->in.rows[1][1]; }",
+        "view last = {}, first = {&last}; last.in.rows[1] = p; r = second(&first);",
+    ),
+    "result": (
+        "struct view { real *data; int n; }; view *made(void *);",
+        "view *made(void *p) { return new view{(real *)p, 2}; }",
+        "view *v = made(p); r = v->data[1];",
+    ),
+    "constructor": (
+        "struct view { real *data; view(void *); double second(); };",
+        "view::view(void *p) : data((real *)p) {}\ndouble view::second() { return data[1]; }",
+        "view v(p); r = v.second();",
+    ),
+    "alias": (
+        'extern "C" double second(void *);',
+        'extern "C" double read_it(void *p) { return ((real *)p)[1]; }\n'
+        'extern "C" double second(void *) __attribute__((alias("read_it")));',
+        "r = second(p);",
+    ),
+}
+FOR_DEVICES = """
+    #include <stdio.h>
+    #include "per.h"
+    typedef PER(double, float) real;
+    #pragma omp declare target
+    %s
+    #pragma omp end declare target
+"""
+READER = """
+    int main() {
+      double both[2] = {5, 6}, *cells = both, r;
+    #pragma omp target map(to: cells[0:2]) map(from: r)
+      {
+        %s
+        %s
+      }
+      printf("%%g", r);
+    }
+"""
+
+
+@pytest.mark.parametrize("route", VIEWS)
+def test_a_local_that_differs_may_point_only_to_the_devices_memory(project, route):
+    shared, library, steps = VIEWS[route]
+    project.cc(NVPTX, "-c", project.write("library.cpp", FOR_DEVICES % f"{shared}\n{library}"))
+
+    def main(pointer):
+        return project.write("main.cpp", FOR_DEVICES % shared, READER % (pointer, steps))
+
+    assert project.result(NVPTX, main("real p[2] = {(real)cells[0], (real)cells[1]};"), "library.o") == "6"
+    message = project.refusal(NVPTX, main("real *p = (real *)(void *)cells;"), "library.o")
+    assert "is 'double' for host but 'float' for nvptx:sm_80@cpu [layout-mismatch]" in message
+    assert "comes from the host through 'cells'" in message
+
+
+def test_another_units_constructor_may_keep_a_pointer_to_the_hosts_numbers(project):
+    shared = """
+        struct plain { real scale; const double *from; plain(const double *); ~plain(); };
+        template <class T> struct any { T scale; const double *from; any(const double *); };
+    """
+    library = """
+        plain::plain(const double *p) : scale(2), from(p) {}
+        plain::~plain() { scale = 0; }
+        template <class T> any<T>::any(const double *p) : scale(3), from(p) {}
+        template struct any<real>;
+    """
+    steps = ("plain a(cells); any<real> b(cells);", "r = a.scale * a.from[0] + b.scale * b.from[1];")
+    project.write("library.cpp", FOR_DEVICES % (shared + library))
+    assert project.result(NVPTX, project.write("main.cpp", FOR_DEVICES % shared, READER % steps), "library.cpp") == "28"

@@ -8,6 +8,7 @@ from omppd.abi.comparison import Comparison
 from omppd.abi.demangling import demangled
 from omppd.abi.dwarf_index import is_template_instance, unmangled_name
 from omppd.abi.facts import Construct, Facts
+from omppd.abi.flow.aliases import aliases_among
 from omppd.abi.flow.effects.unseen_calls import Callee
 from omppd.abi.flow.hidden.choices import choices
 from omppd.abi.flow.hidden.enumerations import wrong_conversions
@@ -127,6 +128,10 @@ class CastCheck:
         code = self._device.code()
         called = [symbol for symbol in self._device.defines if symbol in code.functions]
         called += _offered_instances(code)
+        arities = {symbol: len(pointees) for symbol, pointees in prototypes_of(self._device).items()}
+        called += [
+            each for meanings in aliases_among(self._device.defines, code, arities).values() for each in meanings
+        ]
         if any(symbol in code.variables for symbol in (*self._device.defines, *self._device.needs)):
             called += [symbol for symbol, function in code.functions.items() if function.is_address_taken]
         names = set(map(unmangled_name, called))

@@ -90,10 +90,11 @@ class Pairing:
         mine, theirs = _by_place(self._host.code, on_host), _by_place(self._device.code, on_device)
         # The parts of a type that has been found would only repeat it.
         # But a copy that another unit may make is no reason to pass over the rest of its line.
+        # Nor is its struct for the other casts there, since the link may clear it and not what it points to.
         named = {(use.place, use.is_certain) for _, _, use, _ in found if use.is_certain or not use.is_copy}
         for place, accesses in theirs.items():
             if (accesses[0].uses[0].place, accesses[0].uses[0].is_certain) in named:
-                theirs[place] = []
+                theirs[place] = [each for each in accesses if each.casts and not place[1]]
         host_lines, lines = Lines(self._host, on_host), Lines(self._device, on_device)
         for place, accesses in theirs.items():
             if place in mine:

@@ -149,6 +149,13 @@ class Shapes:
             return self.holds(type_.target, part)
         return type_.kind in (*AGGREGATES, EITHER) and any(self.holds(each.type, part) for each in type_.members)
 
+    def has_pointer(self, index: int) -> bool:
+        """Whether it is one, or has one among its members or elements at any depth."""
+        type_ = self.types.definition(self.item(index))
+        if type_.kind in (*AGGREGATES, EITHER):
+            return any(self.has_pointer(member.type) for member in type_.members)
+        return type_.kind == "pointer"
+
     def is_aggregate(self, index: int) -> bool:
         return self.kind(index) in AGGREGATES
 

@@ -107,6 +107,8 @@ class Addresses:
         is_in_union = not address.memory.is_hosts and self._shapes.is_users_union(address.type)
         if is_in_union:
             part = address._replace(through=address.through or operation.type)
+        elif self._may_lead_elsewhere(operation, address):
+            part = address._replace(type=VOID)
         else:
             part = address._replace(type=operation.part)
         if address.memory.is_hosts or address.state is State.LOOSE:
@@ -115,6 +117,11 @@ class Addresses:
             self._hosts.give(site, part._replace(state=State.LOOSE), trail)
         else:
             self._hosts.give(site, part._replace(offset=address.offset + operation.amount), trail)
+
+    def _may_lead_elsewhere(self, operation: Operation, address: Address) -> bool:
+        """Another unit's struct may be the device's own, which nobody checks, and yet point to the host's memory."""
+        is_cast = not self._shapes.is_declared(operation.type, address.type)
+        return address.memory is self._hosts.elsewhere and is_cast and self._shapes.has_pointer(operation.part)
 
     def _is_far_cast(self, operation: Operation, address: Address) -> bool:
         is_cast = not self._shapes.is_declared(operation.type, address.type)

@@ -55,6 +55,9 @@ class Contents:
 
     def _load_own(self, site: Execution, address: Address, trail: Trail) -> None:
         shapes, type_ = self._shapes, site.operation.type
+        if shapes.kind(type_) == "array" and shapes.is_bytes(type_):
+            # What GCC leaves of a small `memcpy` has the struct's address for that of its first member.
+            address = address._replace(type=shapes.first_part_of(address.type, shapes.types.size(type_)))
         if shapes.is_storage(address.type) and shapes.is_same(shapes.as_one_word(type_), shapes.element(address.type)):
             # All the bytes of one element are its value.
             type_ = shapes.element(address.type)

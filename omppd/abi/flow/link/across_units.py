@@ -7,12 +7,24 @@ from typing import NamedTuple
 
 from omppd.abi.dwarf_index import is_template_instance
 from omppd.abi.facts import Facts
+from omppd.abi.flow.aliases import aliases_among
 from omppd.abi.flow.effects.unseen_calls import Callee
 from omppd.abi.flow.graph import Address
 from omppd.abi.flow.in_unit import prototypes_of
 from omppd.abi.flow.link.choices import misreadings
 from omppd.abi.flow.link.record import ChosenReaders, Flow, Hazard
-from omppd.abi.flow.operations import Code, Kind, Path, Pool, Position, Procedure, Variable, address_of
+from omppd.abi.flow.operations import (
+    RESULT,
+    Code,
+    Kind,
+    Operation,
+    Path,
+    Pool,
+    Position,
+    Procedure,
+    Variable,
+    address_of,
+)
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.solver import QUICK, THOROUGH, Effort, Solver, World
 from omppd.abi.flow.uses import Use
@@ -55,6 +67,9 @@ class Program:
         self.hazards: dict[Position, list[tuple[Path, UnitCode, Diagnostic]]] = defaultdict(list)
         self.choices: list[tuple[Path, UnitCode, Diagnostic, ChosenReaders]] = []
         self.definers = {symbol: module for module in reversed(modules) for symbol in module.defines}
+        # Only the callers of an alias may have its type.
+        prototypes = (module.flow.prototypes for module in modules if module.flow)
+        self._arities = {symbol: len(pointees) for of_unit in prototypes for symbol, pointees in of_unit.items()}
         for number, module in enumerate(modules):
             if module.flow:
                 self._add(module, module.flow, f"#{number}")
@@ -69,12 +84,14 @@ class Program:
         def renamed(operands: Sequence[str]) -> tuple[str, ...]:
             return tuple(address_of(symbol_of(each[1:])) if each.startswith("@") else each for each in operands)
 
-        for symbol, function in flow.code.functions.items():
+        aliases = aliases_among(module.defines, flow.code, self._arities)
+        forwarders = {symbol: _forwarder(meanings, flow.code) for symbol, meanings in aliases.items()}
+        for symbol, function in {**flow.code.functions, **forwarders}.items():
             operations = [each._replace(operands=renamed(each.operands)) for each in function.operations]
             self.functions[symbol_of(symbol)] = function._replace(operations=operations)
             self.owners[symbol_of(symbol)] = module
         for symbol, variable in flow.code.variables.items():
-            if symbol not in module.needs or symbol not in self.variables:
+            if symbol not in aliases and (symbol not in module.needs or symbol not in self.variables):
                 initial = None if variable.initial is None else renamed(variable.initial)
                 self.variables[symbol_of(symbol)] = variable._replace(initial=initial)
         self.shared.update(map(symbol_of, flow.shared))
@@ -89,6 +106,14 @@ class Program:
                     self.choices.append((whole, module, hazard.diagnostic, hazard.choice))
                 else:
                     self.hazards[whole[-1]].append((whole, module, hazard.diagnostic))
+
+
+def _forwarder(symbols: Sequence[str], code: Code) -> Procedure:
+    """A function that hands its arguments to each of these."""
+    first = code.functions[symbols[0]]
+    place = first.operations[0].place if first.operations else ("", 0)
+    calls = [Operation(Kind.CALL, RESULT, (address_of(symbol), *first.parameters), place) for symbol in symbols]
+    return Procedure(first.parameters, first.pointees, calls)
 
 
 def is_kernel(function: Procedure) -> bool:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from omppd.abi.dwarf_index import DwarfIndex
 from omppd.abi.dwarf_types import TypeReader
+from omppd.abi.flow.aliases import with_body
 from omppd.abi.flow.builder import Builder, passed_as_values, reachable_functions
 from omppd.abi.flow.operations import (
     MORE_ARGUMENTS,
@@ -134,14 +135,6 @@ class _Reader:
             return True
         return self._signature(function.pointees) in self._listed_signatures
 
-    def defined_as(self, symbol: str) -> str:
-        """A constructor or destructor for a whole object is often only another name for the one for a base."""
-        if symbol not in self.texts:
-            for found in re.finditer(r"(?<=[CD])1(?=[EIB])|(?<=CI)1", symbol):
-                if (other := f"{symbol[: found.start()]}2{symbol[found.end() :]}") in self.texts:
-                    return other
-        return symbol
-
     def _read(self, symbol: str) -> Procedure | None:
         if symbol not in self.texts:
             return None
@@ -235,7 +228,7 @@ class _FunctionReader:
             reference = self._reference(text[1:])
             return reference.address if reference else NOTHING
         if self._is_function(text):
-            return address_of(self._unit.defined_as(without_number(text)))
+            return address_of(with_body(without_number(text), self._unit.texts))
         reference = self._reference(text.removeprefix("WITH_SIZE_EXPR <").partition(", D.")[0])
         return self._out.value(Kind.INDEX, reference.address, type_=reference.type) if reference else NOTHING
 
@@ -529,7 +522,7 @@ class _FunctionReader:
     def _call(self, target: str, callee: str, texts: list[str]) -> None:
         out, arguments = self._out, [self._operand(text) for text in texts]
         result = self._value(target) if _VALUE.fullmatch(target) else f"(call {target})"
-        symbol = "" if _VALUE.fullmatch(callee) else self._unit.defined_as(without_number(callee))
+        symbol = "" if _VALUE.fullmatch(callee) else with_body(without_number(callee), self._unit.texts)
         size = int(texts[2]) if len(texts) > 2 and texts[2].isdigit() else UNKNOWN
         if symbol and symbol not in self._unit.texts:
             for text, argument in zip(texts, arguments, strict=True):
