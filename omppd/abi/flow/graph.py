@@ -59,6 +59,7 @@ class Memory:
         self.function = function
         self.made_by = made_by  # the operation that makes a local; for a static variable, its symbol with 0
         self.is_given_float = False  # whether the code stores a floating number in a union there, other than zero
+        self.structs: dict[tuple[int, int], None] = {}  # those whose members the code steps to, by offset and type
         self.merged_into: Memory | None = None
         self.is_flat = False  # whether one cell and one view stand for all
         self.contents: Holder | None = None  # all that its cells hold

@@ -273,6 +273,13 @@ class Shapes:
                 return self.first_part_of(member_type, size)
         return index
 
+    def members_after(self, index: int, offset: int, taken: int, size: int) -> Iterator[tuple[int, int]]:
+        """A struct's, with their offsets, that start within `size` bytes from an offset but past the first `taken`."""
+        type_ = self.types.definition(index)
+        for member in type_.members if type_.kind == "struct" and offset >= 0 else ():
+            if offset + taken <= member.offset // 8 < offset + size:
+                yield member.type, member.offset // 8
+
     def _members_over(self, index: int, offset: int, size: int) -> Iterator[tuple[int, int]]:
         type_ = self.types.definition(index)
         members = type_.members if type_.kind == "struct" else ()

@@ -4,6 +4,7 @@ A part of the device's memory that is a byte-for-byte copy of the host's, or tha
 the graph keeps a *view* of it, and whatever uses the part uses the view too.
 """
 
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -158,6 +159,8 @@ class HostMemory:
     def _share(self, site: Execution, own: Address, host: Address, trail: Trail, size: int) -> None:
         """From here on, whatever uses the one uses the other."""
         shapes = self._shapes
+        for member in self._run_into(site, own, size):
+            self._share(site, member, host, trail, max(shapes.types.size(member.type), 0))
         copied = (*own.memory.made_by, (shapes.types.spelling(own.type), own.offset))
         is_assigned = site.operation.kind is Kind.STORE and not shapes.is_bytes(site.operation.type)
         row = VOID if is_assigned else self._row_in_copy(own, size)
@@ -184,6 +187,17 @@ class HostMemory:
         else:
             type_ = own.type
         self.add_view(site, own, type_, host, trail)
+
+    def _run_into(self, site: Execution, own: Address, size: int) -> Iterator[Address]:
+        """The members after this one that a copy takes too, as `memcpy(&p.x, from, 3 * sizeof p.x)` does."""
+        types, moved = self._shapes.types, site.operation.type
+        if size == UNKNOWN and self._shapes.is_bytes(moved):
+            # GCC turns a small `memcpy` into a load and a store of so many bytes.
+            size = types.size(moved)
+        if own.state is State.EXACT and 0 < types.size(own.type) < size:
+            for start, struct in list(own.memory.structs):
+                for type_, offset in self._shapes.members_after(struct, own.offset - start, types.size(own.type), size):
+                    yield Address(own.memory, type_, start + offset)
 
     def _is_taken_back(self, own: int, parked: int, is_same: bool) -> bool:
         """Whether a struct is back in a variable of its type, or on its way there through registers."""

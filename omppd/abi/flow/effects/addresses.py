@@ -77,6 +77,7 @@ class Addresses:
         elif address.memory.is_pointer_array:
             self._hosts.give(site, _in_pointer_array(address, amount), trail)
         elif part and part[1]:
+            address.memory.structs[address.offset, self._shapes.item(address.type)] = None
             self._hosts.give(site, address._replace(type=part[0], offset=address.offset + part[1]), trail)
             view = self._graph.view_at(address)
             self._graph.watch(view, partial(self.shift, site))
@@ -116,6 +117,7 @@ class Addresses:
         elif operation.amount == UNKNOWN or address.memory.is_pointer_array or self._is_far_cast(operation, address):
             self._hosts.give(site, part._replace(state=State.LOOSE), trail)
         else:
+            address.memory.structs[address.offset, operation.type] = None
             self._hosts.give(site, part._replace(offset=address.offset + operation.amount), trail)
 
     def _may_lead_elsewhere(self, operation: Operation, address: Address) -> bool:
