@@ -3,6 +3,8 @@
 import re
 import shutil
 
+import pytest
+
 from project import NVPTX, per_target
 
 CPU = "--omppd-targets=cpu"
@@ -275,3 +277,85 @@ def test_requirements(gcc, gcc_major):
     else:
         assert "'unified_shared_memory' clause on 'requires' directive not supported" in gcc.refusal(CPU, "shared.c")
     assert ("cannot give 'self_maps'" if gcc_major >= 15 else "self.c:1:") in gcc.refusal(CPU, "self.c")
+
+
+@pytest.mark.parametrize("flags", [["-O2"], ["--omppd-sanitize"]])
+def test_a_kernel_gets_all_the_teams_that_it_asks_for(project, flags):
+    project.write(
+        "a.c",
+        HEADERS,
+        """
+        int main(void) {
+          static int visits[1000], owners[2500];
+          int teams = 0, visited = 0, in_place = 0, sum = 0, last = -1, few = 0;
+          #pragma omp target teams num_teams(1000) reduction(+: teams) map(teams, visits)
+          {
+            teams += omp_get_num_teams() == 1000;
+            #pragma omp parallel
+            if (omp_get_thread_num() == omp_get_num_threads() - 1) visits[omp_get_team_num()]++;
+          }
+          for (int i = 0; i < 1000; i++) visited += visits[i] == 1;
+          #pragma omp target teams distribute parallel for num_teams(1000) dist_schedule(static, 2) \\
+                             reduction(+: sum) lastprivate(last) map(owners, sum, last)
+          for (int i = 0; i < 2500; i++) owners[i] = omp_get_team_num(), sum += i, last = i;
+          for (int i = 0; i < 2500; i++) in_place += owners[i] == i / 2 % 1000;
+          #pragma omp target teams distribute num_teams(1000) reduction(+: few) map(few)
+          for (unsigned long i = 0; i < 10; i++) few += i;
+          printf("%d %d %d %d %d %d\\n", teams, visited, in_place, sum, last, few);
+          #pragma omp target teams num_teams(2)
+          if (!omp_get_team_num()) printf("%d\\n", omp_get_num_teams());
+        }
+        """,
+    )
+    assert project.result(CPU, *flags, "a.c") == "1000 1000 2500 3123750 2499 45 2"
+
+
+def test_many_teams_each_get_the_threads_that_the_environment_allows(project):
+    project.write(
+        "a.c",
+        HEADERS,
+        """
+        int main(void) {
+          int threads = 0;
+          #pragma omp target teams num_teams(40) thread_limit(8) reduction(+: threads) map(threads)
+          #pragma omp parallel reduction(+: threads)
+          threads++;
+          printf("%d\\n", threads);
+        }
+        """,
+    )
+    project.environment["OMP_NUM_THREADS"] = "16"
+    assert project.result(CPU, "a.c") == "320"
+
+
+def test_a_program_without_openmp_opens_a_library_again(project):
+    project.write(
+        "count.c",
+        """
+        int calls = 10;
+        #pragma omp declare target to(calls)
+        int count(void) {
+          int result;
+          #pragma omp target map(from: result)
+          result = ++calls;
+          return result;
+        }
+        """,
+    )
+    project.write(
+        "loader.c",
+        """
+        #include <dlfcn.h>
+        #include <stdio.h>
+        int main(void) {
+          for (int i = 0; i < 3; i++) {
+            void *library = dlopen("./libcount.so", RTLD_NOW);
+            printf("%d\\n", ((int (*)(void))dlsym(library, "count"))());
+            dlclose(library);
+          }
+        }
+        """,
+    )
+    project.cc(CPU, "-fPIC", "-shared", "count.c", "-o", "libcount.so")
+    project.run(project.compiler.c, "loader.c", "-o", "program")
+    assert project.prints() == "11 11 11"

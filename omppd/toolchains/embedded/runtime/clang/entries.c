@@ -72,6 +72,7 @@ static struct registration {
 
 static struct {
   void (*__tgt_register_lib)(const struct descriptor *), (*__tgt_unregister_lib)(const struct descriptor *);
+  void (*__tgt_rtl_init)(void), (*__tgt_rtl_deinit)(void);
   int (*omp_get_num_devices)(void), (*omp_target_is_present)(const void *, int);
   int (*omp_target_disassociate_ptr)(const void *, int);
 } real;
@@ -99,8 +100,11 @@ static void register_images(const struct descriptor *original) {
   /* libomptarget never frees the devices that it makes here, and LeakSanitizer would blame the program. */
   void (*disable)(void) = dlsym(RTLD_DEFAULT, "__lsan_disable"), (*enable)(void) = dlsym(RTLD_DEFAULT, "__lsan_enable");
   if (disable) disable();
+  /* libomptarget shuts down with its last library, and then answers no question. */
+  real.__tgt_rtl_init();
   unpair_closed_variables();
   real.__tgt_register_lib(&registrations->copy);
+  real.__tgt_rtl_deinit();
   if (disable) enable();
 }
 
@@ -116,7 +120,7 @@ static void intercept_registration(void *libomptarget, const void *inside) {
   dladdr(libomptarget, &info);
   void *handle = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
 #define FIND(name) real.name = dlsym(handle, #name)
-  FIND(__tgt_register_lib), FIND(__tgt_unregister_lib);
+  FIND(__tgt_register_lib), FIND(__tgt_unregister_lib), FIND(__tgt_rtl_init), FIND(__tgt_rtl_deinit);
   FIND(omp_get_num_devices), FIND(omp_target_is_present), FIND(omp_target_disassociate_ptr);
   const struct redirection routines[] = {
       {"__tgt_register_lib", register_images}, {"__tgt_unregister_lib", unregister_images}, {0}};

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "leagues.h"
 #include "load.h"
 
 /* Found through the first image, since only images are linked with an OpenMP run time. */
@@ -70,6 +71,7 @@ struct loaded_image load_image(struct omppd_blob blob) {
   dlinfo(file.handle, RTLD_DI_LINKMAP, &object);
   fstat(file.descriptor, &status);
   redirect(object->l_ld, routines);
+  complete_leagues(file.handle, object->l_ld);
   if (!omp.get_max_threads) {
     find_routines(file.handle);
     /* Its threads must outlive the image. */

@@ -194,7 +194,7 @@ void watch_image(const struct loaded_image *image) {
     double_owners = word_owners + span / 4, byte_owners = word_owners + span / 2;
     on_next_team = find_own_team;
   }
-  if (!get_team_num) get_team_num = dlsym(image->handle, "omp_get_team_num");
+  if (!get_team_num) get_team_num = openmp_routine(image->handle, "omp_get_team_num");
   LOCKING_ROUTINES(FIND_REAL)
   redirect(image->range.start, locking_routines);
   watch_object(image->hooks, image->range.start);

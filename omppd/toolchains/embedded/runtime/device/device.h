@@ -1,5 +1,6 @@
 /* The parts of the device's process. */
 #pragma once
+#include "../common/leagues.h"
 #include "../common/load.h"
 #include "../common/protocol.h"
 

@@ -5,8 +5,6 @@
    the difference: one that calls another of its routines, such as a barrier, or has any state for each thread. */
 #include "device.h"
 
-#include <stdarg.h>
-
 static struct {
   void (*GOMP_parallel)(void (*)(void *), void *, unsigned, unsigned);
   void (*__kmpc_fork_teams)(void *, ...), (*__kmpc_fork_call)(void *, ...), (*__kmpc_for_static_fini)(void *, int);
@@ -183,16 +181,6 @@ static void parallel(void (*body)(void *), void *data, unsigned threads, unsigne
 
 /* ---- Clang. ---- */
 
-/* The real routine takes all of `words`. The body takes the addresses of two numbers in place of the first three. */
-#define READ_WORDS \
-  void *words[MOST_ARGUMENTS + 1]; \
-  if (count > MOST_ARGUMENTS - 3) fail("cannot run a kernel", "a region of it uses over 1021 variables"); \
-  words[0] = place, words[1] = (void *)(long)count, words[2] = body; \
-  va_list list; \
-  va_start(list, body); \
-  for (int i = 0; i < count; i++) words[3 + i] = va_arg(list, void *); \
-  va_end(list)
-
 static void **for_body(void **words) {
   static int unused_number;
   words[1] = words[2] = &unused_number;
@@ -232,44 +220,11 @@ static void fork_teams(void *place, int count, void *body, ...) {
   has_own_shape = false;
 }
 
-enum { CHUNKS = 33, BLOCKS = 34, SIMD_BLOCKS = 45, DISTRIBUTE = 58 /* is added to the first two */, KIND = 0xff };
-
-/* Divides a loop as libomp does. Clang's loops all count upwards by one. */
-#define DEFINE_STATIC_INIT(suffix, type, step_type) \
-  static void static_init_##suffix(void *place, int number, int schedule, int *is_last, type *lower, type *upper, \
-                                   step_type *stride, step_type step, step_type chunk) { \
-    if (!role) \
-      return ((typeof(&static_init_##suffix))real.__kmpc_for_static_init_##suffix)(place, number, schedule, is_last, \
-                                                                                   lower, upper, stride, step, chunk); \
-    *is_last = false, *stride = 1; \
-    if (*upper < *lower) return; \
-    struct share share = share_of(schedule & KIND, (uint64_t)*upper - *lower + 1, chunk < 1 ? 1 : chunk); \
-    *lower += share.first, *upper = *lower + (share.count - 1), *stride = share.stride, *is_last = share.is_last; \
-  }
-
-struct share {
-  uint64_t first, count, stride;
-  bool is_last;
-};
-
-static struct share share_of(int kind, uint64_t trips, uint64_t chunk) {
-  bool is_for_teams = kind > SIMD_BLOCKS;
-  uint64_t own = is_for_teams ? role->team : role->thread, all = is_for_teams ? role->teams : role->threads;
-  if (is_for_teams) kind -= DISTRIBUTE;
-  if (kind == BLOCKS || all == 1) {
-    uint64_t each = trips / all, more = trips % all;
-    return (struct share){own * each + (own < more ? own : more), each + (own < more), trips,
-                          own == (each ? all : more) - 1};
-  }
-  if (kind == SIMD_BLOCKS) chunk = ((trips + all - 1) / all + chunk - 1) & -chunk;
-  if (chunk > trips) chunk = trips;
-  return (struct share){own * chunk, chunk, all * chunk, own == (trips - 1) / chunk % all};
+static struct member member_for(int schedule) {
+  if (!role) return (struct member){0};
+  return is_for_teams(schedule) ? (struct member){role->team, role->teams} : (struct member){role->thread, role->threads};
 }
-
-DEFINE_STATIC_INIT(4, int32_t, int32_t)
-DEFINE_STATIC_INIT(4u, uint32_t, int32_t)
-DEFINE_STATIC_INIT(8, int64_t, int64_t)
-DEFINE_STATIC_INIT(8u, uint64_t, int64_t)
+DEFINE_STATIC_INITS
 
 static void static_fini(void *place, int number) {
   if (!role) real.__kmpc_for_static_fini(place, number);
@@ -291,7 +246,7 @@ static pthread_mutex_t reducing = PTHREAD_MUTEX_INITIALIZER;
 DEFINE_REDUCE(reduce)
 DEFINE_REDUCE(reduce_nowait)
 
-#define FIND(name) (real.name = real.name ? real.name : dlsym(image->handle, #name))
+#define FIND(name) (real.name = real.name ? real.name : openmp_routine(image->handle, #name))
 #define REPLACE(name, replacement) {(FIND(name), #name), replacement}
 
 void shorten_small_regions(const struct loaded_image *image) {
