@@ -72,7 +72,8 @@ def store(key: tuple[object, ...], value: Any) -> None:
         os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
         try:
             with open(partial, "wb") as file:
-                file.write(zlib.compress(spelled + b"\0" + marshal.dumps(value), 1))
+                # Level 0 adds the checksum alone. Unpacking an image would take a tenth of a relink.
+                file.write(zlib.compress(spelled + b"\0" + marshal.dumps(value), 0))
             os.replace(partial, path)
         except OSError:
             os.unlink(partial)

@@ -17,10 +17,11 @@ NUMBER = r"\.?\d(?:[eEpP][+-]|'\w|[\w.])*+"
 IDENTIFIER = r"(?:[^\W\d]|\$|\\[uU])[\w$]*+(?:\\[uU][\w$]*+)*+"
 
 _DIRECTIVE = lazy_pattern(r"\n(#[^\n]*)")
-_DIRECTIVE_OR_RAW_STRING = lazy_pattern(rf"\n(#[^\n]*)|{STRING}|{CHARACTER}|\b{RAW_STRING}")
+_DIRECTIVE_OR_LITERAL = lazy_pattern(rf"^#.*|{STRING}|{CHARACTER}|(?P<raw>\b{RAW_STRING})", re.MULTILINE)
 _MARKER = lazy_pattern(r'# (\d+) "((?:[^"\\]|\\.)*)"([ \d]*)')
 _MARKER_LINE = lazy_pattern(r'\n# \d+ ".*(?=\n)')
 _RAW_STRING_START = lazy_pattern(r'R"[^\s()\\]{0,16}\(')
+_HIDDEN_BREAK = "\ud800"  # no decoded text has it
 _ESCAPE = lazy_pattern(r"\\([0-7]{3}|.)")
 
 
@@ -108,12 +109,25 @@ def parse_marker(directive: str) -> Marker | None:
     return Marker(int(match[1]), _unescape(match[2]), "1" in match[3], "2" in match[3], "3" in match[3])
 
 
-def directives(preprocessed: str) -> Iterator[tuple[int, str]]:
+def _with_raw_strings_on_one_line(preprocessed: str) -> str:
+    """Every offset stays. Only a line on which one may start is read closely, since that is slow."""
+    edits, position = [], 0
+    while candidate := _RAW_STRING_START.search(preprocessed, position):
+        line_start = preprocessed.rfind("\n", position, candidate.start()) + 1
+        found = _DIRECTIVE_OR_LITERAL.finditer(preprocessed, max(line_start, position))
+        holder = next((each for each in found if each.end() > candidate.start()), None)
+        if not holder:
+            break
+        if holder["raw"] and "\n" in holder[0]:
+            edits.append(Edit(*holder.span(), holder[0].replace("\n", _HIDDEN_BREAK)))
+        position = holder.end()
+    return apply_edits(preprocessed, edits)
+
+
+def directives(preprocessed: str) -> list[tuple[int, str]]:
     """The offset and text of each line of preprocessed text that starts with `#`."""
-    pattern = _DIRECTIVE_OR_RAW_STRING if _RAW_STRING_START.search(preprocessed) else _DIRECTIVE
-    for match in pattern.finditer("\n" + preprocessed):
-        if match[1]:
-            yield match.start(), match[1]
+    lines = _DIRECTIVE.finditer("\n" + _with_raw_strings_on_one_line(preprocessed))
+    return [(line.start(), line[1]) for line in lines]
 
 
 class LineMap:
@@ -121,7 +135,7 @@ class LineMap:
 
     def __init__(self, preprocessed: str) -> None:
         self._text = preprocessed
-        self.directives = list(directives(preprocessed))
+        self.directives = directives(preprocessed)
         self.markers = [
             (offset + len(line) + 1, marker) for offset, line in self.directives if (marker := parse_marker(line))
         ]
@@ -197,11 +211,9 @@ def blanked(preprocessed: str) -> str:
     return "".join(pieces) + "\n" * preprocessed.count("\n", position)
 
 
+# Each pass is compared with the host's several times.
+@lru_cache(maxsize=16)
 def without_markers(preprocessed: str) -> str:
     """With no line markers and no empty lines, except inside raw strings."""
-    if not _RAW_STRING_START.search(preprocessed):
-        *lines, unfinished = _MARKER_LINE.sub("", "\n" + preprocessed).split("\n")
-        return "\n".join([*filter(str.strip, lines), unfinished])
-    markers = [Edit(offset, offset + len(line), "") for offset, line in directives(preprocessed) if parse_marker(line)]
-    text = apply_edits(preprocessed, markers)
-    return re.sub(rf"(\b{RAW_STRING}|{STRING}|{CHARACTER})|\n\s*\n", lambda found: found[1] or "\n", text).lstrip("\n")
+    *lines, unfinished = _MARKER_LINE.sub("", "\n" + _with_raw_strings_on_one_line(preprocessed)).split("\n")
+    return "\n".join([*filter(str.strip, lines), unfinished]).replace(_HIDDEN_BREAK, "\n")

@@ -11,7 +11,7 @@ from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Note, Rejec
 from omppd.support.errors import Refusal, ToolFailed
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import read_text
-from omppd.toolchains.device_lines import place_in_device_code, without_comments
+from omppd.syntax.lexer import without_comments
 from omppd.toolchains.interface import LinkTarget, LinkUnit
 
 # What the linkers say: `unresolved symbol f` (GCC for NVIDIA), `undefined symbol: f` (lld), ``undefined reference to
@@ -42,6 +42,9 @@ def _first_mention(unit: LinkUnit, pattern: str) -> Location:
 
 
 def _intrinsic_place(unit: LinkUnit) -> Location:
+    # Every link loads this module, and few need the outline of a source.
+    from omppd.toolchains.device_lines import place_in_device_code
+
     source = unit.manifest.source
     return (
         Location(source)

@@ -8,16 +8,12 @@ from omppd.kernels.sites import find_sites
 from omppd.support.diagnostics import Location
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import c_string, read_text
+from omppd.syntax.lexer import without_comments
 from omppd.syntax.tokens import Dialect
 from omppd.syntax.unit import Parsed
 
-_COMMENT = lazy_pattern(r"/\*(?s:.*?)\*/|//.*")
 _DIRECTIVE = lazy_pattern(r"^[ \t]*#[ \t]*((?:\\\n|.)*)", re.MULTILINE)
 _INCLUDE = lazy_pattern(r'include\s*["<]([^">]+)')
-
-
-def without_comments(text: str) -> str:
-    return _COMMENT.sub(lambda comment: re.sub(r".", " ", comment[0]), text)
 
 
 def place_in_device_code(source: str, is_cxx: bool, pattern: str) -> Location:

@@ -1,19 +1,12 @@
 """Which device passes have the host's text, and so need no compile or check of their own."""
 
-from functools import lru_cache
-
 from omppd.support.text import without_markers
 from omppd.unit.passes import PassText
 
 
-@lru_cache(maxsize=16)
-def _code(text: str) -> str:
-    return without_markers(text)
-
-
 def same_code(one: str, other: str) -> bool:
     """Line markers and empty lines aside."""
-    return one == other or _code(one) == _code(other)
+    return one == other or without_markers(one) == without_markers(other)
 
 
 def agrees(host: PassText, device: PassText) -> bool:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache as cache_in_memory
 
 from omppd.command.arguments import Flags
 from omppd.process import Completed, Runner
@@ -57,8 +58,9 @@ class GccOffloading:
         self._major = found.macros["__GNUC__"]
         self._is_64_bit = found.macros.get("__SIZEOF_POINTER__") == "8"
         self._configured = [name for name in found.variables.get("OFFLOAD_TARGET_NAMES", "").split(":") if name]
+        self.folder, self.driver = cache_in_memory(self._folder), cache_in_memory(self._driver)
 
-    def folder(self, gpu: Gpu) -> str | None:
+    def _folder(self, gpu: Gpu) -> str | None:
         """Where its `mkoffload` is, if it is installed."""
         folders = (
             os.path.join(path, "accel", gpu.triple) for path in self._description.variables["COMPILER_PATH"].split(":")
@@ -74,7 +76,7 @@ class GccOffloading:
         folders.append(os.path.join(os.path.dirname(os.path.dirname(self.driver(gpu))), gpu.triple, "lib"))
         return list(dict.fromkeys(os.path.normpath(folder) for folder in folders if os.path.isdir(folder)))
 
-    def driver(self, gpu: Gpu) -> str:
+    def _driver(self, gpu: Gpu) -> str:
         """The GPU's own driver stands beside the host's, or on PATH. Empty if it does neither."""
         host = os.path.realpath(environment.find_on_path(self._description.variables["COLLECT_GCC"])[0])
         machine = re.findall(r"^Target: (\S+)", self._description.banner, re.MULTILINE)[0]
