@@ -20,6 +20,8 @@ class DeclaredForDevice(NamedTuple):
 @lru_cache(maxsize=32)
 def declared_for_device(unit: Parsed) -> DeclaredForDevice:
     tokens, declared, depth = unit.tokens, DeclaredForDevice(set(), set()), 0
+    if not any("declare" in tokens.words[index] or "acc" in tokens.words[index] for index in tokens.pragmas):
+        return declared
     for item in unit.all_items:
         for index in tokens.pragmas_in(item.first, item.head):
             directive = tokens.directive(index)

@@ -38,7 +38,7 @@ from omppd.unit.source import Unit, is_addressed
 # Reading a text needs none of the libraries that compiling it for a GPU does.
 _DEVICE_TEXT_ALONE = ("--offload-device-only", "-nogpulib")
 _PLAIN_MESSAGES = ("-ferror-limit=0", "-fno-caret-diagnostics", "-fno-spell-checking", "-ftemplate-backtrace-limit=0")
-_PSEUDO_FILES = lazy_pattern(r'^# \d+ "<(?:built-in|command line)>"(.*)$', re.MULTILINE)
+_PSEUDO_FILES = lazy_pattern(r'#(?<=^#) \d+ "<(?:built-in|command line)>"(.*)$', re.MULTILINE)
 
 
 class Clang(CompilerBase):

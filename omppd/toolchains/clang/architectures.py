@@ -12,7 +12,7 @@ from omppd.toolchains.interface import LinkTarget
 class Architecture(NamedTuple):
     name: str  # of its trait file
     triple: str
-    builtins: str  # a pattern for the functions that only its own compile declares
+    builtins: str  # a pattern for the functions that only its own compile declares, without their leading `__`
     header: str  # Clang's header of its intrinsics
     linker_sign: str  # what a message of its linker holds
     address_space: str = ""  # of a global variable, as IR writes it
@@ -24,14 +24,14 @@ ARCHITECTURES = (
     Architecture(
         name="nvptx",
         triple="nvptx64-nvidia-cuda",
-        builtins=r"__(?:nvvm|nv)_\w+|__builtin_(?:nvptx|ptx)_\w+",
+        builtins=r"(?:nvvm|nv)_\w+|builtin_(?:nvptx|ptx)_\w+",
         header="nvptxintrin.h",
         linker_sign="nvlink",
     ),
     Architecture(
         name="amdgcn",
         triple="amdgcn-amd-amdhsa",
-        builtins=r"__(?:ocml|ockl)_\w+|__builtin_(?:amdgcn|r600)_\w+",
+        builtins=r"(?:ocml|ockl)_\w+|builtin_(?:amdgcn|r600)_\w+",
         header="amdgpuintrin.h",
         linker_sign="ld.lld: error",
         address_space="addrspace(1)",
@@ -40,7 +40,7 @@ ARCHITECTURES = (
     Architecture(
         name="spirv64",
         triple="spirv64-intel",
-        builtins=r"__(?:builtin_)?spirv_\w+",
+        builtins=r"(?:builtin_)?spirv_\w+",
         header="spirvintrin.h",
         linker_sign="spirv-link",
         address_space="addrspace(1)",

@@ -45,6 +45,10 @@ _LINES_ALONE = ("-gline-tables-only", "-fdebug-compilation-dir=.")
 _TO_READABLE_IR = ("-fno-discard-value-names", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm")
 
 
+def _for_front_end(flags: Sequence[str]) -> list[str]:
+    return [word for flag in flags for word in ("-Xclang", flag)]
+
+
 class ClangBuild(PerDeviceBuild):
     constant_initializer = "__attribute__((require_constant_initialization))"
     devices_run_initializers = True
@@ -126,6 +130,7 @@ class ClangBuild(PerDeviceBuild):
     def host(self, text: str, checked: bool, differs: bool, unpaired: Collection[str]) -> Compiled:
         from omppd.toolchains.assembly import GUARD_REFERENCE, in_c
         from omppd.toolchains.clang.compile.compiled import HostPass
+        from omppd.toolchains.clang.compile.lambda_numbers import numbering_of_texts
         from omppd.toolchains.clang.compile.marking import mark_sites
 
         flags = [*without_isa_flags(flags_for_host(self._unit)), *_FOR_ANY_TEXT, *without_lto(self._unit.flags)]
@@ -134,7 +139,8 @@ class ClangBuild(PerDeviceBuild):
         guard = f'\n# 1 "<omppd>" 3\n{in_c(GUARD_REFERENCE)}' if differs else ""
         marked = mark_sites(as_compiled(self._unit, text + guard))
         path = self._write(marked.text)
-        host = HostPass(self._runner, Pipeline(self._jobs(flags, path), self._runner))
+        pipeline = Pipeline(self._jobs(flags, path), self._runner)
+        host = HostPass(self._runner, pipeline.with_flags(numbering_of_texts(self._unit)))
         host.compile(as_preprocessed(self._unit, path), marked.sites, self._unit.digest_with(text), unpaired)
         return host
 
@@ -210,7 +216,11 @@ class ClangBuild(PerDeviceBuild):
 
     def _compile_for_types(self, text: str, unit: Unit) -> TypesPass:
         from omppd.toolchains.clang.compile.compiled import TypesPass
-        from omppd.toolchains.clang.compile.lambda_numbers import IN_SOURCE_ORDER, has_kernel_numbered_by_use
+        from omppd.toolchains.clang.compile.lambda_numbers import (
+            IN_SOURCE_ORDER,
+            has_kernel_numbered_by_use,
+            numbering_of_texts,
+        )
         from omppd.toolchains.clang.compile.marking import mark_sites
         from omppd.toolchains.clang.compile.stand_ins import undeclared_names, with_stand_ins
 
@@ -221,7 +231,8 @@ class ClangBuild(PerDeviceBuild):
             *without_isa_flags(flags_for_devices(unit).without(MAPS_DEBUG_PATHS, WITHOUT_FALLBACK)),
             "-fdebug-compilation-dir=.",
         ]
-        flags += [*_FOR_ANY_TEXT, *_FOR_TYPES, *self._as_host, QUIET, *_TO_READABLE_IR]
+        numbering = numbering_of_texts(unit)
+        flags += [*_FOR_ANY_TEXT, *_FOR_TYPES, *self._as_host, QUIET, *_TO_READABLE_IR, *_for_front_end(numbering)]
         command = [self._clang.driver, *flags, "-o", output, *as_preprocessed(unit, path)]
         undeclared: set[str] = set()
         while True:
@@ -232,10 +243,10 @@ class ClangBuild(PerDeviceBuild):
                 break
             self._runner.log.again(f"{unit.source} was compiled", Rerun.GPU_FUNCTION_UNDECLARED)
             undeclared |= reported
-        numbering = IN_SOURCE_ORDER if not completed.status and has_kernel_numbered_by_use(read_text(output)) else ()
-        if numbering:
+        if not numbering and not completed.status and has_kernel_numbered_by_use(read_text(output)):
+            numbering = IN_SOURCE_ORDER
             self._runner.log.again(f"{unit.source} was compiled", Rerun.LAMBDAS_NUMBERED_BY_USE)
-            completed = self._runner.run([*command, *(word for flag in numbering for word in ("-Xclang", flag))])
+            completed = self._runner.run([*command, *_for_front_end(numbering)])
         # The device's compile must find its own text under the same inode, since kernels are named for that.
         write_file(path, marked.text)
         return TypesPass(command, completed, output, path, marked.sites, numbering)

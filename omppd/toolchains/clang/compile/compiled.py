@@ -90,7 +90,7 @@ class HostPass(ClangPass):
         command = self.pipeline.text_to_ir(text, path)
         if not self._note(self._runner.produce(command)):
             return
-        if has_kernel_numbered_by_use(read_text(path)):
+        if IN_SOURCE_ORDER[0] not in command and has_kernel_numbered_by_use(read_text(path)):
             self._runner.log.again(f"{text[-1]} was compiled", Rerun.LAMBDAS_NUMBERED_BY_USE)
             command = self.pipeline.with_flags(IN_SOURCE_ORDER).text_to_ir(text, path)
             self._runner.check(command)

@@ -128,12 +128,12 @@ def construct_of(symbol: str, kernel: Kernel, shape: Shape) -> Construct:
 
 def variable_table(module: Module) -> list[TableEntry]:
     entries = []
-    for line in re.findall(r"^@.*offloading\.entry\..*__tgt_offload_entry .*", module.text, re.MULTILINE):
+    for line in re.findall(r"\n@.*offloading\.entry\..*__tgt_offload_entry .*", module.text):
         found = _ENTRY.search(line)
         if found and not module.string(found[2]).startswith(PREFIX):
             entries.append(TableEntry(module.string(found[2]), int(found[3]), is_local=False))
     # A static variable gets no entry, but devices have it all the same.
-    listed = map(unquoted, re.findall(r'^!\d+ = !\{i32 1, !("[^"]*"), i32 [02], i32 \d+\}', module.text, re.MULTILINE))
+    listed = map(unquoted, re.findall(r'\n!\d+ = !\{i32 1, !("[^"]*"), i32 [02], i32 \d+\}', module.text))
     return entries + [TableEntry(name) for name in listed if module.globals.get(name, "").startswith("internal")]
 
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from omppd.support.diagnostics import reject
 from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.clang.compile.kernels import PREFIX, Kernel
+from omppd.unit.source import Unit
 
 IN_SOURCE_ORDER = (
     "-fsycl-is-host",
@@ -19,6 +20,11 @@ IN_SOURCE_ORDER = (
 )
 _KERNEL = lazy_pattern(rf"{PREFIX}\w*\d\$_\d")
 _NUMBER = lazy_pattern(r"\d\$_\d+")
+
+
+def numbering_of_texts(unit: Unit) -> tuple[str, ...]:
+    """Flags that spare omppd's own texts a second compile. But imported modules must be validated without them."""
+    return IN_SOURCE_ORDER if unit.cxx and not unit.has_modules else ()
 
 
 def has_kernel_numbered_by_use(ir: str) -> bool:

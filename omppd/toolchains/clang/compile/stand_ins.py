@@ -19,7 +19,8 @@ _GPU_BUILTINS = "|".join(gpu.builtins for gpu in ARCHITECTURES)
 _INTRINSICS = "|".join(re.escape(gpu.header) for gpu in ARCHITECTURES)
 _DEVICE_HEADER = lazy_pattern(rf"/(?:openmp_wrappers/.*|__clang_\w+\.h|gpuintrin\.h|{_INTRINSICS})$")
 _REGION = lazy_pattern(r"#pragma omp (begin|end) declare variant")
-_ASSEMBLY = lazy_pattern(r"\b(?:__asm__|__asm|asm)(?:\s|__volatile__|volatile|inline|goto)*\(")
+# A pattern that starts with plain letters is searched many times faster, so these look back for the word's start.
+_ASSEMBLY = lazy_pattern(r"asm(?:(?<=\b__asm)(?:__)?|(?<=\basm))(?:\s|__volatile__|volatile|inline|goto)*\(")
 _TEMPLATE = lazy_pattern(rf"(?:{STRING}|\s|(?<=\n)#.*)*:")
 _UNDECLARED = lazy_pattern(
     r"error: (?:use of undeclared identifier|call to undeclared function|no member named(?= \S+ in the global)) '(\w+)'"
@@ -36,7 +37,7 @@ def undeclared_names(messages: str) -> set[str]:
 
 
 def with_functions_everywhere(text: str) -> str:
-    return re.sub(r"(?m)^(#pragma omp .*device_type\s*\(\s*)nohost", r"\1any", text)
+    return re.sub(r"(\n#pragma omp .*device_type\s*\(\s*)nohost", r"\1any", text)
 
 
 def with_stand_ins(text: str, cxx: bool, functions: Collection[str]) -> str:
@@ -71,7 +72,9 @@ def _without_device_headers(text: str) -> str:
 
 def _calls(text: str, functions: Collection[str]) -> list[Edit]:
     edits = []
-    for call in re.finditer(rf"\b(?:{'|'.join([_GPU_BUILTINS, *functions])})\s*\((\s*\))?", text):
+    builtins = rf"__(?<=\b__)(?:{_GPU_BUILTINS})"
+    names = rf"(?:{builtins}|\b(?:{'|'.join(functions)}))" if functions else builtins
+    for call in re.finditer(rf"{names}\s*\((\s*\))?", text):
         word_before = re.search(r"(\w+) +$", text[max(0, call.start() - 40) : call.start()])
         is_declaration = word_before and word_before[1] not in ("return", "else", "do")
         if not is_declaration:
