@@ -17,6 +17,7 @@ and a number is a value, assigned once; `(D)` marks the value that a parameter h
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from omppd.support.diagnostics import Place
@@ -67,6 +68,7 @@ def is_device_code(function: str) -> bool:
     return _ON_DEVICE.search(function, 0, function.find("\n{\n")) is not None
 
 
+@lru_cache(maxsize=1 << 14)
 def without_number(name: str) -> str:
     """`p` for `pD.2370` and for `p_2(D)`."""
     return re.sub(r"(?:D\.\d+|_\d+(?:\((?:D|ab)\))*)$", "", name)
