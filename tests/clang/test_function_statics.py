@@ -77,8 +77,9 @@ def test_a_called_function_uses_a_constant_object_of_the_standard_library(clang)
     assert clang.result(NVPTX, "-std=c++20", clang.write("a.cpp", source)) == "2 2"
 
 
+@pytest.mark.parametrize("name", ["a.c", "a.cpp"])
 @pytest.mark.parametrize("route", WIDTHS)
-def test_a_declare_target_static_of_c_starts_with_its_value(clang, route):
+def test_a_declare_target_static_starts_with_its_value(clang, route, name):
     source = """
         #include <stdio.h>
         int main(void) {
@@ -93,4 +94,37 @@ def test_a_declare_target_static_of_c_starts_with_its_value(clang, route):
           printf("%d %d %d %d", sum, first, second, step);
         }
         """
-    assert clang.result(NVPTX, clang.write("a.c", WIDTHS[route], source)) == "12 1 2 50"
+    assert clang.result(NVPTX, clang.write(name, WIDTHS[route], source)) == "12 1 2 50"
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.cpp"])
+def test_declare_target_statics_of_one_name_never_lose_their_values(clang, name):
+    block = """
+        {{
+          static int step = {};
+          #pragma omp declare target to(step)
+          #pragma omp target map(from: seen)
+          seen = step++ + !WIDTH;
+          printf("%d ", seen);
+        }}
+        """
+    main = ("#include <stdio.h>\nint main(void) { int seen;\n", *map(block.format, (5, 0, 7)), "}\n")
+    assert clang.result(NVPTX, clang.write(name, WIDTHS["uniform"], *main)) == "5 0 7"
+    assert "has the name of another" in clang.refusal(NVPTX, "-c", clang.write(name, WIDTHS["per-target"], *main))
+
+
+def test_a_task_in_a_kernel_reads_the_devices_copy_of_a_static(clang):
+    source = """
+        #include <stdio.h>
+        int main() {
+          static int step = 5;
+          #pragma omp declare target enter(step)
+          int seen;
+          step = 50;
+          #pragma omp target map(from: seen)
+          #pragma omp task shared(seen) if(0)
+          seen = step;
+          printf("%d %d", seen, step);
+        }
+        """
+    assert clang.result(NVPTX, clang.write("a.cpp", source)) == "5 50"

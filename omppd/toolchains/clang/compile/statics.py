@@ -4,7 +4,7 @@ Clang writes a static's value when it emits the declaration, and a device's comp
 
     @_ZZ4mainE1d = internal constant [2 x i32] zeroinitializer     ->     … [2 x i32] [i32 4, i32 1]
 
-In C a static is `@main.d`, and a kernel reaches it if it is `declare target`.
+A kernel itself reaches one only if it is `declare target`, and captures any other. In C a static is `@main.d`.
 """
 
 import re
@@ -14,7 +14,7 @@ from omppd.abi.demangling import demangled
 from omppd.support.diagnostics import Location, Rejected, reject
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import digest, encode
-from omppd.toolchains.clang.compile.kernels import variable_table
+from omppd.toolchains.clang.compile.kernels import PREFIX, variable_table
 from omppd.toolchains.clang.compile.lambda_numbers import has_kernel_numbered_by_use
 from omppd.toolchains.clang.ir import NAME, IrVariable, Module, unquoted
 
@@ -27,7 +27,7 @@ _DEFINITION = lazy_pattern(rf"^@({NAME}) = (.*)", re.MULTILINE)
 _VARYING = lazy_pattern(r"\d\$_\d+|(?<=[CD])[012](?=[EI])")
 _DISCRIMINATOR = lazy_pattern(r"(?:\.\d+|^(_ZZ.*?)(?:_\d|__\d+_))$")
 _KERNEL_PART = lazy_pattern(r"__omp_|\.omp")
-_CONSTANT_WAY_OUT = "copy it to a variable that the lambda captures, or declare it outside the function"
+_CONSTANT_WAY_OUT = "declare it outside the function, or give the device a copy in a variable that is not 'static'"
 
 
 def with_statics(device: Module, as_host: Module, host: Module) -> str:
@@ -63,6 +63,12 @@ def _uses(module: Module, statics: Sequence[str]) -> Iterator[tuple[str, list[st
     for name, function in module.functions.items():
         if statics and (named := mention.findall(module.body(function))):
             yield name, list(dict.fromkeys(named))
+
+
+def _is_named_by_kernel(module: Module, name: str) -> bool:
+    """A kernel's tasks count, but not the functions and lambdas that it calls."""
+    users = (function for function, _ in _uses(module, [name]) if function != name and _KERNEL_PART.match(function))
+    return any(user.startswith(PREFIX) or _is_named_by_kernel(module, user) for user in users)
 
 
 def _owners(static: str) -> Iterator[str]:
@@ -115,8 +121,8 @@ class _Statics:
         for function, own in _uses(self._device, _namesakes(self._device, static)):
             if static not in own:
                 continue
-            if _KERNEL_PART.match(function):
-                # A kernel captures a host function's statics, so this is its own, and rightly zero.
+            if _KERNEL_PART.match(function) and not self._has_lost_value(static):
+                # So this one is rightly zero, as a kernel's own may be.
                 in_kernels = (each for name, named in uses if _KERNEL_PART.match(name) for each in named)
                 found = set([each for each in in_kernels if _is_zero(self._as_host, each)][:1])
             else:
@@ -126,6 +132,19 @@ class _Statics:
                 return found.pop()
         raise self._refusal(static, "that has the name of another", "give each a name of its own")
 
+    def _has_lost_value(self, static: str) -> bool:
+        """Whether a kernel names a namesake that has a value as a host, and none on the device."""
+        valued = []
+        for module in (self._as_host, self._device):
+            uses = _uses(module, _namesakes(module, static))
+            in_kernels = {each for function, named in uses if _KERNEL_PART.match(function) for each in named}
+            valued.append(sum(not _is_zero(module, each) for each in in_kernels))
+        return valued[0] > valued[1]
+
+    def _is_declared_for_device(self, static: str) -> bool:
+        """Clang records that nowhere, but it shows in how device code reaches the static."""
+        return self._is_of_c(static) or _is_named_by_kernel(self._device, static)
+
     def definition(self, static: str) -> str:
         """Empty if the device's is right."""
         name = self._counterpart(static)
@@ -134,7 +153,7 @@ class _Statics:
             return ""
         if _has_guard(self._as_host, name):
             raise self._refusal(name, "whose initializer only the host runs", _CONSTANT_WAY_OUT)
-        if not own.is_constant and not self._is_of_c(name) and self._is_used_by_host(name, own):
+        if not own.is_constant and not self._is_declared_for_device(static) and self._is_used_by_host(name, own):
             way_out = "copy it to a variable that the lambda captures, or make it 'constexpr'"
             raise self._refusal(name, "which host code can change", way_out)
         if _is_zero(self._as_host, name):
