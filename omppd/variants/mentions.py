@@ -4,14 +4,17 @@ Only the compiler knows which function, or which variable of the same name, a me
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from omppd.openmp.directive import parse_directive
 from omppd.support.patterns import lazy_pattern
 from omppd.syntax.bodies.calls import is_called
+from omppd.syntax.bodies.locals import locals_named
 from omppd.syntax.bodies.scopes import declarators_by_name, local_declarator
 from omppd.syntax.heads import qualifier_start
+from omppd.syntax.lexer import names_in
+from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 from omppd.variants.families import Family, name_stop
@@ -53,6 +56,34 @@ def is_about_functions(tokens: Tokens, index: int) -> bool:
     """As `#pragma omp declare target(f)` and `#pragma weak f` are."""
     directive = tokens.directive(index)
     return directive.name in _ABOUT_FUNCTIONS if directive else tokens.words[index].split()[:2] == ["#pragma", "weak"]
+
+
+def listed_declarations(unit: Parsed, pragma: int, entry: str, among: Iterable[Item]) -> list[Item] | None:
+    """Those that an entry of a directive's list names: an inner scope's hide the others.
+
+    None if no scope around it has the name, as when it comes through `using`.
+    """
+    path, place = names_in(entry), unit.item_at(pragma)
+    if not place or not path:
+        return None
+    if [entry.strip()] == path and place.body >= 0 and _is_local_static(unit.tokens, place, pragma, path[0]):
+        return []
+    declared = [item for item in among if path[-1] in {item.name, *item.declares} and not item.is_qualified]
+    around = () if entry.lstrip().startswith("::") else place.scope
+    for depth in range(len(around), -1, -1):
+        scope = [*filter(None, around[:depth]), *path[:-1]]
+        found = [item for item in declared if list(filter(None, item.scope)) == scope]
+        if any(item.head < pragma or item.owner for item in found):
+            return None if any(unit.tokens.words[item.start] == "using" for item in found) else found
+    return None
+
+
+def _is_local_static(tokens: Tokens, function: Item, index: int, name: str) -> bool:
+    return any(
+        each.first < index < tokens.partner[tokens.enclosing[each.first]]
+        and "static" in tokens.words[each.first : each.stop]
+        for each in locals_named(tokens, function, name)
+    )
 
 
 def imports_of(tokens: Tokens, family: Family) -> list[int]:

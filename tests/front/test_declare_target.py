@@ -155,3 +155,42 @@ def test_host_fallback_names_one_of_another_unit(project):
     assert project.result(NVPTX, *STRICT, "a.cpp", "b.cpp") == "139"
     for count, name in enumerate(["lib::lanes", "lib::Warp::size", "plain", "local"]):
         assert f"called '{name}'" in fallen_back(project, *range(count))
+
+
+def test_a_list_may_name_a_namesake_of_a_function_with_variants(project):
+    source = """
+        #include "both.h"
+        namespace tuned {
+        int wide() { return 2; }
+        #pragma omp declare variant(wide) match(device={kind(gpu)})
+        int size() { return 1; }
+        }
+        namespace plain {
+        int size() { return 10; }
+        #pragma omp declare target enter(size)
+        }
+        namespace data { int first = 0, size = 100; }
+        #pragma omp declare target enter(data::size, tuned::size)
+        int size() { return 1000; }
+        #pragma omp declare target enter(size) device_type(host)
+        int main() { BOTH(tuned::size() + plain::size() + data::size); printf(" %d", size()); }
+        """
+    assert project.result(NVPTX, project.write("a.cpp", source)).split() == ["111", "112", "1000"]
+
+
+def test_nohost_spares_a_function_that_the_listed_name_hides(project):
+    source = """
+        #include <stdio.h>
+        int lanes() { return 1; }
+        int width() { return 2; }
+        namespace gpu {
+        int lanes() { return 32; }
+        #pragma omp declare target enter(lanes) device_type(nohost)
+        }
+        int main() {
+          static int width = 4;
+          #pragma omp declare target enter(width) device_type(nohost)
+          printf("%d %d", lanes(), ::width());
+        }
+        """
+    assert project.result(NVPTX, project.write("a.cpp", source)) == "1 2"

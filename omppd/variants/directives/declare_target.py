@@ -12,6 +12,7 @@ from omppd.syntax.lexer import names_in
 from omppd.syntax.outline import Item
 from omppd.syntax.signatures import declarations_defined_by, signature
 from omppd.syntax.unit import Parsed
+from omppd.variants.mentions import listed_declarations
 from omppd.variants.setting import Pass, Setting
 
 _NOHOST = lazy_pattern(r"\n#pragma omp.*device_type\s*\(\s*nohost")
@@ -73,13 +74,12 @@ def _with_members_in_ranges(unit: Parsed) -> Parsed:
     """GCC takes no member function in a list. What this cannot place stays there, for GCC to reject."""
     tokens, edits, members = unit.tokens, [], set[Item]()
     for index, directive in _directives(unit):
-        place = unit.item_at(index)
-        if not place or directive.arguments("indirect") or directive.arguments("device_type") == ["host"]:
+        if directive.arguments("indirect") or directive.arguments("device_type") == ["host"]:
             continue
         clauses, found = [], set[Item]()
         for clause in directive.clauses:
             entries = split_outside_brackets(clause.argument or "", ",") if clause.name in ("to", "enter") else []
-            named = {entry: member for entry in entries if (member := _member_named(unit, entry, place))}
+            named = {entry: member for entry in entries if (member := _member_named(unit, index, entry))}
             found.update(named.values())
             if not named:
                 clauses.append(clause)
@@ -95,9 +95,13 @@ def _with_members_in_ranges(unit: Parsed) -> Parsed:
     return unit.edited(edits)
 
 
-def _member_named(unit: Parsed, entry: str, place: Item) -> Item | None:
-    path = names_in(entry)
-    named = [item for item in unit.all_items if _is_named(item, path, place.scope)]
+def _listed_items(unit: Parsed, pragma: int, entry: str) -> list[Item]:
+    name = names_in(entry)[-1:]
+    return [item for item in listed_declarations(unit, pragma, entry, unit.all_items) or () if [item.name] == name]
+
+
+def _member_named(unit: Parsed, pragma: int, entry: str) -> Item | None:
+    named = _listed_items(unit, pragma, entry)
     return named[0] if len(named) == 1 and named[0].owner and named[0].is_function else None
 
 
@@ -128,24 +132,19 @@ def _quiet_helpers(unit: Parsed, marked: list[Item]) -> list[Edit]:
 def _marked_nohost(unit: Parsed) -> list[Item]:
     ends, directives = _ranges(unit), dict(_directives(unit))
     nohost = {index for index, directive in directives.items() if directive.arguments("device_type") == ["nohost"]}
-    listed = [
-        (names_in(entry), unit.item_at(index))
+    listed = {
+        item
         for index in nohost
         for entries in _lists(directives[index])
         for entry in split_outside_brackets(entries, ",")
-    ]
+        for item in _listed_items(unit, index, entry)
+    }
     return [
         item
         for item in unit.all_items
         if max((begin for begin, end in ends.items() if begin < item.head < end), default=-1) in nohost
-        or any(place and _is_named(item, path, place.scope) for path, place in listed)
+        or item in listed
     ]
-
-
-def _is_named(item: Item, path: list[str], from_scope: tuple[str, ...]) -> bool:
-    own = [*filter(None, item.scope), item.name]
-    outer = (list(filter(None, from_scope[:depth])) for depth in range(len(from_scope) + 1))
-    return not item.is_qualified and any([*scope, *path] == own for scope in outer)
 
 
 def _with_other_declarations(unit: Parsed, functions: list[Item]) -> Iterator[Item]:

@@ -23,7 +23,7 @@ from omppd.syntax.signatures import signature
 from omppd.syntax.tokens import Tokens
 from omppd.variants.choices import Chain, Choice
 from omppd.variants.families import Variant, base_name_of, generated_name
-from omppd.variants.mentions import imports_of, is_about_functions
+from omppd.variants.mentions import imports_of, is_about_functions, listed_declarations
 from omppd.variants.overloads import Overload, instantiations_of_class
 from omppd.variants.rewriting.editor import UNUSED, Editor, declare_base, is_exported, is_private, specifiers_of
 from omppd.variants.rewriting.forwarders import Forwarders, storage_of
@@ -294,17 +294,26 @@ class Front:
         `#pragma weak` and `device_type` are about the base alone: a host can call its variant of a `nohost` function.
         """
         tokens, overload = self._tokens, self._overload
-        is_listed = rf"(?<=[\s(,:]){re.escape(overload.name)}(?=\s*(?:[),=]|$))"
+        is_listed = rf"(?<=[\s(,:])(?:(?:\w+\s*)?::\s*)*({re.escape(overload.name)})(?=\s*(?:[),=]|$))"
         listed = re.compile(rf"(?<!device_type\(){is_listed}")
         for index in overload.family.mentions:
             line, start = tokens.words[index], tokens.starts[index]
             if line[:1] != "#" or not is_about_functions(tokens, index):
                 continue
+            spans = [found.span(1) for found in listed.finditer(line) if self._may_be_listed(index, found[0])]
             if line.split()[1] == "weak" or re.search(r"device_type\s*\(\s*(?:no)?host", line):
-                for found in listed.finditer(line):
-                    self._editor.add(Edit(start + found.start(), start + found.end(), name))
-            else:
-                self._editor.add(tokens.behind(index, listed.sub(name, line)))
+                for first, stop in spans:
+                    self._editor.add(Edit(start + first, start + stop, name))
+            elif spans:
+                for first, stop in reversed(spans):
+                    line = line[:first] + name + line[stop:]
+                self._editor.add(tokens.behind(index, line))
+
+    def _may_be_listed(self, pragma: int, entry: str) -> bool:
+        """A variable, or another scope's function, may have the same name."""
+        own = self._overload.items
+        named = listed_declarations(self._editor.unit, pragma, entry, [*own, *self._overload.family.bases])
+        return named is None or any(item in own for item in named)
 
 
 def specializes_the_same(tokens: Tokens, one: Item, other: Item) -> bool:
