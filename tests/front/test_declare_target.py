@@ -194,3 +194,25 @@ def test_nohost_spares_a_function_that_the_listed_name_hides(project):
         }
         """
     assert project.result(NVPTX, project.write("a.cpp", source)) == "1 2"
+
+
+def test_a_list_may_name_a_function_with_variants_through_using(project):
+    header = """
+        namespace lib {
+        int wide();
+        #pragma omp declare target enter(wide)
+        #pragma omp declare variant(wide) match(device={kind(gpu)})
+        int size();
+        }
+        using lib::size;
+        #pragma omp declare target enter(size)
+        """
+    defined = "int lib::size() { return 1; }\nint lib::wide() { return 20; }\n"
+    main = """
+        #include "both.h"
+        int through(int (*function)()) { return function(); }
+        int main() { BOTH(size() + through(size)); }
+        """
+    assert (
+        project.result(NVPTX, project.write("a.cpp", header, main), project.write("b.cpp", header, defined)) == "2 21"
+    )

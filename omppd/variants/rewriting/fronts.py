@@ -300,20 +300,23 @@ class Front:
             line, start = tokens.words[index], tokens.starts[index]
             if line[:1] != "#" or not is_about_functions(tokens, index):
                 continue
-            spans = [found.span(1) for found in listed.finditer(line) if self._may_be_listed(index, found[0])]
+            edits = [edit for found in listed.finditer(line) if (edit := self._listing_base(index, found, name))]
             if line.split()[1] == "weak" or re.search(r"device_type\s*\(\s*(?:no)?host", line):
-                for first, stop in spans:
-                    self._editor.add(Edit(start + first, start + stop, name))
-            elif spans:
-                for first, stop in reversed(spans):
-                    line = line[:first] + name + line[stop:]
+                for first, stop, spelling in edits:
+                    self._editor.add(Edit(start + first, start + stop, spelling))
+            elif edits:
+                for first, stop, spelling in reversed(edits):
+                    line = line[:first] + spelling + line[stop:]
                 self._editor.add(tokens.behind(index, line))
 
-    def _may_be_listed(self, pragma: int, entry: str) -> bool:
-        """A variable, or another scope's function, may have the same name."""
-        own = self._overload.items
-        named = listed_declarations(self._editor.unit, pragma, entry, [*own, *self._overload.family.bases])
-        return named is None or any(item in own for item in named)
+    def _listing_base(self, pragma: int, entry: re.Match[str], name: str) -> tuple[int, int, str] | None:
+        """None if the entry means a variable, or another scope's function, of the same name."""
+        overload, own = self._overload, self._overload.items
+        named = listed_declarations(self._editor.unit, pragma, entry[0], [*own, *overload.family.bases])
+        if named is None and own[0].scope and not own[0].owner:
+            # A `using` that brought the function here does not bring its base.
+            return (*entry.span(), "::".join([*filter(None, own[0].scope), name])) if own[0].head < pragma else None
+        return (*entry.span(1), name) if named is None or any(item in own for item in named) else None
 
 
 def specializes_the_same(tokens: Tokens, one: Item, other: Item) -> bool:
