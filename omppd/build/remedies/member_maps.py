@@ -8,6 +8,8 @@ And a kernel gets, for a pointer to the struct, the address of one of the member
 the section instead, which runtime/struct_pointers.c makes the struct's:
 
     map(r->n)               becomes     map(r->n) map(to: r[:0])
+
+With the whole struct, as in map(r[:1], r->p[:n]), a kernel needs its items in one order, and `target data` crashes.
 """
 
 import re
@@ -16,9 +18,9 @@ from typing import NamedTuple
 
 from omppd.build.questions import Examiner, ask
 from omppd.kernels.index import index_of
-from omppd.kernels.markers import STRUCT_POINTERS_SECTION
+from omppd.kernels.markers import STRUCT_POINTERS_SECTION, WHOLE_STRUCTS_SECTION
 from omppd.kernels.sites import Site, base_variable, find_sites, list_items, spelled_at
-from omppd.openmp.directive import Clause
+from omppd.openmp.directive import Clause, Directive
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit
 from omppd.syntax.bodies.scopes import local_at
@@ -27,10 +29,6 @@ from omppd.syntax.unit import Parsed
 _LAST_BRACKETS = lazy_pattern(r"(?:\[(?:[^][]|\[(?:[^][]|\[[^][]*\])*\])*\])+$")
 _STRUCT = lazy_pattern(r"(.+?(?:->|\.))\w+(?:\.\w+)*")
 _TAG = "omppd_pointer_"
-_MARK = f"""
-# 1 "<omppd>" 3
-static const char omppd_has_struct_pointers __attribute__((used, section("{STRUCT_POINTERS_SECTION}"))) = 0;
-"""
 
 
 class _Item(NamedTuple):
@@ -56,7 +54,7 @@ def may_need_repair(unit: Parsed) -> bool:
     """Whatever the types of the members are."""
     for site, items in _sites(unit):
         guesses = [set(), *({item.whole} for item in items if item.struct and item.is_section)]
-        if any(_added_items(site, items, pointers) for pointers in guesses):
+        if _whole_structs(site, items) or any(_added_items(site, items, pointers) for pointers in guesses):
             return True
     return False
 
@@ -64,20 +62,51 @@ def may_need_repair(unit: Parsed) -> bool:
 def with_members_mapped(unit: Parsed, examine: Examiner) -> Parsed:
     if not may_need_repair(unit):
         return unit
-    pointers, edits, marks = _pointers(unit, examine), [], set()
+    unit = unit.edited([edit for site, items in _sites(unit) for edit in _structs_apart(unit, site, items)])
+    pointers, edits, sections = _pointers(unit, examine), [], set()
     for site, items in _sites(unit):
-        if added := _added_items(site, items, pointers[site.token]):
-            ordered = _in_order(site, [*items, *added], pointers[site.token])
-            others = [clause for clause in site.directive.clauses if clause.name != "map"]
-            directive = site.directive._replace(clauses=(*(item.clause for item in ordered), *others))
+        added, wholes = _added_items(site, items, pointers[site.token]), _whole_structs(site, items)
+        if added or wholes:
+            directive = _with_items(site.directive, _in_order(site, [*items, *added], pointers[site.token]))
             edits.append(unit.tokens.replace(site.token, spelled_at(site, directive)))
-            marks |= {Edit(len(unit.text), len(unit.text), _MARK) for item in added if item.struct.endswith(">")}
-    return unit.edited([*edits, *marks])
+            sections |= {STRUCT_POINTERS_SECTION for item in added if item.struct.endswith(">")}
+            sections |= {WHOLE_STRUCTS_SECTION for _ in wholes}
+    return unit.edited([*edits, *(_mark(unit, section) for section in sorted(sections))])
+
+
+def _mark(unit: Parsed, section: str) -> Edit:
+    """It makes the link add runtime/struct_pointers.c."""
+    variable = f'static const char {section}_mark __attribute__((used, section("{section}"))) = 0;'
+    return Edit(len(unit.text), len(unit.text), f'\n# 1 "<omppd>" 3\n{variable}\n')
+
+
+def _with_items(directive: Directive, items: list[_Item]) -> Directive:
+    others = [clause for clause in directive.clauses if clause.name != "map"]
+    return directive._replace(clauses=(*(item.clause for item in items), *others))
+
+
+def _whole_structs(site: Site, items: list[_Item]) -> list[_Item]:
+    """Each `r[:1]` that stands beside an `r->p[:n]`, where GCC cannot take that."""
+    if "enter" in site.directive.words:
+        return []
+    structs = {item.struct for item in items if item.is_section} - {"this->"}
+    return [item for item in items if item.is_section and not item.struct and f"{item.whole}->" in structs]
+
+
+def _structs_apart(unit: Parsed, site: Site, items: list[_Item]) -> Iterator[Edit]:
+    """Gives the whole structs of a `target data` a directive of their own, around it."""
+    if not site.directive.is_kernel and (wholes := _whole_structs(site, items)):
+        shared = tuple(clause for clause in site.directive.clauses if clause.name in ("if", "device"))
+        outer = _with_items(site.directive._replace(clauses=shared), wholes)
+        inner = _with_items(site.directive, [item for item in items if item not in wholes])
+        yield unit.tokens.before(site.token, str(outer))
+        yield unit.tokens.replace(site.token, spelled_at(site, inner))
 
 
 def _in_order(site: Site, items: list[_Item], pointers: Collection[str]) -> list[_Item]:
     """GCC crashes if it must move several pointers before their sections, and the run time needs each empty section
-    just before its struct. GCC keeps its list backwards, and turns it again when it splits a combined construct.
+    just before its struct. If GCC must move `r[:1]`, it leaves behind what gives `r` its value. It keeps its list
+    backwards, and turns it again when it splits a combined construct.
     """
 
     def place(item: _Item) -> tuple[int, str, bool]:
@@ -112,14 +141,19 @@ def _seems_member_of_this(unit: Parsed, site: Site, name: str) -> bool:
 
 
 def _added_items(site: Site, items: list[_Item], pointers: Collection[str]) -> list[_Item]:
-    """A struct needs none if it is mapped whole, or if only the sections of `pointers` are named."""
+    """A struct needs none if it is mapped whole, or if only the sections of `pointers` are named.
+
+    But on `target data`, GCC crashes at `r->p[:n]` without `r->p`.
+    """
     added = []
     for struct in dict.fromkeys(item.struct for item in items if item.struct):
         members = [item for item in items if item.struct == struct]
         sections = [item for item in members if item.is_section and item.whole in pointers]
         # A member function's kernel has all of its object.
         is_whole = struct == "this->" and site.directive.is_kernel
-        if is_whole or len(sections) == len(members) or any(item.path == struct.rstrip("->.") for item in items):
+        crashes = site.directive.name == "target data" and bool(re.fullmatch(r"(?!this->)\w+->", struct))
+        is_spared = len(sections) == len(members) and not crashes
+        if is_whole or is_spared or any(item.path == struct.rstrip("->.") for item in items):
             continue
         wholes = [f"{item.path}." for item in members if not item.is_section]
         for item in sections:

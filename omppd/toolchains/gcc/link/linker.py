@@ -6,7 +6,12 @@ from functools import partial
 from omppd.abi.flow.operations import Code
 from omppd.abi.types import Types
 from omppd.binary.elf import Elf
-from omppd.kernels.markers import FIRST_VALUES_SECTION, INITIALIZERS_SECTION, STRUCT_POINTERS_SECTION
+from omppd.kernels.markers import (
+    FIRST_VALUES_SECTION,
+    INITIALIZERS_SECTION,
+    STRUCT_POINTERS_SECTION,
+    WHOLE_STRUCTS_SECTION,
+)
 from omppd.manifest import Manifest
 from omppd.process.reruns import Rerun
 from omppd.support.errors import Refusal
@@ -50,6 +55,7 @@ _PARTS_BY_SECTION = {
     INITIALIZERS_SECTION: "initializers",
     FIRST_VALUES_SECTION: "first_values",
     STRUCT_POINTERS_SECTION: "struct_pointers",
+    WHOLE_STRUCTS_SECTION: "struct_pointers",
 }
 _SERVED_BY_REQUESTS = {"launch", "both_models", "initializers", "struct_pointers"}
 
@@ -133,9 +139,9 @@ def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest
     if has_devices and len({model for unit in request.units for model in unit.manifest.models}) > 1:
         parts.append("both_models")
     if has_devices:
-        parts += [
+        parts += dict.fromkeys(
             part for name, part in _PARTS_BY_SECTION.items() if any(unit.elf.find(name) for unit in request.units)
-        ]
+        )
     if (gpu_images or embedded) and any(unit.has_cxx_kernels for unit in request.units):
         parts.append("constants")
     if not _SERVED_BY_REQUESTS.isdisjoint(parts):

@@ -12,7 +12,7 @@
 
 #include "tables.h"
 
-enum { KIND_MASK = 0xff, PLAIN_VALUE = 13, EMPTY_SECTION = 15, STRUCT = 28, ATTACH = 80 };
+enum { KIND_MASK = 0xff, ALWAYS = 16, TO_AND_FROM = 3, PLAIN_VALUE = 13, EMPTY_SECTION = 15, STRUCT = 28, ATTACH = 80 };
 
 #define SWAP(one, other) do { __typeof__(one) kept = one; one = other; other = kept; } while (0)
 
@@ -50,6 +50,17 @@ static void name_struct_again(size_t item, size_t unused, size_t count, void **a
   }
 }
 
+/* The kernel may take `r` from such an empty section beside `r[:1]` too. libgomp looks it up before it maps anything, so
+   it becomes the whole struct once more. */
+static void name_whole_again(size_t item, size_t count, void **addresses, size_t *sizes, unsigned short *kinds) {
+  if (item + 2 >= count || (kinds[item + 2] & KIND_MASK) != ATTACH) return;
+  for (size_t i = 0; i < item; i++)
+    if (addresses[i] == addresses[item] && !(kinds[i] & KIND_MASK & ~(ALWAYS | TO_AND_FROM)) && sizes[i]) {
+      sizes[item] = sizes[i], kinds[item] = kinds[i] & ~KIND_MASK;
+      return;
+    }
+}
+
 OMPPD_HIDDEN void omppd_point_at_structs(size_t count, void **addresses, size_t *sizes, unsigned short *kinds) {
 #define IS_STRUCT_AT(item, address) (item < count && (kinds[item] & KIND_MASK) == STRUCT && addresses[item] == address)
   for (size_t i = 0; i < count; i++) {
@@ -63,6 +74,7 @@ OMPPD_HIDDEN void omppd_point_at_structs(size_t count, void **addresses, size_t 
       }
       name_struct_again(i, stop - 1, count, addresses, sizes, kinds);
     }
+    if ((kinds[i] & KIND_MASK) == EMPTY_SECTION) name_whole_again(i, count, addresses, sizes, kinds);
     if ((kinds[i] & KIND_MASK) == STRUCT) sort_members(sizes[i], addresses + i + 1, sizes + i + 1, kinds + i + 1);
   }
 }

@@ -1,0 +1,73 @@
+"""A struct behind a pointer, mapped whole with what its members point to. Plain GCC 12 fails on each of these."""
+
+import pytest
+
+SM_80 = "--omppd-targets=nvptx:sm_80"
+START = """
+    #include <stdio.h>
+    typedef struct { int count, *items, *order; struct { int *marks; } inner; } list;
+    int items[] = {1, 2, 3}, order[] = {2, 0, 1}, marks[] = {10, 20};
+    list whole = {3, items, order, {marks}}, *global = &whole;
+    """
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.cpp"])
+def test_a_kernel_maps_a_struct_and_its_sections(gpu, name):
+    source = """
+        static int total(list *l) {
+          int sum = 0;
+          #pragma omp target map(to: l[:1], l->items[:3], l->order[:3]) map(sum)
+          sum += l->items[l->order[0]] * l->count;
+          #pragma omp target teams distribute parallel for map(to: l->items[:3], l[0]) reduction(+: sum)
+          for (int i = 0; i < l->count; i++) sum += 10 * l->items[i];
+          return sum;
+        }
+        int main(void) {
+          printf("%d ", total(global));
+          #pragma omp target map(global->inner.marks[:2], global[:1])
+          global->inner.marks[1] += global->count++;
+          printf("%d %d %d", marks[1], whole.count, whole.inner.marks == marks);
+        }
+        """
+    for targets in (SM_80, f"{SM_80}@cpu"):
+        assert gpu.result(targets, gpu.write(name, START, source)) == "69 23 4 1"
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.cpp"])
+def test_a_data_region_maps_a_struct_and_its_sections(gpu, name):
+    source = """
+        #include <omp.h>
+        static void change(list *l, int is_wanted) {
+          #pragma omp target data map(l[:1], l->items[:3]) map(to: l->order[:3]) if(is_wanted)
+          {
+            printf("%d ", omp_target_is_present(l, 0) + omp_target_is_present(items, 0));
+            #pragma omp target if(is_wanted)
+            l->items[l->order[0]] += l->count++;
+          }
+        }
+        int main(void) {
+          change(global, 1);
+          change(global, 0);
+          #pragma omp target enter data map(to: global[:1])
+          #pragma omp target data map(global->order[:3], global->inner.marks[:2])
+          #pragma omp target map(alloc: global[:1])
+          global->inner.marks[0] += global->order[0] * global->count;
+          #pragma omp target exit data map(release: global[:1])
+          printf("%d %d %d %d", items[2], marks[0], whole.items == items, omp_target_is_present(global, 0));
+        }
+        """
+    for targets in (SM_80, f"{SM_80}@cpu"):
+        assert gpu.result(targets, gpu.write(name, START, source)) == "2 0 10 20 1 0"
+
+
+def test_a_kernel_that_plain_gcc_maps_rightly_still_links_without_omppd(gpu):
+    source = """
+        void raise_first(list *l) {
+          #pragma omp target map(l->items[:3], l[:1])
+          l->items[0] += l->count;
+        }
+        int main(void) { raise_first(global); printf("%d", items[0]); }
+        """
+    gpu.cc(SM_80, "-c", gpu.write("a.c", START, source))
+    gpu.run("gcc", "-fopenmp", "-foffload=nvptx-none", "-foffload-options=-misa=sm_80", "a.o", "-o", "program")
+    assert gpu.run("./program").stdout == "4"
