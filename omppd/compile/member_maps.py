@@ -92,6 +92,17 @@ def has_doubtful_constant(job: Job, passes: UniformPasses) -> bool:
     return is_doubtful
 
 
+def has_doubtful_initializer(job: Job, passes: UniformPasses) -> bool:
+    if not passes.may_compute_constant or not job.session.targets:
+        return False
+    from omppd.kernels.initializers import function_may_read_computed_constant
+
+    is_doubtful = job.piped is not None or function_may_read_computed_constant(_host_text(job))
+    if is_doubtful:
+        job.log_rerun(Rerun.START_UP_INITIALIZER)
+    return is_doubtful
+
+
 def has_doubtful_template(job: Job, passes: UniformPasses, survey: Survey) -> bool:
     if not passes.may_lack_template or not job.session.targets or not survey.may_declare_for_devices:
         return False

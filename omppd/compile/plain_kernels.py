@@ -10,6 +10,7 @@ from omppd.compile.job import Job
 from omppd.compile.member_maps import (
     has_doubtful_assertion,
     has_doubtful_constant,
+    has_doubtful_initializer,
     has_doubtful_member,
     has_doubtful_section,
     has_doubtful_update,
@@ -57,7 +58,7 @@ def complete(job: Job, completed: Completed, survey: Survey) -> bool:
             from omppd.compile.objects import uniform_object
 
             passes = build.passes_of_native(outputs.main, job.session.targets)
-            if not passes or has_doubtful_constant(job, passes):
+            if not passes or has_doubtful_constant(job, passes) or has_doubtful_initializer(job, passes):
                 return False
             job.deliver(outputs.main, uniform_object(job, passes, generic=not survey.may_differ))
         elif not survey.may_differ:

@@ -54,7 +54,7 @@ def construction(unit: Parsed, variable: DeviceVariable) -> Construction:
 
     A reference has no address, so its function is told where it is kept.
     """
-    tokens, spelled = unit.tokens, _spelled(variable)
+    tokens, spelled, member = unit.tokens, _spelled(variable), _member(variable)
     stretch = initializer_of(tokens, variable.part)
     initializer = tokens.joined(range(stretch[0], stretch[1] + 1)) if stretch else ""
     if reference_sign(unit, variable):
@@ -65,9 +65,9 @@ def construction(unit: Parsed, variable: DeviceVariable) -> Construction:
     if variable.part.initializer >= 0:
         initializer = f"= {initializer}"
     elif initializer.lstrip().startswith("("):
-        initializer = f"; omppd_holder() : omppd_value {initializer} {{}}"
+        initializer = f"; omppd_holder() : {member} {initializer} {{}}"
     body = (
-        f"struct omppd_holder {{ __typeof__({spelled}) omppd_value {initializer};"
+        f"struct omppd_holder {{ __typeof__({spelled}) {member} {initializer};"
         " static void *operator new(__typeof__(sizeof 0), void *omppd_place) { return omppd_place; }"
         # This hides the placement `delete`, which would be code that cleans up after an exception.
         " static void operator delete(void *) {} };"
@@ -77,9 +77,9 @@ def construction(unit: Parsed, variable: DeviceVariable) -> Construction:
 
 
 def destruction(unit: Parsed, variable: DeviceVariable) -> Construction:
-    spelled = _spelled(variable)
+    spelled, member = _spelled(variable), _member(variable)
     body = (
-        f"struct omppd_holder {{ __typeof__({spelled}) omppd_value; }};"
+        f"struct omppd_holder {{ __typeof__({spelled}) {member}; }};"
         f" ((omppd_holder *)__builtin_addressof({spelled}))->~omppd_holder();"
     )
     return _routine(unit, variable, _FINALIZER, body)
@@ -102,6 +102,11 @@ def _is_variable_template(variable: DeviceVariable) -> bool:
 
 def _spelled(variable: DeviceVariable) -> str:
     return "(*omppd_instance)" if _is_variable_template(variable) else variable.name
+
+
+def _member(variable: DeviceVariable) -> str:
+    """In GCC's dump a holder has no name, so the layout check tells the holders apart by their members."""
+    return f"omppd_value_of_{variable.name}"
 
 
 def _routine(unit: Parsed, variable: DeviceVariable, prefix: str, statements: str, parameter: str = "") -> Construction:

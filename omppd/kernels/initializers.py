@@ -180,9 +180,20 @@ def variables_read(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[tu
 def constants_read(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[tuple[Item, str]]:
     """The constants that their initializers lead to, and that devices lack so far."""
     reached = {name for each in variables for name in names_reached(unit, each.item.start, each.item.last)}
+    return _computed_constants(unit, reached)
+
+
+def function_may_read_computed_constant(unit: Parsed) -> bool:
+    """Going by names, whether a function on a device reads a constant that devices lack and whose initializer runs."""
+    functions = (item for item in likely_on_device(unit) if item.body >= 0)
+    names = {name for item in functions for name in unit.tokens.mentions(item.body, item.last)}
+    return bool(_computed_constants(unit, names))
+
+
+def _computed_constants(unit: Parsed, names: set[str]) -> list[tuple[Item, str]]:
     return [
         (item, name)
-        for name in sorted(reached)
+        for name in sorted(names)
         for item in variables_named(unit, name)
         if is_constant(unit, item, name) and can_copy(unit, item, name) and may_run_code(unit, item)
     ]

@@ -60,6 +60,7 @@ class UniformPasses(NamedTuple):
     has_device_code: bool
     may_map_constant: bool = False  # `tofrom`, with no clause that says so
     may_lack_template: bool = False  # a variable template that is declared for devices
+    may_compute_constant: bool = False  # when the program starts, and on the host alone
 
 
 class DeviceCode(NamedTuple):

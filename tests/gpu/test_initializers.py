@@ -562,3 +562,33 @@ def test_initializers_run_again_after_a_shutdown(gpu):
         """
     for targets in (NVPTX, SM_80):
         assert gpu.result(targets, "-fopenacc", gpu.write("a.cpp", source)) == "0 0"
+
+
+def test_a_called_function_reads_a_constant_whose_initializer_runs(gpu):
+    source = """
+        #include "both.h"
+        struct Point { int x, y; Point(int x, int y) : x(x), y(y) {} };
+        int three() { return 3; }
+        const int scale = three();
+        static const Point origin(40, 500);
+        int placed(int n) { return n * scale + origin.x; }
+        int main() { BOTH(placed(2)); BOTH(placed(1) + origin.y + scale); }
+        """
+    others = declare_target("struct Span { long size; Span() : size(7) {} } span;")
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, "-O2", gpu.write("a.cpp", source)) == "46 46 546 546"
+        assert gpu.result(targets, gpu.write("a.cpp", others, source)) == "46 46 546 546"
+
+
+def test_an_object_that_only_the_device_constructs_beside_those_of_every_pass(gpu):
+    shared = """
+        struct Point { double x, y; Point(double x, double y) : x(x), y(y) {} };
+        Point corner(7, 8);
+        const std::complex<double> unit(0, 1);
+        std::complex<double> factor = unit * unit + 3.0;
+        """
+    regions = per_target("Point own(30, 40);\n#define EXTRA own.x", "#define EXTRA 0")
+    main = "int main() { BOTH(corner.x * factor.real() + EXTRA); }\n"
+    gpu.write("a.cpp", '#include <complex>\n#include "both.h"\n', declare_target(shared + "\n" + regions), main)
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, "-O2", "a.cpp") == "14 44"

@@ -47,6 +47,11 @@ def with_needed_variables(setup: Setup, round_: Round) -> Recipe:
         for _, name in _computed_at_start(setup, round_, label, _copies_of(round_, label, passed))
     }
     passed -= computed
+    if not setup.build.devices_run_initializers:
+        # One that a called function reads is declared in every pass, so that they all launch the same initializers.
+        for label in labels:
+            read = _copies_of(round_, label, {name for _, name in wanted[label]})
+            passed |= {name for _, name in _computed_at_start(setup, round_, label, read)}
     copies = dict(round_.recipe.copies)
     for label in (HOST, *labels):
         unit = round_.plan.units[label]

@@ -125,9 +125,16 @@ def read_table(elf: Elf, table: str) -> list[TableEntry]:
 def start_up_touches_table(elf: Elf) -> bool:
     """Whether the functions that initialize a C++ unit's variables refer to one in its table."""
     listed = {entry.symbol for entry in read_table(elf, "variables")}
-    if not listed:
-        return False
-    variables = [symbol for symbol in elf.symbols if symbol.name in listed]
+    return bool(listed) and _start_up_touches(elf, [symbol for symbol in elf.symbols if symbol.name in listed])
+
+
+def may_compute_constant(elf: Elf) -> bool:
+    """Whether those functions refer to any variable of the user's. An object does not show which are `const`."""
+    own = (symbol for symbol in elf.symbols if symbol.type == OBJECT and not _OF_THE_SYSTEM.match(symbol.name))
+    return _start_up_touches(elf, [symbol for symbol in own if symbol.section])
+
+
+def _start_up_touches(elf: Elf, variables: Sequence[Symbol]) -> bool:
     for function in (symbol for symbol in elf.symbols if symbol.name.startswith(_START_UP_FUNCTIONS)):
         for offset, (index, addend) in elf.relocations(elf.sections[function.section]).items():
             named = elf.symbols[index]

@@ -149,6 +149,7 @@ class GccBuild(SharedCodeBuild):
         from omppd.toolchains.gcc.compile.compiled import GccCompiled
         from omppd.toolchains.gcc.sections import (
             device_symbols,
+            may_compute_constant,
             may_map_constant,
             runs_device_function_unasked,
             start_up_touches_table,
@@ -168,7 +169,10 @@ class GccBuild(SharedCodeBuild):
                 note = Diagnostic("", f"in the pass for {target.label}", NOWHERE, severity="note")
                 raise ToolFailed(twin.messages, twin.status, Rejected(note))
         devices, is_doubtful = dict(zip(needing, twins, strict=True)), may_map_constant(host.elf)
-        return UniformPasses(host, devices, has_device_code=True, may_map_constant=is_doubtful)
+        is_computed = self._unit.cxx and may_compute_constant(host.elf)
+        return UniformPasses(
+            host, devices, has_device_code=True, may_map_constant=is_doubtful, may_compute_constant=is_computed
+        )
 
     def host(self, text: str, checked: bool, differs: bool, unpaired: Collection[str]) -> Compiled:
         flags = [*flags_for_host(self._unit), *naming_flags(self._side_files, self._unit)]
