@@ -34,6 +34,7 @@ from omppd.kernels.constants.references import through_functions
 from omppd.kernels.cutting import Cut, has_plain_body, marker_of, unneeded_bodies
 from omppd.kernels.hints import host_code_at, likely_on_device
 from omppd.kernels.index import index_of
+from omppd.kernels.initializers import function_may_read_computed_constant
 from omppd.kernels.launchers import find_launchers
 from omppd.kernels.markers import STRUCT_POINTERS_SECTION
 from omppd.kernels.probes import directive_probes, extern_probes, stated_alignments, type_probes
@@ -93,8 +94,11 @@ class Planner:
         self._setup = setup
         host, checks_all = setup.host, setup.checks_every_pass
         if not checks_all and any(agrees(host, text) for text in setup.devices):
-            # Only a checked pass shows what its kernels map.
-            checks_all = may_copy_constant_back(host.lowered)
+            # Only a checked pass shows what its kernels map, and what its functions read.
+            lacks_initializers = host.lowered.dialect.cxx and not setup.build.devices_run_initializers
+            checks_all = may_copy_constant_back(host.lowered) or (
+                lacks_initializers and function_may_read_computed_constant(host.lowered)
+            )
         self._guarded = {text.label: self._with_guards(text) for text in setup.texts}
         self.checked = [
             text

@@ -578,6 +578,8 @@ def test_a_called_function_reads_a_constant_whose_initializer_runs(gpu):
     for targets in (NVPTX, SM_80):
         assert gpu.result(targets, "-O2", gpu.write("a.cpp", source)) == "46 46 546 546"
         assert gpu.result(targets, gpu.write("a.cpp", others, source)) == "46 46 546 546"
+        # Here no kernel names a constant.
+        assert gpu.result(targets, gpu.write("a.cpp", source.replace(" + origin.y + scale", ""))) == "46 46 43 43"
 
 
 def test_an_object_that_only_the_device_constructs_beside_those_of_every_pass(gpu):
@@ -592,3 +594,15 @@ def test_an_object_that_only_the_device_constructs_beside_those_of_every_pass(gp
     gpu.write("a.cpp", '#include <complex>\n#include "both.h"\n', declare_target(shared + "\n" + regions), main)
     for targets in (NVPTX, SM_80):
         assert gpu.result(targets, "-O2", "a.cpp") == "14 44"
+
+
+def test_a_called_function_cannot_read_a_constant_from_the_environment(gcc):
+    source = """
+        #include <stdlib.h>
+        #include "both.h"
+        const int scale = getenv("PATH") ? 5 : 6;
+        int scaled(int n) { return n * scale; }
+        int main() { BOTH(scaled(2)); }
+        """
+    for targets in (NVPTX, SM_80):
+        assert "'scale'" in gcc.refusal(targets, gcc.write("a.cpp", source))

@@ -20,10 +20,12 @@ from omppd.kernels.constants.device_copies import (
 )
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.index import index_of
+from omppd.kernels.initializers import is_hosts, names_reached
 from omppd.kernels.roots import declared_for_device
 from omppd.kernels.sites import find_sites, named_variables
 from omppd.support.diagnostics import Diagnostic, Note
 from omppd.syntax.bodies.scopes import local_at
+from omppd.syntax.declarators import KEYWORDS
 from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
@@ -50,6 +52,8 @@ def with_needed_variables(setup: Setup, round_: Round) -> Recipe:
     if not setup.build.devices_run_initializers:
         # One that a called function reads is declared in every pass, so that they all launch the same initializers.
         for label in labels:
+            unit = round_.plan.units[label]
+            wanted[label] = [(item, name) for item, name in wanted[label] if not _asks_the_host(unit, item)]
             read = _copies_of(round_, label, {name for _, name in wanted[label]})
             passed |= {name for _, name in _computed_at_start(setup, round_, label, read)}
     copies = dict(round_.recipe.copies)
@@ -60,6 +64,12 @@ def with_needed_variables(setup: Setup, round_: Round) -> Recipe:
         if new:
             copies[label] = copies.get(label, frozenset()) | new
     return round_.recipe._replace(copies=copies)
+
+
+def _asks_the_host(unit: Parsed, item: Item) -> bool:
+    """A GPU may have a `getenv` too, with another answer. Without a copy of the variable, the link is refused."""
+    reached = names_reached(unit, item.start, item.last) - KEYWORDS if may_run_code(unit, item) else ()
+    return any(name in unit.tokens.c_library_functions and is_hosts(unit, name) for name in reached)
 
 
 def constants_still_passed(round_: Round) -> list[Diagnostic]:
