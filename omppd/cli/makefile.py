@@ -1,10 +1,43 @@
+import hashlib
+import os
+import re
+import shlex
+import sys
+from contextlib import suppress
 from importlib.resources import files
+from pathlib import Path
 
 import click
 
+from omppd.support import cache
+
+
+def _stand_in(flags: list[str], compiler: str) -> str:
+    """A script that does what `omppd wrap FLAGS COMPILER` does. Empty if there can be none whose path is one word."""
+    if "/" in compiler:
+        compiler = os.path.abspath(compiler)
+    words = [os.path.abspath(sys.argv[0]), "wrap", *flags, compiler]
+    text = os.fsencode(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+    folder = os.path.abspath(f"{cache.home()}/omppd-make/{hashlib.sha256(text).hexdigest()[:16]}")
+    # The make fragment reads the plain compiler back from this path.
+    path = f"{folder}/omppd-wraps/{compiler}"
+    if not re.fullmatch(r"[\w/.+@-]+", path):
+        return ""
+    # It is written once, since ccache would take a new date for a new compiler.
+    if not os.path.exists(path):
+        with suppress(OSError):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            partial = Path(f"{path}.{os.urandom(6).hex()}")
+            partial.write_bytes(text)
+            partial.chmod(0o755)
+            partial.replace(path)
+    return path if os.access(path, os.X_OK) else ""
+
 
 @click.command("makefile")
-def command() -> None:
+@click.option("--stand-in", is_flag=True, hidden=True)
+@click.argument("wrapped", nargs=-1, metavar="")
+def command(stand_in: bool, wrapped: tuple[str, ...]) -> None:
     """Print the path of the make fragment.
 
     In a Makefile, behind any line that sets CC or CXX:
@@ -14,5 +47,10 @@ def command() -> None:
 
     Then run make OMPPD_TARGETS=LIST.
     """
+    if stand_in != bool(wrapped):
+        raise click.UsageError("This command takes no arguments.")
+    if stand_in:
+        click.echo(_stand_in(list(wrapped[:-1]), wrapped[-1]))
+        return
     # make splits an `include` line at spaces.
     click.echo(str(files("omppd") / "hooks" / "omppd.mk").replace(" ", "\\ "))

@@ -17,16 +17,21 @@ MAKEFILE_LIST := $(filter-out %omppd.mk,$(MAKEFILE_LIST))
 endif
 omppd_outer_program ?= omppd
 omppd_outer_flags ?=
+omppd_outer_prefix ?=
 ifeq ($(origin omppd_given_program),undefined)
 omppd_given_program := $(omppd_outer_program)
 omppd_given_flags := $(omppd_outer_flags)
+omppd_given_prefix := $(omppd_outer_prefix)
 endif
 ifdef omppd_included
 OMPPD ?= $(omppd_given_program)
 endif
 omppd_self = $(or $(OMPPD),$(omppd_given_program))
 export omppd_outer_program = $(foreach word,$(omppd_self),$(if $(findstring /,$(word)),$(abspath $(word)),$(word)))
-export omppd_outer_flags = $(or $(strip $(omppd_flags)),$(omppd_given_flags))
+omppd_given_targets = $(if $(omppd_targets),,$(filter --omppd-targets=%,$(omppd_given_flags)))
+omppd_given_others = $(if $(OMPPD_FLAGS),,$(filter-out --omppd-targets=%,$(omppd_given_flags)))
+export omppd_outer_flags = $(strip $(omppd_given_targets) $(omppd_flags) $(omppd_given_others))
+export omppd_outer_prefix = $(omppd_self) wrap $(omppd_outer_flags)
 
 # These are expanded at each use, so what they refer to may be set later in the Makefile, or for one target.
 omppd_space := $(subst ,, )
@@ -34,9 +39,16 @@ omppd_comma := ,
 omppd_hash := \#
 omppd_targets = $(subst $(omppd_space),$(omppd_comma),$(strip $(subst $(omppd_comma), ,$(OMPPD_TARGETS))))
 omppd_flags = $(addprefix --omppd-targets=,$(omppd_targets)) $(OMPPD_FLAGS)
-# A make that was started by another may inherit a compiler that is wrapped already.
-omppd_is_wrapped = $(and $(filter omppd,$(notdir $(firstword $1))),$(filter wrap,$(word 2,$1)))
-omppd_around = $(if $(call omppd_is_wrapped,$1),$1 $(omppd_flags),$(omppd_self) wrap $(omppd_outer_flags) $1)
+# Where a Makefile needs one word, a script stands in for the wrapped compiler. Its path is FOLDER/omppd-wraps/COMPILER.
+omppd_mark := /omppd-wraps/
+omppd_script_key = omppd_script_$(subst $(omppd_space),^,$(omppd_outer_prefix) $(strip $1))
+omppd_write_script = $(shell $(omppd_self) makefile --stand-in -- $(omppd_outer_flags) $1)
+omppd_script = $(if $(filter undefined,$(origin $(omppd_script_key))),$(eval \
+  $$(omppd_script_key) := $$(omppd_write_script)))$(value $(omppd_script_key))
+omppd_anew = $(or $(and $(omppd_needs_one_word),$(filter 1,$(words $1)),$(omppd_script)),$(omppd_outer_prefix) $1)
+omppd_starts_with_wrap = $(and $(filter omppd,$(notdir $(firstword $1))),$(filter wrap,$(word 2,$1)))
+omppd_is_wrapped = $(or $(findstring $(omppd_mark),$1),$(omppd_starts_with_wrap))
+omppd_around = $(if $(omppd_is_wrapped),$1 $(omppd_flags),$(omppd_anew))
 # What is make's or the shell's stays in front, as in `@gcc`, `@echo CC $@; gcc` and `cd obj && gcc`.
 omppd_rest = $(wordlist 2,$(words $1),$1)
 omppd_last_command = $(if $(filter %; &&,$1),$(firstword $1) $(call $0,$(omppd_rest)),$(omppd_around))
@@ -56,7 +68,15 @@ omppd_define = $(eval $3 define $1$(omppd_newline)$2$(omppd_newline)endef)
 omppd_override = $(if $(filter command override,$(origin $1)),override)
 omppd_keep_plain = $(call omppd_define,omppd_plain_$1,$(omppd_text),)
 omppd_take = $(omppd_keep_plain)$(call omppd_define,$1,$$(call omppd_wrap,$$(or $$(omppd_plain_$1),$2)),$(omppd_override))
-omppd_is_bare = $(if $(findstring omppd_wrap,$(value $1)),,$(if $(findstring $(omppd_self) wrap,$($1)),,yes))
+omppd_shows_wrapping = $(or $(findstring $(omppd_self) wrap,$($1)),$(findstring $(omppd_mark),$($1)))
+omppd_is_bare = $(if $(or $(findstring omppd_wrap,$(value $1)),$(omppd_shows_wrapping)),,yes)
+
+# A make that was started by another may inherit a compiler that is wrapped already.
+omppd_given_script = $(filter %$(omppd_mark),$(subst $(omppd_mark),$(omppd_mark) ,$(value $1)))
+omppd_given_words = $(and $(omppd_given_prefix),$(findstring $(omppd_given_prefix) ,$(value $1)))
+omppd_given_wrapping = $(or $(omppd_given_words),$(omppd_given_script))
+omppd_inherits = $(and $(filter environment command,$(origin $1)),$(omppd_given_wrapping))
+omppd_unwrap = $(if $(omppd_inherits),$(call omppd_define,$1,$(subst $(omppd_given_wrapping),,$(value $1)),$(omppd_override)))
 
 # The word that says which program a command runs: `gcc` in `@cd obj && LANG=C ccache gcc -O2`.
 omppd_is_prefix = $(or $(findstring =,$1),$(filter env nice time ccache sccache distcc icecc,$(notdir $1)))
@@ -71,7 +91,8 @@ omppd_open := (
 omppd_close := )
 omppd_in_parentheses = $(subst {,$(omppd_open),$(subst },$(omppd_close),$1))
 omppd_separate = $(subst $(omppd_tab), ; ,$(subst &&,;,$(subst = , ; ,$(subst $(omppd_close)$$,$(omppd_close); $$,$1))))
-omppd_makefiles = $(wildcard $(filter-out %omppd.mk,$(MAKEFILE_LIST)))
+# A make that has read only this file so far most likely reads its usual Makefile next.
+omppd_makefiles = $(wildcard $(or $(filter-out %omppd.mk,$(MAKEFILE_LIST)),GNUmakefile makefile Makefile))
 omppd_read = $(call omppd_in_parentheses,$(shell cat $(omppd_makefiles) /dev/null))
 omppd_commands = $(strip $(subst @, ,$(subst ;,; ,$(call omppd_separate,$(omppd_read)))))
 omppd_feeds_compiler = $(filter CC=$$($1) CXX=$$($1),$(subst $(omppd_space);$(omppd_space),=,$(filter-out : ?,$2)))
@@ -106,35 +127,52 @@ omppd_keep_names = $(foreach omppd_name,$(filter-out omppd_% CC CXX GPATH,$(.VAR
   $(call omppd_is_late,$(omppd_name)),$(call omppd_forms_in,$(value $(omppd_name)),$(omppd_forms)),\
   $(call omppd_rename,$(omppd_name))))
 # A recipe cannot be rewritten, and there the lookup would give nothing without a word.
-omppd_recipes = $(shell sed -n '/^$(omppd_tab)/{/^[^$$]*=/!p;d;}; s/^[^=$(omppd_hash)]*:[^=]*;//p' $(omppd_makefiles) /dev/null)
+omppd_messages = /^$(omppd_tab)@*echo [^;&|>`]*$$/d
+omppd_recipe_lines = /^$(omppd_tab)/{/^[^$$]*=/!p;d;}; s/^[^=$(omppd_hash)]*:[^=]*;//p
+omppd_recipes = $(shell sed -n '$(omppd_messages); $(omppd_recipe_lines)' $(omppd_makefiles) /dev/null)
 omppd_lookups = _$1$(omppd_close) _$1} $$$(omppd_open)$1 $${$1
 omppd_lookup_in_recipe = a recipe names a variable after the compiler, which omppd wraps; move that into a variable
 omppd_recipe_looks_up = $(call omppd_forms_in,$(omppd_recipes),$(call omppd_each_form,omppd_lookups))
-# A Makefile that did not ask for omppd must not break by it, as it would at `$(MAKE) CC=$(CC)`.
-omppd_unquoted = $(subst "C,,$(subst 'C,,$(omppd_read)))
-omppd_needs_one_word = $(or $(call omppd_forms_in,$(omppd_unquoted),CC=$$(CC) CXX=$$(CXX)),\
-  $(call omppd_forms_in,$(patsubst -%,%,$(omppd_recipes:@%=%)),$(omppd_forms)))
-omppd_left_alone = omppd does not wrap the compilers in $(CURDIR), whose Makefile takes CC or CXX for one word
+# A Makefile that did not ask for omppd must not break by it, as it would at `mkdir build/$(CC)`.
+omppd_recipe_names = $(call omppd_forms_in,$(patsubst -%,%,$(omppd_recipes:@%=%)),$(omppd_forms))
+omppd_name_in_recipe = a recipe has CC or CXX inside a name; move that name into a variable
+omppd_left_alone = omppd does not wrap the compilers in $(CURDIR), where $(omppd_name_in_recipe)
+# As in `$(MAKE) CC=$(CC)` and `nvcc -ccbin $(CXX)`. The script does the same as the words, so a false alarm is harmless.
+omppd_as_argument = =$1 \"$1 -ccbin^$1 which^$1 command^-v^$1
+omppd_joined = $(subst $(omppd_space),^,$(omppd_lines))
+omppd_find_arguments = $(call omppd_forms_in,$(omppd_joined),$(call omppd_each_form,omppd_as_argument))
 
 # A line such as `ifeq ($(CC),gcc)` must see the plain compiler, so in such a Makefile the wrapping waits for its end.
 omppd_tests = eq($$($1) $(omppd_comma)$$($1)) (notdir$$($1)) (origin$1)
 omppd_lines := $(omppd_read)
-omppd_squeezed := $(subst ",$(omppd_open),$(subst ',$(omppd_open),$(subst $(omppd_space),,$(omppd_lines))))
-omppd_is_tested := $(call omppd_forms_in,$(omppd_squeezed),$(call omppd_tests,CC) $(call omppd_tests,CXX))
-ifeq ($(omppd_included)$(omppd_is_tested)$(call omppd_forms_in,$(omppd_lines),$(omppd_forms)),yes)
+omppd_needs_one_word := $(omppd_find_arguments)
+omppd_squeezed = $(subst ",$(omppd_open),$(subst ',$(omppd_open),$(subst $(omppd_space),,$(omppd_lines))))
+omppd_is_tested = $(call omppd_forms_in,$(omppd_squeezed),$(call omppd_tests,$1))
+omppd_waits := $(call omppd_is_tested,CC)$(call omppd_is_tested,CXX)$(call omppd_forms_in,$(omppd_lines),$(omppd_forms))
+# An inherited wrapping stays otherwise, since `$(eval)` may put the compiler into a recipe before the end.
+ifneq ($(omppd_included)$(omppd_waits),)
+$(call omppd_unwrap,CC)
+$(call omppd_unwrap,CXX)
+endif
+ifeq ($(omppd_included)$(omppd_waits),yes)
 $(call omppd_take,CC,cc)
 $(call omppd_take,CXX,c++)
 else
 $(call omppd_keep_plain,CC)
 $(call omppd_keep_plain,CXX)
 endif
-# make expands GPATH once it has read every Makefile, and so after any line that sets a compiler again.
-omppd_take_if_bare = $(if $(omppd_is_bare),$(omppd_take))
+omppd_tested_late = a Makefile in $(CURDIR) tests $1, but inherited it with omppd's wrapping
+omppd_read_again = $(eval omppd_lines := $$(omppd_read))$(eval omppd_needs_one_word := $$(omppd_find_arguments))
+omppd_warn_if_late = $(and $(omppd_inherits),$(omppd_is_tested),$(warning $(omppd_tested_late)))
+omppd_take_if_bare = $(omppd_warn_if_late)$(omppd_unwrap)$(if $(omppd_is_bare),$(omppd_take))
 omppd_take_again = $(call omppd_take_if_bare,CC,cc) $(call omppd_take_if_bare,CXX,c++)
 omppd_take_all = $(call omppd_take_copies,$(omppd_compilers) $(omppd_take_again) $(omppd_compilers))\
-  $(omppd_keep_names) $(if $(omppd_recipe_looks_up),$(error $(omppd_lookup_in_recipe)))
+  $(omppd_keep_names) $(if $(omppd_recipe_looks_up),$(error $(omppd_lookup_in_recipe)))\
+  $(if $(omppd_recipe_names),$(warning omppd wraps the compilers, but $(omppd_name_in_recipe)))
 omppd_give_up = $(warning $(omppd_left_alone))$(eval omppd_check :=)
-GPATH += $(strip $(if $(or $(omppd_included),$(if $(omppd_needs_one_word),,yes)),$(omppd_take_all),$(omppd_give_up)))
+# make expands GPATH once it has read every Makefile, and so after any line that sets a compiler again.
+GPATH += $(strip $(omppd_read_again)\
+  $(if $(or $(omppd_included),$(if $(omppd_recipe_names),,yes)),$(omppd_take_all),$(omppd_give_up)))
 
 # A target's own value replaces those. Only an exported variable is expanded for every recipe, and so can notice that.
 omppd_has_openmp = $(filter -fopenmp -fopenmp=% -fopenacc,$($1) $($2) $(CPPFLAGS))

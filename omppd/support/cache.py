@@ -82,10 +82,14 @@ def store(key: tuple[object, ...], value: Any) -> None:
             _evict(os.path.dirname(path))
 
 
+def home() -> str:
+    """The user's folder for every program's cache."""
+    return os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+
+
 def _locate(key: tuple[object, ...]) -> tuple[bytes, str]:
     spelled = repr((__version__, _FORMAT, marshal.version, key)).encode()
-    root = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return spelled, os.path.join(root, "omppd", f"{zlib.crc32(spelled):08x}{zlib.adler32(spelled):08x}")
+    return spelled, os.path.join(home(), "omppd", f"{zlib.crc32(spelled):08x}{zlib.adler32(spelled):08x}")
 
 
 def _evict(folder: str) -> None:

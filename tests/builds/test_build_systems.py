@@ -429,12 +429,58 @@ def test_the_make_fragment_reaches_the_makes_below_it(project, own):
     assert project.prints("a/b/program") == "16 128"
 
 
-def test_a_make_below_that_needs_a_one_word_compiler_is_left_alone_with_a_warning(gcc):
+def test_a_recipe_with_the_compiler_in_a_name_draws_a_warning(gcc):
     gcc.write("Makefile", "include $(shell omppd makefile)\nall: ; @$(MAKE) -s -f middle.mk\n")
-    gcc.write("last.mk", "all: ; @echo $(CC)\n")
-    one_word = ["CC=$(CC)", "CC=gcc OUT=build/$(CC)"]
-    for assignment in (*one_word, '"CC=$(CC)"', "CC='$(CC)'"):
-        gcc.write("middle.mk", f"CC = gcc\nCFLAGS = -fopenmp\nall: ; @$(MAKE) -f last.mk {assignment}\n")
+    gcc.write("middle.mk", "CC = gcc\nCFLAGS = -fopenmp\nall: ; @$(MAKE) -f last.mk OUT=build/$(CC)\n")
+    gcc.write("last.mk", "CC = gcc\nall:\n\t@echo $(OUT) by $(CC)...\n")
+    result = gcc.run("make", "-s")
+    assert result.stdout.split() == "build/gcc by omppd wrap gcc...".split()
+    assert result.stderr.count("does not wrap the compilers") == 1
+    gcc.write("Makefile", "include $(shell omppd makefile)\nall:\n\t/usr/bin/$(CC) --version\n")
+    assert "move that name into a variable" in gcc.run("make", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        "$(MAKE) -C below CC=$(CC) program && cp below/program .",
+        "CC=$(CC) sh -c '\"$$CC\" -fopenmp -I. below/program.c -o program'",
+        "OMPI_CC=$(CC) mpicc -fopenmp -I. below/program.c -o program",
+        '"`which $(CC)`" -fopenmp -I. below/program.c -o program',
+    ],
+)
+def test_the_make_fragment_gives_one_word_where_a_recipe_needs_it(gcc, recipe):
+    gcc.write("Makefile", f"include $(shell omppd makefile)\nall:\n\t{recipe}\n")
+    gcc.write("below/Makefile", "CFLAGS = -fopenmp -I..\n")
+    widths = per_target("#define N 128", "#define N 16")
+    gcc.write("below/program.c", '#include "both.h"\n', widths, "int main(void) { BOTH(N); }\n")
+    assert gcc.run("make", f"OMPPD_TARGETS={TARGET}").stderr == ""
+    assert gcc.prints() == "16 128"
+
+
+def test_the_make_fragment_does_without_a_folder_for_its_script(gcc):
+    gcc.write("Makefile", "include $(shell omppd makefile)\nLINKER=$(CC)\nall: ; @echo $(LINKER)\n")
+    for folder in ("Makefile", "a b"):
+        assert gcc.run("make", "-s", "CC=gcc", XDG_CACHE_HOME=str(gcc / folder)).stdout == "omppd wrap gcc\n"
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "/usr/bin/gcc"])
+@pytest.mark.parametrize("recipe", ["$(MAKE) CC=$(CC)", "$(MAKE) CC='$(CC)'", "CC=$(CC) $(MAKE)", "$(MAKE)"])
+def test_a_make_below_tests_the_plain_compiler(gcc, compiler, recipe):
+    settings = f"export CC = {compiler}\nOMPPD_TARGETS = cpu\n"
+    gcc.write("Makefile", settings, f"include $(shell omppd makefile)\nall: ; @{recipe} -C below\n")
+    flags = f"ifeq ($(CC),{compiler})\nA = -fopenmp\nendif\nB_{compiler} = -g\nB = $(B_$(CC))\n"
+    gcc.write("below/Makefile", flags, "OMPPD_FLAGS = --omppd-sanitize\nall: ; @echo $(CC) $(A) $(B)\n")
+    result = gcc.run("make", "-s")
+    assert result.stdout == f"omppd wrap --omppd-targets=cpu --omppd-sanitize {compiler} -fopenmp -g\n"
+    assert result.stderr == ""
+
+
+def test_a_make_below_keeps_an_inherited_wrapping_while_it_is_read(gcc):
+    gcc.write("Makefile", "export CC = gcc\ninclude $(shell omppd makefile)\nall: ; @$(MAKE) -C below\n")
+    gcc.write("below/Makefile", "$(eval all: ; @echo $(CC))\ninclude flags.mk\n")
+    for flags in ("", "ifeq ($(CC),gcc)\nendif\n"):
+        gcc.write("below/flags.mk", flags)
         result = gcc.run("make", "-s")
-        assert result.stdout.split() == ["omppd", "wrap", "gcc"]
-        assert ("does not wrap the compilers" in result.stderr) == (assignment in one_word)
+        assert result.stdout == "omppd wrap gcc\n"
+        assert ("tests CC, but inherited it" in result.stderr) == bool(flags)
