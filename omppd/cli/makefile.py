@@ -1,7 +1,6 @@
 import hashlib
 import os
 import re
-import shlex
 import sys
 from contextlib import suppress
 from importlib.resources import files
@@ -11,17 +10,27 @@ import click
 
 from omppd.support import cache
 
+_SCRIPT = """\
+#!{python}
+import sys
+
+from omppd.entry import main
+
+sys.argv[0] = {program!a}
+main({arguments!a} + sys.argv[1:])
+"""
+
 
 def _stand_in(flags: list[str], compiler: str) -> str:
     """A script that does what `omppd wrap FLAGS COMPILER` does. Empty if there can be none whose path is one word."""
     if "/" in compiler:
         compiler = os.path.abspath(compiler)
-    words = [os.path.abspath(sys.argv[0]), "wrap", *flags, compiler]
-    text = os.fsencode(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+    program, arguments = os.path.abspath(sys.argv[0]), ["wrap", *flags, compiler]
+    text = os.fsencode(_SCRIPT.format(python=sys.executable, program=program, arguments=arguments))
     folder = os.path.abspath(f"{cache.home()}/omppd-make/{hashlib.sha256(text).hexdigest()[:16]}")
     # The make fragment reads the plain compiler back from this path.
     path = f"{folder}/omppd-wraps/{compiler}"
-    if not re.fullmatch(r"[\w/.+@-]+", path):
+    if not re.fullmatch(r"[\w/.+@-]+", path + sys.executable):
         return ""
     # It is written once, since ccache would take a new date for a new compiler.
     if not os.path.exists(path):
