@@ -19,7 +19,7 @@ from omppd.toolchains.interface import LinkTarget, LinkUnit
 _UNRESOLVED = lazy_pattern(
     r"(?:unresolved symbol|undefined (?:\w+ )?symbol:|[Uu]ndefined reference to) [`'‘]?"
     # The name of a template's instance comes behind its result's type.
-    r"(?:[\w:*& ]+ (?=[\w:]+<))?([^\s'’(<\[]+)"
+    r"(?:[\w:*& ]+ (?=[\w:]+<))?([^\s'’(<\[]+(?:<[^(\n]*>::~?\w+)?)"
 )
 _WIDE_FLOAT = r"unsupported mode .[XT][FC].|\d+-bit-precision floating-point numbers unsupported"
 _DEVICE_DIRECTIVE = lazy_pattern(r"[Pp]ragma.*(?:target|acc)")
@@ -67,7 +67,7 @@ def _error(place: Location | None, text: str, way_out: str) -> Diagnostic:
 
 def _unresolved(symbol: str, units: Sequence[LinkUnit], target: LinkTarget) -> Diagnostic:
     marker = marker_in(symbol)
-    name = marker.function if marker else unmangled_name(symbol)
+    name = marker.function if marker else unmangled_name(symbol).partition("<")[0]
     last_name = name.rpartition(":")[2]
     users = [unit for unit in units if last_name in map(unmangled_name, unit.code_for(target).needs)]
     # Calls of the compiler's built-in functions are not among a unit's needs.

@@ -67,6 +67,22 @@ def test_an_unresolved_symbol_is_shown_at_its_use(gcc):
         assert len(message.splitlines()) == 2
 
 
+def test_an_unresolved_member_of_a_template_is_named_in_full(project):
+    source = """
+        template <class T> struct Force { T at(T) const; };
+        int main() {
+          int x = 0;
+          #pragma omp target map(x)
+          x = Force<int>().at(x);
+        }
+        """
+    project.write(
+        "host.cpp", source.partition("int main")[0], "template <> int Force<int>::at(int x) const { return x; }\n"
+    )
+    message = project.refusal(NVPTX, project.write("a.cpp", source), "host.cpp")
+    assert "a.cpp:5:7: error: device code uses 'Force<int>::at'," in message
+
+
 def test_assert_is_named_as_it_was_written(gcc):
     gcc.write("a.c", "#include <errno.h>\nint main(int n, char **v) {\n#pragma omp target\n  errno = n;\n}\n")
     assert gcc.refusal(SM_80, "a.c").startswith("a.c:4:3: error: device code uses 'errno', which needs the host's")
