@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from omppd.regions.source import Sources
-from omppd.support.diagnostics import NOWHERE, Diagnostic, Note, Rejected
+from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Note, Rejected
 from omppd.support.documents import structured_warnings
 from omppd.support.errors import ToolFailed
 from omppd.support.patterns import lazy_pattern
@@ -16,7 +16,8 @@ from omppd.unit.passes import PassText
 
 _WARNING = lazy_pattern(r"^(.*?):(\d+):\d+: .*\[(?:-Werror,)?-W(?:error=)?([\w+-]+)=?\]$", re.MULTILINE)
 _ERROR = lazy_pattern(r"^(.*?:\d+):\d+: (?:fatal )?error: (.*)", re.MULTILINE)
-_PLACE = lazy_pattern(r"(\S.*?):\d+:\d+: ")
+_PLACE = lazy_pattern(r"(\S.*?):(\d+):\d+: ")
+_QUOTED_CODE = lazy_pattern(r"(?<!\w)['‘](.*?)['’]")
 _QUOTED_LINE = lazy_pattern(r"(?P<margin> +(?P<number>\d*) \|)(?P<text>.*)")
 _GPU_ASSEMBLY = lazy_pattern(
     r"Assembler messages|impossible constraint|<inline asm>|invalid (?:in|out)put constraint|unknown register name"
@@ -32,6 +33,18 @@ def warnings_in(messages: str) -> list[tuple[str, int, str]]:
 def error_lines(messages: str) -> list[str]:
     """Each as `FILE:LINE: TEXT`, without the column, which macros move."""
     return [f"{place}: {text}" for place, text in _ERROR.findall(plain(messages))]
+
+
+def names_quoted_from(messages: str, start: Location) -> set[str]:
+    """Those in the code that is quoted by the messages about that line and the rest of its file."""
+    code, is_concerned = [], False
+    for line in plain(messages).splitlines():
+        if quoted := _QUOTED_LINE.match(line):
+            code += [quoted["text"]] if is_concerned else []
+        elif place := _PLACE.match(line):
+            is_concerned = place[1] == start.file and int(place[2]) >= start.line
+            code += _QUOTED_CODE.findall(line) if is_concerned else []
+    return set(re.findall(r"\w+", " ".join(code)))
 
 
 def with_users_lines(messages: str, sources: Sources) -> str:

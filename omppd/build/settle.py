@@ -1,6 +1,5 @@
 """The loop: plan, run and judge, until a round is the last."""
 
-import re
 from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 from omppd.abi.dwarf_index import all_names_in
 from omppd.abi.facts import is_static_local
 from omppd.build.judge import Judge, Stops
-from omppd.build.messages import error_lines
+from omppd.build.messages import error_lines, names_quoted_from
 from omppd.build.plan import HOST_TYPES, Plan, Planner, Purpose, Request
 from omppd.build.recipe import Extent, Reason, Recipe
 from omppd.build.remedies.variables import constants_still_passed
@@ -38,8 +37,8 @@ class Outcome(NamedTuple):
         round_, found = self.unrepaired, []
         for label, rewrite in round_.plan.constants.items():
             if round_.compiled[label].status and not round_.compiled[HOST].status:
-                words = set(re.findall(r"\w+", round_.compiled[label].messages))
-                found += [diagnostic for diagnostic in rewrite.passed if not words.isdisjoint(diagnostic.names)]
+                said = round_.compiled[label].messages
+                found += [each for each in rewrite.passed if names_quoted_from(said, each.location) & set(each.names)]
         return found
 
     def disagreements(self, setup: Setup) -> list[Diagnostic]:

@@ -195,6 +195,18 @@ def test_a_constant_that_cannot_be_given_the_hosts_value_is_refused(project, nam
     assert "declare it inside the kernel or outside the function" in message
 
 
+def test_a_constant_is_not_blamed_for_an_error_elsewhere(project):
+    source = """
+        int main(void) {
+          const int a = one * LANES;
+          ON_DEVICE(a);
+        }
+        """
+    project.write("other.h", '_Static_assert(WIDTH == 16, "a narrow target");\n')
+    message = project.refusal(NVPTX, project.write("a.c", START, source, '#include "other.h"\n'))
+    assert "a narrow target" in message and "may differ by target" not in message
+
+
 def test_a_static_object_has_the_hosts_value_unless_clang_will_not_pass_it(project):
     code = "int main() { static constexpr pair chosen = both_lanes();\nON_DEVICE(chosen.second); }"
     project.write("a.cpp", START, CXX_START, code)
