@@ -587,3 +587,42 @@ def test_a_call_in_a_lambda_that_gcc_would_miss_is_refused(gcc):
         }
         """
     assert "it is called in a lambda" in gcc.refusal(NVPTX, "-c", gcc.write("a.cpp", source))
+
+
+def test_a_choice_at_run_time_ignores_namesakes_in_the_arguments_namespaces(project):
+    source = """
+        #include <cstdio>
+        namespace mesh {
+        template <class T> struct Field { T cells; };
+        template <class T> int norm(Field<T>) { return 7; }
+        template <class T> int sort(T) { return 7; }
+        int volume(Field<int>) { return 7; }
+        template <class T> int scale(T) { return 7; }
+        #pragma omp begin declare variant match(user={condition(std::ferror(stdout) == 0)})
+        template <class T> int scale(T) { return 8; }
+        #pragma omp end declare variant
+        }
+        namespace own {
+        int large(auto) { return 2; }
+        #pragma omp declare variant(large) match(user={condition(field.cells > 3)})
+        int norm(auto field) { return 1; }
+        #pragma omp declare variant(large) match(user={condition(field.cells > 3)})
+        template <class T> int sort(T field) { return 1; }
+        #pragma omp declare variant(large) match(user={condition(size.cells > 3)})
+        template <class T> int size(T size) { return 1; }
+        int roomy(mesh::Field<int>) { return 2; }
+        #pragma omp declare variant(roomy) match(user={condition(field.cells > 3)})
+        int volume(mesh::Field<int> field) { return 1; }
+        template <class T> int scale(T) { return 1; }
+        #pragma omp begin declare variant match(user={condition(std::ferror(stdout) == 0)})
+        template <class T> int scale(T) { return 3; }
+        #pragma omp end declare variant
+        }
+        int main() {
+          for (int cells = 1; cells < 9; cells += 4) {
+            mesh::Field<int> f{cells};
+            std::printf("%d%d%d%d%d\\n", own::norm(f), own::sort(f), own::size(f), own::volume(f), own::scale(f));
+          }
+        }
+        """
+    assert project.result(NVPTX, "-std=c++20", project.write("a.cpp", source)) == "11113 22223"

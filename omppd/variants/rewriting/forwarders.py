@@ -5,7 +5,7 @@
 
 gives
 
-    static inline int NAME(Grid &omppd_0, int n) { return (n > 8) ? fast(omppd_0, n) : solve(omppd_0, n); }
+    static inline int NAME(Grid &omppd_0, int n) { return (n > 8) ? fast(omppd_0, n) : (solve)(omppd_0, n); }
 """
 
 from collections.abc import Callable
@@ -125,6 +125,7 @@ class Forwarders:
         self._tokens = editor.tokens
         self._overload = overload
         self._callee_of = callee_of
+        self._callees = {callee_of(Choice(None)).strip(), *(variant.name for variant in overload.variants)}
         self._model = model_of(editor.tokens, overload)
         self._tests: set[str] = set()
         self._owner_tests: set[str] = set()
@@ -181,7 +182,7 @@ class Forwarders:
         if item.body >= 0 or not self._is_defined_later(item):
             copy = self._editor.copy(item).stored(storage)
             arguments = self._tokens.joined(range(head.name.stop, item.parameters))
-            call = f"{base_name}{arguments}({', '.join(self._arguments(head, copy))})"
+            call = f"({base_name}{arguments})({', '.join(self._arguments(head, copy))})"
             self._editor.declare_behind(item, self._definition(head, copy, f"return {call};"))
 
     def _is_defined_later(self, item: Item) -> bool:
@@ -191,7 +192,7 @@ class Forwarders:
     def _with_body(self, head: Head, copy: Copy, chain: Chain) -> str:
         *tested, (_, last) = [(self._test_inside(copy, each), self._call(head, copy, each)) for each in chain]
         # A condition that reads an argument needs it made before the callee is known, so that move cannot be avoided.
-        arguments = {self._tokens.words[found.name] for found in head.parameters if found.name >= 0}
+        arguments = {self._name_of(head, copy, found)[0] for found in head.parameters}
         may_move = any(arguments & free_names(test) for test, _ in tested)
         if not self._may_be_decided_by_instance(head, chain):
             branches = "".join(f"({test}) ? {call} : " for test, call in tested)
@@ -222,9 +223,20 @@ class Forwarders:
             this = arguments.pop(0)
         elif "&&" in head.member_qualifiers:
             this = f"static_cast<{' '.join(head.member_qualifiers[:-1])} {head.item.scope[-1]} &&>(*this)"
+        elif self._is_found_by_scope(choice):
+            # The brackets keep out namesakes in the arguments' namespaces, such as `std::sort`.
+            return f"({callee})({', '.join(arguments)})"
         else:
             return f"{callee}({', '.join(arguments)})"
         return f"{this}.{'template ' if '<' in callee else ''}{callee}({', '.join(arguments)})"
+
+    def _is_found_by_scope(self, choice: Choice) -> bool:
+        """A mere friend is found by its arguments, and the specification looks up a directive's variant by them too."""
+        variant, overload = choice.variant, self._overload
+        if not self._tokens.cxx or (variant and variant.is_plain and not variant.is_clone):
+            return False
+        declarations = [variant.item] if variant else overload.bases or overload.items[:1]
+        return any(not item.owner for item in declarations)
 
     def _converted(self, head: Head, copy: Copy, position: int, choice: Choice) -> str:
         """The device's address for one of the `device_pointers`."""
@@ -271,8 +283,8 @@ class Forwarders:
         name = f"omppd_{parameter.first - head.item.head}"
         if parameter.name < 0:
             copy.name_parameter(place, name)
-        elif any(variant.name == words[place] for variant in self._overload.variants):
-            # It would hide the variant.
+        elif words[place] in self._callees:
+            # It would hide that function.
             copy.without([place]).name_parameter(place, name)
         else:
             name = words[place]
