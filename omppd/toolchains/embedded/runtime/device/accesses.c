@@ -104,7 +104,10 @@ static void check_written(size_t offset, const unsigned char *bytes, size_t size
 
 /* The host has the last word, since it may have written the same value again. */
 static void check_fresh(size_t offset, const unsigned char *bytes, size_t size) {
-  if (!memchr(states + offset, HOST_NEWER, size)) return;
+  const unsigned char *newer = memchr(states + offset, HOST_NEWER, size);
+  if (!newer) return;
+  size_t fresh = newer - (states + offset);
+  offset += fresh, bytes += fresh, size -= fresh;
   bool is_unchanged = true;
   for (size_t i = 0; i < size; i++)
     is_unchanged &= states[offset + i] != HOST_NEWER || bytes[i] == snapshots[offset + i];

@@ -9,6 +9,7 @@ enum { MOST_KEPT = 32, REMEMBERED_RANGES = 8, POISONED_END = 4 << 20 };
 /* The blocks that are copies of host memory, by that address; and those of variables, by their device address. */
 static struct table by_host = {offsetof(struct block, host)}, by_variable = {offsetof(struct block, variable)};
 static _Atomic unsigned generation = 1; /* of `by_host` */
+static bool has_overlaps;               /* in `by_host`, now or earlier: several devices have mapped the same data */
 static struct block *kept[MOST_KEPT];
 
 static size_t offset_in(const struct block *block, const char *device) {
@@ -48,10 +49,15 @@ void note_allocation(struct block *block) {
   if (block->placement == HOST_ACCESS) memset(states + offset, AGREED, block->size);
 }
 
+static bool overlaps(const struct block *block, const char *host, size_t size) {
+  return block->host < host + size && host < block->host + block->size;
+}
+
 static void add_by_host(struct block *block) {
   for (int i = 0; i < MOST_KEPT; i++)
-    if (kept[i] && kept[i]->host < block->host + block->size && block->host < kept[i]->host + kept[i]->size)
-      discard_block(kept[i]);
+    if (kept[i] && overlaps(kept[i], block->host, block->size)) discard_block(kept[i]);
+  size_t rank = table_rank(&by_host, block->host + block->size - 1);
+  has_overlaps |= rank && overlaps(by_host.blocks[rank - 1], block->host, block->size);
   table_add(&by_host, block);
   generation++;
 }
@@ -102,6 +108,21 @@ void note_copy_to_device(const char *device, size_t size) {
   unlock_memory();
 }
 
+static void settle(size_t offset, size_t size, enum state suspected) {
+  for (size_t i = offset; i < offset + size; i++)
+    if (states[i] == suspected) states[i] = AGREED;
+}
+
+/* The host has asked for one device's values, so it means to read those, whatever other devices have computed. */
+static void settle_other_copies(const struct block *source, const char *host, size_t size) {
+  for (size_t rank = table_rank(&by_host, host + size - 1); rank--;) {
+    const struct block *block = by_host.blocks[rank];
+    if (block == source || !overlaps(block, host, size)) continue;
+    size_t first = host > block->host ? host - block->host : 0, end = host + size - block->host;
+    settle(block->start - base + first, (end < block->size ? end : block->size) - first, DEVICE_NEWER);
+  }
+}
+
 void note_copy_from_device(const char *host, const char *device, size_t size) {
   lock_memory();
   const struct block *block = block_of(device);
@@ -110,13 +131,9 @@ void note_copy_from_device(const char *host, const char *device, size_t size) {
     memcpy(snapshots + offset, host, size);
     for (unsigned char *state = states + offset; state < states + offset + size; state++)
       *state = *state & ~COPIED_UNWRITTEN ? AGREED : COPIED_UNWRITTEN;
+    if (has_overlaps) settle_other_copies(block, host, size);
   }
   unlock_memory();
-}
-
-static void settle(size_t offset, size_t size, enum state suspected) {
-  for (size_t i = offset; i < offset + size; i++)
-    if (states[i] == suspected) states[i] = AGREED;
 }
 
 bool confirm_stale_read(const struct fault *fault) {
@@ -266,8 +283,10 @@ static __attribute__((noinline)) void judge_read(const unsigned char *host, unsi
     if (may_be_bound(size)) return;
     /* The host may have freed part of what a kept block was a copy of. */
     bool is_doubtful = is_readable(block.host, block.size) && has_unseen_writes(&block);
-    if (!is_doubtful && block.life == LIVE && !may_differ(&block)) report_stale_host_read(&block, (const char *)host);
-    if (!is_doubtful && block.life == KEPT) warn_of_lost_result(&block, (const char *)host);
+    const unsigned char *newer = memchr(state, DEVICE_NEWER, size);
+    const char *stale = (const char *)host + (newer ? newer - state : 0);
+    if (!is_doubtful && block.life == LIVE && !may_differ(&block)) report_stale_host_read(&block, stale);
+    if (!is_doubtful && block.life == KEPT) warn_of_lost_result(&block, stale);
     offset = block.start - base, size = block.size;
   }
   settle(offset, size, DEVICE_NEWER);

@@ -120,6 +120,9 @@ struct place {
   int directive; /* its line, if the function is one of Clang's kernels */
 };
 enum { MOST_INLINED = 8 };
+bool is_in_system_header(const char *line);
+/* Returns the new count. Of a chain of calls in the system's headers only the ends stay, to leave room. */
+int add_place(struct place *, int count, int room, const struct place *caller);
 /* Innermost first. `line` is FILE:LINE, or empty. */
 int find_places(const void *code, bool is_on_device, struct place[MOST_INLINED]);
 /* The function or variable that holds an address. Empty if there is none. */

@@ -59,7 +59,7 @@ static void add_frames(struct stack *stack, void *const *frames, int count, bool
                                        !strcmp(place->function, "_start"));
       /* A construct is several outlined bodies, all named for one function. */
       if (!is_hook && !(previous && !strcmp(previous->function, place->function)))
-        stack->places[stack->count++] = *place;
+        stack->count = add_place(stack->places, stack->count, MOST_PLACES + MOST_INLINED, place);
     }
   }
 }
@@ -72,10 +72,6 @@ static struct stack host_stack(void *instruction) {
   struct stack stack = {0};
   add_frames(&stack, frames, count, false);
   return stack;
-}
-
-static bool is_in_system_header(const char *line) {
-  return !strncmp(line, "/usr/include/", 13) || !strncmp(line, "/usr/lib/", 9) || strstr(line, "/include/c++/");
 }
 
 /* The first line, which is at the innermost place outside the system's headers, and then the calls that led there. */

@@ -75,16 +75,29 @@ static int shorten_function(char function[TEXT_LIMIT], char *printed) {
   return directive;
 }
 
+bool is_in_system_header(const char *line) {
+  return !strncmp(line, "/usr/include/", 13) || !strncmp(line, "/usr/lib/", 9) || strstr(line, "/include/c++/");
+}
+
+int add_place(struct place *places, int count, int room, const struct place *caller) {
+  bool is_deep_in_library = count >= 2 && is_in_system_header(caller->line) &&
+                            is_in_system_header(places[count - 1].line) && is_in_system_header(places[count - 2].line);
+  if (is_deep_in_library || count == room) count--;
+  places[count] = *caller;
+  return count + 1;
+}
+
 int find_places(const void *code, bool is_on_device, struct place places[MOST_INLINED]) {
   size_t offset, size = 0;
   int object = open_object(code, is_on_device, &offset), count = 0;
   FILE *output = object < 0 ? 0 : run_addr2line(object, offset);
   char *text = 0;
-  for (bool is_line = false; output && count < MOST_INLINED && getline(&text, &size, output) > 0; is_line = !is_line) {
+  struct place place;
+  for (bool is_line = false; output && getline(&text, &size, output) > 0; is_line = !is_line) {
     text[strcspn(text, "\n")] = 0;
     char *exact = is_line && !count ? line_in_tables(object, offset) : 0;
-    if (is_line) shorten_line(places[count++].line, exact ? exact : text);
-    else places[count].directive = shorten_function(places[count].function, text);
+    if (is_line) shorten_line(place.line, exact ? exact : text), count = add_place(places, count, MOST_INLINED, &place);
+    else place.directive = shorten_function(place.function, text);
     free(exact);
   }
   free(text);
