@@ -1,10 +1,11 @@
-"""DWARF 5 entries of one relocatable object, parsed only when visited.
+"""DWARF 5 entries of one object, or of each unit of a linked file, parsed only when visited.
 
 A C++ unit has tens of thousands of entries and a kernel reaches a few; pyelftools relocates them all first.
 """
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from copy import copy
 from enum import IntEnum
 from functools import cached_property
 from typing import Any
@@ -47,6 +48,7 @@ class At(IntEnum):
     NAME = 0x03
     BYTE_SIZE = 0x0B
     BIT_SIZE = 0x0D
+    LOW_PC = 0x11
     CONST_VALUE = 0x1C
     PROTOTYPED = 0x27
     UPPER_BOUND = 0x2F
@@ -63,6 +65,7 @@ class At(IntEnum):
     SPECIFICATION = 0x47
     TYPE = 0x49
     VIRTUALITY = 0x4C
+    RANGES = 0x55
     ENDIANITY = 0x65
     DATA_BIT_OFFSET = 0x6B
     LINKAGE_NAME = 0x6E
@@ -70,10 +73,11 @@ class At(IntEnum):
     VECTOR = 0x2107
 
 
-_CONSTANT_WIDTHS = {0x0B: 1, 0x05: 2, 0x06: 4, 0x07: 8, 0x1E: 16, 0x0C: 1, 0x01: 8, 0x17: 4}
+_CONSTANT_WIDTHS = {0x0B: 1, 0x05: 2, 0x06: 4, 0x07: 8, 0x1E: 16, 0x0C: 1}
 _BLOCK_LENGTH_WIDTHS = {0x0A: 1, 0x03: 2, 0x04: 4}
 _STRING, _SIGNED, _STRING_OFFSET, _UNSIGNED, _REFERENCE, _EXPRESSION = 0x08, 0x0D, 0x0E, 0x0F, 0x13, 0x18
-_PRESENT, _LINE_STRING_OFFSET, _IMPLICIT = 0x19, 0x1F, 0x21
+_ADDRESS, _SECTION_OFFSET, _PRESENT, _LINE_STRING_OFFSET, _IMPLICIT = 0x01, 0x17, 0x19, 0x1F, 0x21
+_WHOLE_UNIT = b"\x05\x00\x01\x08"  # the version, the kind of unit, and the size of an address
 
 
 class _Cursor:
@@ -100,8 +104,12 @@ class _EntryOffset(int):
     """The offset of another entry."""
 
 
+class StoredAddress(int):
+    position: int  # in its unit
+
+
 class Entry:
-    """Attribute values are numbers and strings; an expression is None."""
+    """Attribute values are numbers, addresses and strings; an expression is None."""
 
     def __init__(self, unit: "Dwarf", offset: int, tag: int, values: dict[int, Any], end: int, nests: bool) -> None:
         self._unit = unit
@@ -165,7 +173,20 @@ class Dwarf:
         self._children: dict[Entry | None, list[Entry]] = {}
         if self._info and self._info[4:6] != b"\x05\x00":
             raise Refusal("the compiler's type information is not 32-bit DWARF 5, so layouts cannot be checked")
-        self._abbreviations = _read_abbreviations(self._load("abbrev")[0])
+        self._abbreviations = _read_abbreviations(self._load("abbrev")[0], 0)
+
+    def units(self) -> Iterator[tuple[int, "Dwarf"]]:
+        """Each whole unit of DWARF 5 in a linked file, and where it starts in its section."""
+        abbreviations, start = self._load("abbrev")[0], 0
+        while start < len(self._info):
+            header = _Cursor(self._info, start)
+            end = start + 4 + header.fixed(4)
+            if header.fixed(4).to_bytes(4, "little") == _WHOLE_UNIT:
+                unit = copy(self)
+                unit._info, unit._entries, unit._children = self._info[start:end], {}, {}
+                unit._abbreviations = _read_abbreviations(abbreviations, header.fixed(4))
+                yield start, unit
+            start = end
 
     def _load(self, name: str) -> tuple[bytes, dict[int, tuple[int, int]]]:
         section = self._elf.find(f"{self._prefix}.debug_{name}")
@@ -202,15 +223,23 @@ class Dwarf:
             self._entries[offset] = Entry(self, offset, tag, values, cursor.position, nests)
         return self._entries[offset]
 
+    def _relocated(self, cursor: _Cursor, width: int, relocations: dict[int, tuple[int, int]]) -> int:
+        found, stored = relocations.get(cursor.position), cursor.fixed(width)
+        return self._elf.symbols[found[0]].value + found[1] if found else stored
+
     def _value(self, cursor: _Cursor, form: int, relocations: dict[int, tuple[int, int]]) -> Any:
         if form in _CONSTANT_WIDTHS:
             return cursor.fixed(_CONSTANT_WIDTHS[form])
         if form == _REFERENCE:
             return _EntryOffset(cursor.fixed(4))
+        if form == _ADDRESS:
+            address = StoredAddress(self._relocated(cursor, 8, relocations))
+            address.position = cursor.position - 8
+            return address
+        if form == _SECTION_OFFSET:
+            return self._relocated(cursor, 4, relocations)
         if form in self._strings:
-            symbol, addend = relocations[cursor.position]
-            cursor.position += 4
-            return string_at(self._strings[form], self._elf.symbols[symbol].value + addend)
+            return string_at(self._strings[form], self._relocated(cursor, 4, relocations))
         if form == _STRING:
             start, cursor.position = cursor.position, cursor.data.index(0, cursor.position) + 1
             return string_at(cursor.data, start)
@@ -243,8 +272,8 @@ class Dwarf:
         return [f"{folders[row[folder]][path]}/{row[path]}" if row.get(folder) else row[path] for row in table()]
 
 
-def _read_abbreviations(data: bytes) -> dict[int, tuple[int, bool, list[tuple[int, int, int]]]]:
-    cursor = _Cursor(data)
+def _read_abbreviations(data: bytes, start: int) -> dict[int, tuple[int, bool, list[tuple[int, int, int]]]]:
+    cursor = _Cursor(data, start)
     abbreviations = {}
     while data and (code := cursor.variable()):
         tag, nests, layout = cursor.variable(), bool(cursor.fixed(1)), []

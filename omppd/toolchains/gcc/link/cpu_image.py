@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from omppd.abi.facts import TableEntry
+from omppd.binary import dropped_scopes
 from omppd.binary.elf import OBJECT, Elf
 from omppd.command.properties import FOR_GCC_EMBEDDED_IMAGE
 from omppd.manifest import PassRecord
@@ -77,7 +78,9 @@ def build_cpu_image(gcc: CompilerBase, request: LinkRequest, target: LinkTarget)
     # Code reaches a `declare target link` variable through the GOT, where libgomp redirects it, only if it is exported.
     exported = [name for code in codes for name in _export_link_variables(gcc, code)]
     path = _link(gcc, request, target, codes, table, exported)
-    _check_variables_are_declared(Elf.open(path), codes, target)
+    image = Elf.open(path)
+    _check_variables_are_declared(image, codes, target)
+    dropped_scopes.give_addresses(image)
     return path
 
 
