@@ -7,6 +7,7 @@ from omppd.abi.flow.operations import (
     NOTHING,
     OF_VALUES,
     Kind,
+    Length,
     Operation,
     Procedure,
     symbols_in,
@@ -18,6 +19,7 @@ from omppd.support.patterns import lazy_pattern
 
 _NOWHERE: Place = ("", 0)
 _COUNT_SIZE = 8
+_MOST_FACTORS = 32
 _PREFIX = r"(?:__builtin_|llvm\.)?(?:__)?"
 _COPIES = lazy_pattern(rf"{_PREFIX}(?:w?mem(?:cpy|move|pcpy|ccpy)|st[rp]n?cpy|strn?cat)(?:_chk|\..*)?")
 _COPIES_TO_SECOND = lazy_pattern(rf"{_PREFIX}(?:bcopy|swab)")
@@ -43,6 +45,9 @@ _TOUCHES_NOTHING = lazy_pattern(
 )
 
 
+Factor = int | str | None  # a constant, the name of an integer, or anything else
+
+
 def is_library_routine(symbol: str) -> bool:
     return bool(_RUN_TIME.match(symbol)) or any(each.fullmatch(symbol) for each in (_COPIES, _ALLOCATES))
 
@@ -52,6 +57,8 @@ class Builder:
         self.place = _NOWHERE  # of the operations that follow
         self._operations: list[Operation] = []
         self._new_arrays: set[str] = set()
+        self._products: dict[str, Sequence[Factor]] = {}
+        self._counts: dict[int, Sequence[Factor]] = {}  # what becomes `lengths`, by the operation's position
 
     def emit(
         self, kind: Kind, target: str, *operands: str, type_: int = VOID, part: int = VOID, amount: int = UNKNOWN
@@ -75,6 +82,39 @@ class Builder:
         self.emit(kind, target, *operands, type_=type_, part=part, amount=amount)
         return target if len(self._operations) > count else NOTHING
 
+    def note_product(self, target: str, *factors: Factor) -> None:
+        """The integer is assigned this. Nothing is known of one that is assigned twice."""
+        self._products[target] = [None] if target in self._products else factors
+
+    def call(
+        self, target: str, callee: str, arguments: Sequence[str], counts: Sequence[Factor], part: int = VOID
+    ) -> None:
+        """`counts` are the arguments as integers."""
+        self._counts[len(self._operations)] = counts
+        self.emit(Kind.CALL, target, callee, *arguments, part=part)
+
+    def _copy_bytes(self, target: str, source: str, count: Factor) -> None:
+        size = count if isinstance(count, int) else UNKNOWN
+        if size == UNKNOWN:
+            self._counts[len(self._operations)] = [count]
+        self.emit(Kind.TRANSFER, NOTHING, target, source, amount=size)
+
+    def _length(self, count: Factor, parameters: Sequence[str]) -> Length:
+        constant, names, pending = 1, [], [count]
+        for _ in range(_MOST_FACTORS):
+            factor = pending.pop()
+            if isinstance(factor, int) and factor >= 0:
+                constant *= factor
+            elif factor in self._products:
+                pending += self._products[factor]
+            elif factor in parameters:
+                names.append(factor)
+            else:
+                break
+            if not pending:
+                return Length(constant, tuple(names))
+        return Length()
+
     def anywhere_in(self, address: str) -> str:
         return self.value(Kind.SHIFT, address)
 
@@ -94,16 +134,17 @@ class Builder:
         self.emit(Kind.STORE, NOTHING, variable, value, type_=from_type)
         self.emit(Kind.LOAD, target, variable, type_=to_type)
 
-    def library_call(self, target: str, symbol: str, arguments: Sequence[str], size: int = UNKNOWN) -> bool:
+    def library_call(self, target: str, symbol: str, arguments: Sequence[str], counts: Sequence[Factor]) -> bool:
         """Emit what a routine of the C library or the OpenMP run time does. False if the symbol is none.
 
-        `size` is the third argument, if that is a constant.
+        `counts` are the arguments as integers.
         """
+        count = counts[2] if len(counts) > 2 else None
         if _COPIES.fullmatch(symbol) and len(arguments) > 1:
-            self.emit(Kind.TRANSFER, NOTHING, *arguments[:2], amount=size)
+            self._copy_bytes(arguments[0], arguments[1], count)
             self.emit(Kind.COPY, target, arguments[0])
         elif _COPIES_TO_SECOND.fullmatch(symbol) and len(arguments) > 1:
-            self.emit(Kind.TRANSFER, NOTHING, arguments[1], arguments[0], amount=size)
+            self._copy_bytes(arguments[1], arguments[0], count)
         elif symbol == "qsort" and len(arguments) == 4:
             self.emit(Kind.CALL, NOTHING, arguments[3], arguments[0], arguments[0])
             self.emit(Kind.TRANSFER, NOTHING, arguments[0], arguments[0])
@@ -135,7 +176,11 @@ class Builder:
             return False
         return True
 
-    def function(self, parameters: Iterable[str], pointees: Iterable[int]) -> Procedure:
+    def function(self, parameters: Sequence[str], pointees: Iterable[int]) -> Procedure:
+        for position, counts in self._counts.items():
+            operation, lengths = self._operations[position], tuple(self._length(each, parameters) for each in counts)
+            if operation.kind is Kind.TRANSFER or any(each.factor != UNKNOWN for each in lengths):
+                self._operations[position] = operation._replace(lengths=lengths)
         # What a function does on entry has no line of its own.
         start = next((each.place for each in self._operations if each.place != _NOWHERE), _NOWHERE)
         kept = without_dead_values(self._operations)

@@ -18,6 +18,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
+from math import prod
 from typing import NamedTuple
 
 from omppd.abi.types import UNKNOWN, VOID
@@ -56,6 +57,17 @@ OF_VALUES = (Kind.COPY, Kind.COMPUTE, Kind.REARRANGE, Kind.SHIFT)
 FEWEST_OPERANDS = {Kind.LOCAL: 0, Kind.ALLOCATE: 0, Kind.STORE: 2, Kind.TRANSFER: 2}
 
 
+class Length(NamedTuple):
+    """An integer that may count bytes: a constant times some of its function's parameters."""
+
+    factor: int = UNKNOWN
+    parameters: tuple[str, ...] = ()
+
+    def given(self, constants: Mapping[str, int]) -> int:
+        factors = [self.factor, *(constants.get(name, UNKNOWN) for name in self.parameters)]
+        return UNKNOWN if UNKNOWN in factors else prod(factors)
+
+
 class Operation(NamedTuple):
     kind: Kind
     target: str
@@ -64,6 +76,7 @@ class Operation(NamedTuple):
     type: int = VOID
     part: int = VOID
     amount: int = UNKNOWN
+    lengths: tuple[Length, ...] = ()  # of a CALL: its arguments, if any is one; of a `memcpy`: its computed length
 
 
 class Procedure(NamedTuple):

@@ -59,6 +59,12 @@ class Shapes:
         """Or an array of them."""
         return "struct" in (self.kind(index), self.kind(self.element(index)))
 
+    def is_or_wraps_array(self, index: int) -> bool:
+        type_ = self.types.definition(index)
+        if type_.kind == "struct" and len(type_.members) == 1:
+            return self.is_or_wraps_array(type_.members[0].type)
+        return type_.kind in _SEQUENCES
+
     def is_pointer_array(self, index: int) -> bool:
         type_ = self.types.definition(index)
         return type_.kind == "array" and self.kind(type_.target) == "pointer"

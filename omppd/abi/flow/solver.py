@@ -24,7 +24,7 @@ from omppd.abi.flow.graph import ANYWHERE, OWN, Address, Graph, Holder, Memory, 
 from omppd.abi.flow.operations import MORE_ARGUMENTS, PIECE, RESULT, Code, Kind, Operation, Path, Procedure
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Execution, HostMemory, Use
-from omppd.abi.types import VOID, Type
+from omppd.abi.types import UNKNOWN, VOID, Type
 from omppd.support.diagnostics import Place
 
 
@@ -77,12 +77,14 @@ class _Instance:
         scope: Path = (),
         budget: _Budget | None = None,
         caller: "_Instance | None" = None,
+        constants: Mapping[str, int] | None = None,
     ) -> None:
         self.symbol = symbol
         self.entry = entry
         self.calls = calls
         self.budget = budget
         self.caller = caller
+        self.constants = constants or {}  # the parameters that its call gives a known integer
         self.scope = scope  # the call under which it shares the values of callees; empty for the whole program
         self.values: dict[str, Holder] = defaultdict(Holder)
 
@@ -232,6 +234,8 @@ class Solver:
             operands = [self._node(instance, name) for name in operation.operands]
             path = (*instance.calls, (instance.symbol, position))
             site = Execution(operation, self._node(instance, operation.target), operands, path, instance.entry)
+            if operation.kind is Kind.TRANSFER and operation.lengths:
+                site = site._replace(reach=operation.lengths[0].given(instance.constants))
             match operation.kind:
                 case Kind.COPY:
                     for operand in operands:
@@ -318,11 +322,14 @@ class Solver:
         self._graph.connect(callee.values[RESULT], result)
 
     def _instance_for(self, caller: _Instance, site: Execution, symbol: str) -> _Instance:
-        # A function that calls itself stays in its copy.
+        lengths = (length.given(caller.constants) for length in site.operation.lengths)
+        given = zip(self._code.functions[symbol].parameters, lengths, strict=False)
+        constants = {name: value for name, value in given if value != UNKNOWN}
+        # A function that calls itself stays in its copy, once it has one that assumes no other integers.
         active: _Instance | None = caller
         while active and active.symbol != symbol:
             active = active.caller
-        if active:
+        if active and active.constants.items() <= constants.items():
             return active
         cost, effort = len(self._code.functions[symbol].operations) + 1, self._effort
         budget = caller.budget or _Budget(
@@ -335,7 +342,9 @@ class Solver:
             return self._common_instance(symbol, caller.entry, scope)
         budget.operations -= cost
         self._copied += cost
-        return self._to_build(_Instance(symbol, caller.entry, site.path, scope, budget, caller))
+        return self._to_build(
+            _Instance(symbol, caller.entry, site.path, scope, budget, caller, None if active else constants)
+        )
 
 
 def _bound_parameters(site: Execution, function: Procedure) -> list[tuple[Holder, str]]:

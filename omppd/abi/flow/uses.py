@@ -6,6 +6,7 @@ the graph keeps a *view* of it, and whatever uses the part uses the view too.
 
 from collections.abc import Iterator
 from functools import partial
+from sys import maxsize
 from typing import NamedTuple
 
 from omppd.abi.flow.graph import Address, Graph, Holder, Mark, Memory, State, Trail, Watcher
@@ -25,6 +26,7 @@ class Execution(NamedTuple):
     operands: list[Holder]
     path: Path
     entry: str  # the kernel or other function from which it was reached
+    reach: int = 0  # the bytes that it may copy, where the operation has no constant for that; UNKNOWN for any number
 
     @property
     def place(self) -> Place:
@@ -52,6 +54,7 @@ class Use(NamedTuple):
     is_of_rows: bool = False  # whether that copy takes several rows of an array at once
     used_as: int = VOID  # of a load or call: its operation's `part`
     is_in_copied_struct: bool = False  # whether the memory is an array in the device's copy of a struct of the host's
+    is_run_into: bool = False  # whether the copied part only lies after the member whose address is given
 
 
 class HostMemory:
@@ -93,6 +96,7 @@ class HostMemory:
         is_copy: bool = False,
         copied: Path = (),
         is_of_rows: bool = False,
+        is_run_into: bool = False,
     ) -> None:
         """Without `is_cast`, it is a cast unless the memory is declared with the type."""
         if not address.memory.is_hosts:
@@ -115,7 +119,9 @@ class HostMemory:
             use = use._replace(
                 is_in_copied_struct=use.is_staged and is_array and address.array == VOID and not is_parked
             )
-            self.uses[key] = use._replace(copied=copied, is_of_rows=is_of_rows, used_as=site.used_as)
+            self.uses[key] = use._replace(
+                copied=copied, is_of_rows=is_of_rows, used_as=site.used_as, is_run_into=is_run_into
+            )
 
     def _is_array_or_row(self, type_: int, array: int) -> bool:
         return any(self._shapes.is_same(type_, each) for each in (array, *self._shapes.rows(array)))
@@ -156,15 +162,25 @@ class HostMemory:
         self.receive(site, own, host, trail)
         self.send(site, own, host, trail)
 
-    def _share(self, site: Execution, own: Address, host: Address, trail: Trail, size: int) -> None:
+    def _share(
+        self, site: Execution, own: Address, host: Address, trail: Trail, size: int, is_run_into: bool = False
+    ) -> None:
         """From here on, whatever uses the one uses the other."""
         shapes = self._shapes
         for member in self._run_into(site, own, size):
-            self._share(site, member, host, trail, max(shapes.types.size(member.type), 0))
+            self._share(site, member, host, trail, max(shapes.types.size(member.type), 0), is_run_into=True)
         copied = (*own.memory.made_by, (shapes.types.spelling(own.type), own.offset))
         is_assigned = site.operation.kind is Kind.STORE and not shapes.is_bytes(site.operation.type)
         row = VOID if is_assigned else self._row_in_copy(own, size)
-        note_copy = partial(self.note_use, site, trail=trail, is_copy=True, copied=copied, is_of_rows=row != VOID)
+        note_copy = partial(
+            self.note_use,
+            site,
+            trail=trail,
+            is_copy=True,
+            copied=copied,
+            is_of_rows=row != VOID,
+            is_run_into=is_run_into,
+        )
         # An array of what the host's memory holds may have any length.
         is_same = not shapes.is_bytes(own.type) and shapes.is_declared(shapes.element(own.type), host.type)
         if host.mark is Mark.PARKED and self._is_taken_back(own.type, host.type, is_same):
@@ -190,13 +206,17 @@ class HostMemory:
 
     def _run_into(self, site: Execution, own: Address, size: int) -> Iterator[Address]:
         """The members after this one that a copy takes too, as `memcpy(&p.x, from, 3 * sizeof p.x)` does."""
-        types, moved = self._shapes.types, site.operation.type
-        if size == UNKNOWN and self._shapes.is_bytes(moved):
+        shapes, moved = self._shapes, site.operation.type
+        taken = shapes.types.size(own.type)
+        if size == UNKNOWN:
             # GCC turns a small `memcpy` into a load and a store of so many bytes.
-            size = types.size(moved)
-        if own.state is State.EXACT and 0 < types.size(own.type) < size:
+            size = site.reach or (max(shapes.types.size(moved), 0) if shapes.is_bytes(moved) else 0)
+        # A computed length counts an array's elements, and C lets no copy go past the last.
+        if size == UNKNOWN and not shapes.is_or_wraps_array(own.type):
+            size = maxsize
+        if own.state is State.EXACT and 0 < taken < size:
             for start, struct in list(own.memory.structs):
-                for type_, offset in self._shapes.members_after(struct, own.offset - start, types.size(own.type), size):
+                for type_, offset in shapes.members_after(struct, own.offset - start, taken, size):
                     yield Address(own.memory, type_, start + offset)
 
     def _is_taken_back(self, own: int, parked: int, is_same: bool) -> bool:

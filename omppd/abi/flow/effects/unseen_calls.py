@@ -8,7 +8,7 @@ from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.flow.graph import OWN, Address, Graph, Holder, Mark, Memory, Origin, State, Trail, Watcher
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Execution, HostMemory
-from omppd.abi.types import VOID
+from omppd.abi.types import UNKNOWN, VOID
 from omppd.support.patterns import lazy_pattern
 
 # Those of the standard libraries that take two pointers, and copy no bytes from one to the other.
@@ -59,7 +59,7 @@ class UnseenCalls:
             reached = self._reached(site, symbol, callee)
             self._graph.connect(reached, site.target, site.place)
             for argument in arguments:
-                self._graph.watch(argument, partial(self._fill, site, reached))
+                self._graph.watch(argument, partial(self._fill, site._replace(reach=UNKNOWN), reached))
 
     def _note_argument(self, site: Execution, pointee: int, address: Address, trail: Trail) -> None:
         if address.is_pointer:

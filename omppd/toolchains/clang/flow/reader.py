@@ -17,7 +17,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from omppd.abi.flow.builder import Builder, is_library_routine, passed_as_values, reachable_functions
+from omppd.abi.flow.builder import Builder, Factor, is_library_routine, passed_as_values, reachable_functions
 from omppd.abi.flow.operations import (
     MORE_ARGUMENTS,
     NOTHING,
@@ -49,6 +49,7 @@ _TYPE = lazy_pattern(rf"ptr(?: addrspace\(\d+\))?|%{NAME}|\w+")
 _COMPARED = lazy_pattern(rf"(?:eq|ne) i\d+ (?:%({NAME})|-?\d+)(?:, %({NAME}))?|(?:\w+ )?i\d+ %({NAME}), (?:-?\d|label)")
 # Clang marks every scalar argument `noundef`, so a number without the mark is a piece of a struct.
 _PIECE = lazy_pattern(rf"(?:^|, )(?:i\d+|float|double|<\d+ x \w+>) %({NAME})")
+_INTEGER = lazy_pattern(r"i(?:16|32|64) ")
 _COPIES = ("addrspacecast", "freeze", "ptrtoint", "inttoptr")
 _ARITHMETIC = "add sub mul udiv sdiv urem srem or xor".split()
 _REARRANGEMENTS = "shl lshr ashr and zext sext trunc extractelement insertelement shufflevector".split()
@@ -244,6 +245,13 @@ class _FunctionReader:
         constant = _GLOBAL.search(text)
         return address_of(self._unit.defined_as(unquoted(constant[1]))) if constant else NOTHING
 
+    def _factor(self, text: str) -> Factor:
+        name = text.rpartition(" ")[2]
+        return unquoted(name[1:]) if name.startswith("%") else _constant(text)
+
+    def _count(self, text: str) -> Factor:
+        return self._factor(text) if _INTEGER.match(text) else None
+
     def _instruction(self, result: str, operation: str, rest: str) -> None:
         out = self._out
         if operation in ("call", "invoke", "callbr"):
@@ -255,13 +263,18 @@ class _FunctionReader:
         if operation in ("br", "fcmp") or result in self._same or result in self._values:
             return
         operands = split_operands(rest)
+        if operation in ("mul", "sext", "zext", "trunc"):
+            out.note_product(result, *(self._factor(each.partition(" to ")[0]) for each in operands))
         if operation == "alloca":
             out.emit(Kind.LOCAL, result, type_=self._type_of_variable(result, operands[0]))
         elif operation == "load":
             self._load(result, operands[0], self._operand(operands[1]))
         elif operation == "store":
             amount = 0 if operands[0].endswith(" 0.000000e+00") else UNKNOWN
-            self._store(self._operand(operands[1]), _type_at_start(operands[0]), self._operand(operands[0]), amount)
+            address = self._operand(operands[1])
+            self._store(address, _type_at_start(operands[0]), self._operand(operands[0]), amount)
+            if address in self._values:
+                out.note_product(address, self._count(operands[0]))
         elif operation in ("atomicrmw", "cmpxchg"):
             address, spelling = self._operand(operands[0]), _type_at_start(operands[1])
             self._unsplit.add(result)
@@ -339,6 +352,7 @@ class _FunctionReader:
             self._out.reinterpret(result, address, self._type_of_variable(address, ""), type_)
         elif address in self._values:
             self._out.emit(Kind.COPY, result, self._assigned.get(address, address))
+            self._out.note_product(result, address)
         else:
             kind = Kind.INDEX if self._names.is_aggregate(spelling) else Kind.LOAD
             part, amount = self._used_as(result, spelling), PIECE if result in self._pieces else UNKNOWN
@@ -425,12 +439,13 @@ class _FunctionReader:
                 if text.startswith("ptr") and argument not in self._allocated:
                     out.hand_over(symbol, argument, self._declared_pointee(argument))
         used_as = self._used_as(result, rest[: call.start()].rstrip().rpartition(" ")[2])
+        counts = list(map(self._count, texts))
         if not call[1]:
             self._assembly(result, arguments, texts)
         elif not symbol:
-            out.emit(Kind.CALL, result, unquoted(call[2]), *arguments, part=used_as)
+            out.call(result, unquoted(call[2]), arguments, counts, used_as)
         elif (function and function.is_defined) or not self._built_in(result, symbol, arguments, texts):
-            out.emit(Kind.CALL, result, address_of(symbol), *arguments, part=used_as)
+            out.call(result, address_of(symbol), arguments, counts, used_as)
         else:
             self._unsplit.add(result)
 
@@ -465,6 +480,5 @@ class _FunctionReader:
         elif symbol == "__kmpc_alloc_shared":
             out.emit(Kind.LOCAL, result, type_=self._type_of_variable(result, ""))
         else:
-            size = _constant(texts[2]) if len(texts) > 2 else None
-            return out.library_call(result, symbol, arguments, size or UNKNOWN)
+            return out.library_call(result, symbol, arguments, list(map(self._count, texts)))
         return True

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from omppd.abi.dwarf_index import DwarfIndex
 from omppd.abi.dwarf_types import TypeReader
 from omppd.abi.flow.aliases import with_body
-from omppd.abi.flow.builder import Builder, passed_as_values, reachable_functions
+from omppd.abi.flow.builder import Builder, Factor, passed_as_values, reachable_functions
 from omppd.abi.flow.operations import (
     MORE_ARGUMENTS,
     NOTHING,
@@ -63,6 +63,7 @@ _REINTERPRETED = lazy_pattern(rf"(?:VIEW_CONVERT_EXPR<.*?>\(|BIT_FIELD_REF <)((?
 _REARRANGED = lazy_pattern(rf"\S+ (?:r?<<|r?>>|&) \S+|{VALUE} [|+] {VALUE}|BIT_INSERT_EXPR <.*")
 # An address stays one as an integer, and a floating number leaves its bits behind.
 _CONVERSION_FROM = {"pointer": Kind.COPY, "float": Kind.COMPUTE}
+_PRODUCT = lazy_pattern(r"(?:\([\w ]*\) )?([^ *&]+)(?: \* (\S+))?")
 _CONDITION = lazy_pattern(r"if \((.*)\)|switch \((.*?)\) <")
 # A value alone, two that may be equal, or one that is ordered against a constant.
 _COMPARED = lazy_pattern(r"(\S+)(?: [=!]= (\S+)| [<>]=? -?\d+)?")
@@ -243,6 +244,12 @@ class _FunctionReader:
             self._in_memory.add(name)
             self._out.emit(Kind.LOCAL, name, type_=self._names.pointee(self._type_of(text)))
         return name
+
+    def _count(self, text: str) -> Factor:
+        if text.isdigit():
+            return int(text)
+        is_integer = _VALUE.fullmatch(text) and self._kind(self._type_of(text)) != "pointer"
+        return self._value(text) if is_integer else None
 
     def _unnamed_parameter(self, name: str) -> str:
         """The dump does not say which of them a value is, so it is any that has its type."""
@@ -446,6 +453,8 @@ class _FunctionReader:
     def _define(self, target: str, type_: int, source: str) -> None:
         out, kind = self._out, self._kind(type_)
         base, plus, offset = source.partition(" + ")
+        if kind in ("signed", "unsigned") and (product := _PRODUCT.fullmatch(source)):
+            out.note_product(target, *map(self._count, filter(None, product.groups())))
         if converted := _CONVERTED.fullmatch(source):
             if without_number(target) and converted[1] in self._bytes_from:
                 out.value(Kind.INDEX, self._bytes_from[converted[1]], type_=self._lane(type_))
@@ -523,21 +532,21 @@ class _FunctionReader:
         out, arguments = self._out, [self._operand(text) for text in texts]
         result = self._value(target) if _VALUE.fullmatch(target) else f"(call {target})"
         symbol = "" if _VALUE.fullmatch(callee) else with_body(without_number(callee), self._unit.texts)
-        size = int(texts[2]) if len(texts) > 2 and texts[2].isdigit() else UNKNOWN
+        counts = list(map(self._count, texts))
         if symbol and symbol not in self._unit.texts:
             for text, argument in zip(texts, arguments, strict=True):
                 if _VALUE.fullmatch(text) and self._kind(self._type_of(text)) == "pointer":
                     out.hand_over(symbol, argument, self._declared_pointee(text))
         if not symbol:
-            out.emit(Kind.CALL, result, self._value(callee), *arguments)
-        elif symbol in self._unit.texts or not self._built_in(result, symbol, arguments, size):
-            out.emit(Kind.CALL, result, address_of(symbol), *arguments)
+            out.call(result, self._value(callee), arguments, counts)
+        elif symbol in self._unit.texts or not self._built_in(result, symbol, arguments, counts):
+            out.call(result, address_of(symbol), arguments, counts)
         if target and not _VALUE.fullmatch(target) and (to := self._reference(target)):
             is_struct = self._kind(to.type) in (*AGGREGATES, "opaque", "void")
             kind = Kind.TRANSFER if is_struct else Kind.STORE
             out.emit(kind, NOTHING, to.address, result, type_=to.type, amount=self._types.size(to.type))
 
-    def _built_in(self, result: str, symbol: str, arguments: list[str], size: int) -> bool:
+    def _built_in(self, result: str, symbol: str, arguments: list[str], counts: list[Factor]) -> bool:
         out = self._out
         if _STARTS_THREADS.fullmatch(symbol):
             body, record = arguments[:2]
@@ -560,5 +569,5 @@ class _FunctionReader:
             for value in [each for each in arguments[1:] if each and atomic[1] != "load"] or [NOTHING]:
                 out.emit(Kind.STORE, NOTHING, arguments[0], value, type_=type_)
         else:
-            return out.library_call(result, symbol, arguments, size)
+            return out.library_call(result, symbol, arguments, counts)
         return True
