@@ -5,7 +5,7 @@ A set that is large takes variables of one type to be one variable. One that is 
 Both can only make more memory count as the host's.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from enum import Enum
 from functools import partial
@@ -59,7 +59,8 @@ class Memory:
         self.function = function
         self.made_by = made_by  # the operation that makes a local; for a static variable, its symbol with 0
         self.is_given_float = False  # whether the code stores a floating number in a union there, other than zero
-        self.structs: dict[tuple[int, int], None] = {}  # those whose members the code steps to, by offset and type
+        # The operations that step to the members of a struct, by its offset and type.
+        self.structs: dict[tuple[int, int], dict[Path, None]] = defaultdict(dict)
         self.merged_into: Memory | None = None
         self.is_flat = False  # whether one cell and one view stand for all
         self.contents: Holder | None = None  # all that its cells hold

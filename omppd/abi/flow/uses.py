@@ -4,7 +4,7 @@ A part of the device's memory that is a byte-for-byte copy of the host's, or tha
 the graph keeps a *view* of it, and whatever uses the part uses the view too.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from sys import maxsize
 from typing import NamedTuple
@@ -51,6 +51,7 @@ class Use(NamedTuple):
     is_conversion: bool = False  # of an integer from there to the type
     callee: str = ""  # the function of another unit that gets the memory, if that is the use
     copied: Path = ()  # what makes the device's variable of a copy; then the spelling and offset of the copied part
+    also_copied: tuple[Path, ...] = ()  # the same part, by each step into a struct that holds it
     is_of_rows: bool = False  # whether that copy takes several rows of an array at once
     used_as: int = VOID  # of a load or call: its operation's `part`
     is_in_copied_struct: bool = False  # whether the memory is an array in the device's copy of a struct of the host's
@@ -94,7 +95,7 @@ class HostMemory:
         trail: Trail,
         is_cast: bool = False,
         is_copy: bool = False,
-        copied: Path = (),
+        copied: Sequence[Path] = ((),),
         is_of_rows: bool = False,
         is_run_into: bool = False,
     ) -> None:
@@ -112,7 +113,7 @@ class HostMemory:
             type_ = self._shapes.item(type_)
         is_cast = is_cast or not self._shapes.is_declared(type_, address.type)
         traits = (is_cast, address.state is State.STAGED, address.memory is self.certain)
-        key = (site.path, site.entry, type_, self._shapes.is_bytes(address.type), traits, copied)
+        key = (site.path, site.entry, type_, self._shapes.is_bytes(address.type), traits, copied[0])
         if key not in self.uses:
             trail = trail.through(site.place)
             use = Use(site.path, site.entry, type_, address.type, *traits, trail, site.place, is_copy)
@@ -120,7 +121,11 @@ class HostMemory:
                 is_in_copied_struct=use.is_staged and is_array and address.array == VOID and not is_parked
             )
             self.uses[key] = use._replace(
-                copied=copied, is_of_rows=is_of_rows, used_as=site.used_as, is_run_into=is_run_into
+                copied=copied[0],
+                also_copied=tuple(copied[1:]),
+                is_of_rows=is_of_rows,
+                used_as=site.used_as,
+                is_run_into=is_run_into,
             )
 
     def _is_array_or_row(self, type_: int, array: int) -> bool:
@@ -169,7 +174,7 @@ class HostMemory:
         shapes = self._shapes
         for member in self._run_into(site, own, size):
             self._share(site, member, host, trail, max(shapes.types.size(member.type), 0), is_run_into=True)
-        copied = (*own.memory.made_by, (shapes.types.spelling(own.type), own.offset))
+        copied = self._names_of_part(own)
         is_assigned = site.operation.kind is Kind.STORE and not shapes.is_bytes(site.operation.type)
         row = VOID if is_assigned else self._row_in_copy(own, size)
         note_copy = partial(
@@ -203,6 +208,16 @@ class HostMemory:
         else:
             type_ = own.type
         self.add_view(site, own, type_, host, trail)
+
+    def _names_of_part(self, own: Address) -> list[Path]:
+        """A unit that is only given a struct knows it by its own steps into it, and not by what makes the variable."""
+        types = self._shapes.types
+        starts = [(own.memory.made_by, 0)]
+        for (start, struct), steps in own.memory.structs.items():
+            if 0 <= own.offset - start < types.size(struct):
+                starts += [(step, start) for step in steps]
+        spelling = types.spelling(own.type)
+        return [(*path, (spelling, own.offset - start)) for path, start in starts]
 
     def _run_into(self, site: Execution, own: Address, size: int) -> Iterator[Address]:
         """The members after this one that a copy takes too, as `memcpy(&p.x, from, 3 * sizeof p.x)` does."""

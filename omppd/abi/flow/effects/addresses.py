@@ -3,8 +3,8 @@
 from functools import partial
 
 from omppd.abi.flow.effects.bits import Bits
-from omppd.abi.flow.graph import Address, Graph, Holder, Mark, State, Trail
-from omppd.abi.flow.operations import Kind, Operation
+from omppd.abi.flow.graph import OWN, Address, Graph, Holder, Mark, Memory, State, Trail
+from omppd.abi.flow.operations import Kind, Operation, Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Execution, HostMemory
 from omppd.abi.types import UNKNOWN, VOID
@@ -19,6 +19,7 @@ class Addresses:
         self._shapes = shapes
         self._hosts = hosts
         self._bits = bits
+        self._stood_in: set[Path] = set()  # the steps into another unit's struct for which one of the device's stands
         self.numbers: list[tuple[Execution, Holder, Address, Trail]] = []  # that wait for `pass_numbers`
 
     def compute(self, site: Execution, operand: Holder, address: Address, trail: Trail) -> None:
@@ -77,7 +78,7 @@ class Addresses:
         elif address.memory.is_pointer_array:
             self._hosts.give(site, _in_pointer_array(address, amount), trail)
         elif part and part[1]:
-            address.memory.structs[address.offset, self._shapes.item(address.type)] = None
+            address.memory.structs[address.offset, self._shapes.item(address.type)][site.path] = None
             self._hosts.give(site, address._replace(type=part[0], offset=address.offset + part[1]), trail)
             view = self._graph.view_at(address)
             self._graph.watch(view, partial(self.shift, site))
@@ -101,6 +102,10 @@ class Addresses:
     def member(self, site: Execution, address: Address, trail: Trail) -> None:
         operation = site.operation
         self._bits.note_access(site, address, trail)
+        if self._may_be_own(operation, address) and address.state is State.EXACT and site.path not in self._stood_in:
+            # Only the link knows. If it is, a member that is copied crosses by itself.
+            self._stood_in.add(site.path)
+            self.member(site, Address(Memory(made_by=site.path), operation.type), OWN)
         if address.mark is Mark.PARKED and self._shapes.is_bytes(operation.part):
             # What is parked in this member has a view of its own.
             return
@@ -108,7 +113,8 @@ class Addresses:
         is_in_union = not address.memory.is_hosts and self._shapes.is_users_union(address.type)
         if is_in_union:
             part = address._replace(through=address.through or operation.type)
-        elif self._may_lead_elsewhere(operation, address):
+        elif self._may_be_own(operation, address) and self._shapes.has_pointer(operation.part):
+            # It may yet point to the host's memory.
             part = address._replace(type=VOID)
         else:
             part = address._replace(type=operation.part)
@@ -117,13 +123,12 @@ class Addresses:
         elif operation.amount == UNKNOWN or address.memory.is_pointer_array or self._is_far_cast(operation, address):
             self._hosts.give(site, part._replace(state=State.LOOSE), trail)
         else:
-            address.memory.structs[address.offset, operation.type] = None
+            address.memory.structs[address.offset, operation.type][site.path] = None
             self._hosts.give(site, part._replace(offset=address.offset + operation.amount), trail)
 
-    def _may_lead_elsewhere(self, operation: Operation, address: Address) -> bool:
-        """Another unit's struct may be the device's own, which nobody checks, and yet point to the host's memory."""
-        is_cast = not self._shapes.is_declared(operation.type, address.type)
-        return address.memory is self._hosts.elsewhere and is_cast and self._shapes.has_pointer(operation.part)
+    def _may_be_own(self, operation: Operation, address: Address) -> bool:
+        """Another unit's struct may be the device's own, which nobody checks."""
+        return address.memory is self._hosts.elsewhere and not self._shapes.is_declared(operation.type, address.type)
 
     def _is_far_cast(self, operation: Operation, address: Address) -> bool:
         is_cast = not self._shapes.is_declared(operation.type, address.type)

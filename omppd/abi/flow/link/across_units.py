@@ -202,7 +202,8 @@ def check_casts(program: Program, target: str) -> list[Diagnostic]:
 def _reached_hazards(program: Program, effort: Effort, target: str) -> Iterator[Diagnostic]:
     solver = solver_for(program, effort)
     for use in (*solver.solve(), *solver.untyped_uses(), *solver.conversions(), *solver.unseen_calls()):
-        for module, diagnostic in (*_hazards_at(program, use.path), *_hazards_at(program, use.copied)):
+        paths = (use.path, use.copied, *use.also_copied)
+        for module, diagnostic in (found for path in paths for found in _hazards_at(program, path)):
             if not _is_assigned(use, program.shapes, diagnostic):
                 note = Note(_how_it_comes(use, module, program, target))
                 notes = (*diagnostic.notes[:-1], note, diagnostic.notes[-1])
