@@ -484,3 +484,39 @@ def test_another_units_constructor_may_keep_a_pointer_to_the_hosts_numbers(proje
     steps = ("plain a(cells); any<real> b(cells);", "r = a.scale * a.from[0] + b.scale * b.from[1];")
     project.write("library.cpp", FOR_DEVICES % (shared + library))
     assert project.result(NVPTX, project.write("main.cpp", FOR_DEVICES % shared, READER % steps), "library.cpp") == "28"
+
+
+PARTICLE = """
+    struct particle { int id; double x; real mass; };
+    void get(void *to, const void *from, int count);
+    void load_x(struct particle *, const void *, int count), load_mass(struct particle *, const void *);
+    void save_mass(const struct particle *, void *);
+"""
+SERIALIZER = """
+    void load_x(struct particle *to, const void *from, int count) { get(&to->x, from, count); }
+    void load_mass(struct particle *to, const void *from) { __builtin_memcpy(&to->mass, from, sizeof to->mass); }
+    void save_mass(const struct particle *from, void *to) { __builtin_memcpy(to, &from->mass, sizeof from->mass); }
+"""
+GET = "void get(void *to, const void *from, int count) { __builtin_memcpy(to, from, count * sizeof(double)); }"
+
+
+@pytest.mark.parametrize("pointer", ["&own", "__builtin_calloc(1, sizeof own)"], ids=["local", "allocated"])
+def test_a_member_that_another_unit_copies_crosses(project, pointer):
+    project.cc(NVPTX, "-c", project.write("serializer.c", FOR_DEVICES % (PARTICLE + SERIALIZER)))
+    project.cc(NVPTX, "-c", project.write("get.c", FOR_DEVICES % GET))
+
+    def build(copy):
+        steps = (f"struct particle own = {{0}}, *p = {pointer};", f"{copy};\nr = p->x + p->mass;")
+        return NVPTX, project.write("main.c", FOR_DEVICES % PARTICLE, READER % steps), "serializer.o", "get.o"
+
+    assert (
+        project.result(*build("real six = cells[1]; load_mass(p, &six); load_x(p, cells, 1); get(&p->x, cells, 1)"))
+        == "11"
+    )
+    for copy in (
+        "load_mass(p, cells)",
+        "save_mass(p, cells)",
+        "load_x(p, cells, 2)",
+        "get(&p->x, cells, cells[0] - 3)",
+    ):
+        assert "is 'double' for host but 'float' for nvptx:sm_80@cpu [layout-mismatch]" in project.refusal(*build(copy))

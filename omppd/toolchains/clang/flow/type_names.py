@@ -99,6 +99,9 @@ class TypeNames:
         if shown := self._of_variables.get(spelling):
             return self._debug.read(shown)
         named = [each for each in self._debug.named(_last_name(spelling)) if self._debug.is_aggregate(each)]
+        # `typedef struct node {…} node` is one type.
+        aliased = {self._debug.definition(each) for each in named if self._debug.definition(each) != each}
+        named = [each for each in named if each not in aliased]
         size = self.layout(spelling).size
         found = [each for each in named if self._debug.size(each) == size] or named
         found = [each for each in found if self._debug.definition(each) not in self._claimed] or found
