@@ -520,3 +520,27 @@ def test_a_member_that_another_unit_copies_crosses(project, pointer):
         "get(&p->x, cells, cells[0] - 3)",
     ):
         assert "is 'double' for host but 'float' for nvptx:sm_80@cpu [layout-mismatch]" in project.refusal(*build(copy))
+
+
+def test_another_unit_may_copy_assigned_members_among_the_devices_structs(project):
+    shared = """
+        typedef PER(long, int) column;
+        struct row { int size; column columns[4]; real weights[4]; };
+        void assign(struct row *, const int *), duplicate(struct row *, const struct row *);
+    """
+    library = """
+        void assign(struct row *to, const int *from) { for (int i = 0; i < 4; i++) to->columns[i] = from[i]; }
+        void duplicate(struct row *to, const struct row *from) {
+          __builtin_memcpy(to->columns, from->columns, sizeof to->columns);
+        }
+    """
+    user = """
+        int main(void) {
+          int columns[4] = {5, 6, 7, 8}, r;
+        #pragma omp target map(to: columns) map(from: r)
+          { struct row one, other; assign(&one, columns); duplicate(&other, &one); r = other.columns[2]; }
+          printf("%d", r);
+        }
+    """
+    project.write("library.c", FOR_DEVICES % (shared + library))
+    assert project.result(NVPTX, "-O2", project.write("main.c", FOR_DEVICES % shared, user), "library.c") == "7"

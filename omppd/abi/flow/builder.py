@@ -105,9 +105,9 @@ class Builder:
             factor = pending.pop()
             if isinstance(factor, int) and factor >= 0:
                 constant *= factor
-            elif factor in self._products:
+            elif isinstance(factor, str) and factor in self._products:
                 pending += self._products[factor]
-            elif factor in parameters:
+            elif isinstance(factor, str) and factor in parameters:
                 names.append(factor)
             else:
                 break

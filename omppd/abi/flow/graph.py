@@ -52,12 +52,14 @@ class Memory:
         is_pointer_array: bool = False,
         function: str = "",
         made_by: Path = (),
+        is_stand_in: bool = False,
     ) -> None:
         self.is_hosts = is_hosts
         self.is_lasting = is_lasting  # whether the host could read it after the kernel
         self.is_pointer_array = is_pointer_array  # only then has each element a cell of its own
         self.function = function
         self.made_by = made_by  # the operation that makes a local; for a static variable, its symbol with 0
+        self.is_stand_in = is_stand_in  # for a struct that another unit gives, and that may be the device's own
         self.is_given_float = False  # whether the code stores a floating number in a union there, other than zero
         # The operations that step to the members of a struct, by its offset and type.
         self.structs: dict[tuple[int, int], dict[Path, None]] = defaultdict(dict)
@@ -172,7 +174,7 @@ class Graph:
             address = Address(memory, state=State.LOOSE if address.is_pointer else State.DATA)
         if memory is not self.initial:
             alike = self._first_alike.setdefault(
-                (node, memory.is_lasting, memory.is_pointer_array, *address[1:]), memory
+                (node, memory.is_stand_in, memory.is_lasting, memory.is_pointer_array, *address[1:]), memory
             )
             self._merge(alike.merged(), memory.merged())
             address = address._replace(memory=alike)

@@ -17,7 +17,7 @@ from omppd.abi.flow.hidden.written_casts import WrittenCasts
 from omppd.abi.flow.lines import Counterparts
 from omppd.abi.flow.link.record import ChosenReaders, Hazard
 from omppd.abi.flow.mentions import Mentions, Side
-from omppd.abi.flow.operations import Code, Kind, Path, Pool, symbols_in
+from omppd.abi.flow.operations import Code, Path, Pool, symbols_in
 from omppd.abi.flow.pairing import Mismatch, Pairing
 from omppd.abi.flow.pools import pools_of
 from omppd.abi.flow.shapes import Shapes
@@ -190,19 +190,10 @@ class CastCheck:
         found = []
         for mismatches in alike.values():
             how = f"because device code {_doing(mismatches[0].use, 'memory')} at {_line(mismatches[0].use)}"
-            paths = tuple(dict.fromkeys(path for each in mismatches for path in self._paths_of(each.use) if path))
+            paths = tuple(dict.fromkeys(path for each in mismatches for path in _paths_of(each.use) if path))
             found += [Hazard(paths, each) for each in self._diagnostics(mismatches[0], how, None, target, causes)]
         open_ = (each for each in self._solution.choices if self._may_take_addresses(each[1].callee))
         return found + list(dict.fromkeys(self._of_choice(*each, target, causes) for each in open_))
-
-    def _paths_of(self, use: Use) -> tuple[Path, ...]:
-        """A copy may turn out to be made in another unit, where only the variable tells that it is this one.
-
-        Nor does a call tell how far the callee copies.
-        """
-        symbol, position = use.path[-1]
-        is_call = self._sides[1].code.functions[symbol].operations[position].kind is Kind.CALL
-        return (use.copied,) if use.is_run_into and is_call else (use.path, use.copied)
 
     def _may_take_addresses(self, callee: str) -> bool:
         """A number that a kernel gets by value looks like one, so `sqrt` and `sqrtf` would be a choice."""
@@ -241,6 +232,11 @@ class CastCheck:
             return
         for difference in comparison.differences(mismatch.host, mismatch.device):
             yield layout_mismatch(comparison, difference, crossing, causes)
+
+
+def _paths_of(use: Use) -> tuple[Path, ...]:
+    """A copy may turn out to be made in another unit, where only the variable tells that it is this one."""
+    return (use.copied,) if use.is_supposed else (use.path, use.copied)
 
 
 def _doing(use: Use, memory: str) -> str:

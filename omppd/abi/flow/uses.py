@@ -55,7 +55,7 @@ class Use(NamedTuple):
     is_of_rows: bool = False  # whether that copy takes several rows of an array at once
     used_as: int = VOID  # of a load or call: its operation's `part`
     is_in_copied_struct: bool = False  # whether the memory is an array in the device's copy of a struct of the host's
-    is_run_into: bool = False  # whether the copied part only lies after the member whose address is given
+    is_supposed: bool = False  # whether only the link can tell that the operation copies that part
 
 
 class HostMemory:
@@ -97,7 +97,7 @@ class HostMemory:
         is_copy: bool = False,
         copied: Sequence[Path] = ((),),
         is_of_rows: bool = False,
-        is_run_into: bool = False,
+        is_supposed: bool = False,
     ) -> None:
         """Without `is_cast`, it is a cast unless the memory is declared with the type."""
         if not address.memory.is_hosts:
@@ -125,7 +125,7 @@ class HostMemory:
                 also_copied=tuple(copied[1:]),
                 is_of_rows=is_of_rows,
                 used_as=site.used_as,
-                is_run_into=is_run_into,
+                is_supposed=is_supposed,
             )
 
     def _is_array_or_row(self, type_: int, array: int) -> bool:
@@ -168,13 +168,15 @@ class HostMemory:
         self.send(site, own, host, trail)
 
     def _share(
-        self, site: Execution, own: Address, host: Address, trail: Trail, size: int, is_run_into: bool = False
+        self, site: Execution, own: Address, host: Address, trail: Trail, size: int, is_supposed: bool = False
     ) -> None:
         """From here on, whatever uses the one uses the other."""
         shapes = self._shapes
         for member in self._run_into(site, own, size):
-            self._share(site, member, host, trail, max(shapes.types.size(member.type), 0), is_run_into=True)
-        copied = self._names_of_part(own)
+            self._share(
+                site, member, host, trail, max(shapes.types.size(member.type), 0), site.operation.kind is Kind.CALL
+            )
+        copied, is_supposed = self._names_of_part(own), is_supposed or own.memory.is_stand_in
         is_assigned = site.operation.kind is Kind.STORE and not shapes.is_bytes(site.operation.type)
         row = VOID if is_assigned else self._row_in_copy(own, size)
         note_copy = partial(
@@ -184,7 +186,7 @@ class HostMemory:
             is_copy=True,
             copied=copied,
             is_of_rows=row != VOID,
-            is_run_into=is_run_into,
+            is_supposed=is_supposed,
         )
         # An array of what the host's memory holds may have any length.
         is_same = not shapes.is_bytes(own.type) and shapes.is_declared(shapes.element(own.type), host.type)
@@ -265,6 +267,8 @@ class HostMemory:
         return operation.type if is_assigned else VOID
 
     def add_view(self, site: Execution, own: Address, type_: int, host: Address, trail: Trail) -> None:
+        if own.memory.is_stand_in:
+            return
         shapes = self._shapes
         array = VOID if shapes.item(own.type) == own.type or shapes.is_bytes(own.type) else own.type
         view = Address(host.memory, type_, state=State.STAGED, mark=host.mark, array=array)

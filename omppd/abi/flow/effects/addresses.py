@@ -105,7 +105,7 @@ class Addresses:
         if self._may_be_own(operation, address) and address.state is State.EXACT and site.path not in self._stood_in:
             # Only the link knows. If it is, a member that is copied crosses by itself.
             self._stood_in.add(site.path)
-            self.member(site, Address(Memory(made_by=site.path), operation.type), OWN)
+            self.member(site, Address(Memory(made_by=site.path, is_stand_in=True), operation.type), OWN)
         if address.mark is Mark.PARKED and self._shapes.is_bytes(operation.part):
             # What is parked in this member has a view of its own.
             return
