@@ -5,7 +5,7 @@ before the program first uses a device, and when the program ends.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -35,6 +35,7 @@ class Launch(NamedTuple):
     references: tuple[str, ...]  # their symbols
     has_ending: bool
     reads_copies: bool  # whether an initializer that runs on a device may read one of `copied`
+    needs_environment: bool  # whether any code of the user's runs, which may call `getenv`
 
 
 class _Call(NamedTuple):
@@ -43,13 +44,14 @@ class _Call(NamedTuple):
     statement: str
 
 
-def shared_by_passes(host: Parsed, work: Work, copied: Sequence[DeviceVariable], works: Iterable[Work]) -> Launch:
+def shared_by_passes(host: Parsed, work: Work, copied: Sequence[DeviceVariable], works: Collection[Work]) -> Launch:
     reached = (names_reached(host, each.item.start, each.item.last) for each in work.constructed if copied)
     return Launch(
         tuple(each.instance or scope_of(host, each.item, each.part.name) + each.name for each in copied),
         tuple(symbol_of(host, each) for each in work.constructed if reference_sign(host, each)),
         any(each.runs_endings or any(function.is_ending for function in each.functions) for each in works),
         any(each.name in names for names in reached for each in copied),
+        any(each.constructed or each.functions for each in works),
     )
 
 
@@ -120,6 +122,9 @@ def _kernel(unit: Parsed, calls: Sequence[_Call], launch: Launch) -> str:
         for number, name in enumerate(launch.copied):
             copies += f"__builtin_memcpy({_address(name)}, omppd_first.bytes_{number}, sizeof {name}); "
             changes += _changed_bytes(name, f"omppd_first.bytes_{number}")
+    if launch.needs_environment:
+        declarations += _ENVIRONMENT
+        before, clauses, copies = before + _PACK_ENVIRONMENT, clauses + _MAP_ENVIRONMENT, copies + _SET_ENVIRONMENT
     for n, symbol in enumerate(launch.references):
         declarations += f'\nextern void *omppd_reference_{n} __asm__("{symbol}");'
         before += f" void **omppd_place_{n} = &omppd_reference_{n}; char *omppd_room_{n} = (char *)omppd_reference_{n};"
@@ -172,6 +177,26 @@ _KEEP_FIRST = """if (!omppd_is_kept) omppd_keep_first();
 unsigned long omppd_sent_size = omppd_sent ? sizeof omppd_first : 0;
 if (omppd_sent && !__builtin_memcmp(omppd_sent, &omppd_first, omppd_sent_size)) return;"""
 _MAP_FIRST = "map(to: omppd_first, omppd_sent[:omppd_sent_size]) firstprivate(omppd_sent_size)"
+# A GPU's C library has a `getenv`, but its environment is empty and it may have no `setenv`.
+_ENVIRONMENT = """
+extern char **omppd_environ __asm__("environ");
+#pragma omp declare target (omppd_environ)"""
+_PACK_ENVIRONMENT = """
+unsigned long omppd_count = 0, omppd_size = 0;
+while (omppd_environ && omppd_environ[omppd_count]) omppd_size += __builtin_strlen(omppd_environ[omppd_count++]) + 1;
+char *omppd_text = (char *)__builtin_alloca(omppd_size + 1), *omppd_end = omppd_text;
+for (unsigned long omppd_at = 0; omppd_at < omppd_count; omppd_at++)
+omppd_end += __builtin_strlen(__builtin_strcpy(omppd_end, omppd_environ[omppd_at])) + 1;"""
+_MAP_ENVIRONMENT = " map(to: omppd_text[:omppd_size + 1]) firstprivate(omppd_count, omppd_size)"
+_SET_ENVIRONMENT = """
+if (!omppd_environ || !*omppd_environ) {
+char **omppd_list = (char **)__builtin_malloc((omppd_count + 1) * sizeof(char *) + omppd_size);
+if (!omppd_list) __builtin_abort();
+char *omppd_next = (char *)__builtin_memcpy(omppd_list + omppd_count + 1, omppd_text, omppd_size);
+for (omppd_environ = omppd_list; omppd_count--; omppd_next += __builtin_strlen(omppd_next) + 1)
+*omppd_list++ = omppd_next;
+*omppd_list = 0; }
+"""
 
 
 def _first_values(names: Sequence[str]) -> str:

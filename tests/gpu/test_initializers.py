@@ -606,3 +606,19 @@ def test_a_called_function_cannot_read_a_constant_from_the_environment(gcc):
         """
     for targets in (NVPTX, SM_80):
         assert "'scale'" in gcc.refusal(targets, gcc.write("a.cpp", source))
+
+
+def test_initializers_read_the_programs_environment(gpu):
+    helper = declare_target("int setting(const char *name, int otherwise);")
+    body = "int setting(const char *name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }\n"
+    gpu.write("other.cpp", "#include <stdlib.h>\n", helper, body)
+    variables = """
+        int level = setting("LEVEL", 4), depth = setting("DEPTH", 5);
+        struct Mode { const char *name; Mode() : name(getenv("MODE")) {} } mode;
+        """
+    main = """int main() { BOTH(level); BOTH(depth); BOTH(mode.name[2] == '='); return !*environ; }\n"""
+    headers = '#include <stdlib.h>\n#include <unistd.h>\n#include "both.h"\n'
+    gpu.write("a.cpp", headers, helper, declare_target(variables), main)
+    gpu.environment |= {"LEVEL": "9", "MODE": "ab=c"}
+    for flags in ([NVPTX], [SM_80], [SM_80, "-O2", "-flto", "-Wall", "-Walloca", "-Werror"]):
+        assert gpu.result(*flags, "a.cpp", "other.cpp") == "9 9 5 5 1 1"

@@ -67,7 +67,7 @@ def with_needed_variables(setup: Setup, round_: Round) -> Recipe:
 
 
 def _asks_the_host(unit: Parsed, item: Item) -> bool:
-    """A GPU may have a `getenv` too, with another answer. Without a copy of the variable, the link is refused."""
+    """A GPU may have a `rand` too, with another answer. Without a copy of the variable, the link is refused."""
     reached = names_reached(unit, item.start, item.last) - KEYWORDS if may_run_code(unit, item) else ()
     return any(name in unit.tokens.c_library_functions and is_hosts(unit, name) for name in reached)
 
