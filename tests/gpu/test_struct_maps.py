@@ -71,3 +71,29 @@ def test_a_kernel_that_plain_gcc_maps_rightly_still_links_without_omppd(gpu):
     gpu.cc(SM_80, "-c", gpu.write("a.c", START, source))
     gpu.run("gcc", "-fopenmp", "-foffload=nvptx-none", "-foffload-options=-misa=sm_80", "a.o", "-o", "program")
     assert gpu.run("./program").stdout == "4"
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.cpp"])
+def test_an_empty_section_of_a_member_that_is_null_or_not_mapped(gpu, name):
+    source = """
+        static void show(list l, int length) {
+          int sum = 0;
+          #pragma omp target teams distribute map(to: l.count, l.items[:3], l.order[:length]) reduction(+: sum)
+          for (int i = 0; i < l.count; i++) sum += l.items[i] + (l.order ? 100 * l.order[i] : 0);
+          list *p = &l;
+          #pragma omp target data map(p[:1], p->order[:length], p->items[:3])
+          #pragma omp target map(sum)
+          sum += 10 * p->items[1] + (p->order ? 1000 : 0);
+          printf("%d %d ", sum, l.order == order);
+        }
+        int main(void) {
+          show(whole, 3);
+          show(whole, 0);
+          #pragma omp target data map(to: order)
+          show(whole, 0);
+          whole.order = NULL;
+          show(whole, 0);
+        }
+        """
+    for targets in (SM_80, f"{SM_80}@cpu"):
+        assert gpu.result(targets, gpu.write(name, START, source)) == "1326 1 26 1 1326 1 26 0"

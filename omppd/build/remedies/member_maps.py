@@ -10,6 +10,7 @@ the section instead, which runtime/struct_pointers.c makes the struct's:
     map(r->n)               becomes     map(r->n) map(to: r[:0])
 
 With the whole struct, as in map(r[:1], r->p[:n]), a kernel needs its items in one order, and `target data` crashes.
+For all of these, the run time also lets a member's section be empty.
 """
 
 import re
@@ -18,7 +19,7 @@ from typing import NamedTuple
 
 from omppd.build.questions import Examiner, ask
 from omppd.kernels.index import index_of
-from omppd.kernels.markers import STRUCT_POINTERS_SECTION, WHOLE_STRUCTS_SECTION
+from omppd.kernels.markers import MENDED_MAPS_SECTION, STRUCT_POINTERS_SECTION
 from omppd.kernels.sites import Site, base_variable, find_sites, list_items, spelled_at
 from omppd.openmp.directive import Clause, Directive
 from omppd.support.patterns import lazy_pattern
@@ -70,7 +71,7 @@ def with_members_mapped(unit: Parsed, examine: Examiner) -> Parsed:
             directive = _with_items(site.directive, _in_order(site, [*items, *added], pointers[site.token]))
             edits.append(unit.tokens.replace(site.token, spelled_at(site, directive)))
             sections |= {STRUCT_POINTERS_SECTION for item in added if item.struct.endswith(">")}
-            sections |= {WHOLE_STRUCTS_SECTION for _ in wholes}
+            sections.add(MENDED_MAPS_SECTION)
     return unit.edited([*edits, *(_mark(unit, section) for section in sorted(sections))])
 
 

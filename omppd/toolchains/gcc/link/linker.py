@@ -9,8 +9,8 @@ from omppd.binary.elf import Elf
 from omppd.kernels.markers import (
     FIRST_VALUES_SECTION,
     INITIALIZERS_SECTION,
+    MENDED_MAPS_SECTION,
     STRUCT_POINTERS_SECTION,
-    WHOLE_STRUCTS_SECTION,
 )
 from omppd.manifest import Manifest
 from omppd.process.reruns import Rerun
@@ -55,7 +55,7 @@ _PARTS_BY_SECTION = {
     INITIALIZERS_SECTION: "initializers",
     FIRST_VALUES_SECTION: "first_values",
     STRUCT_POINTERS_SECTION: "struct_pointers",
-    WHOLE_STRUCTS_SECTION: "struct_pointers",
+    MENDED_MAPS_SECTION: "struct_pointers",
 }
 _SERVED_BY_REQUESTS = {"launch", "both_models", "initializers", "struct_pointers"}
 

@@ -10,6 +10,7 @@ OPTIONAL void omppd_start_openacc(void);
 OPTIONAL void omppd_initialize(int device);
 OPTIONAL void **omppd_launch_arguments(int device, void (*kernel)(void *), void **arguments, void **room);
 OPTIONAL void omppd_point_at_structs(size_t count, void **addresses, size_t *sizes, unsigned short *kinds);
+OPTIONAL void omppd_allow_empty_sections(size_t count, void **addresses, size_t *sizes, unsigned short *kinds);
 OPTIONAL void omppd_spare_constants(size_t count, void **addresses, unsigned short *kinds);
 
 int omp_get_default_device(void);
@@ -24,10 +25,11 @@ static int prepare(int device) {
 
 /* On copies, since the caller's sizes and kinds may be static. */
 #define ON_STACK(array) __builtin_memcpy(__builtin_alloca(count * sizeof *array), array, count * sizeof *array)
-#define MEND_ITEMS()                                        \
-  if (omppd_point_at_structs && count) {                    \
-    sizes = ON_STACK(sizes), kinds = ON_STACK(kinds);       \
-    omppd_point_at_structs(count, addresses, sizes, kinds); \
+#define MEND_ITEMS(has_end)                                                  \
+  if (omppd_point_at_structs && count) {                                     \
+    sizes = ON_STACK(sizes), kinds = ON_STACK(kinds);                        \
+    omppd_point_at_structs(count, addresses, sizes, kinds);                  \
+    if (has_end) omppd_allow_empty_sections(count, addresses, sizes, kinds); \
   }
 
 OMPPD_HIDDEN _Atomic int omppd_launches_under_way;
@@ -40,7 +42,7 @@ OMPPD_HIDDEN void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), siz
   void *room[OMPPD_ARGUMENT_WORDS] = {0};
   int number = prepare(device);
   if (omppd_launch_arguments) arguments = omppd_launch_arguments(number, kernel, arguments, room);
-  MEND_ITEMS();
+  MEND_ITEMS(1);
   if (omppd_spare_constants && count) omppd_spare_constants(count, addresses, kinds = ON_STACK(kinds));
   omppd_launches_under_way++;
   __real_GOMP_target_ext(device, kernel, count, addresses, sizes, kinds, flags, depend, arguments);
@@ -49,20 +51,20 @@ OMPPD_HIDDEN void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), siz
 
 /* The embedded device redirects the routines that a module imports. One with initializers.c defines these itself, so
    attach_gcc.c says where its calls must go. */
-#define INTERCEPT_MAPS(routine)                                                                            \
+#define INTERCEPT_MAPS(routine, has_end)                                                                   \
   void __real_##routine(int, size_t, void **, size_t *, unsigned short *, long, long);                     \
   OMPPD_HIDDEN __typeof__(__real_##routine) *omppd_next_##routine;                                         \
   OMPPD_HIDDEN void __wrap_##routine(int device, size_t count, void **addresses, size_t *sizes,            \
                                      unsigned short *kinds, long flags_if_any, long depend_if_any) {       \
     prepare(device);                                                                                       \
-    MEND_ITEMS();                                                                                          \
+    MEND_ITEMS(has_end);                                                                                   \
     if (omppd_next_##routine)                                                                              \
       omppd_next_##routine(device, count, addresses, sizes, kinds, flags_if_any, depend_if_any);           \
     else __real_##routine(device, count, addresses, sizes, kinds, flags_if_any, depend_if_any);            \
   }
 
-INTERCEPT_MAPS(GOMP_target_data_ext)
-INTERCEPT_MAPS(GOMP_target_enter_exit_data)
+INTERCEPT_MAPS(GOMP_target_data_ext, 1)
+INTERCEPT_MAPS(GOMP_target_enter_exit_data, 0)
 
 /* The others take up to eleven integers and pointers, which are passed on unread. link/linker.py lists them too. */
 #define WORDS long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k

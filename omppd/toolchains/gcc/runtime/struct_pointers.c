@@ -13,6 +13,7 @@
 #include "tables.h"
 
 enum { KIND_MASK = 0xff, ALWAYS = 16, TO_AND_FROM = 3, PLAIN_VALUE = 13, EMPTY_SECTION = 15, STRUCT = 28, ATTACH = 80 };
+enum { TO = 1, ATTACH_OR_NULL = 82 };
 
 #define SWAP(one, other) do { __typeof__(one) kept = one; one = other; other = kept; } while (0)
 
@@ -59,6 +60,31 @@ static void name_whole_again(size_t item, size_t count, void **addresses, size_t
       sizes[item] = sizes[i], kinds[item] = kinds[i] & ~KIND_MASK;
       return;
     }
+}
+
+/* Of the pointer that `item` attaches. That item's size is the offset at which the section starts. */
+static int is_empty_section(size_t item, size_t count, void **addresses, size_t *sizes) {
+  char *start = *(char **)addresses[item] + sizes[item];
+  for (size_t i = 0; i < count; i++)
+    if (addresses[i] == start && !sizes[i]) return 1;
+  return 0;
+}
+
+static int maps_pointer(char *pointer, size_t count, void **addresses, size_t *sizes, unsigned short *kinds) {
+  for (size_t i = 0; i < count; i++)
+    if (!(kinds[i] & KIND_MASK & ~(ALWAYS | TO_AND_FROM)) && (size_t)(pointer - (char *)addresses[i]) < sizes[i]) return 1;
+  return 0;
+}
+
+/* For `s.p[:0]`, libgomp 12 stops if `s.p` is null or points to nothing that is mapped. The device gets null instead.
+   That is only for a construct with an end of its own: `exit data` could not detach a pointer that was only copied. */
+OMPPD_HIDDEN void omppd_allow_empty_sections(size_t count, void **addresses, size_t *sizes, unsigned short *kinds) {
+  for (size_t i = 0; i < count; i++) {
+    if ((kinds[i] & KIND_MASK) != ATTACH || !is_empty_section(i, count, addresses, sizes)) continue;
+    if (*(void **)addresses[i]) kinds[i] += ATTACH_OR_NULL - ATTACH;
+    else if (maps_pointer(addresses[i], count, addresses, sizes, kinds))
+      sizes[i] = sizeof(void *), kinds[i] += (ALWAYS | TO) - ATTACH;
+  }
 }
 
 OMPPD_HIDDEN void omppd_point_at_structs(size_t count, void **addresses, size_t *sizes, unsigned short *kinds) {
