@@ -119,6 +119,72 @@ def test_a_kernel_may_reach_one_by_an_operator_or_through_a_helper(gcc):
     assert gcc.result(NVPTX, gcc.write("a.cpp", nohost(code), main)) == "20"
 
 
+def test_a_kernel_may_reach_one_without_naming_it(project):
+    declared = """
+        inline int hashed(int a) { return a * 3; }
+        int seed();
+        int stride();
+        int start();
+        int same(int a);
+        int joined(int a, int b);
+        struct Seeded { int by_member = start(); };
+        struct Stream : Seeded { int by_body; Stream(int a) { by_body = hashed(a); } };
+        struct Far { int value; Far(); };
+        struct Row { int cells[2]; int *begin() { return cells; } int *end() { return cells + 2; } };
+        struct Shape { virtual int sides() { return 3; } };
+        template <class T> auto deduced(T x) { return same(x); }
+        inline int step(int by = stride()) { return by; }
+        """
+    defined = """
+        int seed() { return 1000000; }
+        int start() { return 10; }
+        int stride() { return 100; }
+        int same(int a) try { return a; } catch (...) { return 0; }
+        int joined(int a, int b) { return a + b; }
+        Far::Far() : value(seed()) {}
+        """
+    main = """
+        #include <stdio.h>
+        #pragma omp declare reduction(join : int : omp_out = joined(omp_out, omp_in))
+        int main() {
+          int sum = 0;
+          #pragma omp target parallel num_threads(1) map(sum) reduction(join : sum)
+          {
+            Stream stream(2);
+            Shape shape;
+            Far far;
+            for (int cell : Row{{1000, 2000}}) sum += cell;
+            sum += stream.by_member + stream.by_body + step() + deduced(10000) + far.value;
+          }
+          printf("%d", sum);
+        }
+        """
+    project.write("a.cpp", nohost(declared), main)
+    project.write("b.cpp", nohost(declared), defined)
+    assert project.result(NVPTX, "a.cpp", "b.cpp") == "1013116"
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.cpp"])
+def test_one_that_only_others_call_may_take_a_type_of_the_device(project, name):
+    lane = region("device={kind(nohost)}", "typedef struct { int id; } Lane;")
+    code = """
+        static int id_of(Lane lane);
+        Lane next(Lane lane) { lane.id++; return lane; }
+        int second(int id) { Lane lane = {id}; return id_of(next(lane)); }
+        static int id_of(Lane lane) { return lane.id; }
+        """
+    main = """
+        #include <stdio.h>
+        int main(void) {
+          int id = 6;
+          #pragma omp target map(id)
+          id = second(id);
+          printf("%d", id);
+        }
+        """
+    assert project.result(NVPTX, *STRICT, project.write(name, lane, nohost(code), main)) == "7"
+
+
 @pytest.mark.parametrize("storage", ["", "static"])
 def test_the_host_cannot_call_one(gcc, storage):
     gcc.write("a.c", nohost(f"{storage} int lanes(void) {{ return 32; }}"), "int main(void) { return lanes(); }\n")

@@ -19,6 +19,7 @@ _NOHOST = lazy_pattern(r"\n#pragma omp.*device_type\s*\(\s*nohost")
 _C_LIBRARY = """extern long omppd_write(int, const char *, __typeof__(sizeof 0)) __asm__("write");
 extern void omppd_exit(int) __asm__("exit") __attribute__((noreturn));"""
 _LISTS = ("to", "enter", "link", "local")
+_CALLED_UNNAMED = {"begin", "end", "get"}  # by a range `for` or a structured binding
 
 
 def _directives(unit: Parsed) -> Iterator[tuple[int, Directive]]:
@@ -109,24 +110,58 @@ def without_host_versions(unit: Parsed, lowered_pass: Pass) -> Parsed:
     """A use on the host then fails to link. One in a kernel stops the program, if host fallback reaches it."""
     if not lowered_pass.context.target.is_host or not _NOHOST.search(unit.text):
         return unit
-    setting, edits = Setting(unit, lowered_pass), []
-    marked = _marked_nohost(unit)
-    in_device_code = _mentioned_by_device_code(unit, marked)
-    for item in _with_other_declarations(unit, [item for item in marked if item.is_function]):
-        region = setting.region_at(item.start)
-        if not region or not any(trait.name == "kind" and "host" in trait.properties for trait in region):
-            edits += _for_the_host(unit, item, item.name in in_device_code, is_variant=region is not None)
-    edits += _quiet_helpers(unit, marked)
+    setting, marked = Setting(unit, lowered_pass), _marked_nohost(unit)
+    regions = {
+        item: region
+        for item in _with_other_declarations(unit, [item for item in marked if item.is_function])
+        for region in [setting.region_at(item.start)]
+        if not region or not any(trait.name == "kind" and "host" in trait.properties for trait in region)
+    }
+    emptied = {item for item in regions if item.body >= 0 and not _keeps_its_body(unit, item)}
+    unnamed = _never_named(unit, [item for item, region in regions.items() if region is None], emptied)
+    functions = [item for item in regions if item not in unnamed]
+    in_device_code = _mentioned_by_device_code(unit, marked, functions, emptied | unnamed)
+    # ISO C wants a declaration in every unit.
+    edits = [unit.tokens.blank(item.head, item.last, "struct omppd_nohost;") for item in unnamed]
+    for item in functions:
+        edits += _for_the_host(unit, item, item.name in in_device_code, is_variant=regions[item] is not None)
+    edits += _quiet_helpers(unit, emptied | unnamed)
     if any("omppd_write" in edit.replacement for edit in edits):
         edits.insert(0, unit.tokens.quietly_before(0, _C_LIBRARY))
     return unit.edited(edits)
 
 
-def _quiet_helpers(unit: Parsed, marked: list[Item]) -> list[Edit]:
-    """A static function or variable is not unused just because the host has lost the bodies that use it."""
-    used = {name for item in marked if item.body >= 0 for name in unit.tokens.mentions(item.body, item.last)}
+def _keeps_its_body(unit: Parsed, function: Item) -> bool:
+    """The compiler may need such a body to read the rest, or to make the host's copy of a variable."""
+    head = Head(unit.tokens, function)
+    is_needed = bool(function.specifiers & CONSTANT_WORDS) or head.has_deduced_result or head.is_old_style
+    return is_needed or (function.body >= 0 and _is_constructor(function))
+
+
+def _never_named(unit: Parsed, functions: list[Item], emptied: set[Item]) -> set[Item]:
+    """Those that the host's text can do without. Their parameters may have types that only devices declare."""
+    tokens = unit.tokens
+    free = {
+        item
+        for item in functions
+        if not (item.owner or item.is_qualified or item.is_operator or item.members)
+        and item.first == item.head
+        and item.declares == {item.name}
+    }
+    gaps = sorted([(item.name_at, item.name_at) for item in free] + [(item.body, item.last) for item in emptied])
+    named, start = set(_CALLED_UNNAMED), 0
+    for first, last in [*gaps, (tokens.count, tokens.count)]:
+        named |= tokens.mentions(start, first - 1)
+        start = last + 1
+    # Those who import a module may name them.
+    return set() if "export" in named else {item for item in free if item.name not in named}
+
+
+def _quiet_helpers(unit: Parsed, lost: set[Item]) -> list[Edit]:
+    """A static function or variable is not unused just because the host has lost the code that uses it."""
+    used = {name for item in lost for name in unit.tokens.mentions(item.head, item.last)}
     private = (item for item in unit.items if item.name in used and ("static" in item.specifiers or "" in item.scope))
-    return [edit for item in private if item not in marked for edit in unit.tokens.quietened(item.name_at)]
+    return [edit for item in private if item not in lost for edit in unit.tokens.quietened(item.name_at)]
 
 
 def _marked_nohost(unit: Parsed) -> list[Item]:
@@ -158,42 +193,60 @@ def _with_other_declarations(unit: Parsed, functions: list[Item]) -> Iterator[It
             yield item
 
 
-def _mentioned_by_device_code(unit: Parsed, marked: list[Item]) -> set[str]:
-    """By what the host's pass has although it is for devices: kernels, their callees, `nohost` variables."""
+def _mentioned_by_device_code(unit: Parsed, marked: list[Item], functions: list[Item], lost: set[Item]) -> set[str]:
+    """By what the host's pass has although it is for devices, and by all that this reaches.
+
+    That is the kernels, the `nohost` variables, the bodies that `nohost` functions keep, and virtual tables.
+    A name too many only turns an error at the link into one at run time.
+    """
     tokens = unit.tokens
-    kernels = (index for index in tokens.pragmas if (found := tokens.directive(index)) and found.is_kernel)
-    stretches = [(index, statement_end(tokens, index)) for index in kernels]
+    directives = [(index, found) for index in tokens.pragmas if (found := tokens.directive(index))]
+    stretches = [(index, statement_end(tokens, index)) for index, found in directives if found.is_kernel]
     stretches += [
         (item.start, item.last) for item in marked if item.declares and not (item.is_function or item.members)
     ]
-    mentioned = {word for first, last in stretches for word in tokens.words[first : last + 1]}
-    # No word names an operator or a destructor where it is called.
-    mentioned.update(item.name for item in unit.all_items if stretches and (item.is_operator or "~" in item.specifiers))
-    pending = {item for item in unit.all_items if item.body >= 0} - set(marked)
-    while reached := {item for item in pending if item.name in mentioned}:
+    stretches += [(item.start, item.last) for item in functions if item.body >= 0 and item not in lost]
+    mentioned = {word for first, last in stretches for word in tokens.mentions(first, last)}
+    if stretches:
+        mentioned |= _CALLED_UNNAMED
+        mentioned.update(item.name for item in unit.all_items if item.is_operator or "~" in item.specifiers)
+        reductions = (index for index, found in directives if found.name == "declare reduction")
+        mentioned.update(word for index in reductions for word in tokens.mentions(index, index))
+    virtual = {item.name for item in unit.all_items if "virtual" in item.specifiers}
+    mentioned.update(item.name for item in functions if item.owner and item.name in virtual)
+    pending = {item for item in unit.all_items if item.body >= 0 or not tokens.is_in_standard_header(item.start)}
+    while reached := {item for item in pending if not mentioned.isdisjoint(_names_that_reach(item))}:
         pending -= reached
-        mentioned.update(word for item in reached for word in tokens.words[item.body : item.last])
+        for item in reached:
+            last = item.members[0].first if item.members else item.head_stop if item in lost else item.last
+            mentioned |= tokens.mentions(item.start, last)
     return mentioned
+
+
+def _names_that_reach(item: Item) -> list[str]:
+    """Making an object runs the initializers of its members."""
+    if item.is_function:
+        return [item.name]
+    return [*item.declares, *(item.scope[-1:] if item.owner else ())]
 
 
 def _for_the_host(unit: Parsed, item: Item, is_in_device_code: bool, is_variant: bool) -> list[Edit]:
     tokens, head = unit.tokens, Head(unit.tokens, item)
-    # The compiler may need such a body to read the rest, and makes no code of it unless it is used.
-    is_needed = bool(item.specifiers & CONSTANT_WORDS) or head.has_deduced_result or head.is_old_style
-    if is_needed or (item.body >= 0 and _is_constructor(item)):
+    if _keeps_its_body(unit, item):
         return []
     is_private = ("static" in item.specifiers and not item.owner) or "" in item.scope or is_variant
     is_made_on_use = is_private or item.is_template or head.is_template or (item.is_inline and item.body >= 0)
     if item.body < 0:
         return _for_another_units(unit, item) if is_in_device_code and not is_made_on_use else []
+    opening = item.body - 1 if tokens.cxx and tokens.words[item.body - 1] == "try" else item.body
     if not is_made_on_use and not is_in_device_code:
-        return [tokens.blank(item.first, item.last) if item.is_qualified else tokens.blank(item.body, item.last, ";")]
+        return [tokens.blank(item.first, item.last) if item.is_qualified else tokens.blank(opening, item.last, ";")]
     storage = "__attribute__((unused))" if is_made_on_use else "__attribute__((weak))"
     if is_made_on_use and not item.is_inline:
         storage += " __inline__"
     parameters = [edit for found in head.parameters if found.name >= 0 for edit in tokens.quietened(found.name)]
-    body = tokens.quietly_before(item.body, _stopping(item) if is_in_device_code else _failing_to_link(item))
-    return [tokens.before(item.start, storage), *parameters, body, tokens.blank(item.body, item.last)]
+    body = tokens.quietly_before(opening, _stopping(item) if is_in_device_code else _failing_to_link(item))
+    return [tokens.before(item.start, storage), *parameters, body, tokens.blank(opening, item.last)]
 
 
 def _for_another_units(unit: Parsed, item: Item) -> list[Edit]:
