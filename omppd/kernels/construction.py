@@ -62,12 +62,15 @@ def construction(unit: Parsed, variable: DeviceVariable) -> Construction:
         body += ' __asm__ __volatile__("" ::: "memory");'
         routine = _routine(unit, variable, INITIALIZER, body, "void **omppd_place, void *omppd_room")
         return routine._replace(edits=[tokens.quietly_before(0, _BINDER), *routine.edits])
+    members = ""
     if variable.part.initializer >= 0:
         initializer = f"= {initializer}"
     elif initializer.lstrip().startswith("("):
-        initializer = f"; omppd_holder() : {member} {initializer} {{}}"
+        initializer, members = "", f": {member} {initializer}"
     body = (
         f"struct omppd_holder {{ __typeof__({spelled}) {member} {initializer};"
+        # A constructor that is not inlined has an alias, which plain GCC cannot link for NVIDIA.
+        f" __attribute__((always_inline)) omppd_holder() {members} {{}}"
         " static void *operator new(__typeof__(sizeof 0), void *omppd_place) { return omppd_place; }"
         # This hides the placement `delete`, which would be code that cleans up after an exception.
         " static void operator delete(void *) {} };"

@@ -622,3 +622,11 @@ def test_initializers_read_the_programs_environment(gpu):
     gpu.environment |= {"LEVEL": "9", "MODE": "ab=c"}
     for flags in ([NVPTX], [SM_80], [SM_80, "-O2", "-flto", "-Wall", "-Walloca", "-Werror"]):
         assert gpu.result(*flags, "a.cpp", "other.cpp") == "9 9 5 5 1 1"
+
+
+def test_plain_gcc_links_an_unoptimised_object_with_an_initializer(gpu):
+    variables = declare_target("int three() { return 3; }\nint level = three(), depth(three() + 1);")
+    main = "int main() {\n#pragma omp target update to(level, depth)\nBOTH(level * depth); }\n"
+    gpu.cc(SM_80, "-c", gpu.write("a.cpp", '#include "both.h"\n', variables, main))
+    gpu.run("g++", "-fopenmp", "-foffload=nvptx-none", "-foffload-options=-misa=sm_80", "a.o", "-o", "program")
+    assert gpu.prints() == "12 12"
