@@ -58,3 +58,19 @@ def test_a_constant_may_decide_a_condition_that_also_reads_an_argument(project):
         int main() { std::printf("%d %d %d", kind(11), kind(1.), kind(11.)); }
         """
     assert project.result(NVPTX, "-Wall", "-Wextra", project.write("a.cpp", source)) == "0 0 2"
+
+
+def test_a_directive_inside_a_template_may_be_for_a_namesake_of_the_library(project):
+    source = """
+        #include <complex>
+        #include <cstdio>
+        double wide(std::complex<double>) { return 1; }
+        template <class T> double measure(std::complex<double> z) {
+          #pragma omp declare variant(wide) match(user={condition(sizeof(T) > 4)})
+          double norm(std::complex<double>);
+          return norm(z);
+        }
+        double norm(std::complex<double>) { return 2; }
+        int main() { std::printf("%g %g", measure<double>({3, 4}), measure<float>({3, 4})); }
+        """
+    assert project.result(NVPTX, project.write("a.cpp", source)) == "1 2"

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from omppd.support.text import is_inside
 from omppd.syntax.bodies.calls import is_cleanup, may_be_in_template
 from omppd.syntax.bodies.scopes import local_at, may_be_own_name
+from omppd.syntax.bodies.statements import statement_end
 from omppd.syntax.heads import CONSTANT_WORDS
 from omppd.syntax.outline import Item
 from omppd.variants.mentions import FamilyMention, mentions_of
@@ -82,10 +83,22 @@ class Inquiry:
             return False
         is_qualified = bool(scope) and tokens.words[mention.token - 2 : mention.token] == [scope[-1], "::"]
         caller = unit.item_at(mention.token)
+        if caller and self._is_declared_in_block(overload, mention, caller):
+            return False
         if not is_qualified or not caller or "std" in scope or may_be_own_name(tokens, caller, scope[-1]):
             return True
         imports = (item for item in unit.all_items if scope[-1] in item.scope and tokens.words[item.start] == "using")
         return any({"namespace", overload.name} & tokens.mentions(item.start, item.last) for item in imports)
+
+    def _is_declared_in_block(self, overload: Overload, mention: FamilyMention, caller: Item) -> bool:
+        """Such a declaration hides all outer ones, and turns off argument-dependent lookup."""
+        tokens, words = self._tokens, self._tokens.words
+        if words[mention.token - 1] in ("::", ".", "->"):
+            return False
+        if not any(variant.block and mention.token in variant.block for variant in overload.variants):
+            return False
+        imports = (index for index in range(caller.body, mention.token) if words[index] == "using")
+        return not any(overload.name in words[index : statement_end(tokens, index)] for index in imports)
 
     def _may_choose_template(self, overload: Overload, mention: FamilyMention) -> bool:
         """No compiler reports a call that it evaluates only to choose among templates, as in `enable_if<f()>`."""
