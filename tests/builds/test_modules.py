@@ -256,3 +256,12 @@ def test_a_header_unit_that_differs_is_refused(gcc, spelling):
     gcc.cc(*flags, "-x", "c++-header", "lanes.h", cxx=True)
     gcc.write("main.cpp", f'#include "both.h"\nimport {spelling};\nint main() {{ BOTH(lanes); }}\n')
     assert "may differ by target" in gcc.refusal(*flags, "main.cpp")
+
+
+def test_clangs_header_modules_are_read_as_text_for_each_target(clang):
+    clang.write("module.modulemap", 'module width { header "width.h" }\n')
+    clang.write("width.h", per_target("#define N 128", "#define N 16"))
+    clang.write("a.c", '#include "both.h"\n#include "width.h"\nint main(void) { BOTH(N); }\n')
+    flags = ["-fopenmp", "--omppd-targets=nvptx@cpu", "-fmodules", "-fmodules-cache-path=cache"]
+    clang.run("omppd", "wrap", clang.compiler.c, *flags, "a.c", "-o", "program")
+    assert clang.prints() == "16 128"

@@ -77,6 +77,9 @@ class Clang(CompilerBase):
             words += self.offloading.host_isa_macros(unit)
         if not target.is_host:
             words.append("-Wno-macro-redefined")
+        if flags.is_on("modules"):
+            # A header that Clang has made into a module would be the host's, and missing from the text.
+            words.append("-fno-modules")
         given = located = locate(unit.source)
         if is_through_view(unit, locate):
             words.append("-Wno-unused-macros")
