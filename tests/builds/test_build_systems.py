@@ -403,6 +403,13 @@ def test_cmake_reaches_external_projects_or_names_them(gcc):
         ("OUT = build/$(CC)\nO = a-$(CC).o", "$(CC) -o $(OUT)/$(O)", "omppd wrap gcc -o build/gcc/a-gcc.o"),
         ("define TRY\n-$(CC) $1 $(CC).log\nendef", "$(call TRY,a)", "omppd wrap gcc a gcc.log"),
         ("F_gcc = -g\nifdef CC\n\tF = $(F_$(CC))\nendif", "$(CC) $(F)", "omppd wrap gcc -g"),
+        ("CC = /bin/gcc\nF_gcc = -g\nF = $(F_$(notdir $(CC)))", "$(CC) $(F)", "omppd wrap /bin/gcc -g"),
+        ("F_gcc = -g\nF = $(F_$(strip $(CC)))", "$(CC) $(F)", "omppd wrap gcc -g"),
+        ("LD = ${CXX}\nF_g++ = -g\nF = $(F_$(LD))", "$(LD) $(F)", "omppd wrap g++ -g"),
+        ("CC = /bin/gcc\nA = $(dir $(CC))ar $(shell basename $(CC))", "$(A)", "/bin/ar gcc"),
+        ("CC = /bin/gcc\nCXX = $(dir $(CC))g++", "$(CXX)", "omppd wrap /bin/g++"),
+        ("RUN = $(notdir $(CC)) -c", "$(RUN) a.c", "omppd wrap gcc -c a.c"),
+        ("F = $(if $(findstring omp,$(CC)),-mp,-g) $(findstring pp, $(CXX))", "$(CC) $(F)", "omppd wrap gcc -g"),
     ],
 )
 def test_the_make_fragment_leaves_the_compilers_name_in_other_names(gcc, lines, recipe, expected):
@@ -410,8 +417,9 @@ def test_the_make_fragment_leaves_the_compilers_name_in_other_names(gcc, lines, 
     assert gcc.run("make", "-n").stdout.split() == expected.split()
 
 
-def test_the_make_fragment_refuses_a_recipe_that_would_lose_its_flags(gcc):
-    gcc.write("Makefile", "F_gcc = -fopenmp\ninclude $(shell omppd makefile)\nall:\n\t$(CC) $(F_$(CC))\n")
+@pytest.mark.parametrize("name", ["$(CC)", "$(notdir $(CC))"])
+def test_the_make_fragment_refuses_a_recipe_that_would_lose_its_flags(gcc, name):
+    gcc.write("Makefile", f"F_gcc = -fopenmp\ninclude $(shell omppd makefile)\nall:\n\t$(CC) $(F_{name})\n")
     assert "names a variable after the compiler" in gcc.run("make", "-n", status=2).stderr
 
 
@@ -484,3 +492,53 @@ def test_a_make_below_keeps_an_inherited_wrapping_while_it_is_read(gcc):
         result = gcc.run("make", "-s")
         assert result.stdout == "omppd wrap gcc\n"
         assert ("tests CC, but inherited it" in result.stderr) == bool(flags)
+
+
+HOOK = "include $(shell omppd makefile)\n"
+TEST_OF_CC = "ifeq ($(CC),gcc)\nF = -g\nendif\n"
+TEMPLATE = "define rule\n$1:\n\t@echo $(CC) $(F)\nendef\n$(eval $(call rule,all))\n"
+
+
+@pytest.mark.parametrize("line", ["export", ".EXPORT_ALL_VARIABLES:"])
+def test_a_makefile_may_export_every_variable(gcc, line):
+    settings = "CC = gcc\nLD = $(CC)\nOMPPD_TARGETS = cpu\n"
+    gcc.write("Makefile", f"{line}\n", settings, HOOK, "all: ; @echo $(CC) && $(MAKE) -C below\n")
+    gcc.write("below/Makefile", f"{line}\nCC = cc\nLD = ld\nF_gcc = -g\nF = $(F_$(LD))\nall: ; @echo $$CC $F\n")
+    result = gcc.run("make", "-s")
+    assert result.stdout.splitlines() == [f"omppd wrap --omppd-targets=cpu {name}" for name in ("gcc", "cc")]
+    assert result.stderr == ""
+
+
+def test_a_makefile_may_print_every_variable(gcc):
+    gcc.write("Makefile", f"CC = gcc\n{HOOK}all: ; @$(foreach v,$(sort $(.VARIABLES)),$(info $v=$($v)))echo $(CC)\n")
+    result = gcc.run("make", "-s")
+    assert "\nCC=omppd wrap  gcc\n" in result.stdout and result.stdout.endswith("\nomppd wrap gcc\n")
+    assert result.stderr == ""
+
+
+@pytest.mark.parametrize("lines", [TEST_OF_CC + HOOK, HOOK + TEST_OF_CC], ids=["test first", "hook first"])
+def test_a_template_gets_the_wrapping_in_a_makefile_that_tests_the_compiler(gcc, lines):
+    gcc.write("Makefile", "CC = gcc\n", lines, TEMPLATE, "late: ; @echo $(CC)\n")
+    result = gcc.run("make", "-s", "all", "late")
+    assert (result.stdout, result.stderr) == ("omppd wrap gcc -g\nomppd wrap gcc\n", "")
+
+
+def test_a_template_that_the_wrapping_misses_draws_a_warning(gcc):
+    gcc.write("below.mk", "CC = gcc\n", TEMPLATE)
+    for lines in (TEMPLATE + HOOK, HOOK + "CC = gcc\n" + TEMPLATE, HOOK + "all: ; @$(MAKE) -f below.mk\n"):
+        gcc.write("Makefile", lines)
+        assert "write $$(CC)" in gcc.run("make", "-s").stderr
+    gcc.write("Makefile", "CC = gcc\n", TEMPLATE.replace("$(CC)", "$$(CC)"), HOOK)
+    result = gcc.run("make", "-s")
+    assert (result.stdout, result.stderr) == ("omppd wrap gcc\n", "")
+
+
+def test_a_makefile_may_derive_its_other_tools_from_the_compiler(gcc):
+    tools = "CC = gcc\nAR = $(subst gcc,gcc-ar,$(CC))\nNM = $(CC:gcc=nm)\nCFLAGS = -fopenmp\n"
+    rules = "program: lib.a ; $(NM) a.o >names && $(CC) $^ -o $@\nlib.a: a.o ; $(AR) rcs $@ $^\n"
+    gcc.write("Makefile", tools, HOOK, rules)
+    widths = per_target("#define N 128", "#define N 16")
+    gcc.write("a.c", '#include "both.h"\n', widths, "int main(void) { BOTH(N); }\n")
+    gcc.run("make", f"OMPPD_TARGETS={TARGET}")
+    assert " T main" in (gcc / "names").read_text()
+    assert gcc.prints() == "16 128"
