@@ -1,7 +1,8 @@
 """Every rule over one unit."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
+from typing import NamedTuple
 
 from omppd.lint.places import placed, shown_path
 from omppd.lint.report import Finding, Linkable, UnitReport
@@ -10,8 +11,8 @@ from omppd.lint.shortcut import may_be_refused, may_read_unset_constant
 from omppd.lint.suppression import is_suppressed
 from omppd.project.configuring import Configured, configured
 from omppd.project.entry import Options, Unchecked, UnitEntry
-from omppd.project.named_isas import open_for_reading
-from omppd.support.diagnostics import Allowances, Rejected
+from omppd.project.named_isas import further_host_flags, open_for_reading
+from omppd.support.diagnostics import Allowances, Note, Rejected
 from omppd.support.errors import Refusal, ToolFailed
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import parse_marker
@@ -22,16 +23,28 @@ _ENTERED = lazy_pattern(r'\n(# 1 "[^\n]*" 1[ \d]*)(?=\n)')
 _COMPUTED_INCLUDE = lazy_pattern(r"#[ \t]*include[ \t]+[A-Za-z_]")
 
 
+class _CheckedUnit(NamedTuple):
+    report: UnitReport
+    names: Set[str] = frozenset()  # of the symbols that it may share, if it had to be compiled
+    host_flags: Sequence[tuple[str, ...]] = ()  # each turns on an ISA of the host's that its selectors name
+
+
 def check_unit(entry: UnitEntry, given: Options, rules: Sequence[Rule], base: str) -> UnitReport:
     """`base` is the folder from which paths are shown. What goes wrong with the unit is part of its report."""
     name = shown_path(entry.path, base)
     try:
         with configured(entry, given) as unit:
-            report, names = _check(unit, rules, name, base)
-            if report.failures or not unit.configuration.survey.may_have_device_code(unit.command.models):
-                return report
-            allowed = tuple(unit.command.own_values("allow"))
-            return report._replace(linkable=Linkable(entry, tuple(report.files), allowed, frozenset(names)))
+            report, names, host_flags = _check(unit, rules, name, base)
+            if not report.failures and unit.configuration.survey.may_have_device_code(unit.command.models):
+                allowed = tuple(unit.command.own_values("allow"))
+                report = report._replace(linkable=Linkable(entry, tuple(report.files), allowed, frozenset(names)))
+        for flags in host_flags:
+            with configured(entry, given._replace(flags=(*given.flags, *flags))) as unit:
+                # They come last, since the report keeps the first of the findings that are alike.
+                report.findings.extend(
+                    _with_flags(each, flags) for each in _check(unit, rules, name, base).report.findings
+                )
+        return report
     except Refusal as refusal:
         problem = refusal
     except OSError as error:
@@ -41,14 +54,18 @@ def check_unit(entry: UnitEntry, given: Options, rules: Sequence[Rule], base: st
     return UnitReport([], [Unchecked(name, problem.render())], [])
 
 
-def _check(unit: Configured, rules: Sequence[Rule], name: str, base: str) -> tuple[UnitReport, set[str]]:
-    """With the names of the symbols that it may share, if it had to be compiled."""
+def _with_flags(finding: Finding, flags: Sequence[str]) -> Finding:
+    notes = (*finding.diagnostic.notes, Note(f"this shows when the host is built with {' '.join(flags)}"))
+    return finding._replace(diagnostic=finding.diagnostic._replace(notes=notes))
+
+
+def _check(unit: Configured, rules: Sequence[Rule], name: str, base: str) -> _CheckedUnit:
     configuration = unit.configuration
     files = configuration.survey.files
     # What an imported module holds shows only in a compile.
     imports = configuration.unit.has_modules and configuration.survey.may_name(["module", "import"])
     if not imports and not _could_have_findings(configuration):
-        return UnitReport([], [], list(map(os.path.realpath, configuration.survey.files))), set()
+        return _CheckedUnit(UnitReport([], [], list(map(os.path.realpath, configuration.survey.files))))
     unit, passes = open_for_reading(unit)
     findings = list(_found_while_opening(passes))
     for rule in rules:
@@ -68,7 +85,8 @@ def _check(unit: Configured, rules: Sequence[Rule], name: str, base: str) -> tup
     unchecked = [Unchecked(name, passes._replace(failures=dict(failures)).messages)] if failures else []
     files += [file for text in passes.texts for file in text.elided.users_files]
     shown = [placed(finding, configuration.sources, base) for finding in _to_show(passes, unit.allowances, findings)]
-    return UnitReport(shown, unchecked, list(map(os.path.realpath, files))), names
+    report = UnitReport(shown, unchecked, list(map(os.path.realpath, files)))
+    return _CheckedUnit(report, names, list(further_host_flags(unit, passes)))
 
 
 def _could_have_findings(configuration: Configuration) -> bool:

@@ -38,13 +38,33 @@ def _missing_header(passes: Passes, target: Target) -> str:
     )
 
 
+def _named_isas(passes: Passes) -> Iterable[tuple[str, ...]]:
+    """Each list of them that a selector has."""
+    selectors = [region.selector for text in passes.texts for region in text.elided.regions]
+    selectors += [selector for text in passes.texts for selector in text.setting.of_pass.reader.selectors]
+    return dict.fromkeys(trait.properties for selector in selectors for trait in selector if trait.name == "isa")
+
+
+def further_host_flags(unit: Configured, passes: Passes) -> Iterator[tuple[str, ...]]:
+    """For each of the host's ISAs that a selector names and the flags leave off, the flags that turn it on."""
+    configuration = unit.configuration
+    compiler, macros = configuration.preprocessor, dict(configuration.targets[0].isa_macros)
+    is_chosen = any(flag.startswith("-march=") for flag in configuration.unit.flags)
+    if is_chosen or not unit.has_default_targets or compiler.machine != "x86_64":
+        return
+    for isas in _named_isas(passes):
+        if macros.keys() >= set(isas):
+            wanted = {macros[isa] for isa in isas}
+            is_off = not wanted <= compiler.predefined(configuration.unit, "")
+            if is_off and wanted <= compiler.predefined(configuration.unit, ",".join(isas)):
+                yield tuple(f"-m{isa}" for isa in isas)
+
+
 def _further_targets(passes: Passes) -> Iterator[Target]:
     configuration = passes.configuration
     catalog, machine = configuration.catalog, configuration.preprocessor.machine
-    selectors = [region.selector for text in passes.texts for region in text.elided.regions]
-    selectors += [selector for text in passes.texts for selector in text.setting.of_pass.reader.selectors]
     known, gpus = list(configuration.devices), dict.fromkeys(device.name for device in configuration.devices)
-    for isas in dict.fromkeys(trait.properties for selector in selectors for trait in selector if trait.name == "isa"):
+    for isas in _named_isas(passes):
         if not any(set(isas) <= set(target.isas) for target in known):
             candidates = (catalog.target(spec, machine) for spec in _candidates(catalog, isas, gpus))
             if found := next((target for target in candidates if set(isas) <= set(target.isas)), None):

@@ -32,3 +32,17 @@ def test_an_isa_that_lacks_a_header_is_left_out_with_a_note(project):
     said = project.run("omppd", "lint", f"--compiler={project.compiler.c}", "a.c").stderr
     assert "a.c is not read for amdgcn:gfx1100: " in said
     assert "absent.h" in said
+
+
+def test_a_conflict_under_a_named_isa_of_the_host_is_found(project):
+    project.write(
+        "a.c",
+        region("device={isa(avx2)}", "typedef int lanes;"),
+        region("device={isa(avx512f)}", "typedef long lanes;"),
+    )
+    lint = ("omppd", "lint", f"--compiler={project.compiler.c}", "a.c")
+    said = project.run(*lint, status=1).stdout
+    assert "[conflicting-definition]" in said
+    assert "built with -mavx512f" in said
+    project.run(*lint, "--", "-march=haswell")
+    project.run(*lint, "--targets=nvptx")
