@@ -179,7 +179,10 @@ def test_an_interrupted_run_leaves_nothing(gcc, number):
         gcc.write(f"u{unit}.c", TYPO)
     (gcc / "tmp").mkdir()
     variables = {**gcc.environment, "TMPDIR": str(gcc / "tmp")}
-    process = start(gcc, stderr=subprocess.PIPE, stdout=subprocess.PIPE, env=variables, start_new_session=True)
+    # Tests that run in a shell's background inherit an ignored SIGINT.
+    default = lambda: signal.signal(number, signal.SIG_DFL)  # noqa: E731
+    pipes = {"stderr": subprocess.PIPE, "stdout": subprocess.PIPE}
+    process = start(gcc, **pipes, env=variables, start_new_session=True, preexec_fn=default)
     while not any((gcc / "tmp").iterdir()) and process.poll() is None:
         time.sleep(0.005)
     # A terminal interrupts the whole group; a supervisor ends the one process that it started.

@@ -13,12 +13,13 @@ from omppd.support.diagnostics import NOWHERE, Diagnostic, Location, Rejected
 from omppd.support.errors import ToolFailed
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import read_bytes, read_text, write_file
-from omppd.toolchains.clang.compile.captures import (
+from omppd.toolchains.clang.compile.edits.captures import (
     DESCRIBING_VARIABLES,
     may_capture_by_reference,
     with_private_captures,
 )
-from omppd.toolchains.clang.compile.editing import (
+from omppd.toolchains.clang.compile.edits.embedded_pass import for_embedded_device
+from omppd.toolchains.clang.compile.edits.fit_to_host import (
     in_host_order,
     lasting_names,
     renamed,
@@ -26,7 +27,6 @@ from omppd.toolchains.clang.compile.editing import (
     with_constants,
     without_entries,
 )
-from omppd.toolchains.clang.compile.embedded_pass import for_embedded_device
 from omppd.toolchains.clang.compile.kernels import (
     Kernel,
     Shape,
@@ -230,16 +230,16 @@ class DevicePass(ClangPass, ABC):
         """`as_host` is the device's text compiled as a host, unless that is the host's own."""
         output = self._runner.temporary("device.bin")
         if _FUNCTIONS_STATIC.search(ir):
-            from omppd.toolchains.clang.compile.statics import with_statics
+            from omppd.toolchains.clang.compile.edits.statics import with_statics
 
             hosts = Module(host.ir)
             ir = with_statics(Module(ir), as_host or hosts, hosts)
         if "@llvm.global_ctors" in ir:
-            from omppd.toolchains.clang.compile.initializers import in_source_order
+            from omppd.toolchains.clang.compile.edits.initializers import in_source_order
 
             ir = in_source_order(Module(ir), as_host or Module(host.ir))
         if self._pipeline.is_embedded:
-            from omppd.toolchains.clang.compile.aligned_variables import has_aligned_variable
+            from omppd.toolchains.clang.compile.edits.aligned_variables import has_aligned_variable
 
             ir = for_embedded_device(with_private_captures(ir), has_aligned_variable(host.ir, self._preprocessed))
         completed = self._pipeline.from_ir(ir + spare_variables(self._module, host.facts([]).variable_table), output)

@@ -9,7 +9,7 @@ from omppd.support.errors import ToolFailed
 from omppd.support.text import encode, read_bytes, read_text
 from omppd.toolchains.assembly import manifest_section
 from omppd.toolchains.clang.compile.compiled import HostPass
-from omppd.toolchains.clang.compile.editing import with_shape, with_teams_by_gpu
+from omppd.toolchains.clang.compile.edits.fit_to_host import with_shape, with_teams_by_gpu
 from omppd.toolchains.clang.compile.kernels import launched_shapes
 from omppd.toolchains.clang.images import SECTION, as_device_code
 from omppd.toolchains.common import CompilerBase

@@ -16,7 +16,7 @@ from omppd.process.reruns import Rerun
 from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.clang import quirks
 from omppd.toolchains.clang.compile.compiled import DevicePass, HostPass
-from omppd.toolchains.clang.compile.editing import renamed
+from omppd.toolchains.clang.compile.edits.fit_to_host import renamed
 from omppd.toolchains.clang.compile.kernels import PREFIX, device_symbols, find_kernels, kernel_list, variable_table
 from omppd.toolchains.clang.compile.lambda_numbers import IN_SOURCE_ORDER, has_kernel_numbered_by_use
 from omppd.toolchains.clang.compile.pipeline import Pipeline

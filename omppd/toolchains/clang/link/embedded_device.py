@@ -5,7 +5,7 @@ from functools import partial
 
 from omppd.support.text import read_text
 from omppd.toolchains.clang import quirks
-from omppd.toolchains.clang.compile.embedded_pass import ANY_ALIGNMENT
+from omppd.toolchains.clang.compile.edits.embedded_pass import ANY_ALIGNMENT
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.embedded import run_time_files
 from omppd.toolchains.interface import LinkRequest, LinkTarget
