@@ -11,6 +11,7 @@ from omppd.kernels.roots import declared_for_device
 from omppd.kernels.sites import is_generic
 from omppd.kernels.slicing import Slice
 from omppd.support.text import Edit, digest
+from omppd.syntax.heads import initializers_start
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
@@ -69,12 +70,6 @@ def _can_stub_unseen(tokens: Tokens, item: Item) -> bool:
         return False
     pragmas = (tokens.words[index].split()[1:3] for index in tokens.pragmas_in(item.body, item.last))
     return has_plain_body(tokens, item) and all(not set(words).isdisjoint(_ONE_STATEMENT_PRAGMAS) for words in pragmas)
-
-
-def initializers_start(tokens: Tokens, item: Item) -> int:
-    """Where a function's definition starts to differ from a declaration: at its `:`, its `try` or its body."""
-    head = tokens.level(tokens.after(item.parameters), item.body)
-    return next((index for index in head if tokens.cxx and tokens.words[index] in (":", "try")), item.body)
 
 
 def can_replace_head(tokens: Tokens, item: Item) -> bool:

@@ -59,6 +59,12 @@ def _before_angles(tokens: Tokens, closing: int) -> int:
     return closing
 
 
+def initializers_start(tokens: Tokens, item: Item) -> int:
+    """Where a function's definition starts to differ from a declaration: at its `:`, its `try` or its body."""
+    head = tokens.level(tokens.after(item.parameters), item.body)
+    return next((index for index in head if tokens.cxx and tokens.words[index] in (":", "try")), item.body)
+
+
 class Head:
     def __init__(self, tokens: Tokens, item: Item) -> None:
         self.tokens = tokens

@@ -435,10 +435,12 @@ class _Opener:
         text.decisions = lambda: [*of_calls(), *of_metadirectives]
         if self._unit.has_modules:
             text.exports = list(dict.fromkeys(each.export for each in of_calls() if each.export))
-        if has_newer_declare_target:
-            lowered = respelled(lowered, lowered_pass)
         if definitions := lowered_pass.run_time.definitions():
             lowered = lowered.edited([lowered.tokens.before(0, definitions)])
+        if has_newer_declare_target:
+            from omppd.variants.directives.kept_bodies import without_rejected_bodies
+
+            lowered = respelled(without_rejected_bodies(lowered, text.written, lowered_pass), lowered_pass)
         # GCC ignores the attribute spelling in C before release 14.
         needs_pragmas = text.elided.had_attributes and not self._unit.cxx
         text.is_rewritten = lowered is not text.written or bool(text.elided.regions) or needs_pragmas

@@ -282,3 +282,74 @@ def test_a_list_may_name_a_function_with_variants_through_using(project):
     assert (
         project.result(NVPTX, project.write("a.cpp", header, main), project.write("b.cpp", header, defined)) == "2 21"
     )
+
+
+LANES = region("device={kind(nohost)}", "#define LANES 32")
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_constructors_and_constexpr_functions_may_use_what_only_a_device_defines(project, level):
+    code = """
+        struct Base { int b; explicit Base(int x) : b(x) {} };
+        struct Warp : Base { const int &r; Warp(const int &x) : Base(LANES), r(x) {} Warp() : Base(1), r(b) {} };
+        struct Far { int v; Far(int x); };
+        Far::Far(int x) : v{x * LANES} {}
+        template <class T> struct Tile { T v; constexpr Tile(T x) : v(x * LANES) {} };
+        struct Mask { int v; constexpr Mask() : v(LANES) {} };
+        constexpr int lanes(int x) { return x * LANES; }
+        constexpr int twice() { return 2 * lanes(1); }
+        constexpr int three() { return 3; }
+        static auto deduced() { return LANES; }
+        auto again() { return deduced(); }
+        int plain() { return again(); }
+        Warp *spare;
+        """
+    main = """
+        #include <stdio.h>
+        int main(int count, char **) {
+          int sum[three()] = {};
+          #pragma omp target map(sum)
+          {
+            Warp one;
+            sum[1] = one.r;
+            if (count < 2) { Warp warp(count); sum[0] += warp.b; }
+            if (count < 3) { Far far(10); sum[0] += far.v; }
+            if (count < 4) { Tile<int> tile(100); sum[0] += tile.v; }
+            if (count < 5) { Mask mask; sum[0] += mask.v; }
+            if (count < 6) sum[0] += lanes(1000) + twice() + plain();
+          }
+          printf("%d %d", sum[0], sum[1]);
+        }
+        """
+    assert project.result(NVPTX, *STRICT, level, project.write("a.cpp", LANES, nohost(code), main)) == "35680 1"
+    for count, name in enumerate(["Warp::Warp", "Far", "Tile::Tile", "Mask::Mask", "lanes"]):
+        assert f"{name}', which is device_type(nohost)" in fallen_back(project, *range(count))
+    assert project.run("./program", *range(5), OMP_TARGET_OFFLOAD="disabled").stdout == "0 1"
+
+
+@pytest.mark.parametrize(
+    ("code", "use", "said"),
+    [
+        ("constexpr int lanes() { return LANES; }", "static_assert(lanes() == 32);", "LANES"),
+        ("auto lanes() { return LANES; }", "\n#pragma omp target\nlanes();", "LANES"),
+        ("struct Warp { int v; Warp() : v(LANES) {} };\nWarp first;", "", "LANES"),
+        ("struct Warp { int v; Warp() : v(LANES) {} };", "Warp warp; return warp.v;", "Warp_has_no_host_version"),
+    ],
+    ids=["constant", "deduced", "variable", "host"],
+)
+def test_a_body_that_the_host_needs_is_an_error(project, code, use, said):
+    assert said in project.refusal(NVPTX, project.write("a.cpp", LANES, nohost(code), f"int main() {{ {use} }}\n"))
+
+
+def test_a_body_that_the_host_can_do_without_draws_no_message(project):
+    code = nohost("struct Warp { int v; constexpr Warp() : v(LANES) {} };")
+    project.run("omppd", "lint", project.write("a.cpp", LANES, code))
+    said = project.refusal(NVPTX, project.write("b.cpp", LANES, code, "int main() { return misspelt; }\n"))
+    assert "misspelt" in said
+    assert "LANES" not in said
+
+
+def test_a_body_stays_if_its_only_error_is_turned_off(clang):
+    code = nohost("struct Byte { char c; Byte(int x) : c{x} {} };")
+    main = '#include <stdio.h>\nint main() { Byte byte(5); printf("%d", byte.c); }\n'
+    assert clang.result(NVPTX, "-Wno-c++11-narrowing", clang.write("a.cpp", code, main)) == "5"

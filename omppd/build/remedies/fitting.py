@@ -18,7 +18,6 @@ from omppd.kernels.cutting import (
     Cuts,
     cut_edits,
     has_plain_body,
-    initializers_start,
     loses_its_name,
     marker_of,
 )
@@ -30,6 +29,7 @@ from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit, apply_edits, without_markers
 from omppd.syntax.bodies.locals import local_declarations
 from omppd.syntax.declarators import TAGS, list_entries, tag_body
+from omppd.syntax.heads import initializers_start
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed

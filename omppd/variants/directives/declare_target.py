@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from omppd.openmp.directive import Clause, Directive, split_outside_brackets
+from omppd.openmp.model import Selector
 from omppd.support.diagnostics import reject
 from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit, c_string
@@ -16,7 +17,7 @@ from omppd.variants.mentions import listed_declarations
 from omppd.variants.setting import Pass, Setting
 
 _NOHOST = lazy_pattern(r"\n#pragma omp.*device_type\s*\(\s*nohost")
-_C_LIBRARY = """extern long omppd_write(int, const char *, __typeof__(sizeof 0)) __asm__("write");
+C_LIBRARY = """extern long omppd_write(int, const char *, __typeof__(sizeof 0)) __asm__("write");
 extern void omppd_exit(int) __asm__("exit") __attribute__((noreturn));"""
 _LISTS = ("to", "enter", "link", "local")
 _CALLED_UNNAMED = {"begin", "end", "get"}  # by a range `for` or a structured binding
@@ -106,36 +107,45 @@ def _member_named(unit: Parsed, pragma: int, entry: str) -> Item | None:
     return named[0] if len(named) == 1 and named[0].owner and named[0].is_function else None
 
 
-def without_host_versions(unit: Parsed, lowered_pass: Pass) -> Parsed:
-    """A use on the host then fails to link. One in a kernel stops the program, if host fallback reaches it."""
-    if not lowered_pass.context.target.is_host or not _NOHOST.search(unit.text):
-        return unit
-    setting, marked = Setting(unit, lowered_pass), _marked_nohost(unit)
-    regions = {
+def has_nohost_on_the_host(unit: Parsed, lowered_pass: Pass) -> bool:
+    return lowered_pass.context.target.is_host and _NOHOST.search(unit.text) is not None
+
+
+def nohost_functions(unit: Parsed, lowered_pass: Pass) -> dict[Item, Selector | None]:
+    """All their declarations, each with the region in which it stands."""
+    setting = Setting(unit, lowered_pass)
+    return {
         item: region
-        for item in _with_other_declarations(unit, [item for item in marked if item.is_function])
+        for item in _with_other_declarations(unit, [item for item in _marked_nohost(unit) if item.is_function])
         for region in [setting.region_at(item.start)]
         if not region or not any(trait.name == "kind" and "host" in trait.properties for trait in region)
     }
-    emptied = {item for item in regions if item.body >= 0 and not _keeps_its_body(unit, item)}
+
+
+def without_host_versions(unit: Parsed, lowered_pass: Pass) -> Parsed:
+    """A use on the host then fails to link. One in a kernel stops the program, if host fallback reaches it."""
+    if not has_nohost_on_the_host(unit, lowered_pass):
+        return unit
+    marked, regions = _marked_nohost(unit), nohost_functions(unit, lowered_pass)
+    emptied = {item for item in regions if item.body >= 0 and not keeps_its_body(unit, item)}
     unnamed = _never_named(unit, [item for item, region in regions.items() if region is None], emptied)
     functions = [item for item in regions if item not in unnamed]
-    in_device_code = _mentioned_by_device_code(unit, marked, functions, emptied | unnamed)
+    in_device_code = mentioned_by_device_code(unit, marked, functions, emptied | unnamed)
     # ISO C wants a declaration in every unit.
     edits = [unit.tokens.blank(item.head, item.last, "struct omppd_nohost;") for item in unnamed]
     for item in functions:
         edits += _for_the_host(unit, item, item.name in in_device_code, is_variant=regions[item] is not None)
-    edits += _quiet_helpers(unit, emptied | unnamed)
+    edits += quiet_helpers(unit, emptied | unnamed)
     if any("omppd_write" in edit.replacement for edit in edits):
-        edits.insert(0, unit.tokens.quietly_before(0, _C_LIBRARY))
+        edits.insert(0, unit.tokens.quietly_before(0, C_LIBRARY))
     return unit.edited(edits)
 
 
-def _keeps_its_body(unit: Parsed, function: Item) -> bool:
+def keeps_its_body(unit: Parsed, function: Item) -> bool:
     """The compiler may need such a body to read the rest, or to make the host's copy of a variable."""
     head = Head(unit.tokens, function)
     is_needed = bool(function.specifiers & CONSTANT_WORDS) or head.has_deduced_result or head.is_old_style
-    return is_needed or (function.body >= 0 and _is_constructor(function))
+    return is_needed or (function.body >= 0 and is_constructor(function))
 
 
 def _never_named(unit: Parsed, functions: list[Item], emptied: set[Item]) -> set[Item]:
@@ -157,7 +167,7 @@ def _never_named(unit: Parsed, functions: list[Item], emptied: set[Item]) -> set
     return set() if "export" in named else {item for item in free if item.name not in named}
 
 
-def _quiet_helpers(unit: Parsed, lost: set[Item]) -> list[Edit]:
+def quiet_helpers(unit: Parsed, lost: set[Item]) -> list[Edit]:
     """A static function or variable is not unused just because the host has lost the code that uses it."""
     used = {name for item in lost for name in unit.tokens.mentions(item.head, item.last)}
     private = (item for item in unit.items if item.name in used and ("static" in item.specifiers or "" in item.scope))
@@ -193,7 +203,7 @@ def _with_other_declarations(unit: Parsed, functions: list[Item]) -> Iterator[It
             yield item
 
 
-def _mentioned_by_device_code(unit: Parsed, marked: list[Item], functions: list[Item], lost: set[Item]) -> set[str]:
+def mentioned_by_device_code(unit: Parsed, marked: list[Item], functions: list[Item], lost: set[Item]) -> set[str]:
     """By what the host's pass has although it is for devices, and by all that this reaches.
 
     That is the kernels, the `nohost` variables, the bodies that `nohost` functions keep, and virtual tables.
@@ -214,6 +224,12 @@ def _mentioned_by_device_code(unit: Parsed, marked: list[Item], functions: list[
         mentioned.update(word for index in reductions for word in tokens.mentions(index, index))
     virtual = {item.name for item in unit.all_items if "virtual" in item.specifiers}
     mentioned.update(item.name for item in functions if item.owner and item.name in virtual)
+    return reached_from(unit, mentioned, lost)
+
+
+def reached_from(unit: Parsed, names: set[str], lost: set[Item]) -> set[str]:
+    """Those names, and all that their declarations mention in turn, outside the bodies that are lost."""
+    tokens, mentioned = unit.tokens, set(names)
     pending = {item for item in unit.all_items if item.body >= 0 or not tokens.is_in_standard_header(item.start)}
     while reached := {item for item in pending if not mentioned.isdisjoint(_names_that_reach(item))}:
         pending -= reached
@@ -232,7 +248,7 @@ def _names_that_reach(item: Item) -> list[str]:
 
 def _for_the_host(unit: Parsed, item: Item, is_in_device_code: bool, is_variant: bool) -> list[Edit]:
     tokens, head = unit.tokens, Head(unit.tokens, item)
-    if _keeps_its_body(unit, item):
+    if keeps_its_body(unit, item):
         return []
     is_private = ("static" in item.specifiers and not item.owner) or "" in item.scope or is_variant
     is_made_on_use = is_private or item.is_template or head.is_template or (item.is_inline and item.body >= 0)
@@ -245,7 +261,7 @@ def _for_the_host(unit: Parsed, item: Item, is_in_device_code: bool, is_variant:
     if is_made_on_use and not item.is_inline:
         storage += " __inline__"
     parameters = [edit for found in head.parameters if found.name >= 0 for edit in tokens.quietened(found.name)]
-    body = tokens.quietly_before(opening, _stopping(item) if is_in_device_code else _failing_to_link(item))
+    body = tokens.quietly_before(opening, stopping(item) if is_in_device_code else failing_to_link(item))
     return [tokens.before(item.start, storage), *parameters, body, tokens.blank(opening, item.last)]
 
 
@@ -262,29 +278,29 @@ def _for_another_units(unit: Parsed, item: Item) -> list[Edit]:
     is_a_librarys = tokens.is_in_standard_header(item.start) or item.name in tokens.standard_functions
     if is_defined or is_a_librarys or item is not own[-1] or "=" in tokens.words[head.end : item.last]:
         return []
-    if _is_constructor(item):
+    if is_constructor(item):
         return [tokens.before(item.start, "__attribute__((weak))")]
     if item.owner:
         parameters = [edit for found in head.parameters if found.name >= 0 for edit in tokens.quietened(found.name)]
-        return [*parameters, tokens.quietly_before(item.last, _stopping(item)), tokens.replace(item.last, "")]
+        return [*parameters, tokens.quietly_before(item.last, stopping(item)), tokens.replace(item.last, "")]
     definition = head.copy().stored('extern "C"' if '"C"' in item.specifiers else "").with_defaults({})
     return [
         tokens.declare_behind(
-            item.last, f"{definition.insert(item.start, '__attribute__((weak))').text} {_stopping(item)}"
+            item.last, f"{definition.insert(item.start, '__attribute__((weak))').text} {stopping(item)}"
         )
     ]
 
 
-def _is_constructor(item: Item) -> bool:
+def is_constructor(item: Item) -> bool:
     return bool(item.owner) and item.name == item.scope[-1]
 
 
-def _stopping(function: Item) -> str:
+def stopping(function: Item) -> str:
     name = "::".join([*filter(None, function.scope), function.name])
     text = f"omppd: a kernel ran on the host and called '{name}', which is device_type(nohost)\n"
     return f"{{ omppd_write(2, {c_string(text)}, {len(text.encode())}); omppd_exit(1); }}"
 
 
-def _failing_to_link(function: Item) -> str:
+def failing_to_link(function: Item) -> str:
     missing = f"{function.name if function.name.isidentifier() else 'operator'}_has_no_host_version"
     return f'{{ extern void {missing}(void) __asm__("{missing}"); {missing}(); __builtin_trap(); }}'
