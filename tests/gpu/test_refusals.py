@@ -14,6 +14,22 @@ def test_an_assertion_that_fails_says_so(gpu):
     assert gpu.run("./program", status=1).stdout == "a.c:4: main: Assertion `n == 2' failed.\n"
 
 
+def test_the_checks_of_the_standard_library_work_in_a_kernel(gpu):
+    source = """
+        #include <array>
+        int main(int n, char **) {
+          std::array<int, 2> cells{5, 0};
+          #pragma omp target map(n)
+          n = cells[n];
+          return n;
+        }
+        """
+    for level in ("-O0", "-O2"):
+        gpu.cc(SM_80, level, "-D_GLIBCXX_ASSERTIONS", gpu.write("a.cpp", source), "-o", "program")
+        assert gpu.run("./program").stdout == ""
+        assert "Assertion '__n < this->size()' failed." in gpu.run("./program", "two", status=1).stdout
+
+
 def test_a_hosts_intrinsic_is_shown_where_a_kernel_reaches_it(gcc):
     gcc.write(
         "roots.h",

@@ -36,7 +36,8 @@ _UNHARDENED = ("-fcf-protection=none", "-fno-stack-protector")
 _UNVERIFIED = "-Wa,--no-verify"
 _ALIASES = "omppd-aliases.o"
 _SUPPORTED = lazy_pattern(
-    r"__assert_fail|__cxa_throw_bad_array_new_length|_Zn[wa]mRKSt9nothrow_t|_Z(?:n[wa]m|d[la]Pvm?)(?:St11align_val_t)?"
+    r"__assert_fail|_ZSt21__glibcxx_assert_failPKciS0_S0_|__cxa_throw_bad_array_new_length"
+    r"|_Zn[wa]mRKSt9nothrow_t|_Z(?:n[wa]m|d[la]Pvm?)(?:St11align_val_t)?"
 )
 # The object, its tables, and the compiler's messages.
 _Made = tuple[bytes, tuple[object, ...], str]

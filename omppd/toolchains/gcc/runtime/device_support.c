@@ -15,6 +15,15 @@ ROUTINE(noreturn, nothrow) void __assert_fail(const char *condition, const char 
 }
 #endif
 
+/* What the checks of -D_GLIBCXX_ASSERTIONS call. */
+#ifdef NEEDS__ZSt21__glibcxx_assert_failPKciS0_S0_
+ROUTINE(noreturn, nothrow)
+void _ZSt21__glibcxx_assert_failPKciS0_S0_(const char *file, int line, const char *function, const char *condition) {
+  if (file) __builtin_printf("%s:%d: %s: Assertion '%s' failed.\n", file, line, function, condition);
+  __builtin_abort();
+}
+#endif
+
 #define NO_ROOM                                                                                                     \
   "omppd: the GPU's heap has no room for a 'new'\n"                                                                 \
   "omppd: note: a 'declare target' variable's initializer runs on the GPU too; if one allocates this, allocate in " \
