@@ -97,3 +97,32 @@ def test_an_empty_section_of_a_member_that_is_null_or_not_mapped(gpu, name):
         """
     for targets in (SM_80, f"{SM_80}@cpu"):
         assert gpu.result(targets, gpu.write(name, START, source)) == "1326 1 26 1 1326 1 26 0"
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.cpp"])
+def test_the_section_of_an_elements_member(gpu, name):
+    source = """
+        list lists[2];
+        static void through_a_pointer(list *l, int k, int *extra) {
+          #pragma omp target map(to: l[:2]) map(l[k].items[:3], l[k].order[:0])
+          l[k].items[0] += l[k].order ? 1000 : 10;
+          #pragma omp target data map(extra[:2])
+          #pragma omp target data map(to: l[:2]) map(l[k].items[:3]) use_device_ptr(extra)
+          #pragma omp target is_device_ptr(extra)
+          l[k].items[1] += extra[1]++;
+        }
+        int main(int k, char **arguments) {
+          lists[k].items = items;
+          through_a_pointer(lists, k, marks);
+          #pragma omp target map(to: lists) map(lists[k].items[:3]) nowait
+          lists[k].items[2] += 30;
+          #pragma omp taskwait
+          #pragma omp target enter data map(to: lists, lists[k].items[:3], lists[k].order[:0])
+          #pragma omp target
+          lists[k].items[2] += 100;
+          #pragma omp target exit data map(from: lists[k].items[:3])
+          printf("%d %d %d %d %d", items[0], items[1], items[2], marks[1], lists[k].items == items);
+        }
+        """
+    for targets in (SM_80, f"{SM_80}@cpu"):
+        assert gpu.result(targets, gpu.write(name, START, source)) == "11 22 133 21 1"

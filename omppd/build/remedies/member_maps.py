@@ -10,7 +10,7 @@ the section instead, which runtime/struct_pointers.c makes the struct's:
     map(r->n)               becomes     map(r->n) map(to: r[:0])
 
 With the whole struct, as in map(r[:1], r->p[:n]), a kernel needs its items in one order, and `target data` crashes.
-For all of these, the run time also lets a member's section be empty.
+For all of these, the run time also lets a member's section be empty. It alone mends map(a, a[k].p[:n]).
 """
 
 import re
@@ -55,7 +55,9 @@ def may_need_repair(unit: Parsed) -> bool:
     """Whatever the types of the members are."""
     for site, items in _sites(unit):
         guesses = [set(), *({item.whole} for item in items if item.struct and item.is_section)]
-        if _whole_structs(site, items) or any(_added_items(site, items, pointers) for pointers in guesses):
+        if _whole_structs(site, items) or _may_skip_attachment(site, items):
+            return True
+        if any(_added_items(site, items, pointers) for pointers in guesses):
             return True
     return False
 
@@ -71,6 +73,7 @@ def with_members_mapped(unit: Parsed, examine: Examiner) -> Parsed:
             directive = _with_items(site.directive, _in_order(site, [*items, *added], pointers[site.token]))
             edits.append(unit.tokens.replace(site.token, spelled_at(site, directive)))
             sections |= {STRUCT_POINTERS_SECTION for item in added if item.struct.endswith(">")}
+        if added or wholes or _may_skip_attachment(site, items):
             sections.add(MENDED_MAPS_SECTION)
     return unit.edited([*edits, *(_mark(unit, section) for section in sorted(sections))])
 
@@ -92,6 +95,14 @@ def _whole_structs(site: Site, items: list[_Item]) -> list[_Item]:
         return []
     structs = {item.struct for item in items if item.is_section} - {"this->"}
     return [item for item in items if item.is_section and not item.struct and f"{item.whole}->" in structs]
+
+
+def _may_skip_attachment(site: Site, items: list[_Item]) -> bool:
+    """Whether it maps a section of an element's member. `enter data` takes that, unless it maps the array too."""
+    structs = [item.struct for item in items if item.is_section and "]" in item.struct]
+    if "enter" in site.directive.words:
+        return any(struct.startswith(item.path) for struct in structs for item in items)
+    return bool(structs)
 
 
 def _structs_apart(unit: Parsed, site: Site, items: list[_Item]) -> Iterator[Edit]:

@@ -10,6 +10,7 @@ OPTIONAL void omppd_start_openacc(void);
 OPTIONAL void omppd_initialize(int device);
 OPTIONAL void **omppd_launch_arguments(int device, void (*kernel)(void *), void **arguments, void **room);
 OPTIONAL void omppd_point_at_structs(size_t count, void **addresses, size_t *sizes, unsigned short *kinds);
+OPTIONAL size_t omppd_attach_last(size_t count, void **addresses, size_t *sizes, unsigned short *kinds, int has_end);
 OPTIONAL void omppd_allow_empty_sections(size_t count, void **addresses, size_t *sizes, unsigned short *kinds);
 OPTIONAL void omppd_spare_constants(size_t count, void **addresses, unsigned short *kinds);
 
@@ -23,13 +24,14 @@ static int prepare(int device) {
   return device;
 }
 
-/* On copies, since the caller's sizes and kinds may be static. */
-#define ON_STACK(array) __builtin_memcpy(__builtin_alloca(count * sizeof *array), array, count * sizeof *array)
-#define MEND_ITEMS(has_end)                                                  \
-  if (omppd_point_at_structs && count) {                                     \
-    sizes = ON_STACK(sizes), kinds = ON_STACK(kinds);                        \
-    omppd_point_at_structs(count, addresses, sizes, kinds);                  \
-    if (has_end) omppd_allow_empty_sections(count, addresses, sizes, kinds); \
+/* On copies with room for more items, since the caller's sizes and kinds may be static. */
+#define ON_STACK(array) __builtin_memcpy(__builtin_alloca(2 * count * sizeof *array), array, count * sizeof *array)
+#define MEND_ITEMS(has_end)                                                            \
+  if (omppd_point_at_structs && count) {                                               \
+    addresses = ON_STACK(addresses), sizes = ON_STACK(sizes), kinds = ON_STACK(kinds); \
+    omppd_point_at_structs(count, addresses, sizes, kinds);                            \
+    count = omppd_attach_last(count, addresses, sizes, kinds, has_end);                \
+    if (has_end) omppd_allow_empty_sections(count, addresses, sizes, kinds);           \
   }
 
 OMPPD_HIDDEN _Atomic int omppd_launches_under_way;
@@ -56,11 +58,15 @@ OMPPD_HIDDEN void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), siz
   OMPPD_HIDDEN __typeof__(__real_##routine) *omppd_next_##routine;                                         \
   OMPPD_HIDDEN void __wrap_##routine(int device, size_t count, void **addresses, size_t *sizes,            \
                                      unsigned short *kinds, long flags_if_any, long depend_if_any) {       \
+    void **own = addresses;                                                                                \
+    size_t own_bytes = count * sizeof *own;                                                                \
     prepare(device);                                                                                       \
     MEND_ITEMS(has_end);                                                                                   \
     if (omppd_next_##routine)                                                                              \
       omppd_next_##routine(device, count, addresses, sizes, kinds, flags_if_any, depend_if_any);           \
     else __real_##routine(device, count, addresses, sizes, kinds, flags_if_any, depend_if_any);            \
+    /* The caller finds the answers to `use_device_ptr` there. */                                          \
+    if (addresses != own) __builtin_memcpy(own, addresses, own_bytes);                                     \
   }
 
 INTERCEPT_MAPS(GOMP_target_data_ext, 1)

@@ -76,6 +76,30 @@ static int maps_pointer(char *pointer, size_t count, void **addresses, size_t *s
   return 0;
 }
 
+/* For `v[k].p[:n]`, where `v` is a pointer, GCC 12 leaves in a kind of its own, which libgomp reads as an empty `tofrom`. */
+static int is_meant_to_attach(size_t item, void **addresses, size_t *sizes, unsigned short *kinds) {
+  enum { POINTER_ALIGNMENT = 3 << 8 };
+  return item && kinds[item] == (POINTER_ALIGNMENT | TO_AND_FROM) && !sizes[item] && addresses[item] &&
+         *(void **)addresses[item] == addresses[item - 1];
+}
+
+/* libgomp passes over a pointer whose struct it has not mapped yet, and GCC 12 does not put `a` before `a[k].p[:n]`.
+   A kernel knows its items by their places, so such a pointer is attached by a new last item. Returns the new count. */
+OMPPD_HIDDEN size_t omppd_attach_last(size_t count, void **addresses, size_t *sizes, unsigned short *kinds, int has_end) {
+  size_t stop = count;
+  for (size_t i = 0, next = 1; i < count; i = next++) {
+    if (is_meant_to_attach(i, addresses, sizes, kinds)) kinds[i] += ATTACH - TO_AND_FROM;
+    if ((kinds[i] & KIND_MASK) != ATTACH) continue;
+    if (!maps_pointer(addresses[i], count - next, addresses + next, sizes + next, kinds + next)) continue;
+    /* On `enter data`, attaching an empty section may stop libgomp. A null pointer is right as it was copied. */
+    if (has_end || !is_empty_section(i, count, addresses, sizes))
+      addresses[stop] = addresses[i], sizes[stop] = sizes[i], kinds[stop++] = kinds[i];
+    else if (*(void **)addresses[i]) continue;
+    sizes[i] = 0, kinds[i] = PLAIN_VALUE;
+  }
+  return stop;
+}
+
 /* For `s.p[:0]`, libgomp 12 stops if `s.p` is null or points to nothing that is mapped. The device gets null instead.
    That is only for a construct with an end of its own: `exit data` could not detach a pointer that was only copied. */
 OMPPD_HIDDEN void omppd_allow_empty_sections(size_t count, void **addresses, size_t *sizes, unsigned short *kinds) {
