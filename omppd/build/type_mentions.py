@@ -7,7 +7,7 @@ whatever scope, so that it may find too many names but never too few.
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 from typing import NamedTuple
 
 from omppd.abi.flow.mentions import Mention, Reach, Role
@@ -48,6 +48,14 @@ class _Piece(NamedTuple):
     is_type: bool = False  # an alias, or a struct that the host's text lacks
 
 
+class _Lead(NamedTuple):
+    """A name whose declarations are to be read. A library may have thousands of one name, such as `type`."""
+
+    name: str
+    function: Item | None  # in which to look, or else outside all
+    follows_values: bool
+
+
 class TypeMentions:
     def __init__(self, sources: Sources, host: PassText, device: PassText, is_described: Callable[[str], bool]) -> None:
         """`is_described` tells whether the compilers have given a type of this name for both passes."""
@@ -58,6 +66,9 @@ class TypeMentions:
         self._pieces = cache(self._find_pieces)
         self._types_outside = cache(lambda name: [each for each in self._pieces(name, None, False) if each.is_type])
         self._by_macros = cache(self._find_by_macros)
+        self._follow = cache(self._read_declarations)
+        self._replacements = cache(self._find_replacements)
+        self._compared = cache(self._compare)
         self._found: dict[tuple[Place, Reach], list[Mention]] = {}
 
     @property
@@ -113,39 +124,59 @@ class TypeMentions:
         for name in [*constants, *differing_macros(names_in(bounds(piece.written)), *self._passes)]:
             yield Mention(name, name, name, role)
 
-    def _in_pointer_types(self, piece: _Piece, seen: set[str]) -> Iterator[Mention]:
-        """An alias may hold the `*`, as in `(pointer)pool`."""
+    def _in_pointer_types(self, piece: _Piece, seen: set[str], followed: set[_Lead] | None = None) -> Iterator[Mention]:
+        """An alias may hold the `*`, as in `(pointer)pool`. What lies behind one alias is `followed` only once."""
         yield from self._bounds(piece, row_bounds, Role.BOUND)
         for type_, operand in pointer_types(piece.words):
-            for mention in self._behind(piece, type_, through_values=False):
+            for mention in self._behind(piece, type_, through_values=False, followed=followed):
                 yield mention._replace(operand=operand, type_=" ".join(type_))
         for name in set(names_in(piece.words)) - seen:
             seen.add(name)
-            for alias in self._types(name, piece.function):
-                if not _ALIASES.isdisjoint(alias.words):
-                    operand = _operand_behind(name, piece.words)
-                    for mention in self._in_pointer_types(alias, seen):
-                        for each in (mention, *self._redeclared(name, mention.name, piece.function)):
-                            yield each._replace(operand=operand, type_=name)
+            aliases = [each for each in self._types(name, piece.function) if not _ALIASES.isdisjoint(each.words)]
+            if not aliases:
+                continue
+            operand = _operand_behind(name, piece.words)
+            own = set() if followed is None or self._replacements(name, piece.function)[0] else followed
+            for mention in dict.fromkeys(
+                each for alias in aliases for each in self._in_pointer_types(alias, seen, own)
+            ):
+                for each in (mention, *self._redeclared(name, mention.name, piece.function)):
+                    yield each._replace(operand=operand, type_=name)
 
-    def _behind(self, piece: _Piece, words: Words, through_values: bool) -> Iterator[Mention]:
+    def _behind(
+        self, piece: _Piece, words: Words, through_values: bool, followed: set[_Lead] | None = None
+    ) -> Iterator[Mention]:
         """These words of a piece, and all that they lead to. The type of a variable counts only through values."""
-        pending, seen = [(piece, words, "", through_values)], set()
-        while pending:
-            piece, words, declared, follows_values = pending.pop()
-            follows_values = follows_values or has_type_operator(words)
-            yield from self._arguments_that_differ(piece, words)
-            for name in names_in(words):
-                is_generic = name in _DEDUCED or name in self._template_parameters(piece.function)
-                yield Mention(name, name, name, Role.GENERIC if is_generic else Role.TYPE)
-                yield from self._redeclared(declared, name, piece.function)
-                yield from self._macros_for(name, piece, through_values)
-                if (key := (name, piece.function, follows_values)) not in seen and not self._is_settled(name):
-                    seen.add(key)
-                    declarations = self._declarations if follows_values else self._types
-                    pending += [
-                        (found, found.words, name, follows_values) for found in declarations(name, piece.function)
-                    ]
+        followed = set() if followed is None else followed
+        found = list(self._read(piece, words, "", through_values, through_values))
+        mentions = {}
+        for each in found:
+            if isinstance(each, Mention):
+                mentions[each] = None
+            elif each not in followed:
+                followed.add(each)
+                found += self._follow(each, through_values)
+        return iter(mentions)
+
+    def _read_declarations(self, lead: _Lead, through_values: bool) -> list[Mention | _Lead]:
+        name, function, follows_values = lead
+        pieces = (each for each in self._pieces(name, function, False) if follows_values or each.is_type)
+        found = (self._read(piece, piece.words, name, follows_values, through_values) for piece in pieces)
+        return list(dict.fromkeys(chain.from_iterable(found)))
+
+    def _read(
+        self, piece: _Piece, words: Words, declared: str, follows_values: bool, through_values: bool
+    ) -> Iterator[Mention | _Lead]:
+        follows_values = follows_values or has_type_operator(words)
+        yield from self._arguments_that_differ(piece, words)
+        generic = _DEDUCED | self._template_parameters(piece.function)
+        for name in names_in(words):
+            yield Mention(name, name, name, Role.GENERIC if name in generic else Role.TYPE)
+            yield from self._redeclared(declared, name, piece.function)
+            yield from self._macros_for(name, piece, through_values)
+            if not self._is_settled(name):
+                scopes = [piece.function] if piece.function and self._pieces(name, piece.function, False) else []
+                yield from (_Lead(name, scope, follows_values) for scope in (*scopes, None))
 
     def _is_settled(self, name: str) -> bool:
         """Whether it is a plain alias that both compilers have described, so that its words need no reading."""
@@ -157,13 +188,23 @@ class TypeMentions:
 
     def _redeclared(self, name: str, word: str, function: Item | None) -> Iterator[Mention]:
         """If this word of a name's declaration is the device's alone, each that the host has in its place."""
-        if not name:
-            return
+        if name:
+            on_device, on_host = self._replacements(name, function)
+            if word in on_device:
+                yield from (Mention(name, other, word) for other in on_host)
+
+    def _find_replacements(self, name: str, function: Item | None) -> tuple[set[str], list[str]]:
+        """The names that only the device has in a name's declarations, and those that only the host has."""
         hosts_function = counterpart(function, self._device, self._host) if function else None
+        scopes = ((self._host, hosts_function), (self._device, function))
+        # Many functions declare no such name, and can share one answer.
+        mine, theirs = (each if each and any(_declaring(unit, name, each, False)) else None for unit, each in scopes)
+        return self._compared(name, mine, theirs)
+
+    def _compare(self, name: str, hosts_function: Item | None, function: Item | None) -> tuple[set[str], list[str]]:
         mine = _names_in_declarations(self._host, name, hosts_function)
-        if word not in mine:
-            theirs = _names_in_declarations(self._device, name, function)
-            yield from (Mention(name, other, word) for other in mine if other not in theirs and word in theirs)
+        theirs = _names_in_declarations(self._device, name, function)
+        return theirs.keys() - mine.keys(), [other for other in mine if other not in theirs]
 
     def _macros_for(self, word: str, piece: _Piece, is_for_values: bool) -> Iterator[Mention]:
         """The macros that may have put this word in the piece, with what the host has in its place."""
@@ -321,10 +362,11 @@ def _structs_by_member(unit: Parsed) -> dict[str, list[Item]]:
     return found
 
 
-def _names_in_declarations(unit: Parsed, name: str, function: Item | None) -> list[str]:
+def _names_in_declarations(unit: Parsed, name: str, function: Item | None) -> dict[str, None]:
+    """Each name once, in the order of the text."""
     scopes = dict.fromkeys([function, None])
     stretches = (found for scope in scopes for found in _declaring(unit, name, scope, with_values=False))
-    return [word for first, last, _ in stretches for word in names_in(unit.tokens.words[first : last + 1])]
+    return {word: None for first, last, _ in stretches for word in names_in(unit.tokens.words[first : last + 1])}
 
 
 def _definition(macro: str, text: PassText) -> str:

@@ -66,3 +66,24 @@ def test_a_library_may_call_cudas_functions_where_clang_defines_its_macro(clang)
         """
     flags = ["--offload-arch=sm_80", "-nogpulib", "--offload-device-only", "-S", "-emit-llvm", "-o", "-"]
     assert "@__nv_clz" in clang.cc(*flags, clang.write("a.cpp", source)).stdout
+
+
+def test_a_kernel_may_use_a_library_with_thousands_of_aliases(project):
+    """Many have one name, as in Eigen and Boost. Following them from a cast must not take hours."""
+    traits = "".join(
+        f"template <class T> struct t{n} {{ typedef typename t{n - 1}<T>::type type; typedef type *pointer; }};\n"
+        for n in range(1, 1500)
+    )
+    kernel = """
+        int main() {
+          int values[] = {3};
+        #pragma omp target map(tofrom: values)
+          *(t2<int>::pointer)(void *)values *= FACTOR;
+          std::printf("%d", values[0]);
+        }
+        """
+    project.write("traits.h", "template <class T> struct t0 { typedef T type; };\n", traits)
+    factors = per_target("#define FACTOR 2", "#define FACTOR 0")
+    project.write("a.cpp", '#include <cstdio>\n#include "traits.h"\n', factors, kernel)
+    project.cc(NVPTX, "a.cpp", "-o", "program", timeout=120)
+    assert project.prints() == "6"
