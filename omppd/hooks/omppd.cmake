@@ -41,6 +41,11 @@ function(omppd_add_launcher target property omppd)
   string(LENGTH "${known}" known_length)
   math(EXPR others_length "${whole_length} - ${known_length}")
   string(SUBSTRING "${launcher}" 0 ${others_length} others)
+  if(others MATCHES "\\$<")
+    # An expression may give nothing, and CMake would run that empty word.
+    list(POP_FRONT omppd program subcommand)
+    set(others "$<FILTER:$<1:${others};${program};${subcommand}>,INCLUDE,.>")
+  endif()
   set_property(TARGET ${target} PROPERTY ${property} ${others} ${omppd} ${known})
 endfunction()
 

@@ -338,6 +338,28 @@ def test_cmake_reaches_every_target_and_keeps_its_launcher(gcc, generator):
 
 
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_cmake_keeps_a_launcher_that_depends_on_the_configuration(gcc, generator):
+    widths = per_target("#define N 128", "#define N 16")
+    gcc.write("a.c", '#include "both.h"\n', widths, "int main(void) { BOTH(N + MORE); }\n")
+    gcc.write("launch", 'exec "$@" -UMORE -DMORE=1\n')
+    gcc.write(
+        "CMakeLists.txt",
+        """
+        cmake_minimum_required(VERSION 3.25)
+        project(all C)
+        set(CMAKE_C_FLAGS "-fopenmp -DMORE=0")
+        foreach(name Debug Release)
+          set(CMAKE_C_COMPILER_LAUNCHER "$<$<CONFIG:${name}>:sh;${CMAKE_SOURCE_DIR}/launch>")
+          add_executable(${name} a.c)
+        endforeach()
+        """,
+    )
+    configure(gcc, "-G", generator, "-DCMAKE_BUILD_TYPE=Debug")
+    gcc.run("cmake", "--build", "build")
+    assert [gcc.prints(gcc / "build" / name) for name in ("Debug", "Release")] == ["17 129", "16 128"]
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 def test_cmake_wraps_a_fortran_link(gcc, generator):
     copy_example(gcc, "wrap")
     gcc.write(
@@ -455,6 +477,8 @@ def test_a_recipe_with_the_compiler_in_a_name_draws_a_warning(gcc):
         "CC=$(CC) sh -c '\"$$CC\" -fopenmp -I. below/program.c -o program'",
         "OMPI_CC=$(CC) mpicc -fopenmp -I. below/program.c -o program",
         '"`which $(CC)`" -fopenmp -I. below/program.c -o program',
+        '"$(CC)" -fopenmp -I. below/program.c -o program',
+        "'${CC}' -fopenmp -I. below/program.c -o program",
     ],
 )
 def test_the_make_fragment_gives_one_word_where_a_recipe_needs_it(gcc, recipe):
