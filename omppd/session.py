@@ -57,6 +57,7 @@ class Session(NamedTuple):
             flags=command.flags(options.COMPILE).plus(*command.colour_flags(), *self.sanitizing_flags()),
             preprocessed=command.is_preprocessed(source),
             has_modules=command.uses_modules,
+            is_header=source.is_header,
         )
 
 

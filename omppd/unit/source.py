@@ -26,6 +26,7 @@ class Unit(NamedTuple):
     flags: Flags  # those that both preprocessing and compiling get
     preprocessed: bool = False
     has_modules: bool = False  # whether it can be a C++20 module unit
+    is_header: bool = False
 
     def digest_with(self, text: str) -> str:
         """Of its name and one of its texts. It is the same in any folder that the flags map."""

@@ -117,6 +117,13 @@ def test_a_precompiled_header_hides_nothing(sample):
     assert sample.result(NVPTX, "-include", "all.h", "-Winvalid-pch", "a.c") == "1 32"
 
 
+def test_a_precompiled_header_with_regions_may_say_pragma_once(clang):
+    clang.write("all.h", "#pragma once\n", per_target("#define N 128", "#define N 16"))
+    clang.write("a.c", '#include "both.h"\nint main(void) { BOTH(N); }\n')
+    assert clang.cc(NVPTX, "-Werror", "-x", "c-header", "all.h", "-o", "all.h.pch").stderr == ""
+    assert clang.result(NVPTX, "-Werror", "-include-pch", "all.h.pch", "a.c") == "16 128"
+
+
 def test_pipes_are_read_once(sample):
     source = (sample / "report.c").read_text()
     for name in ("-", "/dev/stdin"):

@@ -77,6 +77,9 @@ class Clang(CompilerBase):
             words += self.offloading.host_isa_macros(unit)
         if not target.is_host:
             words.append("-Wno-macro-redefined")
+        if unit.is_header:
+            # Clang offloads only a source, so a header is read as one.
+            words.append("-Wno-pragma-once-outside-header")
         if flags.is_on("modules"):
             # A header that Clang has made into a module would be the host's, and missing from the text.
             words.append("-fno-modules")
