@@ -149,7 +149,7 @@ class TypeMentions:
         """These words of a piece, and all that they lead to. The type of a variable counts only through values."""
         followed = set() if followed is None else followed
         found = list(self._read(piece, words, "", through_values, through_values))
-        mentions = {}
+        mentions: dict[Mention, None] = {}
         for each in found:
             if isinstance(each, Mention):
                 mentions[each] = None

@@ -160,8 +160,9 @@ omppd_name_in_recipe = a recipe has CC or CXX inside a name; move that name into
 omppd_left_alone = omppd does not wrap the compilers in $(CURDIR), where $(omppd_name_in_recipe)
 # As in `$(MAKE) CC=$(CC)`, `"$(CC)" -c` and `nvcc -ccbin $(CXX)`. The script does the same as the words, so a false
 # alarm is harmless.
-omppd_as_argument = =$1 \"$1 "$1" '$1' -ccbin^$1 which^$1 command^-v^$1
-omppd_find_arguments = $(call omppd_forms_in,$(omppd_lines),$(call omppd_each_form,omppd_as_argument))
+omppd_as_argument = =$1 \"$1 "$1" @'$1' -ccbin^$1 which^$1 command^-v^$1
+omppd_find_arguments = $(call omppd_forms_in,$(subst $(omppd_tab),@,$(omppd_lines)),\
+  $(call omppd_each_form,omppd_as_argument))
 
 # A line such as `ifeq ($(CC),gcc)` must see the plain compiler, so in such a Makefile the wrapping waits for its end.
 omppd_tests = eq($$($1) $(omppd_comma)$$($1)) (notdir$$($1)) (origin$1)
