@@ -182,8 +182,12 @@ class Runner:
         if sum(map(len, command)) + len(command) < _LONGEST_COMMAND:
             return command
         start = environment.compiler_position(command) + 1
-        quoted = ('"' + word.replace("\\", "\\\\").replace('"', '\\"') + '"\n' for word in command[start:])
-        return [*command[:start], "@" + self.write("arguments", "".join(quoted))]
+        return [*command[:start], self.response_file(command[start:])]
+
+    def response_file(self, words: Sequence[str]) -> str:
+        """One word that stands for these."""
+        quoted = ('"' + word.replace("\\", "\\\\").replace('"', '\\"') + '"\n' for word in words)
+        return "@" + self.write("arguments", "".join(quoted))
 
     def _spawn(self, command: Sequence[str], variables: dict[str, str], actions: list[tuple[object, ...]]) -> int:
         # Unlike subprocess, posix_spawn hands on the jobserver's descriptors.

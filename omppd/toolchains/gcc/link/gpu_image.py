@@ -129,8 +129,7 @@ class ImageBuilder:
         if not asks_for_debug_information(self._request.flags):
             own.append("-g0")
         else:
-            # GCC splits these options at blanks.
-            own += [flag for flag in self._request.flags.only(MAPS_DEBUG_PATHS) if " " not in flag]
+            own += self._request.flags.only(MAPS_DEBUG_PATHS)
         # A report that goes to a file of the user's is for the host alone.
         own += [flag for flag in self._request.flags.only(OPTIMISATION_REPORT) if "=" not in flag]
         return [*own, *without_isa(device_options(self._request.flags, self._gpu)), *self._libraries()]
@@ -151,7 +150,9 @@ class ImageBuilder:
         return [MODEL_FLAGS[self._model], "-fPIC", "-fcf-protection=none", *debug, *handed_on]
 
     def _run(self, objects: Sequence[bytes], options: Sequence[str]) -> mkoffload.MkoffloadRun:
-        flags = [*self._link_flags(), f"-foffload-options={' '.join(options)}"]
+        # GCC splits these options at blanks, but not those in a response file.
+        words = [self._gcc.runner.response_file([each]) if " " in each else each for each in options]
+        flags = [*self._link_flags(), f"-foffload-options={' '.join(words)}"]
         return mkoffload.run_mkoffload(self._gcc, self._gpu, self._gpu_driver, [*objects, *self._support], flags)
 
     @cached_property
