@@ -353,3 +353,47 @@ def test_a_body_stays_if_its_only_error_is_turned_off(clang):
     code = nohost("struct Byte { char c; Byte(int x) : c{x} {} };")
     main = '#include <stdio.h>\nint main() { Byte byte(5); printf("%d", byte.c); }\n'
     assert clang.result(NVPTX, "-Wno-c++11-narrowing", clang.write("a.cpp", code, main)) == "5"
+
+
+def in_a_kernel(statements):
+    kernel = f"#pragma omp target map(sum)\n{{ {statements} }}\n"
+    return f'#include <stdio.h>\nint main() {{\nint sum = 0;\n{kernel}printf("%d", sum);\n}}\n'
+
+
+def test_a_destructor_may_use_what_only_a_device_defines(project):
+    code = """
+        struct Flush { int *to; explicit Flush(int *p) : to(p) {} ~Flush() { *to += LANES; } };
+        struct Far { int v; ~Far() { v = LANES; } Far(); };
+        Far::Far() : v(10 * LANES) {}
+        """
+    source = project.write("a.cpp", LANES, nohost(code), in_a_kernel("{ Flush flush(&sum); } Far far; sum += far.v;"))
+    assert project.result(NVPTX, *STRICT, source) == "352"
+    assert "Flush', which is device_type(nohost)" in fallen_back(project)
+
+
+def test_a_constexpr_function_that_the_host_loses_may_have_any_result(project):
+    code = """
+        struct Pinned { int v; constexpr Pinned(int x) : v(x) {} Pinned(const Pinned &) = delete; };
+        using Nothing = void;
+        using Reference = int &;
+        constexpr auto add(int &x) -> void { x += [] { return LANES; }(); }
+        constexpr Nothing add_more(int &x) { x += 10 * LANES; }
+        constexpr Pinned pinned() { return Pinned(100 * LANES); }
+        constexpr Reference at(int *cells) { return cells[LANES - 32]; }
+        constexpr int &&moved(int &x) { x += LANES; return static_cast<int &&>(x); }
+        """
+    calls = "add(sum); add_more(sum); Pinned p = pinned(); at(&sum) += p.v; int one = 1; sum += moved(one);"
+    source = project.write("a.cpp", LANES, nohost(code), in_a_kernel(calls))
+    assert project.result(NVPTX, *STRICT, "-std=c++17", source) == "3585"
+    assert "'add', which is device_type(nohost)" in fallen_back(project)
+
+
+def test_a_variable_that_only_mentions_the_name_keeps_no_body_on_the_host(project):
+    code = """
+        struct Warp { int v; Warp() : v(LANES) {} };
+        constexpr int bytes = sizeof(Warp);
+        constexpr int width(int x) { return x * LANES; }
+        """
+    host = "struct Page { int width() const { return 80; } };\nint columns = Page().width();\n"
+    source = project.write("a.cpp", LANES, nohost(code), host, in_a_kernel("Warp w; sum = w.v + width(10) + bytes;"))
+    assert project.result(NVPTX, source) == "356"

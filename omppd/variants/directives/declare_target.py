@@ -116,7 +116,7 @@ def nohost_functions(unit: Parsed, lowered_pass: Pass) -> dict[Item, Selector | 
     setting = Setting(unit, lowered_pass)
     return {
         item: region
-        for item in _with_other_declarations(unit, [item for item in _marked_nohost(unit) if item.is_function])
+        for item in _with_other_declarations(unit, [item for item in marked_nohost(unit) if item.is_function])
         for region in [setting.region_at(item.start)]
         if not region or not any(trait.name == "kind" and "host" in trait.properties for trait in region)
     }
@@ -126,7 +126,7 @@ def without_host_versions(unit: Parsed, lowered_pass: Pass) -> Parsed:
     """A use on the host then fails to link. One in a kernel stops the program, if host fallback reaches it."""
     if not has_nohost_on_the_host(unit, lowered_pass):
         return unit
-    marked, regions = _marked_nohost(unit), nohost_functions(unit, lowered_pass)
+    marked, regions = marked_nohost(unit), nohost_functions(unit, lowered_pass)
     emptied = {item for item in regions if item.body >= 0 and not keeps_its_body(unit, item)}
     unnamed = _never_named(unit, [item for item, region in regions.items() if region is None], emptied)
     functions = [item for item in regions if item not in unnamed]
@@ -145,7 +145,7 @@ def keeps_its_body(unit: Parsed, function: Item) -> bool:
     """The compiler may need such a body to read the rest, or to make the host's copy of a variable."""
     head = Head(unit.tokens, function)
     is_needed = bool(function.specifiers & CONSTANT_WORDS) or head.has_deduced_result or head.is_old_style
-    return is_needed or (function.body >= 0 and is_constructor(function))
+    return is_needed or (function.body >= 0 and is_constructor_or_destructor(function))
 
 
 def _never_named(unit: Parsed, functions: list[Item], emptied: set[Item]) -> set[Item]:
@@ -174,7 +174,7 @@ def quiet_helpers(unit: Parsed, lost: set[Item]) -> list[Edit]:
     return [edit for item in private if item not in lost for edit in unit.tokens.quietened(item.name_at)]
 
 
-def _marked_nohost(unit: Parsed) -> list[Item]:
+def marked_nohost(unit: Parsed) -> list[Item]:
     ends, directives = _ranges(unit), dict(_directives(unit))
     nohost = {index for index, directive in directives.items() if directive.arguments("device_type") == ["nohost"]}
     listed = {
@@ -278,7 +278,7 @@ def _for_another_units(unit: Parsed, item: Item) -> list[Edit]:
     is_a_librarys = tokens.is_in_standard_header(item.start) or item.name in tokens.standard_functions
     if is_defined or is_a_librarys or item is not own[-1] or "=" in tokens.words[head.end : item.last]:
         return []
-    if is_constructor(item):
+    if is_constructor_or_destructor(item):
         return [tokens.before(item.start, "__attribute__((weak))")]
     if item.owner:
         parameters = [edit for found in head.parameters if found.name >= 0 for edit in tokens.quietened(found.name)]
@@ -291,7 +291,7 @@ def _for_another_units(unit: Parsed, item: Item) -> list[Edit]:
     ]
 
 
-def is_constructor(item: Item) -> bool:
+def is_constructor_or_destructor(item: Item) -> bool:
     return bool(item.owner) and item.name == item.scope[-1]
 
 

@@ -12,8 +12,9 @@ from omppd.variants.directives.declare_target import (
     C_LIBRARY,
     failing_to_link,
     has_nohost_on_the_host,
-    is_constructor,
+    is_constructor_or_destructor,
     keeps_its_body,
+    marked_nohost,
     mentioned_by_device_code,
     nohost_functions,
     quiet_helpers,
@@ -24,8 +25,11 @@ from omppd.variants.directives.declare_target import (
 from omppd.variants.questions.marks import messages_in, place_marker
 from omppd.variants.setting import Pass
 
+# `omppd_any` gives a reference to a result that is one, and otherwise a value, which need not be copyable.
 _TYPES = """struct omppd_no_host;
-struct omppd_any { template <class omppd_T> constexpr operator omppd_T &() const { return *(omppd_T *) 0; } };"""
+struct omppd_any {
+template <class omppd_T> constexpr operator omppd_T &() const & { return *(omppd_T *) 0; }
+template <class omppd_T> constexpr operator omppd_T() const && { return ((omppd_T (*)()) 0)(); } };"""
 # Compilers refuse a `constexpr` function that has no path on which it might be constant.
 _HELPER = "__attribute__((noreturn)) static inline {constant} void omppd_stop_{number}(int now) {{ if (now) {stop} }}"
 _EVALUATED = lazy_pattern(r"(?:error|note): .*(?:omppd_write|_has_no_host_version)")
@@ -42,10 +46,10 @@ def without_rejected_bodies(unit: Parsed, written: Parsed, lowered_pass: Pass) -
     kept = _kept(unit, functions, written, lowered_pass)
     if not (examine and lowered_pass.will_be_compiled):
         # The lint must not blame a body that the build would drop.
-        return unit.edited(_stand_ins(unit, functions, kept))
+        return unit.edited(_stand_ins(unit, functions, kept, lowered_pass))
     rejected: list[Item] = []
     while kept:
-        edits = _stand_ins(unit, functions, rejected)
+        edits = _stand_ins(unit, functions, rejected, lowered_pass)
         markers = [edit for item in kept if item not in rejected for edit in _at_its_own_place(unit, item)]
         said = examine(respelled(unit.edited(edits + markers), lowered_pass).text, False).stderr
         errors = [message for message in messages_in(said) if message.severity == "error"]
@@ -65,7 +69,7 @@ def without_rejected_bodies(unit: Parsed, written: Parsed, lowered_pass: Pass) -
 
 
 def _kept(unit: Parsed, functions: list[Item], written: Parsed, lowered_pass: Pass) -> list[Item]:
-    """But for those that may make the host's copy of a variable: a stand-in would stop the program as it starts."""
+    """But for those that may make the host's copy of a `nohost` variable: a stand-in would stop the program's start."""
     tokens, original = unit.tokens, nohost_functions(written, lowered_pass)
     lines = {written.tokens.location(item.body)[:2] for item in original if item.body >= 0}
     kept = [
@@ -75,14 +79,14 @@ def _kept(unit: Parsed, functions: list[Item], written: Parsed, lowered_pass: Pa
         and (keeps_its_body(unit, item) or initializers_start(tokens, item) < item.body)
         and tokens.location(item.body)[:2] in lines
     ]
-    variables = (item for item in unit.all_items if kept and _may_run_code_at_start(unit, item))
+    variables = (item for item in marked_nohost(unit) if kept and _may_run_code_at_start(unit, item))
     mentioned = {word for item in variables for word in tokens.mentions(item.start, item.last) - {item.name}}
     needed = reached_from(unit, mentioned, set()) if mentioned else mentioned
     return [item for item in kept if item.name not in needed]
 
 
 def _may_run_code_at_start(unit: Parsed, item: Item) -> bool:
-    if item.name_at < 0 or item.is_function or "typedef" in item.specifiers:
+    if item.name_at < 0 or item.is_function or item.specifiers & {"typedef", "constexpr"}:
         return False
     if item.owner and "static" not in item.specifiers:
         return False
@@ -102,7 +106,7 @@ def _at_its_own_place(unit: Parsed, item: Item) -> list[Edit]:
     ]
 
 
-def _stand_ins(unit: Parsed, functions: list[Item], rejected: list[Item]) -> list[Edit]:
+def _stand_ins(unit: Parsed, functions: list[Item], rejected: list[Item], lowered_pass: Pass) -> list[Edit]:
     if not rejected:
         return []
     tokens, lost = unit.tokens, set(rejected)
@@ -124,8 +128,9 @@ def _stand_ins(unit: Parsed, functions: list[Item], rejected: list[Item]) -> lis
             classes.setdefault(declared.owner, []).append(declared)
             body = f": {item.name}(({call}, {_TAG}), {_TAG}, {_TAG}) {{}}"
         else:
-            has_result = "void" not in item.specifiers or "*" in item.specifiers
-            body = f"{{ {call}; {'return omppd_any();' if has_result else ''} }}"
+            # Clang wants a `return` in a `constexpr` function even behind a call that never returns.
+            has_return = lowered_pass.context.compiler_vendor != "gnu" and _returns_a_value(head)
+            body = f"{{ {call}; {'return omppd_any();' if has_return else ''} }}"
         edits += [edit for found in head.parameters if found.name >= 0 for edit in tokens.quietened(found.name)]
         edits += [tokens.quietly_before(opening, body), tokens.blank(opening, item.last)]
     delegates = [
@@ -134,12 +139,25 @@ def _stand_ins(unit: Parsed, functions: list[Item], rejected: list[Item]) -> lis
     return [tokens.quietly_before(0, f'{C_LIBRARY} extern "C++" {{ {" ".join(helpers)} }}'), *delegates, *edits]
 
 
+def _returns_a_value(head: Head) -> bool:
+    """The body tells, since `void` has other names. The head tells too, since the `return` may be a lambda's."""
+    item, words = head.item, head.tokens.words
+    is_void = "void" in item.specifiers and "*" not in item.specifiers
+    if is_void or "~" in item.specifiers or words[head.end - 2 : head.end] == ["->", "void"]:
+        return False
+    return any(words[index] == "return" and words[index + 1] != ";" for index in range(item.body, item.last))
+
+
 def _constant(functions: list[Item]) -> str:
     return "constexpr" if any(item.specifiers & CONSTANT_WORDS for item in functions) else ""
 
 
+def _is_constructor(item: Item) -> bool:
+    return is_constructor_or_destructor(item) and "~" not in item.specifiers
+
+
 def _constructor_in_class(unit: Parsed, item: Item) -> Item | None:
     if not item.is_qualified:
-        return item if is_constructor(item) else None
-    constructors = [other for other in unit.all_items if other.name == item.name and is_constructor(other)]
+        return item if _is_constructor(item) else None
+    constructors = [other for other in unit.all_items if other.name == item.name and _is_constructor(other)]
     return next(iter(declarations_defined_by(unit, item, constructors)), None)
