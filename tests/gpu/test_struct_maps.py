@@ -126,3 +126,34 @@ def test_the_section_of_an_elements_member(gpu, name):
         """
     for targets in (SM_80, f"{SM_80}@cpu"):
         assert gpu.result(targets, gpu.write(name, START, source)) == "11 22 133 21 1"
+
+
+def test_a_region_for_an_elements_member_leaves_its_array_alone(gpu):
+    source = """
+        typedef struct { int *items, count; } row;
+        row rows[] = {{items, 3}, {order, 3}, {0, 0}};
+        int main(int k, char **arguments) {
+          row *r = rows;
+          int seen = 0, *first = items;
+          #pragma omp target enter data map(to: r[:3])
+          #pragma omp target data map(r[k - 1].items[:3])
+          #pragma omp target data map(r[k].items[:3])
+          #pragma omp target data map(r[k + 1].items[:r[k + 1].count])
+          {
+            r[k].count = 40;
+            #pragma omp target update to(r[k].count)
+            #pragma omp target map(seen)
+            seen = r[1].count++ + first[1]++;
+            #pragma omp target update from(r[k:1])
+            #pragma omp target exit data map(release: r[:3])
+          }
+          #pragma omp target data map(to: r[:3])
+          for (int i = 0; i < 3; i++) {
+            #pragma omp target map(r[i].items[:r[i].items ? 3 : 0], seen)
+            seen += r[i].items ? 100 * r[i].items[0] : 1000;
+          }
+          printf("%d %d %d %d", seen, rows[1].count, rows[1].items == order, items[1]);
+        }
+        """
+    for targets in (SM_80, f"{SM_80}@cpu"):
+        assert gpu.result(targets, gpu.write("a.c", START, source)) == "1342 41 1 3"

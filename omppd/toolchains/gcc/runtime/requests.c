@@ -10,6 +10,7 @@ OPTIONAL void omppd_start_openacc(void);
 OPTIONAL void omppd_initialize(int device);
 OPTIONAL void **omppd_launch_arguments(int device, void (*kernel)(void *), void **arguments, void **room);
 OPTIONAL void omppd_point_at_structs(size_t count, void **addresses, size_t *sizes, unsigned short *kinds);
+OPTIONAL void omppd_attach_elements(size_t count, void **addresses, size_t *sizes, unsigned short *kinds, int is_kernel);
 OPTIONAL size_t omppd_attach_last(size_t count, void **addresses, size_t *sizes, unsigned short *kinds, int has_end);
 OPTIONAL void omppd_allow_empty_sections(size_t count, void **addresses, size_t *sizes, unsigned short *kinds);
 OPTIONAL void omppd_spare_constants(size_t count, void **addresses, unsigned short *kinds);
@@ -26,10 +27,11 @@ static int prepare(int device) {
 
 /* On copies with room for more items, since the caller's sizes and kinds may be static. */
 #define ON_STACK(array) __builtin_memcpy(__builtin_alloca(2 * count * sizeof *array), array, count * sizeof *array)
-#define MEND_ITEMS(has_end)                                                            \
+#define MEND_ITEMS(has_end, is_kernel)                                                 \
   if (omppd_point_at_structs && count) {                                               \
     addresses = ON_STACK(addresses), sizes = ON_STACK(sizes), kinds = ON_STACK(kinds); \
     omppd_point_at_structs(count, addresses, sizes, kinds);                            \
+    if (has_end) omppd_attach_elements(count, addresses, sizes, kinds, is_kernel);     \
     count = omppd_attach_last(count, addresses, sizes, kinds, has_end);                \
     if (has_end) omppd_allow_empty_sections(count, addresses, sizes, kinds);           \
   }
@@ -44,7 +46,7 @@ OMPPD_HIDDEN void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), siz
   void *room[OMPPD_ARGUMENT_WORDS] = {0};
   int number = prepare(device);
   if (omppd_launch_arguments) arguments = omppd_launch_arguments(number, kernel, arguments, room);
-  MEND_ITEMS(1);
+  MEND_ITEMS(1, 1);
   if (omppd_spare_constants && count) omppd_spare_constants(count, addresses, kinds = ON_STACK(kinds));
   omppd_launches_under_way++;
   __real_GOMP_target_ext(device, kernel, count, addresses, sizes, kinds, flags, depend, arguments);
@@ -61,7 +63,7 @@ OMPPD_HIDDEN void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), siz
     void **own = addresses;                                                                                \
     size_t own_bytes = count * sizeof *own;                                                                \
     prepare(device);                                                                                       \
-    MEND_ITEMS(has_end);                                                                                   \
+    MEND_ITEMS(has_end, 0);                                                                                \
     if (omppd_next_##routine)                                                                              \
       omppd_next_##routine(device, count, addresses, sizes, kinds, flags_if_any, depend_if_any);           \
     else __real_##routine(device, count, addresses, sizes, kinds, flags_if_any, depend_if_any);            \

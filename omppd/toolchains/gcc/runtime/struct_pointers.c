@@ -83,12 +83,19 @@ static int is_meant_to_attach(size_t item, void **addresses, size_t *sizes, unsi
          *(void **)addresses[item] == addresses[item - 1];
 }
 
+/* While a pointer is attached, libgomp 12 updates parts of its array wrongly. So a data region, which may hold updates,
+   attaches only in an array that it maps itself. An empty section just keeps another array mapped. */
+OMPPD_HIDDEN void omppd_attach_elements(size_t count, void **addresses, size_t *sizes, unsigned short *kinds, int is_kernel) {
+  for (size_t i = 0; i < count; i++)
+    if (is_meant_to_attach(i, addresses, sizes, kinds))
+      kinds[i] += (is_kernel || maps_pointer(addresses[i], count, addresses, sizes, kinds) ? ATTACH : EMPTY_SECTION) - TO_AND_FROM;
+}
+
 /* libgomp passes over a pointer whose struct it has not mapped yet, and GCC 12 does not put `a` before `a[k].p[:n]`.
    A kernel knows its items by their places, so such a pointer is attached by a new last item. Returns the new count. */
 OMPPD_HIDDEN size_t omppd_attach_last(size_t count, void **addresses, size_t *sizes, unsigned short *kinds, int has_end) {
   size_t stop = count;
   for (size_t i = 0, next = 1; i < count; i = next++) {
-    if (is_meant_to_attach(i, addresses, sizes, kinds)) kinds[i] += ATTACH - TO_AND_FROM;
     if ((kinds[i] & KIND_MASK) != ATTACH) continue;
     if (!maps_pointer(addresses[i], count - next, addresses + next, sizes + next, kinds + next)) continue;
     /* On `enter data`, attaching an empty section may stop libgomp. A null pointer is right as it was copied. */
@@ -108,6 +115,7 @@ OMPPD_HIDDEN void omppd_allow_empty_sections(size_t count, void **addresses, siz
     if (*(void **)addresses[i]) kinds[i] += ATTACH_OR_NULL - ATTACH;
     else if (maps_pointer(addresses[i], count, addresses, sizes, kinds))
       sizes[i] = sizeof(void *), kinds[i] += (ALWAYS | TO) - ATTACH;
+    else sizes[i] = 0, kinds[i] = PLAIN_VALUE; /* it stays as its struct was copied */
   }
 }
 
