@@ -38,12 +38,16 @@ def check_unit(entry: UnitEntry, given: Options, rules: Sequence[Rule], base: st
             if not report.failures and unit.configuration.survey.may_have_device_code(unit.command.models):
                 allowed = tuple(unit.command.own_values("allow"))
                 report = report._replace(linkable=Linkable(entry, tuple(report.files), allowed, frozenset(names)))
-        for flags in host_flags:
+        pending = list(host_flags)
+        for flags in pending:
             with configured(entry, given._replace(flags=(*given.flags, *flags))) as unit:
-                # They come last, since the report keeps the first of the findings that are alike.
-                report.findings.extend(
-                    _with_flags(each, flags) for each in _check(unit, rules, name, base).report.findings
-                )
+                checked = _check(unit, rules, name, base)
+            # They come last, since the report keeps the first of the findings that are alike.
+            report.findings.extend(_with_flags(each, flags) for each in checked.report.findings)
+            # A region that these flags keep may hold selectors that name further ISAs.
+            known = {flag for each in pending for flag in each}
+            further = (more for more in checked.host_flags if not known.issuperset(more))
+            pending += [tuple(dict.fromkeys(flags + more)) for more in further]
         return report
     except Refusal as refusal:
         problem = refusal

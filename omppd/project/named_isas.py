@@ -46,18 +46,25 @@ def _named_isas(passes: Passes) -> Iterable[tuple[str, ...]]:
 
 
 def further_host_flags(unit: Configured, passes: Passes) -> Iterator[tuple[str, ...]]:
-    """For each of the host's ISAs that a selector names and the flags leave off, the flags that turn it on."""
+    """The flags that turn on the host's ISAs that selectors name and the unit leaves off: each list, then all."""
     configuration = unit.configuration
     compiler, macros = configuration.preprocessor, dict(configuration.targets[0].isa_macros)
+    named = [isas for isas in _named_isas(passes) if macros.keys() >= set(isas)]
     is_chosen = any(flag.startswith("-march=") for flag in configuration.unit.flags)
-    if is_chosen or not unit.has_default_targets or compiler.machine != "x86_64":
+    if not named or is_chosen or not unit.has_default_targets or compiler.machine != "x86_64":
         return
-    for isas in _named_isas(passes):
-        if macros.keys() >= set(isas):
-            wanted = {macros[isa] for isa in isas}
-            is_off = not wanted <= compiler.predefined(configuration.unit, "")
-            if is_off and wanted <= compiler.predefined(configuration.unit, ",".join(isas)):
-                yield tuple(f"-m{isa}" for isa in isas)
+    present, found = compiler.predefined(configuration.unit, ""), []
+    for isas in named:
+        wanted = {macros[isa] for isa in isas}
+        if not wanted <= present and wanted <= compiler.predefined(configuration.unit, ",".join(isas)):
+            found.append(isas)
+    # A processor has several at once, and the flag for one need not imply another: -mavx512f leaves off fma.
+    together = tuple(dict.fromkeys(isa for isas in found for isa in isas))
+    if together and not any(
+        {macros[isa] for isa in together} <= compiler.predefined(configuration.unit, ",".join(isas)) for isas in found
+    ):
+        found.append(together)
+    yield from (tuple(f"-m{isa}" for isa in isas) for isas in found)
 
 
 def _further_targets(passes: Passes) -> Iterator[Target]:

@@ -46,3 +46,20 @@ def test_a_conflict_under_a_named_isa_of_the_host_is_found(project):
     assert "built with -mavx512f" in said
     project.run(*lint, "--", "-march=haswell")
     project.run(*lint, "--targets=nvptx")
+
+
+def test_a_conflict_that_needs_the_isas_of_two_selectors_is_found(project):
+    project.write(
+        "a.c",
+        region("device={isa(avx2, fma)}", "#define LANES 4"),
+        region("device={isa(avx512f, avx512vl)}", "#define LANES 8"),
+    )
+    said = project.run("omppd", "lint", f"--compiler={project.compiler.c}", "a.c", status=1).stdout
+    assert "[conflicting-definition]" in said
+
+
+def test_a_conflict_under_an_isa_that_only_an_inner_region_names_is_found(project):
+    inner = region("device={isa(fma)}", "#define LANES 8")
+    project.write("a.c", region("device={isa(avx2)}", f"#define LANES 4\n{inner}"))
+    said = project.run("omppd", "lint", f"--compiler={project.compiler.c}", "a.c", status=1).stdout
+    assert "[conflicting-definition]" in said
