@@ -89,6 +89,7 @@ class Address(NamedTuple):
     loaded_as: int = VOID  # for DATA from the device's untyped memory or arrays of integers: the type that it had
     through: int = VOID  # in a union: the struct whose member this is
     is_in_row: bool = False  # whether it has been stepped into an array of arrays
+    stepped: int = 0  # bytes on from the start of a struct's member that is no array; its size if it may be past it
     is_byte: bool = False  # for DATA and NUMBER: whether it comes from a load of one byte
     mark: Mark = Mark.NONE
     array: int = VOID  # for STAGED: the device's array that is the copy, and that may have any length

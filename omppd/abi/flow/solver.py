@@ -102,7 +102,7 @@ class Solver:
         self._scratch = Scratch(self._graph, shapes, self._hosts, world.has_other_type)
         self._bits = bits = Bits(self._graph, shapes, self._hosts, self._scratch)
         self._addresses = Addresses(self._graph, shapes, self._hosts, bits)
-        self._contents = Contents(self._graph, shapes, self._hosts, bits, self._escapes)
+        self._contents = Contents(self._graph, shapes, self._hosts, bits, self._escapes, world.has_other_type)
         self._unseen = UnseenCalls(self._graph, self._hosts, shapes, world.prototypes, self._escapes)
         self._symbols: dict[str, Holder] = {}
         self._common: dict[tuple[str, Path], _Instance] = {}

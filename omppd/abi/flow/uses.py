@@ -224,17 +224,26 @@ class HostMemory:
     def _run_into(self, site: Execution, own: Address, size: int) -> Iterator[Address]:
         """The members after this one that a copy takes too, as `memcpy(&p.x, from, 3 * sizeof p.x)` does."""
         shapes, moved = self._shapes, site.operation.type
-        taken = shapes.types.size(own.type)
         if size == UNKNOWN:
             # GCC turns a small `memcpy` into a load and a store of so many bytes.
             size = site.reach or (max(shapes.types.size(moved), 0) if shapes.is_bytes(moved) else 0)
         # A computed length counts an array's elements, and C lets no copy go past the last.
         if size == UNKNOWN and not shapes.is_or_wraps_array(own.type):
             size = maxsize
-        if own.state is State.EXACT and 0 < taken < size:
-            for start, struct in list(own.memory.structs):
-                for type_, offset in shapes.members_after(struct, own.offset - start, taken, size):
-                    yield Address(own.memory, type_, start + offset)
+        if self.may_be_past_member(own):
+            yield from self.members_after(own)
+        elif own.state is State.EXACT or own.stepped:
+            yield from self.members_after(own, own.stepped + size)
+
+    def may_be_past_member(self, own: Address) -> bool:
+        return 0 < self._shapes.types.size(own.type) <= own.stepped
+
+    def members_after(self, own: Address, size: int = maxsize) -> Iterator[Address]:
+        """The later members of the structs around this one, that start within so many bytes from its start."""
+        taken = self._shapes.types.size(own.type)
+        for start, struct in list(own.memory.structs) if 0 < taken < size else ():
+            for type_, offset in self._shapes.members_after(struct, own.offset - start, taken, size):
+                yield Address(own.memory, type_, start + offset)
 
     def _is_taken_back(self, own: int, parked: int, is_same: bool) -> bool:
         """Whether a struct is back in a variable of its type, or on its way there through registers."""

@@ -84,7 +84,19 @@ class Addresses:
             self._graph.watch(view, partial(self.shift, site))
         else:
             is_exact = part and not self._shapes.is_bytes(address.type)
-            self._hosts.give(site, address if is_exact else address._replace(state=State.LOOSE), trail)
+            moved_on = address if is_exact else self._stepped(address, amount)._replace(state=State.LOOSE)
+            self._hosts.give(site, moved_on, trail)
+
+    def _stepped(self, own: Address, amount: int) -> Address:
+        """`((char *)&p.x)[i]` may lie in a later member of `p`. So may a second step, which is how a loop looks."""
+        types = self._shapes.types
+        size = types.size(own.type)
+        if not amount or not own.memory.structs or self._shapes.is_or_wraps_array(own.type):
+            return own
+        # Among members of one type, as in a vector's `operator[]`, any stands for all.
+        if all(types.spelling(each.type) == types.spelling(own.type) for each in self._hosts.members_after(own)):
+            return own
+        return own._replace(stepped=amount if 0 < amount < size and not own.stepped else size)
 
     def index(self, site: Execution, address: Address, trail: Trail) -> None:
         type_ = site.operation.type
@@ -97,6 +109,8 @@ class Addresses:
             address = address._replace(state=State.LOOSE)
         elif site.operation.amount and not address.memory.is_hosts and self._shapes.rows(address.type):
             address = address._replace(is_in_row=True)
+        elif self._shapes.is_integer(type_):
+            address = self._stepped(address, site.operation.amount)
         self._hosts.give(site, address, trail)
 
     def member(self, site: Execution, address: Address, trail: Trail) -> None:
@@ -117,7 +131,7 @@ class Addresses:
             # It may yet point to the host's memory.
             part = address._replace(type=VOID)
         else:
-            part = address._replace(type=operation.part)
+            part = address._replace(type=operation.part, stepped=0)
         if address.memory.is_hosts or address.state is State.LOOSE:
             self._hosts.give(site, part, trail)
         elif operation.amount == UNKNOWN or address.memory.is_pointer_array or self._is_far_cast(operation, address):

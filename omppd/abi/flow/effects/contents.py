@@ -1,23 +1,33 @@
 """The operations on what memory holds: loads, stores and copies."""
 
+from collections.abc import Callable
 from functools import partial
 
 from omppd.abi.flow.effects.bits import Bits
 from omppd.abi.flow.graph import Address, Graph, Holder, Mark, State, Trail, Watcher
-from omppd.abi.flow.operations import PIECE
+from omppd.abi.flow.operations import PIECE, Operation
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import ADDRESS_SIZE, Execution, HostMemory
 from omppd.abi.types import UNKNOWN, VOID
 
 
 class Contents:
-    def __init__(self, graph: Graph, shapes: Shapes, hosts: HostMemory, bits: Bits, escapes: Watcher) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        shapes: Shapes,
+        hosts: HostMemory,
+        bits: Bits,
+        escapes: Watcher,
+        has_other_type: Callable[[Operation], bool],
+    ) -> None:
         """`escapes` is told of each address that is stored where another unit may find it."""
         self._graph = graph
         self._shapes = shapes
         self._hosts = hosts
         self._bits = bits
         self._escapes = escapes
+        self._has_other_type = has_other_type
         self._loaded: dict[tuple[Holder, int, bool], Holder] = {}  # what a load finds in memory that is declared alike
         self._copies: set[tuple[Address, Address, int]] = set()
 
@@ -28,7 +38,15 @@ class Contents:
         if address.memory.is_hosts:
             self._load_hosts(site, address, trail)
         else:
-            self._load_own(site, address, trail)
+            self._load_own(site, self._as_member(site.operation, address), trail)
+
+    def _as_member(self, access: Operation, own: Address) -> Address:
+        """`p.*field` lies anywhere in `p`. If the passes differ in its type, it is a member and no piece of a copy."""
+        shapes = self._shapes
+        is_somewhere = own.state is State.LOOSE and shapes.kind(own.type) == "struct"
+        if is_somewhere and shapes.is_floating(access.type) and shapes.holds(own.type, access.type):
+            return own._replace(type=access.type) if self._has_other_type(access) else own
+        return own
 
     def _with_known_type(self, site: Execution, address: Address) -> Execution:
         """Where the compiler does not show what is loaded or stored, it is what the memory is declared to hold."""
@@ -125,6 +143,7 @@ class Contents:
             self._bits.note_access(site, address, trail)
         site = self._with_known_type(site, address)
         shapes, operation = self._shapes, site.operation
+        address = self._as_member(operation, address)
         if shapes.is_users_union(address.type) and shapes.is_floating(operation.type) and operation.amount != 0:
             address.memory.is_given_float = True
         if _keeps_what_is_written(address):
@@ -163,6 +182,7 @@ class Contents:
         if held.state is State.DATA:
             # A load of an integer from a variable of that very type gives a value.
             is_value = shapes.is_declared(type_, held.type) and not shapes.is_aggregate(shapes.element(held.type))
+            is_value = is_value and not self._hosts.may_be_past_member(held)
             if not is_value or held.mark is Mark.OVERLAID or shapes.is_storage(held.type) or shapes.is_bytes(type_):
                 self._bits.send_bits(site, address, trail, held, held_trail)
         elif held.is_pointer and held.memory.is_lasting and self._shapes.types.size(type_) >= ADDRESS_SIZE:
@@ -225,7 +245,7 @@ class Contents:
         shapes = self._shapes
         if shapes.is_bytes(type_):
             return True
-        if shapes.is_bytes(own.type):
+        if shapes.is_bytes(own.type) or self._hosts.may_be_past_member(own):
             return shapes.is_integer(type_)
         if shapes.is_users_union(own.type):
             return shapes.is_integer(type_) and not shapes.holds(own.type, type_)
