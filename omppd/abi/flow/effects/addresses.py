@@ -107,11 +107,19 @@ class Addresses:
         elif is_own_struct and self._shapes.kind(type_) == "pointer":
             # A struct that is read as an array of pointers.
             address = address._replace(state=State.LOOSE)
+        elif is_own_struct and site.operation.amount == UNKNOWN and self._is_among_others(type_, address.type):
+            # GCC writes `p.*field` as a step from the struct's address.
+            address = address._replace(state=State.LOOSE)
         elif site.operation.amount and not address.memory.is_hosts and self._shapes.rows(address.type):
             address = address._replace(is_in_row=True)
         elif self._shapes.is_integer(type_):
             address = self._stepped(address, site.operation.amount)
         self._hosts.give(site, address, trail)
+
+    def _is_among_others(self, number: int, struct: int) -> bool:
+        shapes = self._shapes
+        is_mixed = shapes.kind(struct) == "struct" and shapes.sole_scalar(struct) is None
+        return is_mixed and shapes.kind(number) == "float" and shapes.holds(struct, number)
 
     def member(self, site: Execution, address: Address, trail: Trail) -> None:
         operation = site.operation
