@@ -116,7 +116,7 @@ omppd_references = $(foreach omppd_each,$(omppd_named),$$($(omppd_each)) $${$(om
 omppd_in_lookup = _$1 $1_ $$$(omppd_open)$1 $${$1
 omppd_in_file_name = $1/ $1. $1- .$1
 # In a form, ^ stands for a space.
-omppd_in_function = (dir^$1 {dir^$1 dirname^$1 basename^$1 firstword^$1 _$$(strip^$1
+omppd_in_function = (dir^$1 {dir^$1 dirname^$1 basename^$1 firstword^$1 _$$(strip^$1 (shell^echo^$1
 omppd_searches = $(subst findstring , findstring^,$(subst $(omppd_comma),$(omppd_comma) ,$(value $(omppd_name))))
 omppd_in_search = $(foreach omppd_start,$(filter findstring^%,$(omppd_searches)),$(omppd_start)$1 $(omppd_start)^$1)
 # These may also spell a command, as `$(BIN)/$(CC)` does.
@@ -140,7 +140,9 @@ omppd_has_name = $(and $(call omppd_forms_in,$(value $1),$(omppd_references)),$(
   $(call omppd_forms_in,$(value $1),$(omppd_name_forms) $(omppd_command_forms)))
 omppd_variables = $(filter-out omppd_% CC CXX GPATH,$(.VARIABLES))
 # After `LD = $(CC)`, `$(FLAGS_$(LD))` has such a name too.
-omppd_is_alias = $(and $(filter 1,$(words $(value $1))),$(filter $(omppd_references),$(value $1)),$(omppd_is_late))
+omppd_unstripped = $(subst $(omppd_close)$(omppd_close),$(omppd_close),$(subst $$$(omppd_open)strip ,,$(value $1)))
+omppd_is_reference = $(and $(filter 1,$(words $1)),$(filter $(omppd_references),$1))
+omppd_is_alias = $(and $(call omppd_is_reference,$(omppd_unstripped)),$(omppd_is_late))
 omppd_alias_text = $(subst CXX,omppd_plain_CXX,$(subst CC,omppd_plain_CC,$(value $1)))
 omppd_note_alias = $(if $(omppd_is_alias),$(call omppd_define,omppd_plain_$1,$(omppd_alias_text),))
 omppd_keep_names = $(foreach omppd_name,$(omppd_variables),$(call omppd_note_alias,$(omppd_name)))\
@@ -155,8 +157,10 @@ omppd_lookups = _$1$(omppd_close) _$1} _$$(notdir^$1)$(omppd_close) $$$(omppd_op
 omppd_lookup_in_recipe = a recipe names a variable after the compiler, which omppd wraps; move that into a variable
 omppd_recipe_looks_up = $(call omppd_forms_in,$(omppd_recipes),$(call omppd_each_form,omppd_lookups))
 # A Makefile that did not ask for omppd must not break by it, as it would at `mkdir build/$(CC)`.
-omppd_recipe_names = $(call omppd_forms_in,$(patsubst -%,%,$(omppd_recipes:@%=%)),$(omppd_forms))
-omppd_name_in_recipe = a recipe has CC or CXX inside a name; move that name into a variable
+omppd_compared = [^$1^= "$1"^= "$1"^!= case^$1 case^"$1"
+omppd_recipe_forms = $(omppd_forms) $(call omppd_each_form,omppd_compared)
+omppd_recipe_names = $(call omppd_forms_in,$(patsubst -%,%,$(omppd_recipes:@%=%)),$(omppd_recipe_forms))
+omppd_name_in_recipe = a recipe tests CC or CXX, or has it inside a name; move that name into a variable
 omppd_left_alone = omppd does not wrap the compilers in $(CURDIR), where $(omppd_name_in_recipe)
 # As in `$(MAKE) CC=$(CC)`, `"$(CC)" -c` and `nvcc -ccbin $(CXX)`. The script does the same as the words, so a false
 # alarm is harmless.
@@ -165,11 +169,19 @@ omppd_find_arguments = $(call omppd_forms_in,$(subst $(omppd_tab),@,$(omppd_line
   $(call omppd_each_form,omppd_as_argument))
 
 # A line such as `ifeq ($(CC),gcc)` must see the plain compiler, so in such a Makefile the wrapping waits for its end.
-omppd_tests = eq($$($1) $(omppd_comma)$$($1)) (notdir$$($1)) (origin$1)
+# So must `ID := $(firstword $(CC))`, and the same with a copy such as `COMPILER = $(CC)`.
+omppd_sed = $(if $1,$(shell sed -En $1 $(omppd_makefiles) /dev/null))
+omppd_opening := \$$[$(omppd_open){]
+omppd_closing := [$(omppd_close)}]
+omppd_copy_line = ^ *(export +)?(\w+) *[:?]*= *$(omppd_opening)$1$(omppd_closing) *($(omppd_hash).*)?$$
+omppd_copy_names = $(subst $(omppd_space),|,$(strip $1 $(call omppd_sed,'s/$(omppd_copy_line)/\2/p')))
+omppd_text_function := (pat)?subst|strip|findstring|filter(-out)?|(first|last)?word|(not)?dir|shell +(echo|basename)
+omppd_testing = ^[^$(omppd_tab)$(omppd_hash)]*(ifn?eq|$(omppd_opening)($(omppd_text_function)) )
+omppd_test_lines = $(call omppd_sed,'/$(omppd_testing).*$(omppd_opening)($(omppd_copy_names))$(omppd_closing)/=')
 omppd_lines := $(omppd_read)
 omppd_needs_one_word := $(omppd_find_arguments)
 omppd_squeezed = $(subst ",$(omppd_open),$(subst ',$(omppd_open),$(subst $(omppd_space),,$(omppd_lines))))
-omppd_is_tested = $(call omppd_forms_in,$(omppd_squeezed),$(call omppd_tests,$1))
+omppd_is_tested = $(or $(findstring (origin$1),$(omppd_squeezed)),$(omppd_test_lines))
 omppd_waits := $(call omppd_is_tested,CC)$(call omppd_is_tested,CXX)$(call omppd_forms_in,$(omppd_lines),$(omppd_forms))
 # A template for `$(eval)` cannot wait if a recipe in it has `$(CC)` and not `$$(CC)`. So `$(call)` gets the wrapping.
 omppd_rule_line := /^[^$(omppd_tab)$(omppd_hash)="@]*:/

@@ -416,6 +416,29 @@ def test_cmake_reaches_external_projects_or_names_them(gcc):
     assert (gcc / "build/middle/inner/omppd-flags.txt").read_text().split() == [*flags, f"--omppd-targets={TARGET}"]
 
 
+def test_cmake_names_the_commands_that_run_the_compiler_themselves(gcc):
+    gcc.write(
+        "CMakeLists.txt",
+        """
+        cmake_minimum_required(VERSION 3.21)
+        project(a C)
+        include(own.cmake)
+        execute_process(COMMAND ${CMAKE_C_COMPILER} -fopenmp -print-file-name=libgomp.so)
+        add_custom_command(OUTPUT tool.o COMMAND ${CMAKE_C_COMPILER} -c tool.c)
+        add_custom_command(OUTPUT b.o COMMAND ${OMPPD_PROGRAM} wrap ${CMAKE_C_COMPILER} -fopenmp -c b.c)
+        # add_custom_command(OUTPUT c.o COMMAND ${CMAKE_C_COMPILER} -fopenmp -c c.c)
+        """,
+    )
+    gcc.write("own.cmake", "")
+    assert configure(gcc).stderr == ""
+    for command in (
+        'add_custom_command(OUTPUT a.o\n  COMMAND "${CMAKE_C_COMPILER}" ${OpenMP_C_FLAGS} -c a.c)',
+        "EXECUTE_PROCESS(COMMAND ${CMAKE_COMMAND} -DCMAKE_C_COMPILER=${CMAKE_C_COMPILER} --version)",
+    ):
+        gcc.write("own.cmake", command)
+        assert re.search(r"omppd does not reach a command in\s+\S+own.cmake", configure(gcc).stderr)
+
+
 @pytest.mark.parametrize(
     ("lines", "recipe", "expected"),
     [
@@ -430,6 +453,15 @@ def test_cmake_reaches_external_projects_or_names_them(gcc):
         ("LD = ${CXX}\nF_g++ = -g\nF = $(F_$(LD))", "$(LD) $(F)", "omppd wrap g++ -g"),
         ("CC = /bin/gcc\nA = $(dir $(CC))ar $(shell basename $(CC))", "$(A)", "/bin/ar gcc"),
         ("CC = /bin/gcc\nCXX = $(dir $(CC))g++", "$(CXX)", "omppd wrap /bin/g++"),
+        ("ID := $(CC)\nifeq ($(ID),gcc)\nF = -g\nendif", "$(CC) $(F)", "omppd wrap gcc -g"),
+        ("ID = $(CC)\nifeq '$(ID)' 'gcc'\nF = -g\nendif", "$(ID) $(F)", "omppd wrap gcc -g"),
+        ("ifeq ($(firstword $(CC)),gcc)\nF = -g\nendif", "$(CC) $(F)", "omppd wrap gcc -g"),
+        ("ID := $(notdir $(word 1,${CXX}))", "$(CXX) -D$(ID)", "omppd wrap g++ -Dg++"),
+        ("ID := $(shell echo $(CC) | cut -d- -f1)", "$(CC) -D$(ID)", "omppd wrap gcc -Dgcc"),
+        ("ID = $(shell echo $(CC) | cut -d- -f1)", "$(CC) -D$(ID)", "omppd wrap gcc -Dgcc"),
+        ("ifeq ($(shell basename $(CC)),gcc)\nF = -g\nendif", "$(CC) $(F)", "omppd wrap gcc -g"),
+        ("ID = $(strip $(CC))\nF_gcc = -g\nF = $(F_$(ID))", "$(CC) $(F)", "omppd wrap gcc -g"),
+        ("RUN := $(strip $(CC) -c)", "$(RUN) a.c", "omppd wrap gcc -c a.c"),
         ("RUN = $(notdir $(CC)) -c", "$(RUN) a.c", "omppd wrap gcc -c a.c"),
         ("F = $(if $(findstring omp,$(CC)),-mp,-g) $(findstring pp, $(CXX))", "$(CC) $(F)", "omppd wrap gcc -g"),
     ],
@@ -468,6 +500,8 @@ def test_a_recipe_with_the_compiler_in_a_name_draws_a_warning(gcc):
     assert result.stderr.count("does not wrap the compilers") == 1
     gcc.write("Makefile", "include $(shell omppd makefile)\nall:\n\t/usr/bin/$(CC) --version\n")
     assert "move that name into a variable" in gcc.run("make", status=2).stderr
+    gcc.write("Makefile", 'include $(shell omppd makefile)\nall:\n\tif [ "$(CC)" = gcc ]; then true; fi\n')
+    assert "a recipe tests CC" in gcc.run("make").stderr
 
 
 @pytest.mark.parametrize(
