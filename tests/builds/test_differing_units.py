@@ -124,6 +124,17 @@ def test_a_precompiled_header_with_regions_may_say_pragma_once(clang):
     assert clang.result(NVPTX, "-Werror", "-include-pch", "all.h.pch", "a.c") == "16 128"
 
 
+@pytest.mark.parametrize(
+    ("widths", "expected"), [("#define N 16\n", "32 32"), (per_target("#define N 128", "#define N 16"), "32 256")]
+)
+def test_a_precompiled_header_keeps_the_flags_with_which_it_was_made(clang, widths, expected):
+    clang.write("own/factor.h", "#define FACTOR 2\n")
+    clang.write("all.h", "#include <factor.h>\n")
+    clang.write("a.c", widths, '#include "both.h"\nint main(void) { BOTH(SCALED(N)); }\n')
+    clang.cc(NVPTX, "-Iown", "-DSCALED(n)=(FACTOR * n)", "-x", "c-header", "all.h", "-o", "made")
+    assert clang.result(NVPTX, "-include-pch", "made", "a.c") == expected
+
+
 def test_pipes_are_read_once(sample):
     source = (sample / "report.c").read_text()
     for name in ("-", "/dev/stdin"):

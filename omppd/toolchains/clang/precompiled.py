@@ -1,6 +1,7 @@
 """A precompiled header holds one target's view, so omppd's passes read the header from which it was made."""
 
 import os
+import re
 from collections.abc import Sequence
 
 from omppd.command.dependency_files import prerequisites
@@ -8,18 +9,26 @@ from omppd.support import cache
 from omppd.support.errors import ToolFailed
 from omppd.survey.precompiled import SUFFIXES, header_behind
 from omppd.toolchains.common import CompilerBase
-from omppd.unit.source import Unit
+from omppd.unit.source import SEARCH_OPTIONS, Unit
 
 
 def with_headers_as_text(clang: CompilerBase, unit: Unit) -> Unit:
-    """`-include-pch all.pch` becomes `-include all.h`, which Clang would read before any other."""
-    headers = [_header_of(clang, path) for path in unit.values("-include-pch")]
-    if not headers:
+    """`-include-pch all.pch` becomes `-include all.h`, which Clang would read before any other.
+
+    Clang also takes over the macros with which it was made, and needs none of its folders. The text needs both.
+    """
+    paths = unit.values("-include-pch")
+    if not paths:
         return unit
+    headers = [_header_of(clang, path) for path in paths]
+    stored = [flag for path in paths for flag in _flags_of(clang, path)]
+    known = set(map(os.path.realpath, (*unit.values(*SEARCH_OPTIONS), *clang.standard_folders(unit.cxx))))
+    macros = [flag for flag in stored if flag[0] != "-idirafter" and flag not in unit.preprocessor_flags]
+    folders = [flag for flag in stored if flag[0] == "-idirafter" and os.path.realpath(flag[1]) not in known]
     named = set(map(os.path.realpath, unit.values("-include")))
     first = [("-include", header) for header in headers if os.path.realpath(header) not in named]
     others = [flag for flag in unit.preprocessor_flags if flag[0] != "-include-pch"]
-    return unit._replace(preprocessor_flags=(*first, *others))
+    return unit._replace(preprocessor_flags=(*macros, *first, *others, *folders))
 
 
 def past_the_driver(words: Sequence[str]) -> list[str]:
@@ -44,3 +53,26 @@ def _header_of(clang: CompilerBase, path: str) -> str:
         return files[0]
 
     return header_behind(path) or cache.remember(("precompiled", os.path.abspath(path), cache.stamp(path)), ask)
+
+
+def _flags_of(clang: CompilerBase, path: str) -> list[tuple[str, str]]:
+    """Clang lists them like this:
+
+    Predefined macros:
+      -DPRECISION=2
+    User entries:
+      include
+    """
+
+    def ask() -> list[tuple[str, str]]:
+        listing = clang.runner.check([clang.driver, "-module-file-info", "-x", "ast", path]).stdout
+
+        def under(heading: str) -> list[str]:
+            found = re.search(rf"^    {heading}:\n((?:      .*\n)*)", listing, re.MULTILINE)
+            return re.findall("      (.*)", found[1]) if found else []
+
+        macros = [(word[:2], word[2:]) for word in under("Predefined macros")]
+        return macros + [("-idirafter", folder) for folder in under("User entries") if os.path.isdir(folder)]
+
+    key = ("flags of precompiled", os.getcwd(), path, cache.stamp(path))
+    return [] if header_behind(path) else cache.remember(key, ask)
