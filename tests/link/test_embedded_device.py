@@ -230,6 +230,14 @@ OVERRUN = """
     """
 
 
+def test_thread_sanitizer_sees_the_order_of_host_and_device(gcc):
+    gcc.write("a.c", '#include "both.h"\nint main(void) { BOTH(7); BOTH(8); }\n')
+    gcc.cc(CPU, "-fsanitize=thread", "a.c", "-o", "program")
+    # Its memory must lie at fixed addresses, which a kernel's widest randomisation may take.
+    result = gcc.run("setarch", "-R", "./program")
+    assert (result.stdout.split(), result.stderr) == (["7", "7", "8", "8"], "")
+
+
 def test_sanitizers_watch_device_code(gcc):
     gcc.write("a.c", HEADERS, OVERRUN)
     gcc.cc(CPU, "-g", "-fsanitize=address,undefined", "a.c", "-o", "program")

@@ -6,7 +6,11 @@
 #include <time.h>
 #include <unistd.h>
 
+/* ThreadSanitizer sees what this code asks of the C library, but not its atomic accesses. */
+__attribute__((weak)) void __tsan_acquire(void *), __tsan_release(void *);
+
 void pass_turn(struct turns *turns, enum side to) {
+  if (__tsan_release) __tsan_release(turns);
   turns->whose = to;
   if (turns->is_asleep[to]) syscall(SYS_futex, &turns->whose, FUTEX_WAKE, 1, 0, 0, 0);
 }
@@ -31,13 +35,18 @@ static void linger(struct turns *turns, enum side own) {
   if (waited > TIME_SLICE) rests_until[own] = start + waited + SLICES_OF_REST * TIME_SLICE;
 }
 
-bool await_turn(struct turns *turns, enum side own) {
-  if (turns->whose != own) linger(turns, own);
-  if (turns->whose == own) return true;
+static void sleep_until_turn(struct turns *turns, enum side own) {
   /* Only the host has anything to do if no answer comes. */
   struct timespec patience = {0, 50000000};
   turns->is_asleep[own] = true;
   syscall(SYS_futex, &turns->whose, FUTEX_WAIT, !own, own == HOST ? &patience : 0, 0, 0);
   turns->is_asleep[own] = false;
-  return turns->whose == own;
+}
+
+bool await_turn(struct turns *turns, enum side own) {
+  if (turns->whose != own) linger(turns, own);
+  if (turns->whose != own) sleep_until_turn(turns, own);
+  if (turns->whose != own) return false;
+  if (__tsan_acquire) __tsan_acquire(turns);
+  return true;
 }
