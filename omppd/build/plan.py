@@ -17,7 +17,7 @@ from omppd.build.remedies.initializers import Initializers
 from omppd.build.remedies.inline_members import with_members_defined
 from omppd.build.remedies.launch_shapes import with_own_shapes
 from omppd.build.remedies.local_constants import host_constants
-from omppd.build.remedies.local_statics import with_guarded_statics
+from omppd.build.remedies.local_statics import with_constructors_statics, with_guarded_statics
 from omppd.build.remedies.member_maps import with_members_mapped
 from omppd.build.remedies.variable_templates import with_templates_declared
 from omppd.build.remedies.whole_updates import with_whole_updates
@@ -119,7 +119,8 @@ class Planner:
         build = self._setup.build
         if build.devices_run_initializers or text.target.is_host or text.target.embedded:
             return text.lowered
-        return with_guarded_statics(text.lowered, self._setup.examiner(text.label), build.constant_initializer)
+        unit = with_constructors_statics(text.lowered)
+        return with_guarded_statics(unit, self._setup.examiner(text.label), build.constant_initializer)
 
     def _amended(self, text: PassText) -> Parsed:
         unit = with_safe_assertions(with_whole_updates(self._guarded[text.label]))

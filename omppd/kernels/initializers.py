@@ -22,11 +22,14 @@ from omppd.syntax.outline import Item
 from omppd.syntax.unit import Parsed
 
 _NO_VARIABLE = {"typedef", "using", "friend", "thread_local", "__thread"}
-# The standard library's classes that allocate memory, which a GPU cannot do in the host's way.
+# What the standard library does by allocating memory, which a GPU cannot do in the host's way.
 _CONTAINERS = set(
     "string vector deque list forward_list map multimap set multiset unordered_map unordered_set function "
-    "unique_ptr shared_ptr valarray".split()
+    "unique_ptr shared_ptr valarray stringstream istringstream stoi stol stoll stoul stoull stof stod".split()
 )
+# What asks the operating system, which a GPU lacks.
+_SYSTEM_FUNCTIONS = set("time clock gettimeofday clock_gettime sysconf getpid getpagesize get_nprocs fopen".split())
+_SYSTEM_CLASSES = set("system_clock steady_clock high_resolution_clock random_device thread ifstream fstream".split())
 # What the libraries of every device define, besides MATHEMATICS.
 _ON_DEVICES = lazy_pattern(
     r"printf|puts|putchar|abort|malloc|calloc|realloc|free|mem(?:cpy|set|move|cmp)|__assert_fail|__builtin_\w+"
@@ -216,8 +219,15 @@ def seems_to_need_host(unit: Parsed, variable: DeviceVariable) -> bool:
     reached = names_reached(unit, variable.item.start, variable.item.last)
     has_container = "std" in reached and not _CONTAINERS.isdisjoint(reached)
     # A GPU has no tables of virtual functions.
-    is_host_object = has_container or "virtual" in reached
+    is_host_object = has_container or "virtual" in reached or asks_system(unit, variable)
     return is_host_object or any(is_hosts(unit, name) for name in reached - {variable.name} - KEYWORDS)
+
+
+def asks_system(unit: Parsed, variable: DeviceVariable) -> bool:
+    """Whether its initializer leads, going by names, to the clock, a file or the like."""
+    reached = names_reached(unit, variable.item.start, variable.item.last)
+    of_library = {name for name in reached if name not in index_of(unit).by_name} & unit.tokens.standard_words
+    return not of_library.isdisjoint(_SYSTEM_FUNCTIONS | _SYSTEM_CLASSES)
 
 
 def is_supplied(item: Item) -> bool:

@@ -23,6 +23,39 @@ def test_an_initializer_that_cannot_run_on_the_device(gcc):
     assert "device code reads 'each', whose initializer runs" in gcc.refusal(NVPTX, "a.cpp")
 
 
+def test_a_number_that_the_system_gives_is_the_hosts(gpu):
+    variables = """
+        unsigned seed = time(nullptr);
+        long start = std::chrono::steady_clock::now().time_since_epoch().count();
+        int threads = std::thread::hardware_concurrency();
+        int mixed() { return (seed + start + threads) % 1000003; }
+        """
+    gpu.write("other.cpp", "#include <chrono>\n#include <ctime>\n#include <thread>\n", declare_target(variables))
+    gpu.write("a.cpp", '#include "both.h"\n', declare_target("int mixed();"), "int main() { BOTH(mixed()); }\n")
+    for targets in (NVPTX, SM_80):
+        on_host, on_device = gpu.result(targets, "-O2", "a.cpp", "other.cpp").split()
+        assert on_host == on_device
+
+
+def test_a_constructors_static_variables(gpu):
+    source = """
+        #include "both.h"
+        struct Table {
+          double cells[64];
+          Table() { static const double base[] = {3, 5, 7}; for (int i = 0; i < 64; i++) cells[i] = base[i % 3] * i; }
+        };
+        template <class T> struct Counted { T id; Counted(); };
+        template <class T> Counted<T>::Counted() { static int next = 4; id = next++; }
+        #pragma omp declare target
+        Table table;
+        Counted<int> counted[3];
+        #pragma omp end declare target
+        int main() { BOTH((int)table.cells[7]); BOTH(counted[2].id); }
+        """
+    for targets, level in ((NVPTX, "-O2"), (SM_80, "-O0"), (SM_80, "-O2")):
+        assert gpu.result(targets, level, gpu.write("a.cpp", source)) == "35 35 6 6"
+
+
 def test_initializers_run_in_a_program_that_gold_has_linked(gcc):
     variable = declare_target("int three() { return 3; }\nint level = three();")
     gcc.write("a.cpp", '#include "both.h"\n', variable, "int main() { BOTH(level); }\n")

@@ -13,6 +13,7 @@ from omppd.kernels.destructors import has_endings, may_strain_gpu, needs_destruc
 from omppd.kernels.initializers import (
     PROBE,
     DeviceVariable,
+    asks_system,
     constants_read,
     declared_variables,
     holds_numbers,
@@ -181,6 +182,8 @@ def _follows_from(unit: Parsed, variable: DeviceVariable, copied: Sequence[Devic
 def _is_hosts_affair(unit: Parsed, variable: DeviceVariable) -> bool:
     """Refusing such an initializer, which cannot or may not run on a device, would help nobody."""
     if _can_do_without(unit, variable.name) and seems_to_need_host(unit, variable):
+        return True
+    if holds_numbers(unit, variable) and asks_system(unit, variable):
         return True
     return _is_overwritten(unit, variable) and may_strain_gpu(unit, variable)
 

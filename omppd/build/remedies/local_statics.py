@@ -16,6 +16,7 @@ from omppd.kernels.constants.declarations import initializer_of, is_const_object
 from omppd.kernels.constants.generic_names import type_parameters
 from omppd.kernels.destructors import ENDINGS, are_worth_running, destructors_reached
 from omppd.kernels.hints import likely_on_device
+from omppd.kernels.initializers import qualifier_of
 from omppd.kernels.launchers import find_launchers
 from omppd.syntax.bodies.lambdas import lambdas_in
 from omppd.syntax.bodies.locals import LocalDeclaration, local_declarations
@@ -61,6 +62,34 @@ def with_guarded_statics(unit: Parsed, examine: Examiner, constant_initializer: 
     return unit.edited([tokens.quietly_before(0, helpers), *edits]) if edits else unit
 
 
+def with_constructors_statics(unit: Parsed) -> Parsed:
+    """GCC finds the statics of the functions that device code calls, but not those of a constructor or destructor.
+
+    S() { static int count; … }     becomes     S() { static int count; _Pragma("omp declare target (count)") … }
+    """
+    tokens, edits = unit.tokens, []
+    numbers = {*BUILTIN_TYPES, *SPECIFIERS, *unit.scalar_names}
+    for item in _holders(unit) if tokens.cxx and "omp" in tokens.models else ():
+        if _constructs_or_destroys(unit, item) and item in likely_on_device(unit) and item not in find_launchers(unit):
+            for first, stop, names, _ in local_declarations(tokens, item):
+                words = {word for word in tokens.words[first:stop] if word.isidentifier()}
+                if "static" in words and words <= numbers | names:
+                    edits.append(
+                        tokens.declare_behind(stop, f"#pragma omp declare target ({', '.join(sorted(names))})")
+                    )
+    return unit.edited(edits) if edits else unit
+
+
+def _holders(unit: Parsed) -> dict[Item, int]:
+    """The functions that have a `static` in their body, each with one such token."""
+    return {item: at for at in unit.tokens.places("static") if (item := unit.item_at(at)) and 0 <= item.body < at}
+
+
+def _constructs_or_destroys(unit: Parsed, function: Item) -> bool:
+    classes = function.scope[-1:] if function.owner else qualifier_of(unit, function.name_at).split("::")[-2:-1]
+    return any(function.name.lstrip("~ ") == each.partition("<")[0].strip() for each in classes)
+
+
 def _needs_destruction(unit: Parsed, declaration: LocalDeclaration) -> bool:
     """A template's parameter may stand for any class."""
     function, parts = unit.item_at(declaration.first), declaration.parts
@@ -80,9 +109,7 @@ def _candidates(unit: Parsed) -> Iterator[LocalDeclaration]:
     """
     tokens = unit.tokens
     files = {tokens.location(at).file for at in tokens.pragmas if "target" in tokens.words[at]}
-    inside = ((at, item) for at in tokens.places("static") if (item := unit.item_at(at)) and 0 <= item.body < at)
-    holders = {item: None for at, item in inside if tokens.location(at).file in files}
-    for item in holders:
+    for item in (item for item, at in _holders(unit).items() if tokens.location(at).file in files):
         statics = [each for each in local_declarations(tokens, item) if _can_rewrite(unit, item, each)]
         if statics and item in likely_on_device(unit) and item not in find_launchers(unit):
             yield from statics
