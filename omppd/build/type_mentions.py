@@ -7,7 +7,7 @@ whatever scope, so that it may find too many names but never too few.
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import chain, pairwise, product
+from itertools import chain, groupby, pairwise, product
 from typing import NamedTuple
 
 from omppd.abi.flow.mentions import Mention, Reach, Role
@@ -81,9 +81,20 @@ class TypeMentions:
 
     def may_differ(self) -> bool:
         mine, theirs = (text.elided.macros for text in self._passes)
-        if any(mine[name].definition != theirs[name].definition for name in mine.keys() & theirs.keys()):
+        has_macro = any(mine[name].definition != theirs[name].definition for name in mine.keys() & theirs.keys())
+        if has_macro and not self._differ_in_plain_numbers():
             return True
         return differences(self._host, self._device).may_differ(self._device.alias_names | self._device.class_names)
+
+    def _differ_in_plain_numbers(self) -> bool:
+        """Whether the texts differ in nothing else. In C, the only numbers that `at` finds are the bounds of rows."""
+        mine, theirs = self._host.tokens.words, self._device.tokens.words
+        if self._device.dialect.cxx or len(mine) != len(theirs):
+            return False
+        if not all(one == other or (one[0] + other[0]).isdigit() for one, other in zip(mine, theirs, strict=True)):
+            return False
+        statements = (tuple(words) for _, words in groupby(theirs, ";".__eq__))
+        return not any(row_bounds(words) or inner_bounds(words) for words in statements if "[" in words)
 
     def at(self, place: Place, reach: Reach) -> list[Mention]:
         if (place, reach) not in self._found:
