@@ -53,6 +53,7 @@ class Memory:
         function: str = "",
         made_by: Path = (),
         is_stand_in: bool = False,
+        declared: int = VOID,
     ) -> None:
         self.is_hosts = is_hosts
         self.is_lasting = is_lasting  # whether the host could read it after the kernel
@@ -60,6 +61,7 @@ class Memory:
         self.function = function
         self.made_by = made_by  # the operation that makes a local; for a static variable, its symbol with 0
         self.is_stand_in = is_stand_in  # for a struct that another unit gives, and that may be the device's own
+        self.declared = declared  # a local's type
         self.is_given_float = False  # whether the code stores a floating number in a union there, other than zero
         # The operations that step to the members of a struct, by its offset and type.
         self.structs: dict[tuple[int, int], dict[Path, None]] = defaultdict(dict)

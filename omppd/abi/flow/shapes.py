@@ -19,6 +19,7 @@ class Shapes:
         self.is_bytes = cache(self._is_bytes)
         self.pointee = cache(self._pointee)
         self.element = cache(self._element)
+        self.wrapped_bytes = cache(self._wrapped_bytes)
         self.rows = cache(self._rows)
         self.sole_scalar = cache(self._sole_scalar)
         self._identity = cache(self._find_identity)
@@ -64,6 +65,13 @@ class Shapes:
         if type_.kind == "struct" and len(type_.members) == 1:
             return self.is_or_wraps_array(type_.members[0].type)
         return type_.kind in _SEQUENCES
+
+    def _wrapped_bytes(self, index: int) -> tuple[int, ...]:
+        """What lies in a struct that only wraps an array of bytes, as `std::array<char, 16>` does."""
+        type_ = self.types.definition(index)
+        if type_.kind != "struct" or not self.is_or_wraps_array(index) or not self.is_bytes(self.element(index)):
+            return ()
+        return (type_.members[0].type, *self.wrapped_bytes(type_.members[0].type))
 
     def is_pointer_array(self, index: int) -> bool:
         type_ = self.types.definition(index)
@@ -274,6 +282,8 @@ class Shapes:
 
     def first_part_of(self, index: int, size: int) -> int:
         """The member of a struct that holds its first `size` bytes; the struct itself if no one member does."""
+        if wrapped := self.wrapped_bytes(index):
+            return wrapped[-1]
         if 0 < size < self.types.size(index):
             for member_type, _ in self._members_over(index, 0, size):
                 return self.first_part_of(member_type, size)

@@ -246,7 +246,9 @@ class Solver:
                 case Kind.LOCAL | Kind.ALLOCATE:
                     is_pointer_array = self._shapes.is_pointer_array(operation.type)
                     is_lasting = operation.kind is Kind.ALLOCATE
-                    memory = Memory(is_lasting=is_lasting, is_pointer_array=is_pointer_array, made_by=path)
+                    memory = Memory(
+                        is_lasting=is_lasting, is_pointer_array=is_pointer_array, made_by=path, declared=operation.type
+                    )
                     graph.add(site.target, Address(memory, operation.type), OWN)
                 case Kind.RECEIVE:
                     name = operation.operands[0]
@@ -259,11 +261,10 @@ class Solver:
                 case Kind.CALL:
                     graph.watch(operands[0], partial(self._call, instance, site, set()))
                 case Kind.LOAD | Kind.STORE if self._world.is_cast and self._is_of_one_number(operation):
-                    self._hosts.each_place(
-                        operands[0], partial(self._maybe_cast, through_pointer[operation.kind], site)
-                    )
+                    access = partial(self._maybe_cast, through_pointer[operation.kind], site)
+                    self._hosts.each_place(operands[0], access, operation.type)
                 case _:
-                    self._hosts.each_place(operands[0], partial(through_pointer[operation.kind], site))
+                    self._hosts.each_place(operands[0], partial(through_pointer[operation.kind], site), operation.type)
 
     def _is_of_one_number(self, access: Operation) -> bool:
         return self._shapes.is_floating(access.type) and (access.kind, access.amount) != (Kind.LOAD, PIECE)

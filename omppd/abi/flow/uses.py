@@ -75,17 +75,30 @@ class HostMemory:
         if site.operation.target:
             self._graph.add(site.target, address, trail.through(site.place))
 
-    def each_place(self, pointer: Holder, watcher: Watcher) -> None:
+    def each_place(self, pointer: Holder, watcher: Watcher, used_as: int) -> None:
         """Tell it of all memory that a value points to, with the host's of which that is a copy."""
 
         def resolve(address: Address, trail: Trail) -> None:
             if address.memory.is_hosts:
                 watcher(address if address.is_pointer else Address(address.memory), trail)
             elif address.is_pointer and not address.memory.function:
+                address = self._cast_down(address, used_as)
                 watcher(address, trail)
-                self._graph.watch(self._graph.view_at(address), watcher)
+                is_whole = self._shapes.wrapped_bytes(used_as)
+                for type_ in (address.type, *(() if is_whole else self._shapes.wrapped_bytes(address.type))):
+                    self._graph.watch(self._graph.view_at(address._replace(type=type_)), watcher)
 
         self._graph.watch(pointer, resolve)
+
+    def _cast_down(self, own: Address, struct: int) -> Address:
+        """A local's base or first member may be cast back to the local's type, although it alone is a copy."""
+        shapes = self._shapes
+        if struct in (VOID, own.type) or own.state is not State.EXACT or shapes.kind(own.type) != "struct":
+            return own
+        whole, _ = shapes.part_at(own.memory.declared, own.offset) or (VOID, 0)
+        is_between = shapes.is_declared(struct, whole) and shapes.is_declared(own.type, struct)
+        is_overlaid = any(shapes.kind(each) == "union" for each in shapes.starts(whole))
+        return own._replace(type=struct) if is_between and not is_overlaid else own
 
     def note_use(
         self,

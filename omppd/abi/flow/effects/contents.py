@@ -259,7 +259,7 @@ class Contents:
             self._bits.note_copy(site, source, source_trail)
             self._copy(site, target, target_trail, source, source_trail, operation.amount)
 
-        self._hosts.each_place(site.operands[1], from_source)
+        self._hosts.each_place(site.operands[1], from_source, operation.type)
 
     def _copy(
         self, site: Execution, target: Address, target_trail: Trail, source: Address, source_trail: Trail, size: int

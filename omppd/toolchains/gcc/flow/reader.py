@@ -69,6 +69,8 @@ _CONDITION = lazy_pattern(r"if \((.*)\)|switch \((.*?)\) <")
 _COMPARED = lazy_pattern(r"(\S+)(?: [=!]= (\S+)| [<>]=? -?\d+)?")
 _ATOMIC = lazy_pattern(r"__(?:atomic|sync)_(\w+?)_(\d+)")
 _STARTS_THREADS = lazy_pattern(r"(?:__builtin_)?GOMP_(?:parallel\w*|teams_reg|task|taskloop\w*)")
+_STARTS_LOOP = lazy_pattern(r"(?:__builtin_)?GOMP_loop_\w*start")
+_NEXT_BOUNDS = ("&.istart", "&.iend")
 _RECORD = ".omp_data_"
 # The members of GCC's own records have no offsets in debug information. Each gets room of its own, by its number.
 _ROOM = 1 << 24
@@ -346,7 +348,10 @@ class _FunctionReader:
         types, out = self._types, self._out
         if types[holder.type].name.startswith(_RECORD):
             amount = int(name.rpartition(".")[2]) * _ROOM
-            return _Reference(out.value(Kind.MEMBER, holder.address, part=of_value, amount=amount), of_value)
+            field = out.value(Kind.MEMBER, holder.address, part=of_value, amount=amount)
+            if not without_number(name):
+                field = out.value(Kind.COPY, field, self._loop_bounds(holder.address))
+            return _Reference(field, of_value)
         found = self._names.member(holder.type, name, out.place[1], of_value)
         type_ = types.either([index for index, _ in found]) if found else holder.type
         part = types.either([member.type for _, member in found]) if found else of_value
@@ -355,6 +360,10 @@ class _FunctionReader:
         offsets = {member.offset // 8 for _, member in found}
         amount = offsets.pop() if len(offsets) == 1 else UNKNOWN
         return _Reference(out.value(Kind.MEMBER, holder.address, type_=type_, part=part, amount=amount), part)
+
+    def _loop_bounds(self, record: str) -> str:
+        """Where a `taskloop` has them. libgomp puts them in two members with no name, and each of those may be one."""
+        return self._out.value(Kind.MEMBER, record, amount=0)
 
     def _all_operands(self, text: str) -> list[str]:
         """Of an expression in any form."""
@@ -550,11 +559,19 @@ class _FunctionReader:
         out = self._out
         if _STARTS_THREADS.fullmatch(symbol):
             body, record = arguments[:2]
-            out.emit(Kind.CALL, NOTHING, body, record)
+            records = [record]
             if "task" in symbol and arguments[2]:
-                copy = out.value(Kind.LOCAL)
-                out.emit(Kind.CALL, NOTHING, arguments[2], copy, record)
-                out.emit(Kind.CALL, NOTHING, body, copy)
+                records.append(out.value(Kind.LOCAL))
+                out.emit(Kind.CALL, NOTHING, arguments[2], records[1], record)
+            for each in records:
+                out.emit(Kind.CALL, NOTHING, body, each)
+                if "taskloop" in symbol:
+                    out.emit(Kind.STORE, NOTHING, self._loop_bounds(each), out.value(Kind.COMPUTE, *arguments[-3:]))
+        elif _STARTS_LOOP.fullmatch(symbol):
+            # The loop's variable may be a pointer, and libgomp hands out its values.
+            bounds = [each for each in arguments if not each.startswith(_NEXT_BOUNDS)]
+            for next_ in (each for each in arguments if each.startswith(_NEXT_BOUNDS)):
+                out.emit(Kind.STORE, NOTHING, next_, out.value(Kind.COMPUTE, *bounds))
         elif symbol.endswith("GOMP_single_copy_end"):
             out.emit(Kind.COPY, _BROADCAST, *arguments)
         elif symbol.endswith("GOMP_single_copy_start"):
