@@ -49,6 +49,13 @@ def needs_destruction(unit: Parsed, variable: DeviceVariable) -> bool:
     return is_safe and are_worth_running(unit, destructors)
 
 
+def may_free_memory(unit: Parsed, variable: DeviceVariable) -> bool:
+    """When it is destroyed."""
+    functions = _with_callees(unit, destructors_reached(unit, variable.item.start, variable.item.last))
+    bodies = (unit.tokens.words[item.body : item.last] for item in functions if item.body >= 0)
+    return any("free" in words or "delete" in words for words in bodies)
+
+
 def destructors_reached(unit: Parsed, first: int, last: int) -> list[Item]:
     """Their declarations and definitions."""
     words = unit.tokens.words
@@ -89,7 +96,7 @@ def may_strain_gpu(unit: Parsed, variable: DeviceVariable) -> bool:
 def only_computes_from(unit: Parsed, variable: DeviceVariable, sources: set[str]) -> bool:
     """Whether its initializer leads to one of these variables, changes no other, and does not ask where it runs."""
     part, words = variable.part, unit.tokens.words
-    names = names_reached(unit, part.name + 1, part.last) - {variable.name}
+    names = names_reached(unit, part.name + 1, part.last, ends=sources) - {variable.name}
     if names.isdisjoint(sources) or any(name.startswith(("omp_", "acc_", "printf", "put")) for name in names):
         return False
     is_plain = _CHANGES.isdisjoint(words[part.name + 2 : part.last + 1])

@@ -1,6 +1,6 @@
 """The variables of a device whose initializers may run, and what those lead to. start_up.py runs them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 from omppd.kernels.constants.declarations import initializer_of
@@ -9,6 +9,7 @@ from omppd.kernels.constants.device_copies import (
     can_copy,
     is_constant,
     may_run_code,
+    names_used,
     variables_named,
 )
 from omppd.kernels.hints import device_stretches, likely_on_device
@@ -78,9 +79,9 @@ def variables_in(unit: Parsed, item: Item) -> Iterator[DeviceVariable]:
 
 
 def _has_only_numbers(unit: Parsed, item: Item) -> bool:
-    words = {word for word in unit.tokens.words[item.start : item.last] if word.isidentifier()}
+    words = names_used(unit.tokens.words[item.start : item.last], item.declares)
     types = {word for word in words if word.endswith("_t") and word in unit.tokens.standard_words}
-    return words <= {*BUILTIN_TYPES, *SPECIFIERS, *unit.scalar_names, *types, *item.declares}
+    return words <= {*BUILTIN_TYPES, *SPECIFIERS, *unit.scalar_names, *types}
 
 
 def holds_numbers(unit: Parsed, variable: DeviceVariable) -> bool:
@@ -202,14 +203,14 @@ def _computed_constants(unit: Parsed, names: set[str]) -> list[tuple[Item, str]]
     ]
 
 
-def names_reached(unit: Parsed, first: int, last: int) -> set[str]:
-    """The names among these tokens, those that their declarations mention, and so on."""
+def names_reached(unit: Parsed, first: int, last: int, ends: Set[str] = frozenset()) -> set[str]:
+    """The names among these tokens, those that their declarations mention, and so on; but not those of `ends`."""
     names: set[str] = set()
     pending = [(first, last)]
     while pending:
         new = unit.tokens.mentions(*pending.pop()) - names
         names |= new
-        items = (item for name in new for item in index_of(unit).by_name.get(name, ()))
+        items = (item for name in new - ends for item in index_of(unit).by_name.get(name, ()))
         pending += [(item.start, item.last) for item in items if not item.owner]
     return names
 

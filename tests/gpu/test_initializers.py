@@ -37,6 +37,52 @@ def test_a_number_that_the_system_gives_is_the_hosts(gpu):
         assert on_host == on_device
 
 
+def test_an_initializer_reads_an_earlier_variable_of_its_declaration(gpu):
+    source = """
+        #include "both.h"
+        #pragma omp declare target
+        int columns = 64, rows = 32, cells = columns * rows;
+        int counted() { static int first = 3, next = first * 2; return next++; }
+        #pragma omp end declare target
+        int main() { BOTH(cells); BOTH(counted()); }
+        """
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, gpu.write("a.cpp", source)) == "2048 2048 6 6"
+
+
+def test_a_chain_of_values_behind_a_constructor_that_uses_the_device(gpu):
+    source = """
+        #include "both.h"
+        struct Mapped { int *p; Mapped() : p(new int[2]) { _Pragma("omp target enter data map(alloc: p[:2])") } } early;
+        int base = 5;
+        int less = base - 1;
+        #pragma omp declare target
+        int share = 100 / (less + 1);
+        #pragma omp end declare target
+        int main() { BOTH(share); }
+        """
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, gpu.write("a.cpp", source)) == "20 20"
+
+
+def test_a_destructor_that_does_more_frees_nothing_of_the_hosts(gpu):
+    source = """
+        #include "both.h"
+        struct Field { int *cells = nullptr; ~Field() { delete[] cells; puts("released"); } };
+        #pragma omp declare target
+        Field field;
+        #pragma omp end declare target
+        int main() {
+          field.cells = new int[2]{3, 4};
+          #pragma omp target update to(field)
+          #pragma omp target enter data map(to: field.cells[:2])
+          BOTH(field.cells[1]);
+        }
+        """
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, gpu.write("a.cpp", source)) == "4 4 released"
+
+
 def test_a_constructors_static_variables(gpu):
     source = """
         #include "both.h"

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from omppd.build.questions import Examiner, ask
 from omppd.build.remedies.initializers import NO_CONSTANT
 from omppd.kernels.constants.declarations import initializer_of, is_const_object
+from omppd.kernels.constants.device_copies import names_used
 from omppd.kernels.constants.generic_names import type_parameters
 from omppd.kernels.destructors import ENDINGS, are_worth_running, destructors_reached
 from omppd.kernels.hints import likely_on_device
@@ -72,8 +73,8 @@ def with_constructors_statics(unit: Parsed) -> Parsed:
     for item in _holders(unit) if tokens.cxx and "omp" in tokens.models else ():
         if _constructs_or_destroys(unit, item) and item in likely_on_device(unit) and item not in find_launchers(unit):
             for first, stop, names, _ in local_declarations(tokens, item):
-                words = {word for word in tokens.words[first:stop] if word.isidentifier()}
-                if "static" in words and words <= numbers | names:
+                words = names_used(tokens.words[first:stop], names)
+                if "static" in words and words <= numbers:
                     edits.append(
                         tokens.declare_behind(stop, f"#pragma omp declare target ({', '.join(sorted(names))})")
                     )
@@ -119,7 +120,7 @@ def _can_rewrite(unit: Parsed, function: Item, declaration: LocalDeclaration) ->
     tokens, (first, stop, names, parts) = unit.tokens, declaration
     if not parts or "static" not in tokens.words[first : parts[0].name] or tokens.words[stop] != ";":
         return False
-    if {word for word in tokens.words[first:stop] if word.isidentifier()} <= {*BUILTIN_TYPES, *SPECIFIERS, *names}:
+    if names_used(tokens.words[first:stop], names) <= BUILTIN_TYPES | SPECIFIERS:
         return False
     # Template libraries are full of constants such as `static const int n = T::size - 1;`.
     is_number = (BUILTIN_TYPES | SPECIFIERS).issuperset(tokens.words[first : parts[0].name])

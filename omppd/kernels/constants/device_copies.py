@@ -4,6 +4,7 @@ const int table[] = {1, 2};     becomes    const int table[] = {1, 2};
                                            #pragma omp declare target (table)
 """
 
+from collections import Counter
 from collections.abc import Iterable
 
 from omppd.kernels.constants.declarations import Stretch, initializer_of, is_const_object
@@ -69,12 +70,15 @@ def names_only_own_constants(unit: Parsed, name: str) -> bool:
     return not any(map(declared_for_device(unit).covers, variables_named(unit, name)))
 
 
+def names_used(declaration: Iterable[str], declared: Iterable[str]) -> set[str]:
+    """Its identifiers, but for each that it declares and never uses: `int` and `n` in `int n = 8, m = n * n`."""
+    return set(Counter(filter(str.isidentifier, declaration)) - Counter(declared))
+
+
 def may_run_code(unit: Parsed, item: Item) -> bool:
     """Whether its initializer could be one that runs when the program starts."""
     words = unit.tokens.words[item.start : item.last]
-    others = (
-        {word for word in words if word.isidentifier()} - BUILTIN_TYPES - SPECIFIERS - item.declares - {"true", "false"}
-    )
+    others = names_used(words, item.declares) - BUILTIN_TYPES - SPECIFIERS - {"true", "false"}
     is_declaration = "extern" in item.specifiers and {"=", "{", "("}.isdisjoint(words)
     # In a class, only an `inline` variable may have an initializer that is no constant.
     is_member = item.owner and "inline" not in item.specifiers
