@@ -58,6 +58,8 @@ def _run(command: Command, programs: list[str]) -> int:
         command = _in_working_directory(command)
     if not command.models and command.has_family("--config"):
         command = _with_configured_openmp(command)
+    if command.stage == "link" and not (command.is_query or environment.nesting() or _is_binary_utility(name)):
+        command = _with_drivers_folders(command, compiler[-1])
     reason = "omppd is already at work on this command" if environment.nesting() else _why_idle(command)
     if (reason or _is_binary_utility(name)) and not command.asks_omppd:
         environment.become(compiler + command.passed_through, environment.for_children())
@@ -97,6 +99,21 @@ def _with_configured_openmp(command: Command) -> Command:
             flags = [word for word in words if word.partition("=")[0] in ("-fopenmp", "-fno-openmp")]
             command = Command([*command.own_words, *flags, *command.passed_through])
     return command
+
+
+def _with_drivers_folders(command: Command, driver: str) -> Command:
+    """A wrapper, `-B` or a file of specs may add the `-L` for a library with device code, which omppd must read."""
+    from omppd.survey.link_inputs import folders_with_device_code, unfound_libraries
+
+    if not (libraries := unfound_libraries(command)):
+        return command
+    from omppd.command.response_files import split_words
+    from omppd.process import Runner
+
+    with Runner() as runner:
+        plan = runner.run([driver, "-###", *command.passed_through]).stderr
+    folders = folders_with_device_code(libraries, split_words(plan))
+    return Command([*command.own_words, *command.passed_through, *(f"-L{folder}" for folder in folders)])
 
 
 def _intel_flag(command: Command) -> str:

@@ -18,7 +18,7 @@ IGNORED_BY_PYTHON = (_signal.SIGPIPE, _signal.SIGXFSZ)
 LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
 WRAPPERS = ("omppdcc", "omppdc++")
 # Programs that take options of their own, and then run the rest of their command.
-PREFIXES = ("env", "nice", "ionice", "time", "timeout", "taskset", "stdbuf", "nohup")
+PREFIXES = ("env", "nice", "ionice", "time", "timeout", "taskset", "stdbuf", "nohup", "flock")
 _DRIVERS = ("gcc", "g++", "gfortran", "clang", "clang++")
 _OTHER_COMPILERS = ("cc", "c++", "mpicc", "mpicxx", "mpic++", "mpif90", "mpifort")
 # They change which programs and standard headers a compiler uses.
@@ -80,9 +80,11 @@ def prefix_length(command: "Sequence[str]") -> int:
     takes_options = is_assignment(first) or os.path.basename(first) in PREFIXES
     if not takes_options and _plain_name(first) in _DRIVERS + _OTHER_COMPILERS + LAUNCHERS:
         return 0
-    for position, word in enumerate(rest if takes_options else rest[:1], 1):
+    # An unknown launcher may have long options, as in `scorep --user gcc`. But `nvcc --compiler-bindir g++` is none.
+    options = next((at for at, word in enumerate(rest) if word[:2] != "--" or word == "--compiler-bindir"), 0)
+    for position, word in enumerate(rest if takes_options else rest[: options + 1], 1):
         is_known = _plain_name(word) in _DRIVERS + _OTHER_COMPILERS + LAUNCHERS
-        if not is_assignment(word) and (is_known or (takes_options and find_on_path(word))):
+        if not is_assignment(word) and word[:1] != "-" and (is_known or (takes_options and find_on_path(word))):
             return position
     return 0
 

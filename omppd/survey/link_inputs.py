@@ -23,6 +23,7 @@ _DEVICE_ROUTINES = (
 )
 # Clang keeps the names of symbols and of sections in one table.
 _CLANGS_LAUNCH = b"__tgt_target_"
+_OF_COMPILERS = "gcc gcc_s gomp stdc++ stdc++fs gfortran quadmath atomic gcov omp omptarget c++ c++abi".split()
 _SCRIPT_LIMIT = 1 << 20
 _BITCODE = b"BC\xc0\xde"
 _STATIC = ("-Bstatic", "-dn", "-non_shared", "-static")
@@ -91,21 +92,41 @@ def input_files(command: Command) -> list[tuple[Argument, str, str]]:
 
     The word is empty for a file that is named inside another.
     """
+    return _search(command)[0]
+
+
+def unfound_libraries(command: Command) -> list[str]:
+    """The names after `-l` that are in no folder of the command's or the system's, but for the compiler's own."""
+    return [name for name in _search(command)[1] if name not in _OF_COMPILERS]
+
+
+def folders_with_device_code(libraries: list[str], linker_words: list[str]) -> list[str]:
+    """Where a linker with this command finds those libraries that hold some."""
+    folders = _search_folders(linker_words)
+    paths = (_library(name, folders, is_static="-static" in linker_words) for name in libraries)
+    return list(dict.fromkeys(os.path.dirname(path) for path in paths if path and device_members(path)))
+
+
+def _search(command: Command) -> tuple[list[tuple[Argument, str, str]], list[str]]:
+    """The files, and the libraries that were not found."""
     spelled = [(argument, word) for argument in command.arguments for word in _linker_words(argument)]
     words = [word for _, word in spelled]
     folders = _search_folders(words)
     is_static = command.has("-static", "-static-pie", "-r")
-    found = []
+    found, unfound = [], []
     for (argument, word), previous in zip(spelled, ["", *words], strict=False):
         is_static = word in _STATIC or (is_static and word not in _DYNAMIC)
         if word.startswith(("-l", "--library=")) or previous in ("-l", "--library"):
-            path = _library(word.removeprefix("--library=").removeprefix("-l"), folders, is_static)
+            name = word.removeprefix("--library=").removeprefix("-l")
+            path = _library(name, folders, is_static)
+            if name and not path:
+                unfound.append(name)
         else:
             path = word.removeprefix("@") if word[:1] != "-" and previous not in _TAKES_OTHER_FILE else None
         if path and os.path.isfile(path):
             found.append((argument, word, path))
             found += [(argument, "", listed) for listed in _listed_in(path, folders, is_static)]
-    return found
+    return found, unfound
 
 
 def _section_names(data: archive.Contents, start: int) -> bytes:

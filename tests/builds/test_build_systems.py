@@ -416,6 +416,51 @@ def test_cmake_reaches_external_projects_or_names_them(gcc):
     assert (gcc / "build/middle/inner/omppd-flags.txt").read_text().split() == [*flags, f"--omppd-targets={TARGET}"]
 
 
+def test_cmake_names_a_launcher_that_expects_the_compiler(gcc):
+    widths = per_target("#define N 128", "#define N 16")
+    gcc.write("a.c", '#include "both.h"\n', widths, "int main(void) { BOTH(N); }\n")
+    script = '#!/bin/sh\n[ "$1" != "@CMAKE_C_COMPILER@" ] || shift\nexec ccache "@CMAKE_C_COMPILER@" "$@"\n'
+    (gcc / gcc.write("cached.in", script)).chmod(0o755)
+    (gcc / gcc.write("choose", '#!/bin/sh\nshift\nexec "$@"\n')).chmod(0o755)
+    gcc.write(
+        "CMakeLists.txt",
+        """
+        cmake_minimum_required(VERSION 3.21)
+        project(a C)
+        configure_file(cached.in cached @ONLY)
+        set(CMAKE_C_FLAGS -fopenmp)
+        set(CMAKE_C_COMPILER_LAUNCHER ${CMAKE_BINARY_DIR}/cached)
+        set_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE "${CMAKE_SOURCE_DIR}/choose ${CMAKE_C_COMPILER}")
+        add_executable(a a.c)
+        """,
+    )
+    warnings = " ".join(configure(gcc).stderr.split())
+    assert "calls ccache in its place" in warnings and "If it chooses another compiler" in warnings
+    gcc.run("cmake", "--build", "build")
+    assert gcc.prints("build/a") == "16 128"
+
+
+def test_a_library_in_a_folder_that_only_the_compilers_wrapper_names(project):
+    widths = per_target("#define N 128", "#define N 16")
+    project.write("a.c", '#include "both.h"\n', widths, "void report(void) { BOTH(N); }\n")
+    project.write("main.c", "void report(void);\nint main(void) { report(); }\n")
+    (project / project.write("site/cc", f'#!/bin/sh\nexec {project.compiler.c} "$@" -Lsite\n')).chmod(0o755)
+    project.cc(NVPTX, "-c", "a.c", "main.c")
+    project.run("ar", "rcs", "site/libreport.a", "a.o")
+    project.run("omppd", "wrap", "site/cc", "main.o", "-lreport", "-o", "program")
+    assert project.prints() == "16 128"
+
+
+def test_a_launcher_may_have_options_of_its_own(gcc):
+    gcc.write(
+        "a.c", '#include "both.h"\n', per_target("#define N 128", "#define N 16"), "int main(void) { BOTH(N); }\n"
+    )
+    (gcc / gcc.write("measure", '#!/bin/sh\nshift 2\nexec "$@"\n')).chmod(0o755)
+    for launcher in (["./measure", "--user", "--with=gcc"], ["flock", "lock"]):
+        gcc.run("omppd", "wrap", NVPTX, *launcher, "gcc", "-fopenmp", "a.c", "-o", "program")
+        assert gcc.prints() == "16 128"
+
+
 def test_cmake_names_the_commands_that_run_the_compiler_themselves(gcc):
     gcc.write(
         "CMakeLists.txt",
