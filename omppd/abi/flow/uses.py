@@ -93,7 +93,7 @@ class HostMemory:
     def _cast_down(self, own: Address, struct: int) -> Address:
         """A local's base or first member may be cast back to the local's type, although it alone is a copy."""
         shapes = self._shapes
-        if struct in (VOID, own.type) or own.state is not State.EXACT or shapes.kind(own.type) != "struct":
+        if own.state is not State.EXACT or shapes.kind(own.type) != "struct" or shapes.is_declared(struct, own.type):
             return own
         whole, _ = shapes.part_at(own.memory.declared, own.offset) or (VOID, 0)
         is_between = shapes.is_declared(struct, whole) and shapes.is_declared(own.type, struct)

@@ -5,10 +5,10 @@ Each cast on the lines that the host's address passes is taken for a cast of it,
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from omppd.abi.flow.graph import Address, Trail
-from omppd.abi.flow.mentions import Side, Spellings
+from omppd.abi.flow.mentions import Mention, Side, Spellings, Suspect
 from omppd.abi.flow.operations import is_of_variable
 from omppd.abi.flow.pairing import Mismatch
 from omppd.abi.flow.solver import Solver
@@ -22,6 +22,7 @@ _BUFFERS = ("void", "array")
 class WrittenCasts:
     def __init__(self, device: Side, spellings: Spellings, solver: Solver) -> None:
         self._shapes = device.shapes
+        self._named = device.named
         self._spellings = spellings
         self._solver = solver
         # The values on each line, by function.
@@ -34,18 +35,33 @@ class WrittenCasts:
         """`known` are those that the compiler's types have shown."""
         told = {(each.use.entry, each.use.trail.origin) for each in known if each.use.is_certain}
         explained = {(each.use.trail.origin, place) for each in known for place in each.use.trail.places()}
-        typed = {place for use in uses if use.is_cast and not self._is_untyped(use) for place in use.trail.places()}
+        typed: dict[Place, set[int]] = defaultdict(set)
+        for use in (use for use in uses if use.is_cast and not self._is_untyped(use)):
+            for place in use.trail.places():
+                typed[place].add(use.type)
         for use in uses:
             origin = use.trail.origin
             if use.is_staged or (use.entry, origin) in told or not (use.is_certain or self._is_untyped(use)):
                 continue
             for place in use.trail.places():
                 for cast, suspect in self._spellings.of_written_casts(place):
-                    # The name may stand for another type here, as in `n::cell` or `box<real>`. The compiler's decides.
-                    is_vague = re.search(r"[<(:]", cast.type_) or self._shapes.is_aggregate(suspect.device)
-                    is_decided = (origin, place) in explained or (is_vague and place in typed)
+                    is_decided = (origin, place) in explained or self._is_shown(cast, suspect, typed[place])
                     if not is_decided and self._may_be_of(use, cast.operand, place):
                         yield Mismatch(suspect.host, suspect.device, use, suspect.name)
+
+    def _is_shown(self, cast: Mention, suspect: Suspect, shown: Collection[int]) -> bool:
+        """The name may stand for another type here, as in `n::cell` or `box<real>`, and then the compiler's decides.
+
+        But the compiler may show only a part of the class: a later base, a bit-field's word, or what `->*` takes.
+        """
+        types = self._shapes.types
+        names = {types.definition(each).name.partition("<")[0] for type_ in shown for each in types.alternatives(type_)}
+        template = re.fullmatch(r"[\w: ]*?(\w+) <[^<>]*>(?: const)?", cast.type_)
+        if template and any(map(self._shapes.is_aggregate, self._named(template[1]))):
+            return template[1] in names
+        if re.search(r"[<(:]", cast.type_):
+            return bool(shown)
+        return self._shapes.is_aggregate(suspect.device) and types.definition(suspect.device).name in names
 
     def _is_untyped(self, use: Use) -> bool:
         return self._shapes.is_bytes(use.type)
