@@ -45,7 +45,9 @@ omppd_script_key = omppd_script_$(subst $(omppd_space),^,$(omppd_outer_prefix) $
 omppd_write_script = $(if $1,$(shell $(omppd_self) makefile --stand-in -- $(omppd_outer_flags) $1))
 omppd_script = $(if $(filter undefined,$(origin $(omppd_script_key))),$(eval \
   $$(omppd_script_key) := $$(omppd_write_script)))$(value $(omppd_script_key))
-omppd_anew = $(or $(and $(omppd_needs_one_word),$(filter 1,$(words $1)),$(omppd_script)),$(omppd_outer_prefix) $1)
+omppd_first_as_script = $(if $(filter-out -%,$(omppd_rest)),,$(call omppd_script,$(firstword $1)))
+omppd_as_script = $(if $(omppd_first_as_script),$(omppd_first_as_script)$(if $(omppd_rest), $(omppd_rest)))
+omppd_anew = $(or $(and $(omppd_needs_one_word),$(omppd_as_script)),$(omppd_outer_prefix) $1)
 omppd_starts_with_wrap = $(and $(filter omppd,$(notdir $(firstword $1))),$(filter wrap,$(word 2,$1)))
 omppd_is_wrapped = $(or $(findstring $(omppd_mark),$1),$(omppd_starts_with_wrap))
 omppd_around = $(if $(omppd_is_wrapped),$1 $(omppd_flags),$(omppd_anew))
@@ -165,8 +167,9 @@ omppd_left_alone = omppd does not wrap the compilers in $(CURDIR), where $(omppd
 # As in `$(MAKE) CC=$(CC)`, `"$(CC)" -c` and `nvcc -ccbin $(CXX)`. The script does the same as the words, so a false
 # alarm is harmless.
 omppd_as_argument = =$1 \"$1 "$1" @'$1' -ccbin^$1 which^$1 command^-v^$1
+omppd_as_first_word = firstword^$1
 omppd_find_arguments = $(call omppd_forms_in,$(subst $(omppd_tab),@,$(omppd_lines)),\
-  $(call omppd_each_form,omppd_as_argument))
+  $(call omppd_each_form,omppd_as_argument))$(call omppd_forms_in,$(omppd_recipes),$(call omppd_each_form,omppd_as_first_word))
 
 # A line such as `ifeq ($(CC),gcc)` must see the plain compiler, so in such a Makefile the wrapping waits for its end.
 # So must `ID := $(firstword $(CC))`, and the same with a copy such as `COMPILER = $(CC)`.

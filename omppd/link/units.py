@@ -84,7 +84,7 @@ class LinkLine:
         if others := makers - {toolchain.family}:
             text = f"{name} holds device code from {min(others)}, and this link uses {toolchain.family}"
             raise Refusal(text, "build every unit that has device code with one compiler, and link with it")
-        copy = toolchain.linker.adopt(elf, known) if elf.relocatable else None
+        copy = (toolchain.linker.adopt(elf, known) or self._with_symbols_shown(elf, known)) if elf.relocatable else None
         if copy:
             elf = Elf.open(copy)
         units = [
@@ -92,6 +92,17 @@ class LinkLine:
             for found in (read_manifests(elf) if copy else known)
         ]
         (self.units if elf.relocatable else self.shared_units).extend(units)
+        return copy
+
+    def _with_symbols_shown(self, elf: Elf, known: Sequence[manifest.Manifest]) -> str | None:
+        """`objcopy --keep-global-symbol` also hides the symbols by which the link finds a unit and its tables."""
+        endings = tuple(f"_{found.id}" for found in known)
+        own = (symbol for symbol in elf.symbols if symbol.name.startswith("omppd_") and symbol.name.endswith(endings))
+        edits = [f"--globalize-symbol={symbol.name}" for symbol in own if symbol.local]
+        if not edits:
+            return None
+        copy = self._session.runner.write("shown.o", elf.data)
+        self._session.runner.check([self._session.toolchain.tool("objcopy"), *edits, copy])
         return copy
 
     def _archive_with(self, path: str, replaced: Mapping[int, str]) -> str:

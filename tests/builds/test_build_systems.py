@@ -451,6 +451,26 @@ def test_a_library_in_a_folder_that_only_the_compilers_wrapper_names(project):
     assert project.prints() == "16 128"
 
 
+def test_an_object_may_hide_all_but_its_own_symbols(project):
+    widths = per_target("#define N 128", "#define N 16")
+    project.write("a.c", '#include "both.h"\n', widths, "void report(void) { BOTH(N); }\n")
+    project.write("main.c", "void report(void);\nint main(void) { report(); }\n")
+    project.cc(NVPTX, "-c", "a.c")
+    project.run("objcopy", "--keep-global-symbol=report", "a.o")
+    project.run("ar", "rcs", "libreport.a", "a.o")
+    for name in ("a.o", "libreport.a"):
+        assert project.result(NVPTX, "main.c", name) == "16 128"
+
+
+def test_a_recipe_may_take_the_first_word_of_the_compiler(gcc):
+    widths = per_target("#define N 128", "#define N 16")
+    gcc.write("a.c", '#include "both.h"\n', widths, "int main(void) { BOTH(N + MORE); }\n")
+    rule = "program: a.c\n\t$(CC) -fopenmp -c $<\n\t$(firstword $(CC)) a.o -o $@\n"
+    gcc.write("Makefile", "CC = gcc -DMORE=1\ninclude $(shell omppd makefile)\n", rule)
+    gcc.run("make", f"OMPPD_TARGETS={TARGET}")
+    assert gcc.prints() == "17 129"
+
+
 def test_a_launcher_may_have_options_of_its_own(gcc):
     gcc.write(
         "a.c", '#include "both.h"\n', per_target("#define N 128", "#define N 16"), "int main(void) { BOTH(N); }\n"
