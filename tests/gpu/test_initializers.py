@@ -687,6 +687,17 @@ def test_a_called_function_cannot_read_a_constant_from_the_environment(gcc):
         assert "'scale'" in gcc.refusal(targets, gcc.write("a.cpp", source))
 
 
+def test_a_constant_does_not_take_the_hosts_variable_to_the_device(gcc):
+    source = """
+        #include "both.h"
+        int cells = 10;
+        const int width = 100 / cells;
+        int position(int n) { return n * width; }
+        int main() { cells = 20; BOTH(cells + position(1)); }
+        """
+    assert "'width'" in gcc.refusal(NVPTX, gcc.write("a.cpp", source))
+
+
 def test_initializers_read_the_programs_environment(gpu):
     helper = declare_target("int setting(const char *name, int otherwise);")
     body = "int setting(const char *name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }\n"

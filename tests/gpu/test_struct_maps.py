@@ -2,6 +2,8 @@
 
 import pytest
 
+from project import NVPTX
+
 SM_80 = "--omppd-targets=nvptx:sm_80"
 START = """
     #include <stdio.h>
@@ -157,3 +159,27 @@ def test_a_region_for_an_elements_member_leaves_its_array_alone(gpu):
         """
     for targets in (SM_80, f"{SM_80}@cpu"):
         assert gpu.result(targets, gpu.write("a.c", START, source)) == "1342 41 1 3"
+
+
+def test_a_later_directive_repeats_a_member_beside_another_pointer(gpu):
+    source = """
+        #include <stdio.h>
+        int main(void) {
+          int one[] = {1, 2}, other[] = {30, 40}, sum = 0;
+          struct { int n, *p, *q, *r; } s = {2, one, other, one}, t = s, *u = &t;
+          int *p = one, *q = other;
+          #pragma omp target data map(to: s.n, s.p[:2])
+          #pragma omp target data map(to: s.n, s.q[:2])
+          #pragma omp target map(sum)
+          sum += p[1] + q[1];
+          #pragma omp target enter data map(to: u->n, u->p[:2])
+          #pragma omp target enter data map(to: u->n, u->q[:2])
+          #pragma omp target map(sum)
+          sum += p[0] + q[0];
+          #pragma omp target exit data map(release: u->n, u->q[:2])
+          #pragma omp target exit data map(release: u->n, u->p[:2])
+          printf("%d\\n", sum);
+        }
+        """
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, gpu.write("a.c", source)) == "73"

@@ -67,9 +67,16 @@ def with_needed_variables(setup: Setup, round_: Round) -> Recipe:
 
 
 def _asks_the_host(unit: Parsed, item: Item) -> bool:
-    """A GPU may have a `rand` too, with another answer. Without a copy of the variable, the link is refused."""
+    """Without a copy of the variable, the link is refused.
+
+    A GPU may have a `rand` too, with another answer. And a variable that the initializer reads would become the
+    device's, after which no `map` would copy it.
+    """
     reached = names_reached(unit, item.start, item.last) - KEYWORDS if may_run_code(unit, item) else ()
-    return any(name in unit.tokens.c_library_functions and is_hosts(unit, name) for name in reached)
+    changeable = {name for name in reached for each in variables_named(unit, name) if not is_constant(unit, each, name)}
+    return any(
+        is_hosts(unit, name) for name in reached if name in changeable or name in unit.tokens.c_library_functions
+    )
 
 
 def constants_still_passed(round_: Round) -> list[Diagnostic]:

@@ -11,6 +11,7 @@ OPTIONAL void omppd_initialize(int device);
 OPTIONAL void **omppd_launch_arguments(int device, void (*kernel)(void *), void **arguments, void **room);
 OPTIONAL void omppd_point_at_structs(size_t count, void **addresses, size_t *sizes, unsigned short *kinds);
 OPTIONAL void omppd_attach_elements(size_t count, void **addresses, size_t *sizes, unsigned short *kinds, int is_kernel);
+OPTIONAL void omppd_drop_late_pointers(int device, size_t count, void **addresses, size_t *sizes, unsigned short *kinds);
 OPTIONAL size_t omppd_attach_last(size_t count, void **addresses, size_t *sizes, unsigned short *kinds, int has_end);
 OPTIONAL void omppd_allow_empty_sections(size_t count, void **addresses, size_t *sizes, unsigned short *kinds);
 OPTIONAL void omppd_spare_constants(size_t count, void **addresses, unsigned short *kinds);
@@ -31,6 +32,7 @@ static int prepare(int device) {
   if (omppd_point_at_structs && count) {                                               \
     addresses = ON_STACK(addresses), sizes = ON_STACK(sizes), kinds = ON_STACK(kinds); \
     omppd_point_at_structs(count, addresses, sizes, kinds);                            \
+    if (!is_kernel) omppd_drop_late_pointers(number, count, addresses, sizes, kinds);  \
     if (has_end) omppd_attach_elements(count, addresses, sizes, kinds, is_kernel);     \
     count = omppd_attach_last(count, addresses, sizes, kinds, has_end);                \
     if (has_end) omppd_allow_empty_sections(count, addresses, sizes, kinds);           \
@@ -62,7 +64,7 @@ OMPPD_HIDDEN void __wrap_GOMP_target_ext(int device, void (*kernel)(void *), siz
                                      unsigned short *kinds, long flags_if_any, long depend_if_any) {       \
     void **own = addresses;                                                                                \
     size_t own_bytes = count * sizeof *own;                                                                \
-    prepare(device);                                                                                       \
+    int number = prepare(device);                                                                          \
     MEND_ITEMS(has_end, 0);                                                                                \
     if (omppd_next_##routine)                                                                              \
       omppd_next_##routine(device, count, addresses, sizes, kinds, flags_if_any, depend_if_any);           \

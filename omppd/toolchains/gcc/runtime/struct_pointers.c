@@ -119,6 +119,26 @@ OMPPD_HIDDEN void omppd_allow_empty_sections(size_t count, void **addresses, siz
   }
 }
 
+/* libgomp stops at a struct of which only some members are mapped already. So where `map(s.n, s.p[:n])` finds `s.n` there,
+   the repair's `s.p` is left out again. */
+OMPPD_HIDDEN void omppd_drop_late_pointers(int device, size_t count, void **addresses, size_t *sizes, unsigned short *kinds) {
+  int omp_target_is_present(const void *, int), omp_get_num_devices(void);
+  if (device < 0 || device >= omp_get_num_devices()) return;
+  for (size_t i = 0; i < count; i++) {
+    if ((kinds[i] & KIND_MASK) != STRUCT) continue;
+    int is_there = 0;
+    for (size_t member = i + 1; member <= i + sizes[i]; member++) is_there |= omp_target_is_present(addresses[member], device);
+    for (size_t member = i + sizes[i]; is_there && member > i; member--) {
+      int is_attached = 0;
+      for (size_t other = 0; other < count; other++)
+        is_attached |= (kinds[other] & KIND_MASK) == ATTACH && addresses[other] == addresses[member];
+      if (!is_attached || omp_target_is_present(addresses[member], device)) continue;
+      remove_item(member, i + 1 + sizes[i], addresses, sizes, kinds);
+      sizes[i]--;
+    }
+  }
+}
+
 OMPPD_HIDDEN void omppd_point_at_structs(size_t count, void **addresses, size_t *sizes, unsigned short *kinds) {
 #define IS_STRUCT_AT(item, address) (item < count && (kinds[item] & KIND_MASK) == STRUCT && addresses[item] == address)
   for (size_t i = 0; i < count; i++) {
