@@ -55,6 +55,7 @@ class World(NamedTuple):
 
 
 _OF_STD = ("_ZSt", "_ZNSt")
+_NEVER_CALLED = ("__cxa_pure_virtual", "__cxa_deleted_virtual")  # they fill the gaps in a base's table
 _VIRTUAL_TABLE = "_ZTV"
 _OTHER_NUMBER = Type("float", "(another)", 3)
 
@@ -284,7 +285,7 @@ class Solver:
     # Calls
 
     def _call(self, caller: _Instance, site: Execution, called: set[Memory], callee: Address, _: Trail) -> None:
-        if callee.memory in called:
+        if callee.memory in called or callee.memory.function in _NEVER_CALLED:
             return
         called.add(callee.memory)
         symbol, count = callee.memory.function, len(site.operands) - 1

@@ -83,7 +83,7 @@ class Contents:
         is_passed = site.operation.amount == PIECE and shapes.is_storage(address.type)
         is_raw_union = shapes.is_users_union(address.type) and self._is_raw(type_, address)
         is_piece = is_of_struct or is_passed or is_raw_union or shapes.is_bytes(type_)
-        if is_passed or self._may_load_bits(type_, address):
+        if is_passed or self._may_load_bits(type_, address) or self._is_flat_over_structs(site.operation, address):
             loaded_as = shapes.as_one_word(type_) if shapes.is_storage(address.type) else VOID
             bits = address._replace(state=State.DATA, loaded_as=loaded_as, is_byte=shapes.is_one_byte(type_))
             self._hosts.give(site, bits._replace(mark=Mark.RAW) if is_raw_union else bits, trail)
@@ -112,6 +112,16 @@ class Contents:
             self._loaded[key] = Holder()
             self._graph.watch(self._loaded[key], loaded)
         self._graph.read(address, self._loaded[key])
+
+    def _is_flat_over_structs(self, access: Operation, own: Address) -> bool:
+        """As in `((double *)points)[i]`, which depends on the size of a point.
+
+        Where the passes differ in that number, it is converted, and no piece of a copy.
+        """
+        shapes = self._shapes
+        is_of_tuples = shapes.kind(own.type) == "array" and shapes.kind(shapes.item(own.type)) == "struct"
+        is_number = is_of_tuples and shapes.kind(access.type) == "float" and shapes.is_struct_of_floats(own.type)
+        return is_number and not self._has_other_type(access)
 
     def _keeps_bits(self, type_: int, own: Address, bits: Address) -> bool:
         """Whether a load gives the bits of another variable that are stored here, and not simply its value."""
@@ -179,6 +189,8 @@ class Contents:
         self, site: Execution, address: Address, trail: Trail, held: Address, held_trail: Trail
     ) -> None:
         shapes, type_ = self._shapes, site.operation.type
+        if held.state is State.DATA and not held.memory.is_hosts and self._is_flat_over_structs(site.operation, held):
+            self._note_element(site, held, address, trail)
         if held.state is State.DATA:
             # A load of an integer from a variable of that very type gives a value.
             is_value = shapes.is_declared(type_, held.type) and not shapes.is_aggregate(shapes.element(held.type))
@@ -216,9 +228,15 @@ class Contents:
     def _store_data(self, site: Execution, address: Address, trail: Trail, data: Address, data_trail: Trail) -> None:
         is_of_copy = data.memory.is_hosts and data.loaded_as != VOID
         type_, source = site.operation.type, data._replace(state=State.STAGED if is_of_copy else State.EXACT)
+        if data.memory.is_hosts and self._is_flat_over_structs(site.operation, address):
+            self._note_element(site, address, data, data_trail)
         if self._moves_bytes(type_, address, source):
             size = self._shapes.types.size(type_) if self._shapes.kind(type_) == "array" else UNKNOWN
             self._copy(site, address, trail, source, data_trail, size)
+
+    def _note_element(self, site: Execution, own: Address, host: Address, trail: Trail) -> None:
+        element = self._shapes.item(own.type)
+        self._hosts.note_use(site, element, Address(host.memory), trail, is_cast=True, is_copy=True)
 
     def _moves_bytes(self, type_: int, target: Address, source: Address) -> bool:
         """Whether storing what was just loaded may be one step of a copy, as a loop over bytes or words is."""

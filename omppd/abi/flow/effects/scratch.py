@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from omppd.abi.flow.graph import OWN, Address, Graph, Mark, Memory, State, Trail
-from omppd.abi.flow.operations import Kind, Operation, Path
+from omppd.abi.flow.operations import PIECE, Kind, Operation, Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Execution, HostMemory
 from omppd.abi.types import VOID
@@ -60,7 +60,7 @@ class Scratch:
         read = {self._what(site) for site in sites if site.operation.kind is not Kind.STORE}
         written = {self._what(site) for site in sites if site.operation.kind is not Kind.LOAD}
         if len(read | written) < 2:
-            return []
+            return self._flat_over_structs(sites, members)
         # What one pass converts is a value in the other too.
         floating = [site for site in sites if self._shapes.is_floating(site.operation.type)]
         if any(self._what(site) in read ^ written and not self._is_piece(site, structs) for site in floating):
@@ -72,6 +72,16 @@ class Scratch:
             return stores + loads
         computed = {self._what(site) for site in sites if _is_computed(site)}
         return [site for site in loads if self._what(site) not in computed]
+
+    def _flat_over_structs(self, sites: Sequence[Execution], members: Sequence[Execution]) -> list[Execution]:
+        """Numbers that are written in one run and read as members, or the other way, need structs of one size."""
+        kinds = {site.operation.kind for site in members}
+        if len(kinds) != 1 or any(site.operation.kind is Kind.TRANSFER for site in sites):
+            return []
+        other_way = {Kind.LOAD, Kind.STORE} - kinds
+        flat = (site for site in sites if site.operation.kind in other_way and site.operation.amount != PIECE)
+        floating = (site for site in flat if self._shapes.is_floating(site.operation.type))
+        return [site for site in floating if not self._has_other_type(site.operation)]
 
     def _members(self, buffer: Address, structs: Sequence[int]) -> list[Execution]:
         """The loads and stores within the structs that lie over a buffer."""

@@ -25,6 +25,7 @@ from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.gcc.compile.dump import FUNCTION_HEADER, file_named, place_pattern
 
 DECLARED = r"[\w$.#]*?D\.\d+(?!\d|D\.\d|_\d)|<retval>"
+RETURNED = "<retval>"  # the struct that a function returns, where it is built in place
 VALUE = r"(?:[\w$.#]|<retval>)*?_\d+(?![\w$#]|\.\d)(?:\((?:D|ab)\))*"
 _ON_DEVICE = lazy_pattern(
     r"^__attribute__\(\(.*\b(?:omp declare target|omp target entrypoint|oacc function)", re.MULTILINE

@@ -32,6 +32,7 @@ from omppd.support.patterns import lazy_pattern
 from omppd.toolchains.gcc.compile.dump import unreadable
 from omppd.toolchains.gcc.flow.listing import (
     DECLARED,
+    RETURNED,
     VALUE,
     Body,
     is_device_code,
@@ -195,6 +196,8 @@ class _FunctionReader:
 
     def _type_of(self, name: str) -> int:
         """Of a variable or a value."""
+        if name == RETURNED:
+            return self._described.get(name, VOID)
         plain = without_number(name)
         spellings = self._spellings.get(name.partition("(")[0]) or self._spellings.get(plain or name, [])
         spelled = self._types.either([self._names.spelled(spelling) for spelling in spellings])
@@ -261,7 +264,7 @@ class _FunctionReader:
         return name
 
     def _is_function(self, text: str) -> bool:
-        if not _DECLARED.fullmatch(text) or text in self._spellings or text == "<retval>":
+        if not _DECLARED.fullmatch(text) or text in self._spellings or text == RETURNED:
             return False
         symbol = without_number(text)
         return symbol in self._unit.texts or self._names.is_function(symbol)
@@ -270,7 +273,7 @@ class _FunctionReader:
         symbol, out = without_number(name), self._out
         if name in self._statics:
             return _Reference(address_of(symbol), self._type_of(name))
-        if name not in self._spellings and name != "<retval>":
+        if name not in self._spellings and name != RETURNED:
             # A kernel of C uses a static local as `table.2`, and declares it as `table`.
             declared, dot, _ = symbol.partition(".")
             type_ = self._names.of_variable(symbol) or (self._static_local(declared) if dot and declared else VOID)

@@ -17,6 +17,7 @@ from omppd.abi.dwarf_types import TypeReader
 from omppd.abi.types import AGGREGATES, LAMBDA, SOME_SCALAR, UNKNOWN, VOID, Member, Type, arithmetic_type
 from omppd.binary.dwarf import At, Tag
 from omppd.support.patterns import lazy_pattern
+from omppd.toolchains.gcc.flow.listing import RETURNED
 
 _QUALIFIERS = lazy_pattern(r"\b(?:const|volatile|restrict|atomic|register)\b ?| ?\{ref-all\}|<address-space-\d+> ?")
 _ARRAY = lazy_pattern(r"(.*?)((?:\[[^]]*\])+)")
@@ -50,6 +51,8 @@ class TypeNames:
         found: dict[str, set[int]] = {}
         function = self._index.find(symbol) or self._index.static_function(symbol)
         scopes = [function] if function else []
+        if function and function.type:
+            found[RETURNED] = {self._reader.read_known(function.type)}
         while scopes:
             for entry in scopes.pop().children():
                 if entry.tag in (Tag.VARIABLE, Tag.PARAMETER):
