@@ -170,7 +170,7 @@ function(omppd_warn_of_own_commands variable access value file)
   string(REGEX REPLACE "#[^\n]*" "" text "${text}")
   set(compiler "\"?\\\${cmake_c(xx)?_compiler}")
   set(own_compile "add_custom_[a-z]+ *\\([^)]*command[ \t\r\n]+${compiler}[^)]*(openmp|openacc|_flags)")
-  set(own_build "execute_process *\\([^)]*_compiler(:[a-z]+)?=${compiler}")
+  set(own_build "(execute_process|add_custom_[a-z]+) *\\([^)]*(cc|cxx|_compiler(:[a-z]+)?)=${compiler}")
   if(text MATCHES "${own_compile}|${own_build}")
     message(WARNING "omppd does not reach a command in ${file} that runs the compiler, or hands it to another build. "
                     "If that has offload code, give it omppd as its compiler, as in omppdcc --omppd-targets=LIST.")

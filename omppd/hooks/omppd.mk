@@ -102,7 +102,8 @@ omppd_read = $(call omppd_in_parentheses,$(shell cat $(omppd_makefiles) /dev/nul
 omppd_commands = $(strip $(subst @, ,$(subst ;,; ,$(call omppd_separate,$(omppd_read)))))
 omppd_feeds_compiler = $(filter CC=$$($1) CXX=$$($1),$(subst $(omppd_space);$(omppd_space),=,$(filter-out : ?,$2)))
 omppd_starts_command = $(and $(findstring ; $$($1) ,$2),$(if $(omppd_feeds_compiler),,yes))
-omppd_is_run = $(or $(filter -%,$($1)),$(call omppd_starts_command,$1,$(omppd_commands)))
+omppd_of_mpi := OMPI_CC OMPI_CXX MPICH_CC MPICH_CXX
+omppd_is_run = $(or $(filter -%,$($1)),$(filter $(omppd_of_mpi),$1),$(call omppd_starts_command,$1,$(omppd_commands)))
 
 # `COMPILE := $(CC) -c` has the plain compiler if CC was not wrapped on that line.
 omppd_is_fixed = $(and $(filter simple,$(flavor $1)),$(filter file override,$(origin $1)))
@@ -220,7 +221,14 @@ omppd_read_again = $(eval omppd_lines := $$(omppd_read))$(eval omppd_needs_one_w
 omppd_warn_if_late = $(and $(omppd_inherits),$(omppd_is_tested),$(warning $(omppd_tested_late)))
 omppd_take_if_bare = $(omppd_warn_if_late)$(omppd_unwrap)$(if $(omppd_is_bare),$(omppd_take))
 omppd_take_again = $(call omppd_take_if_bare,CC,cc) $(call omppd_take_if_bare,CXX,c++)
-omppd_take_all = $(call omppd_take_copies,$(omppd_compilers) $(omppd_take_again) $(omppd_compilers))\
+# The copies that are left have the compiler inside a word, as `RUN := "$(CC)"` and `MPICC := OMPI_CC=$(CC) mpicc` do.
+omppd_fixing_line = ^ *(export +)?(\w+) *::?=.*$(omppd_opening)(CC|CXX)$(omppd_closing).*
+omppd_holds_compiler = $(call omppd_forms_in,$(subst ", ,$($1)) ,$(addsuffix ^,$(omppd_compilers)))
+omppd_is_missed = $(and $(omppd_is_fixed),$(omppd_is_bare),$(omppd_holds_compiler),$(call omppd_starts_command,$1,$(omppd_commands)))
+omppd_warn_if_missed = $(if $(omppd_is_missed),$(warning $1 has a copy of the plain compiler, which bypasses omppd; set it with =))
+omppd_warn_of_copies = $(foreach omppd_name,$(sort $(call omppd_sed,'s/$(omppd_fixing_line)/\2/p')),\
+  $(call omppd_warn_if_missed,$(omppd_name)))
+omppd_take_all = $(call omppd_take_copies,$(omppd_compilers) $(omppd_take_again) $(omppd_compilers)) $(omppd_warn_of_copies)\
   $(omppd_keep_names) $(if $(omppd_recipe_looks_up),$(error $(omppd_lookup_in_recipe)))\
   $(if $(omppd_recipe_names),$(warning omppd wraps the compilers, but $(omppd_name_in_recipe)))
 omppd_give_up = $(warning $(omppd_left_alone))$(eval omppd_check :=)
@@ -229,7 +237,7 @@ omppd_finish = $(strip $(eval omppd_is_reading :=) $(omppd_read_again)\
   $(call omppd_warn_if_early,CC) $(call omppd_warn_if_early,CXX)\
   $(if $(omppd_may_take),$(omppd_take_all),$(omppd_give_up)) $(eval unexport $(omppd_private)))
 # These have done their work then, and would do it again in a rule that prints every variable.
-omppd_spent := omppd_finish omppd_read_again omppd_take_all omppd_keep_names omppd_give_up
+omppd_spent := omppd_finish omppd_read_again omppd_take_all omppd_keep_names omppd_give_up omppd_warn_of_copies
 # make expands GPATH once it has read every Makefile, and so after any line that sets a compiler again.
 GPATH += $(omppd_finish)$(strip $(foreach omppd_name,$(omppd_spent),$(eval $(omppd_name) :=)))
 

@@ -250,6 +250,7 @@ def test_the_make_fragment_is_never_bypassed_in_silence(gcc):
         ("CC = env A=1 gcc\nOWN := $(CC)", "", "$(Q)${OWN} a.c", "omppd wrap env A=1 gcc a.c"),
         ("OWN := $(CC)\nRUN = $(OWN) -c", "", "@$(RUN) a.c", "omppd wrap cc -c a.c"),
         ("", "OWN := $(CC) -c", "$(OWN)", "omppd wrap cc -c"),
+        ("export OMPI_CC := $(CC)", "", "echo $(OMPI_CC)", "echo omppd wrap cc"),
         (
             "CC = gcc",
             "ifeq ($(CC), gcc)\nOWN := $(CC) -O1\nendif",
@@ -471,6 +472,13 @@ def test_a_recipe_may_take_the_first_word_of_the_compiler(gcc):
     assert gcc.prints() == "17 129"
 
 
+@pytest.mark.parametrize("copy", ['"$(CC)"', "$(shell which $(CC))", "OMPI_CC=$(CC) mpicc", "true;$(CC)"])
+def test_a_copy_of_the_compiler_that_cannot_be_wrapped_draws_a_warning(gcc, copy):
+    others = "AR := $(CC)-ar\nOUT := build/$(CC)\nall:\n\t$(RUN) -o $(OUT)\n\t$(AR) rcs a\n"
+    gcc.write("Makefile", f"CC = gcc\nRUN := {copy}\n", others, "include $(shell omppd makefile)\n")
+    assert re.findall(r"(\w+) has a copy of the plain compiler", gcc.run("make", "-n").stderr) == ["RUN"]
+
+
 def test_a_launcher_may_have_options_of_its_own(gcc):
     gcc.write(
         "a.c", '#include "both.h"\n', per_target("#define N 128", "#define N 16"), "int main(void) { BOTH(N); }\n"
@@ -498,6 +506,7 @@ def test_cmake_names_the_commands_that_run_the_compiler_themselves(gcc):
     assert configure(gcc).stderr == ""
     for command in (
         'add_custom_command(OUTPUT a.o\n  COMMAND "${CMAKE_C_COMPILER}" ${OpenMP_C_FLAGS} -c a.c)',
+        "add_custom_target(vendored COMMAND make -C vendored CC=${CMAKE_C_COMPILER})",
         "EXECUTE_PROCESS(COMMAND ${CMAKE_COMMAND} -DCMAKE_C_COMPILER=${CMAKE_C_COMPILER} --version)",
     ):
         gcc.write("own.cmake", command)
