@@ -170,8 +170,8 @@ def test_a_later_directive_repeats_a_member_beside_another_pointer(gpu):
           int *p = one, *q = other;
           #pragma omp target data map(to: s.n, s.p[:2])
           #pragma omp target data map(to: s.n, s.q[:2])
-          #pragma omp target map(sum)
-          sum += p[1] + q[1];
+          #pragma omp target map(sum) map(to: s.n, s.q[:2])
+          sum += p[1] + q[s.n - 1];
           #pragma omp target enter data map(to: u->n, u->p[:2])
           #pragma omp target enter data map(to: u->n, u->q[:2])
           #pragma omp target map(sum)

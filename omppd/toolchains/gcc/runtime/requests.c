@@ -32,7 +32,7 @@ static int prepare(int device) {
   if (omppd_point_at_structs && count) {                                               \
     addresses = ON_STACK(addresses), sizes = ON_STACK(sizes), kinds = ON_STACK(kinds); \
     omppd_point_at_structs(count, addresses, sizes, kinds);                            \
-    if (!is_kernel) omppd_drop_late_pointers(number, count, addresses, sizes, kinds);  \
+    omppd_drop_late_pointers(number, count, addresses, sizes, kinds);                  \
     if (has_end) omppd_attach_elements(count, addresses, sizes, kinds, is_kernel);     \
     count = omppd_attach_last(count, addresses, sizes, kinds, has_end);                \
     if (has_end) omppd_allow_empty_sections(count, addresses, sizes, kinds);           \
