@@ -361,6 +361,9 @@ class Pairing:
             is_on_device = use.entry in entries or use.entry in self._device.code.functions
             if use.is_staged and use.is_cast and is_of_bits and is_idle_on_device and is_on_device:
                 for name, host, device in self.spellings.of_hosts_cast(use):
+                    if shapes.is_floating(use.declared) and not self._have_one_scalar(use.declared, device):
+                        # `real own[4]` looks like a copy where `real` is the host's number. The device converts them.
+                        continue
                     idle = use._replace(entry=entries.get(use.entry, use.entry), type=device, declared=VOID, copied=())
                     # The link looks for the device's operations.
                     positions = lines.on_own_memory(use.place, self._device.shapes.sole_scalar(device))
