@@ -20,7 +20,7 @@ from omppd.compile.native import NativeCompile
 from omppd.compile.profile import Profile, load_profile
 from omppd.process import Completed
 from omppd.support.errors import Refusal, ToolFailed
-from omppd.survey.precompiled import record_header
+from omppd.survey.precompiled import header_in_place_of, record_header
 from omppd.survey.sources import Survey
 
 # GCC and Clang both have it in the names of the sections and symbols of device code.
@@ -207,8 +207,10 @@ class Attempt:
         missing = (file for file in files if not os.path.exists(file))
         absent = [file for file in missing if any(stem.endswith(os.path.normpath("/" + file)) for stem in stems)]
         if absent and self._may_have_kernels(completed) and self.job.session.targets:
-            text = f"devices need the text of the precompiled header {absent[0]}, which is not on the include path"
-            raise Refusal(text, "put the header beside its precompiled file")
+            if lost := [file for file in absent if header_in_place_of(file) == file]:
+                text = f"devices need the text of the precompiled header {lost[0]}, which is not on the include path"
+                raise Refusal(text, "put the header beside its precompiled file")
+            self.survey.assume_the_worst()
         return [file for file in files if file not in absent]
 
     def _may_have_kernels(self, completed: Completed) -> bool:

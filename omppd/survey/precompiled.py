@@ -39,6 +39,20 @@ def _recorded_header(path: str) -> str:
     return os.fsdecode(header) if found else ""
 
 
+def made_in_place_of(name: str) -> list[str]:
+    """The precompiled files that `-include build/all.h` takes, if no text has that name. GCC's may be in a folder."""
+    paths = [] if os.path.exists(name) else [name + suffix for suffix in SUFFIXES if os.path.exists(name + suffix)]
+    if paths and os.path.isdir(paths[0]):
+        return sorted(entry.path for entry in os.scandir(paths[0]) if entry.is_file())
+    return paths[:1]
+
+
+def header_in_place_of(name: str) -> str:
+    """The one header from which those were made, or else the name itself."""
+    headers = {header_behind(path) or _recorded_header(path) for path in made_in_place_of(name)}
+    return (headers.pop() if len(headers) == 1 else "") or name
+
+
 def folders_of_absent_headers(names: list[str], folders: list[str]) -> list[str]:
     """Where the headers are that a search finds only precompiled, as in Meson's `-Iapp.p -include all.h`."""
     headers = []

@@ -20,6 +20,7 @@ from omppd.process import Completed, Runner
 from omppd.support import cache, environment
 from omppd.support.errors import Refusal
 from omppd.support.text import digest, read_bytes
+from omppd.survey.precompiled import header_in_place_of
 from omppd.targets.target import Target
 from omppd.toolchains.description import Description, ask_once, search_folders, succeeded
 from omppd.unit.source import FORCED_INCLUDE_OPTIONS, SEARCH_OPTIONS, Unit
@@ -135,7 +136,10 @@ class CompilerBase:
 
     def preprocessor_words(self, unit: Unit, target: Target | None, locate: Callable[[str], str] = str) -> list[str]:
         """The unit's preprocessor flags, with the target's, reading every path at `locate(path)`."""
-        flags = list(unit.preprocessor_flags)
+        flags = [
+            (option, header_in_place_of(value) if option == "-include" else value)
+            for option, value in unit.preprocessor_flags
+        ]
         if target:
             defines = [("-D", f"{name}={value}") for name, value in (("__OMPPD__", "1"), *target.defines)]
             headers = [("-include", header) for header in target.headers(unit.flags)]

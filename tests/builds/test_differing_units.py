@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from project import NVPTX, per_target
+from project import GCC, NVPTX, per_target
 
 WARNING = "int spare(void) { int unused; return 0; }\n"
 
@@ -133,6 +133,22 @@ def test_a_precompiled_header_keeps_the_flags_with_which_it_was_made(clang, widt
     clang.write("a.c", widths, '#include "both.h"\nint main(void) { BOTH(SCALED(N)); }\n')
     clang.cc(NVPTX, "-Iown", "-DSCALED(n)=(FACTOR * n)", "-x", "c-header", "all.h", "-o", "made")
     assert clang.result(NVPTX, "-include-pch", "made", "a.c") == expected
+
+
+@pytest.mark.parametrize(
+    ("width", "expected"),
+    [("#define N 16\n", "16 16"), ("#ifdef __NVPTX__\n#define N 128\n#else\n#define N 16\n#endif\n", "16 128")],
+)
+def test_a_precompiled_header_in_the_build_folder(project, width, expected):
+    project.write("src/all.h", width)
+    project.write("a.c", '#include "both.h"\nint main(void) { BOTH(N); }\n')
+    places = {"build/all.h": "build/all.h.gch"}
+    if project.compiler is GCC:
+        places["build/app"] = "build/app.gch/c"
+    for name, made in places.items():
+        (project / made).parent.mkdir()
+        project.cc(NVPTX, "-x", "c-header", "src/all.h", "-o", made)
+        assert project.result(NVPTX, "-include", name, "-MMD", "a.c") == expected
 
 
 def test_pipes_are_read_once(sample):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from omppd.command.dependency_files import prerequisites
 from omppd.support import cache
 from omppd.support.errors import ToolFailed
-from omppd.survey.precompiled import SUFFIXES, header_behind
+from omppd.survey.precompiled import SUFFIXES, header_behind, made_in_place_of
 from omppd.toolchains.common import CompilerBase
 from omppd.unit.source import SEARCH_OPTIONS, Unit
 
@@ -17,7 +17,9 @@ def with_headers_as_text(clang: CompilerBase, unit: Unit) -> Unit:
 
     Clang also takes over the macros with which it was made, and needs none of its folders. The text needs both.
     """
-    paths = unit.values("-include-pch")
+    # The driver takes `-include build/all.h` for `-include-pch build/all.h.pch`.
+    absent = {name: made[0] for name in unit.values("-include") if (made := made_in_place_of(name))}
+    paths = [*unit.values("-include-pch"), *absent.values()]
     if not paths:
         return unit
     headers = [_header_of(clang, path) for path in paths]
@@ -27,7 +29,7 @@ def with_headers_as_text(clang: CompilerBase, unit: Unit) -> Unit:
     folders = [flag for flag in stored if flag[0] == "-idirafter" and os.path.realpath(flag[1]) not in known]
     named = set(map(os.path.realpath, unit.values("-include")))
     first = [("-include", header) for header in headers if os.path.realpath(header) not in named]
-    others = [flag for flag in unit.preprocessor_flags if flag[0] != "-include-pch"]
+    others = [flag for flag in unit.preprocessor_flags if flag[0] != "-include-pch" and flag[1] not in absent]
     return unit._replace(preprocessor_flags=(*macros, *first, *others, *folders))
 
 
