@@ -16,8 +16,10 @@ from omppd.toolchains.interface import UniformPasses
 if TYPE_CHECKING:
     from omppd.syntax.unit import Parsed
 
-# A member's section, a macro that can make one, or a member that is mapped through a pointer.
-_SECTION = lazy_pattern(rb"(?:\.|->)\s*\w+\s*\[[^]\n]*:|#\s*define(?:\\\n|.)*\[[^]\n]*:|map\s*\((?:\\\n|.)*->")
+# A member's section, a macro that can make one, or a member that is mapped through a pointer or an element.
+_SECTION = lazy_pattern(
+    rb"(?:\.|->)\s*\w+\s*\[[^]\n]*:|#\s*define(?:\\\n|.)*\[[^]\n]*:|map\s*\((?:\\\n|.)*(?:->|\]\s*\.)"
+)
 # In a member function, a member needs no `this->`. A kernel there maps the whole object.
 _DATA_DIRECTIVE = lazy_pattern(rb"target\s+(?:enter\s+)?data")
 _INLINE_STATIC = lazy_pattern(rb"(?:inline\s+static|static\s+inline)\b[^(;]*[=;{]")

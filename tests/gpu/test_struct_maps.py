@@ -183,3 +183,21 @@ def test_a_later_directive_repeats_a_member_beside_another_pointer(gpu):
         """
     for targets in (NVPTX, SM_80):
         assert gpu.result(targets, gpu.write("a.c", source)) == "73"
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.cpp"])
+def test_a_member_of_an_element_beside_another_member(gpu, name):
+    source = """
+        #include <stdio.h>
+        struct { int scale; struct { int kept, mass, charge; } all[2]; } s = {2, {{1, 2, 3}, {4, 5, 6}}}, *r = &s;
+        int main(int k, char **words) {
+          int sum = 0;
+          #pragma omp target map(to: s.scale, s.all[1].mass) map(sum)
+          sum = s.scale * s.all[1].mass;
+          #pragma omp target teams map(from: r->all[k].mass) map(to: r->scale, r->all[k].charge) num_teams(1)
+          r->all[k].mass = r->scale * r->all[k].charge;
+          printf("%d %d %d\\n", sum, s.all[1].kept, s.all[1].mass);
+        }
+        """
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, gpu.write(name, source)) == "10 4 12"

@@ -9,6 +9,10 @@ the section instead, which runtime/struct_pointers.c makes the struct's:
 
     map(r->n)               becomes     map(r->n) map(to: r[:0])
 
+A member of an element of an array in the struct lands apart from the struct's other members:
+
+    map(s.n, s.all[k].x)    becomes     map(s.n, s.all[k])
+
 With the whole struct, as in map(r[:1], r->p[:n]), a kernel needs its items in one order, and `target data` crashes.
 For all of these, the run time also lets a member's section be empty. It alone mends map(a, a[k].p[:n]).
 """
@@ -29,6 +33,7 @@ from omppd.syntax.unit import Parsed
 
 _LAST_BRACKETS = lazy_pattern(r"(?:\[(?:[^][]|\[(?:[^][]|\[[^][]*\])*\])*\])+$")
 _STRUCT = lazy_pattern(r"(.+?(?:->|\.))\w+(?:\.\w+)*")
+_IN_ELEMENT = lazy_pattern(r"([\w.]+(?:->|\.)[\w.]+\[[^]:]*\])\.[\w.]+")
 _TAG = "omppd_pointer_"
 
 
@@ -55,7 +60,7 @@ def may_need_repair(unit: Parsed) -> bool:
     """Whatever the types of the members are."""
     for site, items in _sites(unit):
         guesses = [set(), *({item.whole} for item in items if item.struct and item.is_section)]
-        if _whole_structs(site, items) or _may_skip_attachment(site, items):
+        if _whole_structs(site, items) or _may_skip_attachment(site, items) or _elements(site, items):
             return True
         if any(_added_items(site, items, pointers) for pointers in guesses):
             return True
@@ -65,6 +70,7 @@ def may_need_repair(unit: Parsed) -> bool:
 def with_members_mapped(unit: Parsed, examine: Examiner) -> Parsed:
     if not may_need_repair(unit):
         return unit
+    unit = _with_whole_elements(unit, examine)
     unit = unit.edited([edit for site, items in _sites(unit) for edit in _structs_apart(unit, site, items)])
     pointers, edits, sections = _pointers(unit, examine), [], set()
     for site, items in _sites(unit):
@@ -76,6 +82,51 @@ def with_members_mapped(unit: Parsed, examine: Examiner) -> Parsed:
         if added or wholes or _may_skip_attachment(site, items):
             sections.add(MENDED_MAPS_SECTION)
     return unit.edited([*edits, *(_mark(unit, section) for section in sorted(sections))])
+
+
+def _with_whole_elements(unit: Parsed, examine: Examiner) -> Parsed:
+    """Only those of arrays, which lie inside the struct. The compiler tells which are, from the widened text."""
+    sites = [(site, items, elements) for site, items in _sites(unit) if (elements := _elements(site, items))]
+    if not sites:
+        return unit
+
+    def widened(pointers: dict[int, set[str]]) -> Parsed:
+        edits = []
+        for site, items, elements in sites:
+            wider = {item: each for item, each in elements.items() if each.whole not in pointers.get(site.token, ())}
+            # Of two members of one element, that which is copied back decides.
+            once = {_spelled(each): each for each in sorted(wider.values(), key=_copies_back)}
+            directive = _with_items(site.directive, [*(item for item in items if item not in wider), *once.values()])
+            edits += [unit.tokens.replace(site.token, spelled_at(site, directive))] if wider else []
+        return unit.edited(edits)
+
+    return widened(_pointers(widened({}), examine))
+
+
+def _elements(site: Site, items: list[_Item]) -> dict[_Item, _Item]:
+    """`s.all[k]` for each `s.all[k].x` that stands beside another member of `s`.
+
+    Only a kernel's may be copied back whole, since in a data region the host may change the rest meanwhile. For the
+    same reason none may be copied `always`.
+    """
+    found = {}
+    for item in items:
+        inside = _IN_ELEMENT.fullmatch(_spelled(item))
+        modifiers = list_items(item.clause.argument or "")[0]
+        if inside and "always" not in modifiers and (site.directive.is_kernel or not _copies_back(item)):
+            clause = Clause("map", re.sub(r"\bfrom\b", "tofrom", modifiers) + inside[1])
+            element = _Item(clause, _LAST_BRACKETS.sub("", inside[1]), is_section=True)
+            if any(other.struct == element.struct for other in items):
+                found[item] = element
+    return found
+
+
+def _spelled(item: _Item) -> str:
+    return list_items(item.clause.argument or "")[1][0].replace(" ", "")
+
+
+def _copies_back(item: _Item) -> bool:
+    return not re.search(r"\b(?:to|alloc)\s*:", list_items(item.clause.argument or "")[0])
 
 
 def _mark(unit: Parsed, section: str) -> Edit:
