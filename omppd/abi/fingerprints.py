@@ -29,7 +29,9 @@ def _parts(types: Types, index: int) -> list[int]:
 
 def _own_shape(types: Types, index: int) -> object:
     type_ = types[index]
-    members = [(member.name, member.offset, member.width) for member in type_.members]
+    # Only a function's definition names its parameters, and it must have the fingerprint of its declarations.
+    has_names = type_.kind != "function"
+    members = [(member.name if has_names else "", member.offset, member.width) for member in type_.members]
     return type_.kind, type_.full_name, type_.size, type_.alignment, type_.length, members
 
 

@@ -26,3 +26,11 @@ def test_they_depend_on_the_types_alone():
 
 def test_a_difference_shows_in_every_type_that_reaches_it():
     assert len({*ring(50), *ring(50, widened=7), *ring(50, widened=8)}) == 150
+
+
+def test_a_definition_has_the_fingerprint_of_its_declaration():
+    types = Types()
+    number = types.add(Type("signed", "int", 4))
+    roots = [types.add(Type("function", length=1, members=(Member(name, number, 0),))) for name in ("", "count")]
+    found = fingerprints(types, roots)
+    assert found[roots[0]] == found[roots[1]]
