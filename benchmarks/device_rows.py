@@ -43,7 +43,7 @@ def _time_steps(folder: Path, work: str, driver: list[str]) -> Row:
 
     libraries = Path(ask("-print-resource-dir")).parent.parent
     peer = ["clang-22", f"-fopenmp-targets={ask('-dumpmachine')}", f"-L{libraries}", f"-Wl,-rpath,{libraries}"]
-    return Row(work, "Clang's own CPU device", 1.0, *_programs(folder, _SMALL, [*driver, CPU], peer), 3)
+    return Row(work, "Clang's own CPU device", 1.0, *_programs(folder, _SMALL, [*driver, CPU], peer), 21)
 
 
 def time_steps(folder: Path) -> Row:
@@ -57,7 +57,7 @@ def time_steps_clang(folder: Path) -> Row:
 def _streaming(folder: Path, work: str, goal: float, steps: int, *flags: str) -> Row:
     peer = ["gcc", "-foffload=disable", "-DON_HOST"]
     size = ["-DLENGTH=4000000", f"-DSTEPS={steps}"]
-    return Row(work, "the loop on the host", goal, *_programs(folder, size, [*CC, CPU, *flags], peer), 3)
+    return Row(work, "the loop on the host", goal, *_programs(folder, size, [*CC, CPU, *flags], peer), 11)
 
 
 def streaming(folder: Path) -> Row:

@@ -9,7 +9,7 @@
 #include "kernels.h"
 #include "turns.h"
 
-enum { MAILBOX_SIZE = 1 << 20, SPANS = 3, DEVICE_DESCRIPTOR = 3 };
+enum { MAILBOX_SIZE = 2 << 20, SPANS = 3, DEVICE_DESCRIPTOR = 3 };
 enum { TEXT_SIZE = 1 << 18, MOST_CHANGES = 4096, MOST_VARIABLES = 4096, MOST_FRAMES = 48 };
 
 /* The first part of memory is always open, and is packed. In the rest each block has pages of its own. */

@@ -160,10 +160,20 @@ static void transfer(enum message message, char *device, char *host, size_t size
   end_request();
 }
 
+/* Shared memory gets huge pages only on request, each around a small page that it has. Linux before 6.1 declines. */
+static void ask_for_huge_pages(char *start, size_t size) {
+  enum { COLLAPSE = 25, HUGE_PAGE = 2 << 20 };
+  for (char *page = start + -(uintptr_t)start % HUGE_PAGE; page + HUGE_PAGE <= start + size; page += HUGE_PAGE) {
+    (void)*(volatile char *)page;
+    if (madvise(page, HUGE_PAGE, COLLAPSE)) return;
+  }
+}
+
 /* One call in place of a fault for each page. */
 static void populate(char *start, size_t size) {
   enum { POPULATE_WRITE = 23, LARGE = 1 << 16 };
   size_t into_page = (uintptr_t)start % getpagesize();
+  ask_for_huge_pages(start, size);
   if (size >= LARGE) madvise(start - into_page, size + into_page, POPULATE_WRITE);
 }
 
