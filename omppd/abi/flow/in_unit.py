@@ -107,7 +107,7 @@ class CastCheck:
         for effort in (QUICK, THOROUGH):
             host, device = self._solvers(effort)
             on_host, on_device = host.solve(), device.solve()
-            mismatches = self._pairing.mismatches(on_host, on_device, kernels)
+            mismatches = self._pairing.mismatches(on_host, on_device, device.untyped_uses(), kernels)
             written = WrittenCasts(sides[1], spellings, device)
             mismatches += list(written.mismatches([*on_device, *device.untyped_uses()], mismatches))
             mismatches += other_signs(sides[0], sides[1], on_host, on_device)

@@ -19,12 +19,12 @@ from omppd.abi.comparison import Comparison
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.flow.hidden.words import Words, are_other_numbers
 from omppd.abi.flow.lines import Lines
-from omppd.abi.flow.mentions import Mentions, Side, Spellings, Suspect
+from omppd.abi.flow.mentions import Mentions, Reach, Role, Side, Spellings, Suspect
 from omppd.abi.flow.operations import Code, Kind, Path, Procedure, symbols_in
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Use
 from omppd.abi.namesakes import namesakes
-from omppd.abi.types import INTEGER, VOID, Type
+from omppd.abi.types import INTEGER, UNKNOWN, VOID, Type
 from omppd.support.diagnostics import Place
 
 _TYPED = (Kind.MEMBER, Kind.INDEX, Kind.LOAD, Kind.STORE, Kind.TRANSFER, Kind.LOCAL, Kind.CONVERT)
@@ -83,9 +83,9 @@ class Pairing:
         return all(self._left_over(*alone)) or self._mentions.may_differ()
 
     def mismatches(
-        self, on_host: Sequence[Use], on_device: Sequence[Use], kernels: Mapping[str, str]
+        self, on_host: Sequence[Use], on_device: Sequence[Use], untyped: Sequence[Use], kernels: Mapping[str, str]
     ) -> list[Mismatch]:
-        """`kernels` has the host's symbol for each of the device's."""
+        """`untyped` are the device's uses with no type. `kernels` has the host's symbol for each of the device's."""
         found = [Mismatch(*pair, use) for use in on_device if use.is_cast for pair in self._by_name(use.type)]
         mine, theirs = _by_place(self._host.code, on_host), _by_place(self._device.code, on_device)
         # The parts of a type that has been found would only repeat it.
@@ -114,6 +114,7 @@ class Pairing:
         by_calls = dict.fromkeys(self._by_calls(on_host, on_device, kernels, is_other_way))
         found += [each for each in by_calls if (each.use.entry, each.use.trail.origin) not in told]
         found += self._of_hosts_casts(on_host, lines, kernels)
+        found += self._of_hosts_copies(on_host, [*untyped, *on_device], kernels, {each.use.place for each in found})
         return [
             mismatch
             for mismatch in found
@@ -349,6 +350,28 @@ class Pairing:
             return []
         return self.spellings.of_cast(use)
 
+    def _of_hosts_copies(
+        self, on_host: Sequence[Use], on_device: Sequence[Use], kernels: Mapping[str, str], told: Collection[Place]
+    ) -> Iterator[Mismatch]:
+        """`memcpy(&record, bytes, 12)` may take the host's whole struct, and only the device's longer first array."""
+        code = self._device.code
+        copies = {(kernels.get(use.entry, use.entry), use.place, _bytes_copied(code, use)): use for use in on_device}
+        for use in on_host:
+            size = _bytes_copied(self._host.code, use)
+            twin = copies.get((use.entry, use.place, size)) if use.is_copy and size > 0 else None
+            if not twin or use.place in told:
+                continue
+            if use.is_of_rows:
+                bounds = (
+                    each for each in self._mentions.at(use.place, Reach.DECLARATIONS) if each.role is Role.INNER_BOUND
+                )
+                yield from (Mismatch(VOID, twin.type, twin, each.name) for each in bounds)
+            elif self._host.shapes.is_aggregate(use.type) and not self._host.shapes.is_or_wraps_array(use.type):
+                struct = self._host.shapes.types.definition(use.type)
+                others = namesakes(struct, self._device.shapes.types, self._device.named)
+                if others and all(self._differ(use.type, other) for other in others):
+                    yield Mismatch(use.type, others[0], twin._replace(is_copy=True))
+
     def _of_hosts_casts(self, on_host: Sequence[Use], lines: Lines, kernels: Mapping[str, str]) -> Iterator[Mismatch]:
         """`*(count *)&bits` leaves nothing in the device's code if a `count` is the type of `bits` there."""
         entries = {mine: theirs for theirs, mine in kernels.items()}
@@ -370,6 +393,13 @@ class Pairing:
                     paths: list[Path] = [(position,) for position in positions]
                     for path in paths or [use.path]:
                         yield Mismatch(host, device, idle._replace(path=path), name)
+
+
+def _bytes_copied(code: Code, use: Use) -> int:
+    """UNKNOWN unless the use is a copy of a constant length."""
+    symbol, position = use.path[-1]
+    operation = code.functions[symbol].operations[position]
+    return operation.amount if operation.kind is Kind.TRANSFER else UNKNOWN
 
 
 def _without_numbers(name: str) -> str:
