@@ -255,14 +255,22 @@ static void spawn(int shared_file) {
   free(variables[0]), free(variables);
 }
 
+/* Huge pages need addresses in step with the file's offsets. The mailbox, which is as large as one, must still lie among
+   the host's mappings: that is how the device knows where they are. */
+static void *aligned_room(size_t size) {
+  char *room = mmap(0, size + MAILBOX_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (room == MAP_FAILED) return 0;
+  munmap(room, size + MAILBOX_SIZE);
+  return room + -(uintptr_t)room % MAILBOX_SIZE;
+}
+
 static void start(void) {
-  /* Far from where Linux puts anything by itself, and from the sanitizers' ranges. With the mailbox's size, they
-     keep addresses and the file's offsets in step, as huge pages need. */
-  void *const preferred_base = (void *)0x200000000000, *const preferred_box = (void *)0x300000000000;
+  /* Far from where Linux puts anything by itself, and from the sanitizers' ranges. */
+  void *const preferred_base = (void *)0x200000000000;
   span = affordable_span();
   int descriptor = new_shared_file();
   if (descriptor < 0 || !(base = map(preferred_base, span, PROT_NONE, 0, descriptor, MAILBOX_SIZE)) ||
-      !(box = map(preferred_box, file_size(), PROT_READ | PROT_WRITE, 0, descriptor, 0)))
+      !(box = map(aligned_room(file_size()), file_size(), PROT_READ | PROT_WRITE, 0, descriptor, 0)))
     fail(CANNOT_START, binding_limit ? binding_limit : strerror(errno));
   alias = (char *)box + MAILBOX_SIZE;
   states = (unsigned char *)alias + span, snapshots = states + span;
