@@ -53,7 +53,8 @@ def with_needed_variables(setup: Setup, round_: Round) -> Recipe:
         # One that a called function reads is declared in every pass, so that they all launch the same initializers.
         for label in labels:
             unit = round_.plan.units[label]
-            wanted[label] = [(item, name) for item, name in wanted[label] if not _asks_the_host(unit, item)]
+            host = round_.plan.units[HOST]
+            wanted[label] = [(item, name) for item, name in wanted[label] if not _asks_the_host(host, unit, item)]
             read = _copies_of(round_, label, {name for _, name in wanted[label]})
             passed |= {name for _, name in _computed_at_start(setup, round_, label, read)}
     copies = dict(round_.recipe.copies)
@@ -66,14 +67,14 @@ def with_needed_variables(setup: Setup, round_: Round) -> Recipe:
     return round_.recipe._replace(copies=copies)
 
 
-def _asks_the_host(unit: Parsed, item: Item) -> bool:
+def _asks_the_host(host: Parsed, unit: Parsed, item: Item) -> bool:
     """Without a copy of the variable, the link is refused.
 
     A GPU may have a `rand` too, with another answer. And a variable that the initializer reads would become the
     device's, after which no `map` would copy it.
     """
     reached = names_reached(unit, item.start, item.last) - KEYWORDS if may_run_code(unit, item) else ()
-    changeable = {name for name in reached for each in variables_named(unit, name) if not is_constant(unit, each, name)}
+    changeable = {name for name in reached for each in variables_named(host, name) if not is_constant(host, each, name)}
     return any(
         is_hosts(unit, name) for name in reached if name in changeable or name in unit.tokens.c_library_functions
     )
