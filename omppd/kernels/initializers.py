@@ -220,14 +220,17 @@ def seems_to_need_host(unit: Parsed, variable: DeviceVariable) -> bool:
     reached = names_reached(unit, variable.item.start, variable.item.last)
     has_container = "std" in reached and not _CONTAINERS.isdisjoint(reached)
     # A GPU has no tables of virtual functions.
-    is_host_object = has_container or "virtual" in reached or asks_system(unit, variable)
+    is_host_object = has_container or "virtual" in reached or _names_system(unit, reached)
     return is_host_object or any(is_hosts(unit, name) for name in reached - {variable.name} - KEYWORDS)
 
 
 def asks_system(unit: Parsed, variable: DeviceVariable) -> bool:
     """Whether its initializer leads, going by names, to the clock, a file or the like."""
-    reached = names_reached(unit, variable.item.start, variable.item.last)
-    of_library = {name for name in reached if name not in index_of(unit).by_name} & unit.tokens.standard_words
+    return _names_system(unit, names_reached(unit, variable.item.start, variable.item.last))
+
+
+def _names_system(unit: Parsed, names: set[str]) -> bool:
+    of_library = {name for name in names if name not in index_of(unit).by_name} & unit.tokens.standard_words
     return not of_library.isdisjoint(_SYSTEM_FUNCTIONS | _SYSTEM_CLASSES)
 
 

@@ -145,11 +145,11 @@ def _work(answer: _Computed, host: _Computed, copied: Sequence[DeviceVariable]) 
     declared = declared_variables(unit) if unit.dialect.cxx else []
     constant = [each for each in declared if is_ordinary(unit, each) and not _is_among(each, answer.variables)]
     # A pointer that the device's own constructor did not set, or that a directive has replaced, is not its to free.
-    borrowing = [*constant, *(each for each in constructed if _is_overwritten(unit, each))]
     destroyed = tuple(
         each
         for each in (*constructed, *constant)
-        if needs_destruction(unit, each) and not (each in borrowing and may_free_memory(unit, each))
+        if needs_destruction(unit, each)
+        and not ((each in constant or _is_overwritten(unit, each)) and may_free_memory(unit, each))
     )
     functions = tuple(each for each in start_up_functions(unit) if each.is_on_device)
     return Work(constructed, destroyed, functions, bool(destroyed) or has_endings(unit))
