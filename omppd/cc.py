@@ -58,10 +58,10 @@ def _run(command: Command, programs: list[str]) -> int:
         command = _in_working_directory(command)
     if not command.models and command.has_family("--config"):
         command = _with_configured_openmp(command)
-    if command.stage == "link" and not (command.is_query or environment.nesting() or _is_binary_utility(name)):
+    if command.stage == "link" and not (command.is_query or environment.nesting()):
         command = _with_drivers_folders(command, compiler[-1])
     reason = "omppd is already at work on this command" if environment.nesting() else _why_idle(command)
-    if (reason or _is_binary_utility(name)) and not command.asks_omppd:
+    if reason and not command.asks_omppd:
         environment.become(compiler + command.passed_through, environment.for_children())
     # Importing makes many objects and little garbage, so frequent collections would only cost time.
     gc.set_threshold(100_000)
@@ -74,12 +74,6 @@ def _run(command: Command, programs: list[str]) -> int:
     from omppd.driver.run import run
 
     return run(command, compiler, reason)
-
-
-def _is_binary_utility(program: str) -> bool:
-    """A Makefile may derive one from the wrapped compiler, as in `AR = $(subst gcc,gcc-ar,$(CC))`."""
-    tool = os.path.basename(program).rstrip("0123456789.-").rpartition("-")[2]
-    return tool in ("ar", "ranlib", "nm", "size", "strip", "objcopy", "objdump", "readelf", "gcov")
 
 
 def _in_working_directory(command: Command) -> Command:

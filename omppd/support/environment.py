@@ -20,7 +20,9 @@ WRAPPERS = ("omppdcc", "omppdc++")
 # Programs that take options of their own, and then run the rest of their command.
 PREFIXES = ("env", "nice", "ionice", "time", "timeout", "taskset", "stdbuf", "nohup", "flock")
 _DRIVERS = ("gcc", "g++", "gfortran", "clang", "clang++")
-_OTHER_COMPILERS = ("cc", "c++", "mpicc", "mpicxx", "mpic++", "mpif90", "mpifort")
+COMPILERS = (*_DRIVERS, "cc", "c++", "mpicc", "mpiCC", "mpicxx", "mpic++", "mpif90", "mpifort")
+# In the path of each script that stands in for a compiler under the make fragment.
+STAND_IN_MARK = "/omppd-stand-in"
 # They change which programs and standard headers a compiler uses.
 _VARIABLES = ("PATH", "GCC_EXEC_PREFIX", "COMPILER_PATH", "CCC_OVERRIDE_OPTIONS", "CLANG_NO_DEFAULT_CONFIG")
 # Enough for the deepest types that omppd accepts.
@@ -37,6 +39,17 @@ def settle() -> None:
         pass
     os.close(descriptor)
     sys.setrecursionlimit(_PYTHON_FRAMES)
+    # What omppd starts must find the real compilers, and not what the make fragment has put before them.
+    for name in ("PATH", "CPATH"):
+        if name in os.environ:
+            os.environ[name] = ":".join(folders := without_stand_ins(os.environ[name]))
+            if not folders:
+                del os.environ[name]
+
+
+def without_stand_ins(search_path: str) -> list[str]:
+    folders = search_path.split(":")
+    return [each for each in folders if STAND_IN_MARK not in each and not each.endswith("/omppd/hooks/bypassed")]
 
 
 def nesting() -> int:
@@ -78,12 +91,12 @@ def prefix_length(command: "Sequence[str]") -> int:
     """How many words stand before the compiler and its known launchers: 2 in `env LANG=C ccache gcc -c a.c`."""
     first, *rest = command
     takes_options = is_assignment(first) or os.path.basename(first) in PREFIXES
-    if not takes_options and _plain_name(first) in _DRIVERS + _OTHER_COMPILERS + LAUNCHERS:
+    if not takes_options and _plain_name(first) in COMPILERS + LAUNCHERS:
         return 0
     # An unknown launcher may have long options, as in `scorep --user gcc`. But `nvcc --compiler-bindir g++` is none.
     options = next((at for at, word in enumerate(rest) if word[:2] != "--" or word == "--compiler-bindir"), 0)
     for position, word in enumerate(rest if takes_options else rest[: options + 1], 1):
-        is_known = _plain_name(word) in _DRIVERS + _OTHER_COMPILERS + LAUNCHERS
+        is_known = _plain_name(word) in COMPILERS + LAUNCHERS
         if not is_assignment(word) and word[:1] != "-" and (is_known or (takes_options and find_on_path(word))):
             return position
     return 0

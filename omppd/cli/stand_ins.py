@@ -1,0 +1,117 @@
+"""Scripts that have a compiler's name and run it through omppd, for the make fragment.
+
+The stand-in for /opt/bin/gcc is HOME/NUMBER/omppd-stand-in/opt/bin/gcc. What lies around the compiler is linked in
+around its stand-in, so that `$(dir $(CC))../lib` and `$(CC)-ar` still lead there.
+"""
+
+import hashlib
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from omppd.support import cache, environment
+from omppd.support.errors import Refusal
+
+# The comment gives the script a new date when the compiler changes. ccache goes by that.
+_SCRIPT = """\
+#!{python}
+# {stamp!a}
+from omppd.entry import stand_in
+
+stand_in({omppd!a}, {home!a}, {flags!a}, {program!a})
+"""
+_TRIPLE = r"(?!.*-accel-)((\w+-){1,2}(linux|none|w64)-(\w+-)?)?"
+_RELEASE = r"(-[\d.]+)?(\.openmpi|\.mpich)?"
+# nvcc is among them so that the compiles which it starts are left alone.
+_NAMES = "|".join(map(re.escape, (*environment.COMPILERS, *environment.LAUNCHERS, "nvcc")))
+_COMPILER = re.compile(f"{_TRIPLE}({_NAMES}){_RELEASE}")
+_TOOL = re.compile(f"{_TRIPLE}(gcc-|llvm-)?(ar|ranlib|nm|size|strip|objcopy|objdump|readelf|gcov){_RELEASE}")
+
+
+class StandIns:
+    def __init__(self, flags: Sequence[str], compilers: Sequence[str]) -> None:
+        """`compilers` are what the Makefile has in CC and CXX. They get a stand-in whatever their names."""
+        self._flags = list(flags)
+        self._compilers = [name for name in compilers if os.path.basename(name) not in environment.PREFIXES]
+        self._names = set(map(os.path.basename, self._compilers))
+        self._omppd = os.path.abspath(sys.argv[0])
+        self._home = _usable_folder()
+
+    def for_search_path(self, path: str) -> str:
+        """`path`, with a folder of stand-ins before each folder that has compilers."""
+        folders = []
+        for folder in environment.without_stand_ins(path):
+            if os.path.isabs(folder) and any(self._is_compiler(folder, name) for name in _listing(folder)):
+                folders.append(self._mirror(os.path.abspath(folder), is_whole=False))
+            folders.append(folder)
+        return ":".join(folders)
+
+    def for_program(self, path: str) -> str:
+        """The stand-in for `path` if that is a compiler, else `path`."""
+        real = os.path.abspath(path.rpartition(environment.STAND_IN_MARK)[2])
+        folder, name = os.path.split(real)
+        # A program that the project builds may be named like a compiler, and `rm` and `install` must get the real one.
+        is_built_here = Path(real).is_relative_to(os.getcwd()) and path not in self._compilers
+        if is_built_here or not self._is_compiler(folder, name):
+            return path
+        return f"{self._mirror(folder, is_whole=True)}/{name}"
+
+    def _is_compiler(self, folder: str, name: str) -> bool:
+        is_named = _COMPILER.fullmatch(name) or name in self._names
+        return bool(is_named and environment.find_on_path(f"{folder}/{name}"))
+
+    def _mirror(self, folder: str, is_whole: bool) -> str:
+        """A folder for PATH is not whole, since `which python3` must give the real program."""
+        # Each folder has a root of its own, or a link that was made for one could lead another's scripts out of it.
+        digest = hashlib.sha256(ascii((self._omppd, self._flags, folder, is_whole)).encode()).digest()
+        # Digits only, since a Makefile may search its compiler's path for "cc".
+        root = f"{self._home}/{int.from_bytes(digest[:8])}{environment.STAND_IN_MARK}"
+        os.makedirs(root + folder, exist_ok=True)
+        for name in _listing(folder):
+            if self._is_compiler(folder, name):
+                self._write_script(root, f"{folder}/{name}")
+            elif is_whole or _TOOL.fullmatch(name):
+                _link(root, f"{folder}/{name}")
+        for name in ("include", "lib", "lib64", "libexec", "share"):
+            _link(root, os.path.abspath(f"{folder}/../{name}"))
+        return root + folder
+
+    def _write_script(self, root: str, program: str) -> None:
+        settings = {"omppd": self._omppd, "home": self._home, "flags": self._flags, "program": program}
+        text = os.fsencode(_SCRIPT.format(python=sys.executable, stamp=cache.stamp(program), **settings))
+        script = Path(root + program)
+        if script.is_symlink() or not script.exists() or script.read_bytes() != text:
+            partial = Path(f"{root}/{os.urandom(6).hex()}")
+            partial.write_bytes(text)
+            partial.chmod(0o755)
+            partial.replace(script)
+
+
+def _listing(folder: str) -> list[str]:
+    return os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
+
+
+def _link(root: str, path: str) -> None:
+    if not os.path.lexists(root + path) and os.path.exists(path):
+        with suppress(FileExistsError):
+            os.symlink(path, root + path)
+
+
+def _usable_folder() -> str:
+    """A folder of this user's in which scripts can run, and whose path is one word for make, the shell and PATH."""
+    beside_cache = os.path.abspath(f"{cache.home()}/omppd-make")
+    for folder in (beside_cache, f"{tempfile.gettempdir()}/omppd-make-{os.getuid()}"):
+        with suppress(OSError):
+            if re.fullmatch(r"[\w/.+@-]+", folder):
+                os.makedirs(folder, 0o700, exist_ok=True)
+                is_own = os.lstat(folder).st_uid == os.getuid() and os.access(folder, os.W_OK)
+                if is_own and not os.statvfs(folder).f_flag & os.ST_NOEXEC:
+                    return folder
+    raise Refusal(
+        f"cannot keep the compilers' stand-ins in {beside_cache} or in the temporary folder",
+        "set XDG_CACHE_HOME to a folder that can be written, and whose path has no spaces",
+    )
