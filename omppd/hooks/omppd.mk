@@ -42,7 +42,7 @@ omppd_wrap = $(omppd_outer_program) wrap $(omppd_outer_flags) $1
 # Each answer is kept in a variable that is named after its question. A rule that prints every variable gives no $1.
 omppd_key = omppd_answer_$(subst $(omppd_space),^,$1 $(omppd_outer_flags))
 omppd_new_answer = $(if $1,$(or $(shell $(omppd_program) makefile $1 -- $(omppd_outer_flags)),$(error omppd has failed)))
-omppd_ask = $(if $(filter undefined,$(origin $(omppd_key))),$(eval $$(omppd_key) := $$(omppd_new_answer)))$(value $(omppd_key))
+omppd_ask = $(if $(filter undefined,$(origin $(omppd_key))),$(eval $$(omppd_key) := $$(call omppd_new_answer,$$1)))$(value $(omppd_key))
 
 # CC is a compiler whatever its name, unless more than options follow it, as in `ccache gcc`.
 omppd_sole_program = $(if $(filter-out -%,$(word 2,$1)),,$(patsubst @%,%,$(firstword $1)))
@@ -87,8 +87,10 @@ omppd_take_usual = $(foreach omppd_name,CC CXX,$(if $(call omppd_is_taken,$(ompp
   $(call omppd_take,PATH,omppd_search_path) $(call omppd_take,CPATH,omppd_header_path) $(eval export PATH CPATH)
 # To expand any other variable could run a command, so its text decides, as with `MPICC = $(MPI)/bin/mpicc`.
 omppd_other_variables = $(filter-out omppd_% OMPPD% MAKE% .% _ %PATH %PWD CURDIR,$(.VARIABLES))
+# What comes from the environment goes back there unexpanded, which would end if it were taken.
+omppd_must_stay = $(and $(filter environment,$(origin $1)),$(findstring $$,$(value $1)))
 omppd_take_others = $(foreach omppd_name,$(omppd_other_variables),\
-  $(if $(call omppd_paths,$(value $(omppd_name)),),$(call omppd_take,$(omppd_name),omppd_with_stand_ins)))
+  $(if $(and $(call omppd_paths,$(value $(omppd_name)),),$(if $(call omppd_must_stay,$(omppd_name)),,yes)),$(call omppd_take,$(omppd_name),omppd_with_stand_ins)))
 # A bare `export` would expand all of this file's variables for each recipe, and hand them to the makes below.
 omppd_hide = $(eval unexport $(filter-out omppd_outer_%,$(filter omppd_%,$(.VARIABLES))))
 

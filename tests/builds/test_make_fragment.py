@@ -137,9 +137,10 @@ def test_a_compile_that_omppd_cannot_reach_says_so(project):
 
 
 def test_other_programs_and_dependency_files_do_not_notice(gcc):
-    recipe = "which sh python3 && ccache --version && $(CC) -fopenmp -MD -c program.c && cat program.d"
+    recipe = "which sh python3 && printenv NOTE && ccache --version && $(CC) -fopenmp -MD -c program.c && cat program.d"
     gcc.write("Makefile", HOOK, f"all: ; {recipe}\n")
-    output = gcc.run(*MAKE).stdout
+    output = gcc.run(*MAKE, NOTE="$(kept) /usr/bin/gcc").stdout
+    assert "$(kept) /usr/bin/gcc" in output
     assert "ccache version" in output and "stdc-predef.h" in output
     assert "omppd-make" not in output and "bypassed" not in output
 
