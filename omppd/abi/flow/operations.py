@@ -28,6 +28,7 @@ NOTHING = ""  # a constant, or a value that can be no address
 RESULT = "(result)"  # what a function returns is copied to this
 MORE_ARGUMENTS = "..."  # the last parameter of a variadic function
 PIECE = 0
+VIRTUAL_TABLE = "_ZTV"  # how the symbol of one starts
 
 Position = tuple[str, int]  # a function's symbol, and which of its operations
 Path = tuple[Position, ...]  # the calls that lead to an operation, as far as they are told apart; then the operation

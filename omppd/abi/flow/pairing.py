@@ -275,8 +275,8 @@ class Pairing:
     def _differing_alternatives(self, host: int, device: int) -> tuple[int, int]:
         mine, theirs = self._unequalled(host, device)
         return (
-            (mine or self._host.shapes.types.alternatives(host))[0],
-            (theirs or self._device.shapes.types.alternatives(device))[0],
+            self._host.shapes.whole_of((mine or self._host.shapes.types.alternatives(host))[0]),
+            self._device.shapes.whole_of((theirs or self._device.shapes.types.alternatives(device))[0]),
         )
 
     def _has_bytes(self, host: _Access, device: _Access) -> bool:

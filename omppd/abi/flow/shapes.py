@@ -296,6 +296,23 @@ class Shapes:
             if offset + taken <= member.offset // 8 < offset + size:
                 yield member.type, member.offset // 8
 
+    def run_of_members(self, index: int, first: int, last: int) -> int:
+        """A struct of those that start from one offset to another; VOID unless there are several.
+
+        Its `target` is the struct that it is part of. The last may be copied in part, so it has no length.
+        """
+        type_ = self.types.definition(index)
+        members = [each for each in type_.members if type_.kind == "struct" and 0 <= first <= each.offset // 8 <= last]
+        if len(members) < 2:
+            return VOID
+        members[-1] = members[-1]._replace(type=self.item(members[-1].type))
+        moved = tuple(each._replace(offset=each.offset - 8 * first) for each in members)
+        return self.types.shared(Type("struct", "(members)", 0, target=index, members=moved))
+
+    def whole_of(self, index: int) -> int:
+        """The struct of which this is a `run_of_members`, or else the type itself."""
+        return self.types[index].target if self.types[index].kind == "struct" and self.types[index].target else index
+
     def _members_over(self, index: int, offset: int, size: int) -> Iterator[tuple[int, int]]:
         type_ = self.types.definition(index)
         members = type_.members if type_.kind == "struct" else ()

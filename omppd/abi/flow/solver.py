@@ -21,7 +21,17 @@ from omppd.abi.flow.effects.contents import Contents
 from omppd.abi.flow.effects.scratch import Scratch
 from omppd.abi.flow.effects.unseen_calls import Callee, UnseenCalls
 from omppd.abi.flow.graph import ANYWHERE, OWN, Address, Graph, Holder, Memory, Origin, State, Trail
-from omppd.abi.flow.operations import MORE_ARGUMENTS, PIECE, RESULT, Code, Kind, Operation, Path, Procedure
+from omppd.abi.flow.operations import (
+    MORE_ARGUMENTS,
+    PIECE,
+    RESULT,
+    VIRTUAL_TABLE,
+    Code,
+    Kind,
+    Operation,
+    Path,
+    Procedure,
+)
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Execution, HostMemory, Use
 from omppd.abi.types import UNKNOWN, VOID, Type
@@ -56,7 +66,6 @@ class World(NamedTuple):
 
 _OF_STD = ("_ZSt", "_ZNSt")
 _NEVER_CALLED = ("__cxa_pure_virtual", "__cxa_deleted_virtual")  # they fill the gaps in a base's table
-_VIRTUAL_TABLE = "_ZTV"
 _OTHER_NUMBER = Type("float", "(another)", 3)
 
 
@@ -206,7 +215,7 @@ class Solver:
             return Address(memory, variable.type), Trail(Origin(name, f"the variable '{name}'"))
         memory = Memory(made_by=((symbol, 0),))
         cell = self._graph.cell(memory, ANYWHERE)
-        if variable.initial is None and symbol.startswith(_VIRTUAL_TABLE):
+        if variable.initial is None and symbol.startswith(VIRTUAL_TABLE):
             self._graph.add(cell, Address(self._some_virtual), OWN)
         elif variable.initial is None:
             self._graph.add(cell, Address(self._graph.initial), Trail(Origin(name, f"what '{name}' points to")))

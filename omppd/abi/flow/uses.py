@@ -185,10 +185,11 @@ class HostMemory:
     ) -> None:
         """From here on, whatever uses the one uses the other."""
         shapes = self._shapes
-        for member in self._run_into(site, own, size):
-            self._share(
-                site, member, host, trail, max(shapes.types.size(member.type), 0), site.operation.kind is Kind.CALL
-            )
+        is_call, later = site.operation.kind is Kind.CALL, list(self._run_into(site, own, size))
+        for member in later:
+            self._share(site, member, host, trail, max(shapes.types.size(member.type), 0), is_call)
+        if later and not is_call and host.mark is not Mark.PARKED:
+            self._note_run(site, own, later[-1], host, trail)
         copied, is_supposed = self._names_of_part(own), is_supposed or own.memory.is_stand_in
         is_assigned = site.operation.kind is Kind.STORE and not shapes.is_bytes(site.operation.type)
         row = VOID if is_assigned else self._row_in_copy(own, size)
@@ -223,6 +224,15 @@ class HostMemory:
         else:
             type_ = own.type
         self.add_view(site, own, type_, host, trail)
+
+    def _note_run(self, site: Execution, first: Address, last: Address, host: Address, trail: Trail) -> None:
+        """A copy of several members depends on their order and distances, even if each has one type for all targets."""
+        for start, struct in list(first.memory.structs):
+            if run := self._shapes.run_of_members(struct, first.offset - start, last.offset - start):
+                copied, is_supposed = self._names_of_part(last), first.memory.is_stand_in
+                self.note_use(
+                    site, run, host, trail, is_cast=True, is_copy=True, copied=copied, is_supposed=is_supposed
+                )
 
     def _names_of_part(self, own: Address) -> list[Path]:
         """A unit that is only given a struct knows it by its own steps into it, and not by what makes the variable."""

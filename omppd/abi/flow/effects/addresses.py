@@ -112,7 +112,7 @@ class Addresses:
             address = address._replace(state=State.LOOSE)
         elif site.operation.amount and not address.memory.is_hosts and self._shapes.rows(address.type):
             address = address._replace(is_in_row=True)
-        elif self._shapes.is_integer(type_):
+        elif self._shapes.is_integer(type_) or self._shapes.kind(type_) == "float":
             address = self._stepped(address, site.operation.amount)
         self._hosts.give(site, address, trail)
 

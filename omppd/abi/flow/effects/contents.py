@@ -46,6 +46,15 @@ class Contents:
         is_somewhere = own.state is State.LOOSE and shapes.kind(own.type) == "struct"
         if is_somewhere and shapes.is_floating(access.type) and shapes.holds(own.type, access.type):
             return own._replace(type=access.type) if self._has_other_type(access) else own
+        return self._as_flat_struct(access, own)
+
+    def _as_flat_struct(self, access: Operation, own: Address) -> Address:
+        """`(&cell.rho)[i]` is `((double *)&cell)[i]` if a cell has only such numbers, and some of them in an array."""
+        shapes = self._shapes
+        if shapes.is_floating(access.type) and self._hosts.may_be_past_member(own) and not self._has_other_type(access):
+            for start, struct in own.memory.structs:
+                if 0 <= own.offset - start < shapes.types.size(struct) and shapes.is_struct_of_floats(struct):
+                    return own._replace(type=struct, offset=start, stepped=0)
         return own
 
     def _with_known_type(self, site: Execution, address: Address) -> Execution:

@@ -239,6 +239,11 @@ class _FunctionReader:
         if text.endswith(")") and (start := text.find("getelementptr ")) >= 0:
             inside = _FLAGS.sub("", text[start + len("getelementptr ") :])
             return self._element_pointer("", split_operands(ir.up_to_closing(inside[1:])))
+        if text.startswith("{") and (function := _GLOBAL.search(text)):
+            # A pointer to a member function is a constant struct, and a struct stands for its address.
+            pair = self._out.value(Kind.LOCAL)
+            self._out.emit(Kind.STORE, NOTHING, pair, self._operand(function[0]), type_=self._names.spelled("ptr"))
+            return pair
         if found := _LAST_NAME.search(text):
             name = unquoted(found[2])
             return self._same.get(name, name) if found[1] == "%" else address_of(self._unit.defined_as(name))

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+from omppd.abi.demangling import demangled
 from omppd.abi.dwarf_index import DwarfIndex
 from omppd.abi.dwarf_types import TypeReader
 from omppd.abi.flow.aliases import with_body
@@ -19,6 +20,7 @@ from omppd.abi.flow.operations import (
     MORE_ARGUMENTS,
     NOTHING,
     RESULT,
+    VIRTUAL_TABLE,
     Code,
     Kind,
     Procedure,
@@ -149,6 +151,11 @@ class _Reader:
         return function
 
     def _mentioned_by(self, symbol: str) -> Iterable[str]:
+        if symbol.startswith(VIRTUAL_TABLE):
+            # The dump does not show the table, and GCC does not mark what only a table names as device code.
+            scope = demangled(symbol).removeprefix("vtable for ") + "::"
+            virtual = filter(self.names.may_be_virtual, self.texts)
+            return [function for function in virtual if demangled(function).startswith(scope)]
         return symbols_in(self.variables[symbol].initial or ()) if symbol in self.variables else ()
 
 
@@ -421,7 +428,9 @@ class _FunctionReader:
             pointee = self._names.pointee(described) if self._kind(described) == "pointer" else described
         if not name and pointee == VOID:
             self._untyped_arguments.add(target)
-        argument = self._out.value(Kind.RECEIVE, name, type_=pointee)
+        # GCC maps the virtual table of a kernel's local object.
+        is_table = name.startswith(VIRTUAL_TABLE)
+        argument = self._variable(field).address if is_table else self._out.value(Kind.RECEIVE, name, type_=pointee)
         if _VALUE.fullmatch(target):
             self._out.emit(Kind.COPY, self._value(target), argument)
         elif variable := self._reference(target):
