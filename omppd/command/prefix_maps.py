@@ -1,10 +1,13 @@
 """`-ffile-prefix-map=OLD=NEW`, which keeps the build's folders out of what omppd records too."""
 
 import json
+import os
 import re
 
 from omppd.command.arguments import Flags
 from omppd.command.properties import MAPS_DEBUG_PATHS
+
+_ESCAPES = (r"\%03o", r"\%02X")
 
 
 def _maps(flags: Flags) -> list[tuple[str, str]]:
@@ -21,6 +24,16 @@ def mapped_text(text: str, flags: Flags) -> str:
     """JSON, IR or preprocessed text, with each path that starts a string mapped."""
     if not (maps := _maps(flags)):
         return text
-    by_old = {json.dumps(old)[1:-1]: json.dumps(new)[1:-1] for old, new in maps[::-1]}
-    choices = "|".join(re.escape(json.dumps(old)[1:-1]) for old, _ in maps)
+    by_old: dict[str, str] = {}
+    for old, new in maps:
+        for spelled, replacement in zip(_spellings(old), _spellings(new), strict=True):
+            by_old.setdefault(spelled, replacement)
+    choices = "|".join(map(re.escape, by_old))
     return re.sub(f"""(?<=["';=])(?:{choices})""", lambda found: by_old[found[0]], text)
+
+
+def _spellings(path: str) -> list[str]:
+    """In JSON, in GCC's line markers, in Clang's, and in IR. They differ for a letter such as é."""
+    plain = json.dumps(path, ensure_ascii=False)[1:-1]
+    escaped = ("".join(chr(byte) if byte < 128 else form % byte for byte in os.fsencode(plain)) for form in _ESCAPES)
+    return [json.dumps(path)[1:-1], plain, *escaped]

@@ -75,7 +75,7 @@ def test_a_program_holds_no_unlinked_device_code(project):
 def test_with_a_prefix_map_a_program_is_the_same_in_any_folder(project, debug):
     targets = NVPTX + (",amdgcn:gfx906" if project.compiler.family == "gcc" else "")
     programs = []
-    for place in ("here", "some/where else"):
+    for place in ("here", "some/whère else"):
         copy = Project(project / place, project.compiler)
         copy.environment |= {"PWD": copy.folder, "XDG_CACHE_HOME": copy / "cache"}
         widths = per_target("#define WIDTH 128", "#define WIDTH 16") + "#ifndef WIDTH\n#define WIDTH 64\n#endif\n"
