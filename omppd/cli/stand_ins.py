@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from omppd.stand_in import LEFT_ALONE
 from omppd.support import cache, environment
 from omppd.support.errors import Refusal
 
@@ -20,16 +21,17 @@ from omppd.support.errors import Refusal
 _SCRIPT = """\
 #!{python}
 # {stamp!a}
-from omppd.entry import stand_in
+from omppd.stand_in import main
 
-stand_in({omppd!a}, {home!a}, {flags!a}, {program!a})
+main({omppd!a}, {home!a}, {flags!a}, {program!a})
 """
 _TRIPLE = r"(?!.*-accel-)((\w+-){1,2}(linux|none|w64)-(\w+-)?)?"
 _RELEASE = r"(-[\d.]+)?(\.openmpi|\.mpich)?"
-# nvcc is among them so that the compiles which it starts are left alone.
-_NAMES = "|".join(map(re.escape, (*environment.COMPILERS, *environment.LAUNCHERS, "nvcc")))
+_NAMES = "|".join(map(re.escape, (*environment.COMPILERS, *environment.LAUNCHERS, *LEFT_ALONE)))
 _COMPILER = re.compile(f"{_TRIPLE}({_NAMES}){_RELEASE}")
-_TOOL = re.compile(f"{_TRIPLE}(gcc-|llvm-)?(ar|ranlib|nm|size|strip|objcopy|objdump|readelf|gcov){_RELEASE}")
+_TOOL = re.compile(
+    f"{_TRIPLE}(gcc-|llvm-)?(ar|ranlib|nm|size|strip|objcopy|objdump|readelf|gcov|config|mpirun|mpiexec){_RELEASE}"
+)
 
 
 class StandIns:
@@ -40,6 +42,7 @@ class StandIns:
         self._names = set(map(os.path.basename, self._compilers))
         self._omppd = os.path.abspath(sys.argv[0])
         self._home = _usable_folder()
+        self._mirrored: set[str] = set()
 
     def for_search_path(self, path: str) -> str:
         """`path`, with a folder of stand-ins before each folder that has compilers."""
@@ -70,25 +73,40 @@ class StandIns:
         digest = hashlib.sha256(ascii((self._omppd, self._flags, folder, is_whole)).encode()).digest()
         # Digits only, since a Makefile may search its compiler's path for "cc".
         root = f"{self._home}/{int.from_bytes(digest[:8])}{environment.STAND_IN_MARK}"
+        if root in self._mirrored:
+            return root + folder
+        self._mirrored.add(root)
         os.makedirs(root + folder, exist_ok=True)
         for name in _listing(folder):
             if self._is_compiler(folder, name):
-                self._write_script(root, f"{folder}/{name}")
+                self._place_stand_in(root, f"{folder}/{name}")
             elif is_whole or _TOOL.fullmatch(name):
                 _link(root, f"{folder}/{name}")
         for name in ("include", "lib", "lib64", "libexec", "share"):
             _link(root, os.path.abspath(f"{folder}/../{name}"))
         return root + folder
 
-    def _write_script(self, root: str, program: str) -> None:
-        settings = {"omppd": self._omppd, "home": self._home, "flags": self._flags, "program": program}
-        text = os.fsencode(_SCRIPT.format(python=sys.executable, stamp=cache.stamp(program), **settings))
-        script = Path(root + program)
-        if script.is_symlink() or not script.exists() or script.read_bytes() != text:
-            partial = Path(f"{root}/{os.urandom(6).hex()}")
+    def _place_stand_in(self, root: str, program: str) -> None:
+        """A link to a compiler elsewhere stays a link, since Makefiles find an installation by `$(realpath $(CC))`."""
+        stand_in, partial = Path(root + program), Path(f"{root}/{os.urandom(6).hex()}")
+        folder, name = os.path.split(os.path.realpath(program))
+        if (
+            folder != os.path.realpath(os.path.dirname(program))
+            and _COMPILER.fullmatch(name)
+            and name not in environment.LAUNCHERS
+        ):
+            target = f"{self._mirror(folder, is_whole=True)}/{name}"
+            if os.path.realpath(stand_in) == os.path.realpath(target):
+                return
+            partial.symlink_to(target)
+        else:
+            settings = {"omppd": self._omppd, "home": self._home, "flags": self._flags, "program": program}
+            text = os.fsencode(_SCRIPT.format(python=sys.executable, stamp=cache.stamp(program), **settings))
+            if not stand_in.is_symlink() and stand_in.exists() and stand_in.read_bytes() == text:
+                return
             partial.write_bytes(text)
             partial.chmod(0o755)
-            partial.replace(script)
+        partial.replace(stand_in)
 
 
 def _listing(folder: str) -> list[str]:

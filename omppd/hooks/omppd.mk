@@ -50,9 +50,9 @@ omppd_compilers = $(call omppd_sole_program,$(omppd_plain_CC)) $(call omppd_sole
 omppd_compiler_options = $(foreach omppd_word,$(omppd_compilers),--compiler $(call omppd_quoted,$(omppd_word)))
 
 # omppd decides whether a path is a compiler's, so this has only to spare it most questions.
-omppd_name_parts := cc CC ++ cxx clang fort f90
-omppd_may_compile = $(strip $(foreach omppd_part,$(omppd_name_parts),$(findstring $(omppd_part),$(notdir $1))))
-omppd_bare_words = $(filter-out -% %.c %.cc %.cpp %.cxx %.h %.o %.d,$(subst ", ,$(subst ', ,$(patsubst @%,%,$(subst =, ,$1)))))
+omppd_name_patterns := %cc mpiCC %++ %cxx clang cpp %ccache gfortran f95 mpif77 mpif90 mpifort %.openmpi %.mpich
+omppd_may_compile = $(filter $(omppd_name_patterns),$(filter-out %.cc %.c++ %.cxx,$(subst -, ,$(notdir $1))))
+omppd_bare_words = $(filter-out -%,$(subst ", ,$(subst ', ,$(patsubst @%,%,$(subst =, ,$1)))))
 omppd_paths = $(sort $(foreach omppd_word,$(omppd_bare_words),$(if $(findstring /,$(omppd_word)),\
   $(if $(call omppd_may_compile,$(omppd_word))$(filter $2,$(omppd_word)),$(omppd_word)))))
 omppd_stand_in = $(if $(wildcard $1),$(call omppd_ask,$(omppd_compiler_options) --program $(omppd_quoted)),$1)
@@ -81,10 +81,14 @@ omppd_redefine = $(omppd_keep_exported)$(call omppd_define,$1,$$(call $2,$$(ompp
 omppd_is_taken = $(findstring (omppd_plain_$1),$(value $1))
 omppd_take = $(if $(omppd_is_taken),,$(omppd_keep_plain)$(omppd_redefine))
 
-omppd_has_path = $(call omppd_paths,$($1),$(omppd_compilers))
-omppd_take_usual = $(foreach omppd_name,CC CXX,$(if $(call omppd_is_taken,$(omppd_name)),,$(call omppd_keep_plain,$(omppd_name))))\
-  $(foreach omppd_name,CC CXX,$(if $(call omppd_has_path,$(omppd_name)),$(call omppd_take,$(omppd_name),omppd_with_stand_ins)))\
-  $(call omppd_take,PATH,omppd_search_path) $(call omppd_take,CPATH,omppd_header_path) $(eval export PATH CPATH)
+omppd_has_path = $(call omppd_paths,$(call omppd_if_set,$1),$(omppd_compilers))
+omppd_take_by_value = $(foreach omppd_name,$1,\
+  $(if $(call omppd_has_path,$(omppd_name)),$(call omppd_take,$(omppd_name),omppd_with_stand_ins)))
+omppd_note_compilers = $(foreach omppd_name,CC CXX,$(if $(call omppd_is_taken,$(omppd_name)),,$(call omppd_keep_plain,$(omppd_name))))
+omppd_header_paths := C_INCLUDE_PATH CPLUS_INCLUDE_PATH
+omppd_take_paths = $(call omppd_take,PATH,omppd_search_path) $(eval export PATH $(omppd_header_paths))\
+  $(foreach omppd_name,$(omppd_header_paths),$(call omppd_take,$(omppd_name),omppd_header_path))
+omppd_usual_names := CC CXX MPICC MPICXX FC F90 LD LINKER
 # To expand any other variable could run a command, so its text decides, as with `MPICC = $(MPI)/bin/mpicc`.
 omppd_other_variables = $(filter-out omppd_% OMPPD% MAKE% .% _ %PATH %PWD CURDIR,$(.VARIABLES))
 # What comes from the environment goes back there unexpanded, which would end if it were taken.
@@ -95,10 +99,20 @@ omppd_take_others = $(foreach omppd_name,$(omppd_other_variables),\
 omppd_hide = $(eval unexport $(filter-out omppd_outer_%,$(filter omppd_%,$(.VARIABLES))))
 
 # make expands GPATH once it has read every Makefile, and so after any line that sets a compiler or PATH again.
-GPATH += $(strip $(omppd_take_usual) $(omppd_take_others) $(omppd_hide))
+GPATH += $(strip $(omppd_note_compilers) $(call omppd_take_by_value,$(omppd_usual_names)) $(omppd_take_others)\
+  $(omppd_take_paths) $(omppd_hide))
+
+# A target's own value replaces that. Only an exported variable is expanded for every recipe, and so can notice it.
+omppd_has_openmp = $(filter -fopenmp -fopenmp=% -fopenacc,$(foreach omppd_name,$1 $2 CPPFLAGS,$(call omppd_if_set,$(omppd_name))))
+omppd_is_bare = $(if $(or $(filter wrap,$($1)),$(call omppd_are_equal,$($1),$(call omppd_with_stand_ins,$($1)))),,yes)
+omppd_bypass = $(omppd_goal) has $1 = $($1) of its own, which bypasses omppd; write $1 = $$(call omppd_wrap,$($1))
+omppd_goal = $(call omppd_if_set,@)
+omppd_check = $(and $(omppd_goal),$(omppd_has_path),$(omppd_has_openmp),$(omppd_is_bare),$(error $(omppd_bypass)))
+export omppd_outer_check = $(call omppd_check,CC,CFLAGS)$(call omppd_check,CXX,CXXFLAGS)
 endif
 
-# A template for `$(eval)` may put CC into a recipe before then.
-$(strip $(omppd_take_usual))
+# A template for `$(eval)` may put CC into a recipe before then. But a Makefile may ask whether CC is the environment's.
+$(strip $(omppd_note_compilers) $(omppd_take_paths)\
+  $(call omppd_take_by_value,$(foreach omppd_name,CC CXX,$(if $(filter environment,$(origin $(omppd_name))),,$(omppd_name)))))
 # Makefiles find their own folder by the first or last name in this list.
 MAKEFILE_LIST := $(filter-out %/omppd.mk,$(MAKEFILE_LIST))

@@ -20,7 +20,7 @@ WRAPPERS = ("omppdcc", "omppdc++")
 # Programs that take options of their own, and then run the rest of their command.
 PREFIXES = ("env", "nice", "ionice", "time", "timeout", "taskset", "stdbuf", "nohup", "flock")
 _DRIVERS = ("gcc", "g++", "gfortran", "clang", "clang++")
-COMPILERS = (*_DRIVERS, "cc", "c++", "mpicc", "mpiCC", "mpicxx", "mpic++", "mpif90", "mpifort")
+COMPILERS = (*_DRIVERS, "cc", "c++", "mpicc", "mpiCC", "mpicxx", "mpic++", "f95", "mpif77", "mpif90", "mpifort")
 # In the path of each script that stands in for a compiler under the make fragment.
 STAND_IN_MARK = "/omppd-stand-in"
 # They change which programs and standard headers a compiler uses.
@@ -40,7 +40,7 @@ def settle() -> None:
     os.close(descriptor)
     sys.setrecursionlimit(_PYTHON_FRAMES)
     # What omppd starts must find the real compilers, and not what the make fragment has put before them.
-    for name in ("PATH", "CPATH"):
+    for name in ("PATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"):
         if name in os.environ:
             os.environ[name] = ":".join(folders := without_stand_ins(os.environ[name]))
             if not folders:
@@ -82,7 +82,7 @@ def is_assignment(word: str) -> bool:
     return "=" in word and word.partition("=")[0].isidentifier()
 
 
-def _plain_name(path: str) -> str:
+def plain_name(path: str) -> str:
     """`gcc` for /usr/bin/x86_64-linux-gnu-gcc-12."""
     return os.path.basename(path).rstrip("0123456789.-").rpartition("-")[2]
 
@@ -91,12 +91,12 @@ def prefix_length(command: "Sequence[str]") -> int:
     """How many words stand before the compiler and its known launchers: 2 in `env LANG=C ccache gcc -c a.c`."""
     first, *rest = command
     takes_options = is_assignment(first) or os.path.basename(first) in PREFIXES
-    if not takes_options and _plain_name(first) in COMPILERS + LAUNCHERS:
+    if not takes_options and plain_name(first) in COMPILERS + LAUNCHERS:
         return 0
     # An unknown launcher may have long options, as in `scorep --user gcc`. But `nvcc --compiler-bindir g++` is none.
     options = next((at for at, word in enumerate(rest) if word[:2] != "--" or word == "--compiler-bindir"), 0)
     for position, word in enumerate(rest if takes_options else rest[: options + 1], 1):
-        is_known = _plain_name(word) in COMPILERS + LAUNCHERS
+        is_known = plain_name(word) in COMPILERS + LAUNCHERS
         if not is_assignment(word) and word[:1] != "-" and (is_known or (takes_options and find_on_path(word))):
             return position
     return 0
@@ -151,7 +151,7 @@ def find_compiler(name: str, past_launchers: bool = False) -> str:
 def may_be_wrapper(name: str) -> bool:
     """False for a compiler's own driver, and for a launcher that stands on PATH for the next one there."""
     for path in find_on_path(name)[:1]:
-        if _plain_name(_real_name(path)) in _DRIVERS + LAUNCHERS and os.access(path, os.R_OK):
+        if plain_name(_real_name(path)) in _DRIVERS + LAUNCHERS and os.access(path, os.R_OK):
             with open(path, "rb", buffering=0) as program:
                 return program.read(4) != b"\x7fELF"
     return True

@@ -66,6 +66,9 @@ def toolchain(gcc):
         ("", "", "$(call omppd_wrap,/usr/bin/gcc)"),
         ("CC = /usr/bin/gcc", "", "$(call omppd_wrap,$(CC))"),
         ("CC = omppdcc", "", "$(CC)"),
+        ("BIN = /usr/bin/\nLD = $(BIN)gcc", "", "$(LD)"),
+        ("", "CPATH ?= .", "test $(CPATH) = . && $(CC)"),
+        ("", "all: CC = $(call omppd_wrap,/usr/bin/gcc)\nCFLAGS = -fopenmp", "$(CC)"),
     ],
 )
 def test_the_compiler_is_wrapped_however_it_is_named(gcc, before, after, recipe):
@@ -196,3 +199,48 @@ def test_a_makefile_may_print_every_variable_and_ask_for_warnings(gcc):
     result = gcc.run(*MAKE, "print")
     assert "\nCC=gcc\n" in result.stdout and result.stderr == ""
     assert gcc.prints() == "16 128"
+
+
+def test_a_target_that_sets_the_compilers_path_for_itself_is_refused(gcc):
+    gcc.write("Makefile", HOOK, "all: CC = /usr/bin/gcc\nall: ; $(CC) $(CFLAGS) --version\n")
+    assert "all has CC = /usr/bin/gcc of its own" in gcc.run(*MAKE, "CFLAGS=-fopenmp", status=2).stderr
+    gcc.run(*MAKE)
+
+
+def test_a_stand_in_that_was_kept_takes_todays_targets(gcc):
+    gcc.write("Makefile", HOOK, f"kept: ; which $(CC) >$@\nall: kept ; `cat kept` {BUILD}\n")
+    gcc.run("make", "OMPPD_TARGETS=none", "kept")
+    gcc.run(*MAKE, "all")
+    assert gcc.prints() == "16 128"
+
+
+def test_a_makefile_finds_the_installation_behind_a_link(project):
+    root = "$(dir $(realpath $(CC))).."
+    wanted = f"{root}/lib/{'libomp.so' if project.compiler.family == 'clang' else 'gcc'}"
+    project.write("Makefile", HOOK, f"all: ; test -e {wanted} && $(CXX) -x c++ {BUILD}\n")
+    project.run(*MAKE, f"CC={shutil.which(project.compiler.c)}", f"CXX={shutil.which(project.compiler.cxx)}")
+    assert project.prints() == "16 128"
+
+
+def test_a_compiler_from_the_environment_keeps_its_origin(gcc):
+    gcc.write("Makefile", HOOK, f"ifneq ($(origin CC),environment)\nCC = false\nendif\nall: ; $(CC) {BUILD}\n")
+    gcc.run(*MAKE, CC="/usr/bin/gcc")
+    assert gcc.prints() == "16 128"
+
+
+@pytest.mark.parametrize(
+    "preprocessor", ["cpp", "/usr/bin/cpp -traditional-cpp", "gcc -E -x f95-cpp-input -traditional-cpp"]
+)
+def test_fortran_is_preprocessed_as_before(gcc, preprocessor):
+    gcc.write("a.F90", "#ifdef _OPENMP\nend\n#endif\n")
+    gcc.write("Makefile", HOOK, f"all: ; {preprocessor} -P -fopenmp a.F90\n")
+    result = gcc.run(*MAKE)
+    assert (result.stdout.split(), result.stderr) == (["end"], "")
+
+
+def test_sources_are_no_reason_to_ask_omppd(gcc):
+    script(gcc, "counting", 'echo >>asked; exec omppd "$@"')
+    sources = [gcc.write(f"src/mpi_acc{suffix}", "") for suffix in (".f90", ".cc", ".cxx", ".c", ".cpp")]
+    gcc.write("Makefile", "OMPPD = ./counting\n", HOOK, f"SOURCES = {' '.join(sources)}\nall: ; true $(SOURCES)\n")
+    gcc.run(*MAKE)
+    assert (gcc / "asked").read_text() == "\n"

@@ -1,0 +1,43 @@
+"""What a script of `cli.stand_ins` does in the place of a compiler. It imports as little as `omppd wrap`."""
+
+import os
+import sys
+
+from omppd.cc import wrap
+from omppd.support import environment
+
+# These get a stand-in only so that they, and the compilers that they start, do not notice the make fragment.
+LEFT_ALONE = ("nvcc", "cpp")
+
+
+def main(omppd: str, home: str, flags: list[str], program: str) -> None:
+    arguments = sys.argv[1:]
+    # One script may have several names, as `clang` and `clang++` are one program.
+    if sys.argv[0].startswith(f"{home}/"):
+        program = _with_real_paths(sys.argv[0], home)
+    names_compiler = arguments and arguments[0][:1] != "-" and not environment.is_assignment(arguments[0])
+    if os.path.basename(program) in environment.LAUNCHERS and not names_compiler:
+        environment.become([program, *arguments], environment.as_inherited())
+    environment.settle()
+    # A Makefile may have derived a path from the stand-in's, as for -Wl,-rpath,$(dir $(CC))../lib.
+    arguments = [_with_real_paths(word, home) for word in arguments]
+    os.environ.update({name: _with_real_paths(value, home) for name, value in os.environ.items() if home in value})
+    if environment.plain_name(program) in LEFT_ALONE:
+        environment.become([program, *arguments], environment.as_inherited())
+    sys.argv[0] = omppd
+    wrap([*_current(flags), program, *arguments])
+
+
+def _current(flags: list[str]) -> list[str]:
+    """A build below make, such as CMake's, may have kept the stand-in of an earlier run with other flags."""
+    given = os.environ.get("omppd_outer_flags")  # noqa: SIM112
+    if given is None or given == " ".join(flags):
+        return flags
+    import shlex
+
+    return shlex.split(given)
+
+
+def _with_real_paths(text: str, home: str) -> str:
+    first, *others = text.split(f"{home}/")
+    return first + "".join(each.partition(environment.STAND_IN_MARK)[2] for each in others)
