@@ -2,6 +2,9 @@
 
 import pytest
 
+from omppd.kernels.constants.device_copies import is_constant
+from omppd.syntax.tokens import Dialect
+from omppd.syntax.unit import Parsed
 from project import NVPTX, per_target, region
 
 LEVELS = ["-O0", "-O2"]
@@ -923,3 +926,14 @@ def test_a_namesake_does_not_excuse_a_template_argument_that_differs(project):
 def test_a_static_object_that_cannot_reach_a_lambda_is_refused(gcc):
     source = objects(gcc, "static constexpr auto kept = block; show([] { return kept.x; });")
     assert "'kept' may differ by target" in gcc.refusal(NVPTX, source)
+
+
+def test_an_object_is_no_constant_if_its_type_leads_to_a_mutable_member():
+    text = """
+        struct counter { mutable int uses; }; struct holder { counter inner; }; typedef holder alias;
+        struct ring; struct link { ring *next; }; struct ring { link first; };
+        int count(counter); struct sized { char bytes[sizeof count]; };
+        const counter direct = {}; const alias nested = {}; const ring cyclic = {}; const sized beside = {};
+    """
+    unit = Parsed(text, Dialect(True, ("omp",), (), ()))
+    assert [item.name for item in unit.items[-4:] if is_constant(unit, item, item.name)] == ["cyclic", "beside"]

@@ -4,8 +4,9 @@ const int table[] = {1, 2};     becomes    const int table[] = {1, 2};
                                            #pragma omp declare target (table)
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 
 from omppd.kernels.constants.declarations import Stretch, initializer_of, is_const_object
 from omppd.kernels.constants.generic_names import type_parameters
@@ -166,10 +167,22 @@ def _is_member_of(unit: Parsed, item: Item, owner: Item) -> bool:
 
 def has_mutable_member(unit: Parsed, declarations: Iterable[Stretch]) -> bool:
     """Whether any type that these declarations lead to has one, which a kernel may change."""
-    pending, seen = list(declarations), set[str]()
+    names = {name for stretch in declarations for name in unit.tokens.mentions(*stretch)}
+    declared = names & index_of(unit).by_name.keys()
+    return "mutable" in names or bool(declared and declared & _leading_to_mutable(unit))
+
+
+@lru_cache(maxsize=32)
+def _leading_to_mutable(unit: Parsed) -> set[str]:
+    """The names whose declarations mention the keyword, those whose declarations mention these, and so on."""
+    mentioning = defaultdict(list)
+    for item in unit.all_items if "mutable" in unit.tokens.vocabulary else ():
+        if item.declares and not item.is_function:
+            for name in unit.tokens.mentions(item.start, item.last):
+                mentioning[name].append(item)
+    found, pending = set[str](), ["mutable"]
     while pending:
-        names = unit.tokens.mentions(*pending.pop()) - seen
-        seen |= names
-        items = (item for name in names for item in index_of(unit).by_name.get(name, ()))
-        pending += [(item.start, item.last) for item in items if not item.is_function]
-    return "mutable" in seen
+        names = {name for item in mentioning.pop(pending.pop(), ()) for name in item.declares} - found
+        found |= names
+        pending += names
+    return found
