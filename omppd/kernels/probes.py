@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from omppd.kernels.sites import Site, find_sites, named_instances
+from omppd.support.patterns import lazy_pattern
 from omppd.support.text import Edit
 from omppd.syntax.declarators import TAGS, tag_body
 from omppd.syntax.outline import Item
@@ -22,6 +23,8 @@ _WANTED_IN_CXX = """
 template <class T, int N> struct omppd_wanted { static T *pointer[sizeof(T) > 0]; };
 template <class T, int N> __attribute__((used)) T *omppd_wanted<T, N>::pointer[sizeof(T) > 0];
 """
+_ENDS_REFERENCE = lazy_pattern(r"&(?: \) (?:\[ [^][]*\] ?)+)?$")  # as in `T &` and `T (&)[2]`
+_CLASS_KEYS = TAGS - {"enum"}
 _PACKED = frozenset({"packed", "__packed__"})
 _ALIGNED = frozenset({"aligned", "__aligned__", "alignas", "_Alignas"})
 
@@ -52,10 +55,10 @@ def stated_alignments(tokens: Tokens) -> list[Edit]:
     """Debug information shows packing only through an alignment that was asked for, so packed types ask for 1."""
     words = tokens.words
     changes = _packing_changes(tokens)
-    if len(changes) == 1 and _PACKED.isdisjoint(words):
+    if len(changes) == 1 and _PACKED.isdisjoint(tokens.vocabulary):
         return []
     edits = []
-    for tag in (index for index, word in enumerate(words) if word in TAGS - {"enum"} and words[index - 1] != "enum"):
+    for tag in sorted(index for key in _CLASS_KEYS for index in tokens.places(key) if words[index - 1] != "enum"):
         is_template_parameter = tokens.cxx and words[tag - 1] in ("<", ",")
         body = -1 if is_template_parameter else tag_body(tokens, tag, tokens.count)[1]
         if body < 0:
@@ -94,10 +97,10 @@ def extern_probes(unit: Parsed, items: Iterable[Item]) -> list[Edit]:
     defined = {item.name for item in unit.items if item.body >= 0}
     probes = {}
     for item in items:
-        is_overloaded = unit.tokens.cxx and (declarations[item.name] > 1 or item.name in unit.tokens.standard_words)
-        if item.owner or item.is_qualified or unit.tokens.is_in_standard_header(item.start):
+        if item.owner or item.is_qualified or item.is_template or item.name in defined:
             continue
-        if item.is_template or item.name in defined or (item.is_function and is_overloaded):
+        is_overloaded = unit.tokens.cxx and (declarations[item.name] > 1 or item.name in unit.tokens.standard_words)
+        if (item.is_function and is_overloaded) or unit.tokens.is_in_standard_header(item.start):
             continue
         for symbol, type_ in _probed(unit.tokens, item):
             probe = f"static __typeof__({type_}) *{EXTERN_PROBE}{symbol} __attribute__((used));"
@@ -124,15 +127,18 @@ def type_probes(names: Sequence[str], cxx: bool) -> str:
 def _probed(tokens: Tokens, item: Item) -> Iterator[tuple[str, str]]:
     words = tokens.words
     is_alias = words[item.start] == "using" and words[item.start + 2] == "="
+    # Nothing can point to a reference.
     if is_alias:
-        yield f"type_{words[item.start + 1]}", words[item.start + 1]
+        if not _ENDS_REFERENCE.search(tokens.spelling(item.start, item.last - 1)):
+            yield f"type_{words[item.start + 1]}", words[item.start + 1]
     elif item.name.isidentifier() and "typedef" in item.specifiers:
-        yield f"type_{item.name}", item.name
+        if words[item.name_at - 1] not in ("&", "&&"):
+            yield f"type_{item.name}", item.name
     elif item.name.isidentifier() and ("extern" in item.specifiers or item.is_function):
         is_unusable = not {"delete", "deprecated", "__deprecated__", "auto"}.isdisjoint(words[item.head : item.last])
         if not is_unusable:
             yield item.name, item.name
     tag = item.start + 1 if words[item.start] == "typedef" else item.start
-    name, body = tag_body(tokens, tag, item.last) if words[tag] in TAGS - {"enum"} else (-1, -1)
+    name, body = tag_body(tokens, tag, item.last) if words[tag] in _CLASS_KEYS else (-1, -1)
     if name >= 0 and body >= 0 and words[name - 1] != "::":
         yield f"type_{words[name]}", f"{words[tag]} {words[name]}"

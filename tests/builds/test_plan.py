@@ -97,6 +97,15 @@ def test_a_unit_that_compiles_once_names_no_rerun(project):
     assert reruns(project, "-c", project.write("a.c", PLAIN)) == []
 
 
+@pytest.mark.parametrize(
+    "alias", ["typedef char (&tag)[2];", "typedef char &tag;", "using tag = char (&)[2][1];", "using tag = char &&;"]
+)
+def test_a_name_for_a_reference_costs_no_rerun(project, alias):
+    kernel = "int run() { int out;\n#pragma omp target map(out)\nout = N * sizeof(tag);\nreturn out; }\n"
+    project.write("a.cpp", per_target("#define N 2", "#define N 1"), f"{alias}\n{kernel}")
+    assert reruns(project, "-c", "a.cpp") == []
+
+
 def test_reruns_are_named(project):
     project.write("n.h", per_target("#define N 2", "#define N 1"))
     project.write("hidden.c", '#define HEADER "n.h"\n#include HEADER\nint n = N;\n')
