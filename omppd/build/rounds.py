@@ -78,9 +78,9 @@ def compile_request(setup: Setup, request: Request, label: str) -> Compiled:
 class Compiles:
     """Remembers each compile, so that a later round runs only those whose requests have changed."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, done: dict[Request, Compiled]) -> None:
         self._setup = setup
-        self._done: dict[Request, Compiled] = {}
+        self._done = done
 
     def run(self, recipe: Recipe, plan: Plan) -> Round:
         pending = {request: label for label, request in plan.requests.items() if request not in self._done}

@@ -71,8 +71,9 @@ def _first_recipe(setup: Setup) -> Recipe:
     return Recipe() if setup.takes_shortcuts else Recipe(extents=whole)
 
 
-def settle(setup: Setup, stops: Stops) -> Outcome:
-    planner, compiles = Planner(setup), Compiles(setup)
+def settle(setup: Setup, stops: Stops, done: dict[Request, Compiled] | None = None) -> Outcome:
+    """`done` lets several calls for one unit share their compiles."""
+    planner, compiles = Planner(setup), Compiles(setup, {} if done is None else done)
     judge = Judge(setup, planner, stops)
     recipe, rounds, retries = _first_recipe(setup), [], []
     while True:

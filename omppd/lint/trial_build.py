@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from omppd.build.plan import Request
 from omppd.build.settle import settle
 from omppd.build.setup import Setup
 from omppd.lint.partners import shared_names
@@ -11,6 +12,7 @@ from omppd.project.configuring import Configured
 from omppd.support.diagnostics import Diagnostic, Rejected
 from omppd.support.errors import Refusal, ToolFailed
 from omppd.targets.target import HOST
+from omppd.toolchains.interface import Compiled
 from omppd.unit.passes import PassText, open_passes
 
 
@@ -43,8 +45,9 @@ def trial_build(unit: Configured, doubtful: Sequence[PassText]) -> Trial:
     by_text: dict[str, list[PassText]] = {}
     for _, device in passes.pairs:
         by_text.setdefault(device.lowered.text, []).append(device)
+    done: dict[Request, Compiled] = {}
     for alike in by_text.values():
-        _compare(unit, [passes.host, alike[0]], [device.label for device in alike], trial)
+        _compare(unit, [passes.host, alike[0]], [device.label for device in alike], trial, done)
     if not by_text:
         _check_syntax(unit, None, passes.host, trial)
     return trial
@@ -68,11 +71,14 @@ def _check_syntax(unit: Configured, host: PassText | None, text: PassText, trial
         trial.fail([HOST], ToolFailed(completed.stderr, completed.status))
 
 
-def _compare(unit: Configured, texts: Sequence[PassText], labels: Sequence[str], trial: Trial) -> None:
+def _compare(
+    unit: Configured, texts: Sequence[PassText], labels: Sequence[str], trial: Trial, done: dict[Request, Compiled]
+) -> None:
     """`texts` are the host's and one device's. `labels` are of all the devices that have that text."""
     try:
         setup = _setup(unit, texts)
-        outcome = settle(setup, stops=lambda _: False)
+        # Equal texts may import different modules.
+        outcome = settle(setup, stops=lambda _: False, done=None if setup.unit.has_modules else done)
         if not outcome.unrepaired.failed:
             trial.add(labels, outcome.disagreements(setup) + outcome.after_repair())
             if facts := outcome.final.facts.get(texts[1].label):
