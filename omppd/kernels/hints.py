@@ -18,7 +18,9 @@ from omppd.support.diagnostics import Place
 from omppd.support.text import IDENTIFIER
 from omppd.syntax.bodies.lambdas import code_start, lambdas_in
 from omppd.syntax.bodies.locals import declares_locally
+from omppd.syntax.heads import qualifier_start
 from omppd.syntax.outline import Item
+from omppd.syntax.tokens import Tokens
 from omppd.syntax.unit import Parsed
 
 # The language itself calls these, in range `for` and structured bindings.
@@ -127,8 +129,8 @@ class _Walk:
         if others and not (before and before <= {".", "->"}) and not declares_locally(tokens, holder, name):
             others = []
         is_outside_classes = holder.is_function and not (holder.owner or holder.is_qualified)
-        if is_outside_classes and before and before.isdisjoint(_BEFORE_MEMBERS):
-            others += [item for item in items if item.name == name and _is_ordinary_member(item)]
+        if is_outside_classes and before and before.isdisjoint(_BEFORE_MEMBERS) and not _has_class(tokens, holder):
+            others += _ordinary_members(tokens, [item for item in items if item.name == name])
         return others
 
     def finish(self) -> frozenset[Item]:
@@ -147,6 +149,21 @@ def _is_plain_function(item: Item) -> bool:
     return item.is_function and not (item.owner or item.is_qualified or item.is_template)
 
 
-def _is_ordinary_member(item: Item) -> bool:
-    """No constructor, and no friend."""
-    return item.owner is not None and item.name not in item.owner.declares and "friend" not in item.specifiers
+def _has_class(tokens: Tokens, function: Item) -> bool:
+    """A local class may call what it inherits by a name that stands alone."""
+    return any(tokens.places_in(tag, function.body, function.last) for tag in ("struct", "class"))
+
+
+def _ordinary_members(tokens: Tokens, namesakes: list[Item]) -> list[Item]:
+    """With their definitions outside their classes. No constructor, and no friend."""
+    inside = [
+        item
+        for item in namesakes
+        if item.owner and item.name not in item.owner.declares and "friend" not in item.specifiers
+    ]
+    classes = {item.scope[-1] for item in inside}
+    return inside + [
+        item
+        for item in namesakes
+        if not item.owner and not classes.isdisjoint(tokens.words[qualifier_start(tokens, item.name_at) : item.name_at])
+    ]

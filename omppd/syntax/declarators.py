@@ -20,6 +20,7 @@ TYPE_OPERATORS = frozenset({"typeof", "__typeof", "__typeof__", "typeof_unqual",
 WITH_OPERAND = TYPE_OPERATORS | frozenset(
     "__attribute__ __attribute asm __asm __asm__ alignas _Alignas _Atomic noexcept throw explicit".split()
 )
+_NO_TAG_NAME = WITH_OPERAND | TAGS | {"final"}
 _DEDUCED = frozenset({"auto", "__auto_type"})
 _STARTS_DECLARATION = TAGS | BUILTIN_TYPES | SPECIFIERS | TYPE_OPERATORS | _DEDUCED | {"using", "alignas", "_Alignas"}
 STARTS_EXPRESSION = frozenset(
@@ -136,7 +137,7 @@ def tag_body(tokens: Tokens, tag: int, stop: int) -> tuple[int, int]:
     """For `struct` or its like: its name and its `{`, each -1 if there is none."""
     words, name, index = tokens.words, -1, tag + 1
     while index < stop and words[index] not in ("{", ":"):
-        if is_identifier(words[index]) and words[index] not in WITH_OPERAND | TAGS | {"final"}:
+        if is_identifier(words[index]) and words[index] not in _NO_TAG_NAME:
             if name >= 0 and words[index - 1] != "::":
                 return name, -1
             name = index
@@ -167,7 +168,7 @@ def declared_names(tokens: Tokens, first: int, stop: int) -> set[str]:
             names.add(words[name])
         if body >= 0 and "enum" in (words[tag], words[tag - 1]):
             inside = tokens.level(body + 1, tokens.partner[body])
-            names |= {words[index] for index in inside if words[index - 1] in ("{", ",")}
+            names.update(filter(is_identifier, (words[index] for index in inside if words[index - 1] in ("{", ","))))
     return names
 
 

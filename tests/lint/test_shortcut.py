@@ -38,6 +38,11 @@ def is_compiled(project, name, text):
         return any(may_be_refused(passes, text) for text in passes.texts)
 
 
+MEMBER_OF_LIBRARY = """
+int seed(); const int &&k = seed();
+template <class T> struct library { int n(); };
+template <class T> int library<T>::n() { return k; }
+"""
 USED = "*out = sizeof a + *(char *)&a;"
 REFUSED = {
     "array": unit(statements="int a[N] = {0};", inside=USED),
@@ -105,6 +110,11 @@ REFUSED = {
         inside="*out = f() + N;",
         cxx=True,
     ),
+    "member that a local class inherits": unit(
+        MEMBER_OF_LIBRARY,
+        inside="struct own : library<int> { int f() { return n(); } }; *out = own().f() + N;",
+        cxx=True,
+    ),
     "choice of a cast": unit(inside="*out = *__builtin_choose_expr(ON, (float *)pool, (double *)pool);"),
     "device's variable that is computed at the start": unit(
         "int seed(); int f() { return 0; }\n"
@@ -162,6 +172,13 @@ ACCEPTED = {
         region("device={kind(gpu)}", "typedef float lane; enum { LANES = 32 }; int lane_id(void);")
     ),
     "lambda": unit(inside="[&](int i) { out[i * N] = 1; }(0);", cxx=True),
+    "local with a member's name": unit(MEMBER_OF_LIBRARY, inside="*out = n % N;", cxx=True),
+    "enumerator with template arguments": unit(
+        "int seed(); const int &&k = seed(); template <int A, int B> struct sum { enum { value = A + B }; };\n"
+        "struct library { enum { size = sum<1, (2)>::value }; int operator+(int) { return k; } };",
+        inside="*out = (n % N);",
+        cxx=True,
+    ),
 }
 
 
@@ -177,6 +194,17 @@ def test_what_the_build_refuses_is_compiled(gcc, name):
 def test_what_only_runs_is_not_compiled(gcc, name):
     assert not is_compiled(gcc, *ACCEPTED[name])
     gcc.cc(NVPTX, "-c", ACCEPTED[name][0])
+
+
+def test_devices_with_different_texts_share_the_hosts_compiles(lint):
+    sizes = per_target("#define N 8", "#define N 4") + region("device={arch(amdgcn)}", "#undef N\n#define N 2")
+    kernel = "int run() { int out;\n#pragma omp target map(out)\n{ int a[N] = {0}; out = a[0]; }\nreturn out; }\n"
+    lint.project.write("a.c", sizes + kernel)
+    lint.project.write("logged", '#!/bin/sh\necho "$@" >>log\nexec gcc "$@"\n')
+    (lint.project / "logged").chmod(0o755)
+    assert lint.places("--compiler=./logged", "a.c") == []
+    compiles = [line for line in (lint.project / "log").read_text().splitlines() if " -c " in line]
+    assert len(compiles) == len(["host", "host's types", "nvptx", "amdgcn"])
 
 
 REFUSED_WITH_NO_DIFFERENCE = {
