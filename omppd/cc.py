@@ -63,8 +63,8 @@ def _run(command: Command, programs: list[str]) -> int:
     reason = "omppd is already at work on this command" if environment.nesting() else _why_idle(command)
     if reason and not command.asks_omppd:
         environment.become(compiler + command.passed_through, environment.for_children())
-    # Importing makes many objects and little garbage, so frequent collections would only cost time.
-    gc.set_threshold(100_000)
+    # A large library's outline is a million objects and little garbage, so frequent collections would only cost time.
+    gc.set_threshold(2_000_000, 1, 1)
 
     if not reason and (flag := _intel_flag(command)) and not command.own_values("fingerprint"):
         from omppd.driver.intel import pass_through_or_refuse

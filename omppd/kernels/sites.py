@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -48,15 +48,20 @@ def declare_for_device(names: Sequence[str], models: Sequence[str]) -> str:
     return f"#pragma {'omp declare target' if 'omp' in models else 'acc declare copyin'} ({', '.join(names)})"
 
 
+def _site_directives(tokens: Tokens) -> Iterator[tuple[int, Directive, Location]]:
+    for index in tokens.pragmas:
+        directive = tokens.directive(index)
+        if directive and (directive.is_kernel or directive.moves_data):
+            column = tokens.words[index].index(directive.model, len(_KEYWORD)) + 1
+            yield index, directive, tokens.location(index)._replace(column=column)
+
+
 @lru_cache(maxsize=16)
 def find_sites(unit: Parsed) -> list[Site]:
     tokens, sites = unit.tokens, []
     turns: Counter[tuple[str, str, int]] = Counter()
-    for index in tokens.pragmas:
-        directive = tokens.directive(index)
-        if not directive or not (directive.is_kernel or directive.moves_data):
-            continue
-        item, (file, line, _) = unit.item_at(index), tokens.location(index)
+    for index, directive, location in _site_directives(tokens):
+        item, (file, line, _) = unit.item_at(index), location
         function = GENERATED_SUFFIX.sub("", item.name) if item else ""
         statement = next(found for found in range(index, tokens.count + 1) if tokens.words[found][:1] not in ("#", "{"))
         sites.append(
@@ -64,7 +69,7 @@ def find_sites(unit: Parsed) -> list[Site]:
                 index,
                 statement_end(tokens, index),
                 directive,
-                Location(file, line, tokens.words[index].index(directive.model, len(_KEYWORD)) + 1),
+                location,
                 (function, file, line, turns[function, file, line]),
                 (function, *tokens.location(statement)[:2]),
             )
@@ -96,7 +101,11 @@ def _kernel_bounds(unit: Parsed) -> list[int]:
 
 def spelled_at(site: Site, directive: Directive) -> str:
     """A directive as the line that replaces the site's, in the same column."""
-    return _KEYWORD.ljust(site.location.column - 1) + str(directive).removeprefix(_KEYWORD)
+    return _in_column(directive, site.location.column)
+
+
+def _in_column(directive: Directive, column: int) -> str:
+    return _KEYWORD.ljust(column - 1) + str(directive).removeprefix(_KEYWORD)
 
 
 def without_host_clauses(directive: Directive) -> Directive:
@@ -135,12 +144,11 @@ def with_distinct_columns(unit: Parsed) -> Parsed:
     """Macros and repeated headers put several sites on one line. Columns let the compiler's output tell them apart."""
     seen: Counter[tuple[str, int]] = Counter()
     edits = []
-    for site in find_sites(unit):
-        column = len(_KEYWORD) + 1 + seen[site.location[:2]]
-        seen[site.location[:2]] += 1
-        if column != site.location.column:
-            moved = site._replace(location=site.location._replace(column=column))
-            edits.append(unit.tokens.replace(site.token, spelled_at(moved, site.directive)))
+    for index, directive, location in _site_directives(unit.tokens):
+        column = len(_KEYWORD) + 1 + seen[location[:2]]
+        seen[location[:2]] += 1
+        if column != location.column:
+            edits.append(unit.tokens.replace(index, _in_column(directive, column)))
     return unit.edited(edits)
 
 

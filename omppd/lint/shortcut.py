@@ -85,10 +85,11 @@ def _differ_harmlessly(host: PassText, device: PassText) -> bool:
     mine, theirs = _ComparedPass(host, device).tokens(), _ComparedPass(device, host).tokens()
     if mine is None or theirs is None or len(mine) != len(theirs):
         return False
+    on_host, on_device = host.tokens.words, device.tokens.words
     for one, other in zip(mine, theirs, strict=True):
-        if host.tokens.words[one] == device.tokens.words[other]:
+        if on_host[one] == on_device[other]:
             continue
-        if host.tokens.words[one][:1] == "#":
+        if on_host[one][:1] == "#":
             directive, counterpart = host.tokens.directive(one), device.tokens.directive(other)
             if not directive or not counterpart or _without_tuning(directive) != _without_tuning(counterpart):
                 return False
@@ -135,21 +136,25 @@ class _ComparedPass:
     def tokens(self) -> list[int] | None:
         """Those that the other pass must have too. None if a region holds anything that is not harmless."""
         tokens, harmless_until = self._unit.tokens, dict(self._harmless_stretches())
-        compared, index, open_regions = [], 0, 0
-        while index < tokens.count:
-            word = tokens.words[index]
+        compared, start, open_regions = list[int](), 0, 0
+        for index in sorted({*harmless_until, *tokens.pragmas}):
+            if index < start:
+                continue
+            if open_regions and start < index:
+                return None
+            compared += range(start, index)
+            start, word = index + 1, tokens.words[index]
             if index in harmless_until:
-                index = harmless_until[index]
+                start = harmless_until[index] + 1
             elif word == REGION_END:
                 open_regions -= 1
-            elif word[:1] == "#" and region_number(word) is not None:
+            elif region_number(word) is not None:
                 open_regions += 1
             elif not open_regions:
                 compared.append(index)
             elif not _is_range_directive(tokens.directive(index)):
                 return None
-            index += 1
-        return compared
+        return None if open_regions and start < tokens.count else [*compared, *range(start, tokens.count)]
 
     def _harmless_stretches(self) -> Iterator[tuple[int, int]]:
         """The first and last token of each."""
@@ -198,8 +203,9 @@ class _ComparedPass:
         return set(map(users_name, find_launchers(_with_all_kernels(self._text))))
 
     @cached_property
-    def _other_words(self) -> set[str]:
-        return self._other.tokens.mentions(0, self._other.tokens.count)
+    def _other_words(self) -> frozenset[str]:
+        tokens = self._other.tokens
+        return tokens.vocabulary.union(*(tokens.mentions(index, index) for index in tokens.pragmas))
 
     @cached_property
     def _other_definitions(self) -> set[tuple[str, ...]]:

@@ -19,7 +19,7 @@ IDENTIFIER = r"(?:[^\W\d]|\$|\\[uU])[\w$]*+(?:\\[uU][\w$]*+)*+"
 _DIRECTIVE = lazy_pattern(r"\n(#[^\n]*)")
 _DIRECTIVE_OR_LITERAL = lazy_pattern(rf"^#.*|{STRING}|{CHARACTER}|(?P<raw>\b{RAW_STRING})", re.MULTILINE)
 _MARKER = lazy_pattern(r'# (\d+) "((?:[^"\\]|\\.)*)"([ \d]*)')
-_MARKER_LINE = lazy_pattern(r'\n# \d+ ".*(?=\n)')
+_MARKERS_AND_EMPTY_LINES = lazy_pattern(r'\n(?:# \d+ ".*\n|[^\S\n]*+\n)++')
 _RAW_STRING_START = lazy_pattern(r'R"[^\s()\\]{0,16}\(')
 _HIDDEN_BREAK = "\ud800"  # no decoded text has it
 _ESCAPE = lazy_pattern(r"\\([0-7]{3}|.)")
@@ -215,5 +215,5 @@ def blanked(preprocessed: str) -> str:
 @lru_cache(maxsize=16)
 def without_markers(preprocessed: str) -> str:
     """With no line markers and no empty lines, except inside raw strings."""
-    *lines, unfinished = _MARKER_LINE.sub("", "\n" + _with_raw_strings_on_one_line(preprocessed)).split("\n")
-    return "\n".join([*filter(str.strip, lines), unfinished]).replace(_HIDDEN_BREAK, "\n")
+    code = _MARKERS_AND_EMPTY_LINES.sub("\n", "\n" + _with_raw_strings_on_one_line(preprocessed))
+    return code[1:].replace(_HIDDEN_BREAK, "\n")

@@ -30,18 +30,20 @@ class Piece:
     def __init__(self, text: str) -> None:
         # For each token: the space before it, the token, and the fence of a raw string.
         parts = _TOKEN.split(text)
-        spaces, words = parts[1::4], parts[2::4]
+        self._spaces, words = parts[1::4], parts[2::4]
         while words and not words[-1]:
             words.pop()
         self.words = [word.replace("\n", " ") if len(word) > 512 and '"' not in word else word for word in words]
-        ends = accumulate(map(len, chain.from_iterable(zip(spaces, words, strict=False))))
-        self.starts = list(ends)[::2]
         self.pragmas = [index for index, word in enumerate(words) if word.startswith("#p")] if "#p" in text else []
-        self.openings: list[int] = []  # each is closed by the entry of `closings` in the same place
-        self.closings: list[int] = []
+        self.partners: dict[int, int] = {}  # of the brackets
         self.unpaired: list[int] = []  # the brackets whose partners stand in other pieces
         self.depth = self.deepest = 0  # the most brackets that it adds to those open before it, and where
         self._pair_brackets()
+
+    @cached_property
+    def starts(self) -> list[int]:
+        ends = accumulate(map(len, chain.from_iterable(zip(self._spaces, self.words, strict=False))))
+        return list(ends)[::2]
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:
@@ -62,8 +64,8 @@ class Piece:
                 if len(unclosed) - len(self.unpaired) > self.depth:
                     self.depth, self.deepest = self.depth + 1, index
             elif unclosed:
-                self.openings.append(unclosed.pop())
-                self.closings.append(index)
+                opening = self.partners[index] = unclosed.pop()
+                self.partners[opening] = index
             else:
                 self.unpaired.append(index)
         self.unpaired += unclosed

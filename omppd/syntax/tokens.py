@@ -30,6 +30,7 @@ _STANDARD_WORD = lazy_pattern(rf"^#.*|{STRING}|({IDENTIFIER})", re.MULTILINE)
 _CALLED = lazy_pattern(r"\b(\w++)\s*+\)?\s*\(")
 
 
+@lru_cache(maxsize=1 << 16)
 def is_identifier(word: str) -> bool:
     return _WORDS.fullmatch(word) is not None
 
@@ -113,13 +114,12 @@ class Tokens:
                 self.pragmas += [first + index for index in piece.pragmas]
         self.count = len(self.words)
         self.words += [""] * 8
-        # These three are filled in for a whole piece when one of its tokens is first looked up.
-        self.partner = _ByToken(self._add_partners)  # of a bracket
+        self.partner = _ByToken(self._add_partner)  # of a bracket
+        # These two are filled in for a whole piece when one of its tokens is first looked up.
         self.enclosing = _ByToken(self._add_enclosing)  # the bracket that opens around a token, or -1
         # The first token of a token's statement, or of the brackets that hold it if they are nearer.
         self.statement_start = _ByToken(self._add_statement_starts)
         self._open_before: list[tuple[int, ...]] = []  # for each piece, the brackets that are open where it starts
-        self._paired: set[int] = set()  # the pieces, by their first tokens
         self._pair_across_pieces()
 
     def _piece_bounds(self) -> Iterator[tuple[int, int]]:
@@ -190,16 +190,14 @@ class Tokens:
                     self.partner |= {opening: first + index, first + index: opening}
         self.partner |= dict.fromkeys(unclosed, self.count)
 
-    def _add_partners(self, index: int) -> None:
+    def _add_partner(self, index: int) -> None:
         first, piece = self.piece_at(index)
-        if first not in self._paired:
-            openings, closings = ([first + index for index in found] for found in (piece.openings, piece.closings))
-            self.partner.update(zip(openings + closings, closings + openings, strict=True))
-            self._paired.add(first)
+        if index - first in piece.partners:
+            self.partner[index] = first + piece.partners[index - first]
 
     def partner_or(self, index: int, default: int) -> int:
         """For a token that may be no bracket."""
-        self._add_partners(index)
+        self._add_partner(index)
         return self.partner.get(index, default)
 
     def _tokens_of_piece(self, index: int) -> range:
@@ -271,7 +269,8 @@ class Tokens:
 
     def level(self, first: int, stop: int) -> Iterator[int]:
         """The tokens from `first` that no bracket encloses."""
-        while first < min(stop, self.count):
+        stop = min(stop, self.count)
+        while first < stop:
             yield first
             first = self.after(first)
 

@@ -69,12 +69,11 @@ def with_constructors_statics(unit: Parsed) -> Parsed:
     S() { static int count; … }     becomes     S() { static int count; _Pragma("omp declare target (count)") … }
     """
     tokens, edits = unit.tokens, []
-    numbers = {*BUILTIN_TYPES, *SPECIFIERS, *unit.scalar_names}
     for item in _holders(unit) if tokens.cxx and "omp" in tokens.models else ():
         if _constructs_or_destroys(unit, item) and item in likely_on_device(unit) and item not in find_launchers(unit):
             for first, stop, names, _ in local_declarations(tokens, item):
                 words = names_used(tokens.words[first:stop], names)
-                if "static" in words and words <= numbers:
+                if "static" in words and words - BUILTIN_TYPES - SPECIFIERS <= unit.scalar_names:
                     edits.append(
                         tokens.declare_behind(stop, f"#pragma omp declare target ({', '.join(sorted(names))})")
                     )

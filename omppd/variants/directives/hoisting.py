@@ -25,7 +25,7 @@ def anchor_of(tokens: Tokens, index: int, may_be_teams: bool, is_constant: bool)
     while True:
         if tokens.words[before] == "{":
             before -= 1
-        elif tokens.words[before] == ")" and tokens.words[tokens.partner.get(before, 0) - 1] == "for":
+        elif tokens.words[before] == ")" and tokens.words[tokens.partner_or(before, 0) - 1] == "for":
             before, loops = tokens.partner[before] - 2, loops + 1
         else:
             break
