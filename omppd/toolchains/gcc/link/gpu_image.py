@@ -11,7 +11,7 @@ from omppd.process.reruns import Rerun
 from omppd.support import cache
 from omppd.support.environment import find_on_path
 from omppd.support.patterns import lazy_pattern
-from omppd.support.text import decode, digest, read_bytes
+from omppd.support.text import decode, digest, read_bytes, read_text
 from omppd.toolchains.common import CompilerBase, asks_for_debug_information
 from omppd.toolchains.device_failures import explain_failure
 from omppd.toolchains.gcc.architectures import NVPTX, Gpu, gpu_of
@@ -166,28 +166,42 @@ class ImageBuilder:
         return [read_bytes(prebuilt(self._gcc, "device_support", flags))] if macros else []
 
     def _make(self, objects: Sequence[bytes], options: list[str], sizes: Mapping[str, int]) -> _Made:
-        outcome = self._run(objects, options)
+        outcome, is_unchecked = self._run(objects, options), False
         while outcome.status > 0 and (known := self._remedy(outcome, options)):
             reason, remedy = known
             self._log_rerun(reason)
             options = [*options, remedy]
+            is_unchecked |= remedy == _UNVERIFIED and reason is not Rerun.PTXAS_LACKS_ISA
             outcome = self._run(objects, options)
         if outcome.status:
             units, culprit = [code.unit for code in self._codes], partial(self._culprit, objects, options)
             raise explain_failure(self._with_names(outcome.messages), outcome.status, units, self._target, culprit)
         tables = read_image_tables(self._gpu, outcome.stem)
         edit = partial(ptx.edited, sizes=sizes, label=self._target.label) if self._gpu is NVPTX else str
-        return mkoffload.compile_image(self._gcc, outcome.stem, self._name, edit), tuple(tables), outcome.messages
+        text = edit(read_text(f"{outcome.stem}.c"))
+        if is_unchecked:
+            self._check_edited(ptx.own_module(text))
+        return mkoffload.compile_image(self._gcc, outcome.stem, self._name, text), tuple(tables), outcome.messages
+
+    def _check_edited(self, module: str) -> None:
+        """`ptxas` rejected GCC's text for a fault that the edits mend. It may have had others."""
+        isa = re.findall(r"\.target (\w+)", module)[0]
+        source = self._gcc.runner.write("image.ptx", module)
+        completed = self._gcc.runner.run(["ptxas", "-c", "-O0", "--gpu-name", isa, source, "-o", os.devnull])
+        messages = completed.stderr.replace(source, f"<image for {self._gpu.triple}>")
+        known = _known_fault(messages, self._options())
+        if completed.status and not (known and known[0] is Rerun.PTXAS_LACKS_ISA):
+            units = [code.unit for code in self._codes]
+            raise explain_failure(messages, completed.status, units, self._target, lambda _: units[0])
 
     def _remedy(self, outcome: mkoffload.MkoffloadRun, options: Sequence[str]) -> tuple[Rerun, str] | None:
         if known := _known_fault(outcome.messages, options):
             return known
-        if (
-            "ptxas" in outcome.messages
-            and _UNVERIFIED not in options
-            and ptx.has_quotation_mark_in_a_file(outcome.folder)
-        ):
-            return Rerun.PTX_FILE_NAME, _UNVERIFIED
+        if "ptxas" in outcome.messages and _UNVERIFIED not in options:
+            if ptx.has_quotation_mark_in_a_file(outcome.folder):
+                return Rerun.PTX_FILE_NAME, _UNVERIFIED
+            if ptx.may_return_empty_struct(outcome.messages):
+                return Rerun.STRUCT_RESULT_CRASH, _UNVERIFIED
         if options[-1].endswith(_ALIASES) or not (aliases := ptx.alias_definitions(outcome.folder, outcome.messages)):
             return None
         return Rerun.PTX_ALIASES, f"-Wl,{self._gcc.runner.write(_ALIASES, aliases)}"

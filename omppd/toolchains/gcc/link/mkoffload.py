@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from omppd.support.environment import find_on_path
 from omppd.support.patterns import lazy_pattern
-from omppd.support.text import c_string, read_bytes, read_text, write_file
+from omppd.support.text import c_string, read_bytes, write_file
 from omppd.toolchains.assembly import in_c, included_bytes
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.gcc.architectures import Gpu
@@ -69,10 +69,10 @@ def _as_bytes(path: str) -> str:
     return in_c(included_bytes("gcn_code", path)) + declaration
 
 
-def compile_image(gcc: CompilerBase, stem: str, descriptor: str, edit: Callable[[str], str]) -> bytes:
-    """The object passes the symbol `descriptor` to omppd's run time in place of a host table. `edit` gets the C."""
+def compile_image(gcc: CompilerBase, stem: str, descriptor: str, text: str) -> bytes:
+    """The object passes the symbol `descriptor` to omppd's run time in place of a host table. `text` is its C."""
     # Compiling an AMD image as a list of numbers takes ten times as long as building it.
-    text = _BYTE_ARRAY.sub(lambda _: _as_bytes(f"{stem}.mkoffload.hsaco"), edit(read_text(f"{stem}.c")))
+    text = _BYTE_ARRAY.sub(lambda _: _as_bytes(f"{stem}.mkoffload.hsaco"), text)
     source = gcc.runner.write("omppd-image.c", f"#line 1 {c_string('omppd-image.c')}\n{text}")
     flags = [*_REDIRECTIONS, f"-D__OFFLOAD_TABLE__={descriptor}", "-fPIC", "-w"]
     gcc.runner.check([gcc.driver, *gcc.description.flags, *flags, "-c", "-x", "c", source, "-o", f"{source}.o"])

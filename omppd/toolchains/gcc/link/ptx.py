@@ -15,6 +15,13 @@ _PREAMBLE = lazy_pattern(r"// BEGIN PREAMBLE\n(?s:.*?)// END PREAMBLE\n")
 _FILE = lazy_pattern(r"\.file \d.*")
 _COMPLETE_OBJECT = lazy_pattern(r"(?<=[CD])1(?=[EI])")  # in the symbol of a constructor or a destructor
 _NAME = r"(?<![\w$%.])[\w$]+"
+_NEXT_LINE = '\\n"\n\t"'
+_MODULE = lazy_pattern(r'ptx_code_\d+\[\] =((?:\s*".*")+)')
+_WITHOUT_RESULT = lazy_pattern(
+    rf'\.func (?P<name>{_NAME}) \((?P<parameters>[^()]*)\)(?:[\s"{{]|\\n)*(?:\.reg \.(?P<type>\w+) %value;)?'
+    r'(?P<loads>(?:(?:[\s"]|\\n)*(?:\.reg \.\w+ %ar\d+|ld\.param\.\w+ %ar\d+,\[%in_ar\d+\]);)*)'
+)
+_TEAM_COUNT = ".global .align 4 .u32 gomp_num_teams_var[1];"
 
 
 def alias_definitions(folder: str, messages: str) -> str:
@@ -31,12 +38,23 @@ def has_quotation_mark_in_a_file(folder: str) -> bool:
     return bool(re.search(r'(?m)^\s*\.file\s.*\\"', _assembly(folder)))
 
 
+def may_return_empty_struct(messages: str) -> bool:
+    """By what `ptxas` says of such a function, or of a call of one."""
+    return bool(re.search("Call has wrong number of parameters|Arguments mismatch for instruction", messages))
+
+
+def own_module(text: str) -> str:
+    """The PTX of the program's code. The modules behind it are GCC's libraries."""
+    strings = re.findall(r'"(.*)"', next(_MODULE.finditer(text))[1])
+    return re.sub(r"\\(.)", lambda escape: "\n" if escape[1] == "n" else escape[1], "".join(strings))
+
+
 def _assembly(folder: str) -> str:
     return "".join(map(read_text, glob.glob(f"{glob.escape(folder)}/*.mkoffload*.s")))
 
 
 def edited(text: str, sizes: Mapping[str, int], label: str) -> str:
-    """With no alias, no quotation mark in a file's name, and with the variables of `sizes` cut to those."""
+    """`sizes` are those to which some variables are cut."""
     for name, size in sizes.items():
         text = _without_padding(text, name, size, label)
     text = _FILE.sub(lambda line: line[0].replace(r"\\\"", "'"), text)
@@ -45,7 +63,53 @@ def edited(text: str, sizes: Mapping[str, int], label: str) -> str:
     if _COMPLETE_OBJECT.search(text):
         text = _without_local_aliases(text)
     # A recursive function calls itself by such a name, which GCC may leave undefined.
-    return re.sub(r"(\bcall\b[^;\n]*\w)\$localalias\b(?!\$)", r"\1", text) if "$localalias" in text else text
+    if "$localalias" in text:
+        text = re.sub(r"(\bcall\b[^;\n]*\w)\$localalias\b(?!\$)", r"\1", text)
+    has_team_count = f".visible {_TEAM_COUNT}" in text
+
+    def own_edits(module: re.Match[str]) -> str:
+        code = _with_empty_results(module[0])
+        return _with_one_team(code) if has_team_count and "omp_get_num_teams" in code else code
+
+    return _MODULE.sub(own_edits, text, count=1)
+
+
+def _with_empty_results(code: str) -> str:
+    """GCC 12 declares a function that returns an empty struct as taking the result's address. Its body and its callers
+    have no such parameter, and expect a result in a register.
+
+    .func f (.u64 %in_ar0, .f32 %in_ar1)     ->     .func (.u32 %value_out) f (.f32 %in_ar0)
+    """
+    called = set(re.findall(rf"\(%value_in\), ?({_NAME})", code))
+    # Another function that takes such an address may have it in `%value` too.
+    results = {
+        found["name"]: found["type"]
+        for found in _WITHOUT_RESULT.finditer(code)
+        if found["type"] and (found["type"] != "u64" or found["name"] in called)
+    }
+
+    def declared_anew(found: re.Match[str]) -> str:
+        if found["name"] not in results:
+            return found[0]
+        types = list(enumerate(re.findall(r"\.param \.(\w+)", found["parameters"])[1:]))
+        parameters = ", ".join(f".param .{each} %in_ar{at}" for at, each in types)
+        loads = (f"{_NEXT_LINE}.reg .{each} %ar{at}; ld.param.{each} %ar{at},[%in_ar{at}];" for at, each in types)
+        head = f".func (.param .{results[found['name']]} %value_out) {found['name']}"
+        between = code[found.end("parameters") + 1 : found.start("loads")]
+        return head + (f" ({parameters})" if types else "") + between + ("".join(loads) if found["loads"] else "")
+
+    return _WITHOUT_RESULT.sub(declared_anew, code) if results else code
+
+
+def _with_one_team(code: str) -> str:
+    """Only `teams` sets libgomp's count, so another kernel would see the last one's. Such a kernel has one block."""
+    call, preamble = "call.uni gomp_nvptx_main,", "// END PREAMBLE"
+    reset = (
+        ".reg .pred %is_alone; mov.u32 %r0,%nctaid.x; setp.eq.u32 %is_alone,%r0,1; mov.u32 %r0,0; "
+        "@%is_alone st.global.u32 [gomp_num_teams_var],%r0;"
+    )
+    code = code.replace(preamble, f"{preamble}{_NEXT_LINE}.extern {_TEAM_COUNT}", 1)
+    return re.sub(rf"\{{(?=[^{{}}]*{re.escape(call)})", lambda _: f"{{ {reset} }}{_NEXT_LINE}{{", code)
 
 
 def _without_aliases(text: str) -> str:
