@@ -1,256 +1,247 @@
-"""Repairs for a compiler that maps some members of a struct wrongly.
+"""The repair for a compiler that maps the members of structs wrongly. It gets plain sections in their place, and a list
+of the steps that lead to each, from which runtime/members.c maps the struct:
 
-It leaves out a pointer whose section stands beside another member:
+    map(r->n, r->p[2:n])     becomes     { int *omppd_r_n = &r->n; double *omppd_r_p = &r->p[2];
+                                           omppd_steps = {r, omppd_r_n,  r, r->p, omppd_r_p};
+                                           map(omppd_r_n[0:1], omppd_r_p[0:n]) map(alloc: omppd_steps[:0])
 
-    map(s.n, s.p[:s.n])     becomes     map(s.n, s.p[:s.n]) map(to: s.p)
-
-And a kernel gets, for a pointer to the struct, the address of one of the members. With an empty section it gets that of
-the section instead, which runtime/struct_pointers.c makes the struct's:
-
-    map(r->n)               becomes     map(r->n) map(to: r[:0])
-
-A member of an element of an array in the struct lands apart from the struct's other members:
-
-    map(s.n, s.all[k].x)    becomes     map(s.n, s.all[k])
-
-With the whole struct, as in map(r[:1], r->p[:n]), a kernel needs its items in one order, and `target data` crashes.
-For all of these, the run time also lets a member's section be empty. It alone mends map(a, a[k].p[:n]).
+Only omppd's link adds that run time, so the items that the compiler gets right are kept.
 """
 
 import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from omppd.build.questions import Examiner, ask
-from omppd.kernels.index import index_of
-from omppd.kernels.markers import MENDED_MAPS_SECTION, STRUCT_POINTERS_SECTION
-from omppd.kernels.sites import Site, base_variable, find_sites, list_items, spelled_at
+from omppd.build.questions import Examiner
+from omppd.build.remedies.member_paths import (
+    OWN_MEMBER,
+    POINTER,
+    REFERENCE,
+    Fact,
+    Path,
+    bounds,
+    mapped_paths,
+    possible_facts,
+    true_facts,
+)
+from omppd.kernels.markers import STRUCT_POINTERS_SECTION
+from omppd.kernels.sites import Site, spelled_at
 from omppd.openmp.directive import Clause, Directive
-from omppd.support.patterns import lazy_pattern
+from omppd.support.diagnostics import reject
 from omppd.support.text import Edit
 from omppd.syntax.bodies.scopes import local_at
 from omppd.syntax.unit import Parsed
 
-_LAST_BRACKETS = lazy_pattern(r"(?:\[(?:[^][]|\[(?:[^][]|\[[^][]*\])*\])*\])+$")
-_STRUCT = lazy_pattern(r"(.+?(?:->|\.))\w+(?:\.\w+)*")
-_IN_ELEMENT = lazy_pattern(r"([\w.]+(?:->|\.)[\w.]+\[[^]:]*\])\.[\w.]+")
-_TAG = "omppd_pointer_"
+_END, _VARIABLE, _POINTER, _ITEM, _KEPT_ITEM = range(5)  # as in runtime/members.c
+# Its alignment tells the list of steps from the other items.
+_STEPS_TYPE = "struct __attribute__((aligned(1 << 27))) omppd_step { char omppd_first; }"
 
 
-class _Item(NamedTuple):
-    """One item of a `map` clause."""
-
-    clause: Clause  # with this item alone
-    whole: str  # `s.inner.p` for `s.inner.p[:n]`
-    is_section: bool
-    omits_this: bool = False
+class _Member(NamedTuple):
+    given: Path
+    path: Path  # from `this`, if it is a member function's own
+    hops: tuple[int, ...]  # the steps that follow a pointer
+    has_reference: bool
 
     @property
-    def path(self) -> str:
-        return f"this->{self.whole}" if self.omits_this else self.whole
+    def is_pointers_section(self) -> bool:
+        return bool(self.hops) and self.hops[-1] > self.path.last_member
 
     @property
-    def struct(self) -> str:
-        """`s.` for `s.inner.p`, and `list->next->` for `list->next->p`. Empty for what is no member."""
-        found = _STRUCT.fullmatch(self.path)
-        return found[1] if found else ""
+    def depth(self) -> int:
+        """How many pointer members lead to the struct that it names a member of."""
+        return sum(0 < hop <= self.path.last_member for hop in self.hops)
+
+    @property
+    def is_in_element(self) -> bool:
+        return any(step[0] == "[" for step in self.path.steps[: self.path.last_member])
+
+
+class _Repair(NamedTuple):
+    """Of the items that start at one variable."""
+
+    members: list[_Member]
+    replaces: bool  # or else it only adds their steps
+    needs_run_time: bool  # without it the result would be worse than the compiler's own
 
 
 def may_need_repair(unit: Parsed) -> bool:
     """Whatever the types of the members are."""
-    for site, items in _sites(unit):
-        guesses = [set(), *({item.whole} for item in items if item.struct and item.is_section)]
-        if _whole_structs(site, items) or _may_skip_attachment(site, items) or _elements(site, items):
-            return True
-        if any(_added_items(site, items, pointers) for pointers in guesses):
-            return True
-    return False
+    return bool(_doubts(unit))
 
 
 def with_members_mapped(unit: Parsed, examine: Examiner) -> Parsed:
-    if not may_need_repair(unit):
+    if not (doubts := _doubts(unit)):
         return unit
-    unit = _with_whole_elements(unit, examine)
-    unit = unit.edited([edit for site, items in _sites(unit) for edit in _structs_apart(unit, site, items)])
-    pointers, edits, sections = _pointers(unit, examine), [], set()
-    for site, items in _sites(unit):
-        added, wholes = _added_items(site, items, pointers[site.token]), _whole_structs(site, items)
-        if added or wholes:
-            directive = _with_items(site.directive, _in_order(site, [*items, *added], pointers[site.token]))
-            edits.append(unit.tokens.replace(site.token, spelled_at(site, directive)))
-            sections |= {STRUCT_POINTERS_SECTION for item in added if item.struct.endswith(">")}
-        if added or wholes or _may_skip_attachment(site, items):
-            sections.add(MENDED_MAPS_SECTION)
-    return unit.edited([*edits, *(_mark(unit, section) for section in sorted(sections))])
+    facts, edits, needs_run_time = true_facts(unit, examine, doubts), [], False
+    for site, paths in mapped_paths(unit):
+        if site in facts and (repairs := list(_repairs(site, paths, facts[site]))):
+            edits += _edits(unit, site, paths, repairs)
+            needs_run_time |= any(repair.needs_run_time for repair in repairs)
+    if needs_run_time:
+        mark = f"static const char {STRUCT_POINTERS_SECTION} __attribute__((unused)) = 0;"
+        edits.append(Edit(len(unit.text), len(unit.text), f'\n# 1 "<omppd>" 3\n{mark}\n'))
+    return unit.edited(edits)
 
 
-def _with_whole_elements(unit: Parsed, examine: Examiner) -> Parsed:
-    """Only those of arrays, which lie inside the struct. The compiler tells which are, from the widened text."""
-    sites = [(site, items, elements) for site, items in _sites(unit) if (elements := _elements(site, items))]
-    if not sites:
-        return unit
-
-    def widened(pointers: dict[int, set[str]]) -> Parsed:
-        edits = []
-        for site, items, elements in sites:
-            wider = {item: each for item, each in elements.items() if each.whole not in pointers.get(site.token, ())}
-            # Of two members of one element, that which is copied back decides.
-            once = {_spelled(each): each for each in sorted(wider.values(), key=_copies_back)}
-            directive = _with_items(site.directive, [*(item for item in items if item not in wider), *once.values()])
-            edits += [unit.tokens.replace(site.token, spelled_at(site, directive))] if wider else []
-        return unit.edited(edits)
-
-    return widened(_pointers(widened({}), examine))
+def _doubts(unit: Parsed) -> dict[Site, list[Fact]]:
+    """What must be asked about each directive that some answers would have repaired."""
+    doubts = {}
+    for site, paths in mapped_paths(unit):
+        facts = possible_facts(unit, site, paths)
+        own, pointers = ({fact for fact in facts if fact[0] == claim} for claim in (OWN_MEMBER, POINTER))
+        guesses = [set(), pointers, *({fact} for fact in pointers)]
+        if any(next(_repairs(site, paths, guess | own), None) for guess in guesses):
+            doubts[site] = facts
+    return doubts
 
 
-def _elements(site: Site, items: list[_Item]) -> dict[_Item, _Item]:
-    """`s.all[k]` for each `s.all[k].x` that stands beside another member of `s`.
-
-    Only a kernel's may be copied back whole, since in a data region the host may change the rest meanwhile. For the
-    same reason none may be copied `always`.
-    """
-    found = {}
-    for item in items:
-        inside = _IN_ELEMENT.fullmatch(_spelled(item))
-        modifiers = list_items(item.clause.argument or "")[0]
-        if inside and "always" not in modifiers and (site.directive.is_kernel or not _copies_back(item)):
-            clause = Clause("map", re.sub(r"\bfrom\b", "tofrom", modifiers) + inside[1])
-            element = _Item(clause, _LAST_BRACKETS.sub("", inside[1]), is_section=True)
-            if any(other.struct == element.struct for other in items):
-                found[item] = element
-    return found
+def _member(given: Path, facts: Collection[Fact]) -> _Member:
+    hops = [at for at, step in enumerate(given.steps) if step[0] == "-" or (POINTER, given.up_to(at)) in facts]
+    has_reference = any((REFERENCE, given.up_to(at + 1)) in facts for at in range(len(given.steps)))
+    if (OWN_MEMBER, given.root) not in facts or (not given.steps and given.spelled != given.root):
+        return _Member(given, given, tuple(hops), has_reference)
+    path = given._replace(root="this", steps=(f"->{given.root}", *given.steps))
+    return _Member(given, path, (0, *(hop + 1 for hop in hops)), has_reference)
 
 
-def _spelled(item: _Item) -> str:
-    return list_items(item.clause.argument or "")[1][0].replace(" ", "")
+def _repairs(site: Site, paths: list[Path], facts: Collection[Fact]) -> Iterator[_Repair]:
+    items = [_member(path, facts) for path in paths]
+    for root in dict.fromkeys(item.path.root for item in items):
+        named = [item for item in items if item.path.root == root]
+        members = [item for item in named if item.path.last_member >= 0]
+        plain = [item for item in members if not item.has_reference]
+        repair = _repair(site.directive, plain, len(members) < len(named)) if plain else None
+        if repair and repair.needs_run_time and len(plain) < len(members):
+            reference = next(item.given.spelled for item in members if item.has_reference)
+            text = f"this release of GCC cannot map the reference in '{reference}' beside '{plain[0].given.spelled}'"
+            raise reject(
+                "unsupported", text, site.location, "map the whole struct, and what it refers to by a name of its own"
+            )
+        if repair and len(plain) == len(members):
+            yield repair
 
 
-def _copies_back(item: _Item) -> bool:
-    return not re.search(r"\b(?:to|alloc)\s*:", list_items(item.clause.argument or "")[0])
+def _repair(directive: Directive, members: list[_Member], has_whole: bool) -> _Repair | None:
+    """None where the compiler's items are right, or the run time can mend them unaided."""
+    is_own, is_behind_pointer = members[0].path.root == "this", members[0].hops[:1] == (0,)
+    sections = [member for member in members if member.is_pointers_section]
+    data = [member for member in members if not member.is_pointers_section]
+    replaced = _Repair(members, replaces=True, needs_run_time=True)
+    # It neither attaches nor detaches `s.r` for `s.r->n`.
+    if any(member.depth for member in data):
+        return replaced
+    if "exit" in directive.words:
+        return None
+    # A member function's kernel has all of its object.
+    if is_own and directive.is_kernel:
+        return replaced if any(member.depth for member in members) else None
+    # It gives a kernel the address of a member for that of the struct.
+    if data and is_behind_pointer and directive.is_kernel:
+        return replaced
+    # It leaves a pointer out of the struct, and a member of an element too. A kernel that has only those gets it whole.
+    has_struct = not directive.is_kernel or not all(member.is_in_element for member in data)
+    elements = [member for member in data if member.is_in_element]
+    if data and has_struct and not has_whole and (sections or (elements and len(data) > 1)):
+        return replaced
+    # It crashes.
+    if sections and is_behind_pointer and directive.name == "target data":
+        return replaced._replace(needs_run_time=bool(data) or not all(map(_stays_unattached, sections)))
+    if any(map(_stays_unattached, sections)) and "enter" not in directive.words:
+        return replaced._replace(needs_run_time=bool(data) or not all(map(_stays_unattached, sections)))
+    # Later kernels must learn where the struct is.
+    if elements and is_behind_pointer and not has_whole:
+        return replaced._replace(needs_run_time=False)
+    if is_behind_pointer and directive.is_kernel:
+        is_deep = has_whole and any(member.depth for member in members)
+        return _Repair(members, replaces=is_deep, needs_run_time=is_deep)
+    return None
 
 
-def _mark(unit: Parsed, section: str) -> Edit:
-    """It makes the link add runtime/struct_pointers.c."""
-    variable = f'static const char {section}_mark __attribute__((used, section("{section}"))) = 0;'
-    return Edit(len(unit.text), len(unit.text), f'\n# 1 "<omppd>" 3\n{variable}\n')
+def _stays_unattached(section: _Member) -> bool:
+    """As `v[k].p[:n]` does, where `v` is a pointer."""
+    return len(section.hops) > 1 and section.path.steps[section.hops[-2]][0] == "["
 
 
-def _with_items(directive: Directive, items: list[_Item]) -> Directive:
+def _edits(unit: Parsed, site: Site, paths: list[Path], repairs: list[_Repair]) -> list[Edit]:
+    tokens, directive = unit.tokens, site.directive
+    address = "__builtin_addressof" if tokens.cxx else "&"
+    clauses = {path: Clause("map", path.modifiers + path.spelled) for path in paths}
+    helpers: dict[str, str] = {}
+    steps: list[tuple[object, ...]] = []
+    added = [Clause("map", f"{'release' if 'exit' in directive.words else 'alloc'}: omppd_steps[:0]")]
+    for repair in repairs:
+        stand_in = _stand_in(directive, repair, paths)
+        added += [Clause("map", f"alloc: {stand_in}")] if stand_in else []
+        # The device may have such a pointer too. Only a construct with an end can detach it again.
+        root = repair.members[0].path.root
+        is_global = directive.governs_statement and root != "this" and local_at(unit, site.token, root) is None
+        for member in repair.members:
+            steps += _steps(member, address, bool(stand_in), is_global)
+            steps.append((_ITEM if repair.replaces else _KEPT_ITEM, 0, f"{address}({_start(member.path)})", 0))
+            if repair.replaces:
+                name = _helper_name(member.given, helpers)
+                helpers[name], section = _as_section(member.path)
+                clauses[member.given] = Clause("map", member.given.modifiers + name + section)
+    declarations = "".join(
+        f"__typeof__({address}({place})) {name} = {address}({place}); " for name, place in helpers.items()
+    )
+    words = ", ".join(f"(unsigned long)({word})" for step in steps for word in step)
+    declarations += f"unsigned long omppd_words[] = {{{words}, {_END}}}; "
+    declarations += f"{_STEPS_TYPE} *omppd_steps = (struct omppd_step *)(void *)omppd_words;"
     others = [clause for clause in directive.clauses if clause.name != "map"]
-    return directive._replace(clauses=(*(item.clause for item in items), *others))
+    repaired = directive._replace(clauses=(*(clauses[path] for path in _in_order(directive, paths)), *added, *others))
+    return [
+        tokens.quietly_before(site.token, f"{{ {declarations}"),
+        tokens.replace(site.token, spelled_at(site, repaired)),
+        tokens.behind(site.last, "}"),
+    ]
 
 
-def _whole_structs(site: Site, items: list[_Item]) -> list[_Item]:
-    """Each `r[:1]` that stands beside an `r->p[:n]`, where GCC cannot take that."""
-    if "enter" in site.directive.words:
-        return []
-    structs = {item.struct for item in items if item.is_section} - {"this->"}
-    return [item for item in items if item.is_section and not item.struct and f"{item.whole}->" in structs]
+def _stand_in(directive: Directive, repair: _Repair, paths: list[Path]) -> str:
+    """An item for the variable, which no clause names any more. Otherwise a kernel would map it by the defaults."""
+    root = repair.members[0].path.root
+    is_named = root == "this" or any(path.root == root and path.last_member < 0 for path in paths)
+    if is_named or not directive.is_kernel or not repair.replaces:
+        return ""
+    if repair.members[0].hops[:1] == (0,):
+        return f"{root}[:0]" if directive.arguments("defaultmap") else ""
+    return root if any(not member.hops and not member.is_in_element for member in repair.members) else ""
 
 
-def _may_skip_attachment(site: Site, items: list[_Item]) -> bool:
-    """Whether it maps a section of an element's member. `enter data` takes that, unless it maps the array too."""
-    structs = [item.struct for item in items if item.is_section and "]" in item.struct]
-    if "enter" in site.directive.words:
-        return any(struct.startswith(item.path) for struct in structs for item in items)
-    return bool(structs)
+def _steps(member: _Member, address: str, has_stand_in: bool, is_global: bool) -> Iterator[tuple[object, ...]]:
+    root = member.path.root
+    if member.hops[:1] != (0,):
+        yield _VARIABLE, f"sizeof({root})" if has_stand_in else 0, f"{address}({root})", f"__alignof__({root})"
+    for hop in member.hops:
+        pointer = member.path.up_to(hop)
+        yield _POINTER, f"&({pointer})" if hop or is_global else 0, pointer, f"__alignof__(*({pointer}))"
 
 
-def _structs_apart(unit: Parsed, site: Site, items: list[_Item]) -> Iterator[Edit]:
-    """Gives the whole structs of a `target data` a directive of their own, around it."""
-    if not site.directive.is_kernel and (wholes := _whole_structs(site, items)):
-        shared = tuple(clause for clause in site.directive.clauses if clause.name in ("if", "device"))
-        outer = _with_items(site.directive._replace(clauses=shared), wholes)
-        inner = _with_items(site.directive, [item for item in items if item not in wholes])
-        yield unit.tokens.before(site.token, str(outer))
-        yield unit.tokens.replace(site.token, spelled_at(site, inner))
+def _start(path: Path) -> str:
+    return path.root + "".join(f"[{parts[0] or 0}]" if (parts := bounds(step)) else step for step in path.steps)
 
 
-def _in_order(site: Site, items: list[_Item], pointers: Collection[str]) -> list[_Item]:
-    """GCC crashes if it must move several pointers before their sections, and the run time needs each empty section
-    just before its struct. If GCC must move `r[:1]`, it leaves behind what gives `r` its value. It keeps its list
+def _as_section(path: Path) -> tuple[str, str]:
+    """An element, and the subscripts that make the item out of its address."""
+    at = path.first_section
+    array = path.up_to(at)
+    if at == len(path.steps):
+        return array, "[0:1]"
+    start, length = bounds(path.steps[at])
+    length = length or f"sizeof({array}) / sizeof({array}[0]) - ({start or 0})"
+    return f"{array}[{start or 0}]", f"[0:{length}]{''.join(path.steps[at + 1 :])}"
+
+
+def _helper_name(path: Path, taken: Collection[str]) -> str:
+    """Messages may show it."""
+    name = "_".join(["omppd", *re.findall(r"\w+", path.up_to(path.first_section))])
+    return f"{name}_{len(taken)}" if name in taken or name in ("omppd_steps", "omppd_words") else name
+
+
+def _in_order(directive: Directive, paths: list[Path]) -> list[Path]:
+    """If GCC must move `r[:1]` before `r->p[:n]`, it leaves behind what gives `r` its value. It keeps its list
     backwards, and turns it again when it splits a combined construct.
     """
-
-    def place(item: _Item) -> tuple[int, str, bool]:
-        return -len(item.struct), item.struct, not (item.is_section and item.whole in pointers)
-
-    ordered = sorted(items, key=place)
-    return ordered[::-1] if site.directive.is_kernel and site.directive.name != "target" else ordered
-
-
-def _sites(unit: Parsed) -> Iterator[tuple[Site, list[_Item]]]:
-    """Leaving a struct takes no repair, since libgomp removes its members together."""
-    for site in find_sites(unit):
-        if site.directive.model == "omp" and "exit" not in site.directive.words:
-            lists = map(list_items, site.directive.arguments("map"))
-            yield site, [_item(unit, site, modifiers, item) for modifiers, items in lists for item in items]
-
-
-def _item(unit: Parsed, site: Site, modifiers: str, spelled: str) -> _Item:
-    plain = spelled.replace(" ", "")
-    whole, name = _LAST_BRACKETS.sub("", plain), base_variable(spelled)
-    is_member = plain.startswith(name) and _seems_member_of_this(unit, site, name)
-    return _Item(Clause("map", modifiers + spelled), whole, plain.endswith("]"), is_member)
-
-
-def _seems_member_of_this(unit: Parsed, site: Site, name: str) -> bool:
-    function = unit.item_at(site.token)
-    if not function or not (function.owner or function.is_qualified) or name == "this":
-        return False
-    namesakes = index_of(unit).by_name.get(name, ())
-    is_outer = bool(namesakes) and not any(item.owner for item in namesakes)
-    return not is_outer and local_at(unit, site.token, name) is None
-
-
-def _added_items(site: Site, items: list[_Item], pointers: Collection[str]) -> list[_Item]:
-    """A struct needs none if it is mapped whole, or if only the sections of `pointers` are named.
-
-    But on `target data`, GCC crashes at `r->p[:n]` without `r->p`.
-    """
-    added = []
-    for struct in dict.fromkeys(item.struct for item in items if item.struct):
-        members = [item for item in items if item.struct == struct]
-        sections = [item for item in members if item.is_section and item.whole in pointers]
-        # A member function's kernel has all of its object.
-        is_whole = struct == "this->" and site.directive.is_kernel
-        crashes = site.directive.name == "target data" and bool(re.fullmatch(r"(?!this->)\w+->", struct))
-        is_spared = len(sections) == len(members) and not crashes
-        if is_whole or is_spared or any(item.path == struct.rstrip("->.") for item in items):
-            continue
-        wholes = [f"{item.path}." for item in members if not item.is_section]
-        for item in sections:
-            if not f"{item.path}.".startswith(tuple(wholes)):
-                added.append(item._replace(clause=Clause("map", f"to: {item.whole}"), is_section=False))
-        if site.directive.is_kernel and re.fullmatch(r"\w+->", struct):
-            added.append(_Item(Clause("map", f"to: {struct[:-2]}[:0]"), f"{struct}omppd_start", True))
-    return added
-
-
-def _pointers(unit: Parsed, examine: Examiner) -> dict[int, set[str]]:
-    """By the token of each site, the members whose sections it maps and that are no arrays. The compiler tells."""
-    pointers: dict[int, set[str]] = {site.token: set() for site, _ in _sites(unit)}
-    asked: list[tuple[int, str]] = []
-    edits = []
-    for site, items in _sites(unit):
-        checks = ""
-        for item in items:
-            if item.struct and item.is_section:
-                checks += _fails_for_pointer(item.whole, f"{_TAG}{len(asked)}_", unit.tokens.cxx)
-                asked.append((site.token, item.whole))
-        if checks:
-            ending = ";" if "enter" in site.directive.words else ""
-            edits.append(unit.tokens.replace(site.token, f"if (__extension__({{ {checks} 0; }})) {{}} else {ending}"))
-    messages = " ".join(remark.text for remark in ask(examine, unit, edits)) if edits else ""
-    for number in re.findall(rf"{_TAG}(\d+)_", messages):
-        token, member = asked[int(number)]
-        pointers[token].add(member)
-    return pointers
-
-
-def _fails_for_pointer(member: str, tag: str, is_cxx: bool) -> str:
-    if is_cxx:
-        types = f"typedef __typeof__(({member})) omppd_all; typedef __typeof__(*({member})) omppd_one;"
-        is_array = "__is_same(omppd_all, omppd_one[sizeof(omppd_all) / sizeof(omppd_one)])"
-        return f'{{ {types} static_assert({is_array}, "{tag}"); }}'
-    return f'_Static_assert(!__builtin_types_compatible_p(__typeof__({member}), __typeof__(&({member})[0])), "{tag}");'
+    is_combined = directive.is_kernel and directive.name != "target"
+    return sorted(paths, key=lambda path: (path.last_member < 0) != is_combined)

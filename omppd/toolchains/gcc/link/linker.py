@@ -6,12 +6,7 @@ from functools import partial
 from omppd.abi.flow.operations import Code
 from omppd.abi.types import Types
 from omppd.binary.elf import Elf
-from omppd.kernels.markers import (
-    FIRST_VALUES_SECTION,
-    INITIALIZERS_SECTION,
-    MENDED_MAPS_SECTION,
-    STRUCT_POINTERS_SECTION,
-)
+from omppd.kernels.markers import FIRST_VALUES_SECTION, INITIALIZERS_SECTION
 from omppd.manifest import Manifest
 from omppd.process.reruns import Rerun
 from omppd.support.errors import Refusal
@@ -29,6 +24,7 @@ from omppd.toolchains.gcc.link.gpu_image import GpuImage, ImageBuilder
 from omppd.toolchains.gcc.link.runtime_files import compile_generated, gate, prebuilt
 from omppd.toolchains.gcc.link.shared_variables import without_shared_variables
 from omppd.toolchains.gcc.offload import GccOffloading
+from omppd.toolchains.gcc.quirks import FORGETS_POINTER_MEMBERS
 from omppd.toolchains.gcc.sections import DEVICE_CODE, ENTRY_SIZES, TABLES
 from omppd.toolchains.interface import LinkAdditions, Linker, LinkRequest, LinkTarget, LinkUnit
 
@@ -46,18 +42,14 @@ _WRAPPED = {
     "first_values": _OPENACC_REQUESTS.split(),
     "both_models": ["acc_init"],
     "constants": ["GOMP_target_ext"],
+    "attachments": ["GOMP_target_end_data"],
 }
 _DATA_ROUTINE = lazy_pattern(
     r"GOMP_target_(?!ext$)|omp_target_|GOACC_(?:data|enter|update|declare)|acc_(?:cop|cre|mal)"
 )
 # A unit that has one of these sections needs that part.
-_PARTS_BY_SECTION = {
-    INITIALIZERS_SECTION: "initializers",
-    FIRST_VALUES_SECTION: "first_values",
-    STRUCT_POINTERS_SECTION: "struct_pointers",
-    MENDED_MAPS_SECTION: "struct_pointers",
-}
-_SERVED_BY_REQUESTS = {"launch", "both_models", "initializers", "struct_pointers"}
+_PARTS_BY_SECTION = {INITIALIZERS_SECTION: "initializers", FIRST_VALUES_SECTION: "first_values"}
+_SERVED_BY_REQUESTS = {"launch", "both_models", "initializers", "members"}
 
 
 class GccLinker(Linker):
@@ -142,6 +134,9 @@ def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest
         parts += dict.fromkeys(
             part for name, part in _PARTS_BY_SECTION.items() if any(unit.elf.find(name) for unit in request.units)
         )
+    # Any object may map members, even one that has no device code.
+    if (gpu_images or embedded) and gcc.has(FORGETS_POINTER_MEMBERS):
+        parts += ["members", "attachments"]
     if (gpu_images or embedded) and any(unit.has_cxx_kernels for unit in request.units):
         parts.append("constants")
     if not _SERVED_BY_REQUESTS.isdisjoint(parts):
