@@ -181,6 +181,25 @@ def test_the_last_exit_copies_back_only_the_part_that_it_names(gpu):
     check(gpu, "a.c", source, "5 70 6 0")
 
 
+def test_a_data_region_frees_the_section_beside_its_members(gpu):
+    source = """
+        #include <stdlib.h>
+        #include <sys/resource.h>
+        int main(void) {
+          row large = {0, 1 << 22, calloc(1 << 22, sizeof(int))};
+          for (int turn = 0; turn < 20; turn++) {
+            #pragma omp target data map(to: large.n, large.p[:large.n])
+            #pragma omp target
+            large.p[0] = large.n;
+          }
+          struct rusage used;
+          getrusage(RUSAGE_SELF, &used);
+          printf("%d", used.ru_maxrss < 200 * 1024);
+        }
+        """
+    assert gpu.result(SM_80, gpu.write("a.c", START, source)) == "1"
+
+
 def test_the_attachment_may_be_in_an_object_of_the_compilers_own(gpu):
     library = """
         struct pair { int *p, n; };

@@ -100,14 +100,15 @@ static struct kept *with_pointer(struct kept *others, char *pointer) {
 static __thread struct region {
   struct region *outer;
   int device;
+  bool ends_outer; /* which omppd has begun for it */
   struct kept *attached;
   size_t count;
   struct { char *start, *stop; } copies[];
 } *region;
 
-void omppd_note_region(int device, ITEMS) {
+void omppd_note_region(int device, ITEMS, bool ends_outer) {
   struct region *inner = allocated(malloc(sizeof *inner + count * sizeof *inner->copies));
-  *inner = (struct region){region, device};
+  *inner = (struct region){region, device, ends_outer};
   for (size_t i = 0; i < count; i++)
     if (is_data(kinds[i]) && kinds[i] & FROM && addresses[i]) {
       inner->copies[inner->count].start = addresses[i];
@@ -132,12 +133,13 @@ static void detach(int device, struct kept *kept) {
   }
 }
 
-__attribute__((noipa)) static void end_and_restore(struct kept *kept) {
+__attribute__((noipa)) static void end_and_restore(struct kept *kept, bool ends_outer) {
   __real_GOMP_target_end_data();
   for (struct kept *next; kept; kept = next) {
     if (memcmp(kept->pointer, kept->value, WORD)) memcpy(kept->pointer, kept->value, WORD);
     next = kept->next, free(kept);
   }
+  if (ends_outer) __wrap_GOMP_target_end_data();
 }
 
 __attribute__((noipa)) static struct kept *pointers_left_attached(const struct region *ended) {
@@ -153,7 +155,8 @@ __attribute__((noipa)) static struct kept *pointers_left_attached(const struct r
 void __wrap_GOMP_target_end_data(void) {
   struct region *ended = region;
   struct kept *kept = ended ? pointers_left_attached(ended) : 0;
+  bool ends_outer = ended && ended->ends_outer;
   if (ended) region = ended->outer, free(ended);
-  if (kept) return end_and_restore(kept);
+  if (kept || ends_outer) return end_and_restore(kept, ends_outer);
   __real_GOMP_target_end_data();
 }

@@ -35,7 +35,7 @@ struct omppd_maps *omppd_mended_maps(int device, enum omppd_construct, ITEMS, vo
 
 void omppd_begin_region(int device, ITEMS);
 void omppd_enter_or_exit(int device, ITEMS, unsigned flags);
-void omppd_note_region(int device, ITEMS);
+void omppd_note_region(int device, ITEMS, bool ends_outer);
 void omppd_attach_for_region(ITEMS);
 void __wrap_GOMP_target_end_data(void);
 

@@ -394,7 +394,7 @@ static void aim_at_members(struct construct *construct, struct list list) {
 static void begin_region(struct construct *construct) {
   struct list none = {0};
   struct omppd_maps *maps = joined(construct->front, none, none, none);
-  omppd_note_region(ready_device(construct), maps->count, maps->addresses, maps->sizes, maps->kinds);
+  omppd_note_region(ready_device(construct), maps->count, maps->addresses, maps->sizes, maps->kinds, false);
   omppd_begin_region(construct->device, maps->count, maps->addresses, maps->sizes, maps->kinds);
   free(maps);
 }
@@ -448,7 +448,8 @@ struct omppd_maps *omppd_mended_maps(int device, enum omppd_construct what, ITEM
   struct construct construct = {device, what, depend, count};
   for (size_t i = 0; i < count; i++) append(&construct.items, (struct item){addresses[i], sizes[i], kinds[i]});
   mend(&construct);
-  bool has_region = construct.front.count && (what == KERNEL || what == EXIT_DATA);
+  /* A data region gets one too, since libgomp 12 never frees a block that has held several members of a struct. */
+  bool has_region = construct.front.count && what != ENTER_DATA;
   if (has_region) begin_region(&construct);
   if (what == KERNEL) prepare_kernel(&construct);
   if (has_region) construct.front.count = 0;

@@ -82,7 +82,7 @@ OMPPD_HIDDEN void omppd_enter_or_exit(int device, ITEMS, unsigned flags) {
 OMPPD_HIDDEN void __wrap_GOMP_target_data_ext(int device, ITEMS) {
   int number = prepare(device);
   struct omppd_maps *maps = mended(number, DATA_REGION, OWN_ITEMS, 0);
-  if (omppd_note_region) omppd_note_region(number, OWN_ITEMS);
+  if (omppd_note_region) omppd_note_region(number, OWN_ITEMS, maps && maps->has_region);
   if (!maps) return omppd_begin_region(device, OWN_ITEMS);
   omppd_begin_region(device, ITEMS_OF(maps));
   omppd_attach_for_region(maps->loose, maps->addresses + maps->count, maps->sizes + maps->count,
