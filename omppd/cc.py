@@ -8,6 +8,10 @@ from omppd.command.arguments import Command
 from omppd.support import environment
 from omppd.support.errors import Refusal, reported
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from omppd.survey.link_inputs import FoundInputs
+
 
 def main(arguments: list[str], compiler: list[str]) -> None:
     """`omppdcc` and `omppdc++`. Installed under a compiler's name, they wrap the next compiler of that name."""
@@ -58,9 +62,10 @@ def _run(command: Command, programs: list[str]) -> int:
         command = _in_working_directory(command)
     if not command.models and command.has_family("--config"):
         command = _with_configured_openmp(command)
+    inputs = None
     if command.stage == "link" and not (command.is_query or environment.nesting()):
-        command = _with_drivers_folders(command, compiler[-1])
-    reason = "omppd is already at work on this command" if environment.nesting() else _why_idle(command)
+        command, inputs = _with_drivers_folders(command, compiler[-1])
+    reason = "omppd is already at work on this command" if environment.nesting() else _why_idle(command, inputs)
     if reason and not command.asks_omppd:
         environment.become(compiler + command.passed_through, environment.for_children())
     # A large library's outline is a million objects and little garbage, so frequent collections would only cost time.
@@ -95,19 +100,21 @@ def _with_configured_openmp(command: Command) -> Command:
     return command
 
 
-def _with_drivers_folders(command: Command, driver: str) -> Command:
+def _with_drivers_folders(command: Command, driver: str) -> "tuple[Command, FoundInputs]":
     """A wrapper, `-B` or a file of specs may add the `-L` for a library with device code, which omppd must read."""
-    from omppd.survey.link_inputs import folders_with_device_code, unfound_libraries
+    from omppd.survey.link_inputs import find_inputs, folders_with_device_code
 
-    if not (libraries := unfound_libraries(command)):
-        return command
+    inputs = find_inputs(command)
+    if not inputs.unfound_libraries:
+        return command, inputs
     from omppd.command.response_files import split_words
     from omppd.process import Runner
 
     with Runner() as runner:
         plan = runner.run([driver, "-###", *command.passed_through]).stderr
-    folders = folders_with_device_code(libraries, split_words(plan))
-    return Command([*command.own_words, *command.passed_through, *(f"-L{folder}" for folder in folders)])
+    folders = folders_with_device_code(inputs.unfound_libraries, split_words(plan))
+    command = Command([*command.own_words, *command.passed_through, *(f"-L{folder}" for folder in folders)])
+    return command, (find_inputs(command) if folders else inputs)
 
 
 def _intel_flag(command: Command) -> str:
@@ -117,7 +124,7 @@ def _intel_flag(command: Command) -> str:
     return given[-1] if given and "no-" not in given[-1] else ""
 
 
-def _why_idle(command: Command) -> str:
+def _why_idle(command: Command, inputs: "FoundInputs | None") -> str:
     """Why omppd has nothing to do for this command. Empty if it may have."""
     if command.is_query:
         return "it builds nothing"
@@ -132,4 +139,4 @@ def _why_idle(command: Command) -> str:
 
     from omppd.survey.link_inputs import may_hold_device_code
 
-    return "" if may_hold_device_code(command) else "no input holds device code"
+    return "" if may_hold_device_code(command, inputs) else "no input holds device code"

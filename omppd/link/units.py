@@ -11,7 +11,7 @@ from omppd.command.arguments import Argument, Command
 from omppd.session import Session
 from omppd.support.errors import Refusal
 from omppd.support.text import write_file
-from omppd.survey.link_inputs import device_members, input_files
+from omppd.survey.link_inputs import device_members, find_inputs
 from omppd.toolchains import families_launching
 from omppd.toolchains.interface import LinkUnit
 
@@ -47,7 +47,7 @@ class LinkLine:
         self.shared_units: list[LinkUnit] = []
 
     def read_inputs(self) -> None:
-        inputs = input_files(self._command)
+        inputs = find_inputs(self._command).files
         self.paths = list(dict.fromkeys(path for _, _, path in inputs))
         copies = {path: self._read(path) for path in self.paths}
         for argument, word, path in inputs:

@@ -87,17 +87,13 @@ def _listed_in(path: str, folders: list[str], is_static: bool) -> list[str]:
     return list(filter(None, found))
 
 
-def input_files(command: Command) -> list[tuple[Argument, str, str]]:
-    """Each argument that makes the linker read a file, the word in it that does, and the file.
-
-    The word is empty for a file that is named inside another.
-    """
-    return _search(command)[0]
-
-
-def unfound_libraries(command: Command) -> list[str]:
-    """The names after `-l` that are in no folder of the command's or the system's, but for the compiler's own."""
-    return [name for name in _search(command)[1] if name not in _OF_COMPILERS]
+class FoundInputs:
+    def __init__(self) -> None:
+        # Each argument that makes the linker read a file, the word in it that does, and the file.
+        # The word is empty for a file that is named inside another.
+        self.files: list[tuple[Argument, str, str]] = []
+        # The names after `-l` that are in no folder of the command's or the system's, but for the compiler's own.
+        self.unfound_libraries: list[str] = []
 
 
 def folders_with_device_code(libraries: list[str], linker_words: list[str]) -> list[str]:
@@ -107,26 +103,25 @@ def folders_with_device_code(libraries: list[str], linker_words: list[str]) -> l
     return list(dict.fromkeys(os.path.dirname(path) for path in paths if path and device_members(path)))
 
 
-def _search(command: Command) -> tuple[list[tuple[Argument, str, str]], list[str]]:
-    """The files, and the libraries that were not found."""
+def find_inputs(command: Command) -> FoundInputs:
     spelled = [(argument, word) for argument in command.arguments for word in _linker_words(argument)]
     words = [word for _, word in spelled]
     folders = _search_folders(words)
     is_static = command.has("-static", "-static-pie", "-r")
-    found, unfound = [], []
+    inputs = FoundInputs()
     for (argument, word), previous in zip(spelled, ["", *words], strict=False):
         is_static = word in _STATIC or (is_static and word not in _DYNAMIC)
         if word.startswith(("-l", "--library=")) or previous in ("-l", "--library"):
             name = word.removeprefix("--library=").removeprefix("-l")
             path = _library(name, folders, is_static)
-            if name and not path:
-                unfound.append(name)
+            if name and not path and name not in _OF_COMPILERS:
+                inputs.unfound_libraries.append(name)
         else:
             path = word.removeprefix("@") if word[:1] != "-" and previous not in _TAKES_OTHER_FILE else None
         if path and os.path.isfile(path):
-            found.append((argument, word, path))
-            found += [(argument, "", listed) for listed in _listed_in(path, folders, is_static)]
-    return found, unfound
+            inputs.files.append((argument, word, path))
+            inputs.files += [(argument, "", listed) for listed in _listed_in(path, folders, is_static)]
+    return inputs
 
 
 def _section_names(data: archive.Contents, start: int) -> bytes:
@@ -175,11 +170,11 @@ def launches_for_clang(paths: list[str]) -> bool:
     return any(device_members(path, (_CLANGS_LAUNCH,)) for path in paths)
 
 
-def may_hold_device_code(command: Command) -> bool:
+def may_hold_device_code(command: Command, inputs: FoundInputs | None = None) -> bool:
     """Or else code that needs omppd's run time, as any that was compiled with --omppd-sanitize does."""
     if command.sanitizes:
         return True
-    paths = list(dict.fromkeys(path for _, _, path in input_files(command)))
+    paths = list(dict.fromkeys(path for _, _, path in (inputs or find_inputs(command)).files))
     signs = (*_DEVICE_SECTIONS, _CLANGS_LAUNCH) if command.own_values("targets") else _DEVICE_SECTIONS
     may_embed = "cpu" in "".join(command.own_values("targets"))
     return any(device_members(path, signs) for path in paths) or (may_embed and asks_for_devices(paths))
