@@ -86,12 +86,10 @@ class _Walk:
         for item in self._unit.all_items:
             if not (self._tokens.cxx and item.is_function):
                 continue
-            head = self._tokens.mentions(item.head, item.head_stop)
-            is_unnamed = (
-                not item.name.isidentifier() or item.name in _CALLED_IMPLICITLY or head & {"virtual", "override"}
-            )
-            if is_unnamed and head.isdisjoint(_STREAMS):
-                about = item.owner.declares if item.owner else head & types
+            head = self._tokens.words[item.head : item.head_stop]
+            is_unnamed = not item.name.isidentifier() or item.name in _CALLED_IMPLICITLY
+            if (is_unnamed or "virtual" in head or "override" in head) and _STREAMS.isdisjoint(head):
+                about = item.owner.declares if item.owner else types.intersection(head)
                 for name in about:
                     by_type[name].append(item)
                 if not about:

@@ -84,7 +84,7 @@ class Parsed:
 
     def constructs_at(self, index: int) -> tuple[str, ...]:
         item = self.item_at(index)
-        if not item:
+        if not item or not self.tokens.pragmas_in(item.first, item.last):
             return ()
         if item not in self._constructs:
             self._constructs[item] = Constructs(self.tokens, item.first, item.last)

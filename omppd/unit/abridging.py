@@ -52,7 +52,8 @@ def abridged(text: str, dialect: Dialect) -> tuple[str, list[StandardHeader]]:
     headers = list(map(_read, pieces[1::2]))
     words = {word.rstrip("(") for word in _words("".join(pieces[::2]))}
     macros = _needed_macros(words, headers)
-    pieces[1::2] = [_stand_in(header, words, macros) for header in headers]
+    spellings = words | {f"{word}(" for word in words}
+    pieces[1::2] = [_stand_in(header, spellings, macros) for header in headers]
     return "".join(pieces), headers
 
 
@@ -108,7 +109,7 @@ def _needed_macros(words: set[str], headers: Sequence[StandardHeader]) -> set[st
     return needed
 
 
-def _stand_in(header: StandardHeader, words: set[str], macros: set[str]) -> str:
+def _stand_in(header: StandardHeader, spellings: set[str], macros: set[str]) -> str:
     text = header.text
     entering_marker = "\n" + text[1:].partition("\n")[0]
     pieces = [entering_marker]
@@ -119,5 +120,5 @@ def _stand_in(header: StandardHeader, words: set[str], macros: set[str]) -> str:
             line = marker.line + text.count("\n", last_marker.end(), start)
             pieces.append(f"\n{marker._replace(line=line, enters=False, returns=False)}")
         pieces.append(text[start:end])
-    functions = [f"{word}()" for word in words if header.has_function(word)]
-    return "".join(pieces) + "\n" + "; ".join([*sorted(header.words & words), *sorted(functions)]) + ";"
+    shared = sorted(header.words & spellings, key=lambda word: (word.endswith("("), word))
+    return "".join(pieces) + "\n" + "; ".join(shared).replace("(", "()") + ";"

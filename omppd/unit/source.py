@@ -8,7 +8,7 @@ from omppd.command.arguments import Argument, Command, Flags
 from omppd.command.prefix_maps import mapped_path, mapped_text
 from omppd.command.properties import MAY_SHAPE_TYPES
 from omppd.process import Completed
-from omppd.support.text import digest
+from omppd.support.text import digest, encode
 from omppd.targets.isas import processor_of
 from omppd.targets.target import Target
 
@@ -30,7 +30,7 @@ class Unit(NamedTuple):
 
     def digest_with(self, text: str) -> str:
         """Of its name and one of its texts. It is the same in any folder that the flags map."""
-        return digest(mapped_path(self.source, self.flags), mapped_text(text, self.flags)).hex()
+        return digest(mapped_path(self.source, self.flags), encode(mapped_text(text, self.flags))).hex()
 
     def values(self, *wanted: str) -> list[str]:
         """In the order of the options wanted, which is the order of search."""

@@ -1,5 +1,7 @@
 """Lambdas. Their mangled names hold their turn in the function, and so do the names of templates that take them."""
 
+from functools import lru_cache
+
 from omppd.syntax.declarators import is_attribute
 from omppd.syntax.outline import Item
 from omppd.syntax.tokens import Tokens, is_identifier
@@ -37,6 +39,7 @@ def lambda_turns_differ(one: Parsed, other: Parsed) -> bool:
     return any(theirs.get(place, turns) != turns for place, turns in mine.items())
 
 
+@lru_cache(maxsize=16)
 def _turns(unit: Parsed) -> dict[tuple[str, str, int], list[int]]:
     """By function, file and line: how many lambdas of that function come before each that stands there."""
     found: dict[tuple[str, str, int], list[int]] = {}
