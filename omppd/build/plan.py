@@ -167,8 +167,6 @@ class Planner:
             ExaminedText(self._worked_around(self._lowered[each], workaround), self._setup.examiner(each))
             for each in (HOST, label)
         )
-        if host.unit is device.unit:
-            return device.unit, Rewrite([], [], [], [])
         rewrite = host_constants(host, device, closures, label, self._setup.takes_shortcuts)
         return self._with(device.unit, rewrite.edits), rewrite
 

@@ -43,7 +43,7 @@ def may_be_refused(passes: Passes, text: PassText) -> bool:
         return False
     if _reserved_macros(host) != _reserved_macros(text) or passes.configuration.unit.has_one_sided_layout:
         return True
-    is_uniform = host.lowered is text.lowered
+    is_uniform = host.elided is text.elided and host.lowered is text.lowered
     if may_read_unset_constant(_with_all_kernels(text), is_uniform) or unlisted_members(text.lowered):
         return True
     return not is_uniform and not _differ_harmlessly(host, text)

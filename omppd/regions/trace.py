@@ -63,7 +63,9 @@ class Trace(NamedTuple):
     events: list[Inclusion | Leave | Pragma]
     innermost: Inclusion  # where the output ends
     macros: dict[str, Macro]  # the last definition of each
-    definitions: list[tuple[int, int]]  # where the `#define` and `#undef` lines stand
+    # Where the `#define` and `#undef` lines stand. A predefined macro's line break and marker count too: targets have
+    # different numbers of those, and only equal texts share a compile.
+    definitions: list[tuple[int, int]]
 
 
 def read_trace(output: str, source: str, expand: Callable[[str], str]) -> Trace:
@@ -78,7 +80,7 @@ def read_trace(output: str, source: str, expand: Callable[[str], str]) -> Trace:
         line += output.count("\n", counted, offset)
         counted = offset
         if definition := _DEFINITION.match(text):
-            definitions.append((offset, offset + len(text)))
+            definitions.append((offset, offset + len(text) + (file in _COMMAND_LINE)))
             script.append(text)
             if definition[1] == "define":
                 macros[definition[2]] = Macro(text[definition.end() :], Location(file, line))
@@ -91,6 +93,8 @@ def read_trace(output: str, source: str, expand: Callable[[str], str]) -> Trace:
             elif marker.returns and current.parent:
                 events.append(Leave(current))
                 current = current.parent
+            elif marker.file == file and file in _COMMAND_LINE:
+                definitions.append((offset, offset + len(text) + 1))
             file, line = marker.file, marker.line - 1
         elif omp := _OMP.match(text):
             may_be_unexpanded = omp[1] in _MAY_BE_UNEXPANDED or omp[1] in macros

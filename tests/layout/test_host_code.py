@@ -195,6 +195,17 @@ def test_the_plan_says_which_passes_share_a_compile(gcc):
     assert not (gcc / "a.o").exists()
 
 
+@pytest.mark.parametrize(
+    "targets", ["nvptx:sm_80,amdgcn:gfx906", "nvptx:sm_80@cpu,amdgcn:gfx906@cpu"], ids=["GPUs", "embedded"]
+)
+def test_targets_with_different_macros_and_one_text_share_a_compile(gcc, targets):
+    sizes = region("device={kind(gpu)}", "#define N 1") + region("device={kind(host)}", "#define N 2")
+    gcc.write("a.c", sizes + '#include "both.h"\nint main(void) { BOTH(N); }\n')
+    first, second = targets.split(",")
+    plan = gcc.cc(f"--omppd-targets={targets}", "--omppd-plan", "-c", "a.c").stdout
+    assert f"a.c: pass for {second}: shared with {first}\n" in plan
+
+
 def test_a_difference_in_host_code_alone_leaves_an_object_that_the_compiler_can_link(gcc):
     source = (
         '#include "both.h"\n#include "per.h"\nint f() { return PER(1, 2); }\nint main() { BOTH(%s); return !f(); }\n'
