@@ -226,6 +226,9 @@ class Planner:
                 )
             else:
                 requests[label] = Request(Purpose.DEVICE, text, self._kind(label))
+        for each in self.checked:
+            if self._setup.shows_host_types(each.target) and requests[each.label].text == requests[HOST_TYPES].text:
+                requests[HOST_TYPES] = requests[each.label]
         for twin in self.twins:
             requests[twin.target.label] = Request(Purpose.TWIN, host_text, self._kind(twin.target.label))
         return requests

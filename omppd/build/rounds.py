@@ -83,6 +83,7 @@ class Compiles:
         self._done = done
 
     def run(self, recipe: Recipe, plan: Plan) -> Round:
+        # The last label counts, since a device's compile may stand for that of the host's types.
         pending = {request: label for label, request in plan.requests.items() if request not in self._done}
         results = self._setup.runner.map(
             lambda request: compile_request(self._setup, request, pending[request]), pending

@@ -112,7 +112,7 @@ def plan_first_round(setup: Setup) -> None:
             log.comment(f"{heading}: shared with {first_with[request]}")
         else:
             log.step(f"{heading}: {_why(setup, plan, label)}", partial(compile_request, setup, request, label))
-    if request := plan.requests.get(HOST_TYPES):
+    if (request := plan.requests.get(HOST_TYPES)) and request.purpose is Purpose.TYPES:
         heading = f"{source}: check: the host's types, to compare layouts, kernels and argument records"
         log.step(heading, partial(compile_request, setup, request, HOST_TYPES))
     log.comment(f"{source}: omppd then makes one object from the results")

@@ -34,6 +34,11 @@ class Setup(NamedTuple):
     def why_twin(self, target: Target) -> str:
         return self.build.why_twin(target) if isinstance(self.build, SharedCodeBuild) else ""
 
+    def shows_host_types(self, target: Target) -> bool:
+        """Whether this device's compile of the host's text can stand for the compile for the host's types."""
+        is_plain = self.takes_shortcuts and not self.unit_for
+        return is_plain and isinstance(self.build, SharedCodeBuild) and not target.embedded
+
     @property
     def host(self) -> PassText:
         return self.texts[0]

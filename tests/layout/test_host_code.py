@@ -206,6 +206,13 @@ def test_targets_with_different_macros_and_one_text_share_a_compile(gcc, targets
     assert f"a.c: pass for {second}: shared with {first}\n" in plan
 
 
+@pytest.mark.parametrize(("on_nvptx", "compiles"), [(2, 2), (1, 3)])
+def test_a_gpus_compile_of_the_hosts_text_gives_the_hosts_types_too(gcc, on_nvptx, compiles):
+    macros = f"#ifdef __NVPTX__\n#define M 1\n#define N {on_nvptx}\n#else\n#define M 2\n#define N 2\n#endif\n"
+    gcc.write("a.c", '#include "both.h"\n', macros, "int on_host(void) { return M; }\nint main(void) { BOTH(N); }\n")
+    assert gcc.cc("--omppd-targets=nvptx:sm_80", "--omppd-plan", "-c", "a.c").stdout.count(" -c -o ") == compiles
+
+
 def test_a_difference_in_host_code_alone_leaves_an_object_that_the_compiler_can_link(gcc):
     source = (
         '#include "both.h"\n#include "per.h"\nint f() { return PER(1, 2); }\nint main() { BOTH(%s); return !f(); }\n'
