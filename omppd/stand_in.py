@@ -15,8 +15,7 @@ def main(omppd: str, home: str, flags: list[str], program: str) -> None:
     # One script may have several names, as `clang` and `clang++` are one program.
     if sys.argv[0].startswith(f"{home}/"):
         program = _with_real_paths(sys.argv[0], home)
-    names_compiler = arguments and arguments[0][:1] != "-" and not environment.is_assignment(arguments[0])
-    if os.path.basename(program) in environment.LAUNCHERS and not names_compiler:
+    if _is_for_stand_in_below(program, arguments):
         environment.become([program, *arguments], environment.as_inherited())
     environment.settle()
     # A Makefile may have derived a path from the stand-in's, as for -Wl,-rpath,$(dir $(CC))../lib.
@@ -26,6 +25,19 @@ def main(omppd: str, home: str, flags: list[str], program: str) -> None:
         environment.become([program, *arguments], environment.as_inherited())
     sys.argv[0] = omppd
     wrap([*_current(flags), program, *arguments])
+
+
+def _is_for_stand_in_below(program: str, arguments: list[str]) -> bool:
+    """Whether omppd has work only if the program calls a compiler: as `ccache -s` does not, and a site's script may."""
+    name = environment.plain_name(program)
+    if name in environment.LAUNCHERS:
+        return not arguments or arguments[0][:1] == "-" or environment.is_assignment(arguments[0])
+    if name in (*environment.COMPILERS, *LEFT_ALONE) or any(
+        "openmp" in word or "openacc" in word for word in arguments
+    ):
+        return False
+    # The script may add -fopenmp by itself.
+    return any(word.endswith((".c", ".cc", ".cpp", ".cxx")) for word in arguments)
 
 
 def _current(flags: list[str]) -> list[str]:

@@ -94,7 +94,9 @@ class TypeReader:
             return plain._replace(kind="pointer", size=8, target=self._index(entry.type))
         if entry.tag in (Tag.UNSPECIFIED, Tag.MEMBER_POINTER):
             is_method = entry.type is not None and entry.type.tag == Tag.FUNCTION_TYPE
-            return Type("pointer", plain.name or "pointer to member", 16 if is_method else 8, 8)
+            # One to a data member is an offset, and depends on its class as a pointer to that class does.
+            target = VOID if is_method else self._index(entry.follow(At.CONTAINING_TYPE))
+            return Type("pointer", plain.name or "pointer to member", 16 if is_method else 8, 8, target)
         if entry.tag == Tag.ARRAY:
             return self._array(entry, plain)
         if entry.tag in (Tag.FUNCTION_TYPE, Tag.FUNCTION):

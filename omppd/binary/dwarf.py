@@ -50,6 +50,7 @@ class At(IntEnum):
     BIT_SIZE = 0x0D
     LOW_PC = 0x11
     CONST_VALUE = 0x1C
+    CONTAINING_TYPE = 0x1D
     PROTOTYPED = 0x27
     UPPER_BOUND = 0x2F
     ABSTRACT_ORIGIN = 0x31

@@ -25,12 +25,14 @@ from omppd.stand_in import main
 
 main({omppd!a}, {home!a}, {flags!a}, {program!a})
 """
+_SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin")
 _TRIPLE = r"(?!.*-accel-)((\w+-){1,2}(linux|none|w64)-(\w+-)?)?"
 _RELEASE = r"(-[\d.]+)?(\.openmpi|\.mpich)?"
-_NAMES = "|".join(map(re.escape, (*environment.COMPILERS, *environment.LAUNCHERS, *LEFT_ALONE)))
+_VENDORS = ("CC", "amdclang", "amdclang++", "icx", "icpx")
+_NAMES = "|".join(map(re.escape, (*environment.COMPILERS, *_VENDORS, *environment.LAUNCHERS, *LEFT_ALONE)))
 _COMPILER = re.compile(f"{_TRIPLE}({_NAMES}){_RELEASE}")
 _TOOL = re.compile(
-    f"{_TRIPLE}(gcc-|llvm-)?(ar|ranlib|nm|size|strip|objcopy|objdump|readelf|gcov|config|mpirun|mpiexec){_RELEASE}"
+    f"{_TRIPLE}(gcc-|llvm-)?(ar|ranlib|nm|size|strip|objcopy|objdump|readelf|gcov|config|mpirun|mpiexec|ompi_info){_RELEASE}"
 )
 
 
@@ -48,14 +50,17 @@ class StandIns:
         """`path`, with a folder of stand-ins before each folder that has compilers."""
         folders = []
         for folder in environment.without_stand_ins(path):
-            if os.path.isabs(folder) and any(self._is_compiler(folder, name) for name in _listing(folder)):
-                folders.append(self._mirror(os.path.abspath(folder), is_whole=False))
+            names = _listing(folder) if os.path.isabs(folder) else []
+            if any(self._is_compiler(folder, name) for name in names):
+                # `which python3` must give the real program, so only a folder of the compiler's own is linked in whole.
+                is_shared = folder.rstrip("/") in _SYSTEM_FOLDERS or "python3" in names
+                folders.append(self._mirror(os.path.abspath(folder), is_whole=not is_shared))
             folders.append(folder)
         return ":".join(folders)
 
     def for_program(self, path: str) -> str:
         """The stand-in for `path` if that is a compiler, else `path`."""
-        real = os.path.abspath(path.rpartition(environment.STAND_IN_MARK)[2])
+        real = os.path.abspath(os.path.expanduser(path.rpartition(environment.STAND_IN_MARK)[2]))
         folder, name = os.path.split(real)
         # A program that the project builds may be named like a compiler, and `rm` and `install` must get the real one.
         is_built_here = Path(real).is_relative_to(os.getcwd()) and path not in self._compilers
@@ -68,7 +73,6 @@ class StandIns:
         return bool(is_named and environment.find_on_path(f"{folder}/{name}"))
 
     def _mirror(self, folder: str, is_whole: bool) -> str:
-        """A folder for PATH is not whole, since `which python3` must give the real program."""
         # Each folder has a root of its own, or a link that was made for one could lead another's scripts out of it.
         digest = hashlib.sha256(ascii((self._omppd, self._flags, folder, is_whole)).encode()).digest()
         # Digits only, since a Makefile may search its compiler's path for "cc".
@@ -82,7 +86,7 @@ class StandIns:
                 self._place_stand_in(root, f"{folder}/{name}")
             elif is_whole or _TOOL.fullmatch(name):
                 _link(root, f"{folder}/{name}")
-        for name in ("include", "lib", "lib64", "libexec", "share"):
+        for name in _listing(os.path.dirname(folder)):
             _link(root, os.path.abspath(f"{folder}/../{name}"))
         return root + folder
 

@@ -40,7 +40,7 @@ def settle() -> None:
     os.close(descriptor)
     sys.setrecursionlimit(_PYTHON_FRAMES)
     # What omppd starts must find the real compilers, and not what the make fragment has put before them.
-    for name in ("PATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"):
+    for name in ("PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"):
         if name in os.environ:
             os.environ[name] = ":".join(folders := without_stand_ins(os.environ[name]))
             if not folders:

@@ -34,6 +34,7 @@ def toolchain(gcc):
     script(gcc, "site/bin/gcc", 'exec /usr/bin/gcc "$@"')
     script(gcc, "site/bin/gcc-ar", 'exec /usr/bin/ar "$@"')
     script(gcc, "site/bin/mycc", 'exec /usr/bin/gcc "$@"')
+    script(gcc, "site/bin/site-info", "")
     gcc.write("site/lib/libsite.a", "!<arch>\n")
     return gcc / "site"
 
@@ -67,7 +68,12 @@ def toolchain(gcc):
         ("CC = /usr/bin/gcc", "", "$(call omppd_wrap,$(CC))"),
         ("CC = omppdcc", "", "$(CC)"),
         ("BIN = /usr/bin/\nLD = $(BIN)gcc", "", "$(LD)"),
-        ("", "CPATH ?= .", "test $(CPATH) = . && $(CC)"),
+        ("", "CPATH ?= .\nC_INCLUDE_PATH = a", "test $(CPATH)$(C_INCLUDE_PATH)$$C_INCLUDE_PATH = .a && $(CC)"),
+        ("MAKEFILES = a", "", "test '$(MAKEFILES)' = a && $(CC)"),
+        ("CC = $(error unset)\nFC = $(error unset)", "", "gcc"),
+        ("", "export\nMPICC = $(shell which mpicc)", "$(MPICC)"),
+        ("CC = $(shell which gcc)", "", "$(CC)"),
+        ("CC = ~/../../../../usr/bin/gcc", "", "$(CC)"),
         ("", "all: CC = $(call omppd_wrap,/usr/bin/gcc)\nCFLAGS = -fopenmp", "$(CC)"),
     ],
 )
@@ -244,3 +250,15 @@ def test_sources_are_no_reason_to_ask_omppd(gcc):
     gcc.write("Makefile", "OMPPD = ./counting\n", HOOK, f"SOURCES = {' '.join(sources)}\nall: ; true $(SOURCES)\n")
     gcc.run(*MAKE)
     assert (gcc / "asked").read_text() == "\n"
+
+
+def test_what_lies_beside_a_compiler_on_path_is_still_found(gcc, toolchain):
+    gcc.write("Makefile", HOOK, "all: ; cd `dirname $$(which gcc)` && ./site-info && test -e ../lib/libsite.a\n")
+    assert gcc.run(*MAKE, PATH=f"{toolchain}/bin:{gcc.environment['PATH']}").stderr == ""
+
+
+def test_cc_may_be_a_script_that_turns_openmp_on(gcc):
+    script(gcc, "mycc", 'exec gcc -fopenmp "$@"')
+    gcc.write("Makefile", HOOK, "program: program.o\n")
+    gcc.run(*MAKE, "CC=./mycc")
+    assert gcc.prints() == "16 128"

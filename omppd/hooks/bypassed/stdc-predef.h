@@ -14,6 +14,7 @@
 #pragma clang diagnostic pop
 #endif
 #endif
+#pragma GCC system_header
 #if __has_include_next(<stdc-predef.h>)
 #include_next <stdc-predef.h>
 #endif

@@ -20,7 +20,8 @@ from omppd.toolchains.interface import LinkTarget, LinkUnit
 
 FOLDER = os.path.join(os.path.dirname(__file__), "runtime")
 _GCC_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "gcc", "runtime")
-_FLAGS = ("-O2", "-fPIC", "-fvisibility=hidden", "-D_GNU_SOURCE=", "-w")
+# A wrapper such as c99 may add a strict standard, and -fasm brings back GNU's keywords.
+_FLAGS = ("-O2", "-fPIC", "-fvisibility=hidden", "-D_GNU_SOURCE=", "-fasm", "-w")
 # A C++ or Fortran driver adds libraries of its own. Before glibc 2.34, these two were not part of the C library.
 _LIBRARIES = ("-s", "-Wl,--as-needed", "-lpthread", "-ldl")
 _CHOOSES_SANITIZER = Property(

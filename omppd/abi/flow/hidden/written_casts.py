@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from omppd.abi.flow.graph import Address, Trail
 from omppd.abi.flow.mentions import Mention, Side, Spellings, Suspect
-from omppd.abi.flow.operations import is_of_variable
+from omppd.abi.flow.operations import Kind, is_of_variable
 from omppd.abi.flow.pairing import Mismatch
 from omppd.abi.flow.solver import Solver
 from omppd.abi.flow.uses import Use
@@ -23,13 +23,16 @@ class WrittenCasts:
     def __init__(self, device: Side, spellings: Spellings, solver: Solver) -> None:
         self._shapes = device.shapes
         self._named = device.named
+        self._functions = device.code.functions
         self._spellings = spellings
         self._solver = solver
         # The values on each line, by function.
         self._lines: dict[Place, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        self._types: dict[Place, set[tuple[str, int]]] = defaultdict(set)  # each with the function that uses it
         for symbol, function in device.code.functions.items():
             for operation in function.operations:
                 self._lines[operation.place][symbol].update((operation.target, *operation.operands))
+                self._types[operation.place].add((symbol, operation.type))
 
     def mismatches(self, uses: Sequence[Use], known: Sequence[Mismatch]) -> Iterator[Mismatch]:
         """`known` are those that the compiler's types have shown."""
@@ -46,6 +49,7 @@ class WrittenCasts:
             for place in use.trail.places():
                 for cast, suspect in self._spellings.of_written_casts(place):
                     is_decided = (origin, place) in explained or self._is_shown(cast, suspect, typed[place])
+                    is_decided = is_decided or self._is_in_other_function(use, suspect, place)
                     if not is_decided and self._may_be_of(use, cast.operand, place):
                         yield Mismatch(suspect.host, suspect.device, use, suspect.name)
 
@@ -62,6 +66,15 @@ class WrittenCasts:
         if re.search(r"[<(:]", cast.type_):
             return bool(shown)
         return self._shapes.is_aggregate(suspect.device) and types.definition(suspect.device).name in names
+
+    def _is_in_other_function(self, use: Use, suspect: Suspect, place: Place) -> bool:
+        """A macro may define several functions on one line. The compiler shows which of them has the cast's type."""
+        users = {symbol for symbol, type_ in self._types[place] if self._shapes.is_same(type_, suspect.device)}
+        own = {symbol for symbol, _ in use.path}
+        symbol, position = use.path[-1]
+        # GCC counts a step to an element in bytes. Any other untyped use may hide the cast.
+        hides_type = self._is_untyped(use) and self._functions[symbol].operations[position].kind is not Kind.SHIFT
+        return bool(users) and not own.isdisjoint(self._lines[place]) and users.isdisjoint(own) and not hides_type
 
     def _is_untyped(self, use: Use) -> bool:
         return self._shapes.is_bytes(use.type)

@@ -122,7 +122,9 @@ class DebugTypes:
         )
         plain = plain._replace(scope=self._scope(node)) if plain.name else plain
         if tag in ("unspecified_type", "ptr_to_member_type"):
-            return Type("pointer", plain.name or "pointer to member", plain.size or 8, 8)
+            # One to a data member is an offset, and depends on its class as a pointer to that class does.
+            target = self._index(node.get("extraData", "null")) if plain.size == 8 else VOID
+            return Type("pointer", plain.name or "pointer to member", plain.size or 8, 8, target)
         if node.kind == "DIBasicType":
             return plain._replace(kind=_ENCODINGS.get(node.get("encoding", "").removeprefix("DW_ATE_"), "unsigned"))
         if node.kind == "DISubroutineType":
