@@ -5,6 +5,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from omppd.abi.comparison import Comparison, Difference, laid_out
+from omppd.abi.member_helpers import root_of
 from omppd.abi.types import AGGREGATES, LAMBDA, Member, Type, Types
 from omppd.support.diagnostics import Diagnostic, Location, Note
 
@@ -148,6 +149,7 @@ def layout_mismatch(comparison: Comparison, difference: Difference, crossing: Cr
     names = [*type_names, *(crossing.cast.names if crossing.cast else ()), crossing.name]
     notes.append(way_out(names[0]))
     names += [name.partition("<")[0].rpartition("::")[2] for name in names]
+    names.append(root_of(crossing.name))
     # A type is told once, however often it crosses.
     subject = (text, notes[0]) if _has_table(comparison, difference) else None
     return Diagnostic(

@@ -9,6 +9,7 @@ from omppd.abi.facts import START, Construct, Facts, Slot
 from omppd.abi.flow.in_unit import CastCheck
 from omppd.abi.flow.link.record import Hazard
 from omppd.abi.flow.mentions import Mentions
+from omppd.abi.member_helpers import as_written, root_of
 from omppd.abi.pairing import UNPAIRED, pair, take_same_lambdas
 from omppd.abi.report import Causes, Crossing, layout_mismatch, way_out
 from omppd.abi.slots import records_agree, slot_partners, unmapped_sections
@@ -158,7 +159,7 @@ class UnitCheck:
                 yield layout_mismatch(self._comparison, difference, crossing, self._causes)
 
     def _crossing(self, name: str, how: str, place: Location) -> Crossing:
-        return Crossing(name, how, place, (HOST, self._target))
+        return Crossing(as_written(name), as_written(how), place, (HOST, self._target))
 
     def _crossings(self, host: Construct, device: Construct) -> Iterator[_Compared]:
         for name, type_ in host.types.items():
@@ -187,6 +188,7 @@ class UnitCheck:
 
     def _extents(self, host: Construct, device: Construct, explained: set[str]) -> Iterator[Diagnostic]:
         for slot, other in slot_partners(host, device):
+            slot = slot._replace(variable=as_written(slot.variable), clause=as_written(slot.clause))
             if slot.extent == other.extent or UNKNOWN in (slot.extent, other.extent) or slot.variable in explained:
                 continue
             if slot.passing == START:
@@ -205,7 +207,9 @@ class UnitCheck:
     def _wrong_extent(self, text: str, host: Construct, slot: Slot) -> Diagnostic:
         how = Note(f"it crosses {f'by {slot.clause} ' if slot.clause else ''}in {_describe(host)}")
         notes = (how, *self._causes_at(host.location), way_out(slot.name))
-        return Diagnostic("layout-mismatch", text, host.location, notes, names=(slot.variable, slot.name))
+        return Diagnostic(
+            "layout-mismatch", text, host.location, notes, names=(slot.variable, slot.name, root_of(slot.name))
+        )
 
     def _causes_at(self, place: Location) -> list[Note]:
         return self._causes([(place, place.line)])

@@ -10,7 +10,6 @@ INITIALIZERS_SECTION = "omppd_initializers"
 FIRST_VALUES_SECTION = "omppd_first_values"
 GPU_NUMBER = "omppd_gpu_number"  # the function that asks a device for its `gpu_number`
 STRUCT_POINTERS_SECTION = "omppd_struct_pointers"
-MENDED_MAPS_SECTION = "omppd_whole_structs"  # the same run time helps, but the unit is no worse without it
 # GCC mangles the name where a template declares it.
 _MARKER = lazy_pattern(r"omppd_cut_(\w*?)_[0-9a-f]{8}_body")
 

@@ -43,6 +43,7 @@ class Rerun(Enum):
     AMD_FAMILY = "GCC has libraries only for the family of this processor"
     SINCOS_CRASH = "GCC crashed on the sine and cosine of one value"
     STRUCT_RESULT_CRASH = "GCC crashed on a function that returns a struct"
+    EMPTY_STRUCT_RESULT = "ptxas rejects GCC's code for a function that returns an empty struct, which omppd mends"
     EXCEPTION_LABELS = "GCC gave two functions the same labels for exceptions"
     PTX_ALIASES = "GCC's tools for NVIDIA need help with a function that has two names, as constructors do"
     PTX_FILE_NAME = "the ptxas on PATH rejects a quotation mark in a file's name, which omppd takes out afterwards"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from project import BOTH_GPUS, FIXTURES
+from project import BOTH_GPUS, FIXTURES, per_target
 
 SM_80 = "--omppd-targets=nvptx:sm_80"
 LANGUAGES = pytest.mark.parametrize("name", ["a.c", "a.cpp"])
@@ -376,3 +376,12 @@ def test_a_kernel_without_teams_has_one(gpu):
 
 def test_the_repairs_build_for_amd(gcc):
     gcc.cc(BOTH_GPUS, "-O2", FIXTURES / "gpu/members.cpp", "-o", "program")
+
+
+def test_a_refusal_names_the_member_as_it_was_written(gpu):
+    kernel = "void f(struct s *my_s) {\n#pragma omp target map(my_s->n, my_s->p[:1])\nmy_s->p[0] = my_s->n;\n}\n"
+    types = per_target("typedef float real;", "typedef double real;") + "struct s { int n; real *p; };\n"
+    gpu.write("a.c", types, kernel)
+    refusal = gpu.cc(SM_80, "-c", "a.c", status=1).stderr
+    assert "'my_s->p[]' is 'double' for host" in refusal and "omppd_" not in refusal
+    gpu.cc(SM_80, "--omppd-allow=layout-mismatch:my_s", "-c", "a.c")

@@ -1,17 +1,17 @@
 """The repair for a compiler that maps the members of structs wrongly. It gets plain sections in their place, and a list
 of the steps that lead to each, from which runtime/members.c maps the struct:
 
-    map(r->n, r->p[2:n])     becomes     { int *omppd_r_n = &r->n; double *omppd_r_p = &r->p[2];
-                                           omppd_steps = {r, omppd_r_n,  r, r->p, omppd_r_p};
-                                           map(omppd_r_n[0:1], omppd_r_p[0:n]) map(alloc: omppd_steps[:0])
+    map(r->n, r->p[2:n])     becomes     { int *n_at = &r->n; double *p_at = &r->p[2];
+                                           omppd_steps = {r, n_at,  r, r->p, p_at};
+                                           map(n_at[0:1], p_at[0:n]) map(alloc: omppd_steps[:0])
 
 Only omppd's link adds that run time, so the items that the compiler gets right are kept.
 """
 
-import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from omppd.abi.member_helpers import helper_name
 from omppd.build.questions import Examiner
 from omppd.build.remedies.member_paths import (
     OWN_MEMBER,
@@ -180,7 +180,7 @@ def _edits(unit: Parsed, site: Site, paths: list[Path], repairs: list[_Repair]) 
             steps += _steps(member, address, bool(stand_in), is_global)
             steps.append((_ITEM if repair.replaces else _KEPT_ITEM, 0, f"{address}({_start(member.path)})", 0))
             if repair.replaces:
-                name = _helper_name(member.given, helpers)
+                name = _helper_name(member.given, len(helpers))
                 helpers[name], section = _as_section(member.path)
                 clauses[member.given] = Clause("map", member.given.modifiers + name + section)
     declarations = "".join(
@@ -233,10 +233,9 @@ def _as_section(path: Path) -> tuple[str, str]:
     return f"{array}[{start or 0}]", f"[0:{length}]{''.join(path.steps[at + 1 :])}"
 
 
-def _helper_name(path: Path, taken: Collection[str]) -> str:
-    """Messages may show it."""
-    name = "_".join(["omppd", *re.findall(r"\w+", path.up_to(path.first_section))])
-    return f"{name}_{len(taken)}" if name in taken or name in ("omppd_steps", "omppd_words") else name
+def _helper_name(path: Path, number: int) -> str:
+    steps = ("[]" if step[0] == "[" else step for step in path.steps[: path.first_section])
+    return helper_name(path.root.replace("::", "_") + "".join(steps), number)
 
 
 def _in_order(directive: Directive, paths: list[Path]) -> list[Path]:

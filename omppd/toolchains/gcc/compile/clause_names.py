@@ -11,6 +11,7 @@ import json
 import re
 from typing import NamedTuple
 
+from omppd.abi.member_helpers import as_written
 from omppd.binary.elf import Elf
 from omppd.openmp.directive import parse_clauses
 from omppd.support.patterns import lazy_pattern
@@ -122,4 +123,4 @@ def _name(expression: str, values: dict[str, str], depth: int = 0) -> str:
         origin = _name(values[variable], values, depth + 1)
         return origin and origin + members
     origin = re.sub(r"(?:\.\d+)?D\.\d+$|^_\d+$|\.\d+_\d+$", "", variable)
-    return origin and origin + members
+    return origin and as_written(origin) + members

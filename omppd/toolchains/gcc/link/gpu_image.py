@@ -201,7 +201,7 @@ class ImageBuilder:
             if ptx.has_quotation_mark_in_a_file(outcome.folder):
                 return Rerun.PTX_FILE_NAME, _UNVERIFIED
             if ptx.may_return_empty_struct(outcome.messages):
-                return Rerun.STRUCT_RESULT_CRASH, _UNVERIFIED
+                return Rerun.EMPTY_STRUCT_RESULT, _UNVERIFIED
         if options[-1].endswith(_ALIASES) or not (aliases := ptx.alias_definitions(outcome.folder, outcome.messages)):
             return None
         return Rerun.PTX_ALIASES, f"-Wl,{self._gcc.runner.write(_ALIASES, aliases)}"
