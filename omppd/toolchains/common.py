@@ -64,6 +64,12 @@ def preprocessing_action(parses: bool) -> list[str]:
     return ["-fsyntax-only", "-Wno-error", "-Wno-fatal-errors"] if parses else ["-E", "-dD"]
 
 
+def without_chatter(preprocessed: Completed) -> Completed:
+    """A compiler's wrapper may print its command before the text, which starts with a line marker."""
+    text = preprocessed.stdout
+    return preprocessed if text.startswith("#") else preprocessed._replace(stdout=text[text.find("\n# ") + 1 :])
+
+
 def as_source(unit: Unit, path: str) -> list[str]:
     return ["-x", "c++" if unit.cxx else "c", path]
 
@@ -117,6 +123,10 @@ class CompilerBase:
     def ask(self, *arguments: str) -> Completed:
         return ask_once(self.driver, self.description, arguments, self.runner)
 
+    def printed(self, option: str) -> str:
+        """The line with which the compiler answers, without what its wrapper may print first."""
+        return succeeded(self.ask(option)).stdout.strip().rpartition("\n")[2]
+
     def identity(self) -> object:
         def contents(path: str) -> str:
             return cache.remember(("contents", cache.stamp(path)), lambda: digest(read_bytes(path)).hex())
@@ -124,7 +134,7 @@ class CompilerBase:
         return [self.description.macros, *map(contents, filter(os.path.isfile, self.description.programs))]
 
     def tool(self, name: str) -> str:
-        program = succeeded(self.ask(f"-print-prog-name={name}")).stdout.strip() or name
+        program = self.printed(f"-print-prog-name={name}") or name
         if not environment.find_on_path(program):
             raise Refusal(f"cannot find '{name}'", "install it (on Debian and Ubuntu: apt install binutils)")
         return program
@@ -132,7 +142,8 @@ class CompilerBase:
     def standard_folders(self, cxx: bool) -> Sequence[str]:
         if not cxx:
             return search_folders(self.description.banner)
-        return search_folders(succeeded(self.ask("-v", "-E", "-x", "c++", os.devnull)).stderr)
+        # A wrapper may have added a standard of C, which Clang would reject here.
+        return search_folders(succeeded(self.ask("-v", "-E", "-std=c++11", "-x", "c++", os.devnull)).stderr)
 
     def preprocessor_words(self, unit: Unit, target: Target | None, locate: Callable[[str], str] = str) -> list[str]:
         """The unit's preprocessor flags, with the target's, reading every path at `locate(path)`."""

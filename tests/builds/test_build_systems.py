@@ -410,3 +410,14 @@ def test_cmake_names_the_commands_that_run_the_compiler_themselves(gcc):
     ):
         gcc.write("own.cmake", command)
         assert re.search(r"omppd does not reach a command in\s+\S+own.cmake", configure(gcc).stderr)
+
+
+@pytest.mark.parametrize(
+    "lines", ['echo "$0" "$@"\nexec {} "$@"', 'exec {} -std=c99 -Wall -Wextra -pedantic -Werror "$@"']
+)
+def test_the_compilers_wrapper_may_print_its_command_or_add_strict_flags(project, lines):
+    widths = per_target("#define N 128", "#define N 16")
+    project.write("a.c", '#include "both.h"\n', widths, "int main(void) { BOTH(N); }\n")
+    (project / project.write("sitecc", "#!/bin/sh\n", lines.format(project.compiler.c))).chmod(0o755)
+    project.run("omppd", "wrap", NVPTX, "./sitecc", "-fopenmp", "a.c", "-o", "program")
+    assert project.prints() == "16 128"

@@ -30,8 +30,9 @@ from omppd.toolchains.common import (
     flags_for_examining,
     is_through_view,
     preprocessing_action,
+    without_chatter,
 )
-from omppd.toolchains.description import Description, succeeded
+from omppd.toolchains.description import Description
 from omppd.toolchains.interface import Linker, Modules, SideFiles
 from omppd.unit.source import Unit, is_addressed
 
@@ -62,7 +63,7 @@ class Clang(CompilerBase):
         self.offloading = ClangOffloading(self)
 
     def own_folders(self) -> Sequence[str]:
-        resources = os.path.normpath(succeeded(self.ask("-print-resource-dir")).stdout.strip())
+        resources = os.path.normpath(self.printed("-print-resource-dir"))
         # Its headers may be named through a link, or by their real path.
         headers = [f"{resources}/include", os.path.realpath(f"{resources}/include")]
         return [*dict.fromkeys(headers), *(folder for folder in self.standard_folders(cxx=True) if "/c++/" in folder)]
@@ -96,7 +97,8 @@ class Clang(CompilerBase):
         words += self.preprocessor_words(unit, target, locate)
         listing = self.runner.temporary("inputs.d")
         words += [f"-Xclang={word}" for word in ("-dependency-file", listing, "-MT", "pass", "-sys-header-deps")]
-        completed = self.runner.run([self.driver, *words, *preprocessing_action(parses), *as_source(unit, given)])
+        command = [self.driver, *words, *preprocessing_action(parses), *as_source(unit, given)]
+        completed = without_chatter(self.runner.run(command))
         output, messages = (text.replace(given, located) for text in (completed.stdout, completed.stderr))
         output = with_pragmas_expanded(with_true_lines(_with_plain_start(output)), self.expand)
         listed = Listed(completed.status, output, messages)

@@ -19,6 +19,7 @@ from omppd.toolchains.common import (
     flags_for_examining,
     is_through_view,
     preprocessing_action,
+    without_chatter,
 )
 from omppd.toolchains.description import Description
 from omppd.toolchains.gcc import quirks
@@ -62,9 +63,8 @@ class Gcc(CompilerBase):
         if has_fast_math and gpu_of(target) is AMDGCN and self.has(quirks.NO_AMD_MATHEMATICS):
             flags.append("-DOMPPD_NEEDS_AMD_ASSEMBLY")
         flags += self.preprocessor_words(unit, target, locate)
-        return self.runner.run(
-            [self.driver, *flags, *preprocessing_action(parses), *as_source(unit, locate(unit.source))]
-        )
+        command = [self.driver, *flags, *preprocessing_action(parses), *as_source(unit, locate(unit.source))]
+        return without_chatter(self.runner.run(command))
 
     def examine(self, unit: Unit, target: Target, text: str, wants_assembly: bool) -> Completed:
         self.runner.log.again(f"{unit.source} was compiled", Rerun.QUESTION)

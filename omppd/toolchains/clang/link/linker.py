@@ -116,7 +116,7 @@ def _record(clang: CompilerBase, request: LinkRequest) -> tuple[list[str], str]:
     if request.targets and not request.units:
         text += _START_RUN_TIME
     source = clang.runner.write("omppd-record.c", linked_record(clang.runner, request) + text)
-    command = [clang.driver, *clang.description.flags, "-fPIC", "-c", "-x", "c", source, "-o", f"{source}.o"]
+    command = [clang.driver, *clang.description.flags, "-fPIC", "-w", "-c", "-x", "c", source, "-o", f"{source}.o"]
     return [f"{source}.o", *objects], clang.runner.check(command).stderr
 
 

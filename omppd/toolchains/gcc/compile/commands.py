@@ -21,6 +21,7 @@ from omppd.toolchains.common import (
     asks_for_debug_information,
     flags_for_devices,
     flags_for_host,
+    without_chatter,
 )
 from omppd.toolchains.gcc import quirks
 from omppd.toolchains.interface import (
@@ -264,7 +265,7 @@ class GccBuild(SharedCodeBuild):
         completed = self._gcc.runner.run([self._gcc.driver, *flags, *self._source_words(), "-E"], stdin=self._spool)
         if completed.status:
             raise ToolFailed(completed.stderr, completed.status)
-        return completed.stdout
+        return without_chatter(completed).stdout
 
     def _device_flags(self, text: str | None, embedded: bool, checked: bool) -> list[str]:
         flags = list(flags_for_devices(self._unit))

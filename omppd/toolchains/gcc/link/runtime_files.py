@@ -11,7 +11,7 @@ from omppd.toolchains.embedded import run_time_files
 FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "runtime")
 HEADER = '#include "tables.h"\n'
 _PATH_ROOM = 1024  # OMPPD_PATH_ROOM of tables.h
-_FLAGS = ("-O2", "-fPIC", "-fvisibility=hidden", "-I", FOLDER, "-x", "c")
+_FLAGS = ("-O2", "-fPIC", "-fvisibility=hidden", "-w", "-I", FOLDER, "-x", "c")
 
 
 def compile_generated(gcc: CompilerBase, name: str, text: str) -> str:
