@@ -61,9 +61,9 @@ def heavy_clang(folder: Path) -> Row:
     return Row("the same through Clang", "Clang's own three passes", 0.8, own, peer, 5, 1.0)
 
 
-def _write_eigen(folder: Path) -> None:
-    (folder / "a.cpp").write_text(sources.eigen_user(with_regions=True))
-    (folder / "peer.cpp").write_text(sources.eigen_user(with_regions=False))
+def _write_eigen(folder: Path, in_kernel: bool = False) -> None:
+    (folder / "a.cpp").write_text(sources.eigen_user(with_regions=True, in_kernel=in_kernel))
+    (folder / "peer.cpp").write_text(sources.eigen_user(with_regions=False, in_kernel=in_kernel))
 
 
 def eigen_gcc(folder: Path) -> Row:
@@ -87,11 +87,19 @@ def eigen_plain_clang(folder: Path) -> Row:
     return _eigen_through_clang(folder, "the Eigen unit with no variants, through Clang", "peer.cpp", 1.1)
 
 
-def eigen_lint(folder: Path) -> Row:
-    _write_eigen(folder)
+def _eigen_lint(folder: Path, work: str, in_kernel: bool) -> Row:
+    _write_eigen(folder, in_kernel)
     own = Way([["omppd", "lint", "a.cpp", "--", *EIGEN]])
     peer = Way([["clang++-22", *EIGEN, "-fsyntax-only", f"-DTILE={tile}", "peer.cpp"] for tile in (16, 128, 64)])
-    return Row("lint of the Eigen unit", "`clang -fsyntax-only` per target", None, own, peer, 3, 0.5)
+    return Row(work, "`clang -fsyntax-only` per target", None, own, peer, 3, 0.5)
+
+
+def eigen_lint(folder: Path) -> Row:
+    return _eigen_lint(folder, "lint of the Eigen unit", in_kernel=False)
+
+
+def eigen_kernel_lint(folder: Path) -> Row:
+    return _eigen_lint(folder, "the same with Eigen's types in a kernel", in_kernel=True)
 
 
 def small(folder: Path) -> Row:
@@ -209,6 +217,7 @@ ROWS = [
     eigen_clang,
     eigen_plain_clang,
     eigen_lint,
+    eigen_kernel_lint,
     check_heavy,
     check_small,
     relink,

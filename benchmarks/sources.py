@@ -76,9 +76,9 @@ def small_c(with_regions: bool) -> str:
     return "#include <stdio.h>\n" + tuning(with_regions) + kernel("step", "TILE")
 
 
-def eigen_user(with_regions: bool) -> str:
+def eigen_user(with_regions: bool, in_kernel: bool) -> str:
     """It launches lambdas through a template, as users of a portability layer do."""
-    variants = ""
+    variants, term = "", "Eigen::Vector2d(x[i], 1).squaredNorm()" if in_kernel else "x[i]"
     if with_regions:
         variants = region("arch(nvptx)", "inline int lanes() { return 32; }")
         variants += region("arch(amdgcn)", "inline int lanes() { return 64; }")
@@ -95,7 +95,7 @@ double relax(double *x, double *y, int n) {{
   Eigen::MatrixXd system = Eigen::MatrixXd::Random(8, 8);
   double scale = (system + system.transpose()).norm();
   forall(n, [=](int i) {{ x[i] = scale * (i % TILE) + lanes(); }});
-  forall(n, [=](int i) {{ y[i] += x[i] / TILE; }});
+  forall(n, [=](int i) {{ y[i] += {term} / TILE; }});
   return Eigen::Map<Eigen::VectorXd>(y, n).squaredNorm();
 }}
 """

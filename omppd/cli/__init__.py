@@ -71,7 +71,7 @@ def _with_output(arguments: list[str]) -> int:
 
 def run(arguments: list[str]) -> NoReturn:
     # The outline of a large library is many objects and little garbage.
-    gc.set_threshold(100_000)
+    gc.set_threshold(2_000_000, 1, 1)
     # A path or a source line may be in any encoding, and the reports that name one say UTF-8.
     sys.stdout, sys.stderr = (
         open(descriptor, "w", buffering=1, encoding="utf-8", errors="surrogateescape", closefd=False)  # noqa: SIM115
