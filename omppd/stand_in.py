@@ -41,7 +41,7 @@ def _is_for_stand_in_below(program: str, arguments: list[str]) -> bool:
 
 
 def _current(flags: list[str]) -> list[str]:
-    """A build below make, such as CMake's, may have kept the stand-in of an earlier run with other flags."""
+    """Those of make's present target. `flags`, of its last run, serve a build that has kept the stand-in's path."""
     given = os.environ.get("omppd_outer_flags")  # noqa: SIM112
     if given is None or given == " ".join(flags):
         return flags

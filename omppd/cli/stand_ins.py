@@ -37,8 +37,12 @@ _TOOL = re.compile(
 
 
 class StandIns:
-    def __init__(self, flags: Sequence[str], compilers: Sequence[str]) -> None:
-        """`compilers` are what the Makefile has in CC and CXX. They get a stand-in whatever their names."""
+    def __init__(self, project: str, flags: Sequence[str], compilers: Sequence[str]) -> None:
+        """`compilers` are what the Makefile has in CC and CXX. They get a stand-in whatever their names.
+
+        The paths depend on the project's folder and not on the flags, since CMake starts anew if a compiler moves.
+        """
+        self._project = project
         self._flags = list(flags)
         self._compilers = [name for name in compilers if os.path.basename(name) not in environment.PREFIXES]
         self._names = set(map(os.path.basename, self._compilers))
@@ -74,7 +78,7 @@ class StandIns:
 
     def _mirror(self, folder: str, is_whole: bool) -> str:
         # Each folder has a root of its own, or a link that was made for one could lead another's scripts out of it.
-        digest = hashlib.sha256(ascii((self._omppd, self._flags, folder, is_whole)).encode()).digest()
+        digest = hashlib.sha256(ascii((self._omppd, self._project, folder, is_whole)).encode()).digest()
         # Digits only, since a Makefile may search its compiler's path for "cc".
         root = f"{self._home}/{int.from_bytes(digest[:8])}{environment.STAND_IN_MARK}"
         if root in self._mirrored:

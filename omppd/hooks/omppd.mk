@@ -26,6 +26,7 @@ omppd_are_equal = $(and $(findstring $1,$2),$(findstring $2,$1))
 omppd_file := $(abspath $(lastword $(MAKEFILE_LIST)))
 omppd_given_program := $(or $(call omppd_if_set,omppd_outer_program),$(shell command -v omppd),omppd)
 omppd_given_flags := $(call omppd_if_set,omppd_outer_flags)
+export omppd_outer_project := $(or $(call omppd_if_set,omppd_outer_project),$(CURDIR))
 omppd_given_request := $(call omppd_if_set,omppd_outer_request)
 
 # Makefiles use these names for their own ends too. So they are set last, and only those that nobody else has set.
@@ -43,11 +44,16 @@ omppd_targets = $(or $(omppd_own_targets),$(filter --omppd-targets=%,$(omppd_giv
 omppd_others = $(or $(call omppd_if_set,OMPPD_FLAGS),$(filter-out --omppd-targets=%,$(omppd_given_flags)))
 export omppd_outer_program = $(foreach omppd_word,$(omppd_program),$(if $(findstring /,$(omppd_word)),$(abspath $(omppd_word)),$(omppd_word)))
 export omppd_outer_flags = $(strip $(omppd_targets) $(omppd_others))
+# A stand-in reads the flags from there. A ccache that runs outside it must tell them apart too.
+ifeq ($(filter-out --omppd-%,$(value CCACHE_NAMESPACE)),)
+export CCACHE_NAMESPACE = $(omppd_outer_flags)
+endif
 omppd_wrap = $(omppd_outer_program) wrap $(omppd_outer_flags) $1
 
 # Each answer is kept in a variable that is named after its question. A rule that prints every variable gives no $1.
-omppd_key = omppd_answer_$(subst $(omppd_space),^,$1 $(omppd_outer_flags))
-omppd_new_answer = $(if $1,$(or $(shell $(omppd_program) makefile $1 -- $(omppd_outer_flags)),$(error omppd has failed)))
+omppd_key = omppd_answer_$(subst $(omppd_space),^,$1)
+omppd_question = $(omppd_program) makefile --project $(call omppd_quoted,$(omppd_outer_project))
+omppd_new_answer = $(if $1,$(or $(shell $(omppd_question) $1 -- $(omppd_outer_flags)),$(error omppd has failed)))
 omppd_ask = $(if $(filter undefined,$(origin $(omppd_key))),$(eval $$(omppd_key) := $$(call omppd_new_answer,$$1)))$(value $(omppd_key))
 
 # CC is a compiler whatever its name, unless more than options follow it, as in `ccache gcc`.
@@ -71,8 +77,8 @@ omppd_replace_all = $(call omppd_replace,$1,$(omppd_paths),$2)
 omppd_with_stand_ins = $(call omppd_replace_all,$1,$(omppd_compilers))
 omppd_as_compiler = $(call omppd_replace_all,$1,$(omppd_sole_program))
 
-# A make that inherits PATH as omppd left it, for the same compilers and flags, need not ask again.
-omppd_request = $(omppd_compilers) $(omppd_outer_flags) $1
+# A make that inherits PATH as omppd left it, for the same compilers, need not ask again.
+omppd_request = $(omppd_compilers) $1
 omppd_is_inherited = $(call omppd_are_equal,$(omppd_request),$(omppd_given_request))
 omppd_new_path = $(and $1,$(call omppd_ask,$(call omppd_compiler_options,$(omppd_compilers)) --path $(omppd_quoted)))
 omppd_search_path = $(if $(omppd_is_inherited),$1,$(omppd_new_path))

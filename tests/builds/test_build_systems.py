@@ -406,6 +406,7 @@ def test_cmake_names_the_commands_that_run_the_compiler_themselves(gcc):
     for command in (
         'add_custom_command(OUTPUT a.o\n  COMMAND "${CMAKE_C_COMPILER}" ${OpenMP_C_FLAGS} -c a.c)',
         "add_custom_target(vendored COMMAND make -C vendored CC=${CMAKE_C_COMPILER})",
+        "add_custom_target(vendored COMMAND $(MAKE) CC=${CMAKE_C_COMPILER})",
         "EXECUTE_PROCESS(COMMAND ${CMAKE_COMMAND} -DCMAKE_C_COMPILER=${CMAKE_C_COMPILER} --version)",
     ):
         gcc.write("own.cmake", command)

@@ -218,6 +218,11 @@ def test_a_stand_in_that_was_kept_takes_todays_targets(gcc):
     gcc.run("make", "OMPPD_TARGETS=none", "kept")
     gcc.run(*MAKE, "all")
     assert gcc.prints() == "16 128"
+    kept = (gcc / "kept").read_text()
+    gcc.run(*MAKE, "-B", "kept")
+    assert (gcc / "kept").read_text() == kept
+    gcc.run(kept.strip(), "-fopenmp", "program.c", "-o", "by-hand")
+    assert gcc.prints("./by-hand") == "16 128"
 
 
 def test_a_makefile_finds_the_installation_behind_a_link(project):
