@@ -103,6 +103,8 @@ class Contents:
             if held.memory is self._graph.initial:
                 if shapes.kind(type_) == "pointer":
                     self._hosts.give(site, Address(self._hosts.certain, shapes.pointee(address.type)), held_trail)
+            elif held.is_pointer and shapes.is_one_byte(type_):
+                self._hosts.give(site, held._replace(is_byte=True), held_trail)
             elif held.state is not State.DATA:
                 self._hosts.give(site, held, held_trail)
             elif not held.memory.is_hosts:
@@ -218,7 +220,10 @@ class Contents:
             self._hosts.note_conversion(site, shapes.element(address.type), held, held_trail)
         # An argument that a kernel gets by value looks like an address, and what was rearranged has no type yet.
         is_untyped = held.is_pointer or (held.state is State.DATA and held.type == VOID)
-        if held.memory.is_hosts and is_untyped and is_number:
+        if held.is_pointer and held.is_byte:
+            # A pointer that is moved byte by byte stays one, and takes nothing of what it points to along.
+            held = held._replace(is_byte=False)
+        elif held.memory.is_hosts and is_untyped and is_number:
             is_bit_field = shapes.starts_with_bit_field(address.type)
             held = Address(held.memory, state=State.NUMBER) if is_bit_field else self._as_value(held, type_)
         if held.state is State.DATA and held.mark is not Mark.OVERLAID:
