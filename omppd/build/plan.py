@@ -19,6 +19,7 @@ from omppd.build.remedies.launch_shapes import with_own_shapes
 from omppd.build.remedies.local_constants import host_constants
 from omppd.build.remedies.local_statics import with_constructors_statics, with_guarded_statics
 from omppd.build.remedies.member_maps import with_members_mapped
+from omppd.build.remedies.member_reductions import with_members_reduced
 from omppd.build.remedies.variable_templates import with_templates_declared
 from omppd.build.remedies.whole_updates import with_whole_updates
 from omppd.build.setup import Setup
@@ -126,6 +127,8 @@ class Planner:
         unit = with_safe_assertions(with_whole_updates(self._guarded[text.label]))
         if self._setup.devices and not self._setup.build.devices_run_initializers:
             unit = with_members_defined(unit)
+        if self._setup.devices and self._setup.build.copies_reduced_members:
+            unit = with_members_reduced(unit, self._setup.examiner(text.label))
         if self._setup.devices and self._setup.build.forgets_pointer_members:
             unit = with_members_mapped(unit, self._setup.examiner(text.label))
         return unit

@@ -18,10 +18,12 @@ if TYPE_CHECKING:
 
 # A member's section, a macro that can make one, or a member that is mapped through a pointer or an element.
 _SECTION = lazy_pattern(
-    rb"(?:\.|->)\s*\w+\s*\[[^]\n]*:|#\s*define(?:\\\n|.)*\[[^]\n]*:|map\s*\((?:\\\n|.)*(?:->|\]\s*\.)"
+    rb"(?:\.|->)\s*\w+\s*(?:\[[^]\n]*\]\s*)*\[[^]\n]*:|#\s*define(?:\\\n|.)*\[[^]\n]*:|map\s*\((?:\\\n|.)*(?:->|\]\s*\.)"
 )
 # In a member function, a member needs no `this->`. A kernel there maps the whole object.
 _DATA_DIRECTIVE = lazy_pattern(rb"target\s+(?:enter\s+)?data")
+# The symbol of a kernel in a function that may be a member, or a lambda in one.
+_IN_MEMBER = lazy_pattern(rb"\0_Z[NZ][\w$]+\._omp_fn")
 _INLINE_STATIC = lazy_pattern(rb"(?:inline\s+static|static\s+inline)\b[^(;]*[=;{]")
 _DECLARED_BY_NAME = lazy_pattern(rb"declare\s+target\s*(?:\(|to|enter|link)")
 _ACC_DECLARE = lazy_pattern(rb"\bdeclare\b")
@@ -41,6 +43,22 @@ def has_doubtful_section(job: Job, survey: Survey) -> bool:
     from omppd.build.remedies.member_maps import may_need_repair
 
     return may_need_repair(_host_text(job))
+
+
+def has_doubtful_reduction(job: Job, survey: Survey) -> bool:
+    """Of a unit whose object holds device code."""
+    if not job.unit.cxx or not job.build.copies_reduced_members or not job.session.targets:
+        return False
+    if not any(b"reduction" in text for text in _users_files(job, survey)) or not _IN_MEMBER.search(
+        read_bytes(job.outputs.main)
+    ):
+        return False
+    from omppd.build.remedies.member_reductions import may_reduce_member
+
+    is_doubtful = job.piped is not None or may_reduce_member(_host_text(job))
+    if is_doubtful:
+        job.log_rerun(Rerun.MEMBER_REDUCED)
+    return is_doubtful
 
 
 def has_doubtful_update(job: Job, survey: Survey) -> bool:

@@ -12,6 +12,7 @@ from omppd.compile.member_maps import (
     has_doubtful_constant,
     has_doubtful_initializer,
     has_doubtful_member,
+    has_doubtful_reduction,
     has_doubtful_section,
     has_doubtful_update,
 )
@@ -59,6 +60,8 @@ def complete(job: Job, completed: Completed, survey: Survey) -> bool:
 
             passes = build.passes_of_native(outputs.main, job.session.targets)
             if not passes or has_doubtful_constant(job, passes) or has_doubtful_initializer(job, passes):
+                return False
+            if has_doubtful_reduction(job, survey):
                 return False
             job.deliver(outputs.main, uniform_object(job, passes, generic=not survey.may_differ))
         elif not survey.may_differ:

@@ -91,6 +91,7 @@ class UnitBuild(ABC):
     constant_initializer: str
     devices_run_initializers: bool
     forgets_pointer_members = False  # as in map(s.n, s.p[:s.n])
+    copies_reduced_members = False  # so that a kernel's reduction(+: member) is lost
     # Warnings that the compiler withholds inside a macro's expansion, and so gives only for preprocessed text.
     macro_sensitive_warnings: Sequence[str]
     crashes: Sequence[Crash] = ()

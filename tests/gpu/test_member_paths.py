@@ -385,3 +385,65 @@ def test_a_refusal_names_the_member_as_it_was_written(gpu):
     refusal = gpu.cc(SM_80, "-c", "a.c", status=1).stderr
     assert "'my_s->p[]' is 'double' for host" in refusal and "omppd_" not in refusal
     gpu.cc(SM_80, "--omppd-allow=layout-mismatch:my_s", "-c", "a.c")
+
+
+def test_a_kernel_reduces_a_data_member(gpu):
+    source = """
+        template <class T> struct sums {
+          T total, each[2];
+          int last, count;
+          void run() {
+        #pragma omp target teams distribute parallel for reduction(+: total, each[:2]) lastprivate(last)
+            for (int i = 0; i < count; i++) total += i, each[i % 2] += i, last = i;
+        #pragma omp target enter data map(to: this[:1])
+        #pragma omp target parallel for reduction(+: total) map(tofrom: total)
+            for (int i = 0; i < count; i++) total += 100;
+            printf("%g ", total);
+        #pragma omp target exit data map(from: this[:1])
+          }
+        };
+        int main() {
+          sums<double> s = {1, {2, 3}, 0, 8};
+          s.run();
+          printf("%g %g %g %d", s.total, s.each[0], s.each[1], s.last);
+        }
+        """
+    check(gpu, "a.cpp", source, "29 829 14 19 7", "-Wshadow", "-Werror")
+
+
+@LANGUAGES
+def test_the_elements_of_an_array_of_pointers_are_attached(gpu, name):
+    source = """
+        int main(void) {
+          struct { int *parts[2]; } s = {{x, y}};
+        #pragma omp target enter data map(to: s)
+          for (int round = 0; round < 2; round++) {
+        #pragma omp target enter data map(to: s.parts[0][:3], s.parts[1][:3])
+        #pragma omp target
+            s.parts[0][2] += s.parts[1][1];
+        #pragma omp target exit data map(from: s.parts[0][:3], s.parts[1][:3])
+            s.parts[0] = y, s.parts[1] = x;
+          }
+          printf("%d %d", x[2], y[2]);
+        }
+        """
+    check(gpu, name, source, "23 32")
+
+
+@LANGUAGES
+def test_a_pointer_is_attached_anew_after_its_section_is_deleted(gpu, name):
+    source = """
+        int main(void) {
+          row *r = rows;
+        #pragma omp target enter data map(to: r[:1], r->p[:3])
+        #pragma omp target enter data map(to: r->p[:3])
+        #pragma omp target exit data map(delete: r->p[:3])
+          r->p = y;
+        #pragma omp target enter data map(to: x, r->p[:3])
+        #pragma omp target
+          r->p[1]++;
+        #pragma omp target exit data map(from: r->p[:3])
+          printf("%d", y[1]);
+        }
+        """
+    check(gpu, name, source, "21")

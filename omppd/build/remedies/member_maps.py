@@ -131,6 +131,11 @@ def _repair(directive: Directive, members: list[_Member], has_whole: bool) -> _R
     # It neither attaches nor detaches `s.r` for `s.r->n`.
     if any(member.depth for member in data):
         return replaced
+    # Nor does it attach `s.rows[k]` for `s.rows[k][:n]`.
+    if any(section.path.steps[section.hops[-1] - 1][0] == "[" for section in sections) and not (
+        is_own and directive.is_kernel
+    ):
+        return replaced
     if "exit" in directive.words:
         return None
     # A member function's kernel has all of its object.

@@ -84,7 +84,7 @@ def mapped_paths(unit: Parsed) -> Iterator[tuple[Site, list[Path]]]:
 def possible_facts(unit: Parsed, site: Site, paths: list[Path]) -> list[Fact]:
     facts = []
     for path in paths:
-        may_be_own = _seems_member_of_this(unit, site, path.root)
+        may_be_own = seems_member_of_this(unit, site, path.root)
         facts += [(OWN_MEMBER, path.root)] if may_be_own else []
         if may_be_own or path.last_member >= 0:
             steps = path.steps[: path.first_section + 1]
@@ -94,7 +94,7 @@ def possible_facts(unit: Parsed, site: Site, paths: list[Path]) -> list[Fact]:
     return list(dict.fromkeys(facts))
 
 
-def _seems_member_of_this(unit: Parsed, site: Site, name: str) -> bool:
+def seems_member_of_this(unit: Parsed, site: Site, name: str) -> bool:
     function = unit.item_at(site.token)
     if not function or not (function.owner or function.is_qualified) or name == "this":
         return False

@@ -107,6 +107,7 @@ class GccBuild(SharedCodeBuild):
         self._spool = spool
         self.crashes = quirks.CXX_CRASHES if unit.cxx else ()
         self.forgets_pointer_members = gcc.has(quirks.FORGETS_POINTER_MEMBERS)
+        self.copies_reduced_members = True
         # Link-time optimisation would reorder the host's tables after omppd has recorded them.
         self.flags_for_kernels = ["-fno-lto"] if unit.flags.is_on("lto") else []
         # Without it, the unit would be taken for the whole program. At the link, GCC keeps what other objects use.

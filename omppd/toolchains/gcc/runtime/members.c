@@ -324,8 +324,21 @@ static void mend_attachments(struct construct *construct) {
   }
 }
 
-/* A pointer was not attached if it was null, or if its struct was not mapped. */
+static bool is_to_deleted_section(struct construct *construct, const struct item *detachment) {
+  EACH(item, construct->items)
+    if (kind_of(item) == DELETE && item->address == *(char **)detachment->address + detachment->size) return true;
+  return false;
+}
+
+/* A pointer was not attached if it was null, or if its struct was not mapped. And libgomp takes back only one
+   attachment to a section that is deleted, so that the pointer would never be given another. */
 static void mend_detachments(struct construct *construct) {
+  EACH(item, construct->items)
+    if (kind_of(item) == DETACH && is_to_deleted_section(construct, item)) {
+      while (omppd_is_attached(ready_device(construct), item->address))
+        omppd_enter_or_exit(construct->device, 1, &(void *){item->address}, &(size_t){0}, &item->kind, EXITS);
+      make_value(item, 0), item->kind = RELEASE;
+    }
   EACH(item, construct->back)
     if (!omppd_is_attached(ready_device(construct), item->address)) make_value(item, 0), item->kind = RELEASE;
   EACH(item, construct->items) {
