@@ -34,6 +34,7 @@ class TypeNames:
         self._is_cxx = is_cxx  # only then are names mangled
         self._owners: dict[str, int] = {}  # the struct that holds each numbered member, where that has been shown
         self._claimed: dict[tuple[int, str], str] = {}  # the reverse, by struct and name
+        self._closures: dict[int, int] = {}  # what each `._anon_4` is, once one of its members has shown that
         self._unnamed: dict[int, set[int]] = {}  # the numbers of each struct's members that have no name
         self.was_unsure = False
         self.spelled = cache(self._spelled)
@@ -124,6 +125,8 @@ class TypeNames:
         name = _NUMBERED.sub(r"\1", numbered_name)
         if numbered_name in self._owners:
             candidates: Sequence[int] = [self._owners[numbered_name]]
+        elif holder in self._closures:
+            candidates = [self._closures[holder]]
         elif self.types[holder].kind == "opaque" and self.types[holder].name.startswith(("<", "._anon")) and name:
             candidates = self._with_member(name)
         else:
@@ -142,6 +145,8 @@ class TypeNames:
         if len(owners) == 1:
             self._owners[numbered_name] = found[0][0]
             self._claimed[min(owners), name] = numbered_name
+            if self.types[holder].name.startswith("._anon_"):
+                self._closures[holder] = found[0][0]
         self.was_unsure |= len(found) > 1
         return self._base(found, numbered_name) if len(found) > 1 and len(owners) == 1 else found
 
