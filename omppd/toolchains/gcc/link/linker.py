@@ -147,6 +147,9 @@ def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest
     objects = gcc.runner.map(lambda compile_: compile_(), compiles)
 
     wrapping = [f"-Wl,--wrap={routine}" for part in parts for routine in _WRAPPED.get(part, ())]
+    if "attachments" in parts and not _is_static(request):
+        # A library that the program loads later must find the same ones.
+        wrapping += [f"-Wl,--export-dynamic-symbol=omppd_shared_{part}_1" for part in ("members", "attachments")]
     paths = [*(image.path for image in gpu_images), *objects, *embedded_objects]
     words = ["-x", "none", *paths, "-fopenmp", "-foffload=disable", *wrapping, *_libraries(request)]
     return LinkAdditions(words, "".join(dict.fromkeys(image.messages for image in gpu_images)))
