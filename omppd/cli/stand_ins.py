@@ -66,8 +66,8 @@ class StandIns:
         """The stand-in for `path` if that is a compiler, else `path`."""
         real = os.path.abspath(os.path.expanduser(path.rpartition(environment.STAND_IN_MARK)[2]))
         folder, name = os.path.split(real)
-        # A program that the project builds may be named like a compiler, and `rm` and `install` must get the real one.
-        is_built_here = Path(real).is_relative_to(os.getcwd()) and path not in self._compilers
+        # A program that the project builds may have such a short name, and `rm` and `install` must get the real one.
+        is_built_here = len(name) <= 2 and Path(real).is_relative_to(os.getcwd()) and path not in self._compilers
         if is_built_here or not self._is_compiler(folder, name):
             return path
         return f"{self._mirror(folder, is_whole=True)}/{name}"

@@ -45,11 +45,15 @@ class LinkLine:
         self.paths: list[str] = []
         self.units: list[LinkUnit] = []
         self.shared_units: list[LinkUnit] = []
+        # A shared library holds its images, so the other compiler's matters only beside device code of this one's.
+        self._clash: Refusal | None = None
 
     def read_inputs(self) -> None:
         inputs = find_inputs(self._command).files
         self.paths = list(dict.fromkeys(path for _, _, path in inputs))
         copies = {path: self._read(path) for path in self.paths}
+        if self._clash and (self.units or self.shared_units):
+            raise self._clash
         for argument, word, path in inputs:
             if copies[path] == path:
                 continue
@@ -83,7 +87,11 @@ class LinkLine:
             makers = families_launching(elf)
         if others := makers - {toolchain.family}:
             text = f"{name} holds device code from {min(others)}, and this link uses {toolchain.family}"
-            raise Refusal(text, "build every unit that has device code with one compiler, and link with it")
+            refusal = Refusal(text, "build every unit that has device code with one compiler, and link with it")
+            if elf.relocatable:
+                raise refusal
+            self._clash = self._clash or refusal
+            return None
         copy = (toolchain.linker.adopt(elf, known) or self._with_symbols_shown(elf, known)) if elf.relocatable else None
         if copy:
             elf = Elf.open(copy)

@@ -95,9 +95,7 @@ def write_bundle(bundle: Bundle, shown: str, files: Sequence[str], sources: Sour
 
 
 def read_bundle(configuration: Configuration) -> Bundle | None:
-    """The one that a unit's source holds, if `omppdcc -E` wrote it."""
-    if not configuration.unit.preprocessed:
-        return None
+    """The one that a unit's source holds, if `omppdcc -E` wrote it. Its name may end in .c all the same."""
     shown, has_record, record = configuration.text_of_source().rpartition("\n" + START)
     if not has_record:
         return None

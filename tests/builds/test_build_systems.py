@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from project import NVPTX, ROOT, per_target
+from project import CLANG, GCC, NVPTX, ROOT, installed, per_target
 
 TARGET = "nvptx:sm_80@cpu"
 
@@ -422,3 +422,23 @@ def test_the_compilers_wrapper_may_print_its_command_or_add_strict_flags(project
     (project / project.write("sitecc", "#!/bin/sh\n", lines.format(project.compiler.c))).chmod(0o755)
     project.run("omppd", "wrap", NVPTX, "./sitecc", "-fopenmp", "a.c", "-o", "program")
     assert project.prints() == "16 128"
+
+
+def test_preprocessed_text_may_be_named_like_a_source(project):
+    widths = per_target("#define N 128", "#define N 16")
+    project.write("a.c", '#include "both.h"\n', widths, "int main(void) { BOTH(N); }\n")
+    project.cc(NVPTX, "-E", "a.c", "-o", "text.c")
+    assert project.result(NVPTX, "-MD", "text.c") == "16 128"
+
+
+def test_a_program_with_no_device_code_links_the_other_compilers_library(project):
+    other = installed(CLANG if project.compiler.family == "gcc" else GCC)
+    widths = per_target("#define N 128", "#define N 16")
+    project.write("a.c", '#include "both.h"\n', widths, "void report(void) { BOTH(N); }\n")
+    project.write("main.c", "void report(void);\nint main(void) { report(); }\n")
+    project.write("own.c", "void own(void) {\n#pragma omp target\n;\n}\n")
+    project.cc(NVPTX, "-shared", "-fPIC", "a.c", "-o", "liba.so")
+    link = ["omppd", "wrap", NVPTX, other.c, "main.c", "./liba.so", "-o", "program"]
+    project.run(*link)
+    assert project.prints() == "16 128"
+    assert "holds device code from" in project.run(*link, "-fopenmp", "own.c", status=1).stderr

@@ -129,6 +129,12 @@ def test_cc_may_have_any_name(gcc, toolchain, compiler):
     assert gcc.prints() == "16 128"
 
 
+def test_a_compiler_may_lie_in_the_projects_folder(gcc, toolchain):
+    gcc.write("Makefile", "OWN = $(CURDIR)/site/bin/gcc\n", HOOK, f"all: ; $(OWN) {BUILD}\n")
+    assert gcc.run(*MAKE).stderr == ""
+    assert gcc.prints() == "16 128"
+
+
 def test_a_program_of_the_project_is_not_taken_for_a_compiler(gcc):
     for name in ("bin/cc", "bin/stream-gcc"):
         script(gcc, name, "")
