@@ -86,9 +86,13 @@ def may_strain_gpu(unit: Parsed, variable: DeviceVariable) -> bool:
     A GPU has a small heap, and GCC cannot always build the code that would clean up after an exception.
     """
     first, last = variable.item.start, variable.item.last
-    names = names_reached(unit, first, last) - {variable.name}
-    if names.isdisjoint({"new", "malloc", "calloc"}) and not destructors_reached(unit, first, last):
-        return False
+    allocates = not names_reached(unit, first, last).isdisjoint({"new", "malloc", "calloc"})
+    return (allocates or bool(destructors_reached(unit, first, last))) and only_makes_value(unit, variable)
+
+
+def only_makes_value(unit: Parsed, variable: DeviceVariable) -> bool:
+    """Whether its initializer, going by names, prints nothing and uses no other variable than constants."""
+    names = names_reached(unit, variable.item.start, variable.item.last) - {variable.name}
     variables = ((item, name) for name in names for item in variables_named(unit, name))
     return names.isdisjoint({"printf", "puts", "putchar"}) and all(is_constant(unit, *each) for each in variables)
 

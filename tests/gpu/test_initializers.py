@@ -720,3 +720,26 @@ def test_plain_gcc_links_an_unoptimised_object_with_an_initializer(gpu):
     gpu.cc(SM_80, "-c", gpu.write("a.cpp", '#include "both.h"\n', variables, main))
     gpu.run("g++", "-fopenmp", "-foffload=nvptx-none", "-foffload-options=-misa=sm_80", "a.o", "-o", "program")
     assert gpu.prints() == "12 12"
+
+
+def test_an_initializer_need_not_run_if_the_unit_updates_its_variable(gpu):
+    header = "struct settings { int n; settings(); };\nextern const int scale;\n"
+    gpu.write("other.cpp", header, "settings::settings() : n(4) {}\nconst int scale = 3;\n")
+    source = """
+        #include <stdexcept>
+        #include "both.h"
+        struct range { int last; range(int given) : last(given) { if (given < 0) throw std::invalid_argument("r"); } };
+        int sieve() { volatile char marks[200000] = {7}; return marks[0]; }
+        #pragma omp declare target
+        settings all;
+        range valid(scale);
+        int first = sieve();
+        #pragma omp end declare target
+        int main() {
+          BOTH(all.n + 10 * valid.last + 100 * first);
+          all.n = 5;
+        #pragma omp target update to(all, valid, first)
+          BOTH(all.n);
+        }
+        """
+    assert gpu.result(SM_80, gpu.write("a.cpp", header, source), "other.cpp") == "734 734 5 5"

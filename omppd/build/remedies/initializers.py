@@ -15,6 +15,7 @@ from omppd.kernels.destructors import (
     may_strain_gpu,
     needs_destruction,
     only_computes_from,
+    only_makes_value,
 )
 from omppd.kernels.initializers import (
     PROBE,
@@ -168,7 +169,12 @@ def _refusals(answer: _Computed, work: Work, copied: Sequence[DeviceVariable]) -
 def _copied(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[DeviceVariable]:
     """Those that get the host's value. That is what OpenACC's `copyin` asks for."""
     copyable = (variable for variable in variables if _is_copyable(unit, variable))
-    return [variable for variable in copyable if is_openacc(unit) or _is_hosts_affair(unit, variable)]
+    return [each for each in copyable if is_openacc(unit) or _is_replaced(unit, each) or _is_hosts_affair(unit, each)]
+
+
+def _is_replaced(unit: Parsed, variable: DeviceVariable) -> bool:
+    """To run its initializer could only fail, since all that it does is make a value that the unit sends anyway."""
+    return _is_updated(unit, variable) and only_makes_value(unit, variable) and not needs_destruction(unit, variable)
 
 
 def _is_copyable(unit: Parsed, variable: DeviceVariable) -> bool:
@@ -200,14 +206,20 @@ def _is_hosts_affair(unit: Parsed, variable: DeviceVariable) -> bool:
     return _is_overwritten(unit, variable) and may_strain_gpu(unit, variable)
 
 
+def _is_updated(unit: Parsed, variable: DeviceVariable) -> bool:
+    """Whether the unit sends all of it to the device."""
+    updates = (site.directive for site in find_sites(unit) if "update" in site.directive.words)
+    sent = (item for each in updates for argument in each.arguments("to") for item in list_items(argument)[1])
+    return variable.name in map(str.strip, sent)
+
+
 def _is_overwritten(unit: Parsed, variable: DeviceVariable) -> bool:
     """Whether the unit sends all of it to the device, or maps what it or a member of it points to."""
     name, is_pointer = variable.name, unit.tokens.words[variable.part.name - 1] == "*"
     directives = [site.directive for site in find_sites(unit)]
-    sent = (item for each in directives for argument in each.arguments("to") for item in list_items(argument)[1])
     mapped = (item for each in directives for argument in each.arguments("map") for item in list_items(argument)[1])
     sections = (item for item in mapped if base_variable(item) == name and "[" in item)
-    return name in map(str.strip, sent) or any(is_pointer or "." in item.partition("[")[0] for item in sections)
+    return _is_updated(unit, variable) or any(is_pointer or "." in item.partition("[")[0] for item in sections)
 
 
 def _can_do_without(unit: Parsed, name: str) -> bool:
