@@ -27,7 +27,6 @@ omppd_file := $(abspath $(lastword $(MAKEFILE_LIST)))
 omppd_given_program := $(or $(call omppd_if_set,omppd_outer_program),$(shell command -v omppd),omppd)
 omppd_given_flags := $(call omppd_if_set,omppd_outer_flags)
 export omppd_outer_project := $(or $(call omppd_if_set,omppd_outer_project),$(CURDIR))
-omppd_given_request := $(call omppd_if_set,omppd_outer_request)
 
 # Makefiles use these names for their own ends too. So they are set last, and only those that nobody else has set.
 omppd_borrowed := MAKEFILES CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH
@@ -77,12 +76,12 @@ omppd_replace_all = $(call omppd_replace,$1,$(omppd_paths),$2)
 omppd_with_stand_ins = $(call omppd_replace_all,$1,$(omppd_compilers))
 omppd_as_compiler = $(call omppd_replace_all,$1,$(omppd_sole_program))
 
-# A make that inherits PATH as omppd left it, for the same compilers, need not ask again.
-omppd_request = $(omppd_compilers) $1
-omppd_is_inherited = $(call omppd_are_equal,$(omppd_request),$(omppd_given_request))
-omppd_new_path = $(and $1,$(call omppd_ask,$(call omppd_compiler_options,$(omppd_compilers)) --path $(omppd_quoted)))
-omppd_search_path = $(if $(omppd_is_inherited),$1,$(omppd_new_path))
-export omppd_outer_request = $(call omppd_request,$(PATH))
+# PATH is set at once, since make 4.4 gives it to each `$(shell)`. Where it is as omppd left it, nobody need ask again.
+omppd_path_state = $(omppd_compilers) $(omppd_outer_flags) $(PATH)
+omppd_new_path = $(call omppd_ask,$(call omppd_compiler_options,$(omppd_compilers)) --path $(call omppd_quoted,$(PATH)))
+omppd_set_path = $(eval $(call omppd_override,PATH) PATH := $$(omppd_new_path))$(eval export PATH)\
+  $(eval export omppd_outer_state := $$(omppd_path_state))
+omppd_take_path = $(if $(call omppd_are_equal,$(omppd_path_state),$(value omppd_outer_state)),,$(omppd_set_path))
 
 # Makes the variable $1 give what the function $2 makes of its present value, which stays in omppd_plain_$1.
 # A `define` keeps every character, where an assignment would end at a `#`.
@@ -105,7 +104,7 @@ omppd_function_for = $(if $(filter CC CXX,$1),omppd_as_compiler,omppd_with_stand
 omppd_take_if_path = $(if $(omppd_must_stay),,$(if $(omppd_has_path)$(omppd_may_give_path),$(call omppd_take,$1,$(omppd_function_for))))
 omppd_note_compiler = $(if $(omppd_is_taken),,$(omppd_keep_plain))
 omppd_take_all = $(call omppd_note_compiler,CC) $(call omppd_note_compiler,CXX)\
-  $(foreach omppd_name,$1,$(call omppd_take_if_path,$(omppd_name))) $(call omppd_take,PATH,omppd_search_path) $(eval export PATH)
+  $(foreach omppd_name,$1,$(call omppd_take_if_path,$(omppd_name))) $(omppd_take_path)
 # A bare `export` would expand all of this file's variables for each recipe, and hand them to the makes below.
 omppd_hide = $(eval unexport $(filter-out omppd_outer_%,$(filter omppd_%,$(.VARIABLES))))
 

@@ -73,6 +73,7 @@ def toolchain(gcc):
         ("CC = $(error unset)\nFC = $(error unset)", "", "gcc"),
         ("", "export\nMPICC = $(shell which mpicc)", "$(MPICC)"),
         ("CC = $(shell which gcc)", "", "$(CC)"),
+        ("SHELL := /usr/bin/env bash", "export ARCH = $(or $(shell uname -m),$(error none))", "$(CC)"),
         ("CC = ~/../../../../usr/bin/gcc", "", "$(CC)"),
         ("", "all: CC = $(call omppd_wrap,/usr/bin/gcc)\nCFLAGS = -fopenmp", "$(CC)"),
     ],
