@@ -109,8 +109,11 @@ class _Reader:
         roots = [symbol for symbol, text in self.texts.items() if is_device_code(text)]
         functions = reachable_functions(roots, self._read, self._mentioned_by)
         # What the other functions showed of members may settle which types these use.
-        for symbol in list(self._unsure):
-            functions[symbol] = self._read(symbol) or functions[symbol]
+        count = -1
+        while count != len(self._unsure):
+            unsure, count, self._unsure = self._unsure, len(self._unsure), []
+            for symbol in unsure:
+                functions[symbol] = self._read(symbol) or functions[symbol]
         used = (operation.operands for function in functions.values() for operation in function.operations)
         named = set(symbols_in(operand for operands in used for operand in operands))
         passed = passed_as_values(functions.values())
