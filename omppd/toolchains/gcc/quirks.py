@@ -19,6 +19,8 @@ UNIFIED_MEMORY = Releases(first=13)
 UNSEEN_PRAGMAS = {"target": Releases(last=13), "optimize": Releases(last=15)}
 # For map(s.n, s.p[:s.n]) it maps no room for s.p.
 FORGETS_POINTER_MEMBERS = Releases(last=12)
+# Its libgomp has no omp_get_mapped_ptr.
+LACKS_MAPPED_POINTER = Releases(last=12)
 # It has no instructions for AMD's mathematical functions, so gpu_math.h writes them in assembly.
 NO_AMD_MATHEMATICS = Releases(last=12)
 

@@ -24,7 +24,7 @@ from omppd.toolchains.gcc.link.gpu_image import GpuImage, ImageBuilder
 from omppd.toolchains.gcc.link.runtime_files import compile_generated, gate, prebuilt
 from omppd.toolchains.gcc.link.shared_variables import without_shared_variables
 from omppd.toolchains.gcc.offload import GccOffloading
-from omppd.toolchains.gcc.quirks import FORGETS_POINTER_MEMBERS
+from omppd.toolchains.gcc.quirks import FORGETS_POINTER_MEMBERS, LACKS_MAPPED_POINTER
 from omppd.toolchains.gcc.sections import DEVICE_CODE, ENTRY_SIZES, TABLES
 from omppd.toolchains.interface import LinkAdditions, Linker, LinkRequest, LinkTarget, LinkUnit
 
@@ -146,7 +146,9 @@ def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest
         compiles += [partial(prebuilt, gcc, part) for part in ("tables", *parts)]
     objects = gcc.runner.map(lambda compile_: compile_(), compiles)
 
-    wrapping = [f"-Wl,--wrap={routine}" for part in parts for routine in _WRAPPED.get(part, ())]
+    # Code that asks by a weak reference whether libgomp has a routine would find the wrapper.
+    absent = ["omp_get_mapped_ptr"] if gcc.has(LACKS_MAPPED_POINTER) else []
+    wrapping = [f"-Wl,--wrap={name}" for part in parts for name in _WRAPPED.get(part, ()) if name not in absent]
     if "attachments" in parts and not _is_static(request):
         # A library that the program loads later must find the same ones.
         wrapping += [f"-Wl,--export-dynamic-symbol=omppd_shared_{part}_1" for part in ("members", "attachments")]
