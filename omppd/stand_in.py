@@ -10,7 +10,7 @@ from omppd.support import environment
 LEFT_ALONE = ("nvcc", "cpp")
 
 
-def main(omppd: str, home: str, flags: list[str], program: str) -> None:
+def main(omppd: str, home: str, last_flags: str, program: str) -> None:
     arguments = sys.argv[1:]
     # One script may have several names, as `clang` and `clang++` are one program.
     if sys.argv[0].startswith(f"{home}/"):
@@ -24,7 +24,7 @@ def main(omppd: str, home: str, flags: list[str], program: str) -> None:
     if environment.plain_name(program) in LEFT_ALONE:
         environment.become([program, *arguments], environment.as_inherited())
     sys.argv[0] = omppd
-    wrap([*_current(flags), program, *arguments])
+    wrap([*_flags(last_flags), program, *arguments])
 
 
 def _is_for_stand_in_below(program: str, arguments: list[str]) -> bool:
@@ -40,14 +40,18 @@ def _is_for_stand_in_below(program: str, arguments: list[str]) -> bool:
     return any(word.endswith((".c", ".cc", ".cpp", ".cxx")) for word in arguments)
 
 
-def _current(flags: list[str]) -> list[str]:
-    """Those of make's present target. `flags`, of its last run, serve a build that has kept the stand-in's path."""
+def _flags(last_flags: str) -> list[str]:
+    """Those of make's present target. The file with those of its last run serves a build that has kept this path."""
     given = os.environ.get("omppd_outer_flags")  # noqa: SIM112
-    if given is None or given == " ".join(flags):
-        return flags
+    if given is None:
+        with open(last_flags, "rb") as file:
+            given = os.fsdecode(file.read())
+    # They are written as for a recipe.
+    if set(given).isdisjoint("$'\"\\"):
+        return given.split()
     import shlex
 
-    return shlex.split(given)
+    return shlex.split(os.path.expandvars(given))
 
 
 def _with_real_paths(text: str, home: str) -> str:

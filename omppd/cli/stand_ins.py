@@ -7,6 +7,7 @@ around its stand-in, so that `$(dir $(CC))../lib` and `$(CC)-ar` still lead ther
 import hashlib
 import os
 import re
+import shlex
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -23,7 +24,7 @@ _SCRIPT = """\
 # {stamp!a}
 from omppd.stand_in import main
 
-main({omppd!a}, {home!a}, {flags!a}, {program!a})
+main({omppd!a}, {home!a}, {last_flags!a}, {program!a})
 """
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin")
 _TRIPLE = r"(?!.*-accel-)((\w+-){1,2}(linux|none|w64)-(\w+-)?)?"
@@ -43,12 +44,16 @@ class StandIns:
         The paths depend on the project's folder and not on the flags, since CMake starts anew if a compiler moves.
         """
         self._project = project
-        self._flags = list(flags)
         self._compilers = [name for name in compilers if os.path.basename(name) not in environment.PREFIXES]
         self._names = set(map(os.path.basename, self._compilers))
         self._omppd = os.path.abspath(sys.argv[0])
         self._home = _usable_folder()
         self._mirrored: set[str] = set()
+        # They stand apart from the scripts, whose dates make and ccache go by.
+        self._last_flags = f"{self._home}/{_number(self._omppd, project)}.flags"
+        partial = Path(f"{self._last_flags}.{os.urandom(6).hex()}")
+        partial.write_bytes(os.fsencode(shlex.join(flags)))
+        partial.replace(self._last_flags)
 
     def for_search_path(self, path: str) -> str:
         """`path`, with a folder of stand-ins before each folder that has compilers."""
@@ -78,9 +83,7 @@ class StandIns:
 
     def _mirror(self, folder: str, is_whole: bool) -> str:
         # Each folder has a root of its own, or a link that was made for one could lead another's scripts out of it.
-        digest = hashlib.sha256(ascii((self._omppd, self._project, folder, is_whole)).encode()).digest()
-        # Digits only, since a Makefile may search its compiler's path for "cc".
-        root = f"{self._home}/{int.from_bytes(digest[:8])}{environment.STAND_IN_MARK}"
+        root = f"{self._home}/{_number(self._omppd, self._project, folder, is_whole)}{environment.STAND_IN_MARK}"
         if root in self._mirrored:
             return root + folder
         self._mirrored.add(root)
@@ -108,13 +111,18 @@ class StandIns:
                 return
             partial.symlink_to(target)
         else:
-            settings = {"omppd": self._omppd, "home": self._home, "flags": self._flags, "program": program}
+            settings = {"omppd": self._omppd, "home": self._home, "last_flags": self._last_flags, "program": program}
             text = os.fsencode(_SCRIPT.format(python=sys.executable, stamp=cache.stamp(program), **settings))
             if not stand_in.is_symlink() and stand_in.exists() and stand_in.read_bytes() == text:
                 return
             partial.write_bytes(text)
             partial.chmod(0o755)
         partial.replace(stand_in)
+
+
+def _number(*key: object) -> int:
+    """A name of digits alone, since a Makefile may search its compiler's path for "cc"."""
+    return int.from_bytes(hashlib.sha256(ascii(key).encode()).digest()[:8])
 
 
 def _listing(folder: str) -> list[str]:

@@ -11,7 +11,6 @@ ifndef omppd_included
 omppd_included := yes
 omppd_space := $(subst ,, )
 omppd_comma := ,
-omppd_hash := \#
 define omppd_newline
 
 
@@ -19,7 +18,6 @@ endef
 
 omppd_if_set = $(if $(filter undefined,$(origin $1)),,$($1))
 omppd_quoted = '$(subst ','\'',$1)'
-omppd_rest = $(wordlist 2,$(words $1),$1)
 omppd_are_equal = $(and $(findstring $1,$2),$(findstring $2,$1))
 
 # A make that this one starts reads this file from MAKEFILES, ahead of its own, and inherits the settings.

@@ -274,3 +274,10 @@ def test_cc_may_be_a_script_that_turns_openmp_on(gcc):
     gcc.write("Makefile", HOOK, "program: program.o\n")
     gcc.run(*MAKE, "CC=./mycc")
     assert gcc.prints() == "16 128"
+
+
+def test_a_target_that_depends_on_its_compiler_stays_up_to_date(gcc):
+    gcc.write("Makefile", "CC = /usr/bin/gcc\n", HOOK, f"OMPPD_TARGETS = {TARGET}\nprogram: $(CC) ; $(CC) {BUILD}\n")
+    gcc.run("make")
+    assert gcc.prints() == "16 128"
+    gcc.run("make", "--question")
