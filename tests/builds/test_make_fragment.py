@@ -281,3 +281,10 @@ def test_a_target_that_depends_on_its_compiler_stays_up_to_date(gcc):
     gcc.run("make")
     assert gcc.prints() == "16 128"
     gcc.run("make", "--question")
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "/usr/bin/gcc"])
+def test_the_environment_may_override_the_makefile(gcc, compiler):
+    gcc.write("Makefile", "CC = false\n", HOOK, f"all: ; $(CC) {BUILD}\n")
+    assert gcc.run(*MAKE, "-e", CC=compiler).stderr == ""
+    assert gcc.prints() == "16 128"
