@@ -375,7 +375,7 @@ def test_a_kernel_without_teams_has_one(gpu):
 
 
 def test_the_repairs_build_for_amd(gcc):
-    gcc.cc(BOTH_GPUS, "-O2", FIXTURES / "gpu/members.cpp", "-o", "program")
+    gcc.cc(BOTH_GPUS, "-O2", FIXTURES / "gpu/member_maps.cpp", "-o", "program")
 
 
 def test_a_refusal_names_the_member_as_it_was_written(gpu):
