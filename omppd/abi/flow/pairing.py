@@ -300,6 +300,7 @@ class Pairing:
         if host.casts and device.casts:
             return self._is_run_of(host.type, device.type)
         is_bits = mine.is_integer(host.type) if host.casts else theirs.is_integer(device.type)
+        is_bits = is_bits and {mine.kind(host.type), theirs.kind(device.type)} != {"signed", "unsigned"}
         is_same_size = mine.types.size(host.type) == theirs.types.size(device.type)
         is_wrapper = mine.is_aggregate(host.type) != theirs.is_aggregate(device.type) and not (
             mine.is_aggregate(host.type) if host.casts else theirs.is_aggregate(device.type)

@@ -30,6 +30,10 @@ class Shapes:
     def is_integer(self, index: int) -> bool:
         return self.kind(index) in _INTEGERS
 
+    def differ_in_sign(self, one: int, other: int) -> bool:
+        """Of integers or arrays of them, where both signs are known."""
+        return {self.kind(self.element(one)), self.kind(self.element(other))} == {"signed", "unsigned"}
+
     def is_some_scalar(self, index: int) -> bool:
         return self.types.definition(index) == SOME_SCALAR
 

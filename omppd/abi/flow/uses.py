@@ -124,6 +124,8 @@ class HostMemory:
             return
         if address.array != VOID and self._is_array_or_row(type_, address.array) and not is_of_rows:
             type_ = self._shapes.item(type_)
+        is_step = site.operation.kind is Kind.INDEX and address.state is State.EXACT
+        is_cast = is_cast or (is_step and self._shapes.differ_in_sign(type_, address.type))
         is_cast = is_cast or not self._shapes.is_declared(type_, address.type)
         traits = (is_cast, address.state is State.STAGED, address.memory is self.certain)
         key = (site.path, site.entry, type_, self._shapes.is_bytes(address.type), traits, copied[0])
@@ -209,7 +211,8 @@ class HostMemory:
         if is_same:
             array = own.type if shapes.kind(own.type) == "array" else VOID
             source = Address(host.memory, own.type, state=State.STAGED, array=array) if is_assigned else host
-            note_copy(row or shapes.element(own.type), source)
+            is_cast = not is_assigned and shapes.differ_in_sign(own.type, host.type)
+            note_copy(row or shapes.element(own.type), source, is_cast=is_cast)
         elif not shapes.is_bytes(own.type):
             note_copy(row or shapes.item(own.type), host)
         if is_same and shapes.kind(own.type) == "float":
