@@ -149,9 +149,6 @@ def _additions(gcc: CompilerBase, compilers: GccOffloading, request: LinkRequest
     # Code that asks by a weak reference whether libgomp has a routine would find the wrapper.
     absent = ["omp_get_mapped_ptr"] if gcc.has(LACKS_MAPPED_POINTER) else []
     wrapping = [f"-Wl,--wrap={name}" for part in parts for name in _WRAPPED.get(part, ()) if name not in absent]
-    if "attachments" in parts and not _is_static(request):
-        # A library that the program loads later must find the same ones.
-        wrapping += [f"-Wl,--export-dynamic-symbol=omppd_shared_{part}_1" for part in ("members", "attachments")]
     paths = [*(image.path for image in gpu_images), *objects, *embedded_objects]
     words = ["-x", "none", *paths, "-fopenmp", "-foffload=disable", *wrapping, *_libraries(request)]
     return LinkAdditions(words, "".join(dict.fromkeys(image.messages for image in gpu_images)))

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "maps.h"
-#define places omppd_shared_attachments_1
 #include "places.h"
 
 enum { WORD = sizeof(void *) };
@@ -38,8 +37,13 @@ static void copy(int device, void *on_host, char *on_device, size_t size, int di
   if (size && direction == FROM) omp_target_memcpy(on_host, on_device, size, 0, 0, host, device);
 }
 
-void omppd_note_attachment(int device, char *pointer) { add_place((struct place){device, 0, pointer}); }
-bool omppd_has_attachments(void) { return places.was_used; }
+static _Atomic bool has_attachments;
+
+void omppd_note_attachment(int device, char *pointer) {
+  has_attachments = true;
+  add_place((struct place){device, 0, pointer});
+}
+bool omppd_has_attachments(void) { return has_attachments; }
 bool omppd_may_be_attached(int device, char *start, size_t size) {
   return first_place(device, 0, start, start + size).address;
 }

@@ -10,7 +10,6 @@
 #include <string.h>
 
 #include "maps.h"
-#define places omppd_shared_members_1
 #include "places.h"
 
 /* An empty section with this alignment is the list of steps. */

@@ -1,7 +1,6 @@
 /* An ordered set of addresses on the host, for each device and base. */
 #include <pthread.h>
 #include <search.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -12,13 +11,10 @@ struct place {
   size_t alignment;
 };
 
-/* The file that includes this defines `places` as a name of its own. A program and its shared libraries have one set of
-   each name, so a change to these structs needs new names. */
-__attribute__((weak, visibility("default"))) struct {
+static struct {
   pthread_mutex_t lock;
   void *root;
   _Atomic size_t count;
-  _Atomic bool was_used;
 } places = {PTHREAD_MUTEX_INITIALIZER};
 
 static void *allocated(void *block) {
@@ -39,7 +35,7 @@ static void add_place(struct place place) {
   place.last = place.address, *kept = place;
   pthread_mutex_lock(&places.lock);
   struct place **found = allocated(tsearch(kept, &places.root, compare_places));
-  if (*found == kept) places.count++, places.was_used = true;
+  if (*found == kept) places.count++;
   else **found = place, free(kept);
   pthread_mutex_unlock(&places.lock);
 }
