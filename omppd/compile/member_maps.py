@@ -49,9 +49,9 @@ def has_doubtful_reduction(job: Job, survey: Survey) -> bool:
     """Of a unit whose object holds device code."""
     if not job.unit.cxx or not job.build.copies_reduced_members or not job.session.targets:
         return False
-    if not any(b"reduction" in text for text in _users_files(job, survey)) or not _IN_MEMBER.search(
-        read_bytes(job.outputs.main)
-    ):
+    if not _IN_MEMBER.search(read_bytes(job.outputs.main)):
+        return False
+    if not any(b"reduction" in text for text in _users_files(job, survey)):
         return False
     from omppd.build.remedies.member_reductions import may_reduce_member
 

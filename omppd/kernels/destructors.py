@@ -86,13 +86,17 @@ def may_strain_gpu(unit: Parsed, variable: DeviceVariable) -> bool:
     A GPU has a small heap, and GCC cannot always build the code that would clean up after an exception.
     """
     first, last = variable.item.start, variable.item.last
-    allocates = not names_reached(unit, first, last).isdisjoint({"new", "malloc", "calloc"})
-    return (allocates or bool(destructors_reached(unit, first, last))) and only_makes_value(unit, variable)
+    names = names_reached(unit, first, last)
+    allocates = not names.isdisjoint({"new", "malloc", "calloc"})
+    return (allocates or bool(destructors_reached(unit, first, last))) and _are_inert(unit, names - {variable.name})
 
 
 def only_makes_value(unit: Parsed, variable: DeviceVariable) -> bool:
     """Whether its initializer, going by names, prints nothing and uses no other variable than constants."""
-    names = names_reached(unit, variable.item.start, variable.item.last) - {variable.name}
+    return _are_inert(unit, names_reached(unit, variable.item.start, variable.item.last) - {variable.name})
+
+
+def _are_inert(unit: Parsed, names: set[str]) -> bool:
     variables = ((item, name) for name in names for item in variables_named(unit, name))
     return names.isdisjoint({"printf", "puts", "putchar"}) and all(is_constant(unit, *each) for each in variables)
 
