@@ -184,7 +184,6 @@ def test_the_last_exit_copies_back_only_the_part_that_it_names(gpu):
 def test_a_data_region_frees_the_section_beside_its_members(gpu):
     source = """
         #include <stdlib.h>
-        #include <sys/resource.h>
         int main(void) {
           row large = {0, 1 << 22, calloc(1 << 22, sizeof(int))};
           for (int turn = 0; turn < 20; turn++) {
@@ -192,9 +191,11 @@ def test_a_data_region_frees_the_section_beside_its_members(gpu):
             #pragma omp target
             large.p[0] = large.n;
           }
-          struct rusage used;
-          getrusage(RUSAGE_SELF, &used);
-          printf("%d", used.ru_maxrss < 200 * 1024);
+          // Not getrusage, whose peak starts at that of the process that ran this one.
+          FILE *status = fopen("/proc/self/status", "r");
+          long peak_kb = 0;
+          for (char line[256]; fgets(line, sizeof line, status);) sscanf(line, "VmHWM: %ld", &peak_kb);
+          printf("%d", 0 < peak_kb && peak_kb < 200 * 1024);
         }
         """
     assert gpu.result(SM_80, gpu.write("a.c", START, source)) == "1"
