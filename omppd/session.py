@@ -36,6 +36,11 @@ class Session(NamedTuple):
         trait_folders = [SHIPPED, *self.command.own_values("selectors")]
         return [*self.toolchain.programs, *trait_folders, *self.catalog.paths.values()]
 
+    def own_trait_files(self) -> list[str]:
+        """Those that a build depends on. The shipped ones are part of omppd, and would break a recipe's `$^`."""
+        files = dict.fromkeys(target.trait_file for target in (self.host, *self.targets))
+        return [file for file in files if file and not file.startswith(SHIPPED)]
+
     def sanitizing_flags(self) -> list[str]:
         """What --omppd-sanitize adds to each compile. It asks nothing of a build with no embedded device."""
         if not self.command.sanitizes or not any(target.embedded for target in self.targets):

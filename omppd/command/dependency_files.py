@@ -11,7 +11,7 @@ from omppd.command.arguments import Command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Iterable
 
 
 def escaped(path: str) -> str:
@@ -58,24 +58,25 @@ def _shown(path: str) -> str:
     return escaped(path)
 
 
-def write_rules(command: Command, default_target: str, files: Iterable[str], trait_files: Sequence[str]) -> str:
+def write_rules(command: Command, default_target: str, files: Iterable[str]) -> str:
     """`files` start with the source. `default_target` is empty if the command's own targets replace it."""
     named = [
         escaped(argument.value) if argument.option == "-MQ" else argument.value
         for argument in (*command.arguments, *command.handed_on_rules)
         if argument.option in ("-MT", "-MQ")
     ]
-    paths = list(dict.fromkeys(map(_shown, [*files, *trait_files])))
-    # A file with an empty rule may vanish without an error. A trait file may, when omppd is installed elsewhere.
-    optional = paths[1:] if command.has("-MP") else map(_shown, dict.fromkeys(trait_files))
+    paths = list(dict.fromkeys(map(_shown, files)))
     targets = " ".join([_shown(default_target), *named] if default_target else named)
-    return f"{targets}: " + " \\\n ".join(paths) + "\n" + "".join(f"{path}:\n" for path in optional)
+    return f"{targets}: " + " \\\n ".join(paths) + "\n" + _empty_rules(command, paths[1:])
 
 
-def with_prerequisites(rules: str, files: Iterable[str], optional: Iterable[str]) -> str:
-    """A compiler's rules, with more files in the first. Those that are `optional` may vanish without an error."""
+def _empty_rules(command: Command, paths: Iterable[str]) -> str:
+    return "".join(f"{path}:\n" for path in paths) if command.has("-MP") else ""
+
+
+def with_prerequisites(command: Command, rules: str, files: Iterable[str]) -> str:
+    """A compiler's rules, with more files in the first."""
     end = rules.replace("\\\r\n", "   ").replace("\\\n", "  ").find("\n")
     known = set(map(_shown, prerequisites(rules)))
-    added = "".join(f" \\\n {path}" for path in dict.fromkeys(map(_shown, files)) if path not in known)
-    empty_rules = "".join(f"{path}:\n" for path in dict.fromkeys(map(_shown, optional)))
-    return rules[:end] + added + rules[end:] + empty_rules
+    added = [path for path in dict.fromkeys(map(_shown, files)) if path not in known]
+    return rules[:end] + "".join(f" \\\n {path}" for path in added) + rules[end:] + _empty_rules(command, added)

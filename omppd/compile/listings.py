@@ -22,6 +22,7 @@ class Listings:
     def __init__(self, job: Job, texts: Texts) -> None:
         self._job = job
         self._texts = texts
+        self._trait_files = job.session.own_trait_files()
 
     def _files(self, with_system: bool) -> list[str]:
         """Those that any pass read, starting with the source."""
@@ -45,20 +46,13 @@ class Listings:
         system = [*self._job.session.toolchain.standard_folders(unit.cxx), *unit.values("-isystem")]
         return [file for file in others if not is_inside(file, system)]
 
-    def _trait_files(self) -> list[str]:
-        return list(
-            dict.fromkeys(text.target.trait_file for text in self._texts.bundle.texts if text.target.trait_file)
-        )
-
     def _rules(self) -> str:
         command = self._job.command
         with_system = not command.has("-MM", "-MMD")
-        files = [*self._files(with_system), *self._other_inputs(with_system)]
-        trait_files = self._trait_files()
+        files = [*self._files(with_system), *self._other_inputs(with_system), *self._trait_files]
         if of_modules := self._rules_of_modules():
-            optional = [*files[1:], *trait_files] if command.has("-MP") else trait_files
-            return with_prerequisites(of_modules, [*files, *trait_files], optional)
-        return write_rules(command, self._job.outputs.default_target, files, trait_files)
+            return with_prerequisites(command, of_modules, files)
+        return write_rules(command, self._job.outputs.default_target, files)
 
     def _rules_of_modules(self) -> str:
         job = self._job
@@ -85,7 +79,7 @@ class Listings:
         default = os.path.splitext(os.path.basename(self._job.unit.source))[0] + ".o"
         default = "" if self._job.command.has("-MT", "-MQ") else target or default
         with open(path, "ab") as rules:
-            rules.write(encode(write_rules(self._job.command, default, files, self._trait_files())))
+            rules.write(encode(write_rules(self._job.command, default, [*files, *self._trait_files])))
 
     def text(self) -> str:
         command, host = self._job.command, self._texts.host
@@ -105,7 +99,7 @@ class Listings:
 
     def _record(self, shown: str) -> str:
         others = [file for file in self._files(with_system=True) if file not in self._texts.host.elided.files]
-        return write_bundle(self._texts.bundle, shown, [*others, *self._trait_files()], self._texts.sources)
+        return write_bundle(self._texts.bundle, shown, [*others, *self._trait_files], self._texts.sources)
 
     def save_texts(self) -> None:
         outputs, suffix = self._job.outputs, ".ii" if self._job.unit.cxx else ".i"

@@ -20,7 +20,6 @@ from omppd.process import Completed
 from omppd.process.reruns import Rerun
 from omppd.support.text import encode, read_text
 from omppd.survey.sources import Survey
-from omppd.targets.catalog import SHIPPED
 from omppd.toolchains.interface import SharedCodeBuild
 from omppd.unit.bundle_markers import dependency_markers
 
@@ -66,16 +65,10 @@ def complete(job: Job, completed: Completed, survey: Survey) -> bool:
             job.deliver(outputs.main, uniform_object(job, passes, generic=not survey.may_differ))
         elif not survey.may_differ:
             return True
-    trait_files = [target.trait_file for target in job.session.targets] if survey.may_differ else own_trait_files(job)
-    if trait_files:
+    if trait_files := job.session.own_trait_files():
         _add_to_rules(job, completed, trait_files)
         _add_to_text(job, completed, trait_files)
     return True
-
-
-def own_trait_files(job: Job) -> list[str]:
-    """The user's own trait files. The shipped ones cannot change a unit that names none of their macros."""
-    return [target.trait_file for target in job.session.targets if not target.trait_file.startswith(SHIPPED)]
 
 
 def plan_native(job: Job, compile_natively: Callable[[], object], reason: str, has_device_code: bool) -> None:
@@ -91,7 +84,7 @@ def plan_native(job: Job, compile_natively: Callable[[], object], reason: str, h
 
 def _add_to_rules(job: Job, completed: Completed, trait_files: Sequence[str]) -> None:
     def extended(rules: str) -> str:
-        return with_prerequisites(rules, trait_files, optional=trait_files)
+        return with_prerequisites(job.command, rules, trait_files)
 
     path = job.outputs.rules
     if path == "-" and job.outputs.stage == "rules":

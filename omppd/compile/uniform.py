@@ -8,7 +8,6 @@ from omppd.command.properties import SAVES_TEMPORARIES
 from omppd.compile.job import Job
 from omppd.compile.member_maps import has_doubtful_constant, has_doubtful_template
 from omppd.compile.objects import uniform_object
-from omppd.compile.plain_kernels import own_trait_files
 from omppd.support.errors import ToolFailed
 from omppd.support.text import encode, read_text
 from omppd.survey.sources import Survey
@@ -43,6 +42,6 @@ def compile_uniformly(job: Job, build: PerDeviceBuild, survey: Survey) -> bool:
     job.say(passes.host.messages)
     job.deliver(outputs.main, uniform_object(job, passes, generic=True))
     if outputs.rules:
-        files, trait_files = prerequisites(read_text(listing)), own_trait_files(job)
-        job.deliver(outputs.rules, encode(write_rules(job.command, outputs.default_target, files, trait_files)))
+        files = [*prerequisites(read_text(listing)), *job.session.own_trait_files()]
+        job.deliver(outputs.rules, encode(write_rules(job.command, outputs.default_target, files)))
     return True

@@ -142,7 +142,7 @@ def test_gcc_keeps_its_rules_for_modules(gcc):
     build_tuning(gcc, NVPTX, "-MMD", "-MP")
     of_partition, of_primary = ((gcc / f"{name}.d").read_text() for name in ("tuning-lanes", "tuning"))
     assert of_partition.startswith("tuning-lanes.o gcm.cache/tuning-lanes.gcm:") and " tuning-lanes.cpp" in of_partition
-    assert "nvptx.yaml" in of_partition and "gcm.cache/tuning-lanes.gcm:| tuning-lanes.o" in of_partition
+    assert "gcm.cache/tuning-lanes.gcm:| tuning-lanes.o" in of_partition
     assert "CXX_IMPORTS += tuning" in of_primary
 
 
