@@ -4,7 +4,14 @@ from collections.abc import Iterator
 
 from omppd.kernels.constants.device_copies import is_constant, variables_named
 from omppd.kernels.index import index_of
-from omppd.kernels.initializers import DeviceVariable, is_hosts, is_supplied, names_reached, seems_to_need_host
+from omppd.kernels.initializers import (
+    DeviceVariable,
+    is_hosts,
+    is_named_by_device_code,
+    is_supplied,
+    names_reached,
+    seems_to_need_host,
+)
 from omppd.kernels.roots import declared_for_device
 from omppd.syntax.declarators import KEYWORDS
 from omppd.syntax.outline import Item
@@ -110,6 +117,25 @@ def only_computes_from(unit: Parsed, variable: DeviceVariable, sources: set[str]
     is_plain = _CHANGES.isdisjoint(words[part.name + 2 : part.last + 1])
     others = names - sources - (unit.tokens.mentions(part.name, part.last) if is_plain else set())
     return all(is_constant(unit, item, name) for name in others for item in variables_named(unit, name))
+
+
+def reads_hosts_state(unit: Parsed, variable: DeviceVariable) -> bool:
+    """Whether its initializer only computes from a variable that host code alone may have filled, as `load()` does in
+
+    int n; bool is_loaded = load();
+    int cells = n * n;
+    """
+    part, index = variable.part, index_of(unit)
+    named = (name for name in unit.tokens.mentions(part.name + 1, part.last) if variables_named(unit, name))
+    hosts = {name for name in named if is_hosts(unit, name) and not is_named_by_device_code(unit, name)}
+    bodies = ((item.body, item.last) for item in unit.all_items if hosts and item.body >= 0)
+    filled = {name for body in bodies for name in hosts & unit.tokens.mentions(*body)}
+    if not filled or not only_computes_from(unit, variable, filled):
+        return False
+    # Another unit's function may have variants.
+    reached = names_reached(unit, part.name + 1, part.last, ends=filled)
+    callees = (item for name in reached for item in index.by_name.get(name, ()) if item.is_function)
+    return _are_all_defined(unit, list(callees))
 
 
 def _are_all_defined(unit: Parsed, functions: list[Item]) -> bool:

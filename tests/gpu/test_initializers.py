@@ -37,6 +37,27 @@ def test_a_number_that_the_system_gives_is_the_hosts(gpu):
         assert on_host == on_device
 
 
+def test_a_number_that_comes_from_what_host_code_has_filled_is_the_hosts(gpu):
+    source = """
+        #include "both.h"
+        struct Settings { int height; } *settings;
+        int columns;
+        bool load() { settings = new Settings{3}; columns = 4; return true; }
+        bool is_loaded = load();
+        #pragma omp declare target
+        int twice(int n) { return 2 * n; }
+        int rows = settings->height;
+        int cells = twice(columns);
+        int tickets;
+        int ticket() { return ++tickets; }
+        int first = ticket();
+        #pragma omp end declare target
+        int main() { BOTH(rows); BOTH(cells); BOTH(first + ticket()); }
+        """
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, gpu.write("a.cpp", source)) == "3 3 8 8 3 3"
+
+
 def test_an_initializer_reads_an_earlier_variable_of_its_declaration(gpu):
     source = """
         #include "both.h"

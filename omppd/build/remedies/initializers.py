@@ -16,6 +16,7 @@ from omppd.kernels.destructors import (
     needs_destruction,
     only_computes_from,
     only_makes_value,
+    reads_hosts_state,
 )
 from omppd.kernels.initializers import (
     PROBE,
@@ -173,7 +174,9 @@ def _copied(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[DeviceVar
 
 
 def _is_replaced(unit: Parsed, variable: DeviceVariable) -> bool:
-    """To run its initializer could only fail, since all that it does is make a value that the unit sends anyway."""
+    """To run its initializer could only fail: it makes a value that the unit sends anyway, or from the host's data."""
+    if holds_numbers(unit, variable) and reads_hosts_state(unit, variable):
+        return True
     return _is_updated(unit, variable) and only_makes_value(unit, variable) and not needs_destruction(unit, variable)
 
 
