@@ -116,7 +116,9 @@ omppd_has_openmp = $(filter -fopenmp -fopenmp=% -fopenacc,$(call omppd_if_set,$1
 omppd_is_bare = $(if $(or $(filter wrap,$($1)),$(findstring /omppd-stand-in/,$($1))),,$(findstring /omppd-stand-in/,$(call omppd_as_compiler,$($1))))
 omppd_bypass = $@ has $1 = $($1) of its own, which bypasses omppd; write $1 = $$(call omppd_wrap,$($1))
 omppd_is_own = $(and $(filter automatic,$(origin @)),$(if $(omppd_is_taken),,$(omppd_has_path)))
-omppd_check = $(and $(omppd_is_own),$(omppd_has_openmp),$(omppd_is_bare),$(error $(omppd_bypass)))
+omppd_lost_end = $(if $(findstring omppd_take_all,$(value GPATH)),,GPATH = … undoes omppd's file, so $1 bypasses omppd; write GPATH += …)
+omppd_fault = $(or $(omppd_lost_end),$(if $(omppd_has_openmp),$(omppd_bypass)))
+omppd_check = $(and $(omppd_is_own),$(omppd_fault),$(omppd_is_bare),$(error $(omppd_fault)))
 export omppd_outer_check = $(call omppd_check,CC,CFLAGS)$(call omppd_check,CXX,CXXFLAGS)
 # Until the end, make 4.4 would do the same for each `$(shell)`.
 $(omppd_hide)

@@ -90,6 +90,8 @@ def plain_name(path: str) -> str:
 def prefix_length(command: "Sequence[str]") -> int:
     """How many words stand before the compiler and its known launchers: 2 in `env LANG=C ccache gcc -c a.c`."""
     first, *rest = command
+    if os.path.basename(first) == "cmake" and rest[:1] == ["-E"] and rest[1:] and (length := prefix_length(rest[1:])):
+        return 2 + length
     takes_options = is_assignment(first) or os.path.basename(first) in PREFIXES
     if not takes_options and plain_name(first) in COMPILERS + LAUNCHERS:
         return 0

@@ -383,7 +383,7 @@ def test_a_launcher_may_have_options_of_its_own(gcc):
         "a.c", '#include "both.h"\n', per_target("#define N 128", "#define N 16"), "int main(void) { BOTH(N); }\n"
     )
     (gcc / gcc.write("measure", '#!/bin/sh\nshift 2\nexec "$@"\n')).chmod(0o755)
-    for launcher in (["./measure", "--user", "--with=gcc"], ["flock", "lock"]):
+    for launcher in (["./measure", "--user", "--with=gcc"], ["flock", "lock"], ["cmake", "-E", "env", "LANG=C"]):
         gcc.run("omppd", "wrap", NVPTX, *launcher, "gcc", "-fopenmp", "a.c", "-o", "program")
         assert gcc.prints() == "16 128"
 

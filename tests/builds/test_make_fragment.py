@@ -220,6 +220,14 @@ def test_a_target_that_sets_the_compilers_path_for_itself_is_refused(gcc):
     gcc.run(*MAKE)
 
 
+def test_a_late_path_is_refused_where_gpath_is_set_anew(gcc):
+    gcc.write("Makefile", HOOK, f"GPATH = src\nCC = /usr/bin/gcc\nall: ; $(CC) {BUILD}\n")
+    assert "write GPATH += " in gcc.run(*MAKE, status=2).stderr
+    gcc.write("Makefile", HOOK, f"GPATH = src\nCC = gcc\nall: ; $(CC) {BUILD}\n")
+    gcc.run(*MAKE)
+    assert gcc.prints() == "16 128"
+
+
 def test_a_stand_in_that_was_kept_takes_todays_targets(gcc):
     gcc.write("Makefile", HOOK, f"kept: ; which $(CC) >$@\nall: kept ; `cat kept` {BUILD}\n")
     gcc.run("make", "OMPPD_TARGETS=none", "kept")
