@@ -448,3 +448,32 @@ def test_a_pointer_is_attached_anew_after_its_section_is_deleted(gpu, name):
         }
         """
     check(gpu, name, source, "21")
+
+
+@pytest.mark.parametrize("targets", [SM_80, f"{SM_80}@cpu"])
+def test_an_update_passes_over_a_pointer_that_a_library_has_attached(gpu, targets):
+    library = """
+        void enter(void) {
+        #pragma omp target enter data map(to: rows, rows[0].p[:3], rows[1].p[:3])
+        }
+        int sum(void) {
+          int result;
+        #pragma omp target map(from: result)
+          result = rows[1].before + rows[1].p[1] + rows[1].n;
+          return result;
+        }
+        """
+    program = """
+        #include <dlfcn.h>
+        int main(void) {
+          void *library = dlopen("./liba.so", RTLD_NOW);
+          row *all = dlsym(library, "rows");
+          ((void (*)(void))dlsym(library, "enter"))();
+          all[1].before = 100, all[1].n = 3000;
+        #pragma omp target update to(all[1].before)
+          printf("%d", ((int (*)(void))dlsym(library, "sum"))());
+        }
+        """
+    gpu.cc(targets, "-shared", "-fPIC", gpu.write("a.c", START, library), "-o", "liba.so")
+    gpu.write("main.c", START.partition("int x[]")[0], program)
+    assert gpu.result(targets, "main.c", gpu.write("own.c", "void f(void) {\n#pragma omp target\n;\n}\n")) == "125"

@@ -1,9 +1,11 @@
 /* A copy must pass over the pointers that are attached. Once a mapping has held one, libgomp 12 passes over the wrong
    words of a part of it, rounds the part up to whole words, and at a construct's end passes over none. So omppd makes
    those copies itself. `places` has the pointers that may be attached, and libgomp tells which still are. */
+#define _GNU_SOURCE
 #include <string.h>
 
 #include "maps.h"
+#define SHARED_NUMBER 1
 #include "places.h"
 
 enum { WORD = sizeof(void *) };
@@ -37,13 +39,8 @@ static void copy(int device, void *on_host, char *on_device, size_t size, int di
   if (size && direction == FROM) omp_target_memcpy(on_host, on_device, size, 0, 0, host, device);
 }
 
-static _Atomic bool has_attachments;
-
-void omppd_note_attachment(int device, char *pointer) {
-  has_attachments = true;
-  add_place((struct place){device, 0, pointer});
-}
-bool omppd_has_attachments(void) { return has_attachments; }
+void omppd_note_attachment(int device, char *pointer) { add_place((struct place){device, 0, pointer}); }
+bool omppd_has_attachments(void) { return places.was_used; }
 bool omppd_may_be_attached(int device, char *start, size_t size) {
   return first_place(device, 0, start, start + size).address;
 }

@@ -7,9 +7,11 @@
    item that gives `r` its value becomes the device's address.
 
    `places` has what data directives have mapped of structs whose first byte they have not, for later kernels. */
+#define _GNU_SOURCE
 #include <string.h>
 
 #include "maps.h"
+#define SHARED_NUMBER 2
 #include "places.h"
 
 /* An empty section with this alignment is the list of steps. */

@@ -1,4 +1,4 @@
-/* An ordered set of addresses on the host, for each device and base. */
+/* An ordered set of addresses on the host, for each device and base. A program and its libraries share it. */
 #include <pthread.h>
 #include <search.h>
 #include <stdint.h>
@@ -11,11 +11,17 @@ struct place {
   size_t alignment;
 };
 
-static struct {
+struct shared {
   pthread_mutex_t lock;
   void *root;
-  _Atomic size_t count;
-} places = {PTHREAD_MUTEX_INITIALIZER};
+  _Atomic size_t count, modules;
+  _Atomic _Bool was_used;
+};
+
+static void clear_shared(struct shared *set) { tdestroy(set->root, free); }
+
+#include "one_per_process.h"
+#define places (*shared())
 
 static void *allocated(void *block) {
   if (!block) abort();
@@ -35,7 +41,7 @@ static void add_place(struct place place) {
   place.last = place.address, *kept = place;
   pthread_mutex_lock(&places.lock);
   struct place **found = allocated(tsearch(kept, &places.root, compare_places));
-  if (*found == kept) places.count++;
+  if (*found == kept) places.count++, places.was_used = 1;
   else **found = place, free(kept);
   pthread_mutex_unlock(&places.lock);
 }
