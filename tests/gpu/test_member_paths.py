@@ -477,3 +477,37 @@ def test_an_update_passes_over_a_pointer_that_a_library_has_attached(gpu, target
     gpu.cc(targets, "-shared", "-fPIC", gpu.write("a.c", START, library), "-o", "liba.so")
     gpu.write("main.c", START.partition("int x[]")[0], program)
     assert gpu.result(targets, "main.c", gpu.write("own.c", "void f(void) {\n#pragma omp target\n;\n}\n")) == "125"
+
+
+@pytest.mark.parametrize("targets", [SM_80, f"{SM_80}@cpu"])
+def test_a_devices_own_pointer_keeps_its_value_in_a_closure_and_in_this(gpu, targets):
+    source = """
+        #include <omp.h>
+        #include <stdio.h>
+        template <class Body> void each(int n, Body body) {
+        #pragma omp target teams distribute parallel for
+          for (int i = 0; i < n; i++) body(i);
+        }
+        struct Buffer {
+          int *data = (int *)omp_target_alloc(2 * sizeof(int), 0);
+          int sum() {
+            int result;
+        #pragma omp target map(from: result)
+            result = data[0] + data[1];
+            return result;
+          }
+        };
+        int main() {
+          Buffer buffer;
+          int numbers[] = {3, 4}, *in = numbers, *out = buffer.data;
+        #pragma omp target data map(numbers)
+        #pragma omp target data use_device_ptr(in)
+          each(2, [=](int i) { out[i] = 10 * in[i]++; });
+          printf("%d %d ", numbers[1], buffer.sum());
+        #pragma omp target enter data map(to: buffer)
+          printf("%d", buffer.sum());
+        #pragma omp target exit data map(from: buffer)
+          return buffer.data != out;
+        }
+        """
+    assert gpu.result(targets, gpu.write("a.cpp", source)) == "5 70 70"

@@ -296,10 +296,26 @@ static bool is_held(struct construct *construct, char *pointer) {
   return holder && (!holder->section || holder->is_moved);
 }
 
+static char *mapped_member(struct construct *construct, char *base) {
+  EACH(item, construct->front)
+    if (item->in.base == base) return item->address;
+  bool is_recalled = places.count && first_place(construct->device, base, base, (char *)UINTPTR_MAX).address;
+  return is_recalled && !holder_of(construct, base, 1) &&
+      !is_present(construct, base) ? recall(construct, base, false) : 0;
+}
+
+/* A pointer of `*this` or of a closure that leads to nothing mapped may be the device's own, from omp_target_alloc.
+   libgomp 12 makes it null, where OpenMP 5.1 keeps its value. The first question spares a wait for earlier tasks. */
+static bool keeps_its_value(struct construct *construct, const struct item *item, char *target) {
+  if (construct->what != KERNEL || kind_of(item) != ATTACH_OR_NULL || item->size) return false;
+  if (holder_of(construct, target, 1) || omp_target_is_present(target, construct->device)) return false;
+  return !is_present(construct, target) && !mapped_member(construct, target);
+}
+
 /* libgomp stops at a null pointer, and at an empty section of what is not mapped. The device gets null for both. */
 static void mend_attachment(struct construct *construct, struct item *item) {
   char *pointer = item->address, *target = *(char **)pointer;
-  if (target) {
+  if (target && !keeps_its_value(construct, item, target)) {
     if (has_empty_section(construct, target + item->size)) item->kind = WORD_KIND | ATTACH_OR_NULL;
     return omppd_note_attachment(construct->device, pointer);
   }
@@ -387,14 +403,6 @@ static struct omppd_maps *joined(struct list front, struct list own, struct list
     }
   maps->count -= maps->loose = loose.count;
   return maps;
-}
-
-static char *mapped_member(struct construct *construct, char *base) {
-  EACH(item, construct->front)
-    if (item->in.base == base) return item->address;
-  bool is_recalled = places.count && first_place(construct->device, base, base, (char *)UINTPTR_MAX).address;
-  return is_recalled && !holder_of(construct, base, 1) &&
-      !is_present(construct, base) ? recall(construct, base, false) : 0;
 }
 
 /* GCC attaches the pointers of `*this` and of a closure unasked, and libgomp looks for the byte that each points to. */
