@@ -146,7 +146,8 @@ def _images(clang: CompilerBase, offloading: ClangOffloading, request: LinkReque
     own = next(index for index, word in enumerate(planned) if word.startswith("--linker-path="))
     libraries = [word for word in planned[own:] if _FOR_THE_WRAPPER.match(word)]
     cxx = ["-lstdc++"] if any(unit.manifest.language != "c" for unit in request.units) else []
-    for_cpu = [f"-L{offloading.library_folder}", "-lomp", "--as-needed", "-lomptarget", *cxx, "-lm", "-latomic"]
+    folders = [f"-L{offloading.library_folder}"] if offloading.library_folder else []
+    for_cpu = [*folders, "-lomp", "--as-needed", "-lomptarget", *cxx, "-lm", "-latomic"]
     if run_time_files.sanitizers(flags):
         # Their run time is in the program that loads the image.
         for_cpu.append("--unresolved-symbols=ignore-all")
