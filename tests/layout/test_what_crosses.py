@@ -62,3 +62,17 @@ def test_openacc(gcc, targets):
 def test_the_devices_own_memory_may_have_any_type(project, name, level):
     kernels = re.findall(r"^  KERNEL\((\w+)", (LAYOUT / name).read_text(), re.MULTILINE)
     assert project.result(NVPTX, "-w", level, LAYOUT / name).split() == [f"{kernel}=10" for kernel in kernels]
+
+
+def test_a_string_of_the_hosts_characters_leaves_the_next_member_alone(gcc):
+    source = """
+        #include <string>
+        #include "both.h"
+        #include "per.h"
+        struct species { std::string name; PER(double, float) mass; };
+        int main() {
+          char name[8] = "He";
+          BOTH((species{name, 4}.mass));
+        }
+        """
+    assert gcc.result(NVPTX, "-std=c++20", gcc.write("a.cpp", source)) == "4 4"

@@ -38,6 +38,7 @@ _RUN_TIME = lazy_pattern(
     r"|(?:omp_(?:get|set|is|in)_\w+|omp_free|free|memset|memcmp|printf|puts|putchar|abort|__assert_fail)$"
     r"|(?:(?:modf|frexp|remquo|sincos)[fl]?|lgamma[fl]?_r|__(?:mul|div)[hsdxt]c3)$"
 )
+_STORES_FLOATING = lazy_pattern(rf"{_PREFIX}(?:modf|sincos)(f?)")
 _FILLS = lazy_pattern(rf"{_PREFIX}(?:(?:isoc\d+_)?[sf]?scanf|fread|(?:explicit_)?bzero|memset_chk)")
 # The compiler calls these itself, or they need no type for the memory that they are given.
 _TOUCHES_NOTHING = lazy_pattern(
@@ -118,8 +119,10 @@ class Builder:
     def anywhere_in(self, address: str) -> str:
         return self.value(Kind.SHIFT, address)
 
-    def hand_over(self, symbol: str, address: str, pointee: int) -> None:
+    def hand_over(self, symbol: str, address: str, pointee: int, spelled: Callable[[str], int]) -> None:
         """A routine of the C library may work on what a variable points to. The pointee is VOID if it is unknown."""
+        if pointee == VOID and (found := _STORES_FLOATING.fullmatch(symbol)):
+            pointee = spelled("float" if found[1] else "double")
         is_library = is_library_routine(symbol) or _FILLS.fullmatch(symbol)
         if address and is_library and not _TOUCHES_NOTHING.match(symbol):
             self.value(Kind.INDEX, address, type_=pointee)

@@ -70,6 +70,12 @@ class Shapes:
             return self.is_or_wraps_array(type_.members[0].type)
         return type_.kind in _SEQUENCES
 
+    def ends_a_run(self, index: int) -> bool:
+        """A computed length or index counts an array's elements, also in a union, and C lets none go past the last."""
+        type_ = self.types.definition(index)
+        overlaid = [member.type for member in type_.members] if type_.kind == "union" else [index]
+        return any(map(self.is_or_wraps_array, overlaid))
+
     def _wrapped_bytes(self, index: int) -> tuple[int, ...]:
         """What lies in a struct that only wraps an array of bytes, as `std::array<char, 16>` does."""
         type_ = self.types.definition(index)

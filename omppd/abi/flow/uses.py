@@ -253,8 +253,7 @@ class HostMemory:
         if size == UNKNOWN:
             # GCC turns a small `memcpy` into a load and a store of so many bytes.
             size = site.reach or (max(shapes.types.size(moved), 0) if shapes.is_bytes(moved) else 0)
-        # A computed length counts an array's elements, and C lets no copy go past the last.
-        if size == UNKNOWN and not shapes.is_or_wraps_array(own.type):
+        if size == UNKNOWN and not shapes.ends_a_run(own.type):
             size = maxsize
         if self.may_be_past_member(own):
             yield from self.members_after(own)

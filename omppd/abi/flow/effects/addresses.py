@@ -91,7 +91,7 @@ class Addresses:
         """`((char *)&p.x)[i]` may lie in a later member of `p`. So may a second step, which is how a loop looks."""
         types = self._shapes.types
         size = types.size(own.type)
-        if not amount or not own.memory.structs or self._shapes.is_or_wraps_array(own.type):
+        if not amount or not own.memory.structs or self._shapes.ends_a_run(own.type):
             return own
         # Among members of one type, as in a vector's `operator[]`, any stands for all.
         if all(types.spelling(each.type) == types.spelling(own.type) for each in self._hosts.members_after(own)):

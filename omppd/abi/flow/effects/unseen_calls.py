@@ -1,9 +1,11 @@
 """A call of a function whose code is not at hand."""
 
+import re
 from collections.abc import Mapping
 from enum import Enum
 from functools import partial
 
+from omppd.abi.demangling import demangled
 from omppd.abi.dwarf_index import unmangled_name
 from omppd.abi.flow.graph import OWN, Address, Graph, Holder, Mark, Memory, Origin, State, Trail, Watcher
 from omppd.abi.flow.shapes import Shapes
@@ -11,11 +13,12 @@ from omppd.abi.flow.uses import Execution, HostMemory
 from omppd.abi.types import UNKNOWN, VOID
 from omppd.support.patterns import lazy_pattern
 
+_OF_STD = r"_ZN?K?S[tsoa]\w+"
 # Those of the standard libraries that take two pointers, and copy no bytes from one to the other.
 _COPIES_NOTHING = lazy_pattern(
     r"(?:__isoc\d+_|__)?(?:\w*(?:printf|scanf)|strto\w+|strn?(?:case)?cmp|strc?spn|strstr|strpbrk"
     r"|strtok(?:_r)?|bcmp|memmem|fputs|fwrite)(?:_chk)?"
-    r"|_ZN?K?S[tso]\w+"
+    rf"|{_OF_STD}"
 )
 
 
@@ -48,7 +51,9 @@ class UnseenCalls:
         for argument, pointee in zip(arguments, pointees, strict=True):
             if not self._shapes.is_bytes(pointee):
                 self._graph.watch(argument, partial(self._note_argument, site, pointee))
-        if callee is Callee.LIBRARY:
+        is_of_std = re.fullmatch(_OF_STD, symbol) is not None
+        # No unit defines what `std` has besides templates. `allocator<char>` holds nothing.
+        if callee is Callee.LIBRARY or (is_of_std and "<" not in demangled(symbol).replace("allocator<char>", "")):
             given = Holder()
             for argument in arguments:
                 self._graph.connect(argument, given)
@@ -58,8 +63,10 @@ class UnseenCalls:
         else:
             reached = self._reached(site, symbol, callee)
             self._graph.connect(reached, site.target, site.place)
+            # A `std::string` copies characters, but not over the members that follow it.
+            copy = site if is_of_std else site._replace(reach=UNKNOWN)
             for argument in arguments:
-                self._graph.watch(argument, partial(self._fill, site._replace(reach=UNKNOWN), reached))
+                self._graph.watch(argument, partial(self._fill, copy, reached))
 
     def _note_argument(self, site: Execution, pointee: int, address: Address, trail: Trail) -> None:
         if address.is_pointer:

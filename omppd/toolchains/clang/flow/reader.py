@@ -442,7 +442,7 @@ class _FunctionReader:
         if symbol and not (function and function.is_defined):
             for text, argument in zip(texts, arguments, strict=True):
                 if text.startswith("ptr") and argument not in self._allocated:
-                    out.hand_over(symbol, argument, self._declared_pointee(argument))
+                    out.hand_over(symbol, argument, self._declared_pointee(argument), self._names.spelled)
         used_as = self._used_as(result, rest[: call.start()].rstrip().rpartition(" ")[2])
         counts = list(map(self._count, texts))
         if not call[1]:

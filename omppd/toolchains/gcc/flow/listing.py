@@ -26,6 +26,7 @@ from omppd.toolchains.gcc.compile.dump import FUNCTION_HEADER, file_named, place
 
 DECLARED = r"[\w$.#]*?D\.\d+(?!\d|D\.\d|_\d)|<retval>"
 RETURNED = "<retval>"  # the struct that a function returns, where it is built in place
+UNNAMED_UNION = "<anonymous-union>"
 VALUE = r"(?:[\w$.#]|<retval>)*?_\d+(?![\w$#]|\.\d)(?:\((?:D|ab)\))*"
 _ON_DEVICE = lazy_pattern(
     r"^__attribute__\(\(.*\b(?:omp declare target|omp target entrypoint|oacc function)", re.MULTILINE
@@ -90,7 +91,7 @@ def parse_body(function: str) -> Body:
     function, count = _ASSEMBLY.sub(r'\1""', function), 1
     # A struct with no name is written out in full, on several lines, wherever it is mentioned.
     while count:
-        function, count = _UNNAMED_TYPE.subn(r"\1 <anon>", function)
+        function, count = _UNNAMED_TYPE.subn(r"\1 <anonymous-\1>", function)
     head = _PARAMETERS.search(function)
     declarations, block, code = function[head.end() if head else 0 :].partition("<bb ")
     if not head or not block:

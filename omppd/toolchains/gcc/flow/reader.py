@@ -35,6 +35,7 @@ from omppd.toolchains.gcc.compile.dump import unreadable
 from omppd.toolchains.gcc.flow.listing import (
     DECLARED,
     RETURNED,
+    UNNAMED_UNION,
     VALUE,
     Body,
     is_device_code,
@@ -306,11 +307,11 @@ class _FunctionReader:
         """None unless the text names memory. `of_value` is the type of what is loaded or stored."""
         if wrapped := _WRAPPED.fullmatch(text):
             inner = self._reference(split_list(wrapped[1] or wrapped[3])[0])
-            if inner and wrapped[4]:
+            if inner and wrapped[2]:
                 # The dump takes a vector's element from a view of it as an array.
-                is_element = self._kind(inner.type) == "vector" and wrapped[4].startswith("[")
+                is_element = self._kind(inner.type) == "vector" and (wrapped[4] or "").startswith("[")
                 view = inner if is_element else _Reference(inner.address, self._names.spelled(wrapped[2]))
-                return self._components(view, wrapped[4], of_value)
+                return self._components(view, wrapped[4] or "", of_value)
             return inner
         if found := _MEMORY.match(text):
             base = self._at(self._operand(found[3]), int(found[4] or 0), found[1] or "", found[2])
@@ -366,6 +367,12 @@ class _FunctionReader:
                 field = out.value(Kind.COPY, field, self._loop_bounds(holder.address))
             return _Reference(field, of_value)
         found = self._names.member(holder.type, name, out.place[1], of_value)
+        if not found and types[holder.type].name == UNNAMED_UNION:
+            # Debug information lacks the type of a kernel's compound literal. Its members share untyped bytes.
+            if (room := f"{holder.address}(bytes)") not in self._in_memory:
+                self._in_memory.add(room)
+                out.emit(Kind.LOCAL, room)
+            return _Reference(room, of_value)
         type_ = types.either([index for index, _ in found]) if found else holder.type
         part = types.either([member.type for _, member in found]) if found else of_value
         if self._kind(type_) == "union":
@@ -560,7 +567,7 @@ class _FunctionReader:
         if symbol and symbol not in self._unit.texts:
             for text, argument in zip(texts, arguments, strict=True):
                 if _VALUE.fullmatch(text) and self._kind(self._type_of(text)) == "pointer":
-                    out.hand_over(symbol, argument, self._declared_pointee(text))
+                    out.hand_over(symbol, argument, self._declared_pointee(text), self._names.spelled)
         if not symbol:
             out.call(result, self._value(callee), arguments, counts)
         elif symbol in self._unit.texts or not self._built_in(result, symbol, arguments, counts):

@@ -17,7 +17,7 @@ from omppd.abi.dwarf_types import TypeReader
 from omppd.abi.types import AGGREGATES, LAMBDA, SOME_SCALAR, UNKNOWN, VOID, Member, Type, arithmetic_type
 from omppd.binary.dwarf import At, Tag
 from omppd.support.patterns import lazy_pattern
-from omppd.toolchains.gcc.flow.listing import RETURNED
+from omppd.toolchains.gcc.flow.listing import RETURNED, UNNAMED_UNION
 
 _QUALIFIERS = lazy_pattern(r"\b(?:const|volatile|restrict|atomic|register)\b ?| ?\{ref-all\}|<address-space-\d+> ?")
 _ARRAY = lazy_pattern(r"(.*?)((?:\[[^]]*\])+)")
@@ -127,6 +127,8 @@ class TypeNames:
             candidates: Sequence[int] = [self._owners[numbered_name]]
         elif holder in self._closures:
             candidates = [self._closures[holder]]
+        elif self.types[holder].name == UNNAMED_UNION and name:
+            candidates = [each for each in self._with_member(name) if self.types.definition(each).kind == "union"]
         elif self.types[holder].kind == "opaque" and self.types[holder].name.startswith(("<", "._anon")) and name:
             candidates = self._with_member(name)
         else:
