@@ -111,6 +111,25 @@ def test_a_member_that_only_the_device_uses_is_passed(gcc):
     assert gcc.result(NVPTX, "a.cpp") == "5 7"
 
 
+def test_the_bounds_of_parameters_are_passed_alike(project):
+    source = """
+        #include <stdio.h>
+        #include "per.h"
+        double pick(int n, int m, double (*a)[n], double (*b)[m]) {
+          double picked;
+        #pragma omp target data map(a[0:2], b[0:2])
+        #pragma omp target map(from: picked)
+          picked = PER(a[1][1], b[1][0]);
+          return picked;
+        }
+        int main(void) {
+          double a[2][3] = {{0}, {0, 6}}, b[2][5] = {{0}, {7}};
+          printf("%g", pick(3, 5, a, b));
+        }
+        """
+    assert project.result(NVPTX, project.write("a.c", source)) == "7"
+
+
 def test_a_variable_that_crosses_only_after_repair_is_checked(project):
     project.write("a.c", PICKS % "PER(int, float) d = 1;\n#pragma omp target map(from: r)\nr = PER(a + b, d);")
     assert "'d' is 'int' for host but 'float' for nvptx:sm_80@cpu [layout-mismatch]" in project.refusal(NVPTX, "a.c")

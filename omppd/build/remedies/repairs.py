@@ -87,7 +87,7 @@ def _repair(versions: Sequence[_Version], stage: str) -> Repair:
             name, _, argument = slot.clause.partition("(")
             before, _, behind = argument.rpartition(slot.variable.removeprefix("::"))
             clauses.setdefault(slot.expression, parse_clauses(f"{name}({before}{slot.expression}{behind}")[0])
-    if has_hidden_values:
+    if stage == "implicit":
         for version in versions:
             for name, type_ in version.kernel.types.items():
                 sizes.update(_variable_arrays(version.types, type_, name))
