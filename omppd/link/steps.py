@@ -12,6 +12,7 @@ from omppd.link.checks import differing_casts, differing_layouts
 from omppd.link.members import Members
 from omppd.link.targets import choose_targets, missing_passes
 from omppd.link.units import LinkLine, read_link_line
+from omppd.link.wrapped_symbols import past_users_wrappers
 from omppd.process.log import Planned
 from omppd.session import Session
 from omppd.support.errors import Refusal, ToolFailed, write_to
@@ -100,7 +101,8 @@ def _build_images(session: Session, units: Sequence[LinkUnit], targets: Sequence
             f"image for {target.label}: from {', '.join(unit.name for unit in units) or 'no unit'}"
         )
     flags = session.command.flags(options.COMPILE, options.LINK, options.OFFLOAD)
-    return session.toolchain.linker.additions(LinkRequest(units, targets, flags))
+    additions = session.toolchain.linker.additions(LinkRequest(units, targets, flags))
+    return additions._replace(words=past_users_wrappers(session, additions.words))
 
 
 def _verify(session: Session, output: str, units: Sequence[LinkUnit]) -> None:

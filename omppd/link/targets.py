@@ -64,7 +64,8 @@ def missing_passes(units: Sequence[LinkUnit], targets: Sequence[LinkTarget]) -> 
             wanted = ",".join(target.label for target in targets)
             how = "by the compiler alone" if unit.is_foreign else f"for {has}"
             notes = [Note(f"it was compiled {how}; compile {manifest.source} with --omppd-targets={wanted}")]
-            if unit.is_foreign and manifest.source.lower().endswith(_FORTRAN):
+            # One of an object's symbols is the name of its source.
+            if unit.is_foreign and any(symbol.name.lower().endswith(_FORTRAN) for symbol in unit.elf.symbols):
                 notes = [Note("kernels in Fortran run only on real GPUs, so leave out the embedded device (@cpu)")]
             text = f"this link builds {', '.join(lacking)}, for which {unit.name} has no pass"
             yield Diagnostic(

@@ -33,7 +33,7 @@ _TAKES_OTHER_FILE: tuple[str, ...] = ("-o", "-Map", "-soname", "-h", "--out-impl
 _TAKES_OTHER_FILE += ("--version-script", "--dynamic-list", "--dependency-file", "--retain-symbols-file")
 
 
-def _linker_words(argument: Argument) -> list[str]:
+def linker_words(argument: Argument) -> list[str]:
     if argument.option == "-Wl,":
         return argument.value.split(",")
     if argument.option in ("-l", "-L"):
@@ -96,15 +96,15 @@ class FoundInputs:
         self.unfound_libraries: list[str] = []
 
 
-def folders_with_device_code(libraries: list[str], linker_words: list[str]) -> list[str]:
+def folders_with_device_code(libraries: list[str], words: list[str]) -> list[str]:
     """Where a linker with this command finds those libraries that hold some."""
-    folders = _search_folders(linker_words)
-    paths = (_library(name, folders, is_static="-static" in linker_words) for name in libraries)
+    folders = _search_folders(words)
+    paths = (_library(name, folders, is_static="-static" in words) for name in libraries)
     return list(dict.fromkeys(os.path.dirname(path) for path in paths if path and device_members(path)))
 
 
 def find_inputs(command: Command) -> FoundInputs:
-    spelled = [(argument, word) for argument in command.arguments for word in _linker_words(argument)]
+    spelled = [(argument, word) for argument in command.arguments for word in linker_words(argument)]
     words = [word for _, word in spelled]
     folders = _search_folders(words)
     is_static = command.has("-static", "-static-pie", "-r")

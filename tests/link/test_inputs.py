@@ -310,3 +310,8 @@ def test_many_objects_need_neither_a_process_nor_a_descriptor_each(gcc, spy):
     # The linker's plugin keeps its inputs open; lld has none.
     gcc.run("prlimit", "--nofile=100", "omppdcc", SM_80, "-fuse-ld=lld", "main.o", *objects, "-o", "program", PATH=path)
     assert len({line for line in spy.lines() if line.startswith("launch")}) == count
+
+
+def test_the_users_wrappers_get_no_call_of_omppds(project):
+    project.write("a.c", '#include "both.h"\nint main(void) { BOTH(3); }\n')
+    assert project.result(NVPTX, "a.c", "-Wl,--wrap=malloc,--wrap,free,--wrap=calloc,--wrap=dlopen") == "3 3"
