@@ -62,6 +62,8 @@ def _run(command: Command, programs: list[str]) -> int:
         command = _in_working_directory(command)
     if not command.models and command.has_family("--config"):
         command = _with_configured_openmp(command)
+    if not command.models and command.own_values("targets") and _has_openmp_past_driver(command, compiler[-1]):
+        command = Command([*command.own_words, "-fopenmp", *command.passed_through])
     inputs = None
     if command.stage == "link" and not (command.is_query or environment.nesting()):
         command, inputs = _with_drivers_folders(command, compiler[-1])
@@ -98,6 +100,16 @@ def _with_configured_openmp(command: Command) -> Command:
             flags = [word for word in words if word.partition("=")[0] in ("-fopenmp", "-fno-openmp")]
             command = Command([*command.own_words, *flags, *command.passed_through])
     return command
+
+
+def _has_openmp_past_driver(command: Command, compiler: str) -> bool:
+    """As in `-Xpreprocessor -fopenmp`, or from Open MPI's variables."""
+    handed_on = [word for value in command.values("-Wp,") for word in value.split(",")]
+    handed_on += command.values("-Xpreprocessor") + command.values("-Xclang")
+    if os.path.basename(compiler).startswith("mpi"):
+        language = "C" if os.path.basename(compiler).startswith("mpicc") else "CXX"
+        handed_on += f"{os.environ.get('OMPI_CPPFLAGS', '')} {os.environ.get(f'OMPI_{language}FLAGS', '')}".split()
+    return "-fopenmp" in handed_on and bool(command.sources) and not command.has("-fno-openmp")
 
 
 def _with_drivers_folders(command: Command, driver: str) -> "tuple[Command, FoundInputs]":

@@ -32,6 +32,7 @@ _RELEASE = r"(-[\d.]+)?(\.openmpi|\.mpich)?"
 _VENDORS = ("CC", "amdclang", "amdclang++", "icx", "icpx")
 _NAMES = "|".join(map(re.escape, (*environment.COMPILERS, *_VENDORS, *environment.LAUNCHERS, *LEFT_ALONE)))
 _COMPILER = re.compile(f"{_TRIPLE}({_NAMES}){_RELEASE}")
+_SIGN_OF_DRIVER = rb"print-prog-name|-cc1|showme|CCACHE_|DISTCC_|ICECC_"
 _TOOL = re.compile(
     f"{_TRIPLE}(gcc-|llvm-)?(ar|ranlib|nm|size|strip|objcopy|objdump|readelf|gcov|config|mpirun|mpiexec|ompi_info){_RELEASE}"
 )
@@ -71,9 +72,7 @@ class StandIns:
         """The stand-in for `path` if that is a compiler, else `path`."""
         real = os.path.abspath(os.path.expanduser(path.rpartition(environment.STAND_IN_MARK)[2]))
         folder, name = os.path.split(real)
-        # A program that the project builds may have such a short name, and `rm` and `install` must get the real one.
-        is_built_here = len(name) <= 2 and Path(real).is_relative_to(os.getcwd()) and path not in self._compilers
-        if is_built_here or not self._is_compiler(folder, name):
+        if not self._is_compiler(folder, name) or (path not in self._compilers and _is_built_here(Path(real))):
             return path
         return f"{self._mirror(folder, is_whole=True)}/{name}"
 
@@ -118,6 +117,14 @@ class StandIns:
             partial.write_bytes(text)
             partial.chmod(0o755)
         partial.replace(stand_in)
+
+
+def _is_built_here(program: Path) -> bool:
+    """The project's own program may be called `bin/gcc`, and `rm` and `install` must get the real one."""
+    if not program.resolve().is_relative_to(os.getcwd()):
+        return False
+    content = program.read_bytes()
+    return len(program.name) <= 2 or (content.startswith(b"\x7fELF") and not re.search(_SIGN_OF_DRIVER, content))
 
 
 def _number(*key: object) -> int:

@@ -188,6 +188,11 @@ class Command:
     def values(self, option: str) -> list[str]:
         return [argument.value for argument in self.arguments if argument.option == option]
 
+    @property
+    def search_folders(self) -> list[str]:
+        """Those for headers."""
+        return [folder for option in options.SEARCH_OPTIONS for folder in self.values(option)]
+
     def flags(self, *roles: str) -> Flags:
         return Flags(argument for argument in self.arguments if argument.role in roles)
 

@@ -94,6 +94,7 @@ ALIASES = {
 TAKING_NEXT_WORD = ("-Xarch_", "-Xopenmp-target=", "-Xoffload-linker-", "-Xoffload-compiler-")
 # Clang hands the next word to some passes alone.
 FOR_SOME_PASSES = ("-Xarch_", "-Xopenmp-target")
+SEARCH_OPTIONS = ("-iquote", "-I", "-isystem", "-idirafter")
 
 QUERIES = "-### --version --help -help --target-help -dumpversion -dumpfullversion -dumpmachine -dumpspecs".split()
 QUERIES += ["-show", "-compile_info", "-link_info"]  # of MPI's wrappers

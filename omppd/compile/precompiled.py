@@ -14,6 +14,6 @@ def write_stand_in(job: Job, native: NativeCompile, survey: Survey) -> bool:
     if not texts.host.is_rewritten:
         return False
     job.say(texts.host.elided.messages)
-    job.deliver(job.outputs.main, stand_in_for(job.source.value))
+    job.deliver(job.outputs.main, stand_in_for(job.source.value, job.command.search_folders))
     Listings(job, texts).write_rules()
     return True

@@ -152,7 +152,7 @@ class Attempt:
                 if self.survey.may_differ and write_stand_in(job, self._native, self.survey):
                     return
             if not completed.status and os.path.isfile(job.outputs.main):
-                record_header(job.outputs.main, job.source.value)
+                record_header(job.outputs.main, job.source.value, job.command.search_folders)
         job.report(completed)
 
     def _compile_natively(self) -> bool:

@@ -11,7 +11,7 @@ from omppd.driver.side_by_side import compile_all
 from omppd.process import Runner
 from omppd.process.log import Log
 from omppd.support.errors import Refusal, write_to
-from omppd.survey.precompiled import folders_of_absent_headers
+from omppd.survey.precompiled import folders_for_texts
 
 
 def run(command: Command, compiler: list[str], idle_reason: str) -> int:
@@ -53,8 +53,8 @@ def run(command: Command, compiler: list[str], idle_reason: str) -> int:
 
 
 def _with_headers_in_reach(command: Command) -> Command:
-    """Devices need the text of a precompiled header. Its folder is searched last, so the host still takes that one."""
-    folders = folders_of_absent_headers(command.values("-include"), command.values("-iquote") + command.values("-I"))
+    """Devices need the text of a precompiled header. Its folders come last, so the host still takes that one."""
+    folders = folders_for_texts(command.values("-include"), command.search_folders)
     added = [f"-idirafter{folder}" for folder in folders]
     return Command([*command.own_words, *command.passed_through, *added]) if added else command
 

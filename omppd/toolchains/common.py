@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from omppd.command.arguments import Flags
+from omppd.command.options import SEARCH_OPTIONS
 from omppd.command.properties import (
     DEBUG_LEVEL,
     HOST_ONLY,
@@ -20,10 +21,10 @@ from omppd.process import Completed, Runner
 from omppd.support import cache, environment
 from omppd.support.errors import Refusal
 from omppd.support.text import digest, read_bytes
-from omppd.survey.precompiled import header_in_place_of
+from omppd.survey.precompiled import header_in_place_of, original_of_copy
 from omppd.targets.target import Target
 from omppd.toolchains.description import Description, ask_once, search_folders, succeeded
-from omppd.unit.source import FORCED_INCLUDE_OPTIONS, SEARCH_OPTIONS, Unit
+from omppd.unit.source import FORCED_INCLUDE_OPTIONS, Unit
 
 
 class Releases(NamedTuple):
@@ -142,13 +143,16 @@ class CompilerBase:
     def standard_folders(self, cxx: bool) -> Sequence[str]:
         if not cxx:
             return search_folders(self.description.banner)
-        # A wrapper may have added a standard of C, which Clang would reject here.
-        return search_folders(succeeded(self.ask("-v", "-E", "-std=c++11", "-x", "c++", os.devnull)).stderr)
+        # A wrapper may have added a standard of C, which Clang would reject here. But `c99` takes no other standard.
+        question = ("-v", "-E", "-x", "c++", os.devnull)
+        answer = self.ask("-std=c++11", *question)
+        return search_folders(succeeded(self.ask(*question) if answer.status else answer).stderr)
 
     def preprocessor_words(self, unit: Unit, target: Target | None, locate: Callable[[str], str] = str) -> list[str]:
         """The unit's preprocessor flags, with the target's, reading every path at `locate(path)`."""
+        folders = [os.path.dirname(unit.source), *unit.values(*SEARCH_OPTIONS)]
         flags = [
-            (option, header_in_place_of(value) if option == "-include" else value)
+            (option, original_of_copy(header_in_place_of(value), folders) if option == "-include" else value)
             for option, value in unit.preprocessor_flags
         ]
         if target:

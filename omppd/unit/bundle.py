@@ -101,7 +101,8 @@ def read_bundle(configuration: Configuration) -> Bundle | None:
         return None
     stored = _decoded(record, configuration.unit.source)
     is_extended = any(line.strip() and not line.startswith((_DATA, "# ")) for line in record.split("\n")[1:])
-    if is_extended or stored.get("shown") not in (None, _code_digest(shown)):
+    has_lost_markers = not shown.startswith("# ") and "\n# " not in shown
+    if is_extended or has_lost_markers or stored.get("shown") not in (None, _code_digest(shown)):
         problem = f"{configuration.unit.source} was changed after omppd wrote it, and its device passes were not"
         raise Refusal(problem, "make the change in the source, and preprocess that again")
     for file, excerpt in stored.get("excerpts", {}).items():

@@ -12,7 +12,6 @@ from omppd.support.text import digest, encode
 from omppd.targets.isas import processor_of
 from omppd.targets.target import Target
 
-SEARCH_OPTIONS = ("-iquote", "-I", "-isystem", "-idirafter")
 FORCED_INCLUDE_OPTIONS = ("-imacros", "-include")
 PIPE = "<stdin>"
 

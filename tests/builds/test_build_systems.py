@@ -183,12 +183,16 @@ def test_mpicc_and_a_fortran_link(gcc):
     assert "-lmpi" in gcc.run("omppd", "wrap", NVPTX, "mpicc", "-fopenmp", "report.c", "-show").stdout
     gcc.run("mpicc", "-fopenmp", NVPTX, "main.c", "report.c", "-o", "program", OMPI_CC="omppdcc")
     assert gcc.prints() == "16 128"
+    gcc.run("omppd", "wrap", NVPTX, "mpicc", "main.c", "report.c", "-o", "program", OMPI_CFLAGS="-fopenmp")
+    assert gcc.prints() == "16 128"
 
 
 def test_a_fortran_kernel_is_refused_for_the_embedded_device(gcc):
     gcc.write("a.f90", "program p\n!$omp target map(n)\nn = 1\n!$omp end target\nend\n")
     refusal = gcc.run("omppd", "wrap", NVPTX, "gfortran", "-fopenmp", "a.f90", status=1).stderr
     assert "kernels in Fortran run only on real GPUs" in refusal
+    gcc.run("gfortran", "-fopenmp", "-c", "a.f90")
+    assert "kernels in Fortran" in gcc.run("omppd", "wrap", NVPTX, "gfortran", "-fopenmp", "a.o", status=1).stderr
 
 
 def test_mpicc_around_clang(clang):

@@ -231,6 +231,21 @@ def test_a_configuration_file_may_turn_openmp_on(clang):
     assert clang.prints() == "1 2"
 
 
+def test_openmp_may_be_turned_on_past_the_driver(project):
+    project.write(
+        "a.c", '#include "both.h"\n', per_target("#define N 2", "#define N 1"), "int main(void) { BOTH(N); }\n"
+    )
+    for flags in (["-Xpreprocessor", "-fopenmp"], ["-Wp,-DX,-fopenmp"]):
+        project.run(*project.driver(), NVPTX, *flags, "a.c", "-o", "program")
+        assert project.prints() == "1 2"
+
+
+def test_the_compilers_of_posix(gcc):
+    gcc.write("a.c", '#include "both.h"\n', per_target("#define N 2", "#define N 1"), "int main(void) { BOTH(N); }\n")
+    gcc.run("omppd", "wrap", NVPTX, "c99", "-fopenmp", "a.c", "-o", "program")
+    assert gcc.prints() == "1 2"
+
+
 def test_32_bit_code_is_refused_by_name(gcc):
     kernel = "void f(int *a) {\n#pragma omp target map(a[0:1])\n*a = N;\n}\n"
     gcc.write("a.c", per_target("#define N 2", "#define N 1"), kernel)
@@ -266,7 +281,7 @@ def test_a_variable_asks_for_a_rule(gcc, variable):
 
 def test_a_preprocessed_text_that_was_changed_is_refused(sample):
     text = sample.cc(NVPTX, "-E", "report.c").stdout
-    for changed in (text + "int behind;\n", "int before;\n" + text, text + text):
+    for changed in (text + "int behind;\n", "int before;\n" + text, text + text, re.sub(r"(?m)^# .*", "", text)):
         assert "was changed after omppd wrote it" in sample.refusal(NVPTX, "-c", sample.write("a.i", changed.encode()))
 
 

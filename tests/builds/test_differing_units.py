@@ -151,6 +151,25 @@ def test_a_precompiled_header_in_the_build_folder(project, width, expected):
         assert project.result(NVPTX, "-include", name, "-MMD", "a.c") == expected
 
 
+def test_a_precompiled_header_keeps_its_own_search_folders(project):
+    project.write("third/width.h", "#define N 16\n")
+    project.write("all.h", "#include <width.h>\n")
+    project.write(
+        "a.c", '#include "both.h"\n', per_target("#define M 8", "#define M 1"), "int main(void) { BOTH(M * N); }"
+    )
+    project.cc(NVPTX, "-Ithird", "-x", "c-header", "all.h", "-o", "all.h.gch")
+    assert project.result(NVPTX, "-include", "all.h", "a.c") == "16 128"
+
+
+def test_a_copy_of_a_header_may_be_the_one_that_is_precompiled(gcc):
+    for folder in ("include", "build"):
+        gcc.write(f"{folder}/all.h", "#pragma once\nstruct sizes { char lanes[16]; };\n")
+    os.utime(gcc / "include/all.h", (1e9, 1e9))
+    gcc.write("a.c", '#include "all.h"\n#include "both.h"\nint main(void) { BOTH(sizeof(struct sizes)); }\n')
+    gcc.cc(NVPTX, "-w", "-x", "c-header", "build/all.h")
+    assert gcc.result(NVPTX, "-include", "build/all.h", "-Iinclude", "a.c") == "16 16"
+
+
 def test_pipes_are_read_once(sample):
     source = (sample / "report.c").read_text()
     for name in ("-", "/dev/stdin"):

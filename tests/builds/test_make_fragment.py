@@ -139,7 +139,10 @@ def test_a_compiler_may_lie_in_the_projects_folder(gcc, toolchain):
 def test_a_program_of_the_project_is_not_taken_for_a_compiler(gcc):
     for name in ("bin/cc", "bin/stream-gcc"):
         script(gcc, name, "")
-    gcc.write("Makefile", "A = bin/cc\nB = $(CURDIR)/bin/stream-gcc\n", HOOK, "clean: ; rm $(A) $(B)\n")
+    shutil.copy(shutil.which("true"), gcc / "bin/gcc")
+    gcc.write(
+        "Makefile", "A = bin/cc\nB = $(CURDIR)/bin/stream-gcc\nC = bin/gcc\n", HOOK, "clean: ; rm $(A) $(B) $(C)\n"
+    )
     gcc.run(*MAKE)
     assert list((gcc / "bin").iterdir()) == []
 

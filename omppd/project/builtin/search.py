@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from omppd.unit.source import SEARCH_OPTIONS, Unit
+from omppd.command.options import SEARCH_OPTIONS
+from omppd.unit.source import Unit
 
 # Programs often name these in quotes.
 _SYSTEM_HEADERS = frozenset(

@@ -3,13 +3,15 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from omppd.command.dependency_files import prerequisites
+from omppd.command.options import SEARCH_OPTIONS
 from omppd.support import cache
 from omppd.support.errors import ToolFailed
 from omppd.survey.precompiled import SUFFIXES, header_behind, made_in_place_of
 from omppd.toolchains.common import CompilerBase
-from omppd.unit.source import SEARCH_OPTIONS, Unit
+from omppd.unit.source import Unit
 
 
 def with_headers_as_text(clang: CompilerBase, unit: Unit) -> Unit:
@@ -20,10 +22,12 @@ def with_headers_as_text(clang: CompilerBase, unit: Unit) -> Unit:
     # The driver takes `-include build/all.h` for `-include-pch build/all.h.pch`.
     absent = {name: made[0] for name in unit.values("-include") if (made := made_in_place_of(name))}
     paths = [*unit.values("-include-pch"), *absent.values()]
-    if not paths:
+    beside = [name + suffix for name in unit.values("-include")[:1] if name not in absent for suffix in SUFFIXES]
+    beside = list(filter(_is_clangs, beside))
+    if not paths and not beside:
         return unit
     headers = [_header_of(clang, path) for path in paths]
-    stored = [flag for path in paths for flag in _flags_of(clang, path)]
+    stored = [flag for path in (*paths, *beside) for flag in _flags_of(clang, path)]
     known = set(map(os.path.realpath, (*unit.values(*SEARCH_OPTIONS), *clang.standard_folders(unit.cxx))))
     macros = [flag for flag in stored if flag[0] != "-idirafter" and flag not in unit.preprocessor_flags]
     folders = [flag for flag in stored if flag[0] == "-idirafter" and os.path.realpath(flag[1]) not in known]
@@ -43,6 +47,12 @@ def past_the_driver(words: Sequence[str]) -> list[str]:
     for word, is_header in zip(words, is_forced, strict=False):
         passed += ["-Xclang", word] if is_header or word == "-include" else [word]
     return passed
+
+
+def _is_clangs(path: str) -> bool:
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read(4) == b"CPCH"
+    return False
 
 
 def _header_of(clang: CompilerBase, path: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from omppd.command import options
 from omppd.command.arguments import Command
 from omppd.command.dependency_files import escaped
+from omppd.command.options import SEARCH_OPTIONS
 from omppd.process import Completed
 from omppd.support.diagnostics import unsupported
 from omppd.support.errors import ToolFailed
@@ -14,7 +15,7 @@ from omppd.syntax.modules import ModuleUse, module_lines, with_module_first
 from omppd.targets.target import Target
 from omppd.toolchains.common import CompilerBase, as_preprocessed, as_source, flags_for_devices
 from omppd.toolchains.interface import Modules
-from omppd.unit.source import SEARCH_OPTIONS, Unit
+from omppd.unit.source import Unit
 
 _ROOT = "$root"
 _OUR_CHOICE = ("-MD", "-MMD", "-MF", "-MG")
