@@ -18,7 +18,8 @@ class ItemKey(NamedTuple):
 
 def users_name(item: Item) -> str:
     """Its name as the user wrote it. A pass in which a variant applies has renamed the base."""
-    return GENERATED_SUFFIX.sub("", item.name or min(item.declares, default=""))
+    name = item.name or min(item.declares, default="")
+    return GENERATED_SUFFIX.sub("", name) if "omppd" in name else name
 
 
 class Index:

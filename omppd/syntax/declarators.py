@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from omppd.syntax.pieces import OPENERS
 from omppd.syntax.tokens import Tokens, is_identifier
 
 TAGS = frozenset({"struct", "union", "enum", "class"})
@@ -47,9 +48,9 @@ class Declarator(NamedTuple):
 
 def after_angles(tokens: Tokens, opening: int) -> int:
     """The token behind the template arguments that open here. Without any, the next token."""
-    depth = 0
-    for index in tokens.level(opening, tokens.count):
-        word = tokens.words[index]
+    words, depth, index = tokens.words, 0, opening
+    while index < tokens.count:
+        word = words[index]
         if word == "<":
             depth += 1
         elif word in (">", ">="):
@@ -58,6 +59,7 @@ def after_angles(tokens: Tokens, opening: int) -> int:
             return index + 1
         if word in (";", ")", "}", "]"):
             break
+        index = tokens.partner[index] + 1 if word in OPENERS else index + 1
     return opening + 1
 
 

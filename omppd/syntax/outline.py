@@ -79,7 +79,8 @@ class Item:
 def with_members(items: Sequence[Item]) -> Iterator[Item]:
     for item in items:
         yield item
-        yield from with_members(item.members)
+        if item.members:
+            yield from with_members(item.members)
 
 
 def outline(tokens: Tokens) -> list[Item]:

@@ -22,6 +22,11 @@ _ELEMENT = rf"(?:{_NUMBER}|\{{(?:[\s,]*+{_NUMBER})++[\s,]*+\}})"
 # Hundreds of plain numbers in a row, as in a table, count as one token. Nothing needs to tell them apart.
 _TABLE = rf"(?=[-{{\d]){_ELEMENT}(?:\s*+,\s*+{_ELEMENT}(?=\s*,)){{256,}}+"
 _TOKEN = lazy_pattern(rf"((?>(?:{_SKIPPED})*))([(),;]|^#.*|{_TABLE}|{TOKEN}|\Z)", re.MULTILINE)
+_LONGEST_WORD = 512
+
+
+def _on_one_line(word: str) -> str:
+    return word.replace("\n", " ") if len(word) > _LONGEST_WORD and '"' not in word else word
 
 
 class Piece:
@@ -33,7 +38,8 @@ class Piece:
         self._spaces, words = parts[1::4], parts[2::4]
         while words and not words[-1]:
             words.pop()
-        self.words = [word.replace("\n", " ") if len(word) > 512 and '"' not in word else word for word in words]
+        has_table = max(map(len, words), default=0) > _LONGEST_WORD
+        self.words = list(map(_on_one_line, words)) if has_table else words
         self.pragmas = [index for index, word in enumerate(words) if word.startswith("#p")] if "#p" in text else []
         self.partners: dict[int, int] = {}  # of the brackets
         self.unpaired: list[int] = []  # the brackets whose partners stand in other pieces

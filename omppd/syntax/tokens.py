@@ -269,10 +269,10 @@ class Tokens:
 
     def level(self, first: int, stop: int) -> Iterator[int]:
         """The tokens from `first` that no bracket encloses."""
-        stop = min(stop, self.count)
+        words, stop = self.words, min(stop, self.count)
         while first < stop:
             yield first
-            first = self.after(first)
+            first = self.partner[first] + 1 if words[first] in OPENERS else first + 1
 
     def pragmas_in(self, first: int, last: int) -> list[int]:
         return self.pragmas[bisect_left(self.pragmas, first) : bisect_left(self.pragmas, last + 1)]

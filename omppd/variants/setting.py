@@ -1,9 +1,10 @@
 """The context in which selectors are judged, at each place of one pass's text."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
+from operator import attrgetter
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -126,7 +127,7 @@ class Setting:
         return [index for index in tokens.pragmas if tokens.words[index].startswith("#pragma omppd")]
 
     def _change_at(self, index: int) -> _Change:
-        return self._changes[bisect_right(self._changes, index, key=lambda change: change.token) - 1]
+        return self._changes[bisect_right(self._changes, index, key=attrgetter("token")) - 1]
 
     def region_at(self, index: int) -> Selector | None:
         return self._change_at(index).region
@@ -286,7 +287,11 @@ class Setting:
     def places(self) -> list[int]:
         """One token for each context that the text has. The first stands outside everything."""
         tokens = self.unit.tokens
-        starts = [item.body for item in self.unit.all_items if item.body >= 0] + [index + 1 for index in tokens.pragmas]
+        bodies: dict[object, int] = {}
+        for item in self.unit.all_items:
+            if item.body >= 0:
+                bodies.setdefault(self._what_sets_context(item), item.body)
+        starts = [*bodies.values(), *(index + 1 for index in tokens.pragmas)]
         starts += [body + 1 for body in self._local_target_attributes]
         if self.asks_for_simd_properties:
             starts += [index + 1 for index in tokens.places("if") + tokens.places("switch")]
@@ -295,6 +300,13 @@ class Setting:
             blocks = tuple(index in block for block in self._blocks.values())
             by_context.setdefault((self.context_at(index), self._is_in_kernel(index), blocks), index)
         return [*by_context.values(), *self.dispatched_calls]
+
+    def _what_sets_context(self, function: Item) -> object:
+        """Plain functions between the same two pragmas have one context, and a large library has thousands."""
+        pragmas = self.unit.tokens.pragmas
+        before = bisect_left(pragmas, function.first)
+        is_marked = function in self._target_attributes or function.name in self._directives_of_variants
+        return function if is_marked or before != bisect_right(pragmas, function.last) else before
 
     def _is_in_kernel(self, index: int) -> bool:
         return self.unit.constructs_at(index)[:1] == ("target",)

@@ -82,7 +82,9 @@ def with_constructors_statics(unit: Parsed) -> Parsed:
 
 def _holders(unit: Parsed) -> dict[Item, int]:
     """The functions that have a `static` in their body, each with one such token."""
-    return {item: at for at in unit.tokens.places("static") if (item := unit.item_at(at)) and 0 <= item.body < at}
+    words = unit.tokens.words
+    functions = (item for item in unit.all_items if item.body >= 0 and "static" in words[item.body : item.last])
+    return {item: words.index("static", item.body) for item in functions}
 
 
 def _constructs_or_destroys(unit: Parsed, function: Item) -> bool:
