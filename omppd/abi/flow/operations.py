@@ -9,7 +9,8 @@ becomes
 
 Where the output has no signs, the `part` of a LOAD or CALL is the integer type as which the function uses the result.
 It is an integer without a sign if the function only returns it. A STORE of a floating zero has the `amount` 0.
-A LOAD of a piece of a struct that is passed in registers has the `amount` PIECE.
+A LOAD of a piece of a struct that is passed in registers has the `amount` PIECE. So has a REARRANGE that reads
+or writes a bit-field.
 
 An operand is the name of a value in its function, `@symbol` for the address of a function or variable, or NOTHING.
 """

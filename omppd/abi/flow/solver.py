@@ -213,7 +213,7 @@ class Solver:
         if symbol in self._world.shared or self._world.callee(symbol) is not Callee.LIBRARY:
             memory = self._hosts.certain if symbol in self._world.shared else self._hosts.elsewhere
             return Address(memory, variable.type), Trail(Origin(name, f"the variable '{name}'"))
-        memory = Memory(made_by=((symbol, 0),))
+        memory = Memory(made_by=((symbol, 0),), is_lasting=variable.type != VOID)
         cell = self._graph.cell(memory, ANYWHERE)
         if variable.initial is None and symbol.startswith(VIRTUAL_TABLE):
             self._graph.add(cell, Address(self._some_virtual), OWN)

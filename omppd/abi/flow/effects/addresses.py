@@ -4,7 +4,7 @@ from functools import partial
 
 from omppd.abi.flow.effects.bits import Bits
 from omppd.abi.flow.graph import OWN, Address, Graph, Holder, Mark, Memory, State, Trail
-from omppd.abi.flow.operations import Kind, Operation, Path
+from omppd.abi.flow.operations import PIECE, Kind, Operation, Path
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import Execution, HostMemory
 from omppd.abi.types import UNKNOWN, VOID
@@ -30,10 +30,10 @@ class Addresses:
         elif address.is_pointer:
             self._hosts.give(site, address._replace(state=State.LOOSE), trail)
         elif site.operation.kind is Kind.REARRANGE:
-            # The bits of the device's variable may be on their way to the host. Shifts and masks of a struct's bits are
-            # how a bit-field is read, and untyped memory may hold integers.
-            is_of_number = not self._shapes.is_struct(address.type) and not self._shapes.is_bytes(address.type)
-            if is_of_number or len(site.operands) == 1:
+            # The bits of the device's variable may be on their way to the host. But a bit-field is a value, and untyped
+            # memory may hold integers.
+            is_bit_field = site.operation.amount == PIECE and self._shapes.is_struct(address.type)
+            if len(site.operands) == 1 or not (is_bit_field or self._shapes.is_bytes(address.type)):
                 self._hosts.give(site, address, trail)
         elif address.is_byte:
             self._hosts.give(site, address._replace(state=State.NUMBER), trail)

@@ -307,7 +307,8 @@ class _FunctionReader:
                 is_rearranged = _type_at_start(rest) != f"i{count + 1}"
             if not is_rearranged:
                 self._computed.add(result)
-            out.emit(Kind.REARRANGE if is_rearranged else Kind.COMPUTE, result, *values)
+            amount = PIECE if result.startswith("bf.") else UNKNOWN
+            out.emit(Kind.REARRANGE if is_rearranged else Kind.COMPUTE, result, *values, amount=amount)
         elif operation in ("extractvalue", "insertvalue"):
             self._part_of_value(result, operation, operands)
         elif operation == "va_arg":

@@ -32,7 +32,7 @@ _ON_DEVICE = lazy_pattern(
     r"^__attribute__\(\(.*\b(?:omp declare target|omp target entrypoint|oacc function)", re.MULTILINE
 )
 _KERNEL = lazy_pattern(r"^__attribute__\(\(.*\bomp target entrypoint", re.MULTILINE)
-_UNNAMED_TYPE = lazy_pattern(r"\b(struct|union) \n *\{\n[^{}]*\}")
+_UNNAMED_TYPE = lazy_pattern(r"\b(struct|union) (?:\n *\{\n[^{}]*\}|(?= \*))")
 _PARAMETERS = lazy_pattern(r"D\.\d+ \((.*)\)\n\{\n")
 _DECLARATION = lazy_pattern(
     rf"(?P<type>.+?) (?P<name>{DECLARED}|{VALUE})(?P<bounds>(?:\[[^]]*\])*)(?: = (?P<value>.*))?"
@@ -89,7 +89,7 @@ def split_list(text: str) -> list[str]:
 def parse_body(function: str) -> Body:
     """Raises ValueError for a text in a form that is not known."""
     function, count = _ASSEMBLY.sub(r'\1""', function), 1
-    # A struct with no name is written out in full, on several lines, wherever it is mentioned.
+    # A struct with no name is written out in full, on several lines, but left out where a pointer is meant.
     while count:
         function, count = _UNNAMED_TYPE.subn(r"\1 <anonymous-\1>", function)
     head = _PARAMETERS.search(function)

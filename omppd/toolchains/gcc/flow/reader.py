@@ -19,6 +19,7 @@ from omppd.abi.flow.builder import Builder, Factor, passed_as_values, reachable_
 from omppd.abi.flow.operations import (
     MORE_ARGUMENTS,
     NOTHING,
+    PIECE,
     RESULT,
     VIRTUAL_TABLE,
     Code,
@@ -72,6 +73,7 @@ _CONDITION = lazy_pattern(r"if \((.*)\)|switch \((.*?)\) <")
 # A value alone, two that may be equal, or one that is ordered against a constant.
 _COMPARED = lazy_pattern(r"(\S+)(?: [=!]= (\S+)| [<>]=? -?\d+)?")
 _ATOMIC = lazy_pattern(r"__(?:atomic|sync)_(\w+?)_(\d+)")
+_IS_WEAK = 256  # added to the size that an atomic exchange is given
 _STARTS_THREADS = lazy_pattern(r"(?:__builtin_)?GOMP_(?:parallel\w*|teams_reg|task|taskloop\w*)")
 _STARTS_LOOP = lazy_pattern(r"(?:__builtin_)?GOMP_loop_\w*start")
 _NEXT_BOUNDS = ("&.istart", "&.iend")
@@ -183,6 +185,7 @@ class _FunctionReader:
         self._bytes_from: dict[str, str] = {}  # the address of each value's bytes
         self._bytes_of: dict[str, int] = {}  # the type that each value was converted from
         self._numbers: dict[str, str] = {}  # the variable whose bits each temporary has
+        self._bit_fields: set[str] = set()  # words that were loaded to mask bit-fields from them
 
     def read(self) -> Procedure:
         body, out = self._body, self._out
@@ -506,6 +509,8 @@ class _FunctionReader:
             out.emit(Kind.LOAD, target, reference.address, type_=self._narrowed(reference.type, type_))
             if "{ref-all}" in source:
                 self._bytes_from[target] = reference.address
+            elif source.startswith("BIT_FIELD_REF"):
+                self._bit_fields.add(target)
         elif kind == "pointer" and plus and " " not in offset:
             self._advance(target, self._names.pointee(type_), base, offset)
         elif kind == "pointer" and not _CONVERSION.fullmatch(source) and " & " not in source:
@@ -523,7 +528,10 @@ class _FunctionReader:
             from_kind = self._kind(self._type_of(converted[2])) if _VALUE.fullmatch(converted[2]) else "pointer"
             self._out.emit(_CONVERSION_FROM.get(from_kind, Kind.REARRANGE), target, *operands)
         elif _REARRANGED.fullmatch(source) and not self._is_sign(source):
-            self._out.emit(Kind.REARRANGE, target, *operands, NOTHING)
+            amount = UNKNOWN if self._bit_fields.isdisjoint(operands) else PIECE
+            self._out.emit(Kind.REARRANGE, target, *operands, NOTHING, amount=amount)
+        elif source.startswith(("MAX_EXPR", "MIN_EXPR")):
+            self._out.emit(Kind.COPY, target, *operands)
         else:
             self._out.emit(Kind.COMPUTE, target, *operands)
 
@@ -601,6 +609,8 @@ class _FunctionReader:
         elif symbol == ".VA_ARG":
             area = out.value(Kind.LOAD, out.anywhere_in(arguments[0]), type_=self._names.pointer_to(VOID))
             out.emit(Kind.LOAD, result, out.anywhere_in(area), type_=self._names.pointer_to(VOID))
+        elif symbol == ".ATOMIC_COMPARE_EXCHANGE":
+            self._built_in(result, f"__atomic_exchange_{int(counts[3] or 0) % _IS_WEAK}", arguments[:3:2], counts)
         elif atomic := _ATOMIC.fullmatch(symbol):
             type_ = self._types.shared(Type(INTEGER, f"int{8 * int(atomic[2])}_t", int(atomic[2])))
             out.emit(Kind.LOAD, result, arguments[0], type_=type_)

@@ -2,7 +2,7 @@
 
     struct N1n3VecIfEED.18652 *    a mangled name: n::Vec<float>
     const struct Vec *             a qualified type has lost its scope and its arguments
-    struct <anon>D.18707           a lambda, or a type with no name or no linkage
+    struct <anonymous-struct>      a lambda, or a type with no name or no linkage
 
 So a spelling may stand for several. A member's number is the same wherever it is used, which often tells them apart.
 """
@@ -127,10 +127,9 @@ class TypeNames:
             candidates: Sequence[int] = [self._owners[numbered_name]]
         elif holder in self._closures:
             candidates = [self._closures[holder]]
-        elif self.types[holder].name == UNNAMED_UNION and name:
-            candidates = [each for each in self._with_member(name) if self.types.definition(each).kind == "union"]
         elif self.types[holder].kind == "opaque" and self.types[holder].name.startswith(("<", "._anon")) and name:
-            candidates = self._with_member(name)
+            is_union, alike = self.types[holder].name == UNNAMED_UNION, self._with_member(name)
+            candidates = [each for each in alike if self.types.definition(each).kind == "union" or not is_union]
         else:
             candidates = self.types.alternatives(holder)
         found = [(index, member) for index in candidates for member in self._members(index, name)]
@@ -175,7 +174,9 @@ class TypeNames:
         return next((found for each in names if (found := [one for one in members if one.name == each])), [])
 
     def _structs_with_member(self, name: str) -> list[int]:
-        return [self._reader.read_known(entry) for entry in self._index.unlinked_types_with_member(name)]
+        """Without the records in which GCC passes a construct's variables."""
+        entries = self._index.unlinked_types_with_member(name)
+        return [self._reader.read_known(entry) for entry in entries if not entry.get(At.NAME, "").startswith(".omp")]
 
 
 def _last_name(full_name: str) -> str:
