@@ -85,12 +85,30 @@ def _has_only_numbers(unit: Parsed, item: Item) -> bool:
 
 
 def holds_numbers(unit: Parsed, variable: DeviceVariable) -> bool:
-    """Whether its type is spelled as a number, or an array of numbers."""
-    tokens, item, part = unit.tokens, variable.item, variable.part
+    """Whether its type is spelled as a number, or as arrays and plain structs of numbers."""
+    return _declares_numbers(unit, variable.item, variable.part)
+
+
+def _declares_numbers(unit: Parsed, item: Item, part: Declarator) -> bool:
+    tokens = unit.tokens
     first = declarators(tokens, item.start, item.last)[0]
     words = {*tokens.words[item.start : first.name], *tokens.words[part.first : part.name]}
     types = {word for word in words if word.endswith("_t") and word in tokens.standard_words}
-    return words <= {*BUILTIN_TYPES, *SPECIFIERS, *types} - {"auto"}
+    others = words - ({*BUILTIN_TYPES, *SPECIFIERS, *types, *unit.scalar_names} - {"auto"})
+    return all(_is_struct_of_numbers(unit, name, item) for name in others)
+
+
+def _is_struct_of_numbers(unit: Parsed, name: str, user: Item) -> bool:
+    """`struct NAME { … };` before its user, with no base and no virtual function."""
+    structs = [item for item in index_of(unit).by_name.get(name, ()) if item.members]
+    if len(structs) != 1 or structs[0].is_template or structs[0].last > user.first:
+        return False
+    words, members = unit.tokens.words, structs[0].members
+    if words[structs[0].start + 2] != "{" or any("virtual" in member.specifiers for member in members):
+        return False
+    data = (member for member in members if not member.is_function)
+    parts = ((member, declarators(unit.tokens, member.start, member.last)) for member in data)
+    return all(found and all(_declares_numbers(unit, member, part) for part in found) for member, found in parts)
 
 
 def _are_parameters(first_words: Sequence[str]) -> bool:
@@ -164,9 +182,9 @@ def _has_parameter_list(unit: Parsed, variable: DeviceVariable) -> bool:
     return is_grouped and ") (" in unit.tokens.spelling(part.name, last)
 
 
-def variables_read(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[tuple[Item, str]]:
+def variables_read(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[DeviceVariable]:
     """The computed variables that their initializers name, and so on. OpenMP gives a device those too."""
-    words, found = unit.tokens.words, list[tuple[Item, str]]()
+    words, found = unit.tokens.words, list[DeviceVariable]()
     pending = list(variables)
     while pending:
         reader, part, _, _ = pending.pop()
@@ -174,9 +192,9 @@ def variables_read(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[tu
         for name in sorted(names):
             for item in variables_named(unit, name):
                 is_seen = {*filter(None, item.scope)} <= {*reader.scope, *names} and item.first <= reader.first
-                if is_seen and not item.is_template and (item, name) not in found and can_copy(unit, item, name):
-                    computed = [variable for variable in variables_in(unit, item) if variable.name == name]
-                    found += [(item, name) for _ in computed]
+                if is_seen and not item.is_template and can_copy(unit, item, name):
+                    computed = [each for each in variables_in(unit, item) if each.name == name and each not in found]
+                    found += computed
                     pending += computed
     return found
 

@@ -37,6 +37,44 @@ def test_a_number_that_the_system_gives_is_the_hosts(gpu):
         assert on_host == on_device
 
 
+def test_a_struct_that_is_read_from_a_file_is_the_hosts(gpu):
+    reader = """
+        #include <stdio.h>
+        struct Pair { int low, high; };
+        struct Settings { Pair range; double step[2]; };
+        static Settings read() {
+          Settings found = {};
+          if (FILE *file = fopen("settings", "r")) fscanf(file, "%d", &found.range.high);
+          return found;
+        }
+        #pragma omp declare target
+        extern Settings settings;
+        int high() { return settings.range.high; }
+        #pragma omp end declare target
+        Settings settings = read();
+        """
+    gpu.write("settings", "12")
+    gpu.write("a.cpp", '#include "both.h"\n', declare_target("int high();"), "int main() { BOTH(high()); }\n")
+    assert gpu.result(SM_80, "-O2", "-w", "a.cpp", gpu.write("other.cpp", reader)) == "12 12"
+
+
+def test_a_kernel_reads_what_an_updated_variable_was_computed_from(gpu):
+    source = """
+        #include "both.h"
+        int size() { return 2; }
+        const int half = size(), count = 2 * half;
+        #pragma omp declare target
+        int step = 100 / count;
+        #pragma omp end declare target
+        int main() {
+        #pragma omp target update to(step)
+          BOTH(count + step);
+        }
+        """
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, gpu.write("a.cpp", source)) == "29 29"
+
+
 def test_a_number_that_comes_from_what_host_code_has_filled_is_the_hosts(gpu):
     source = """
         #include "both.h"

@@ -90,7 +90,11 @@ class Initializers:
         variables = self._without_constant_ones(unit, label, declared_variables(unit))
         copied = _copied(unit, variables)
         constructed = [variable for variable in variables if variable not in copied]
-        if read := dict.fromkeys([*constants_read(unit, constructed), *variables_read(unit, constructed)]):
+        # GCC gives a device the variables that any initializer names, and its kernels then read those copies.
+        used = [each for each in variables_read(unit, copied) if is_named_by_device_code(unit, each.name)]
+        running = [*constructed, *used]
+        others = ((each.item, each.name) for each in (*used, *variables_read(unit, running)))
+        if read := dict.fromkeys([*constants_read(unit, running), *others]):
             unit = unit.edited(device_copies(unit, read))
             variables = self._without_constant_ones(unit, label, declared_variables(unit))
         return _Computed(unit, variables)
