@@ -29,6 +29,8 @@ PER_SOURCE = Property("-W* -frandom-seed=* -MJ -dumpbase* -dumpdir* --serialize-
 VERBOSE = Property("-v --verbose")
 # The compiler prints or records its command line, so the user would see any flag that omppd adds.
 SHOWS_ARGUMENTS = Property("-v --verbose -MJ -fverbose-asm -grecord-command-line -frecord-command-line")
+# Clang's driver removes these files first, even for a link, which writes none of them.
+REMOVED_AT_START = Property("-MJ --serialize-diagnostics -serialize-diagnostics")
 SAVES_TEMPORARIES = Property("-save-temps* --save-temps*")
 # They make the compiler write a report or a further file, which only the host's pass may do.
 SIDE_OUTPUT = Property(

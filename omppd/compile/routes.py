@@ -222,15 +222,27 @@ class Attempt:
         return any(sign in content for sign in (_SIGN_OF_DEVICE_CODE, *_SIGNS_OF_DATA_DIRECTIVE))
 
     def _compile_passes(self, may_be_native: bool) -> None:
-        from omppd.process.reruns import Rerun
 
         job = self.job
         with discarded_on_failure(None if job.command.only_plans else job.outputs.main):
             if not self._compile_uniformly() and self._compile_per_target(may_be_native):
                 return
             if job.command.has("-MJ") and not job.command.only_plans:
-                job.log_rerun(Rerun.DATABASE_ENTRY)
-                job.report(self._native.run(["-fdriver-only"]))
+                self._write_database_entry()
+
+    def _write_database_entry(self) -> None:
+        """Clang's driver removes the file of --serialize-diagnostics, which the host's pass has written."""
+        from omppd.process.reruns import Rerun
+        from omppd.support.text import read_bytes
+
+        job = self.job
+        kept = {
+            path: read_bytes(path) for path in job.command.values("--serialize-diagnostics") if os.path.isfile(path)
+        }
+        job.log_rerun(Rerun.DATABASE_ENTRY)
+        job.report(self._native.run(["-fdriver-only"]))
+        for path, content in kept.items():
+            job.deliver(path, content)
 
     def _compile_per_target(self, may_be_native: bool) -> bool:
         """Returns whether the user's own command did the work after all."""

@@ -8,6 +8,7 @@ from omppd.binary import archive
 from omppd.binary.elf import MAGIC, Elf
 from omppd.command import options
 from omppd.command.arguments import Argument, Command
+from omppd.command.properties import REMOVED_AT_START
 from omppd.session import Session
 from omppd.support.errors import Refusal
 from omppd.support.text import write_file
@@ -128,8 +129,9 @@ class LinkLine:
         return copy
 
     def command(self, keep_offload_flags: bool, first: Sequence[str] = ()) -> list[str]:
-        words = []
-        for argument in self._command.arguments:
+        words: list[str] = []
+        of_compiles = self._command.flags(options.COMPILE).only(REMOVED_AT_START).arguments
+        for argument in (each for each in self._command.arguments if each not in of_compiles):
             replaced = self._replacements.get(argument)
             if replaced and argument.option == "-Wl,":
                 words.append("-Wl," + ",".join(replaced.get(word, word) for word in argument.value.split(",")))

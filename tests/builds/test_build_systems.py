@@ -313,7 +313,8 @@ def test_cmake_reaches_external_projects_or_names_them(gcc):
         set(idle SOURCE_DIR ${CMAKE_SOURCE_DIR} EXCLUDE_FROM_ALL TRUE)
         ExternalProject_Add(by_hand ${idle} CONFIGURE_COMMAND ./configure)
         ExternalProject_Add(wrapped ${idle} CONFIGURE_COMMAND ./configure CC=omppdcc)
-        ExternalProject_Add(headers ${idle} CONFIGURE_COMMAND "" BUILD_COMMAND "")
+        ExternalProject_Add(headers ${idle} CONFIGURE_COMMAND "" BUILD_COMMAND "" INSTALL_COMMAND "")
+        ExternalProject_Add(late ${idle} CONFIGURE_COMMAND ./configure BUILD_COMMAND "" INSTALL_COMMAND make install)
         """,
     )
     gcc.write(
@@ -321,7 +322,7 @@ def test_cmake_reaches_external_projects_or_names_them(gcc):
         head,
         """
         ExternalProject_Add(inner SOURCE_DIR ${CMAKE_SOURCE_DIR}/../inner BINARY_DIR inner INSTALL_COMMAND ""
-                            CMAKE_ARGS -DCMAKE_C_FLAGS=-fopenmp)
+                            LIST_SEPARATOR : CMAKE_ARGS -DCMAKE_C_FLAGS=-fopenmp)
         """,
     )
     gcc.write("inner/CMakeLists.txt", "cmake_minimum_required(VERSION 3.5)\nproject(a C)\nadd_executable(a ../a.c)\n")
@@ -330,7 +331,7 @@ def test_cmake_reaches_external_projects_or_names_them(gcc):
     )
     flags = ["--omppd-allow=layout-mismatch:a", "--omppd-allow=layout-mismatch:b"]
     warnings = configure(gcc, f"-DOMPPD_FLAGS={';'.join(flags)}").stderr
-    assert re.findall(r"does not reach the external project (\w+)", warnings) == ["by_hand"]
+    assert re.findall(r"does not reach the external project (\w+)", warnings) == ["by_hand", "late"]
     gcc.run("cmake", "--build", "build")
     assert gcc.prints("build/middle/inner/a") == "16 128"
     assert (gcc / "build/middle/inner/omppd-flags.txt").read_text().split() == [*flags, f"--omppd-targets={TARGET}"]
@@ -409,6 +410,8 @@ def test_cmake_names_the_commands_that_run_the_compiler_themselves(gcc):
     assert configure(gcc).stderr == ""
     for command in (
         'add_custom_command(OUTPUT a.o\n  COMMAND "${CMAKE_C_COMPILER}" ${OpenMP_C_FLAGS} -c a.c)',
+        "add_custom_target(a COMMAND ${CMAKE_C_COMPILER} ${CFLAGS} a.c)",
+        "set(compile ${CMAKE_C_COMPILER} -fopenmp)\nadd_custom_target(a COMMAND ${compile} a.c)",
         "add_custom_target(vendored COMMAND make -C vendored CC=${CMAKE_C_COMPILER})",
         "add_custom_target(vendored COMMAND $(MAKE) CC=${CMAKE_C_COMPILER})",
         "EXECUTE_PROCESS(COMMAND ${CMAKE_COMMAND} -DCMAKE_C_COMPILER=${CMAKE_C_COMPILER} --version)",

@@ -280,6 +280,10 @@ def test_a_compilation_database_entry_names_the_source(clang):
     clang.cc(NVPTX, "-MJ", "entry.json", "-c", "a.c")
     entry = json.loads((clang / "entry.json").read_text().rstrip(",\n"))
     assert (entry["file"], entry["output"]) == ("a.c", "a.o")
+    clang.write("main.c", per_target("int n = 2;", "int n = 1;"), "int main(void) {}\n")
+    clang.cc(NVPTX, "-MJ", "main.json", "--serialize-diagnostics", "main.dia", "main.c")
+    assert '"file": "main.c"' in (clang / "main.json").read_text()
+    assert (clang / "main.dia").read_bytes().startswith(b"DIAG")
 
 
 def test_the_plan_writes_none_of_the_outputs(sample, tmp_path_factory):
