@@ -128,7 +128,7 @@ class Planner:
         if self._setup.devices and not self._setup.build.devices_run_initializers:
             unit = with_members_defined(unit)
         if self._setup.devices and self._setup.build.copies_reduced_members:
-            unit = with_members_reduced(unit, self._setup.examiner(text.label))
+            unit = with_members_reduced(unit)
         if self._setup.devices and self._setup.build.forgets_pointer_members:
             unit = with_members_mapped(unit, self._setup.examiner(text.label))
         return unit

@@ -22,7 +22,7 @@ _SECTION = lazy_pattern(
 )
 # In a member function, a member needs no `this->`. A kernel there maps the whole object.
 _DATA_DIRECTIVE = lazy_pattern(rb"target\s+(?:enter\s+)?data")
-# The symbol of a kernel in a function that may be a member, or a lambda in one.
+# The symbol of a kernel in a function that may be a member or a lambda.
 _IN_MEMBER = lazy_pattern(rb"\0_Z[NZ][\w$]+\._omp_fn")
 _INLINE_STATIC = lazy_pattern(rb"(?:inline\s+static|static\s+inline)\b[^(;]*[=;{]")
 _DECLARED_BY_NAME = lazy_pattern(rb"declare\s+target\s*(?:\(|to|enter|link)")

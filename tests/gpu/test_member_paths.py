@@ -412,6 +412,37 @@ def test_a_kernel_reduces_a_data_member(gpu):
     check(gpu, "a.cpp", source, "29 829 14 19 7", "-Wshadow", "-Werror")
 
 
+def test_a_kernel_reduces_a_capture_or_a_reference_member(gpu):
+    source = """
+        struct account {
+          int &total, own;
+          void run() {
+        #pragma omp target teams distribute parallel for reduction(+: total)
+            for (int i = 1; i <= 4; i++) total += i;
+        #pragma omp target map(own)
+        #pragma omp teams distribute reduction(+: own)
+            for (int i = 1; i <= 4; i++) own += i;
+          }
+        };
+        int main() {
+          int sum = 100, bins[2] = {};
+          auto outer = [&] {
+            int inner = 0;
+            [&] {
+        #pragma omp target teams distribute parallel for reduction(+: sum, inner, bins[:2])
+              for (int i = 1; i <= 4; i++) sum += i, inner += i, bins[i % 2] += i;
+            }();
+            return inner;
+          };
+          int inner = outer();
+          account a = {sum, 1};
+          a.run();
+          printf("%d %d %d %d", sum, inner, bins[1], a.own);
+        }
+        """
+    check(gpu, "a.cpp", source, "120 10 4 11", "-O1")
+
+
 @LANGUAGES
 def test_the_elements_of_an_array_of_pointers_are_attached(gpu, name):
     source = """
