@@ -230,6 +230,25 @@ OVERRUN = """
     """
 
 
+@pytest.mark.parametrize("shape", ["thread_limit(1)", "num_teams(2) thread_limit(3)", "dist_schedule(static, 16)"])
+def test_chunks_of_one_iteration_cover_the_loop(project, shape):
+    source = f"""
+        #include <stdio.h>
+        int main(void) {{
+          int runs[100] = {{0}}, last = 0, right = 0;
+          for (int turn = 0; turn < 100; turn++) {{
+        #pragma omp target teams distribute parallel for schedule(static, 1) lastprivate(last) map(last) {shape}
+            for (int i = 0; i < 100; i++) runs[i]++, last = i;
+        #pragma omp target teams distribute parallel for simd schedule(simd: static, 1) {shape}
+            for (int i = 0; i < 100; i++) runs[i]++;
+          }}
+          for (int i = 0; i < 100; i++) right += runs[i] == 200;
+          printf("%d %d", right, last);
+        }}
+        """
+    assert project.result(CPU, project.write("a.c", source)) == "100 99"
+
+
 def test_thread_sanitizer_sees_the_order_of_host_and_device(gcc):
     gcc.write("a.c", '#include "both.h"\nint main(void) { BOTH(7); BOTH(8); }\n')
     gcc.cc(CPU, "-fsanitize=thread", "a.c", "-o", "program")

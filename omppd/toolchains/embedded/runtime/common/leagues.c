@@ -8,6 +8,7 @@ static struct {
   void (*__kmpc_push_num_teams)(void *, int, int, int), (*__kmpc_fork_teams)(void *, ...);
   void *__kmpc_for_static_init_4, *__kmpc_for_static_init_4u, *__kmpc_for_static_init_8, *__kmpc_for_static_init_8u;
   int (*omp_get_team_num)(void), (*omp_get_num_teams)(void), (*omp_get_max_threads)(void);
+  int (*omp_get_thread_num)(void), (*omp_get_num_threads)(void);
 } real;
 
 static long most_threads;
@@ -44,10 +45,18 @@ enum { CHUNKS = 33, BLOCKS = 34, SIMD_BLOCKS = 45, DISTRIBUTE = 58 /* is added t
 
 bool is_for_teams(int schedule) { return (schedule & KIND) - DISTRIBUTE >= CHUNKS; }
 
+/* For `distribute parallel for schedule(static, 1)`, Clang's code runs one iteration of each chunk that it is given.
+   libomp makes longer ones for a lone thread and for `simd:`, and so most iterations would be skipped. */
+static bool is_one_by_one(int schedule, int64_t chunk) {
+  return chunk == 1 && ((schedule & KIND) == CHUNKS || (schedule & KIND) == SIMD_BLOCKS);
+}
+
 struct share share_of(struct member member, int schedule, uint64_t trips, uint64_t chunk) {
   uint64_t own = member.number, all = member.count;
   int kind = (schedule & KIND) - (is_for_teams(schedule) ? DISTRIBUTE : 0);
-  if (kind == BLOCKS || all == 1) {
+  if (is_one_by_one(schedule, chunk)) kind = CHUNKS;
+  else if (all == 1) kind = BLOCKS;
+  if (kind == BLOCKS) {
     uint64_t each = trips / all, more = trips % all;
     return (struct share){own * each + (own < more ? own : more), each + (own < more), trips,
                           own == (each ? all : more) - 1};
@@ -60,7 +69,10 @@ struct share share_of(struct member member, int schedule, uint64_t trips, uint64
   return (struct share){own * chunk, chunk, (all < chunks ? all : chunks) * chunk, own == (chunks - 1) % all};
 }
 
-static struct member member_for(int schedule) { return is_for_teams(schedule) ? team : (struct member){0}; }
+static struct member member_for(int schedule, int64_t chunk) {
+  if (is_one_by_one(schedule, chunk)) return (struct member){real.omp_get_thread_num(), real.omp_get_num_threads()};
+  return is_for_teams(schedule) ? team : (struct member){0};
+}
 DEFINE_STATIC_INITS
 
 /* ---- Standing in. ---- */
@@ -77,7 +89,7 @@ void complete_leagues(void *handle, const void *inside) {
   if (!most_threads) {
     if (!dlsym(handle, "__kmpc_fork_teams")) return;
 #define FIND(name, ...) real.name = dlsym(handle, #name);
-    EACH_ROUTINE(FIND) FIND(omp_get_max_threads)
+    EACH_ROUTINE(FIND) FIND(omp_get_max_threads) FIND(omp_get_thread_num) FIND(omp_get_num_threads)
     const char *limit = getenv("KMP_TEAMS_THREAD_LIMIT");
     most_threads = limit && atoi(limit) > 0 ? atoi(limit) : sysconf(_SC_NPROCESSORS_ONLN);
   }

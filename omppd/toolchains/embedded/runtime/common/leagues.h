@@ -32,11 +32,11 @@ struct share {
 bool is_for_teams(int schedule);
 struct share share_of(struct member, int schedule, uint64_t trips, uint64_t chunk);
 
-/* Divides a loop as libomp does, for the includer's `member_for(schedule)`. Clang's loops all count upwards by one. */
+/* Divides a loop as libomp does, for the includer's `member_for(schedule, chunk)`. Clang's loops all count upwards by one. */
 #define DEFINE_STATIC_INIT(suffix, type, step_type) \
   static void static_init_##suffix(void *place, int number, int schedule, int *is_last, type *lower, type *upper, \
                                    step_type *stride, step_type step, step_type chunk) { \
-    struct member member = member_for(schedule); \
+    struct member member = member_for(schedule, chunk); \
     if (!member.count) \
       return ((typeof(&static_init_##suffix))real.__kmpc_for_static_init_##suffix)(place, number, schedule, is_last, \
                                                                                    lower, upper, stride, step, chunk); \

@@ -220,7 +220,7 @@ static void fork_teams(void *place, int count, void *body, ...) {
   has_own_shape = false;
 }
 
-static struct member member_for(int schedule) {
+static struct member member_for(int schedule, int64_t chunk) {
   if (!role) return (struct member){0};
   return is_for_teams(schedule) ? (struct member){role->team, role->teams} : (struct member){role->thread, role->threads};
 }
