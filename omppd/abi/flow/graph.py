@@ -39,7 +39,7 @@ class Mark(Enum):
     PARKED = "it is a value of the device's that lies in untyped memory, and that was assigned the host's data"
     OVERLAID = "the variable has been written as another type"
     RAW = "it is a piece of a union, and none of its members"
-    MEMBER = "it is a floating member of a union, and counts as bits only on its way into such a union"
+    MEMBER = "it is a floating member of a union, and counts as bits only on its way into such a union or to the host"
 
 
 class Memory:
@@ -63,6 +63,7 @@ class Memory:
         self.is_stand_in = is_stand_in  # for a struct that another unit gives, and that may be the device's own
         self.declared = declared  # a local's type
         self.is_given_float = False  # whether the code stores a floating number in a union there, other than zero
+        self.written_members = Holder()  # of a union there: their types
         # The operations that step to the members of a struct, by its offset and type.
         self.structs: dict[tuple[int, int], dict[Path, None]] = defaultdict(dict)
         self.merged_into: Memory | None = None

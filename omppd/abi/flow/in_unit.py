@@ -12,6 +12,7 @@ from omppd.abi.flow.aliases import aliases_among
 from omppd.abi.flow.effects.unseen_calls import Callee
 from omppd.abi.flow.hidden.choices import choices
 from omppd.abi.flow.hidden.enumerations import wrong_conversions
+from omppd.abi.flow.hidden.looks import other_widths
 from omppd.abi.flow.hidden.signs import other_signs
 from omppd.abi.flow.hidden.written_casts import WrittenCasts
 from omppd.abi.flow.lines import Counterparts
@@ -111,6 +112,7 @@ class CastCheck:
             written = WrittenCasts(sides[1], spellings, device)
             mismatches += list(written.mismatches([*on_device, *device.untyped_uses()], mismatches))
             mismatches += other_signs(sides[0], sides[1], on_host, on_device)
+            mismatches += other_widths(sides[0], sides[1], host.looks(), device.looks())
             mismatches += wrong_conversions(sides[0], sides[1], spellings, device.conversions())
             if not any(mismatch.use.is_certain for mismatch in mismatches):
                 break

@@ -156,6 +156,9 @@ class Solver:
     def conversions(self) -> list[Use]:
         return list(self._hosts.conversions.values())
 
+    def looks(self) -> list[Use]:
+        return list(self._hosts.looks.values())
+
     def unseen_calls(self) -> list[Use]:
         return list(self._hosts.calls.values())
 

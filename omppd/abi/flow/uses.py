@@ -67,6 +67,7 @@ class HostMemory:
         self.uses: dict[object, Use] = {}
         self.untyped_uses: dict[object, Use] = {}  # where only the source can show a cast
         self.conversions: dict[object, Use] = {}  # of its integers to enumerations
+        self.looks: dict[object, Use] = {}  # at the bits of its floating numbers
         self.calls: dict[object, Use] = {}  # of functions whose code is not at hand
         self.given_away: dict[Memory, Trail] = {}  # the device's own memory that those can reach
 
@@ -153,8 +154,12 @@ class HostMemory:
 
     def note_conversion(self, site: Execution, enumeration: int, value: Address, trail: Trail) -> None:
         """An argument that a kernel gets by value looks like an address."""
-        if value.memory.is_hosts and value.state in (State.DATA, State.EXACT):
+        if value.memory.is_hosts and value.state in (State.DATA, State.NUMBER, State.EXACT):
             self._note(self.conversions, site, enumeration, value, trail)
+
+    def note_look(self, site: Execution, integer: int, number: Address, trail: Trail) -> None:
+        if self._shapes.kind(number.type) == "float" and self._shapes.is_integer(integer):
+            self._note(self.looks, site, integer, number, trail)
 
     def note_call(self, site: Execution, callee: str, address: Address, trail: Trail) -> None:
         """The function can reach this. An integer may be an address."""

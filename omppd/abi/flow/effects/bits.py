@@ -150,6 +150,8 @@ class Bits:
         elif not (is_of_float and shapes.is_words(read_as)):
             # In the other pass it may be a cast.
             self._hosts.note_use(site, read_as, Address(value.memory, read_as, state=State.STAGED), trail)
+        elif shapes.is_floating(stored_as):
+            self._hosts.note_look(site, read_as, value, trail)
 
     def _is_pun(self, type_: int, own: Address) -> bool:
         """Whether a variable that holds one kind of number is used as something else, as in `*(real *)&bits`."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from omppd.abi.flow.effects.bits import Bits
-from omppd.abi.flow.graph import Address, Graph, Holder, Mark, State, Trail, Watcher
+from omppd.abi.flow.graph import OWN, Address, Graph, Holder, Mark, State, Trail, Watcher
 from omppd.abi.flow.operations import PIECE, Operation
 from omppd.abi.flow.shapes import Shapes
 from omppd.abi.flow.uses import ADDRESS_SIZE, Execution, HostMemory
@@ -97,9 +97,14 @@ class Contents:
             bits = address._replace(state=State.DATA, loaded_as=loaded_as, is_byte=shapes.is_one_byte(type_))
             self._hosts.give(site, bits._replace(mark=Mark.RAW) if is_raw_union else bits, trail)
         elif shapes.is_users_union(address.type):
-            self._hosts.give(site, address._replace(state=State.DATA, mark=Mark.MEMBER), trail)
+            read_as = VOID if self._has_other_type(site.operation) else type_
+            self._hosts.give(site, address._replace(state=State.DATA, mark=Mark.MEMBER, loaded_as=read_as), trail)
+
+        is_one_number = shapes.is_users_union(address.type) or shapes.kind(address.type) == "float"
 
         def loaded(held: Address, held_trail: Trail) -> None:
+            if is_one_number and held.memory.is_hosts and held.state is State.DATA:
+                self._hosts.note_look(site, shapes.as_one_word(type_), held, held_trail)
             if held.memory is self._graph.initial:
                 if shapes.kind(type_) == "pointer":
                     self._hosts.give(site, Address(self._hosts.certain, shapes.pointee(address.type)), held_trail)
@@ -167,6 +172,10 @@ class Contents:
         address = self._as_member(operation, address)
         if shapes.is_users_union(address.type) and shapes.is_floating(operation.type) and operation.amount != 0:
             address.memory.is_given_float = True
+        if shapes.is_users_union(address.type) and not address.memory.is_hosts and operation.amount != 0:
+            self._graph.add(
+                address.memory.written_members, Address(address.memory, address.through or operation.type), OWN
+            )
         if _keeps_what_is_written(address):
             self._graph.watch(site.operands[1], partial(self._store_held, site, address, trail))
 
@@ -175,13 +184,28 @@ class Contents:
             # Bytes that are encoded one by one, as with `^ key`, keep their layout.
             held = held._replace(state=State.DATA)
         if self._moves_whole(address, held):
-            self._copy(site, address, trail, held._replace(state=State.EXACT, mark=Mark.NONE), held_trail, UNKNOWN)
+            whole = held._replace(
+                state=State.EXACT, mark=Mark.NONE, loaded_as=VOID if held.mark is Mark.MEMBER else held.loaded_as
+            )
+            self._copy(site, address, trail, whole, held_trail, UNKNOWN)
         if held.mark is Mark.MEMBER:
+            if address.memory.is_hosts and self._shapes.kind(held.loaded_as) == "float":
+                self._graph.watch(held.memory.written_members, partial(self._send_member, site, held, address, trail))
             return
         if address.memory.is_hosts:
             self._store_in_hosts(site, address, trail, held, held_trail)
         else:
             self._store_in_own(site, address, trail, held, held_trail)
+
+    def _send_member(
+        self, site: Execution, member: Address, host: Address, trail: Trail, written: Address, _: Trail
+    ) -> None:
+        """A union's floating member goes to the host. If another member was written, it carries that one's bits."""
+        is_other = not self._shapes.is_same(written.type, member.loaded_as)
+        union = self._shapes.element(member.type)
+        self._hosts.note_use(
+            site, union, Address(host.memory, union, state=State.STAGED), trail, is_cast=is_other, is_copy=is_other
+        )
 
     def _moves_whole(self, target: Address, held: Address) -> bool:
         """A union or struct is passed and returned as its members, whatever it holds. Another unit may give one."""

@@ -51,7 +51,7 @@ _COMPARED = lazy_pattern(rf"(?:eq|ne) i\d+ (?:%({NAME})|-?\d+)(?:, %({NAME}))?|(
 _PIECE = lazy_pattern(rf"(?:^|, )(?:i\d+|float|double|<\d+ x \w+>) %({NAME})")
 _INTEGER = lazy_pattern(r"i(?:16|32|64) ")
 _COPIES = ("addrspacecast", "freeze", "ptrtoint", "inttoptr")
-_ARITHMETIC = "add sub mul udiv sdiv urem srem or xor".split()
+_ARITHMETIC = "add sub mul udiv sdiv urem srem or xor fptosi fptoui".split()
 _REARRANGEMENTS = "shl lshr ashr and zext sext trunc extractelement insertelement shufflevector".split()
 # Of two values they join the bits. With a constant they make a new number.
 _JOINS = ("or", "add")
