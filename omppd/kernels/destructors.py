@@ -1,5 +1,6 @@
 """Which variables a device destroys, for a compiler that does so on the host alone."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from omppd.kernels.constants.device_copies import is_constant, variables_named
@@ -101,6 +102,28 @@ def may_strain_gpu(unit: Parsed, variable: DeviceVariable) -> bool:
 def only_makes_value(unit: Parsed, variable: DeviceVariable) -> bool:
     """Whether its initializer, going by names, prints nothing and uses no other variable than constants."""
     return _are_inert(unit, names_reached(unit, variable.item.start, variable.item.last) - {variable.name})
+
+
+def is_better_copied(unit: Parsed, variable: DeviceVariable) -> bool:
+    """Whether a device may be unable to run its initializer, and with the same text would only get the host's value.
+
+    GCC cannot build an `initializer_list` of constants for a GPU.
+    """
+    names = names_reached(unit, variable.item.start, variable.item.last) - {variable.name}
+    asks_device = any(name.startswith(("omp_", "acc_", "rand", "drand", "__builtin_")) for name in names)
+    elsewhere = functions_elsewhere(unit, variable)
+    may_fail = bool(elsewhere) or "initializer_list" in names
+    calls_device_code = any(map(declared_for_device(unit).covers, elsewhere))
+    return may_fail and _are_inert(unit, names) and not asks_device and not calls_device_code
+
+
+def functions_elsewhere(unit: Parsed, variable: DeviceVariable) -> list[Item]:
+    """The declarations of those that its initializer leads to, going by names, and that another unit must define."""
+    names, words = names_reached(unit, variable.item.start, variable.item.last), unit.tokens.words
+    functions = [item for name in names for item in index_of(unit).by_name.get(name, ()) if item.is_function]
+    undefined = Counter(item.name for item in functions if item.body < 0 and words[item.last - 2] != "=")
+    undefined -= Counter(item.name for item in functions if item.body >= 0 and not item.owner)
+    return [item for item in functions if item.body < 0 and item.name in undefined and not is_supplied(item)]
 
 
 def _are_inert(unit: Parsed, names: set[str]) -> bool:

@@ -8,6 +8,7 @@ from omppd.support.text import digest
 INITIALIZER = "omppd_initialize_"  # with a variable's name: the function that constructs it on a device
 INITIALIZERS_SECTION = "omppd_initializers"
 FIRST_VALUES_SECTION = "omppd_first_values"
+HOSTS_CALL = "__omppd_hosts_call_"  # with a function's name: devices start with a value that it gave the host
 GPU_NUMBER = "omppd_gpu_number"  # the function that asks a device for its `gpu_number`
 STRUCT_POINTERS_SECTION = "omppd_struct_pointers"
 # GCC mangles the name where a template declares it.

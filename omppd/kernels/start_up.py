@@ -12,7 +12,7 @@ from typing import NamedTuple
 from omppd.kernels.construction import construction, destruction, symbol_of
 from omppd.kernels.destructors import ENDINGS, RUN_ENDINGS, has_endings
 from omppd.kernels.initializers import DeviceVariable, is_openacc, names_reached, reference_sign, scope_of
-from omppd.kernels.markers import FIRST_VALUES_SECTION, INITIALIZERS_SECTION
+from omppd.kernels.markers import FIRST_VALUES_SECTION, HOSTS_CALL, INITIALIZERS_SECTION
 from omppd.kernels.start_up_functions import DEFAULT_PRIORITY, StartUpFunction, device_call, host_edits, priority_at
 from omppd.support.text import Edit
 from omppd.syntax.declarators import declarators
@@ -36,6 +36,7 @@ class Launch(NamedTuple):
     has_ending: bool
     reads_copies: bool  # whether an initializer that runs on a device may read one of `copied`
     needs_environment: bool  # whether any code of the user's runs, which may call `getenv`
+    hosts_calls: tuple[str, ...] = ()  # the functions of other units from which `copied` have their values
 
 
 class _Call(NamedTuple):
@@ -122,6 +123,8 @@ def _kernel(unit: Parsed, calls: Sequence[_Call], launch: Launch) -> str:
         for number, name in enumerate(launch.copied):
             copies += f"__builtin_memcpy({_address(name)}, omppd_first.bytes_{number}, sizeof {name}); "
             changes += _changed_bytes(name, f"omppd_first.bytes_{number}")
+    for name in launch.hosts_calls:
+        declarations += f'\nstatic char omppd_calls_{name} __asm__("{HOSTS_CALL}{name}") __attribute__((used));'
     if launch.needs_environment:
         declarations += _ENVIRONMENT
         before, clauses, copies = before + _PACK_ENVIRONMENT, clauses + _MAP_ENVIRONMENT, copies + _SET_ENVIRONMENT

@@ -9,6 +9,7 @@ from omppd.command import options
 from omppd.command.arguments import Argument
 from omppd.command.outputs import discarded_on_failure, is_ordinary, write_whole
 from omppd.link.checks import differing_casts, differing_layouts
+from omppd.link.first_values import doubtful_first_values
 from omppd.link.members import Members
 from omppd.link.targets import choose_targets, missing_passes
 from omppd.link.units import LinkLine, read_link_line
@@ -116,6 +117,7 @@ def _verify(session: Session, output: str, units: Sequence[LinkUnit]) -> None:
 
 def _check(session: Session, units: Sequence[LinkUnit], targets: Sequence[LinkTarget]) -> None:
     session.allowances.enforce(missing_passes(units, targets))
+    session.allowances.enforce(found for target in targets for found in doubtful_first_values(units, target))
     for check in (differing_layouts, differing_casts):
         session.allowances.enforce(found for target in targets for found in check(session, units, target))
 

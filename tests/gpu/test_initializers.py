@@ -12,7 +12,8 @@ def test_an_initializer_that_cannot_run_on_the_device(gcc):
     gcc.write(
         "a.cpp",
         '#include "both.h"\nint setting();\n',
-        declare_target("int level = setting();"),
+        per_target("#define N 2", "#define N 1"),
+        declare_target("int level = N * setting();"),
         "int main() { BOTH(level); }\n",
     )
     for targets in (NVPTX, SM_80):
@@ -21,6 +22,30 @@ def test_an_initializer_that_cannot_run_on_the_device(gcc):
     instances = declare_target("int three() { return 3; }\ntemplate <class T> int each = three();")
     gcc.write("a.cpp", '#include "both.h"\n', instances, "int main() { struct Local {}; BOTH(each<Local>); }\n")
     assert "device code reads 'each', whose initializer runs" in gcc.refusal(NVPTX, "a.cpp")
+
+
+def test_numbers_that_a_device_would_only_compute_again_are_the_hosts(gpu):
+    source = """
+        #include <initializer_list>
+        #include "both.h"
+        struct Grid { int rows; double step; Grid(); };
+        int setting();
+        #pragma omp declare target
+        int sum(std::initializer_list<int> all) { int found = 0; for (int each : all) found += each; return found; }
+        int total = sum({1, 2, 3});
+        Grid grid;
+        int scaled = 2 * setting();
+        #pragma omp end declare target
+        int main() { BOTH(total); BOTH(grid.rows); BOTH(scaled); }
+        """
+    gpu.write("a.cpp", source)
+    constructor = "struct Grid { int rows; double step; Grid(); };\nGrid::Grid() : rows(7), step(1) {}\n"
+    gpu.write("host.cpp", constructor, "int setting() { return 4; }\n")
+    for targets in (NVPTX, SM_80):
+        assert gpu.result(targets, "-O2", "a.cpp", "host.cpp") == "6 6 7 7 8 8"
+    gpu.write("own.cpp", constructor, declare_target("int lanes();\nint setting() { return lanes(); }"))
+    gpu.write("lanes.cpp", per_target("#define N 32", "#define N 4"), declare_target("int lanes() { return N; }"))
+    assert "calls 'setting' on the host alone" in gpu.refusal(NVPTX, "a.cpp", "own.cpp", "lanes.cpp")
 
 
 def test_a_number_that_the_system_gives_is_the_hosts(gpu):

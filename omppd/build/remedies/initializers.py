@@ -10,7 +10,9 @@ from omppd.kernels.constants.device_copies import device_copies
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.construction import can_construct
 from omppd.kernels.destructors import (
+    functions_elsewhere,
     has_endings,
+    is_better_copied,
     may_free_memory,
     may_strain_gpu,
     needs_destruction,
@@ -81,6 +83,7 @@ class Initializers:
         refusals = [each for label in units for each in _refusals(answers[label], works[label], copied)]
         if copied or any(map(any, works.values())):
             shared = shared_by_passes(host.unit, works[HOST], copied, works.values())
+            shared = shared._replace(hosts_calls=_hosts_calls(host.unit, copied))
             units = {label: self._edited(answers[label].unit, works[label], shared) for label in units}
         return dict(units), list(dict.fromkeys(refusals))
 
@@ -178,10 +181,19 @@ def _copied(unit: Parsed, variables: Sequence[DeviceVariable]) -> list[DeviceVar
 
 
 def _is_replaced(unit: Parsed, variable: DeviceVariable) -> bool:
-    """To run its initializer could only fail: it makes a value that the unit sends anyway, or from the host's data."""
+    """To run its initializer could only fail: it makes the host's value, or one that the unit sends anyway."""
     if holds_numbers(unit, variable) and reads_hosts_state(unit, variable):
         return True
-    return _is_updated(unit, variable) and only_makes_value(unit, variable) and not needs_destruction(unit, variable)
+    is_sent = _is_updated(unit, variable) and only_makes_value(unit, variable)
+    is_same = holds_numbers(unit, variable) and is_better_copied(unit, variable)
+    return (is_sent or is_same) and not needs_destruction(unit, variable)
+
+
+def _hosts_calls(unit: Parsed, copied: Sequence[DeviceVariable]) -> tuple[str, ...]:
+    """Other units' functions that are taken for the host's alone. The link checks that, unless no device can tell."""
+    read = (each for each in copied if not _can_do_without(unit, each.name))
+    functions = (item for each in read for item in functions_elsewhere(unit, each))
+    return tuple(sorted({item.name for item in functions if item.name.isidentifier()}))
 
 
 def _is_copyable(unit: Parsed, variable: DeviceVariable) -> bool:
