@@ -9,13 +9,11 @@ from omppd.build.setup import Setup
 from omppd.kernels.constants.device_copies import device_copies
 from omppd.kernels.constants.differences import differences
 from omppd.kernels.construction import can_construct
-from omppd.kernels.destructors import (
+from omppd.kernels.destructors import has_endings, may_free_memory, needs_destruction
+from omppd.kernels.initializer_effects import (
     functions_elsewhere,
-    has_endings,
     is_better_copied,
-    may_free_memory,
     may_strain_gpu,
-    needs_destruction,
     only_computes_from,
     only_makes_value,
     reads_hosts_state,
