@@ -84,7 +84,9 @@ def repair_edits(unit: Parsed, site: Site, repair: Repair) -> list[Edit]:
         teams = _evaluated_in_kernel(teams) if repair.evaluates_teams_inside else teams
         edits.append(tokens.replace(pragma, str(without_default_none(teams))))
         body = _inside(tokens, pragma, teams)
-    uses = [f"const volatile void *omppd_use __attribute__((unused)) = {_address(name)};" for name in repair.uses]
+    uses = [
+        f"const volatile void *omppd_use[] __attribute__((unused)) = {{0, {_address(name)}}};" for name in repair.uses
+    ]
     uses += [f"volatile unsigned long omppd_use __attribute__((unused)) = sizeof {array};" for array in repair.sizes]
     never_run = "if (0) { " + " ".join(f"{{ {use} }}" for use in uses) + " }"
     edits += [tokens.before(body, "{ " + never_run), tokens.behind(statement_end(tokens, body), "}")]

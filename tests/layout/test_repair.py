@@ -111,6 +111,16 @@ def test_a_member_that_only_the_device_uses_is_passed(gcc):
     assert gcc.result(NVPTX, "a.cpp") == "5 7"
 
 
+def test_a_pack_that_only_the_device_uses_is_passed(project):
+    source = """
+        #include "both.h"
+        #include "per.h"
+        template <class... Terms> void show(Terms... terms) { BOTH(PER(1, (terms + ...))); }
+        int main() { show(1, 2L, 3); }
+        """
+    assert project.result(NVPTX, "-std=c++17", project.write("a.cpp", source)) == "1 6"
+
+
 def test_the_bounds_of_parameters_are_passed_alike(project):
     source = """
         #include <stdio.h>

@@ -75,7 +75,9 @@ def _repair(versions: Sequence[_Version], stage: str) -> Repair:
     # Other members come with their clauses; one of `this` is mapped wherever the body names it.
     members = {slot.expression for slot in named if slot.variable == "this" and re.fullmatch(r"->\w+", slot.member)}
     variables = {slot._replace(member="").expression for slot in named if slot.variable != "this" or not members}
-    uses = tuple(sorted(variables | members))
+    # The elements of a pack are `a#0`, `a#1` and so on.
+    packs = {f"{slot.variable.partition('#')[0]}..." for slot in slots if re.fullmatch(r"\w+#\d+", slot.variable)}
+    uses = tuple(sorted(variables | members | packs))
     explicit = {variable_of(clause).rpartition("::")[2] for own in clauses.values() for clause in own}
     sizes: set[str] = set()
     has_hidden_values = stage == "implicit" and any(not slot.variable for slot in slots)

@@ -33,7 +33,8 @@ class Addresses:
             # The bits of the device's variable may be on their way to the host. But a bit-field is a value, and untyped
             # memory may hold integers.
             is_bit_field = site.operation.amount == PIECE and self._shapes.is_struct(address.type)
-            if len(site.operands) == 1 or not (is_bit_field or self._shapes.is_bytes(address.type)):
+            is_value = is_bit_field or (self._shapes.is_bytes(address.type) and not address.is_byte)
+            if len(site.operands) == 1 or not is_value:
                 self._hosts.give(site, address, trail)
         elif address.is_byte:
             self._hosts.give(site, address._replace(state=State.NUMBER), trail)
