@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from omppd.build.recipe import Extent, Folding, Recipe
 from omppd.build.remedies.assertions import with_safe_assertions
+from omppd.build.remedies.cloned_launchers import without_cloned_launchers
 from omppd.build.remedies.fitting import ExaminedText, Fit, fit
 from omppd.build.remedies.initializers import Initializers
 from omppd.build.remedies.inline_members import with_members_defined
@@ -45,7 +46,7 @@ from omppd.support.diagnostics import Diagnostic
 from omppd.support.text import Edit, apply_edits
 from omppd.syntax.unit import Parsed
 from omppd.targets.target import HOST
-from omppd.toolchains.interface import Compiled
+from omppd.toolchains.interface import Compiled, SharedCodeBuild
 from omppd.unit.agreement import agrees, same_code
 from omppd.unit.passes import PassText
 
@@ -127,6 +128,8 @@ class Planner:
         unit = with_safe_assertions(with_whole_updates(self._guarded[text.label]))
         if self._setup.devices and not self._setup.build.devices_run_initializers:
             unit = with_members_defined(unit)
+        if self._setup.devices and isinstance(self._setup.build, SharedCodeBuild):
+            unit = without_cloned_launchers(unit)
         if self._setup.devices and self._setup.build.copies_reduced_members:
             unit = with_members_reduced(unit)
         if self._setup.devices and self._setup.build.forgets_pointer_members:

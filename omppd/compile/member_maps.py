@@ -24,6 +24,7 @@ _SECTION = lazy_pattern(
 _DATA_DIRECTIVE = lazy_pattern(rb"target\s+(?:enter\s+)?data")
 # The symbol of a kernel in a function that may be a member or a lambda.
 _IN_MEMBER = lazy_pattern(rb"\0_Z[NZ][\w$]+\._omp_fn")
+_CLONED = lazy_pattern(rb"\._omp_fn\.\d+\.resolver")
 _INLINE_STATIC = lazy_pattern(rb"(?:inline\s+static|static\s+inline)\b[^(;]*[=;{]")
 _DECLARED_BY_NAME = lazy_pattern(rb"declare\s+target\s*(?:\(|to|enter|link)")
 _ACC_DECLARE = lazy_pattern(rb"\bdeclare\b")
@@ -58,6 +59,14 @@ def has_doubtful_reduction(job: Job, survey: Survey) -> bool:
     is_doubtful = job.piped is not None or may_reduce_member(_host_text(job))
     if is_doubtful:
         job.log_rerun(Rerun.MEMBER_REDUCED)
+    return is_doubtful
+
+
+def has_cloned_kernel(job: Job) -> bool:
+    """Of a unit whose object holds device code. It may be another region that has been cloned."""
+    is_doubtful = bool(job.session.targets) and _CLONED.search(read_bytes(job.outputs.main)) is not None
+    if is_doubtful:
+        job.log_rerun(Rerun.KERNEL_CLONED)
     return is_doubtful
 
 

@@ -8,6 +8,7 @@ from omppd.command.dependency_files import with_prerequisites
 from omppd.command.outputs import is_ordinary
 from omppd.compile.job import Job
 from omppd.compile.member_maps import (
+    has_cloned_kernel,
     has_doubtful_assertion,
     has_doubtful_constant,
     has_doubtful_initializer,
@@ -57,6 +58,8 @@ def complete(job: Job, completed: Completed, survey: Survey) -> bool:
         if isinstance(build, SharedCodeBuild) and build.holds_device_code(outputs.main):
             from omppd.compile.objects import uniform_object
 
+            if has_cloned_kernel(job):
+                return False
             passes = build.passes_of_native(outputs.main, job.session.targets)
             if not passes or has_doubtful_constant(job, passes) or has_doubtful_initializer(job, passes):
                 return False

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from omppd import manifest
 from omppd.binary import archive
-from omppd.binary.elf import MAGIC, Elf
+from omppd.binary.elf import MAGIC, Elf, amended
 from omppd.command import options
 from omppd.command.arguments import Argument, Command
 from omppd.command.properties import REMOVED_AT_START
@@ -104,9 +104,15 @@ class LinkLine:
         return copy
 
     def _with_symbols_shown(self, elf: Elf, known: Sequence[manifest.Manifest]) -> str | None:
-        """`objcopy --keep-global-symbol` also hides the symbols by which the link finds a unit and its tables."""
+        """`objcopy --keep-global-symbol` also hides the symbols by which the link finds a unit and its tables.
+
+        `strip --strip-unneeded` then removes them.
+        """
         endings = tuple(f"_{found.id}" for found in known)
-        own = (symbol for symbol in elf.symbols if symbol.name.startswith("omppd_") and symbol.name.endswith(endings))
+        own = [symbol for symbol in elf.symbols if symbol.name.startswith("omppd_") and symbol.name.endswith(endings)]
+        if len(known) == 1 and not own:
+            symbols = self._session.toolchain.linker.unit_symbols(elf, known[0].id)
+            return self._session.runner.write("shown.o", amended(elf, {}, symbols, {}))
         edits = [f"--globalize-symbol={symbol.name}" for symbol in own if symbol.local]
         if not edits:
             return None

@@ -40,6 +40,7 @@ class Rerun(Enum):
     MEMBERS_UNKNOWN = "only the linker can tell which members of an archive it takes"
     MEMBER_FOR_DEVICE = "device code needs a member of an archive that host code does not"
     CODE_UNREAD = "the check of casts needs the device code of a unit that recorded none"
+    KERNEL_CLONED = "GCC loses a kernel in a function with target_clones"
     MEMBER_REDUCED = "GCC may lose a kernel's reduction on a data member or a capture"
     AMD_FAMILY = "GCC has libraries only for the family of this processor"
     SINCOS_CRASH = "GCC crashed on the sine and cosine of one value"

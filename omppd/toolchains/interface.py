@@ -266,6 +266,10 @@ class Linker(ABC):
     flags_for_partial_link: Sequence[str] = ()  # of objects with device code
     flags_for_no_images: list[str]  # for a partial link or a trial
 
+    def unit_symbols(self, elf: Elf, unit_id: str) -> dict[str, str | None]:
+        """Those by which a link finds an object's one unit, each with the section that it starts."""
+        return {unit_symbol(unit_id): None}
+
     @abstractmethod
     def finishing_edits(self, joined: Elf, tag: str) -> list[str]:
         """Flags for `objcopy` that hide an object's device code and tables from later links. `tag` is its alone."""

@@ -1,5 +1,7 @@
 """Members behind pointers and elements, and copies beside attached pointers. Plain GCC 12 fails on each program."""
 
+import platform
+
 import pytest
 
 from project import BOTH_GPUS, FIXTURES, per_target
@@ -542,3 +544,17 @@ def test_a_devices_own_pointer_keeps_its_value_in_a_closure_and_in_this(gpu, tar
         }
         """
     assert gpu.result(targets, gpu.write("a.cpp", source)) == "5 70 70"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the attributes name features of x86")
+@pytest.mark.parametrize("targets", [SM_80, f"{SM_80}@cpu"])
+def test_a_kernel_in_a_function_with_several_versions(gpu, targets):
+    source = """
+        #include "both.h"
+        __attribute__((target_clones("sse4.2", "default"))) void cloned();
+        __attribute__((target_clones("sse4.2", "default"))) void cloned() { BOTH(omp_is_initial_device()); }
+        __attribute__((target("default"))) void versioned() { BOTH(3); }
+        __attribute__((target("sse4.2"))) void versioned() { BOTH(4 + omp_is_initial_device()); }
+        int main() { cloned(), versioned(); }
+        """
+    assert gpu.result(targets, "-O2", gpu.write("a.cpp", "#include <omp.h>\n", source)) == "1 0 5 4"

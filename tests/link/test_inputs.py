@@ -315,3 +315,11 @@ def test_many_objects_need_neither_a_process_nor_a_descriptor_each(gcc, spy):
 def test_the_users_wrappers_get_no_call_of_omppds(project):
     project.write("a.c", '#include "both.h"\nint main(void) { BOTH(3); }\n')
     assert project.result(NVPTX, "a.c", "-Wl,--wrap=malloc,--wrap,free,--wrap=calloc,--wrap=dlopen") == "3 3"
+
+
+def test_an_object_whose_other_symbols_are_hidden_and_stripped(project):
+    project.cc(NVPTX, "-c", write_kernel(project, "first"))
+    project.run("objcopy", "--keep-global-symbol=first", "first.o")
+    project.run("strip", "--strip-unneeded", "first.o")
+    project.run("ar", "rcs", "libfirst.a", "first.o")
+    assert project.result(write_main(project, "first"), "libfirst.a") == "2"

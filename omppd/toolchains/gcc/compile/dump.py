@@ -99,7 +99,10 @@ def _construct(
     record = tuple(records.get(child["record"], ()))
     # A `declare target` variable has a clause, but no place in the record.
     passed = distinctly_named([slot for slot, is_whole in slots if not is_whole or slot.name in record])
-    kernel = Construct(child["symbol"], parent, location, passed, {}, record, _teams(clauses), _shape(clauses))
+    # A kernel in the version `f.avx2` of a function gets that ending too, but only after this dump.
+    version = parent.partition(".")[2] if "._omp_" not in parent else ""
+    symbol = f"{child['symbol']}.{version}" if version and parent.startswith("_Z") else child["symbol"]
+    kernel = Construct(symbol, parent, location, passed, {}, record, _teams(clauses), _shape(clauses))
     return kernel._replace(threads=_threads(clauses))
 
 

@@ -15,6 +15,7 @@ from omppd.targets.isas import processor_of
 from omppd.toolchains.assembly import linked_record
 from omppd.toolchains.common import CompilerBase
 from omppd.toolchains.gcc.architectures import GPUS, Gpu, gpu_of
+from omppd.toolchains.gcc.compile.sealing import link_symbols
 from omppd.toolchains.gcc.link import glue
 from omppd.toolchains.gcc.link.cpu_image import build_cpu_image
 from omppd.toolchains.gcc.link.embedded_device import embedded_parts
@@ -67,6 +68,9 @@ class GccLinker(Linker):
 
     def additions(self, request: LinkRequest) -> LinkAdditions:
         return _additions(self._gcc, self._offloading, request)
+
+    def unit_symbols(self, elf: Elf, unit_id: str) -> dict[str, str | None]:
+        return link_symbols(elf, unit_id)
 
     def finishing_edits(self, joined: Elf, tag: str) -> list[str]:
         renames = [f"--rename-section={name}=.data.omppd.{table}" for table, name in TABLES.items()]
