@@ -46,6 +46,9 @@ def test_numbers_that_a_device_would_only_compute_again_are_the_hosts(gpu):
     gpu.write("own.cpp", constructor, declare_target("int lanes();\nint setting() { return lanes(); }"))
     gpu.write("lanes.cpp", per_target("#define N 32", "#define N 4"), declare_target("int lanes() { return N; }"))
     assert "calls 'setting' on the host alone" in gpu.refusal(NVPTX, "a.cpp", "own.cpp", "lanes.cpp")
+    gpu.write("apart.cpp", "int setting();\n", declare_target("int scaled = setting();"))
+    gpu.write("b.cpp", '#include "both.h"\n', declare_target("extern int scaled;"), "int main() { BOTH(scaled); }\n")
+    assert "calls 'setting' on the host alone" in gpu.refusal(NVPTX, "b.cpp", "apart.cpp", "own.cpp", "lanes.cpp")
 
 
 def test_a_number_that_the_system_gives_is_the_hosts(gpu):

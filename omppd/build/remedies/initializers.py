@@ -188,8 +188,8 @@ def _is_replaced(unit: Parsed, variable: DeviceVariable) -> bool:
 
 
 def _hosts_calls(unit: Parsed, copied: Sequence[DeviceVariable]) -> tuple[str, ...]:
-    """Other units' functions that are taken for the host's alone. The link checks that, unless no device can tell."""
-    read = (each for each in copied if not _can_do_without(unit, each.name))
+    """Other units' functions that are taken for the host's alone. The link checks that, unless the value is sent."""
+    read = (each for each in copied if not _is_updated(unit, each))
     functions = (item for each in read for item in functions_elsewhere(unit, each))
     return tuple(sorted({item.name for item in functions if item.name.isidentifier()}))
 
