@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from omppd.build.recipe import Extent, Folding, Recipe
 from omppd.build.remedies.assertions import with_safe_assertions
-from omppd.build.remedies.cloned_launchers import without_cloned_launchers
 from omppd.build.remedies.fitting import ExaminedText, Fit, fit
+from omppd.build.remedies.function_versions import without_cloned_launchers, without_resolvers
 from omppd.build.remedies.initializers import Initializers
 from omppd.build.remedies.inline_members import with_members_defined
 from omppd.build.remedies.launch_shapes import with_own_shapes
@@ -130,6 +130,8 @@ class Planner:
             unit = with_members_defined(unit)
         if self._setup.devices and isinstance(self._setup.build, SharedCodeBuild):
             unit = without_cloned_launchers(unit)
+        elif text.label != HOST:
+            unit = without_resolvers(unit)
         if self._setup.devices and self._setup.build.copies_reduced_members:
             unit = with_members_reduced(unit)
         if self._setup.devices and self._setup.build.forgets_pointer_members:

@@ -39,7 +39,7 @@ def priority_at(unit: Parsed, attribute: int) -> int:
 def start_up_functions(unit: Parsed) -> list[StartUpFunction]:
     """Those that the unit defines, in that order."""
     tokens, found = unit.tokens, dict[tuple[Item, bool], StartUpFunction]()
-    for index in (index for word in _ATTRIBUTES for index in tokens.places(word) if _is_attribute(unit, index)):
+    for index in (index for word in _ATTRIBUTES for index in tokens.places(word) if names_attribute(unit, index)):
         item = next((each for each in unit.all_items if each.is_function and each.head <= index < each.head_stop), None)
         if not item or item.is_template:
             continue
@@ -56,7 +56,7 @@ def start_up_functions(unit: Parsed) -> list[StartUpFunction]:
     return sorted(found.values(), key=lambda function: function.definition.first)
 
 
-def _is_attribute(unit: Parsed, index: int) -> bool:
+def names_attribute(unit: Parsed, index: int) -> bool:
     words, opening = unit.tokens.words, unit.tokens.enclosing[index]
     return opening > 1 and (words[opening - 2].startswith("__attribute") or words[opening - 1] == "[" == words[opening])
 

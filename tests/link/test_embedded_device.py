@@ -249,6 +249,20 @@ def test_chunks_of_one_iteration_cover_the_loop(project, shape):
     assert project.result(CPU, project.write("a.c", source)) == "100 99"
 
 
+def test_host_code_may_have_threadprivate_variables_and_resolvers(project):
+    source = """
+        #include "both.h"
+        int seed = 5;
+        #pragma omp threadprivate(seed)
+        static int four(void) { return 4; }
+        static int (*pick(void))(void) { return four; }
+        int picked(void) __attribute__((ifunc("pick")));
+        int main(void) { int sum = seed + picked(); BOTH(sum); }
+        """
+    for level in ("-O0", "-O2"):
+        assert project.result(CPU, level, project.write("a.c", source)) == "9 9"
+
+
 def test_thread_sanitizer_sees_the_order_of_host_and_device(gcc):
     gcc.write("a.c", '#include "both.h"\nint main(void) { BOTH(7); BOTH(8); }\n')
     gcc.cc(CPU, "-fsanitize=thread", "a.c", "-o", "program")

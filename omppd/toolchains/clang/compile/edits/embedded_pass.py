@@ -16,6 +16,8 @@ _ASSUMPTION = lazy_pattern(r'^ *call void @llvm\.assume\(i1 true\) \[ "align".*\
 _BIT_FIELD_UPDATE = lazy_pattern(
     r"^( *(%bf\.load\d*) = load .*)(?=\n(?:.*\n){0,3}? *%bf\.clear\d* = and \w+ \2,.*\n *%bf\.set)", re.MULTILINE
 )
+# Clang writes one for each `threadprivate` variable, and it would need the host's.
+_THREAD_WRAPPER = lazy_pattern(r"^define weak_odr hidden [^@\n]*(@_ZTW[\w$.]+\()(?s:.*?)^}", re.MULTILINE)
 # The instrumentation passes over these.
 _UNREPORTED_UPDATE = lazy_pattern(
     r"^ *%\S+ = atomicrmw (?:volatile )?(?:f\w+|u?m(?:ax|in)) (ptr .*), (float|double|i\d+) \S+ (\w+)(, align.*)",
@@ -31,6 +33,9 @@ def for_embedded_device(ir: str, has_aligned_variable: bool) -> str:
     """
     marker = "" if has_aligned_variable or _ASKED_FOR.search(ir) else f"@{ANY_ALIGNMENT} = weak hidden constant i8 0\n"
     ir = _ACCESS.sub(lambda line: _WIDE.sub("align 1", line[0]), _ASSUMPTION.sub("", ir))
+    if "@_ZTW" in ir:
+        whole = ir
+        ir = _THREAD_WRAPPER.sub(lambda wrapper: wrapper[0] if whole.count(wrapper[1]) > 1 else "", ir)
     if " sanitize_thread " in ir:
         ir = _BIT_FIELD_UPDATE.sub(r"\1, !nosanitize !{}", ir)
         ir = _UNREPORTED_UPDATE.sub(_with_load, ir)
