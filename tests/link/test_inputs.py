@@ -1,5 +1,7 @@
 """A link is decided from its inputs: archives, partial links, shared libraries, and the linker's own options."""
 
+import textwrap
+
 import pytest
 
 from project import AMDGCN, BOTH_GPUS, HOST_ALONE, NVPTX, per_target, region
@@ -323,3 +325,15 @@ def test_an_object_whose_other_symbols_are_hidden_and_stripped(project):
     project.run("strip", "--strip-unneeded", "first.o")
     project.run("ar", "rcs", "libfirst.a", "first.o")
     assert project.result(write_main(project, "first"), "libfirst.a") == "2"
+
+
+def test_a_library_with_kernels_may_give_its_symbols_versions(project):
+    versions = """
+        int old(void) { return 0; }
+        __asm__(".symver old, first@V1");
+        __asm__(".symver newest, first@@V2");
+        """
+    project.write("versions", "V1 { global: first; local: *; };\nV2 { global: first; } V1;\n")
+    source = write_kernel(project, "newest", prologue=textwrap.dedent(versions))
+    project.cc(NVPTX, "-shared", "-fPIC", source, "-Wl,--version-script=versions", "-o", "libk.so")
+    assert project.result(write_main(project, "first"), "./libk.so") == "2"

@@ -1,7 +1,7 @@
 """An image for the embedded device: a shared object that has the device passes' own copies of code and variables."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from omppd.abi.facts import TableEntry
@@ -89,9 +89,18 @@ def _read_code(gcc: CompilerBase, unit: LinkUnit, own_pass: PassRecord) -> _Code
     elf = Elf(content, unit.name)
     path = gcc.runner.write("device.o", content)
     # A device's pass gives each variable a section of its own, even one that -fcommon lets several units define.
-    if common := [symbol.name for symbol in unit.elf.symbols if symbol.section == _COMMON]:
-        gcc.runner.check([gcc.tool("objcopy"), *(f"--weaken-symbol={name}" for name in common), path])
+    edits = [f"--weaken-symbol={symbol.name}" for symbol in unit.elf.symbols if symbol.section == _COMMON]
+    if edits := [*edits, *_without_versions(elf)]:
+        gcc.runner.check([gcc.tool("objcopy"), *edits, path])
     return _Code(unit, own_pass, path, elf, read_table(elf, "variables"))
+
+
+def _without_versions(elf: Elf) -> Iterator[str]:
+    """An image is linked without the user's version script. So `sum@@V2` becomes `sum`, and `sum@V1` `sum.V1`."""
+    names = {symbol.name for symbol in elf.symbols}
+    for name in (symbol.name for symbol in elf.symbols if symbol.section and "@" in symbol.name):
+        default = name.partition("@@")[0]
+        yield f"--redefine-sym={name}={name.replace('@', '.') if default in names else default}"
 
 
 def _static_symbols(unit: LinkUnit) -> set[str]:
