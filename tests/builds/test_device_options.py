@@ -189,6 +189,10 @@ def test_clang_expands_macros_in_its_pragmas(clang):
     clang.write("main.c", *WIDTH, source)
     assert clang.result(NVPTX, "-ffile-prefix-map=ma=z", "main.c") == "10 10 16 128 zin.c"
     assert " mine " in clang.run("readelf", "-SW", "program").stdout
+    clang.write("third.h", "#undef N\n#define N 1\n")
+    around = '#define N 2\n#pragma push_macro("N")\n#include "third.h"\n#pragma pop_macro("N")\n#pragma pack(N)\n'
+    clang.write("around.c", around, per_target("int n = 2;", "int n = 1;"))
+    assert "cannot tell the value of N" in clang.refusal(NVPTX, "-c", "around.c")
     restored = '#define N 2\n#pragma push_macro("N")\n#undef N\n#define N 4\n#pragma pop_macro("N")\n#pragma pack(N)\n'
     assert "cannot tell the value of N" in clang.refusal(NVPTX, "-c", clang.write("b.c", *WIDTH, restored))
 

@@ -26,28 +26,30 @@ def with_pragmas_expanded(output: str, expand: Callable[[str], str]) -> str:
     if not _EXPANDING.search(output):
         return output
     macros: set[str] = set()
-    removed: dict[str, int] = {}
-    script, places = [], []
+    changed: dict[str, int] = {}  # where each was last removed or defined again
+    script, places, lines = [], [], LineMap(output)
     for offset, line in directives(output):
         if definition := _DEFINITION.match(line):
+            if definition[1] in macros or line.startswith("#undef"):
+                changed[definition[1]] = offset
             macros.add(definition[1])
-            if line.startswith("#undef"):
-                removed[definition[1]] = offset
             script.append(line)
         elif (pragma := _EXPANDING.match(line)) and not macros.isdisjoint(names_in(pragma[1])):
-            for name in removed.keys() & names_in(pragma[1]):
-                _check_not_restored(name, LineMap(output).at(removed[name]).file, line)
+            for name in changed.keys() & names_in(pragma[1]):
+                _check_not_restored(name, lines, changed[name], offset, line)
             script.append(f"{_SITE} {pragma[1]}")
             places.append((offset + pragma.start(1), offset + len(line)))
     if not places:
         return output
     expansions = expand("\n".join(script) + "\n").split(_SITE)[1:]
-    lines = (" " + expansion.replace("\n", " ").strip() for expansion in expansions)
-    return apply_edits(output, [Edit(*place, line) for place, line in zip(places, lines, strict=False)])
+    texts = (" " + expansion.replace("\n", " ").strip() for expansion in expansions)
+    return apply_edits(output, [Edit(*place, text) for place, text in zip(places, texts, strict=False)])
 
 
-def _check_not_restored(macro: str, file: str, pragma: str) -> None:
-    """The output shows that `file` removed the macro, and would not show that it brought it back."""
-    if os.path.isfile(file) and re.search(rf'push_macro\s*\(\s*\\?"{re.escape(macro)}\b', read_text(file)):
+def _check_not_restored(macro: str, lines: LineMap, change: int, use: int, pragma: str) -> None:
+    """The output shows that the macro was changed, and would not show that a file since then has brought it back."""
+    files = {lines.at(change).file, *(marker.file for at, marker in lines.markers if change < at < use)}
+    restoring = re.compile(rf'pop_macro\s*\(\s*\\?"{re.escape(macro)}\b')
+    if any(restoring.search(read_text(file)) for file in files if os.path.isfile(file)):
         text = f"omppd cannot tell the value of {macro} in '{pragma}', since push_macro saves another"
         raise unsupported(text, "give the pragma a macro of its own")
