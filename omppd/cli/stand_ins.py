@@ -123,8 +123,10 @@ def _is_built_here(program: Path) -> bool:
     """The project's own program may be called `bin/gcc`, and `rm` and `install` must get the real one."""
     if not program.resolve().is_relative_to(os.getcwd()):
         return False
+    if len(program.name) <= 2:
+        return True
     content = program.read_bytes()
-    return len(program.name) <= 2 or (content.startswith(b"\x7fELF") and not re.search(_SIGN_OF_DRIVER, content))
+    return content.startswith(b"\x7fELF") and not re.search(_SIGN_OF_DRIVER, content)
 
 
 def _number(*key: object) -> int:

@@ -222,7 +222,6 @@ class Attempt:
         return any(sign in content for sign in (_SIGN_OF_DEVICE_CODE, *_SIGNS_OF_DATA_DIRECTIVE))
 
     def _compile_passes(self, may_be_native: bool) -> None:
-
         job = self.job
         with discarded_on_failure(None if job.command.only_plans else job.outputs.main):
             if not self._compile_uniformly() and self._compile_per_target(may_be_native):

@@ -4,13 +4,7 @@ from collections.abc import Iterator
 
 from omppd.kernels.constants.device_copies import is_constant, variables_named
 from omppd.kernels.index import index_of
-from omppd.kernels.initializers import (
-    DeviceVariable,
-    is_hosts,
-    is_supplied,
-    names_reached,
-    seems_to_need_host,
-)
+from omppd.kernels.initializers import DeviceVariable, is_hosts, is_supplied, names_reached, seems_to_need_host
 from omppd.kernels.roots import declared_for_device
 from omppd.syntax.declarators import KEYWORDS
 from omppd.syntax.outline import Item

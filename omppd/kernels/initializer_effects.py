@@ -38,21 +38,25 @@ def is_better_copied(unit: Parsed, variable: DeviceVariable) -> bool:
 
     GCC cannot build an `initializer_list` of constants for a GPU.
     """
-    names = names_reached(unit, variable.item.start, variable.item.last) - {variable.name}
+    reached = names_reached(unit, variable.item.start, variable.item.last)
+    names = reached - {variable.name}
     asks_device = any(name.startswith(("omp_", "acc_", "rand", "drand", "__builtin_")) for name in names)
-    elsewhere = functions_elsewhere(unit, variable)
+    elsewhere = functions_elsewhere(unit, reached)
     may_fail = bool(elsewhere) or "initializer_list" in names
     calls_device_code = any(map(declared_for_device(unit).covers, elsewhere))
     return may_fail and _are_inert(unit, names) and not asks_device and not calls_device_code
 
 
-def functions_elsewhere(unit: Parsed, variable: DeviceVariable) -> list[Item]:
-    """The declarations of those that its initializer leads to, going by names, and that another unit must define."""
-    names, words = names_reached(unit, variable.item.start, variable.item.last), unit.tokens.words
-    functions = [item for name in names for item in index_of(unit).by_name.get(name, ()) if item.is_function]
+def functions_elsewhere(unit: Parsed, names: set[str]) -> list[Item]:
+    """The declarations of those with these names that another unit must define."""
+    functions, words = _functions_named(unit, names), unit.tokens.words
     undefined = Counter(item.name for item in functions if item.body < 0 and words[item.last - 2] != "=")
     undefined -= Counter(item.name for item in functions if item.body >= 0 and not item.owner)
     return [item for item in functions if item.body < 0 and item.name in undefined and not is_supplied(item)]
+
+
+def _functions_named(unit: Parsed, names: set[str]) -> list[Item]:
+    return [item for name in names for item in index_of(unit).by_name.get(name, ()) if item.is_function]
 
 
 def _are_inert(unit: Parsed, names: set[str]) -> bool:
@@ -77,7 +81,7 @@ def reads_hosts_state(unit: Parsed, variable: DeviceVariable) -> bool:
     int n; bool is_loaded = load();
     int cells = n * n;
     """
-    part, index = variable.part, index_of(unit)
+    part = variable.part
     named = (name for name in unit.tokens.mentions(part.name + 1, part.last) if variables_named(unit, name))
     hosts = {name for name in named if is_hosts(unit, name) and not is_named_by_device_code(unit, name)}
     bodies = ((item.body, item.last) for item in unit.all_items if hosts and item.body >= 0)
@@ -86,5 +90,4 @@ def reads_hosts_state(unit: Parsed, variable: DeviceVariable) -> bool:
         return False
     # Another unit's function may have variants.
     reached = names_reached(unit, part.name + 1, part.last, ends=filled)
-    callees = (item for name in reached for item in index.by_name.get(name, ()) if item.is_function)
-    return are_all_defined(unit, list(callees))
+    return are_all_defined(unit, _functions_named(unit, reached))

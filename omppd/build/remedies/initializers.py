@@ -28,6 +28,7 @@ from omppd.kernels.initializers import (
     is_named_by_device_code,
     is_openacc,
     is_ordinary,
+    names_reached,
     probes,
     reference_sign,
     seems_to_need_host,
@@ -189,8 +190,10 @@ def _is_replaced(unit: Parsed, variable: DeviceVariable) -> bool:
 
 def _hosts_calls(unit: Parsed, copied: Sequence[DeviceVariable]) -> tuple[str, ...]:
     """Other units' functions that are taken for the host's alone. The link checks that, unless the value is sent."""
-    read = (each for each in copied if not _is_updated(unit, each))
-    functions = (item for each in read for item in functions_elsewhere(unit, each))
+    read = (each.item for each in copied if not _is_updated(unit, each))
+    functions = (
+        item for each in read for item in functions_elsewhere(unit, names_reached(unit, each.start, each.last))
+    )
     return tuple(sorted({item.name for item in functions if item.name.isidentifier()}))
 
 

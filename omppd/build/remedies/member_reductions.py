@@ -67,11 +67,8 @@ def _seems_indirect(unit: Parsed, site: Site, name: str) -> bool:
 def _lambda_around(unit: Parsed, token: int) -> int:
     """The first token of the innermost; -1 if there is none."""
     function = unit.item_at(token)
-    return (
-        max((first for first, last in _all_lambdas(unit, function) if first < token < last), default=-1)
-        if function
-        else -1
-    )
+    lambdas = _all_lambdas(unit, function) if function else []
+    return max((first for first, last in lambdas if first < token < last), default=-1)
 
 
 @lru_cache(maxsize=16)

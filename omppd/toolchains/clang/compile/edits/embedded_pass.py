@@ -34,8 +34,7 @@ def for_embedded_device(ir: str, has_aligned_variable: bool) -> str:
     marker = "" if has_aligned_variable or _ASKED_FOR.search(ir) else f"@{ANY_ALIGNMENT} = weak hidden constant i8 0\n"
     ir = _ACCESS.sub(lambda line: _WIDE.sub("align 1", line[0]), _ASSUMPTION.sub("", ir))
     if "@_ZTW" in ir:
-        whole = ir
-        ir = _THREAD_WRAPPER.sub(lambda wrapper: wrapper[0] if whole.count(wrapper[1]) > 1 else "", ir)
+        ir = _THREAD_WRAPPER.sub(lambda wrapper: wrapper[0] if wrapper.string.count(wrapper[1]) > 1 else "", ir)
     if " sanitize_thread " in ir:
         ir = _BIT_FIELD_UPDATE.sub(r"\1, !nosanitize !{}", ir)
         ir = _UNREPORTED_UPDATE.sub(_with_load, ir)
